@@ -1,0 +1,35 @@
+"""Active learning: pick the rows worth labelling, keep every answer, say how good the result is."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nextlabel.errors import NextlabelError as NextlabelError
+    from nextlabel.learner import Learner as Learner
+    from nextlabel.learner import open as open
+    from nextlabel.simulation.runs import simulate as simulate
+    from nextlabel.strategies.select import select as select
+    from nextlabel.strategies.strategy import Strategy as Strategy
+
+# Loaded on first use, so that `import nextlabel` and the command line start at once.
+_HOMES = {
+    "Learner": "learner",
+    "NextlabelError": "errors",
+    "Strategy": "strategies.strategy",
+    "open": "learner",
+    "select": "strategies.select",
+    "simulate": "simulation.runs",
+}
+__all__ = ["Learner", "NextlabelError", "Strategy", "select", "simulate"]  # `*` spares open()
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("nextlabel")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nextlabel' has no attribute {name!r}")
+    return getattr(import_module(f"nextlabel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,1 @@
+"""The random reserve, and what it proves."""

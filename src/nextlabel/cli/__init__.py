@@ -1,0 +1,69 @@
+"""The command line: parse, call, show. Commands import what they need only when they run."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from nextlabel.cli import classes, labelling, projects, simulating, status
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import logger
+
+app = typer.Typer(
+    help="Pick the rows worth labelling, keep every answer, and say how good the result is.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    projects.init,
+    labelling.ask,
+    labelling.tell,
+    status.status,
+    labelling.export,
+    projects.add,
+    labelling.predict,
+    classes.classes,
+    projects.columns,
+    simulating.simulate,
+    simulating.demo,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("nextlabel"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Results go to standard output; notes and errors go to standard error."""
+    notes = logging.StreamHandler()
+    logger.addHandler(notes)
+    logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="nextlabel")
+    except (NextlabelError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    finally:
+        logger.removeHandler(notes)
+        logger.setLevel(logging.NOTSET)

@@ -1,0 +1,150 @@
+"""Commands that send rows out, take answers in and write the result."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from nextlabel.cli import options
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import counted, detail, note
+
+if TYPE_CHECKING:
+    from nextlabel.learner import Learner
+
+
+def _open_to_write(
+    project: Path, output: Path | None, force: bool, strategy: str = "auto"
+) -> "Learner":
+    from nextlabel import learner
+    from nextlabel.files.write import check_writable
+    from nextlabel.project.sheets import check_replaceable
+
+    check_writable(output)
+    opened = learner.open(project, strategy=strategy)
+    if not force:
+        check_replaceable(opened.store, output)
+    return opened
+
+
+def ask(
+    project: options.Project,
+    k: Annotated[int, Option("-k", help="How many rows.")] = 50,
+    output: options.Output = None,
+    strategy: Annotated[
+        str, Option(help="How to choose, such as margin or margin+facility.")
+    ] = "auto",
+    pending: Annotated[
+        bool, Option("--pending", help="Reissue all the rows that await an answer.")
+    ] = False,
+    skipped: Annotated[bool, Option("--skipped", help="Reissue all the skipped rows.")] = False,
+    conflicts: Annotated[
+        bool, Option("--conflicts", help="The rows on which people differ, and who says what.")
+    ] = False,
+    search: Annotated[
+        str | None, Option(metavar="WORDS", help="Unlabelled rows that hold these words.")
+    ] = None,
+    who: options.Who = None,
+    days: Annotated[float, Option(help="Unanswered rows return to the pool after this long.")] = 7,
+    exact: options.Exact = False,
+    force: options.Force = False,
+) -> None:
+    """Write a sheet of the rows most worth labelling."""
+    from nextlabel.project.sheets import write_sheet
+
+    reissues = pending + skipped + conflicts + (search is not None)
+    if reissues > 1:
+        raise NextlabelError("Give only one of --pending, --skipped, --conflicts and --search.")
+    learner = _open_to_write(project, output, force, strategy)
+    if not reissues:
+        ids: Any = learner.ask(k, who=who, lease=days * 86_400)
+    elif search is not None:
+        ids = learner.search(search, k)
+    else:
+        ids = (
+            learner.pending if pending else learner.skipped if skipped else list(learner.conflicts)
+        )
+    try:
+        write_sheet(learner.store, ids, output, exact=exact, with_answers=conflicts)
+    except BaseException:
+        if not reissues:
+            learner.give_back(ids)
+        raise
+    detail(f"Wrote {counted(len(ids), 'row')} to {output or 'standard output'}.")
+    if output and len(ids):
+        detail(f"Fill in nl_label, then: nextlabel tell {shlex.join(map(str, (project, output)))}")
+
+
+def tell(
+    project: options.Project,
+    answers: Annotated[Path, Argument(metavar="SHEET", help="A file with nl_id and nl_label.")],
+    who: options.Who = None,
+    overrule: Annotated[
+        bool, Option("--overrule", help="Let this sheet undo later corrections.")
+    ] = False,
+    header_row: options.HeaderRow = None,
+    sep: options.Separator = None,
+    encoding: options.Encoding = None,
+    sheet: options.Worksheet = None,
+) -> None:
+    """Record a sheet's answers: all of them, or none."""
+    from nextlabel.project.sheets import tell_sheet
+    from nextlabel.store.store import Store
+
+    reading = options.reading(header_row, sep, encoding, sheet)
+    told = tell_sheet(Store.open(project), answers, reading, who, overrule=overrule)
+    others = {
+        "corrected": told.corrected,
+        "skipped": told.skipped,
+        "already known": told.known,
+        "left blank": told.blank,
+    }
+    rest = "".join(f", {number:,} {what}" for what, number in others.items() if number)
+    print(f"Recorded {counted(told.labelled, 'new label')}{rest}.")
+    if told.superseded:
+        note(
+            f"Passed over {counted(told.superseded, 'answer')} told from {answers.name} before and "
+            "corrected since. To go back to this sheet's, give --overrule."
+        )
+
+
+def export(
+    project: options.Project,
+    output: options.Output = None,
+    exact: options.Exact = False,
+    force: options.Force = False,
+) -> None:
+    """Write every row with its label: a person's, or else the model's."""
+    from nextlabel.files.write import write_table
+    from nextlabel.project.exporting import export_frame
+
+    frame = export_frame(_open_to_write(project, output, force))
+    write_table(frame, output, exact=exact)
+    sources = frame["nl_source"].fill_null("no label").value_counts(sort=True).iter_rows()
+    counts = ", ".join(f"{source} {number:,}" for source, number in sources)
+    detail(f"Wrote {counted(len(frame), 'row')} to {output or 'standard output'} ({counts}).")
+
+
+def predict(
+    project: options.Project,
+    file: options.File,
+    output: options.Output = None,
+    features: options.FeatureFile = None,
+    exact: options.Exact = False,
+    force: options.Force = False,
+    header_row: options.HeaderRow = None,
+    sep: options.Separator = None,
+    encoding: options.Encoding = None,
+    sheet: options.Worksheet = None,
+) -> None:
+    """Label another file's rows with the model, without adding them."""
+    from nextlabel.files.write import write_table
+    from nextlabel.project.exporting import predict_frame
+
+    learner = _open_to_write(project, output, force)
+    frame = predict_frame(
+        learner, file, options.reading(header_row, sep, encoding, sheet), features
+    )
+    write_table(frame, output, exact=exact)
+    detail(f"Wrote {counted(len(frame), 'row')} to {output or 'standard output'}.")

@@ -1,0 +1,64 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from nextlabel.files.table import ReadOptions
+
+Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
+File = Annotated[
+    Path, Argument(help="CSV, TSV, Excel, JSON Lines, Parquet, or text with an item a line.")
+]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        help="A .csv, .tsv, .xlsx, .jsonl or .parquet file. Default: CSV on stdout.",
+    ),
+]
+Exact = Annotated[
+    bool, Option("--exact", help="In CSV, do not escape text that would run as a formula.")
+]
+Force = Annotated[bool, Option("--force", help="Replace the output file whatever it holds.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[int, Option(help="The seed of every random choice.")]
+Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
+
+IdColumn = Annotated[
+    str | None, Option("--id", metavar="COL", help="The column that names each row.")
+]
+Use = Annotated[list[str] | None, Option(metavar="COLS", help="Learn from these columns only.")]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="COLS", help="Do not learn from these columns.")
+]
+Show = Annotated[list[str] | None, Option(metavar="COLS", help="Put only these columns on sheets.")]
+Dates = Annotated[
+    Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")
+]
+FeatureFile = Annotated[
+    Path | None,
+    Option("--features", metavar="FILE.npy", help="Learn from this array, a row for each row."),
+]
+EncoderName = Annotated[
+    str | None,
+    Option("--encoder", metavar="NAME|none", help="An ONNX text encoder, by name or folder."),
+]
+
+HeaderRow = Annotated[
+    int | None, Option(min=0, metavar="N", help="The header's line, from 1; 0 for none.")
+]
+Separator = Annotated[str | None, Option("--sep", help="The separator: a character, tab or none.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
+Worksheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The worksheet to read.")]
+
+
+def reading(
+    header_row: int | None, sep: str | None, encoding: str | None, sheet: str | None
+) -> "ReadOptions":
+    from nextlabel.files.table import ReadOptions
+
+    return ReadOptions(header_row, sep, encoding, sheet)

@@ -1,0 +1,127 @@
+"""Commands that put rows into a project."""
+
+import csv
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from nextlabel.cli import options
+from nextlabel.errors import listed
+from nextlabel.notes import counted, detail, note
+
+
+def init(
+    file: options.File,
+    project: Annotated[
+        Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="a,b,c", help="The classes. Default: whatever is answered.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
+    ] = None,
+    id_column: options.IdColumn = None,
+    use: options.Use = None,
+    ignore: options.Ignore = None,
+    show: options.Show = None,
+    features: options.FeatureFile = None,
+    encoder: options.EncoderName = None,
+    audit: Annotated[
+        float, Option(help="The share of rows and asks set aside to measure accuracy.")
+    ] = 0.15,
+    seed: options.Seed = 0,
+    dates: options.Dates = None,
+    header_row: options.HeaderRow = None,
+    sep: options.Separator = None,
+    encoding: options.Encoding = None,
+    sheet: options.Worksheet = None,
+) -> None:
+    """Make a project from a file of rows."""
+    from nextlabel.features.plan import Wishes
+    from nextlabel.ledger.status import status
+    from nextlabel.project.create import create_project
+
+    folder = project or file.with_name(f"{file.stem}.nextlabel")
+    names = [name for line in csv.reader([classes or ""], skipinitialspace=True) for name in line]
+    store = create_project(
+        file,
+        folder,
+        classes=[name for name in names if name.strip()],
+        wishes=Wishes(id_column, label, use or [], ignore or [], show or [], dates),
+        reading=options.reading(header_row, sep, encoding, sheet),
+        features=features,
+        encoder=encoder,
+        audit=audit,
+        seed=seed,
+    )
+    _ = store.corpus.features
+    now = status(store.ledger)
+    print(
+        f"Made {folder}: {counted(now.rows, 'row')}, {now.labelled:,} labelled, {counted(len(now.classes), 'class')}."
+    )
+    detail(f"Next: nextlabel ask {shlex.quote(str(folder))} -k 50 -o sheet.xlsx")
+
+
+def add(
+    project: options.Project,
+    file: options.File,
+    label: Annotated[
+        str | None, Option(metavar="COL", help="Labels in the file. Default: as at init.")
+    ] = None,
+    id_column: Annotated[
+        str | None, Option("--id", metavar="COL", help="The id column. Default: as at init.")
+    ] = None,
+    features: options.FeatureFile = None,
+    header_row: options.HeaderRow = None,
+    sep: options.Separator = None,
+    encoding: options.Encoding = None,
+    sheet: options.Worksheet = None,
+) -> None:
+    """Add a file's new rows, and update those that changed."""
+    from nextlabel.project.adding import add_file
+    from nextlabel.store.store import Store
+
+    store = Store.open(project)
+    added = add_file(
+        store, file, options.reading(header_row, sep, encoding, sheet), id_column, label, features
+    )
+    _ = store.corpus.features
+    imported = added.told.labelled + added.told.corrected
+    labels = f" Imported {counted(imported, 'label')}." * bool(imported)
+    print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
+    if added.changed_labelled:
+        note(
+            f"These rows changed after they were labelled, and keep their labels: {listed(added.changed_labelled, 20)}."
+        )
+
+
+def columns(
+    project: options.Project,
+    use: options.Use = None,
+    ignore: options.Ignore = None,
+    show: options.Show = None,
+    encoder: options.EncoderName = None,
+    dates: options.Dates = None,
+) -> None:
+    """Show or change the columns and encoder that the model learns from."""
+    from nextlabel.features.recipes import TableRecipe
+    from nextlabel.project.create import change_columns
+    from nextlabel.store.store import Store
+
+    store = Store.open(project)
+    given = {"use": use, "ignore": ignore, "show": show, "dates": dates}
+    if (changes := {name: value for name, value in given.items() if value}) or encoder:
+        change_columns(store, encoder, **changes)
+        _ = store.corpus.features
+    recipe = store.corpus.recipe
+    if not isinstance(recipe, TableRecipe):
+        print(f"{counted(recipe.width, 'feature')}, as given.")
+        return
+    width = max(len(column.name) for column in recipe.columns)
+    for column in recipe.columns:
+        print(f"{column.name:{width}}  {column.kind}" + f": {column.remark}" * bool(column.remark))
+    if recipe.encoder:
+        print(f"Encoder: {recipe.encoder.name} {recipe.encoder.revision or ''}".rstrip())

@@ -1,0 +1,93 @@
+"""Commands that replay the loop on rows whose labels are known."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from nextlabel.cli import options
+from nextlabel.notes import detail
+
+if TYPE_CHECKING:
+    from nextlabel.simulation.result import Simulation
+
+Report = Annotated[
+    Path | None,
+    Option("--output", "-o", help="A report (.html), plot (.png, .svg, .pdf) or .json file."),
+]
+Runs = Annotated[int, Option(help="How many paired runs.")]
+
+
+def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -> None:
+    from nextlabel.files.write import check_writable
+    from nextlabel.simulation.result import REPORT_FORMATS
+
+    check_writable(output, REPORT_FORMATS)
+    result = run()
+    print(json.dumps(result.to_json()) if as_json else result)
+    if output:
+        result.save(output)
+        detail(f"Wrote {output}.")
+
+
+def simulate(
+    file: options.File,
+    label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
+    strategy: Annotated[list[str] | None, Option(help="Repeat for several. Default: auto.")] = None,
+    first: Annotated[int, Option(help="Random rows that all start from; 0 for none.")] = 20,
+    batch: Annotated[int, Option(help="Rows in each round.")] = 10,
+    budget: Annotated[int, Option(help="Labels in each run.")] = 300,
+    runs: Runs = 15,
+    target: Annotated[
+        float | None, Option(help="The score to reach. Default: random's last.")
+    ] = None,
+    metric: Annotated[str, Option(help="accuracy, balanced-accuracy or macro-f1.")] = "accuracy",
+    as_json: options.Json = False,
+    output: Report = None,
+    jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
+    id_column: options.IdColumn = None,
+    use: options.Use = None,
+    ignore: options.Ignore = None,
+    features: options.FeatureFile = None,
+    encoder: options.EncoderName = None,
+    seed: options.Seed = 0,
+    dates: options.Dates = None,
+    header_row: options.HeaderRow = None,
+    sep: options.Separator = None,
+    encoding: options.Encoding = None,
+    sheet: options.Worksheet = None,
+) -> None:
+    """Measure on a labelled file whether a strategy beats random."""
+    from nextlabel.features.plan import Wishes
+    from nextlabel.simulation.from_file import labelled_rows
+    from nextlabel.simulation.runs import simulate
+
+    wishes = Wishes(id_column, label, use or [], ignore or [], [], dates)
+    reading = options.reading(header_row, sep, encoding, sheet)
+
+    def run() -> "Simulation":
+        return simulate(
+            *labelled_rows(file, reading, wishes, features, encoder),
+            strategies=strategy or ["auto"],
+            first=first,
+            batch=batch,
+            budget=budget,
+            runs=runs,
+            target=target,
+            metric=metric,
+            seed=seed,
+            jobs=jobs,
+        )
+
+    _show(run, as_json, output)
+
+
+def demo(
+    runs: Runs = 15, seed: options.Seed = 0, as_json: options.Json = False, output: Report = None
+) -> None:
+    """Run the textbook experiment: margin against random. No download."""
+    from nextlabel.simulation.demo import demo
+
+    _show(lambda: demo(seed, runs), as_json, output)

@@ -1,0 +1,37 @@
+"""The one error that nextlabel raises on purpose, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from operator import index
+from typing import Any
+
+
+class NextlabelError(ValueError):
+    """Input that cannot be used. The message names the cause, and nothing was changed."""
+
+
+def quoted(value: Any) -> str:
+    """A user's value for a message: short, with control characters spelt out."""
+    text = repr(value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def listed(values: Iterable[Any], most: int = 8) -> str:
+    values = list(values)
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(quoted(value) for value in values[:most]) + more
+
+
+def choices(given: Any, known: Iterable[Any], most: int = 12) -> str:
+    """The nearest of `known` to a misspelt value, or else the list."""
+    known = list(known)
+    near = get_close_matches(str(given)[:200], [str(value) for value in known], n=1)
+    return f"Did you mean {quoted(near[0])}?" if near else f"Choose from {listed(known, most)}."
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise NextlabelError(
+            f"{name} must be a whole number, {least} or more: got {quoted(value)}."
+        )
+    return index(value)

@@ -1,0 +1,33 @@
+"""Arrays kept on disk to save time. Any of them may be missing or damaged, and is then remade."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from nextlabel.files.atomic import atomically
+
+
+def digest(*parts: object) -> str:
+    return blake2b(repr(parts).encode(), digest_size=8).hexdigest()
+
+
+def save_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
+    with suppress(OSError):  # another process got there first, or the disk is full
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with atomically(folder) as draft:
+            draft.mkdir()
+            for name, array in arrays.items():
+                with atomically(draft / f"{name}.npy") as file:
+                    np.save(file, array)
+
+
+def load_arrays(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray] | None:
+    try:
+        return {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names}
+    except (OSError, ValueError, EOFError):
+        shutil.rmtree(folder, ignore_errors=True)
+        return None

@@ -1,0 +1,97 @@
+"""The kinds of column, and how each becomes numbers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.features.dates import date_numbers, parse_dates
+from nextlabel.features.numbers import parse_numbers, without_missing
+from nextlabel.files.cells import as_text, holds_vectors
+
+NUMBER, DATE, CATEGORY, TEXT, VECTOR, UNUSED = (
+    "number",
+    "date",
+    "category",
+    "text",
+    "vector",
+    "unused",
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """What was learnt about a column from the pool. It is stored in a project as JSON."""
+
+    name: str
+    kind: str
+    remark: str = ""
+    """Why the column is left out, or how it was read."""
+    spelling: str | None = None
+    """The decimal mark of numbers, or the order of dates."""
+    centre: list[float] = field(default_factory=list)
+    scale: list[float] = field(default_factory=list)
+    has_gaps: bool = False
+    categories: list[str | None] = field(default_factory=list)
+    width: int = 0
+
+
+def category_texts(cells: pl.Series) -> pl.Series:
+    texts = as_text(cells).str.strip_chars()
+    return texts.replace("", None).str.normalize("NFKC")
+
+
+def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
+    """A column of numbers or dates as floats in two dimensions, with NaN for what is missing."""
+    if kind == DATE:
+        is_typed = cells.dtype in (pl.Date, pl.Datetime)
+        return date_numbers(
+            cells if is_typed else parse_dates(without_missing(as_text(cells)), spelling)
+        )
+    if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time)):
+        cells = parse_numbers(without_missing(as_text(cells)), spelling or ".")
+    physical = cells if cells.dtype.is_numeric() else cells.to_physical()
+    return physical.cast(pl.Float64).to_numpy()[:, None]
+
+
+def encode(column: Column, cells: pl.Series) -> np.ndarray:
+    """A number, date or category as standardised measures and 0/1 flags."""
+    if column.kind == CATEGORY:
+        codes = {value: at for at, value in enumerate(column.categories)}
+        texts = category_texts(cells)
+        places = texts.fill_null("").replace_strict(
+            {value or "": at for value, at in codes.items()}, default=-1, return_dtype=pl.Int32
+        )
+        return places.to_numpy()[:, None] == np.arange(len(codes))
+    values = (measure(cells, column.kind, column.spelling) - column.centre) / column.scale
+    gaps = np.isnan(values[:, :1])
+    values = np.where(gaps, 0, values)
+    return np.hstack([values, gaps]) if column.has_gaps else values
+
+
+def vectors(cells: pl.Series) -> pl.Series | None:
+    """A column of lists of numbers, typed or spelt as in JSON; None for any other."""
+    if holds_vectors(cells):
+        return cells.cast(pl.List(pl.Float32))
+    if cells.dtype != pl.String:
+        return None
+    texts = cells.str.strip_chars()
+    pattern = r"^\[\s*[-+.\deE]+([,\s]+[-+.\deE]+)+\s*\]$"
+    if not all(some.str.contains(pattern).all() for some in (texts.drop_nulls().head(5), texts)):
+        return None
+    return texts.str.extract_all(r"[-+.\deE]+").cast(pl.List(pl.Float32), strict=False)
+
+
+def vector_matrix(column: Column, cells: pl.Series) -> np.ndarray:
+    """Vectors as they are. A missing one is all zeros."""
+    lists: Any = vectors(cells)
+    if lists is None or (lists.list.len().drop_nulls() != column.width).any():
+        raise NextlabelError(
+            f"Every vector in column {quoted(column.name)} must hold {column.width} numbers."
+        )
+    matrix = np.zeros((len(cells), column.width), np.float32)
+    present = lists.drop_nulls().list.to_array(column.width).to_numpy()
+    matrix[lists.is_not_null().to_numpy()] = np.where(np.isnan(present), 0, present)
+    return matrix

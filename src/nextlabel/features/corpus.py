@@ -1,0 +1,154 @@
+"""Rows together with their features, which are made only when first needed."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from nextlabel.errors import NextlabelError
+from nextlabel.features.cache import digest, load_arrays, save_arrays
+from nextlabel.features.columns import TEXT
+from nextlabel.features.encoder import choose_encoder
+from nextlabel.features.features import Features
+from nextlabel.features.frames import as_frame
+from nextlabel.features.plan import Wishes, describe_plan, plan_columns, require_some
+from nextlabel.features.recipes import MatrixRecipe, TableRecipe
+from nextlabel.notes import counted
+from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_numeric, take
+from nextlabel.pools.finite import check_finite
+from nextlabel.pools.ids import Ids
+from nextlabel.pools.pool import Pool
+
+Recipe = TableRecipe | MatrixRecipe
+CACHE_FORMAT = 1
+
+
+@dataclass(eq=False)
+class Corpus:
+    rows: Rows
+    """As the user gave them, for showing and for the user's own pipeline."""
+    ids: Ids
+    given: Rows = None
+    """The user's own features, which take the place of the rows for every model."""
+    encoder: str | None = None
+    classes: Sequence[Any] = ()
+    labels: pl.Series | None = None
+    """Any labels known from the start, to find columns that copy them."""
+    wishes: Wishes = field(default_factory=Wishes)
+    recipe_of: Callable[[], Recipe] | None = None
+    """Where the recipe comes from, if it is not to be learnt from these rows."""
+    cache: Path | None = None
+    cache_key: str = ""
+    from_file: bool = False
+    """Whether the rows hold ids, labels and unparsed cells, which no model should be handed."""
+
+    @classmethod
+    def of(cls, pool: Any, features: Any = None, **options: Any) -> "Corpus":
+        """Check a user's pool."""
+        rows = as_rows(pool)
+        ids = Ids.of(rows)
+        given = None if features is None else checked_features(features, count(rows))
+        check_finite(rows if given is None else given, ids.values)
+        return cls(rows, ids, given, **options)
+
+    def __len__(self) -> int:
+        return self.ids.size
+
+    def like(self, rows: Any, features: Any = None) -> "Corpus":
+        """New rows, to be read as these are."""
+        rows = as_rows(rows)
+        if features is not None:
+            features = checked_features(features, count(rows))
+        elif self.given is not None:
+            if not is_numeric(rows):
+                raise NextlabelError(
+                    "The model learnt from features that were given to it, so it needs those of the "
+                    "new rows too: pass them in place of the rows, or with --features."
+                )
+            features = rows
+        check_finite(rows if features is None else features)
+        return replace(
+            self,
+            rows=rows,
+            ids=Ids(count(rows)),
+            given=features,
+            recipe_of=lambda: self.recipe,
+            cache=None,
+        )
+
+    def subset(self, positions: np.ndarray) -> "Corpus":
+        """Some of the rows, numbered from 0, with the features that they already have."""
+        given = None if self.given is None else take(self.given, positions)
+        part = self.like(take(self.rows, positions), given)
+        if isinstance(vars(self).get("recipe"), TableRecipe) and "features" in vars(self):
+            part.features = Pool(self.features.take(positions))
+        return part
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        if self.recipe_of is not None:
+            return self.recipe_of()
+        if self.given is not None:
+            return MatrixRecipe.learn(self.given, are_vectors=True)
+        if is_numeric(self.rows) and not is_frame(self.rows):
+            return MatrixRecipe.learn(self.rows, are_vectors=False)
+        frame = as_frame(self.rows)
+        plan = plan_columns(
+            frame, self.wishes, lambda row: self.ids.at([row])[0], self.classes, self.labels
+        )
+        require_some(plan)
+        describe_plan(plan)
+        has_text = any(column.kind == TEXT for column in plan)
+        return TableRecipe(plan, choose_encoder(self.encoder) if has_text else None)
+
+    @cached_property
+    def features(self) -> Pool:
+        """A pool that reads as `Features`."""
+        if isinstance(self.recipe, MatrixRecipe):
+            return Pool(self.rows if self.given is None else self.given).through(self.recipe.apply)
+        if self.cache is None:
+            return Pool(self.recipe.apply(self.rows))
+        return Pool(self._cached(self.recipe, self.cache))
+
+    @property
+    def space(self) -> Pool:
+        return self.features.through(Features.space)
+
+    def _cached(self, recipe: TableRecipe, cache: Path) -> Features:
+        key = digest(CACHE_FORMAT, self.cache_key, recipe, recipe.usable_encoder())
+        folder = cache / f"features-{key}"
+        names = ("table", "vectors", "data", "indices", "indptr", "shape", "sources")
+        if found := load_arrays(folder, names):
+            parts = found["data"], found["indices"], found["indptr"]
+            words = sparse.csr_array(parts, shape=tuple(found["shape"]))
+            return Features(
+                found["table"], found["vectors"], words, tuple(found["sources"].tolist())
+            )
+        made = recipe.apply(self.rows, cache)
+        for outdated in cache.glob("features-*"):
+            if outdated != folder:
+                shutil.rmtree(outdated, ignore_errors=True)
+        words = made.sparse
+        arrays = (made.table, made.vectors, words.data, words.indices, words.indptr)
+        shapes = np.array(words.shape), np.array(made.sources, np.int64)
+        save_arrays(folder, dict(zip(names, (*arrays, *shapes), strict=True)))
+        return made
+
+
+def checked_features(features: Any, rows: int) -> Rows:
+    features = as_rows(features)
+    if not is_numeric(features):
+        raise NextlabelError(
+            "Features must be numbers: an array, a sparse matrix or a numeric frame."
+        )
+    if count(features) != rows:
+        raise NextlabelError(
+            f"There are features for {counted(count(features), 'row')}, but {counted(rows, 'row')}."
+        )
+    return features

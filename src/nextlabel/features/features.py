@@ -1,0 +1,68 @@
+"""The features of some rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from nextlabel.pools.containers import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Three blocks side by side, any of which may have no columns. Index it to take rows."""
+
+    table: np.ndarray
+    """Standardised measures and 0/1 flags."""
+    vectors: np.ndarray
+    """Embeddings, and vectors that the user gave."""
+    sparse: Matrix
+    """N-grams, or the user's own sparse matrix."""
+    sources: tuple[int, ...] = ()
+    """For each column of `table`, the number of the raw column that it came from."""
+
+    @classmethod
+    def of(
+        cls,
+        rows: int,
+        table: np.ndarray | None = None,
+        vectors: np.ndarray | None = None,
+        words: Matrix | None = None,
+        sources: tuple[int, ...] = (),
+    ) -> "Features":
+        nothing = np.empty((rows, 0), np.float32)
+        return cls(
+            nothing if table is None else table,
+            nothing if vectors is None else vectors,
+            sparse.csr_array((rows, 0), dtype=np.float32) if words is None else words,
+            sources,
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows, and dense columns."""
+        return len(self.table), self.table.shape[1] + self.vectors.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, where: slice | np.ndarray) -> "Features":
+        table, vectors = self.table[where], self.vectors[where]
+        if not self.sparse.shape[1]:
+            return Features.of(len(table), table, vectors, sources=self.sources)
+        return replace(self, table=table, vectors=vectors, sparse=self.sparse[where])
+
+    def matrix(self) -> Matrix:
+        """One matrix, for a user's estimator: the dense blocks, or else the sparse one."""
+        if not self.shape[1]:
+            return self.sparse
+        return np.hstack([self.table, self.vectors]) if self.table.shape[1] else self.vectors
+
+    def space(self) -> Matrix:
+        """Coordinates in which near rows are alike."""
+        if not self.table.shape[1]:
+            return self.matrix()
+        table = np.arcsinh(self.table)  # so that a long tail does not decide every distance
+        if not self.vectors.shape[1]:
+            return table
+        return np.hstack([table / (2 * len(set(self.sources))) ** 0.5, self.vectors])

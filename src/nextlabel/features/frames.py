@@ -1,0 +1,57 @@
+"""Any container of raw rows as a Polars frame."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+
+from nextlabel.files.cells import column_of
+from nextlabel.pools.containers import Rows, is_frame, is_series
+from nextlabel.pools.ids import as_list
+from nextlabel.tasks.classes import is_blank
+
+TEXT = "text"
+"""The name of the one column in a list of texts."""
+
+
+def as_frame(rows: Rows) -> pl.DataFrame:
+    if isinstance(rows, pl.DataFrame):
+        return rows
+    if is_frame(rows):
+        frame = nw.from_native(rows, eager_only=True)
+        return pl.DataFrame({str(column.name): _series(column) for column in frame.iter_columns()})
+    if is_series(rows):
+        return pl.DataFrame({TEXT: _series(nw.from_native(rows, series_only=True))})
+    cells = as_list(rows)
+    if cells and isinstance(cells[0], Mapping):
+        names = dict.fromkeys(name for record in cells for name in record)
+        return pl.DataFrame(
+            {str(name): _column([row.get(name) for row in cells]) for name in names}
+        )
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
+        return pl.DataFrame({str(at): _column(as_list(column)) for at, column in enumerate(rows.T)})
+    return pl.DataFrame({TEXT: _column(cells)})
+
+
+def _series(column: Any) -> pl.Series:
+    """Converted by hand, since Polars needs PyArrow for most pandas columns."""
+    native = column.to_native()
+    if isinstance(native, pl.Series):
+        return native
+    if isinstance(kind := getattr(native, "dtype", None), np.dtype) and kind.kind in "biuf":
+        return pl.Series(native.to_numpy(), nan_to_null=True)
+    return _column(column.to_list())
+
+
+def _column(cells: list[Any]) -> pl.Series:
+    return column_of("", [cell if isinstance(cell, str) else _plain(cell) for cell in cells])
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | np.generic):
+        cell = cell.tolist()
+    if not isinstance(cell, list) and is_blank(cell):
+        return None
+    return cell.to_pydatetime() if hasattr(cell, "to_pydatetime") else cell

@@ -1,0 +1,47 @@
+"""Words and pairs of words, hashed, so that new rows need no vocabulary."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from nextlabel.pools.containers import Matrix
+from nextlabel.statistics.distances import unit_length
+from nextlabel.statistics.keys import uniform_keys
+
+WIDTH = 2**18
+SKETCH_WIDTH = 512
+MOST_CHARACTERS = 20_000
+START = "\x02"  # how a text opens says much, as with "who" and "when"
+# Chinese, Japanese and Thai have no spaces, so each of their characters stands as a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_MARKS = "\u0900-\u0dff"  # Indic vowel signs, which \w leaves out
+TOKEN = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[?!{START}\U0001f300-\U0001faff]"
+
+
+def ngrams(texts: Sequence[str]) -> Matrix:
+    """Unit-length rows of dampened counts."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+    from sklearn.preprocessing import normalize
+
+    if not texts:
+        return sparse.csr_array((0, WIDTH), dtype=np.float32)
+    hashing = HashingVectorizer(
+        token_pattern=TOKEN,
+        ngram_range=(1, 2),
+        n_features=WIDTH,
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )
+    counts = hashing.transform(START + text[:MOST_CHARACTERS] for text in texts)
+    counts.data = 1 + np.log(counts.data)
+    return sparse.csr_array(normalize(counts))
+
+
+def sketch(words: Matrix) -> np.ndarray:
+    """A short dense stand-in for an embedding, which roughly keeps the angles between rows."""
+    columns = np.arange(words.shape[1])
+    signs = np.where(uniform_keys(columns, "sketch") < 0.5, -1, 1).astype(np.float32)
+    folding = sparse.csr_array((signs, (columns, columns % SKETCH_WIDTH)))
+    return unit_length((words @ folding).toarray())

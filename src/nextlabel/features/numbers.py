@@ -1,0 +1,69 @@
+"""Read numbers from text as people write them: 1,234.5  1.234,5  (12)  $3  4 kg."""
+
+import polars as pl
+
+MISSING = [
+    "",
+    "?",
+    "-",
+    "--",
+    "n/a",
+    "na",
+    "nan",
+    "null",
+    "none",
+    "#n/a",
+    "#value!",
+    "#div/0!",
+    "#ref!",
+]
+_DIGITS = r"[0-9][0-9 .,']*|[.,][0-9]+"
+_WRITTEN = (
+    rf"^(?<open>\()?(?<sign>[+-])?(?:\p{{Sc}}|USD|EUR|GBP)? ?(?<inner>-)?(?<digits>{_DIGITS})"
+    r"(?<power>[eE][+-]?[0-9]+)? ?(?<unit>[\p{L}\p{Sc}%°/]{1,5})?(?<after>-)?\)?$"
+)
+
+
+def without_missing(texts: pl.Series) -> pl.Series:
+    """Texts stripped, with null for each usual spelling of "no value"."""
+    texts = texts.str.strip_chars()
+    return texts.set(texts.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def _parts(texts: pl.Series) -> pl.DataFrame:
+    plain = texts.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
+    return plain.str.extract_groups(_WRITTEN).struct.unnest()
+
+
+def decimal_votes(texts: pl.Series) -> tuple[int, int]:
+    """How many cells can only have a decimal point, and how many only a decimal comma."""
+    digits = _parts(texts)["digits"].drop_nulls().str.replace_all("[ ']", "")
+    with_point, with_comma = _well_formed(digits, "."), _well_formed(digits, ",")
+    return int((with_point & ~with_comma).sum()), int((with_comma & ~with_point).sum())
+
+
+def _well_formed(digits: pl.Series, decimal: str) -> pl.Series:
+    group = "," if decimal == "." else "."
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}([{group}][0-9]{{2,3}})*[{group}][0-9]{{3}}"
+    return digits.str.contains(rf"^({whole})([{decimal}][0-9]*)?$")
+
+
+def parse_numbers(texts: pl.Series, decimal: str) -> pl.Series:
+    """Floats, with null where a cell is not a number or its unit is not the column's."""
+    if decimal == ".":
+        quick = texts.cast(pl.Float64, strict=False)
+        if quick.null_count() == texts.null_count():
+            return quick
+    parts = _parts(texts)
+    digits = parts["digits"].str.replace_all("[ ']", "")
+    plain = digits.str.replace_all("," if decimal == "." else r"\.", "").str.replace(",", ".")
+    size = (plain + parts["power"].fill_null("")).cast(pl.Float64, strict=False)
+    minus = parts["sign"].eq_missing("-")
+    for mark in ("open", "inner", "after"):
+        minus |= parts[mark].is_not_null()
+    unit = parts["unit"]
+    usual = unit.drop_nulls().mode().sort().head(1).implode()
+    fits = _well_formed(digits, decimal) & (unit.is_null() | unit.is_in(usual))
+    numbers = (size * (1 - 2 * minus.cast(pl.Int8))).set(~fits.fill_null(False), None)
+    infinite = texts.str.contains(r"(?i)^[+-]?inf(inity)?$").fill_null(False)
+    return numbers.set(infinite, float("inf")).alias(texts.name)

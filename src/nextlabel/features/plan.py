@@ -1,0 +1,220 @@
+"""Decide what each column of a table is, and whether to learn from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.features import leaks
+from nextlabel.features.columns import (
+    CATEGORY,
+    DATE,
+    NUMBER,
+    TEXT,
+    UNUSED,
+    VECTOR,
+    Column,
+    category_texts,
+    measure,
+    vector_matrix,
+    vectors,
+)
+from nextlabel.features.dates import date_order, looks_like_dates, parse_dates
+from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
+from nextlabel.files.cells import as_text, find_column
+from nextlabel.notes import counted, detail, note
+from nextlabel.pools.finite import refuse_infinity
+
+MOST_CATEGORIES = 50
+READABLE_SHARE = 0.8
+SAMPLE = 2000
+COUNTER, CODE, LABEL_COPY = "it counts the rows", "it looks like an id", "it copies the label"
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user says of the columns. It is stored in a project as JSON."""
+
+    id: str | None = None
+    label: str | None = None
+    use: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    show: list[str] = field(default_factory=list)
+    dates: str | None = None
+
+    def resolved(self, columns: Sequence[str]) -> "Wishes":
+        """With each column under the file's own name for it."""
+
+        def each(given: Sequence[str]) -> list[str]:
+            # A comma parts names, unless it is in one.
+            names = [
+                part for name in given for part in ([name] if name in columns else name.split(","))
+            ]
+            return [find_column(name, columns) for name in names if name.strip()]
+
+        return replace(
+            self,
+            id=self.id and find_column(self.id, columns),
+            label=self.label and find_column(self.label, columns),
+            use=each(self.use),
+            ignore=each(self.ignore),
+            show=each(self.show),
+        )
+
+
+def plan_columns(
+    frame: pl.DataFrame,
+    wishes: Wishes,
+    id_of: Callable[[int], Any],
+    classes: Sequence[Any] = (),
+    labels: pl.Series | None = None,
+) -> list[Column]:
+    plan = {
+        name: Column(name, UNUSED, why)
+        for name in frame.columns
+        if (why := _excluded(name, wishes))
+    }
+    candidates = [column for column in frame.iter_columns() if column.name not in plan]
+    votes = {cells.name: _decimal_votes(cells) for cells in candidates}
+    in_file = "," if sum(comma - point for point, comma in votes.values()) > 0 else "."
+    for cells in candidates:
+        point, comma = votes[cells.name]
+        decimal = in_file if point == comma else "," if comma > point else "."
+        forced = bool(wishes.use) or len(candidates) == 1
+        if not forced and leaks.copies_label(cells, labels, classes):
+            plan[cells.name] = Column(cells.name, UNUSED, LABEL_COPY)
+        else:
+            plan[cells.name] = _plan_column(cells, decimal, wishes.dates, id_of, forced)
+    return [plan[name] for name in frame.columns]
+
+
+def _excluded(name: str, wishes: Wishes) -> str | None:
+    if name in (wishes.id, wishes.label):
+        return "it is the id" if name == wishes.id else "it is the label"
+    if name in wishes.ignore or (wishes.use and name not in wishes.use):
+        return "as asked"
+    return None
+
+
+def _sample(texts: pl.Series) -> pl.Series:
+    return texts.gather_every(len(texts) // SAMPLE + 1)
+
+
+def _decimal_votes(cells: pl.Series) -> tuple[int, int]:
+    if cells.dtype != pl.String:
+        return 0, 0
+    sample = _sample(cells.drop_nulls()).str.strip_chars()
+    return decimal_votes(sample) if sample.str.contains(r"\d[.,]\d").any() else (0, 0)
+
+
+def _plan_column(
+    cells: pl.Series, decimal: str, dates: str | None, id_of: Callable[[int], Any], forced: bool
+) -> Column:
+    name, kind = cells.name, cells.dtype
+    if cells.null_count() == len(cells):
+        return Column(name, UNUSED, "it is empty")
+    if kind == pl.Binary:
+        return Column(name, UNUSED, "it holds bytes")
+    if (lists := vectors(cells)) is not None and lists.list.len().drop_nulls().n_unique() == 1:
+        column = Column(name, VECTOR, width=len(lists.drop_nulls()[0]))
+        refuse_infinity(vector_matrix(column, cells), name, id_of)
+        return column
+    if kind.is_numeric() or kind.is_temporal():
+        measured = DATE if kind in (pl.Date, pl.Datetime) else NUMBER
+        return _plan_measure(Column(name, measured, spelling=decimal), cells, id_of, forced)
+    texts = without_missing(as_text(cells)).drop_nulls()
+    sample = _sample(texts)
+
+    def mostly(parsed: pl.Series) -> bool:
+        return len(sample) > 0 and parsed.count() >= min(
+            READABLE_SHARE * len(sample), max(len(sample) - 1, 2)
+        )
+
+    if looks_like_dates(sample):
+        order = date_order(texts, dates)
+        if mostly(parse_dates(sample, order)):
+            return _plan_measure(Column(name, DATE, order or "", order), cells, id_of, forced)
+    padded = 10 * sample.str.contains(r"^0\d+$").sum() > len(sample)  # 007 is a code, not a size
+    if (
+        not padded
+        and kind not in (pl.Categorical, pl.Enum)
+        and mostly(parse_numbers(sample, decimal))
+    ):
+        said = "decimal comma" if decimal == "," and sample.str.contains("[.,]").any() else ""
+        return _plan_measure(Column(name, NUMBER, said, decimal), cells, id_of, forced, len(texts))
+    return _plan_words(cells, forced)
+
+
+def _plan_measure(
+    column: Column, cells: pl.Series, id_of: Callable[[int], Any], forced: bool, written: int = 0
+) -> Column:
+    values = measure(cells, column.kind, column.spelling)
+    refuse_infinity(values, column.name, id_of)
+    known = values[~np.isnan(values[:, 0])]
+    has_gaps, distinct = len(known) < len(values), len(np.unique(known[:, 0]))
+    if distinct + has_gaps < 2:
+        return Column(column.name, UNUSED, "it never varies" if distinct else "it is empty")
+    if column.kind == NUMBER and distinct == len(values) and not forced:
+        if leaks.ID_NAME.search(column.name) and not (known % 1).any():
+            return Column(column.name, UNUSED, CODE)
+        if leaks.is_counter(known[:, 0]):
+            return Column(column.name, UNUSED, COUNTER)
+    centre, scale = known.mean(axis=0), known.std(axis=0)
+    if column.kind == NUMBER and distinct <= 2:
+        centre, scale = known.min(axis=0), np.ptp(known, axis=0)  # a 0/1 flag, like a category
+    remarks = [column.remark]
+    if (unread := written - len(known)) > 0:
+        remarks.append(f"{counted(unread, 'unreadable cell')} taken as missing")
+    return replace(
+        column,
+        remark=", ".join(filter(None, remarks)),
+        centre=centre.tolist(),
+        scale=np.where(scale > 1e-9 * np.abs(centre) + 1e-12, scale, 1).tolist(),
+        has_gaps=has_gaps,
+    )
+
+
+def _plan_words(cells: pl.Series, forced: bool) -> Column:
+    name, texts = cells.name, category_texts(cells)
+    counts = texts.alias("value").value_counts().sort("count", "value", descending=[True, False])
+    values = counts["value"].drop_nulls()
+    if values.is_empty() or (len(counts) < 2 and not forced):
+        return Column(name, UNUSED, "it never varies" if len(values) else "it is empty")
+    sample = _sample(values)
+    words = sample.str.count_matches(r"\p{Han}|\p{Hiragana}|\p{Katakana}|\p{Thai}|[\w'-]+")
+    repeats = 2 * len(values) <= texts.count()
+    is_short = words.sum() < (5 if len(values) <= MOST_CATEGORIES else 3) * len(sample)
+    if not repeats and not forced and leaks.is_code(sample):
+        return Column(name, UNUSED, CODE)
+    if repeats and is_short:
+        common = counts["value"].head(MOST_CATEGORIES).to_list()
+        rare = len(counts) - len(common)
+        remark = f"its {counted(rare, 'rarest value')} count as one" if rare > 1 else ""
+        return Column(name, CATEGORY, remark, categories=common[:1] if len(counts) == 2 else common)
+    empty = texts.null_count()
+    return Column(name, TEXT, f"{empty:,} empty" if empty else "")
+
+
+def describe_plan(plan: Sequence[Column]) -> None:
+    """Say which columns are used, and why any is not."""
+
+    def some(columns: list[str]) -> str:
+        return ", ".join(columns[:30]) + (f" and {len(columns) - 30} more" * (len(columns) > 30))
+
+    for kind in (TEXT, NUMBER, CATEGORY, DATE, VECTOR):
+        used = [quoted(c.name) + f" ({c.remark})" * bool(c.remark) for c in plan if c.kind == kind]
+        if used:
+            detail(f"Learning from {counted(len(used), f'{kind} column')}: {some(used)}.")
+    for reason in dict.fromkeys(column.remark for column in plan if column.kind == UNUSED):
+        names = [quoted(c.name) for c in plan if c.kind == UNUSED and c.remark == reason]
+        say = note if reason in (COUNTER, CODE, LABEL_COPY) else detail
+        say(f"Leaving out {some(names)}: {reason}.")
+
+
+def require_some(plan: Sequence[Column]) -> None:
+    if all(column.kind == UNUSED for column in plan):
+        reasons = "; ".join(f"{quoted(column.name)}: {column.remark}" for column in plan[:8])
+        raise NextlabelError(f"No column is left to learn from ({reasons}). Name one with --use.")

@@ -1,0 +1,154 @@
+"""Recipes that turn raw rows into features, the same way for the pool and for new rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.features.columns import (
+    CATEGORY,
+    DATE,
+    NUMBER,
+    TEXT,
+    UNUSED,
+    VECTOR,
+    Column,
+    encode,
+    vector_matrix,
+)
+from nextlabel.features.embeddings import embed
+from nextlabel.features.encoder import Encoder, if_available
+from nextlabel.features.features import Features
+from nextlabel.features.frames import as_frame
+from nextlabel.features.ngrams import ngrams, sketch
+from nextlabel.files.cells import as_text, match_column
+from nextlabel.notes import progress
+from nextlabel.pools.containers import Matrix, Rows, as_matrix, count, is_frame, is_sparse, take
+from nextlabel.pools.finite import fill_missing, refuse_infinity
+from nextlabel.statistics.distances import squared_norms
+from nextlabel.statistics.keys import sample_rows
+
+SCALING_SAMPLE = 20_000
+FEWEST_EMBEDDING_COLUMNS = 32
+
+
+@dataclass(frozen=True)
+class TableRecipe:
+    """For frames and lists of text."""
+
+    columns: list[Column]
+    encoder: Encoder | None
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "TableRecipe":
+        encoder = stored["encoder"] and Encoder(**stored["encoder"])
+        return cls([Column(**column) for column in stored["columns"]], encoder)
+
+    def of_kind(self, *kinds: str) -> list[Column]:
+        return [column for column in self.columns if column.kind in kinds]
+
+    def usable_encoder(self) -> Encoder | None:
+        return self.encoder and if_available(self.encoder)
+
+    def used(self, rows: Rows) -> pl.DataFrame:
+        """The columns that are learnt from, under the names that they had in the pool."""
+        frame = as_frame(rows)
+        wanted = [column.name for column in self.columns if column.kind != UNUSED]
+        if len(wanted) == 1 and frame.columns == ["text"]:
+            return frame.rename({"text": wanted[0]})
+        if not is_frame(rows) and frame.columns == list(map(str, range(len(self.columns)))):
+            frame.columns = [column.name for column in self.columns]
+        names = frame.columns
+        present = set(names)
+        found = {name: name if name in present else match_column(name, names) for name in wanted}
+        if missing := [name for name, there in found.items() if there is None]:
+            raise NextlabelError(
+                f"These rows lack columns that the model reads: {listed(missing)}."
+            )
+        return pl.DataFrame({name: frame[there] for name, there in found.items() if there})
+
+    def texts(self, frame: pl.DataFrame) -> list[str]:
+        """Each row's text columns as one text, with its spacing evened out."""
+        parts = [as_text(frame[column.name]).fill_null("") for column in self.of_kind(TEXT)]
+        joined = parts[0]
+        for part in parts[1:]:
+            joined = joined + " " + part
+        return joined.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_chars().to_list()
+
+    def apply(self, rows: Rows, cache: Path | None = None) -> Features:
+        frame = self.used(rows)
+        blocks, sources = [], list[int]()
+        tabular = self.of_kind(NUMBER, DATE, CATEGORY)
+        with progress(
+            "Reading the columns", len(tabular), shown=len(frame) * len(tabular) > 10**6
+        ) as advance:
+            for number, column in enumerate(tabular):
+                block = encode(column, frame[column.name])
+                refuse_infinity(block, column.name)
+                blocks.append(
+                    block if block.dtype == bool else block.clip(-1e9, 1e9).astype(np.float32)
+                )
+                sources += [number] * block.shape[1]
+                advance(1)
+        vectors = [vector_matrix(column, frame[column.name]) for column in self.of_kind(VECTOR)]
+        words = None
+        if self.of_kind(TEXT):
+            texts, encoder = self.texts(frame), self.usable_encoder()
+            words = ngrams(texts)
+            vectors.insert(
+                0, embed(texts, encoder, cache)[: len(texts)] if encoder else sketch(words)
+            )
+        table = np.hstack(blocks, dtype=np.float32) if blocks else None
+        joined = np.hstack(vectors) if len(vectors) > 1 else vectors[0] if vectors else None
+        return Features.of(len(frame), table, joined, words, tuple(sources))
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixRecipe:
+    """For numeric arrays and sparse matrices. It is cheap, so it is applied a block at a time."""
+
+    width: int
+    centre: np.ndarray | None = None
+    scale: np.ndarray | None = None
+    """None for sparse rows and for vectors, which are used as they are."""
+
+    @classmethod
+    def learn(cls, rows: Rows, *, are_vectors: bool) -> "MatrixRecipe":
+        sample = as_matrix(take(rows, sample_rows(count(rows), SCALING_SAMPLE, "scaling")))
+        width = sample.shape[1]
+        if is_sparse(sample):
+            return cls(width)
+        known = np.ma.masked_invalid(sample.astype(np.float64))
+        centre, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+        lengths = squared_norms(sample)
+        are_unit = (
+            len(sample) and width >= FEWEST_EMBEDDING_COLUMNS and np.allclose(lengths, 1, 0.02)
+        )
+        if are_vectors or are_unit:
+            return cls(width, centre)
+        is_flag = np.asarray(((known == 0) | (known == 1)).filled(True).all(axis=0))
+        scale = np.where(is_flag | (scale <= 1e-9 * np.abs(centre)), 1, scale)
+        return cls(width, np.where(is_flag, 0, centre), scale)
+
+    def apply(self, rows: Rows) -> Features:
+        matrix: Matrix = as_matrix(rows)
+        if matrix.shape[1] != self.width:
+            raise NextlabelError(f"Rows need {self.width} features each: got {matrix.shape[1]}.")
+        size = matrix.shape[0]
+        if self.centre is None:
+            from scipy import sparse
+
+            return Features.of(size, words=fill_missing(sparse.csr_array(matrix, dtype=np.float32)))
+        dense = matrix.toarray() if is_sparse(matrix) else matrix
+        if np.isnan(dense.sum()):
+            dense = fill_missing(dense, self.centre)
+        if self.scale is None:
+            return Features.of(size, vectors=dense.astype(np.float32, copy=False))
+        table = dense - self.centre.astype(dense.dtype)
+        table /= self.scale.astype(dense.dtype)
+        return Features.of(
+            size, table.astype(np.float32, copy=False), sources=tuple(range(self.width))
+        )

@@ -1,0 +1,24 @@
+"""Find rows by the words in them."""
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError
+from nextlabel.features.frames import as_frame
+from nextlabel.files.cells import as_text, holds_vectors
+from nextlabel.pools.containers import Rows, is_frame, is_numeric
+
+
+def search(rows: Rows, words: str) -> np.ndarray:
+    """The positions of the rows that hold every word, in any column and any letter case."""
+    if not words.split() or (is_numeric(rows) and not is_frame(rows)):
+        raise NextlabelError("A search needs some words, and a pool with text in it.")
+    frame = as_frame(rows)
+    columns = [as_text(c).str.to_lowercase() for c in frame.iter_columns() if not holds_vectors(c)]
+    found = np.ones(len(frame), bool)
+    for word in words.lower().split():
+        holds = pl.Series([False] * len(frame), dtype=pl.Boolean)
+        for column in columns:
+            holds |= column.str.contains(word, literal=True).fill_null(False)
+        found &= holds.to_numpy()
+    return np.flatnonzero(found)

@@ -1,0 +1,118 @@
+"""Columns that keep each cell as its user wrote it, and their plain-text view."""
+
+import datetime as dt
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from nextlabel.errors import NextlabelError, choices, quoted
+
+MIXED = pl.Struct({"nl_json": pl.String})
+"""The type of a column whose cells differ in type: each is kept as JSON."""
+
+_PLAIN: dict[type, Any] = {
+    str: pl.String,
+    bool: pl.Boolean,
+    int: pl.Int64,
+    float: pl.Float64,
+    bytes: pl.Binary,
+    dt.date: pl.Date,
+    dt.time: pl.Time,
+    dt.datetime: None,  # Polars works out the time zone
+}
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def column_of(name: str, cells: Sequence[Any]) -> pl.Series:
+    """A typed column where the cells agree on a type, else a mixed one."""
+    kinds = set(map(type, cells)) - {type(None)}
+    largest = max(abs(cell) for cell in cells if type(cell) is int) if int in kinds else 0
+    if kinds == {int, float} and largest < 2**53:
+        return pl.Series(name, cells, pl.Float64, strict=False)
+    if kinds == {dt.date, dt.datetime}:  # a spreadsheet's midnight arrives as a date
+        timed = [dt.datetime.combine(c, dt.time()) if type(c) is dt.date else c for c in cells]
+        return pl.Series(name, timed)
+    if len(kinds) <= 1 and kinds <= _PLAIN.keys() and largest < 2**63:
+        return pl.Series(name, cells, _PLAIN[kinds.pop()] if kinds else pl.String)
+    if kinds == {list}:
+        inner = {type(item) for cell in cells if cell for item in cell}
+        if float in inner and inner <= {int, float}:
+            return pl.Series(name, cells, pl.List(pl.Float64), strict=False)
+    texts = pl.Series("nl_json", [None if cell is None else to_json(cell) for cell in cells])
+    return texts.cast(pl.String).to_frame().to_struct(name)
+
+
+def cells_of(column: pl.Series) -> list[Any]:
+    if column.dtype != MIXED:
+        return column.to_list()
+    return [None if text is None else json.loads(text) for text in column.struct.field("nl_json")]
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Each cell as a CSV file would spell it."""
+    kind = column.dtype
+    if kind.is_float():
+        return column.cast(pl.String).str.strip_suffix(".0")
+    if kind == pl.Datetime:
+        return column.cast(pl.String).str.replace(r"\.0+($|\+|-)", "$1")
+    if kind == pl.Binary:
+        return column.bin.encode("base64")
+    if kind == pl.Duration:
+        return column.dt.to_string("iso")
+    if kind.is_nested() or kind == pl.Object:
+        texts = [c if c is None or isinstance(c, str) else to_json(c) for c in cells_of(column)]
+        return pl.Series(column.name, texts, pl.String)
+    return column.cast(pl.String)
+
+
+def holds_vectors(column: pl.Series) -> bool:
+    kind = column.dtype
+    return isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric()
+
+
+def join_frames(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Frames end to end, with no cell changed to suit another frame's type."""
+    if len(frames) == 1:
+        return frames[0]
+    columns = []
+    for name in dict.fromkeys(name for frame in frames for name in frame.columns):
+        parts = [
+            frame.get_column(name, default=pl.Series(name, [None] * len(frame))) for frame in frames
+        ]
+        kinds = {part.dtype for part in parts if part.null_count() < len(part)} or {parts[0].dtype}
+        if len(kinds) == 1:
+            kind = kinds.pop()
+            columns.append(
+                pl.concat(
+                    part if part.dtype == kind else pl.Series(name, [None] * len(part), kind)
+                    for part in parts
+                )
+            )
+        else:
+            columns.append(column_of(name, [cell for part in parts for cell in cells_of(part)]))
+    return pl.DataFrame(columns)
+
+
+def name_key(name: Any) -> str:
+    """A column's name without regard to case, spaces, hyphens or underscores."""
+    return "_".join(str(name).casefold().replace("-", " ").replace("_", " ").split())
+
+
+def match_column(wanted: str, names: Iterable[str]) -> str | None:
+    names = list(names)
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if name_key(name) == name_key(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_column(wanted: str, names: Iterable[str]) -> str:
+    names = list(names)
+    if (found := match_column(wanted, names)) is None:
+        raise NextlabelError(f"There is no column {quoted(wanted)}. {choices(wanted, names)}")
+    return found

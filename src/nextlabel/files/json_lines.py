@@ -1,0 +1,50 @@
+"""Read JSON Lines: an object, or a text, on each line."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nextlabel.errors import NextlabelError
+from nextlabel.files.cells import column_of
+from nextlabel.files.table import ReadOptions, Table
+from nextlabel.files.text import blank_lines, decode, numbered_lines
+
+
+def read_json_lines(path: Path, options: ReadOptions) -> Table:
+    text, encoding = decode(path, options.encoding)
+    if text.lstrip().startswith("[") and isinstance(array := _parse(text, 1), list):
+        values = dict(enumerate(array, 1))
+    else:
+        values = {at: _parse(line, at) for at, line in numbered_lines(text)}
+    records = [_record(value, at) for at, value in values.items()]
+    names = dict.fromkeys(name for record in records for name in record)
+    try:
+        frame = pl.DataFrame(
+            {name: column_of(name, [record.get(name) for record in records]) for name in names}
+        )
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise NextlabelError(f"it holds half a character, {half}. Mend or remove it.") from None
+    return Table(
+        frame, list(values), [encoding, *blank_lines(max(values, default=0) - len(values))]
+    )
+
+
+def _parse(text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise NextlabelError(
+            f"line {line} is not JSON ({getattr(error, 'msg', error)}). Put one object on each line."
+        ) from None
+
+
+def _record(value: Any, line: int) -> dict[str, Any]:
+    if isinstance(value, str):
+        return {"text": value}
+    if not isinstance(value, dict):
+        raise NextlabelError(f'line {line} is not an object such as {{"text": "..."}}.')
+    return value

@@ -1,0 +1,62 @@
+"""Read any file of rows, by its extension."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError
+from nextlabel.files.delimited import read_delimited
+from nextlabel.files.excel import read_excel
+from nextlabel.files.json_lines import read_json_lines
+from nextlabel.files.table import ReadOptions, Table
+from nextlabel.files.text import read_lines
+from nextlabel.notes import counted, detail
+
+
+def _read_parquet(path: Path, options: ReadOptions) -> Table:
+    try:
+        frame = pl.read_parquet(path.absolute(), glob=False)
+    except pl.exceptions.PolarsError as error:
+        raise NextlabelError(f"it is not readable Parquet ({error}).") from None
+    return Table(frame, range(1, len(frame) + 1), ["Parquet"])
+
+
+def _read_txt(path: Path, options: ReadOptions) -> Table:
+    """An item a line, unless the user or the caller knows it to be a table."""
+    is_table = options.sep or options.header_row or options.key_column
+    return (read_delimited if is_table else read_lines)(path, options)
+
+
+READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ""], read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_excel),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    ".parquet": _read_parquet,
+    ".txt": _read_txt,
+}
+
+
+def read_table(path: Path, options: ReadOptions, *, may_be_empty: bool = False) -> Table:
+    """Read a file, and say what was chosen and passed over."""
+    try:
+        if not path.exists() or path.is_dir():
+            raise NextlabelError("it is a folder." if path.is_dir() else "there is no such file.")
+        if (reader := READERS.get(path.suffix.lower())) is None:
+            raise NextlabelError(f"its name must end in one of {' '.join(filter(None, READERS))}")
+        table = reader(path, options)
+        if table.frame.is_empty() and not may_be_empty:
+            raise NextlabelError("it has no rows.")
+    except NextlabelError as error:
+        raise NextlabelError(f"Cannot read {path}: {error}") from None
+    detail(f"Read {counted(len(table.frame), 'row')} from {path} ({'; '.join(table.account)}).")
+    return table
+
+
+def read_matrix(path: Path) -> np.ndarray:
+    """A `.npy` file as a memory map."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise NextlabelError(f"Cannot read {path} as a .npy array of numbers: {error}") from None

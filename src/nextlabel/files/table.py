@@ -1,0 +1,30 @@
+"""A table as read from a file, and the choices that reading it can take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says of a file. Whatever is None is worked out from it."""
+
+    header_row: int | None = None
+    sep: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    key_column: str | None = None
+    """A column known to be there, which marks the header and the worksheet."""
+
+
+@dataclass
+class Table:
+    frame: pl.DataFrame
+    lines: Sequence[int]
+    """Where each row starts in the file, from 1, for messages."""
+    account: list[str] = field(default_factory=list)
+    """What was chosen and passed over."""
+
+    def place(self, row: int) -> str:
+        return f"Line {self.lines[row]}"

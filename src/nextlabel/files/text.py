@@ -1,0 +1,54 @@
+"""Files of text: decoding them, and reading an item a line."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import chardet
+import polars as pl
+
+from nextlabel.errors import NextlabelError
+from nextlabel.files.table import ReadOptions, Table
+from nextlabel.notes import counted
+
+
+def decode(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A file's text, and the encoding that was used."""
+    data = path.read_bytes()
+    encoding = (
+        encoding
+        or chardet.detect(
+            data,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            max_bytes=len(data) + 1,
+            prefer_superset=True,
+        )["encoding"]
+    )
+    if encoding is None:
+        raise NextlabelError("it is not text. Save it as UTF-8 CSV, or give --encoding.")
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise NextlabelError(f"{encoding!r} is not an encoding. Try utf-8 or cp1252.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise NextlabelError(
+            f"line {line} is not {encoding}. Save the file as UTF-8, or give --encoding."
+        ) from None
+    return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank. `splitlines` would also break at form feeds and the like."""
+    return ((at, line) for at, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip())
+
+
+def blank_lines(passed_over: int) -> list[str]:
+    return [f"passed over {counted(passed_over, 'blank line')}"] if passed_over else []
+
+
+def read_lines(path: Path, options: ReadOptions) -> Table:
+    text, encoding = decode(path, options.encoding)
+    items = dict(numbered_lines(text))
+    frame = pl.DataFrame({"text": list(items.values())}, {"text": pl.String})
+    return Table(frame, list(items), [encoding, *blank_lines(max(items, default=0) - len(items))])

@@ -1,0 +1,294 @@
+"""The loop: ask, tell, fit."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextlabel.audit.estimate import Estimate, estimate_from_audit
+from nextlabel.errors import NextlabelError, quoted, whole_number
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.search import search
+from nextlabel.ledger import classes as class_changes
+from nextlabel.ledger.answers import Told, record_answers, retract
+from nextlabel.ledger.records import Answer
+from nextlabel.ledger.status import Status, status
+from nextlabel.loop import asking
+from nextlabel.loop.fitting import NO_MODEL, Fitter, Snapshot, likeliest
+from nextlabel.loop.oracle import consult
+from nextlabel.models.fitted import check_classifier
+from nextlabel.models.training import reads_text
+from nextlabel.notes import counted, note
+from nextlabel.pools.containers import Rows, take
+from nextlabel.pools.ids import as_list
+from nextlabel.statistics.intervals import proportion
+from nextlabel.store.pools import create_or_resume
+from nextlabel.store.store import Store
+from nextlabel.strategies.strategy import AUTO, Strategy
+from nextlabel.tasks.classes import SKIP, is_blank, name_array
+
+LEASE_SECONDS = 7 * 24 * 3600
+StrategyLike = str | Strategy | Callable[..., Any]
+
+
+class Learner:
+    """Picks rows to label from a pool, keeps the answers, and fits a model when one is needed.
+
+    `pool` is an array, a sparse matrix, a DataFrame or a list of texts. Without `classes`, any
+    answer is a class. `model` is any scikit-learn classifier or pipeline; it is copied, not
+    changed. `audit` is the share of rows and asks set aside for `estimate` (default 0). With
+    `features`, models learn from those while `rows` still shows the pool. With `path`, everything
+    is kept in a project folder, and the same call resumes it.
+
+    >>> x = np.linspace(-1, 1, 200)[:, None]
+    >>> learner = Learner(x, classes=["low", "high"])
+    >>> learner.run(lambda rows: np.where(rows[:, 0] > 0.3, "high", "low"), budget=20, batch=5)
+    20
+    >>> learner.predict([[-0.5], [0.8]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self,
+        pool: Any,
+        *,
+        classes: Iterable[Any] | None = None,
+        model: Any = None,
+        strategy: StrategyLike = AUTO,
+        task: str = "classes",
+        features: Any = None,
+        encoder: str | None = None,
+        audit: float | None = None,
+        seed: int | None = None,
+        path: str | PathLike[str] | None = None,
+    ) -> None:
+        if task != "classes":
+            raise NextlabelError(f'The only task is "classes": got {quoted(task)}.')
+        if isinstance(classes, str):
+            raise NextlabelError('classes takes a list, such as ["spam", "ham"].')
+        if model is not None:
+            check_classifier(model, fitted=False)
+        self.strategy = Strategy.of(strategy)
+        if isinstance(pool, Store):
+            self.store = pool
+        else:
+            names = (
+                None
+                if classes is None
+                else as_list(sorted(classes, key=str) if isinstance(classes, set) else classes)
+            )
+            if encoder is None and reads_text(model):
+                encoder = "none"  # the pipeline reads the text itself: spare the download
+            corpus = Corpus.of(pool, features, encoder=encoder, classes=names or ())
+            if path is None:
+                self.store = Store.in_memory(corpus, names, audit or 0.0, seed or 0)
+            else:
+                self.store = create_or_resume(Path(path), corpus, names, audit, seed)
+        self.ledger, self.fitter = self.store.ledger, Fitter(self.store, model)
+
+    def __repr__(self) -> str:
+        now = self.status()
+        return f"<Learner: {now.labelled:,} of {counted(now.rows, 'row')} labelled, by {self.strategy.name}>"
+
+    def ask(
+        self, k: int = 10, *, who: str | None = None, lease: float = LEASE_SECONDS
+    ) -> np.ndarray:
+        """The ids of up to `k` rows to label, pending until answered or for `lease` seconds."""
+        if not lease > 0:
+            raise NextlabelError(f"A lease is a time above 0: got {quoted(lease)}.")
+        return self._ids(asking.ask(self.fitter, self.strategy, whole_number("k", k), who, lease))
+
+    def rows(self, ids: Any) -> Rows:
+        """Those rows, in the pool's own type."""
+        return take(self.store.corpus.rows, self._positions(ids))
+
+    def search(self, words: str, k: int = 20) -> np.ndarray:
+        """The ids of up to `k` unlabelled rows that hold all of the words."""
+        found = search(self.store.corpus.rows, words)
+        return self._ids(
+            found[~np.isin(found, list(self.ledger.state.labels))][: whole_number("k", k)]
+        )
+
+    def tell(
+        self,
+        ids: Any,
+        labels: Any = None,
+        *,
+        who: str | None = None,
+        note: str | None = None,
+        key: str | None = None,
+    ) -> Told:
+        """Record labels for any rows, all or none. A later label corrects the same person's earlier.
+
+        Takes ids and labels, or one mapping of ids to labels. A blank leaves its row as it was.
+        A call that repeats an earlier `key` is a resend, and changes nothing.
+        """
+        if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
+            ids, labels = ids.keys(), [label for _, label in ids.items()]
+        ids, labels = as_list(ids), as_list(labels)
+        if len(ids) != len(labels):
+            raise NextlabelError(
+                f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}."
+            )
+        like = Answer(0, "label", None, who=who, note=note, key=key)
+        rows = self._positions(ids).tolist()
+        return record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
+
+    def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
+        """Set rows aside. They are not asked for again, and can still be labelled."""
+        ids = as_list(ids)
+        return self.tell(ids, [SKIP] * len(ids), who=who, note=note)
+
+    def retract(self, ids: Any) -> None:
+        """Withdraw every answer on these rows, which return to the pool."""
+        retract(self.ledger, self._positions(ids).tolist())
+
+    def give_back(self, ids: Any) -> None:
+        """Return pending rows to the pool unanswered."""
+        self.ledger.give_back(self._positions(ids).tolist())
+
+    def run(
+        self, oracle: Callable[[Any], Any], *, budget: int, batch: int = 10, who: str | None = None
+    ) -> int:
+        """Show the oracle at most `budget` rows, a batch at a time, and return how many it saw.
+
+        The oracle takes rows and returns or yields a label for each; None skips a row. If it raises
+        or the user interrupts, the answers so far are kept and the other rows return to the pool.
+        """
+        budget, batch, spent = whole_number("budget", budget), whole_number("batch", batch, 1), 0
+        while spent < budget and len(ids := self.ask(min(batch, budget - spent), who=who)):
+            spent += len(ids)
+            rows = self._positions(ids).tolist()
+            consult(
+                self.ledger,
+                rows,
+                partial(oracle, self.rows(ids)),
+                Answer(0, "label", None, who=who),
+            )
+        return spent
+
+    def predict(self, rows: Any = None) -> np.ndarray:
+        """The model's class for each of `rows`, or for the whole pool."""
+        snapshot, corpus = self._predicting(rows)
+        if snapshot.trained is None:
+            note("No model is in use yet: every label so far has the same class.")
+            return name_array(snapshot.names)[np.full(len(corpus), snapshot.y[0])]
+        return name_array(snapshot.names)[likeliest(snapshot.trained, corpus)[0]]
+
+    def predict_proba(self, rows: Any = None) -> np.ndarray:
+        """Probabilities, with a column for each of `classes`, in that order."""
+        snapshot, corpus = self._predicting(rows)
+        if snapshot.trained is None:
+            note("No model is in use yet: every label so far has the same class.")
+            return np.eye(len(snapshot.names))[np.full(len(corpus), snapshot.y[0])]
+        if not snapshot.trained.model.gives_probabilities:
+            raise NextlabelError(
+                "This model gives decision scores, which are not probabilities. "
+                "Wrap it in scikit-learn's CalibratedClassifierCV to get some."
+            )
+        if not len(corpus):
+            return np.zeros((0, len(snapshot.names)))
+        return snapshot.trained.proba(corpus).map(np.asarray)
+
+    @property
+    def model(self) -> Any:
+        """The fitted model, as a scikit-learn estimator that takes rows like the pool's."""
+        snapshot = self.fitter.current()
+        if snapshot.trained is None:
+            raise NextlabelError(NO_MODEL)
+        return snapshot.trained.standalone(snapshot.corpus)
+
+    def estimate(self, test: tuple[Any, Any] | None = None) -> Estimate:
+        """The model's accuracy with a 95% interval, from the audit or from a random `(X, y)`."""
+        if test is None:
+            record = self.fitter.current(fit=bool(self.ledger.state.settings["audit"])).record
+            with self.ledger.reading() as state:
+                return estimate_from_audit(state, record)
+        truth, predicted = as_list(test[1]), as_list(self.predict(test[0]))
+        if len(truth) != len(predicted) or not truth or any(map(is_blank, truth)):
+            raise NextlabelError("test takes some rows and a label for each of them.")
+        state = self.ledger.state
+        read = state.classes.parse if state.settings["closed_classes"] else state.classes.find
+        right = sum(read(a) == read(b) for a, b in zip(truth, predicted, strict=True))
+        labels = len(self.fitter.current().rows)
+        return Estimate(proportion(right, len(truth) - right), labels, len(truth))
+
+    def status(self) -> Status:
+        """Counts of rows and classes. It never fits."""
+        return status(self.ledger)
+
+    @property
+    def classes(self) -> list[Any]:
+        return list(self.ledger.state.classes.names.values())
+
+    @property
+    def labels(self) -> dict[Any, Any]:
+        """The label that now stands, by id."""
+        with self.ledger.reading() as state:
+            names = [state.classes.names[key] for key in state.labels.values()]
+            return dict(zip(self._ids(state.labels).tolist(), names, strict=True))
+
+    @property
+    def pending(self) -> np.ndarray:
+        """The ids that were asked for and await an answer."""
+        with self.ledger.reading() as state:
+            return self._ids(state.pending())
+
+    @property
+    def skipped(self) -> np.ndarray:
+        with self.ledger.reading() as state:
+            return self._ids(sorted(state.skipped))
+
+    @property
+    def conflicts(self) -> dict[Any, dict[str | None, Any]]:
+        """For each row on which people differ, who says what."""
+        with self.ledger.reading() as state:
+            rows = sorted(state.conflicts)
+            return dict(zip(self._ids(rows).tolist(), map(state.opinions, rows), strict=True))
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """Every answer ever given, oldest first, with who gave it and which strategy asked."""
+        with self.ledger.reading() as state:
+            answers = self.ledger.history()
+            ids = self._ids([answer.pop("row") for answer in answers]).tolist()
+            labels = [state.classes.name_of(answer.pop("value")) for answer in answers]
+        return [
+            {"id": i, "label": label, **rest}
+            for i, label, rest in zip(ids, labels, answers, strict=True)
+        ]
+
+    def add_classes(self, *names: Any) -> None:
+        class_changes.add_distinct_classes(self.ledger, as_list(names))
+
+    def rename_class(self, old: Any, new: Any) -> None:
+        """Its labels stay, and the old name is still understood in answers."""
+        class_changes.rename_class(self.ledger, old, as_list([new])[0])
+
+    def merge_classes(self, names: Sequence[Any], into: Any) -> None:
+        class_changes.merge_classes(self.ledger, as_list(names), as_list([into])[0])
+
+    def remove_classes(self, *names: Any, unlabel: bool = False) -> None:
+        """A class with labels goes only with `unlabel`, which returns its rows to the pool."""
+        class_changes.remove_classes(self.ledger, names, unlabel=unlabel)
+
+    def _ids(self, positions: Iterable[int]) -> np.ndarray:
+        return self.store.corpus.ids.at(positions)
+
+    def _positions(self, ids: Any) -> np.ndarray:
+        return self.store.corpus.ids.positions(ids)
+
+    def _predicting(self, rows: Any) -> tuple[Snapshot, Corpus]:
+        asking.release_if_done(self.fitter)
+        snapshot = self.fitter.current()
+        if not len(snapshot.y):
+            raise NextlabelError(NO_MODEL)
+        return snapshot, snapshot.corpus if rows is None else snapshot.corpus.like(rows)
+
+
+def open(path: str | PathLike[str], *, model: Any = None, strategy: StrategyLike = AUTO) -> Learner:
+    """Open a project. A project stores no code, so pass your own model or strategy again."""
+    return Learner(Store.open(Path(path)), model=model, strategy=strategy)

@@ -1,0 +1,1 @@
+"""What was asked and answered: the only truth of a project."""

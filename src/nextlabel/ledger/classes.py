@@ -1,0 +1,69 @@
+"""Changes to the classes. Answers refer to a class's key, so none is rewritten."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.notes import counted
+from nextlabel.tasks.classes import class_name, declared
+
+
+def add_classes(ledger: Ledger, names: Sequence[Any]) -> None:
+    with ledger.writing() as state:
+        old = list(state.classes.names.values())
+        new = declared([*old, *names])[len(old) :] if names else []
+        ledger.change_classes(
+            ("add", key, name) for key, name in enumerate(new, state.classes.next_key)
+        )
+
+
+def add_distinct_classes(ledger: Ledger, names: Sequence[Any]) -> None:
+    with ledger.writing():
+        for name in names:
+            _refuse_lookalike(ledger, name)
+            add_classes(ledger, [name])
+
+
+def _refuse_lookalike(ledger: Ledger, name: Any, *, but: int | None = None) -> None:
+    classes = ledger.state.classes
+    if (key := classes.find(name, former=False)) not in (None, but):
+        raise NextlabelError(
+            f"There is a class {quoted(classes.names[key])} already. To join two, merge them."
+        )
+
+
+def rename_class(ledger: Ledger, old: Any, new: Any) -> None:
+    with ledger.writing():
+        key = _named(ledger, old)
+        _refuse_lookalike(ledger, new, but=key)
+        ledger.change_classes([("rename", key, class_name(new))])
+
+
+def merge_classes(ledger: Ledger, names: Sequence[Any], into: Any) -> None:
+    """Give the labels of `names` to the class `into`, which is added if it is new."""
+    with ledger.writing() as state:
+        keys = dict.fromkeys(_named(ledger, name) for name in names)
+        if state.classes.find(into, former=False) is None:
+            if len(keys) < 2:
+                _named(ledger, into)  # one class into an unknown one is surely a misspelling
+            add_classes(ledger, [into])
+        target = _named(ledger, into)
+        ledger.change_classes(("merge", key, target) for key in keys if key != target)
+
+
+def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> None:
+    with ledger.writing() as state:
+        for name in names:
+            key = _named(ledger, name)
+            if (labels := state.class_counts()[key]) and not unlabel:
+                raise NextlabelError(
+                    f"{quoted(name)} has {counted(labels, 'label')}. Merge it into another class, "
+                    "or return its rows to the pool with --unlabel (unlabel=True)."
+                )
+            ledger.change_classes([("remove", key, None)])
+
+
+def _named(ledger: Ledger, name: Any) -> int:
+    """By today's name only: an old one could stand for the class that it was merged into."""
+    return ledger.state.classes.parse(name, former=False)

@@ -1,0 +1,195 @@
+"""Read and append to the ledger. Several threads and processes can share one."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from weakref import finalize
+
+from nextlabel.errors import NextlabelError
+from nextlabel.ledger.records import Answer, Arrival, Ask, Fit
+from nextlabel.ledger.schema import connect, explained
+from nextlabel.ledger.state import State
+
+FILE_NAME = "ledger.sqlite"
+_answer_value = lru_cache(maxsize=2**14)(json.loads)
+
+
+class Ledger:
+    def __init__(self, folder: Path | None, *, create: bool = False) -> None:
+        self.path = folder and folder / FILE_NAME
+        if folder and not create and not (folder / FILE_NAME).is_file():
+            cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
+            raise NextlabelError(f"{folder} is not a project: {cause}. `nextlabel init` makes one.")
+        self._db = connect(self.path, create=create)
+        self.close = finalize(self, self._db.close)
+        self._lock = threading.RLock()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._state = State()
+        self._seen: dict[str, int] = {}
+
+    @contextmanager
+    def reading(self) -> Iterator[State]:
+        """The state, caught up with the file, and kept from other threads meanwhile."""
+        with self._lock:
+            if not self._db.in_transaction:
+                with self._transaction("BEGIN"):
+                    self._catch_up()
+            yield self._state
+
+    @contextmanager
+    def writing(self) -> Iterator[State]:
+        """One transaction, on disk when the block ends. Each append shows in the state at once."""
+        with self._lock:
+            if self._db.in_transaction:
+                yield self._state
+                return
+            with self._transaction("BEGIN IMMEDIATE"):
+                self._catch_up()
+                yield self._state
+
+    @property
+    def state(self) -> State:
+        with self.reading() as state:
+            return state
+
+    @property
+    def last_answer(self) -> int:
+        return self._seen.get("answers", 0)
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        """Changes whenever a model fitted now could differ from the last."""
+        tables = ("settings", "arrivals", "class_changes", "answers", "releases")
+        return tuple(self._seen.get(table, 0) for table in tables)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        with explained(self.path):
+            try:
+                self._db.execute(begin)
+                yield
+                self._db.commit()
+            except BaseException:
+                self._db.rollback()
+                self._forget()  # the state may hold what was never committed
+                raise
+
+    def _new(self, table: str, columns: str, joined: str = "") -> list[Any]:
+        query = (
+            f"SELECT {table}.id, {columns} FROM {table} {joined} WHERE {table}.id > ? ORDER BY 1"
+        )
+        found = self._db.execute(query, (self._seen.get(table, 0),)).fetchall()
+        if found:
+            self._seen[table] = found[-1][0]
+        return found
+
+    def _catch_up(self) -> None:
+        state = self._state
+        for _, name, value in self._new("settings", "name, value"):
+            state.settings[name] = json.loads(value)
+        for _, *arrival in self._new("arrivals", "total_rows, part, origin"):
+            state.arrivals.append(Arrival(*arrival))
+        for _, action, key, value in self._new("class_changes", "action, class, value"):
+            state.class_changed(action, key, json.loads(value))
+        for ask in self._new("asks", "round, row, purpose, lease_until"):
+            state.asked(*ask)
+        for _, ask, row in self._new("returns", "ask, row", "JOIN asks ON asks.id = ask"):
+            state.returned(ask, row)
+        answers = self._new("answers", "row, ask, kind, value, source, who")
+        for _, row, ask, kind, value, source, who in answers:
+            state.answered(row, ask, kind, _answer_value(value), (source, who))
+        for _, total_rows, estimate in self._new("releases", "total_rows, estimate"):
+            state.released_rows = total_rows
+            state.frozen_estimate = json.loads(estimate) or state.frozen_estimate
+
+    def _append(self, table: str, columns: Sequence[str], records: Iterable[Sequence[Any]]) -> None:
+        marks = ", ".join("?" * len(columns))
+        with self.writing():
+            self._db.executemany(
+                f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) ON CONFLICT DO NOTHING",
+                records,
+            )
+            self._catch_up()
+
+    def set(self, **settings: Any) -> None:
+        records = [(name, json.dumps(value)) for name, value in settings.items()]
+        self._append("settings", ("name", "value"), records)
+
+    def add_arrival(self, arrival: Arrival) -> None:
+        self._append("arrivals", (*Arrival._fields, "at"), [(*arrival, time.time())])
+
+    def change_classes(self, changes: Iterable[tuple[str, int, Any]]) -> None:
+        records = [(action, key, json.dumps(value), time.time()) for action, key, value in changes]
+        self._append("class_changes", ("action", "class", "value", "at"), records)
+
+    def add_asks(self, asks: Sequence[Ask], who: str | None, lease: float) -> None:
+        """Ask for rows and lease them, as one round. A row that has an answer needs no lease."""
+        with self.writing() as state:
+            now, round_ = time.time(), state.rounds + 1
+            records = [
+                (*ask, round_, who, now + lease * (ask.row not in state.standing), now)
+                for ask in asks
+            ]
+            self._append("asks", (*Ask._fields, "round", "who", "lease_until", "at"), records)
+
+    def give_back(self, rows: Iterable[int]) -> None:
+        with self.writing() as state:
+            pending = set(state.pending())
+            records = [(state.last_ask[row], time.time()) for row in rows if row in pending]
+            self._append("returns", ("ask", "at"), records)
+
+    def add_answers(self, answers: Iterable[Answer]) -> None:
+        """Append answers. One whose key is already there is a resend, and is passed over."""
+        with self.writing() as state:
+            now = time.time()
+            (guideline,) = self._db.execute("SELECT max(id) FROM guidelines").fetchone()
+            records = [
+                (row, kind, json.dumps(value), *rest, state.last_ask.get(row), guideline, now)
+                for row, kind, value, *rest in answers
+            ]
+            self._append("answers", (*Answer._fields, "ask", "guideline", "at"), records)
+
+    def add_fit(
+        self, last_answer: int, labels: int, settings: dict[str, Any], predictions: dict[int, int]
+    ) -> Fit:
+        audit = {"rows": list(predictions), "classes": list(predictions.values())}
+        record = (last_answer, labels, json.dumps(settings), json.dumps(audit), time.time())
+        with self.writing():
+            self._append("fits", ("last_answer", "labels", "settings", "audit", "at"), [record])
+            (number,) = self._db.execute("SELECT max(id) FROM fits").fetchone()
+        return Fit(number, last_answer, labels, settings, predictions)
+
+    def add_release(self, fit: int | None, estimate: dict[str, Any] | None) -> None:
+        with self.writing() as state:
+            record = (state.rows, fit, json.dumps(estimate), time.time())
+            self._append("releases", ("total_rows", "fit", "estimate", "at"), [record])
+
+    def last_fit(self) -> Fit | None:
+        query = "SELECT id, last_answer, labels, settings, audit FROM fits ORDER BY id DESC LIMIT 1"
+        for number, last_answer, labels, settings, audit in self._query(query):
+            audit = json.loads(audit)
+            predictions = dict(zip(audit["rows"], audit["classes"], strict=True))
+            return Fit(number, last_answer, labels, json.loads(settings), predictions)
+        return None
+
+    def history(self) -> list[dict[str, Any]]:
+        """Every answer ever given, oldest first, with the ask behind it."""
+        query = """
+            SELECT answers.row, kind, value, source, answers.who, origin, note, cost, answers.at,
+                   round, purpose, strategy, score, probability
+            FROM answers LEFT JOIN asks ON asks.id = answers.ask ORDER BY answers.id"""
+        return [{**found, "value": _answer_value(found["value"])} for found in self._query(query)]
+
+    def _query(self, query: str) -> list[sqlite3.Row]:
+        with self._lock, explained(self.path):
+            cursor = self._db.execute(query)
+            cursor.row_factory = sqlite3.Row
+            return cursor.fetchall()

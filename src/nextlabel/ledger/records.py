@@ -1,0 +1,40 @@
+"""What is written to the ledger. Field names are the column names."""
+
+from typing import Any, NamedTuple
+
+
+class Ask(NamedTuple):
+    row: int
+    purpose: str
+    strategy: str
+    fit: int | None = None
+    score: float | None = None
+    probability: float | None = None
+    draw_order: int | None = None
+
+
+class Answer(NamedTuple):
+    row: int
+    kind: str
+    value: Any
+    source: str = "person"
+    who: str | None = None
+    origin: str | None = None
+    note: str | None = None
+    cost: float | None = None
+    key: str | None = None
+
+
+class Fit(NamedTuple):
+    id: int
+    last_answer: int
+    labels: int
+    settings: dict[str, Any]
+    predictions: dict[int, int]
+    """The class predicted for each of the reserve's first rows."""
+
+
+class Arrival(NamedTuple):
+    total_rows: int
+    part: str | None
+    origin: str | None

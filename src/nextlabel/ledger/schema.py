@@ -1,0 +1,116 @@
+"""The ledger's tables, and opening a ledger of any released format."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nextlabel.errors import NextlabelError
+
+APPLICATION_ID = 0x6E78746C  # "nxtl"
+BUSY_SECONDS = 60
+
+# A question is `row`, or the ordered pair (`row`, `other_row`). Rows are positions from 0, times
+# are Unix seconds, and `value`, `settings`, `audit` and `estimate` hold JSON.
+FORMAT_1 = [
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    "CREATE TABLE settings (id INTEGER PRIMARY KEY, name TEXT NOT NULL, value TEXT NOT NULL)",
+    """CREATE TABLE arrivals (
+        id INTEGER PRIMARY KEY, total_rows INTEGER NOT NULL, part TEXT, origin TEXT,
+        at REAL NOT NULL)""",
+    """CREATE TABLE class_changes (
+        id INTEGER PRIMARY KEY, action TEXT NOT NULL, class INTEGER NOT NULL, value TEXT NOT NULL,
+        at REAL NOT NULL)""",
+    "CREATE TABLE guidelines (id INTEGER PRIMARY KEY, text TEXT NOT NULL, at REAL NOT NULL)",
+    """CREATE TABLE fits (
+        id INTEGER PRIMARY KEY, last_answer INTEGER NOT NULL, labels INTEGER NOT NULL,
+        settings TEXT NOT NULL, audit TEXT NOT NULL, at REAL NOT NULL)""",
+    """CREATE TABLE asks (
+        id INTEGER PRIMARY KEY, round INTEGER NOT NULL, row INTEGER NOT NULL, other_row INTEGER,
+        purpose TEXT NOT NULL CHECK (purpose IN ('train', 'audit', 'certify', 'recheck')),
+        strategy TEXT NOT NULL, fit INTEGER REFERENCES fits, score REAL, probability REAL,
+        draw_order INTEGER, who TEXT, lease_until REAL NOT NULL, at REAL NOT NULL)""",
+    """CREATE TABLE returns (
+        id INTEGER PRIMARY KEY, ask INTEGER NOT NULL REFERENCES asks, at REAL NOT NULL)""",
+    """CREATE TABLE answers (
+        id INTEGER PRIMARY KEY, row INTEGER NOT NULL, other_row INTEGER, ask INTEGER REFERENCES asks,
+        kind TEXT NOT NULL CHECK (kind IN ('label', 'skip', 'retract')), value TEXT NOT NULL,
+        source TEXT NOT NULL CHECK (source IN ('person', 'import', 'judge')), who TEXT,
+        origin TEXT, note TEXT, cost REAL, guideline INTEGER REFERENCES guidelines,
+        key TEXT UNIQUE, at REAL NOT NULL)""",
+    """CREATE TABLE releases (
+        id INTEGER PRIMARY KEY, total_rows INTEGER NOT NULL, fit INTEGER REFERENCES fits,
+        estimate TEXT NOT NULL, at REAL NOT NULL)""",
+    *(
+        f"""CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table}
+            BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"""
+        for table in ("asks", "answers", "class_changes")
+        for change in ("update", "delete")
+    ),
+]
+MIGRATIONS = [FORMAT_1]
+"""The statements that lead to each format. Add a list; never edit one that has been released."""
+
+
+@contextmanager
+def explained(path: Path | None) -> Iterator[None]:
+    """Turn SQLite's errors into ones that name the ledger and the remedy."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise damaged(path, str(error)) from None
+        if isinstance(error, sqlite3.OperationalError):
+            raise NextlabelError(f"Cannot use the ledger {path}: {error}.") from None
+        raise
+
+
+def damaged(path: Path | None, cause: str) -> NextlabelError:
+    return NextlabelError(f"{path} is damaged ({cause}). It is left as it is: restore a backup.")
+
+
+def connect(path: Path | None, *, create: bool) -> sqlite3.Connection:
+    """Open a ledger, in memory if there is no path, and bring it to the newest format."""
+    address = ":memory:" if path is None else f"{path.absolute().as_uri()}?mode=rw{'c' * create}"
+    with explained(path):
+        db = sqlite3.connect(
+            address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        )
+        try:
+            if not create:
+                _check(db, path)
+            db.execute("PRAGMA journal_mode = WAL")
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops short of the disk
+            _migrate(db)
+        except BaseException:
+            db.close()
+            raise
+    return db
+
+
+def _pragma(db: sqlite3.Connection, name: str) -> int | str:
+    return db.execute(f"PRAGMA {name}").fetchone()[0]
+
+
+def _check(db: sqlite3.Connection, path: Path | None) -> None:
+    if _pragma(db, "application_id") != APPLICATION_ID:
+        raise damaged(path, "it is not a ledger")
+    if (version := int(_pragma(db, "user_version"))) > len(MIGRATIONS):
+        raise NextlabelError(
+            f"{path} has format {version}, and this nextlabel reads up to {len(MIGRATIONS)}. "
+            "Upgrade nextlabel."
+        )
+    if (verdict := _pragma(db, "quick_check(1)")) != "ok":
+        raise damaged(path, " ".join(str(verdict).split()))
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    if _pragma(db, "user_version") == len(MIGRATIONS):
+        return
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for statements in MIGRATIONS[int(_pragma(db, "user_version")) :]:
+            for statement in statements:
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

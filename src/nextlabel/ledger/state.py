@@ -1,0 +1,112 @@
+"""Where things stand, worked out by replaying the ledger."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from nextlabel.ledger.records import Arrival
+from nextlabel.tasks.classes import Classes
+
+SOURCES_BY_RANK = ("person", "import", "judge")
+Voice = tuple[str, str | None]
+"""An answer's source and who gave it. Only a voice's latest answer on a row stands."""
+
+
+class State:
+    def __init__(self) -> None:
+        self.settings: dict[str, Any] = {}
+        self.arrivals: list[Arrival] = []
+        self.classes = Classes()
+        self.labels: dict[int, int] = {}
+        self.sources: dict[int, str] = {}
+        self.skipped: set[int] = set()
+        self.conflicts: set[int] = set()
+        self.imported: set[int] = set()
+        self.standing: dict[int, dict[Voice, int | None]] = {}
+        """Each voice's class for a row, oldest first; None is a skip."""
+        self.last_ask: dict[int, int] = {}
+        self.audited: set[int] = set()
+        """Reserved rows whose turn has come."""
+        self.rounds = 0
+        self.released_rows = 0
+        self.frozen_estimate: dict[str, Any] | None = None
+        self._leases: dict[int, float] = {}
+
+    @property
+    def rows(self) -> int:
+        return self.arrivals[-1].total_rows if self.arrivals else 0
+
+    def pending(self) -> list[int]:
+        """Rows asked for and not yet answered, whose lease still runs, in the order asked."""
+        now = time.time()
+        return [row for row, until in self._leases.items() if until > now]
+
+    def taken(self) -> set[int]:
+        """Rows that must not be asked for."""
+        return {*self.standing, *self.pending()}
+
+    def class_counts(self) -> Counter[int]:
+        return Counter(self.labels.values())
+
+    def opinions(self, row: int) -> dict[str | None, Any]:
+        """Who gives a labelled row which class, among the answers of its best source."""
+        return {
+            who: self.classes.names[key]
+            for (source, who), key in self.standing[row].items()
+            if key is not None and source == self.sources[row]
+        }
+
+    def asked(self, ask: int, round_: int, row: int, purpose: str, lease_until: float) -> None:
+        self.rounds, self.last_ask[row] = max(self.rounds, round_), ask
+        self._leases.pop(row, None)
+        self._leases[row] = lease_until
+        if purpose == "audit":
+            self.audited.add(row)
+
+    def returned(self, ask: int, row: int) -> None:
+        if self.last_ask[row] == ask:
+            self._leases.pop(row, None)
+
+    def answered(
+        self, row: int, ask: int | None, kind: str, value: int | None, voice: Voice
+    ) -> None:
+        if ask is not None:
+            self.returned(ask, row)
+        if voice[0] == "import":
+            self.imported.add(row)
+        voices = self.standing.setdefault(row, {})
+        voices.pop(voice, None)
+        if kind != "retract":
+            voices[voice] = value
+        self._settle(row)
+
+    def class_changed(self, action: str, key: int, value: Any) -> None:
+        self.classes.apply(action, key, value)
+        if action in ("merge", "remove"):
+            for row in list(self.standing):
+                self._settle(row)
+
+    def _settle(self, row: int) -> None:
+        voices = self.standing[row]
+        said: dict[str, list[int]] = {}
+        for voice, key in list(voices.items()):
+            if key is not None and (current := self.classes.current(key)) is None:
+                del voices[voice]
+            elif key is not None and current is not None:
+                voices[voice] = current
+                said.setdefault(voice[0], []).append(current)
+        self.skipped.discard(row)
+        self.conflicts.discard(row)
+        if said:
+            source = self.sources[row] = min(said, key=SOURCES_BY_RANK.index)
+            keys = said[source]
+            self.labels[row] = keys[0] if len(keys) == 1 else self.classes.merge_answers(keys)
+            if len(set(keys)) > 1:
+                self.conflicts.add(row)
+            return
+        self.labels.pop(row, None)
+        self.sources.pop(row, None)
+        if voices:
+            self.skipped.add(row)
+        else:
+            del self.standing[row]

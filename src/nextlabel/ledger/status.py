@@ -1,0 +1,40 @@
+"""Counts of where a project stands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nextlabel.ledger.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Status:
+    rows: int
+    labelled: int
+    imported: int
+    """How many of the labels came with the rows."""
+    pending: int
+    skipped: int
+    unasked: int
+    conflicts: int
+    classes: list[Any]
+    class_counts: list[int]
+    """Labels in each class. They were chosen, so they are not the pool's shares."""
+    finished: bool
+
+
+def status(ledger: Ledger) -> Status:
+    with ledger.reading() as state:
+        counts, labelled = state.class_counts(), len(state.labels)
+        pending = sum(row not in state.standing for row in state.pending())
+        return Status(
+            rows=state.rows,
+            labelled=labelled,
+            imported=sum(source == "import" for source in state.sources.values()),
+            pending=pending,
+            skipped=len(state.skipped),
+            unasked=state.rows - len(state.standing) - pending,
+            conflicts=len(state.conflicts),
+            classes=list(state.classes.names.values()),
+            class_counts=[counts[key] for key in state.classes.names],
+            finished=labelled == state.rows,
+        )

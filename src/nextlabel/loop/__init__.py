@@ -1,0 +1,1 @@
+"""The steps of the loop that `Learner` drives: fit, ask, and consult an oracle."""

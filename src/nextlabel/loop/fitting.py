@@ -1,0 +1,73 @@
+"""Keep a model fitted on the labels that it may see, and record each fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nextlabel.audit.reserve import reserve
+from nextlabel.features.corpus import Corpus
+from nextlabel.ledger.records import Fit
+from nextlabel.models.training import Trained, as_targets, train
+from nextlabel.store.store import Store
+
+NO_MODEL = "There is no model yet: it needs labels of two classes."
+AUDIT_LOOKAHEAD = 500
+"""Reserved rows predicted beyond those asked so far, so that `status` can score later answers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The training labels at one moment, and the model if they hold two classes."""
+
+    version: tuple[int, ...]
+    corpus: Corpus
+    keys: list[int]
+    names: list[Any]
+    rows: np.ndarray
+    y: np.ndarray
+    """Each training row's class, as a place in `names`."""
+    trained: Trained | None = None
+    record: Fit | None = None
+
+
+class Fitter:
+    def __init__(self, store: Store, estimator: Any) -> None:
+        self.store, self.estimator = store, estimator
+        self._latest: Snapshot | None = None
+
+    def current(self, *, fit: bool = True) -> Snapshot:
+        """Fit only if the ledger has changed since the last time."""
+        ledger = self.store.ledger
+        with ledger.reading() as state:
+            version, last_answer, corpus = ledger.version, ledger.last_answer, self.store.corpus
+            if self._latest is not None and self._latest.version == version:
+                return self._latest
+            keys, names = list(state.classes.names), list(state.classes.names.values())
+            held_out = reserve(state)
+            rows = np.setdiff1d(np.fromiter(state.labels, np.int64), held_out)
+            places = {key: at for at, key in enumerate(keys)}
+            y = np.array([places[state.labels[row]] for row in rows.tolist()], np.int64)
+            audited, seed = held_out[: len(state.audited) + AUDIT_LOOKAHEAD], state.settings["seed"]
+        if not fit or len(np.unique(y)) < 2:
+            return Snapshot(version, corpus, keys, names, rows, y)
+        trained = train(self.estimator, corpus, rows, y, as_targets(names), seed)
+        predicted = likeliest(trained, corpus, audited)[0].tolist()
+        predictions = {row: keys[at] for row, at in zip(audited.tolist(), predicted, strict=True)}
+        model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
+        record = ledger.add_fit(last_answer, len(rows), {"model": model, "seed": seed}, predictions)
+        self._latest = Snapshot(version, corpus, keys, names, rows, y, trained, record)
+        return self._latest
+
+
+def likeliest(
+    trained: Trained, corpus: Corpus, positions: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's likeliest class, as a place in the names, and its probability or NaN."""
+    if not len(corpus if positions is None else positions):
+        return np.arange(0), np.zeros(0)
+    found = trained.proba(corpus, positions).map(
+        lambda proba: np.column_stack([proba.argmax(axis=1), proba.max(axis=1)])
+    )
+    confidence = found[:, 1] if trained.model.gives_probabilities else np.full(len(found), np.nan)
+    return found[:, 0].astype(np.int64), confidence

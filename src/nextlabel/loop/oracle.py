@@ -1,0 +1,63 @@
+"""Consult an oracle, and keep whatever it gave however it stops."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.ledger.answers import is_skip, record_answers
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.records import Answer
+from nextlabel.notes import counted
+from nextlabel.pools.ids import as_list
+from nextlabel.tasks.classes import SKIP, class_name, is_blank
+
+
+def consult(ledger: Ledger, rows: list[int], answer: Callable[[], Any], like: Answer) -> None:
+    """Record the oracle's answers for `rows`. A generator's are recorded as they come."""
+    labels: list[Any] = []
+    refusals: list[str] = []
+    kept = 0
+
+    def keep() -> None:
+        nonlocal kept
+        fresh = zip(rows[kept:], labels[kept:], strict=False)
+        usable = {row: label for row, label in fresh if _is_usable(ledger, label, refusals)}
+        answers = [SKIP if is_blank(label) else label for label in usable.values()]
+        record_answers(ledger, list(usable), answers, lambda at: "The oracle", like)
+        kept = len(labels)
+
+    try:
+        given = answer()
+        if isinstance(given, Iterator):
+            for label in given:
+                labels += as_list([label])
+                keep()
+            given = labels
+        elif isinstance(given, Mapping) or not isinstance(given, Iterable):
+            given = [given] if len(rows) == 1 and not isinstance(given, Mapping) else []
+        if len(given := as_list(given)) != len(rows):
+            raise NextlabelError(
+                f"The oracle must give a label for each of {counted(len(rows), 'row')}, in order, "
+                f"but gave {len(given)}: {listed(given, len(rows) + 1)}"
+            )
+        labels = given
+        keep()
+    finally:
+        if kept < len(labels):  # Ctrl-C came while they were being written
+            keep()
+        ledger.give_back(rows)
+    if refusals:
+        raise NextlabelError(
+            "\n".join([*dict.fromkeys(refusals), "The oracle's other answers were kept."])
+        )
+
+
+def _is_usable(ledger: Ledger, label: Any, refusals: list[str]) -> bool:
+    state = ledger.state
+    try:
+        if not is_blank(label) and not is_skip(label):
+            state.classes.parse(label) if state.settings["closed_classes"] else class_name(label)
+    except NextlabelError as error:
+        refusals.append(str(error))
+        return False
+    return True

@@ -1,0 +1,165 @@
+"""Fit the user's model, or the default, on the view of the rows that it can read."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from nextlabel.features.columns import NUMBER, TEXT, measure
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.features import Features
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.models.default import DefaultClassifier
+from nextlabel.models.fitted import Fitted, parts
+from nextlabel.pools.containers import Rows, is_frame, is_numeric
+from nextlabel.pools.pool import Pool
+
+
+@dataclass(frozen=True)
+class View:
+    """One way to hand rows to a model."""
+
+    of_features: bool
+    step: Callable[[Any], Any] | None = None
+
+    def of(self, corpus: Corpus) -> Pool:
+        raw = corpus.rows if corpus.given is None else corpus.given
+        pool = corpus.features if self.of_features else Pool(raw)
+        return pool if self.step is None else pool.through(self.step)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    model: Fitted
+    view: View
+    names: np.ndarray
+    """The values that the model was given for the classes, in the learner's order."""
+
+    def proba(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
+        """A pool that reads as probabilities, with a column for each of `names`."""
+        inputs = self.view.of(corpus)
+        places = {name: at for at, name in enumerate(self.names.tolist())}
+        columns = [places[name] for name in self.model.classes.tolist()]
+
+        def widen(proba: np.ndarray) -> np.ndarray:
+            wide = np.zeros((len(proba), len(places)))
+            wide[:, columns] = proba
+            return wide
+
+        inputs = inputs if positions is None else inputs.subset(positions)
+        return self.model.over(inputs).through(widen, width=len(places))
+
+    def standalone(self, corpus: Corpus) -> Any:
+        """A scikit-learn estimator that takes raw rows."""
+        steps: list[Callable[..., Any]] = [corpus.recipe.apply] if self.view.of_features else []
+        steps += [self.view.step] if self.view.step else []
+        named = [
+            (f"features{at or ''}", FunctionTransformer(step)) for at, step in enumerate(steps)
+        ]
+        return (
+            Pipeline([*named, ("model", self.model.estimator)]) if steps else self.model.estimator
+        )
+
+
+def as_targets(names: Sequence[Any]) -> np.ndarray:
+    """Classes as scikit-learn takes them: as they are where it can, so that class weights apply."""
+    kinds = set(map(type, names))
+    whole = kinds == {float} and all(name.is_integer() for name in names)
+    return np.array(names if whole or kinds in ({str}, {int}, {bool}) else list(map(str, names)))
+
+
+def reads_text(estimator: Any) -> bool:
+    return any(hasattr(part, "build_analyzer") for part in parts(estimator))
+
+
+def needs_features(estimator: Any, corpus: Corpus) -> bool:
+    """Whether a model is likely to be handed nextlabel's features."""
+    if estimator is None or corpus.from_file:
+        return True
+    return not is_numeric(corpus.rows) and not reads_text(estimator)
+
+
+def fresh_copy(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, seeded wherever the user left the seed open."""
+    copy = clone(estimator, safe=False)
+    if hasattr(copy, "get_params"):
+        open_seeds = [
+            name
+            for name, value in copy.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        copy.set_params(**dict.fromkeys(open_seeds, seed % 2**32))
+    return copy
+
+
+def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray) -> Fitted:
+    with warnings.catch_warnings():
+        # Early rounds often have nearly as many classes as labels.
+        warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        estimator.fit(rows, y)
+    return Fitted(estimator)
+
+
+def train(
+    estimator: Any,
+    corpus: Corpus,
+    positions: np.ndarray,
+    y: np.ndarray,
+    names: np.ndarray,
+    seed: int,
+) -> Trained:
+    """Fit on the rows at `positions`, whose classes are `names[y]`."""
+    views = _views(estimator, corpus)
+    estimator = DefaultClassifier(seed % 2**32) if estimator is None else estimator
+    errors = []
+    for make_view in views:
+        if (view := make_view()) is None:
+            continue
+        rows = view.of(corpus).take(positions)
+        try:
+            return Trained(fit_quietly(fresh_copy(estimator, seed), rows, names[y]), view, names)
+        except (ValueError, TypeError, AttributeError) as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _views(estimator: Any, corpus: Corpus) -> list[Callable[[], View | None]]:
+    """What to offer a user's model, most direct first: it takes the first that it can fit."""
+
+    def raw() -> View | None:
+        if not corpus.from_file:
+            return View(of_features=False)
+        transforms = any(hasattr(part, "transform") for part in parts(estimator))
+        return View(False, partial(_parsed_columns, corpus.recipe)) if transforms else None
+
+    def texts() -> View | None:
+        if not (is_frame(corpus.rows) and reads_text(estimator)):
+            return None
+        recipe = corpus.recipe
+        has_text = isinstance(recipe, TableRecipe) and recipe.of_kind(TEXT)
+        return View(False, partial(_joined_texts, recipe)) if has_text else None
+
+    if estimator is None:
+        return [lambda: View(of_features=True)]
+    if corpus.given is not None or (is_numeric(corpus.rows) and not corpus.from_file):
+        return [lambda: View(of_features=False)]
+    return [raw, texts, lambda: View(True, Features.matrix)]
+
+
+def _parsed_columns(recipe: Any, rows: Rows) -> pl.DataFrame:
+    frame = recipe.used(rows)
+    return frame.with_columns(
+        pl.Series(column.name, measure(frame[column.name], NUMBER, column.spelling)[:, 0])
+        for column in recipe.of_kind(NUMBER)
+    )
+
+
+def _joined_texts(recipe: Any, rows: Rows) -> list[str]:
+    return recipe.texts(recipe.used(rows))

@@ -1,0 +1,1 @@
+"""Chunked access to rows, whatever holds them."""

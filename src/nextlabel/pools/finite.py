@@ -1,0 +1,56 @@
+"""Find infinite and missing numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, is_sparse
+from nextlabel.pools.pool import Pool
+
+
+def _infinity_error(row: Any, column: Any) -> NextlabelError:
+    return NextlabelError(
+        f"Row {quoted(row)}, column {quoted(column)} is infinite. Give it a number or leave it empty."
+    )
+
+
+def refuse_infinity(values: np.ndarray, column: str, id_of: Callable[[int], Any] = int) -> None:
+    """Check the numbers that were read from one raw column."""
+    if len(rows := np.nonzero(np.isinf(values))[0]):
+        raise _infinity_error(id_of(int(rows[0])), column)
+
+
+def check_finite(rows: Rows, ids: Sequence[Any] | np.ndarray | None = None) -> bool:
+    """Refuse infinity by row and column, and return whether any number is missing."""
+    names = None
+    if is_frame(rows):
+        floats = nw.from_native(rows, eager_only=True).select(nw.selectors.numeric())
+        names, rows = floats.columns, floats.to_native()
+    if names == [] or not is_numeric(rows):
+        return False
+
+    def check(block: Matrix, where: slice) -> bool:
+        with np.errstate(all="ignore"):
+            if np.isfinite(block @ np.ones(block.shape[1], block.dtype)).all():
+                return False
+        found = np.nonzero(abs(block) == np.inf)
+        if len(found[0]):
+            row, column = where.start + int(found[0][0]), int(found[1][0])
+            raise _infinity_error(
+                row if ids is None else ids[row], column if names is None else names[column]
+            )
+        return True
+
+    return any(Pool(rows).through(as_matrix).each_block(check))
+
+
+def fill_missing(matrix: Matrix, values: np.ndarray | float = 0.0) -> Matrix:
+    """Put each column's value in place of NaN; in a sparse matrix, 0."""
+    if not is_sparse(matrix):
+        return np.where(np.isnan(matrix), values, matrix).astype(matrix.dtype, copy=False)
+    matrix = matrix.copy()
+    matrix.data[np.isnan(matrix.data)] = 0
+    return matrix

@@ -1,0 +1,71 @@
+"""A pool: rows read a block at a time, so that no pass needs memory for more than a few blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from nextlabel.pools.containers import Rows, count, is_sparse, take
+from nextlabel.pools.threads import in_threads
+
+BLOCK_CELLS = 2**22
+MOST_BLOCK_ROWS = 2**14
+ROW_GROUP = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """A view of `data`: the rows at `positions` (default all), put through `steps` when read."""
+
+    data: Rows
+    positions: np.ndarray | None = None
+    steps: tuple[Callable[[Any], Any], ...] = ()
+    threaded: bool = True
+    width: int = 1
+    """The most cells that a step makes for a row, which bounds the size of a block."""
+
+    def __len__(self) -> int:
+        return count(self.data) if self.positions is None else len(self.positions)
+
+    def subset(self, positions: np.ndarray) -> "Pool":
+        """A view of some rows, numbered from 0. Nothing is copied."""
+        own = positions if self.positions is None else self.positions[positions]
+        return replace(self, positions=own)
+
+    def through(
+        self, step: Callable[[Any], Any], *, threaded: bool = True, width: int = 1
+    ) -> "Pool":
+        """A view that applies `step` to whatever is read, on one thread unless `threaded`."""
+        return replace(
+            self,
+            steps=(*self.steps, step),
+            threaded=self.threaded and threaded,
+            width=max(self.width, width),
+        )
+
+    def take(self, where: slice | np.ndarray = slice(None)) -> Any:
+        rows = take(self.data, where if self.positions is None else self.positions[where])
+        for step in self.steps:
+            rows = step(rows)
+        return rows
+
+    def each_block(self, work: Callable[[Any, slice], Any], width: int = 1) -> list[Any]:
+        """`work(rows, where)` for each block in order. `width` is the cells it makes per row."""
+        stored = 1 if is_sparse(self.data) else prod(getattr(self.data, "shape", ())[1:])
+        size = min(BLOCK_CELLS // max(stored, width, self.width), MOST_BLOCK_ROWS)
+        size = size - size % ROW_GROUP or max(size, 1)
+        blocks = [slice(at, min(at + size, len(self))) for at in range(0, len(self) or 1, size)]
+
+        def run(where: slice) -> Any:
+            return work(self.take(where), where)
+
+        return in_threads(run, blocks) if self.threaded else [run(where) for where in blocks]
+
+    def map(self, per_row: Callable[[Any], np.ndarray], width: int = 1) -> np.ndarray:
+        """The results of a row-by-row function, for every row."""
+        if self.positions is not None and 4 * len(self) > 3 * count(self.data):
+            # Reading a few rows too many in place is quicker than copying all the others.
+            return replace(self, positions=None).map(per_row, width)[self.positions]
+        return np.concatenate(self.each_block(lambda rows, _: per_row(rows), width))

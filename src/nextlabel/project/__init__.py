@@ -1,0 +1,1 @@
+"""The loop, driven through files."""

@@ -1,0 +1,158 @@
+"""Add a file's rows to a project."""
+
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.features.plan import Wishes
+from nextlabel.files.cells import as_text, find_column, match_column
+from nextlabel.files.read import read_table
+from nextlabel.files.table import ReadOptions, Table
+from nextlabel.ledger.answers import Told, record_answers
+from nextlabel.ledger.records import Answer
+from nextlabel.pools.containers import as_matrix, take
+from nextlabel.project.importing import Incoming, incoming
+from nextlabel.store.store import Store
+
+
+@dataclass(frozen=True)
+class Added:
+    new: int
+    changed: int
+    known: int
+    changed_labelled: list[Any]
+    """The ids of changed rows that keep a label given to their earlier content."""
+    told: Told
+
+
+def add_file(
+    store: Store,
+    file: Path,
+    reading: ReadOptions,
+    id_column: str | None,
+    label: str | None,
+    features: Path | None,
+) -> Added:
+    """Match rows on the id, or else on their content, so that adding a file twice is harmless."""
+    table = read_table(file, reading)
+    if not store.corpus.from_file:
+        raise NextlabelError("Rows can be added only to a project that was made from a file.")
+    with store.ledger.writing() as state:
+        corpus, wishes = store.corpus, Wishes(**state.settings["wishes"])
+        if (features is None) != (corpus.given is None):
+            made = "with" if features is None else "without"
+            raise NextlabelError(
+                f"This project was made {made} --features, so add {made} them too."
+            )
+        if id_column and not wishes.id:
+            raise NextlabelError(
+                "This project was made without --id, so rows are matched by content."
+            )
+        if id_column and wishes.id:
+            table = replace(
+                table,
+                frame=table.frame.rename({find_column(id_column, table.frame.columns): wishes.id}),
+            )
+        table = _with_known_names(table, corpus.rows.columns, wishes)
+        label = label or (wishes.label and match_column(wishes.label, table.frame.columns))
+        rows = incoming(table, wishes.id, label, features)
+        if label and label != wishes.label:  # labels must not become a column to learn from
+            rows = replace(
+                rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)
+            )
+        if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
+            raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
+        positions, changed = _match(store, rows, wishes)
+        is_new = positions >= len(corpus)
+        relabelled = [row for row in positions[changed].tolist() if row in state.labels]
+        if len(stored := np.flatnonzero(is_new | changed)):
+            frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
+            ids = rows.ids and [
+                rows.ids[at] if is_new[at] else corpus.ids.at([positions[at]]).tolist()[0]
+                for at in stored
+            ]
+            given = None if rows.given is None else take(rows.given, stored)
+            store.add_rows(frame, positions[stored], ids, given, file.name)
+        told = Told()
+        if rows.labels is not None:
+            like = Answer(0, "label", None, "import", origin=file.name)
+            told = record_answers(store.ledger, positions.tolist(), rows.labels, table.place, like)
+        if len(stored):
+            store.replan()
+    known = len(positions) - len(stored)
+    return Added(
+        int(is_new.sum()), int(changed.sum()), known, corpus.ids.at(relabelled).tolist(), told
+    )
+
+
+def _with_known_names(table: Table, columns: list[str], wishes: Wishes) -> Table:
+    found = {name: match_column(name, table.frame.columns) for name in columns}
+    if missing := [
+        name
+        for name in columns
+        if found[name] is None and name != wishes.label and name not in wishes.ignore
+    ]:
+        raise NextlabelError(
+            f"The file lacks columns that the project has: {listed(missing)}. "
+            "To do without one, first leave it out with `nextlabel columns --ignore`."
+        )
+    return replace(table, frame=table.frame.rename({new: old for old, new in found.items() if new}))
+
+
+def _contents(frame: pl.DataFrame, columns: list[str]) -> list[Hashable]:
+    def spelt(column: pl.Series) -> pl.Series:
+        # A CSV file's 3.50 and TRUE are a workbook's 3.5 and true.
+        texts = (
+            as_text(column).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
+        )
+        return texts.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
+
+    return list(pl.DataFrame([spelt(frame[name]) for name in columns]).iter_rows()) or [()] * len(
+        frame
+    )
+
+
+def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np.ndarray]:
+    """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
+    corpus = store.corpus
+    shared = [
+        name for name in corpus.rows.columns if name in rows.frame.columns and name != wishes.label
+    ]
+    old, new = _contents(corpus.rows, shared), _contents(rows.frame, shared)
+    if rows.ids is not None:
+        found = [corpus.ids.find(value, respelt=False) for value in rows.ids]
+    else:
+        places: dict[Hashable, deque[int]] = {}
+        for position, content in enumerate(old):
+            places.setdefault(content, deque()).append(position)
+        found = [places[content].popleft() if places.get(content) else None for content in new]
+    fresh = count(len(corpus))
+    positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
+    changed = np.array(
+        [at is not None and old[at] != content for at, content in zip(found, new, strict=True)]
+    )
+    if rows.given is not None:
+        known = np.flatnonzero(positions < len(corpus))
+        same: Any = np.isclose(
+            as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True
+        )
+        changed[known] |= ~same.all(axis=1)
+    return positions, changed
+
+
+def _keeping_old_cells(
+    frame: pl.DataFrame, old: pl.DataFrame, positions: np.ndarray
+) -> pl.DataFrame:
+    """A changed row keeps its cells in the columns that the new file lacks."""
+    absent = [name for name in old.columns if name not in frame.columns]
+    if not absent:
+        return frame
+    places = pl.Series(positions).set(pl.Series(positions >= len(old)), None)
+    return frame.hstack([old[name].gather(places) for name in absent])

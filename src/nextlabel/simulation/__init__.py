@@ -1,0 +1,1 @@
+"""The loop, replayed on labelled data against random sampling."""

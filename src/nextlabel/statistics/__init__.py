@@ -1,0 +1,1 @@
+"""Intervals, distances and keyed randomness: arrays in, arrays out."""

@@ -1,0 +1,66 @@
+"""A project for a pool that a program hands over."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.features.corpus import Corpus
+from nextlabel.ledger.ledger import FILE_NAME
+from nextlabel.pools.containers import as_matrix
+from nextlabel.pools.ids import as_list, id_text
+from nextlabel.store.parts import container_of, same_rows
+from nextlabel.store.store import Store
+
+
+def create_or_resume(
+    folder: Path,
+    corpus: Corpus,
+    classes: Sequence[Any] | None,
+    audit: float | None,
+    seed: int | None,
+) -> Store:
+    """Running the same program again goes on where it stopped."""
+    if (folder / FILE_NAME).exists():
+        store = Store.open(folder)
+        _check_same(store, corpus, classes, audit=audit, seed=seed)
+    else:
+        settings = {
+            "container": container_of(corpus.rows),
+            "given_features": corpus.given is not None,
+            "encoder": corpus.encoder,
+        }
+        with Store.creating(folder, classes, audit or 0.0, seed or 0, **settings) as draft:
+            ids = None if corpus.ids.values is None else as_list(corpus.ids.values)
+            draft.add_rows(corpus.rows, np.arange(len(corpus)), ids, corpus.given, None)
+        store = Store.open(folder)
+    store.adopt(corpus.rows, corpus.ids, corpus.given)
+    return store
+
+
+def _check_same(
+    store: Store, corpus: Corpus, classes: Sequence[Any] | None, **settings: Any
+) -> None:
+    def id_texts(of: Corpus) -> list[str] | None:
+        return None if of.ids.values is None else [id_text(value) for value in of.ids.values]
+
+    stored, state = store.corpus, store.ledger.state
+    differs = None
+    if id_texts(stored) != id_texts(corpus) or not same_rows(stored.rows, corpus.rows):
+        differs = "other rows"
+    elif (stored.given is None) != (corpus.given is None) or (
+        stored.given is not None and not same_rows(stored.given, as_matrix(corpus.given))
+    ):
+        differs = "other features"
+    for name, value in settings.items():
+        if value not in (None, state.settings[name]):
+            differs = f"{name}={state.settings[name]}"
+    for name in classes or ():
+        if state.classes.find(name) is None:
+            differs = f"no class {quoted(name)}"
+    if differs:
+        raise NextlabelError(
+            f"{store.folder} is a project with {differs}. Open it with nl.open, or choose another path."
+        )

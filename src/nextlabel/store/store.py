@@ -1,0 +1,194 @@
+"""A ledger and the rows that it speaks of.
+
+A project folder holds `ledger.sqlite`, `rows/` and a disposable `cache/`. Each arrival of rows is
+a part of `rows/`, and counts only once the ledger names it.
+"""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError, quoted, whole_number
+from nextlabel.features.corpus import Corpus, Recipe
+from nextlabel.features.plan import Wishes
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.files.atomic import atomically
+from nextlabel.files.cells import cells_of, column_of
+from nextlabel.ledger.classes import add_classes
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.records import Arrival
+from nextlabel.ledger.schema import damaged
+from nextlabel.pools.containers import Rows, as_matrix, count, is_frame, take
+from nextlabel.pools.ids import Ids, id_text
+from nextlabel.store.parts import FILE, join_parts, load_part, restore, save_part
+
+MOST_AUDIT = 0.9
+
+
+class Store:
+    def __init__(
+        self, ledger: Ledger, folder: Path | None = None, corpus: Corpus | None = None
+    ) -> None:
+        self.ledger, self.folder, self._corpus = ledger, folder, corpus
+        self._loaded = self._rows_version() if corpus is not None else None
+
+    @classmethod
+    def open(cls, folder: Path) -> "Store":
+        return cls(Ledger(folder), folder.absolute())
+
+    @classmethod
+    def in_memory(
+        cls, corpus: Corpus, classes: Sequence[Any] | None, audit: float, seed: int
+    ) -> "Store":
+        ledger = Ledger(None, create=True)
+        _begin(ledger, classes, audit, seed)
+        ledger.add_arrival(Arrival(len(corpus), None, None))
+        return cls(ledger, None, corpus)
+
+    @classmethod
+    @contextmanager
+    def creating(
+        cls, folder: Path, classes: Sequence[Any] | None, audit: float, seed: int, **settings: Any
+    ) -> Iterator["Store"]:
+        """A new project, which appears at `folder` only if the block ends well."""
+        check_free(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with atomically(folder) as draft:
+            (draft / "rows").mkdir(parents=True)
+            ledger = Ledger(draft, create=True)
+            try:
+                _begin(ledger, classes, audit, seed, **settings)
+                yield cls(ledger, draft)
+            finally:
+                ledger.close()
+
+    def add_rows(
+        self,
+        rows: Rows,
+        positions: np.ndarray,
+        ids: Sequence[Any] | None,
+        given: Rows,
+        origin: str | None,
+    ) -> None:
+        """Store rows at `positions`: past the end they are new, and before it they take over."""
+        assert self.folder is not None
+        with self.ledger.writing() as state:
+            part = f"{len(state.arrivals) + 1:04}-{secrets.token_hex(4)}"
+            places = {"position": pl.Series(positions)}
+            if ids is not None:
+                plain = [value if type(value) in (int, str) else id_text(value) for value in ids]
+                places["id"] = column_of("id", plain)
+            save_part(self.folder / "rows" / f"{part}-rows", rows)
+            save_part(self.folder / "rows" / f"{part}-places", pl.DataFrame(places))
+            if given is not None:
+                save_part(self.folder / "rows" / f"{part}-features", as_matrix(given))
+            total = max(state.rows, int(positions.max(initial=-1)) + 1)
+            self.ledger.add_arrival(Arrival(total, part, origin))
+
+    def _rows_version(self) -> tuple[int, Any]:
+        state = self.ledger.state
+        return len(state.arrivals), state.settings.get("recipe")
+
+    @property
+    def corpus(self) -> Corpus:
+        """The rows, with any that another process has added."""
+        with self.ledger.reading():
+            version = self._rows_version()
+            if self._corpus is None or self._loaded != version:
+                self._corpus, self._loaded = self._load(), version
+            return self._corpus
+
+    def adopt(self, rows: Rows, ids: Ids, given: Rows) -> None:
+        """Use the caller's own objects for the stored rows, which they equal."""
+        self._corpus, self._loaded = self._as_corpus(rows, ids, given), self._rows_version()
+
+    def _load(self) -> Corpus:
+        assert self.folder is not None
+        state, folder = self.ledger.state, self.folder / "rows"
+
+        def joined(kind: str) -> Rows:
+            return join_parts([load_part(folder / f"{a.part}-{kind}") for a in state.arrivals])
+
+        rows, places = joined("rows"), joined("places")
+        given = joined("features") if state.settings["given_features"] else None
+        if count(rows) != len(places) or len(places) < state.rows:
+            raise damaged(folder, "rows are missing")
+        if len(state.arrivals) > 1:
+            latest = np.zeros(state.rows, np.int64)
+            np.maximum.at(latest, places["position"].to_numpy(), np.arange(len(places)))
+            rows, places = take(rows, latest), places[latest]
+            given = None if given is None else take(given, latest)
+        ids = Ids.trusted(cells_of(places["id"])) if "id" in places else Ids(state.rows)
+        return self._as_corpus(restore(rows, state.settings["container"], ids.values), ids, given)
+
+    def _as_corpus(self, rows: Rows, ids: Ids, given: Rows) -> Corpus:
+        assert self.folder is not None
+        state = self.ledger.state
+        plain = Corpus(
+            rows,
+            ids,
+            given,
+            state.settings["encoder"],
+            list(state.classes.names.values()),
+            cache=self.folder / "cache",
+            cache_key=str(state.arrivals[-1].part),
+            from_file=state.settings["container"]["kind"] == FILE,
+        )
+
+        def recipe() -> Recipe:
+            if given is None and (stored := self.ledger.state.settings.get("recipe")):
+                return TableRecipe.from_json(stored)
+            if isinstance(plain.recipe, TableRecipe):
+                self.ledger.set(recipe=asdict(plain.recipe))
+                self._loaded = self._rows_version()
+            return plain.recipe
+
+        return replace(plain, recipe_of=recipe)
+
+    def replan(self) -> None:
+        """Decide afresh what the columns are, from all the rows and labels so far."""
+        corpus, state = self.corpus, self.ledger.state
+        if corpus.given is not None or not is_frame(corpus.rows):
+            return
+        labels = pl.Series([None] * len(corpus), dtype=pl.Int64)
+        if state.labels:
+            labels = labels.scatter(list(state.labels), list(state.labels.values()))
+        fresh = replace(
+            corpus,
+            encoder=state.settings["encoder"],
+            classes=list(state.classes.names.values()),
+            labels=labels if state.labels else None,
+            wishes=Wishes(**state.settings["wishes"]),
+            recipe_of=None,
+        )
+        self.ledger.set(recipe=asdict(fresh.recipe))
+
+
+def check_free(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise NextlabelError(
+            f"{folder} already exists, and is left as it is. Go on with it, or choose another name."
+        )
+
+
+def _begin(
+    ledger: Ledger, classes: Sequence[Any] | None, audit: float, seed: int, **settings: Any
+) -> None:
+    if not (isinstance(audit, int | float) and 0 <= audit <= MOST_AUDIT):
+        raise NextlabelError(f"audit is a share from 0 to {MOST_AUDIT}: got {quoted(audit)}.")
+    with ledger.writing():
+        ledger.set(
+            project=f"nl-{secrets.token_hex(5)}",
+            task="classes",
+            audit=float(audit),
+            seed=whole_number("seed", seed),
+            closed_classes=bool(classes),
+            **settings,
+        )
+        add_classes(ledger, classes or [])

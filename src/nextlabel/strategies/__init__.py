@@ -1,0 +1,1 @@
+"""The registry of scores and batch rules, and one round of selection."""

@@ -1,0 +1,35 @@
+"""Scores that need at most one model's probabilities."""
+
+from typing import Any
+
+import numpy as np
+
+from nextlabel.scores import uncertainty
+from nextlabel.strategies.registry import PROBABILITIES, SCORES, register
+from nextlabel.strategies.round import Round
+
+ONE_PASS = "one pass"
+
+
+@register(SCORES, "random", cost="none")
+def random(round_: Round, options: Any) -> np.ndarray:
+    """A uniform random number: the baseline."""
+    return round_.uniform("random")
+
+
+@register(SCORES, "least-confidence", PROBABILITIES, cost=ONE_PASS)
+def least_confidence(round_: Round, options: Any) -> np.ndarray:
+    """The chance that the likeliest class is wrong."""
+    return round_.proba.map(uncertainty.least_confidence)
+
+
+@register(SCORES, "margin", PROBABILITIES, cost=ONE_PASS)
+def margin(round_: Round, options: Any) -> np.ndarray:
+    """One minus the likeliest class's lead over the runner-up."""
+    return round_.proba.map(uncertainty.margin)
+
+
+@register(SCORES, "entropy", PROBABILITIES, cost=ONE_PASS)
+def entropy(round_: Round, options: Any) -> np.ndarray:
+    """The entropy of the predicted classes."""
+    return round_.proba.map(uncertainty.entropy)

@@ -1,0 +1,144 @@
+"""The task of putting each row in one class."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, choices, listed, quoted
+
+ClassName: TypeAlias = str | int | float | bool
+SKIP = "(skip)"
+MOST_CLASSES = 10_000
+
+
+def is_blank(answer: Any) -> bool:
+    """None, NaN, pandas' NA or nothing but spaces."""
+    if isinstance(answer, str):
+        return not answer.strip()
+    return answer is None or str(answer) in ("nan", "<NA>", "NaT")
+
+
+def class_name(answer: Any) -> ClassName:
+    if is_blank(answer):
+        raise NextlabelError("A class needs a name: got a blank.")
+    if isinstance(answer, str):
+        if loose(answer) == SKIP:
+            raise NextlabelError(f"{SKIP} cannot be a class: in a sheet it skips the row.")
+        return answer.strip()
+    if not isinstance(answer, int | float) or math.isinf(answer):
+        raise NextlabelError(f"A class is a text, a number or true/false: got {quoted(answer)}.")
+    return answer
+
+
+def loose(name: Any) -> str:
+    """A spelling that survives a typist and a spreadsheet.
+
+    >>> loose(" Needs  Review"), loose("01.0"), loose(1.0), loose("TRUE")
+    ('needs review', '1', '1', '1')
+    """
+    text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    if number := re.fullmatch(r"\+?(-?)0*(\d+?)(?:\.(\d*?)0*)?", text):
+        return number[1] + number[2] + (f".{number[3]}" if number[3] else "")
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+class Classes:
+    """Classes under keys that never change, with the names they have had and their merges."""
+
+    def __init__(self) -> None:
+        self.names: dict[int, ClassName] = {}
+        self.descriptions: dict[int, str] = {}
+        self.next_key = 0
+        self._merged: dict[int, int] = {}
+        self._exact: dict[str, int] = {}
+        self._loose: dict[str, set[int]] = {}
+        self._former: dict[str, int] = {}
+        self._last_names: dict[int, ClassName] = {}
+
+    def apply(self, action: str, key: int, value: Any) -> None:
+        """Replay one recorded change: add, rename, describe, merge or remove."""
+        if action == "describe":
+            self.descriptions[key] = value
+            return
+        if action != "add":
+            old = self.names[key]
+            del self._exact[str(old)]
+            self._loose[loose(old)].discard(key)
+            self._former[loose(old)] = key
+        if action in ("add", "rename"):
+            self.names[key], self._exact[str(value)] = value, key
+            self._loose.setdefault(loose(value), set()).add(key)
+            self.next_key = max(self.next_key, key + 1)
+        else:
+            self._last_names[key] = self.names.pop(key)
+        if action == "merge":
+            self._merged[key] = value
+
+    def current(self, key: int) -> int | None:
+        """The class that a key now stands for, or None if it was removed."""
+        while key in self._merged:
+            key = self._merged[key]
+        return key if key in self.names else None
+
+    def name_of(self, key: int | None) -> ClassName | None:
+        """Today's name for a recorded answer, or the last name of a class since removed."""
+        if key is None:
+            return None
+        current = self.current(key)
+        return self._last_names[key] if current is None else self.names[current]
+
+    def find(self, answer: Any, *, former: bool = True) -> int | None:
+        """The class that an answer names. Old names count, since sheets may still carry them."""
+        if (key := self._exact.get(str(answer).strip())) is not None:
+            return key
+        spelling = loose(answer)
+        near = self._loose.get(spelling, set())
+        if len(near) > 1:
+            names = listed(self.names[key] for key in sorted(near))
+            raise NextlabelError(f"{quoted(answer)} could be any of {names}. Spell it exactly.")
+        if near:
+            return next(iter(near))
+        return self.current(self._former[spelling]) if former and spelling in self._former else None
+
+    def parse(self, answer: Any, *, former: bool = True) -> int:
+        if (key := self.find(answer, former=former)) is None:
+            hint = choices(answer, self.names.values()) if self.names else "There are none yet."
+            raise NextlabelError(f"{quoted(answer)} is not one of the classes. {hint}")
+        return key
+
+    def unknown(self, answers: Iterable[Any]) -> list[ClassName]:
+        """The new classes among some answers, sorted, each in its commonest spelling."""
+        new: dict[str, ClassName] = {}
+        names = Counter((type(name), name) for name in map(class_name, answers))
+        for (_, name), _ in names.most_common():
+            if self.find(name) is None:
+                new.setdefault(loose(name), name)
+        return sorted(new.values(), key=lambda name: (isinstance(name, str), name))
+
+    def merge_answers(self, keys: Sequence[int]) -> int:
+        """The commonest of several people's answers, oldest first; the latest breaks a tie."""
+        return Counter(reversed(keys)).most_common(1)[0][0]
+
+
+def name_array(names: Sequence[ClassName]) -> np.ndarray:
+    """Classes as an array in which none changes type."""
+    return np.array(names, None if len(set(map(type, names))) == 1 else object)
+
+
+def declared(names: Iterable[Any]) -> list[ClassName]:
+    """Check a list of classes. "a" and "A" may differ; 1 and "1" may not."""
+    checked = [class_name(name) for name in names]
+    if len(checked) > MOST_CLASSES:
+        raise NextlabelError(f"{len(checked):,} classes is past the limit of {MOST_CLASSES:,}.")
+    alike: dict[str, list[ClassName]] = {}
+    for name in checked:
+        for other in alike.setdefault(loose(name), []):
+            if name == other or type(name) is not type(other):
+                raise NextlabelError(f"{quoted(other)} and {quoted(name)} are the same class.")
+        alike[loose(name)].append(name)
+    return checked

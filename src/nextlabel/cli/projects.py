@@ -59,9 +59,8 @@ def init(
     )
     _ = store.corpus.features
     now = status(store.ledger)
-    print(
-        f"Made {folder}: {counted(now.rows, 'row')}, {now.labelled:,} labelled, {counted(len(now.classes), 'class')}."
-    )
+    rows, known = counted(now.rows, "row"), counted(len(now.classes), "class")
+    print(f"Made {folder}: {rows}, {now.labelled:,} labelled, {known}.")
     detail(f"Next: nextlabel ask {shlex.quote(str(folder))} -k 50 -o sheet.xlsx")
 
 
@@ -94,7 +93,8 @@ def add(
     print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
     if added.changed_labelled:
         note(
-            f"These rows changed after they were labelled, and keep their labels: {listed(added.changed_labelled, 20)}."
+            f"These rows changed after they were labelled, and keep their labels: "
+            f"{listed(added.changed_labelled, 20)}."
         )
 
 

@@ -7,7 +7,13 @@ import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.features.dates import date_numbers, parse_dates
+from nextlabel.features.dates import (
+    SERIAL,
+    SERIAL_OF_1970,
+    date_numbers,
+    days_since_1970,
+    parse_dates,
+)
 from nextlabel.features.numbers import parse_numbers, without_missing
 from nextlabel.files.cells import as_text, holds_vectors
 
@@ -45,11 +51,12 @@ def category_texts(cells: pl.Series) -> pl.Series:
 
 def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
     """A column of numbers or dates as floats in two dimensions, with NaN for what is missing."""
+    if kind == DATE and spelling == SERIAL:
+        return date_numbers(measure(cells, NUMBER, ".")[:, 0] - SERIAL_OF_1970)
     if kind == DATE:
-        is_typed = cells.dtype in (pl.Date, pl.Datetime)
-        return date_numbers(
-            cells if is_typed else parse_dates(without_missing(as_text(cells)), spelling)
-        )
+        if cells.dtype not in (pl.Date, pl.Datetime):
+            cells = parse_dates(without_missing(as_text(cells)), spelling)
+        return date_numbers(days_since_1970(cells))
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time)):
         cells = parse_numbers(without_missing(as_text(cells)), spelling or ".")
     physical = cells if cells.dtype.is_numeric() else cells.to_physical()

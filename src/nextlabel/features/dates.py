@@ -1,5 +1,7 @@
 """Read dates from text, and turn them into numbers that a model can use."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -23,6 +25,10 @@ _DAYS = {
 _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _LOOKS_LIKE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]|\p{L}{3,9} \d{1,2},? )\d{1,4}([ T]\d.*)?$"
 SAMPLE = 200
+SERIAL, SERIAL_OF_1970 = "serial", 25_569
+_DATE_NAME = re.compile(
+    r"(?i)(^|[\W_])(date|datum|created|updated|opened|closed)($|[\W_])|_(at|on)$"
+)
 
 
 def parse_dates(texts: pl.Series, order: str | None) -> pl.Series:
@@ -50,6 +56,12 @@ def looks_like_dates(texts: pl.Series) -> bool:
     return 2 * texts.head(SAMPLE).str.contains(_LOOKS_LIKE).sum() > min(len(texts), SAMPLE)
 
 
+def looks_like_serials(name: str, numbers: np.ndarray) -> bool:
+    """Whether a column is dates that a spreadsheet saved as its own day numbers."""
+    recent = (numbers > SERIAL_OF_1970) & (numbers < 2 * SERIAL_OF_1970)
+    return bool(_DATE_NAME.search(name) and len(numbers) and recent.all())
+
+
 def date_order(texts: pl.Series, given: str | None) -> str | None:
     """Whether the day or the month comes first, from the dates that can be read only one way."""
     texts = texts.filter(texts.str.contains(r"^\d{1,2}[-/]\d{1,2}[-/]\d{2}")).unique(
@@ -70,9 +82,12 @@ def date_order(texts: pl.Series, given: str | None) -> str | None:
     return given or DAY_FIRST
 
 
-def date_numbers(dates: pl.Series) -> np.ndarray:
-    """Days since 1970, then the place in the year, week and day, each as a point on a circle."""
+def days_since_1970(dates: pl.Series) -> np.ndarray:
     dates = dates.dt.replace_time_zone(None) if dates.dtype == pl.Datetime else dates
-    days = dates.cast(pl.Datetime("ms")).dt.epoch("ms").cast(pl.Float64).to_numpy() / 86_400_000
+    return dates.cast(pl.Datetime("ms")).dt.epoch("ms").cast(pl.Float64).to_numpy() / 86_400_000
+
+
+def date_numbers(days: np.ndarray) -> np.ndarray:
+    """The day, then its place in the year, week and day, each as a point on a circle."""
     turns = 2 * np.pi * np.column_stack([days / 365.2425 % 1, np.floor(days) / 7 % 1, days % 1])
     return np.column_stack([days, np.sin(turns), np.cos(turns)])

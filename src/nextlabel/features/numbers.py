@@ -48,6 +48,11 @@ def _well_formed(digits: pl.Series, decimal: str) -> pl.Series:
     return digits.str.contains(rf"^({whole})([{decimal}][0-9]*)?$")
 
 
+def _plain(digits: pl.Series, decimal: str) -> pl.Series:
+    plain = digits.str.replace_all("," if decimal == "." else r"\.", "").str.replace(",", ".")
+    return plain.set(~_well_formed(digits, decimal).fill_null(False), None)
+
+
 def parse_numbers(texts: pl.Series, decimal: str) -> pl.Series:
     """Floats, with null where a cell is not a number or its unit is not the column's."""
     if decimal == ".":
@@ -56,14 +61,16 @@ def parse_numbers(texts: pl.Series, decimal: str) -> pl.Series:
             return quick
     parts = _parts(texts)
     digits = parts["digits"].str.replace_all("[ ']", "")
-    plain = digits.str.replace_all("," if decimal == "." else r"\.", "").str.replace(",", ".")
+    # A cell that only the other decimal mark can explain is read with that one.
+    other = "," if decimal == "." else "."
+    plain = _plain(digits, decimal).fill_null(_plain(digits, other))
     size = (plain + parts["power"].fill_null("")).cast(pl.Float64, strict=False)
     minus = parts["sign"].eq_missing("-")
     for mark in ("open", "inner", "after"):
         minus |= parts[mark].is_not_null()
     unit = parts["unit"]
     usual = unit.drop_nulls().mode().sort().head(1).implode()
-    fits = _well_formed(digits, decimal) & (unit.is_null() | unit.is_in(usual))
+    fits = unit.is_null() | unit.is_in(usual)
     numbers = (size * (1 - 2 * minus.cast(pl.Int8))).set(~fits.fill_null(False), None)
     infinite = texts.str.contains(r"(?i)^[+-]?inf(inity)?$").fill_null(False)
     return numbers.set(infinite, float("inf")).alias(texts.name)

@@ -22,9 +22,15 @@ from nextlabel.features.columns import (
     vector_matrix,
     vectors,
 )
-from nextlabel.features.dates import date_order, looks_like_dates, parse_dates
+from nextlabel.features.dates import (
+    SERIAL,
+    date_order,
+    looks_like_dates,
+    looks_like_serials,
+    parse_dates,
+)
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
-from nextlabel.files.cells import as_text, find_column
+from nextlabel.files.cells import MIXED, as_text, find_column
 from nextlabel.notes import counted, detail, note
 from nextlabel.pools.finite import refuse_infinity
 
@@ -104,9 +110,9 @@ def _sample(texts: pl.Series) -> pl.Series:
 
 
 def _decimal_votes(cells: pl.Series) -> tuple[int, int]:
-    if cells.dtype != pl.String:
+    if cells.dtype not in (pl.String, MIXED):
         return 0, 0
-    sample = _sample(cells.drop_nulls()).str.strip_chars()
+    sample = as_text(_sample(cells.drop_nulls())).str.strip_chars()
     return decimal_votes(sample) if sample.str.contains(r"\d[.,]\d").any() else (0, 0)
 
 
@@ -154,6 +160,9 @@ def _plan_measure(
     values = measure(cells, column.kind, column.spelling)
     refuse_infinity(values, column.name, id_of)
     known = values[~np.isnan(values[:, 0])]
+    if column.kind == NUMBER and looks_like_serials(column.name, known):
+        as_dates = Column(column.name, DATE, "spreadsheet day numbers", SERIAL)
+        return _plan_measure(as_dates, cells, id_of, forced, written)
     has_gaps, distinct = len(known) < len(values), len(np.unique(known[:, 0]))
     if distinct + has_gaps < 2:
         return Column(column.name, UNUSED, "it never varies" if distinct else "it is empty")

@@ -48,12 +48,12 @@ def _choose_sheet(book: CalamineWorkbook, options: ReadOptions) -> CalamineSheet
     if options.sheet is not None:
         for name in book.sheet_names:
             if name.casefold() == options.sheet.casefold():
-                return book.get_sheet_by_name(name)
+                return book.get_sheet_by_name(name, load_merged_cells=False)
         raise NextlabelError(
             f"it has no sheet {quoted(options.sheet)}. {choices(options.sheet, book.sheet_names)}"
         )
     sheets = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]

@@ -59,6 +59,8 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
         answered = {entry.row for entry in audits if entry.row in state.standing}
         covered = np.setdiff1d(np.array([*state.labels, *state.pending()], np.int64), held_out)
         seed, number = state.settings["seed"], state.rounds
+    if not audits and not len(candidates):
+        return [], []
     identity = _identity(corpus, strategy, fitter)
     audits, seen = _until_a_copy(audits, answered, identity, len(candidates) >= k)
     asks = [entry for entry in audits if entry.row not in answered]

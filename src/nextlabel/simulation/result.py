@@ -106,7 +106,10 @@ class Simulation:
     @property
     def caption(self) -> str:
         runs = len(self.scores[BASELINE])
-        return f"Mean {self.metric} by number of labels, on {self.test_rows:,} test rows, over {counted(runs, 'paired run')}."
+        return (
+            f"Mean {self.metric} by number of labels, on {self.test_rows:,} test rows, "
+            f"over {counted(runs, 'paired run')}."
+        )
 
     def __repr__(self) -> str:
         lines = self.table()

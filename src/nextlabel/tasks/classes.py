@@ -44,6 +44,7 @@ def loose(name: Any) -> str:
     text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
     if number := re.fullmatch(r"\+?(-?)0*(\d+?)(?:\.(\d*?)0*)?", text):
         return number[1] + number[2] + (f".{number[3]}" if number[3] else "")
+    text = text.removesuffix(".") or text
     return {"true": "1", "false": "0"}.get(text, text)
 
 

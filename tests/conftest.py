@@ -1,0 +1,92 @@
+import csv
+import io
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from nextlabel.cli import main
+
+os.environ["NEXTLABEL_ENCODER"] = "none"  # the encoder's own tests name it
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+TOPICS = {
+    "billing": ["invoice", "refund", "charged", "payment"],
+    "bug": ["crash", "error", "freezes", "broken"],
+    "other": ["thanks", "guide", "webinar", "partner"],
+}
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.out, newline="")))
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command. It must succeed, unless `fails` gives words that its error must hold."""
+
+    def run(*arguments, fails=None):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        outcome = Outcome(stopped.value.code, *capsys.readouterr())
+        assert bool(outcome.code) == (fails is not None), outcome.err
+        assert (fails or "") in outcome.err
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def write_csv():
+    def write(path, rows):
+        with Path(path).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def tickets():
+    """300 distinct texts, and their classes."""
+    random = np.random.default_rng(0)
+    labels = random.choice(list(TOPICS), 300).tolist()
+    filler = [a + b for a in ("ka", "lo", "mi", "nu", "pe") for b in ("ra", "so", "tu", "vi")]
+    texts = [
+        " ".join([*random.choice(TOPICS[label], 2), *random.choice(filler, 4)]) for label in labels
+    ]
+    return texts, labels
+
+
+@pytest.fixture
+def project(cli, write_csv, tickets):
+    """A project of the tickets, whose ids are 000 to 299."""
+    write_csv("t.csv", [{"id": f"{at:03}", "text": text} for at, text in enumerate(tickets[0])])
+    cli("init", "t.csv", "--classes", "billing,bug,other", "--id", "id")
+    return "t.nextlabel"
+
+
+@pytest.fixture
+def blobs():
+    random = np.random.default_rng(0)
+    y = random.integers(3, size=400)
+    return random.standard_normal((400, 5)) + 2.5 * np.eye(5)[y], y

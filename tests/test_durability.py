@@ -1,0 +1,144 @@
+"""No acknowledged answer is lost, whatever happens to the process or the files."""
+
+import gc
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nextlabel as nl
+from nextlabel.ledger import schema
+
+RELEASED = sorted((Path(__file__).parent / "projects").glob("*.nextlabel"))
+
+# Forked from one process that has done the imports, so that each kill lands in real work.
+KILLS = """
+import os, random, signal, time
+from pathlib import Path
+import nextlabel.learner as nl
+from nextlabel.ledger.ledger import Ledger
+
+chance, acknowledged = random.Random(0), {}
+for _ in range(200):
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        learner = nl.open("p", strategy="random")
+        while True:
+            ids = learner.ask(3).tolist()
+            learner.tell(ids, ["ab"[row % 2] for row in ids])
+            os.write(writer, f"{ids[0]} {ids[1]} {ids[2]}\\n".encode())
+    os.close(writer)
+    with os.fdopen(reader) as pipe:
+        told = pipe.readline() if chance.random() < 0.8 else ""
+        time.sleep(chance.uniform(0, 0.02))
+        os.kill(child, signal.SIGKILL)
+        assert os.waitpid(child, 0)[1] == signal.SIGKILL
+        acknowledged |= {int(row): int(row) % 2 for row in (told + pipe.read()).split()}
+    ledger = Ledger(Path("p"))
+    labels = ledger.state.labels
+    ledger.close()
+    assert acknowledged.items() <= labels.items()
+    assert len(labels) % 3 == 0, "half of a tell was kept"
+assert len(acknowledged) > 400
+"""
+
+WORKER = """
+import sys, nextlabel as nl
+learner = nl.open(sys.argv[1], strategy="facility")
+while len(ids := learner.ask(7)):
+    learner.tell(ids, ["bug"] * len(ids), who=sys.argv[2])
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_200_kills_lose_no_acknowledged_answer():
+    nl.Learner(np.arange(20_000.0)[:, None], classes=["a", "b"], path="p").ledger.close()
+    subprocess.run([sys.executable, "-c", KILLS], check=True, timeout=400)
+
+
+def test_processes_never_get_the_same_row(project):
+    workers = [subprocess.Popen([sys.executable, "-c", WORKER, project, who]) for who in "abc"]
+    assert [worker.wait() for worker in workers] == [0, 0, 0]
+    assert sorted(answer["id"] for answer in nl.open(project).history) == [
+        f"{n:03}" for n in range(300)
+    ]
+
+
+def test_threads_never_get_the_same_row(blobs):
+    learner = nl.Learner(blobs[0], audit=0.2)
+    with ThreadPoolExecutor(8) as threads:
+        batches = list(threads.map(learner.ask, [10] * 16))
+    assert len({row for batch in batches for row in batch}) == 160
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: b"not a database" * 99,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:8192] + bytes(4096) + data[12288:],
+    ],
+)
+def test_a_damaged_ledger_is_reported_and_left_alone(cli, project, damage):
+    gc.collect()  # closes the ledger, which folds its log into the file
+    ledger = Path(project, "ledger.sqlite")
+    ledger.write_bytes(damaged := damage(ledger.read_bytes()))
+    for command in ("status", "ask"):
+        cli(command, project, fails="is damaged")
+    assert ledger.read_bytes() == damaged
+
+
+def test_damaged_rows_are_reported(cli, project):
+    next(Path(project).glob("rows/*-rows.parquet")).write_bytes(b"damaged beyond reading")
+    cli("export", project, fails="is damaged")
+
+
+def test_the_ledger_is_append_only(project):
+    nl.open(project).tell(["001"], ["bug"])
+    with (
+        closing(sqlite3.connect(f"{project}/ledger.sqlite")) as db,
+        pytest.raises(sqlite3.IntegrityError),
+    ):
+        db.execute("DELETE FROM answers")
+
+
+@pytest.mark.parametrize("stored", RELEASED, ids=lambda path: path.name)
+def test_projects_of_every_released_format_open_whole(cli, stored):
+    shutil.copytree(stored, "p")
+    expected = json.loads(stored.with_suffix(".json").read_text())
+    learner = nl.open("p")
+    assert learner.labels == expected["labels"]
+    assert learner.skipped.tolist() == expected["skipped"]
+    assert json.loads(cli("status", "p", "--json").out)["estimate"] == expected["estimate"]
+    assert [row["message"] for row in cli("export", "p").rows] == expected["messages"]
+    assert len(learner.ask(5)) == 5
+
+
+def test_a_migration_is_all_or_nothing(project, monkeypatch):
+    def dump():
+        with closing(sqlite3.connect(f"{project}/ledger.sqlite")) as db:
+            return [*db.iterdump(), *db.execute("PRAGMA user_version")]
+
+    nl.open(project).tell(["001"], ["bug"])
+    before, released = dump(), schema.MIGRATIONS
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, ["CREATE TABLE new (a)", "NONSENSE"]])
+    with pytest.raises(nl.NextlabelError, match="NONSENSE"):
+        nl.open(project)
+    assert dump() == before
+
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, ["CREATE TABLE new (a)"]])
+    assert nl.open(project).labels == {"001": "bug"}
+    upgraded = dump()
+    monkeypatch.setattr(schema, "MIGRATIONS", released)
+    with pytest.raises(nl.NextlabelError, match="Upgrade nextlabel"):
+        nl.open(project)
+    assert dump() == upgraded != before

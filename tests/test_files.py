@@ -1,0 +1,173 @@
+"""Files as people save them give the clean file's rows, or an error that names the cause."""
+
+import datetime as dt
+import json
+import tempfile
+from pathlib import Path
+
+import openpyxl
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextlabel import NextlabelError
+from nextlabel.files.cells import cells_of
+from nextlabel.files.read import read_table
+from nextlabel.files.table import ReadOptions
+from nextlabel.files.write import write_table
+
+CLEAN = 'id,text,amount\n007,"Café, très cher à Genève",1.50\n#8,Où est ma facture d\'été,-2\n'
+ROWS = [
+    {"id": "007", "text": "Café, très cher à Genève", "amount": "1.50"},
+    {"id": "#8", "text": "Où est ma facture d'été", "amount": "-2"},
+]
+
+
+def read(content, name="f.csv", **options):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(Path(name), ReadOptions(**options)).frame
+
+
+def separated(sep):
+    return CLEAN.replace(",", sep).replace(f"Café{sep}", "Café,")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",\n", "\n,,\n")),
+        *(separated(sep) for sep in (";", "\t", "|", ", ")),
+        "sep=;\n" + separated(";"),
+        "Report,,\n\n" + CLEAN,
+        "Report, March\n" + separated(";"),
+        "Exported:,2026-01-01\n" + CLEAN,
+        CLEAN + "Total,,-0.50\n",
+        CLEAN.replace("amount\n", "amount\n,,EUR\n"),
+        "```csv\n" + CLEAN + "```\n",
+    ],
+)
+def test_csv_as_people_save_it(content):
+    assert read(content).to_dicts() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "rows"),
+    [
+        (",text\n0,a\n1,b\n", ["column 1", "text"], 2),
+        (",text,size\n0,a,1\n1,b,2\n", ["column 1", "text", "size"], 2),
+        ("text\nHello, world\nno comma\nnor here\n", ["text"], 3),
+        ("a,a,b\nx,y,z\n", ["a", "a (2)", "b"], 1),
+        ("0,1,2\n0.5,0.1,0.3\n", ["0", "1", "2"], 1),
+        ("a,b,c\nx\ny\nz\n", ["a", "b", "c"], 3),
+        ('a\tb\n"Hi" she said\t1\nplain\t2\n', ["a", "b"], 2),
+    ],
+)
+def test_awkward_headers_lose_no_row(content, columns, rows):
+    frame = read(content)
+    assert (frame.columns, len(frame)) == (columns, rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("", "f.csv", "empty"),
+        ("a,b\n", "f.csv", "no rows"),
+        ("a,b\nx,1\ny,2\nz,oops,3\n", "f.csv", "line 4 has 3 cells"),
+        ('a,b\nx,1\n"never closed,2\nz,3\n', "f.csv", "line 3 has a quote"),
+        ("5.1,3.5,1.4\n4.9,3.0,1.4\n", "f.csv", "--header-row 0"),
+        ("Who,,What\nid,text,size\n1,a,2\n", "f.csv", "line 1 or line 2"),
+        ('{"a": 1}\n\n{"a": \n', "f.jsonl", "line 3 is not JSON"),
+        ("not a workbook", "f.xlsx", "not a readable workbook"),
+        ("not parquet at all", "f.parquet", "not readable Parquet"),
+        ("x", "f.docx", "must end in"),
+    ],
+)
+def test_unreadable_files_name_the_cause(content, name, cause):
+    with pytest.raises(NextlabelError, match=cause):
+        read(content, name)
+
+
+def test_options_overrule_the_guesses():
+    assert read("5.1,3.5\n4.9,3.0\n", header_row=0).shape == (2, 2)
+    assert read("t\na, b\nc, d\n", sep="none")["t"].to_list() == ["a, b", "c, d"]
+    with pytest.raises(NextlabelError, match="line 2 is not utf-8"):
+        read(CLEAN.encode("cp1252"), encoding="utf-8")
+
+
+def test_plain_text_is_an_item_a_line_and_blank_lines_are_reported(caplog):
+    caplog.set_level("INFO", "nextlabel")
+    assert read('a, "b"\n\nc\x0cd\n', "f.txt")["text"].to_list() == ['a, "b"', "c\x0cd"]
+    assert "Read 2 rows" in caplog.text
+    assert "1 blank line" in caplog.text
+
+
+def test_workbook_cells_keep_their_types_on_the_way_out():
+    table = [
+        ("id", "mixed", "when", "size"),
+        ("007", 5, dt.datetime(2026, 1, 2), 1.5),
+        ("008", "n/a", dt.datetime(2026, 1, 2, 9, 30), 2),
+    ]
+    book = openpyxl.Workbook()
+    book.active["A1"] = "Cover"
+    sheet = book.create_sheet("data")
+    for row in [("Title",), (), *table]:
+        sheet.append(row)
+    book.save("in.xlsx")
+    write_table(read_table(Path("in.xlsx"), ReadOptions()).frame, Path("out.xlsx"))
+    assert list(openpyxl.load_workbook("out.xlsx").active.values) == table
+
+    book.copy_worksheet(sheet)
+    book.save("in.xlsx")
+    with pytest.raises(NextlabelError, match="--sheet"):
+        read_table(Path("in.xlsx"), ReadOptions())
+    assert len(read_table(Path("in.xlsx"), ReadOptions(sheet="DATA")).frame) == 2
+
+
+def test_json_values_come_back_as_they_were():
+    records = [
+        {"a": 1, "b": {"x": [1]}, "c": 2**70, "d": ["p"], "e": [0.5, 1.5]},
+        {"a": "1", "b": None, "c": 1, "d": [], "e": [2.5, 3.5]},
+    ]
+    write_table(read("\n".join(map(json.dumps, records)), "f.jsonl"), Path("out.jsonl"))
+    assert list(map(json.loads, Path("out.jsonl").read_text().splitlines())) == records
+
+
+@given(
+    st.lists(
+        st.text(
+            st.characters(exclude_categories=["Cs", "Cc", "Cn"]) | st.sampled_from('\n\t",;'),
+            min_size=1,
+        ),
+        min_size=1,
+    ),
+    st.sampled_from(["csv", "tsv", "jsonl", "parquet", "xlsx"]),
+)
+def test_any_text_survives_a_round_trip(texts, suffix):
+    frame = pl.DataFrame({"id": [f"r{at}" for at in range(len(texts))], "text": texts})
+    with tempfile.TemporaryDirectory() as folder:
+        write_table(frame, path := Path(folder, f"f.{suffix}"), exact=True)
+        assert cells_of(read_table(path, ReadOptions()).frame["text"]) == texts
+
+
+def test_text_never_becomes_a_formula():
+    texts = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", " =A1", "{=A1}", "<r><t>x</t></r>", "-12.5"]
+    frame = pl.DataFrame({"=name": texts})
+    write_table(frame, Path("f.csv"))
+    assert Path("f.csv").read_text().splitlines() == [
+        "'=name",
+        *(f"'{text}" for text in texts[:5]),
+        *texts[5:],
+    ]
+    write_table(frame, Path("f.xlsx"))
+    cells = openpyxl.load_workbook("f.xlsx").active["A"]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(t, "s") for t in ["=name", *texts]]
+
+
+def test_a_failed_write_leaves_the_old_file():
+    Path("f.xlsx").write_text("old")
+    with pytest.raises(NextlabelError, match="longer than"):
+        write_table(pl.DataFrame({"t": ["x" * 40_000]}), Path("f.xlsx"))
+    assert [path.read_text() for path in Path().iterdir()] == ["old"]

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from nextlabel.errors import NextlabelError as NextlabelError
     from nextlabel.learner import Learner as Learner
     from nextlabel.learner import open as open
+    from nextlabel.models.network import TorchModel as TorchModel
     from nextlabel.simulation.runs import simulate as simulate
     from nextlabel.strategies.select import select as select
     from nextlabel.strategies.strategy import Strategy as Strategy
@@ -16,11 +17,19 @@ _HOMES = {
     "Learner": "learner",
     "NextlabelError": "errors",
     "Strategy": "strategies.strategy",
+    "TorchModel": "models.network",
     "open": "learner",
     "select": "strategies.select",
     "simulate": "simulation.runs",
 }
-__all__ = ["Learner", "NextlabelError", "Strategy", "select", "simulate"]  # `*` spares open()
+__all__ = [
+    "Learner",
+    "NextlabelError",
+    "Strategy",
+    "TorchModel",
+    "select",
+    "simulate",
+]  # `*` spares open()
 
 
 def __getattr__(name: str) -> Any:

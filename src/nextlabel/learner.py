@@ -19,7 +19,7 @@ from nextlabel.ledger.status import Status, status
 from nextlabel.loop import asking
 from nextlabel.loop.fitting import NO_MODEL, Fitter, Snapshot, likeliest
 from nextlabel.loop.oracle import consult
-from nextlabel.models.fitted import check_classifier
+from nextlabel.models.accept import as_estimator
 from nextlabel.models.training import reads_text
 from nextlabel.notes import counted, note
 from nextlabel.pools.containers import Rows, take
@@ -27,11 +27,10 @@ from nextlabel.pools.ids import as_list
 from nextlabel.statistics.intervals import proportion
 from nextlabel.store.pools import create_or_resume
 from nextlabel.store.store import Store
-from nextlabel.strategies.strategy import AUTO, Strategy
+from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.tasks.classes import SKIP, is_blank, name_array
 
 LEASE_SECONDS = 7 * 24 * 3600
-StrategyLike = str | Strategy | Callable[..., Any]
 
 
 class Learner:
@@ -69,8 +68,7 @@ class Learner:
             raise NextlabelError(f'The only task is "classes": got {quoted(task)}.')
         if isinstance(classes, str):
             raise NextlabelError('classes takes a list, such as ["spam", "ham"].')
-        if model is not None:
-            check_classifier(model, fitted=False)
+        model = as_estimator(model, to_refit=True)
         self.strategy = Strategy.of(strategy)
         if isinstance(pool, Store):
             self.store = pool

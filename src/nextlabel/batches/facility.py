@@ -7,7 +7,7 @@ import numpy as np
 
 from nextlabel.pools.containers import Matrix
 from nextlabel.pools.pool import Pool
-from nextlabel.statistics.distances import squared_distances
+from nextlabel.statistics.distances import gaussian
 from nextlabel.statistics.keys import smallest
 
 REFRESHED_AT_ONCE = 32
@@ -18,10 +18,7 @@ def gaussian_similarity(candidates: Matrix, targets: Matrix, width: float) -> np
     similarity = np.empty((candidates.shape[0], targets.shape[0]), np.float32)
 
     def fill(rows: Matrix, where: slice) -> None:
-        exponent = squared_distances(rows, targets)
-        exponent *= -1 / width
-        # Smaller similarities would be subnormal floats, which are very slow to add.
-        np.exp(np.maximum(exponent, -50, out=exponent), out=similarity[where])
+        similarity[where] = gaussian(rows, targets, width)
 
     Pool(candidates).each_block(fill, width=4 * targets.shape[0])
     return similarity

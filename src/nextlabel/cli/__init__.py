@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import classes, labelling, projects, simulating, status
+from nextlabel.cli import classes, labelling, projects, simulating, status, strategies
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -31,6 +31,7 @@ for command in (
     projects.columns,
     simulating.simulate,
     simulating.demo,
+    strategies.strategies,
 ):
     app.command()(command)
 

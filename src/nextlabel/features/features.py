@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from nextlabel.pools.containers import Matrix
+from nextlabel.pools.containers import Matrix, stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,15 @@ class Features:
         if not self.sparse.shape[1]:
             return Features.of(len(table), table, vectors, sources=self.sources)
         return replace(self, table=table, vectors=vectors, sparse=self.sparse[where])
+
+    def joined(self, other: "Features") -> "Features":
+        pairs = (
+            (self.table, other.table),
+            (self.vectors, other.vectors),
+            (self.sparse, other.sparse),
+        )
+        table, vectors, words = (stack(list(pair)) for pair in pairs)
+        return replace(self, table=table, vectors=vectors, sparse=words)
 
     def matrix(self) -> Matrix:
         """One matrix, for a user's estimator: the dense blocks, or else the sparse one."""

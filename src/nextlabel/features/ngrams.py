@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nextlabel.pools.containers import Matrix
-from nextlabel.statistics.distances import unit_length
-from nextlabel.statistics.keys import uniform_keys
+from nextlabel.statistics.distances import folded, unit_length
 
 WIDTH = 2**18
 SKETCH_WIDTH = 512
@@ -40,8 +39,5 @@ def ngrams(texts: Sequence[str]) -> Matrix:
 
 
 def sketch(words: Matrix) -> np.ndarray:
-    """A short dense stand-in for an embedding, which roughly keeps the angles between rows."""
-    columns = np.arange(words.shape[1])
-    signs = np.where(uniform_keys(columns, "sketch") < 0.5, -1, 1).astype(np.float32)
-    folding = sparse.csr_array((signs, (columns, columns % SKETCH_WIDTH)))
-    return unit_length((words @ folding).toarray())
+    """A short dense stand-in for an embedding."""
+    return unit_length(folded(words, SKETCH_WIDTH))

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from nextlabel.strategies.choose import choose
 from nextlabel.strategies.registry import FEATURES
 from nextlabel.strategies.round import Knowledge, Round
 from nextlabel.strategies.select import NO_MODEL_YET
-from nextlabel.strategies.strategy import AUTO, Strategy
+from nextlabel.strategies.strategy import Strategy
 
 
 def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: float) -> list[int]:
@@ -57,7 +58,7 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
         candidates = np.flatnonzero(is_open)
         audits = next_audits(state, max(audits_due(state, k), k - len(candidates)))
         answered = {entry.row for entry in audits if entry.row in state.standing}
-        covered = np.setdiff1d(np.array([*state.labels, *state.pending()], np.int64), held_out)
+        pending = np.setdiff1d(np.array(state.pending(), np.int64), held_out)
         seed, number = state.settings["seed"], state.rounds
     if not audits and not len(candidates):
         return [], []
@@ -70,17 +71,25 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
     snapshot = fitter.current(fit=strategy.needs_model)
     if strategy.needs_model and snapshot.trained is None:
         note(NO_MODEL_YET)
-        strategy = Strategy(AUTO)
-    round_ = Round(_knowledge(snapshot, identity, covered), candidates, seed, number)
-    rows, scores = choose(strategy, round_, k)
+        strategy = strategy.before_any_model()
+    round_ = Round(_knowledge(snapshot, identity, pending), candidates, seed, number)
     fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
-    picks = [
-        Ask(row, "train", strategy.name, fit, score)
-        for row, score in zip(rows.tolist(), scores.tolist(), strict=True)
-    ]
+
+    def pick(size: int) -> tuple[list[Ask], list[bool]]:
+        rows, scores = choose(strategy, round_, size)
+        picks = [
+            Ask(row, "train", "explore")
+            if score is None
+            else Ask(row, "train", strategy.name, fit, score)
+            for row, score in zip_longest(rows.tolist(), scores.tolist())
+        ]
+        return picks, [value in seen for value in fingerprints(identity.take(rows))]
+
+    picks, repeats = pick(k - len(asks))
     if not asks:
         return picks, volunteered
-    repeats = [value in seen for value in fingerprints(identity.take(rows))]
+    if any(repeats):  # some are copies of audit rows: choose enough to do without them
+        picks, repeats = pick(k)
     asks += [picks[at] for at in np.argsort(repeats, kind="stable")[: k - len(asks)]]
     order = uniform_keys(np.array([entry.row for entry in asks]), seed, number, "mix").argsort()
     return [asks[at] for at in order], volunteered
@@ -108,8 +117,9 @@ def _until_a_copy(
     return audits, seen
 
 
-def _knowledge(snapshot: Snapshot, identity: Pool, covered: np.ndarray) -> Knowledge:
+def _knowledge(snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Knowledge:
     corpus, trained = snapshot.corpus, snapshot.trained
+    covered = np.concatenate([snapshot.rows, pending])
     known = Knowledge(identity, lambda: (corpus.space, corpus.space.take(covered)))
     if trained is None:
         return known

@@ -1,44 +1,42 @@
 """A fitted classifier of any make, behind the few calls that nextlabel needs."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from nextlabel.errors import NextlabelError
-from nextlabel.models.linear import LinearHead, softmax
-from nextlabel.pools.containers import Rows, as_matrix, is_frame, is_numeric
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.models.linear import LinearHead
+from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric
 from nextlabel.pools.pool import Pool
+from nextlabel.statistics.softmax import softmax
 
 
 def parts(estimator: Any) -> Iterator[Any]:
     """An estimator, and every estimator within it."""
     yield estimator
-    if hasattr(estimator, "get_params"):
-        yield from (part for part in estimator.get_params().values() if hasattr(part, "fit"))
-
-
-def check_classifier(estimator: Any, *, fitted: bool) -> None:
-    name = getattr(estimator, "__name__", type(estimator).__name__)
-    if isinstance(estimator, type):
-        raise NextlabelError(f"The model must be an instance, such as {name}(), not the class.")
-    if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
-        raise NextlabelError(
-            f"{name} has neither predict_proba nor decision_function, so it cannot say which rows "
-            "it is unsure of. Use a classifier that has one."
-        )
-    if not fitted and not hasattr(estimator, "fit"):
-        raise NextlabelError(f"{name} has no fit method, so it cannot learn from labels.")
+    for name, value in estimator.get_params().items() if hasattr(estimator, "get_params") else ():
+        if hasattr(value, "fit"):
+            yield value
+        elif name == "members":
+            yield from (part for member in value for part in parts(member))
 
 
 class Fitted:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
-        self.gives_probabilities = hasattr(estimator, "predict_proba")
+        self.final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+        members = getattr(estimator, "members_", [])
+        self.gives_probabilities: bool = hasattr(estimator, "predict_proba") and all(
+            member.gives_probabilities for member in members
+        )
+        self.is_network = hasattr(estimator, "last_layer")
         self.head = LinearHead.of(estimator)
-        # Other makers' models may keep state while they predict.
+        # Other makers' models, and a network's mode, may change while they predict.
         self.threaded = all(
             type(part).__module__.startswith(("sklearn.", "nextlabel."))
+            and not hasattr(part, "last_layer")
             for part in parts(estimator)
         )
 
@@ -46,31 +44,74 @@ class Fitted:
     def classes(self) -> np.ndarray:
         return np.asarray(self.estimator.classes_)
 
+    def columns(self, y: np.ndarray) -> np.ndarray:
+        """Where each of some labels is among the model's classes."""
+        places = {name: at for at, name in enumerate(self.classes.tolist())}
+        if unknown := set(y.tolist()) - places.keys():
+            raise NextlabelError(f"The model was not fitted on the class {quoted(unknown.pop())}.")
+        return np.array([places[name] for name in y.tolist()], np.int64)
+
     def proba(self, rows: Rows) -> np.ndarray:
         """`(rows, classes)`. From decision scores, it ranks rows but is no probability."""
-        if self.head and self._fits_head(rows):
+        if self.head and self.fits_head(rows):
             with np.errstate(invalid="ignore", over="ignore"):
-                logits = self.head.logits(as_matrix(rows))
+                logits = self.head.logits(as_matrix(rows))[0]
                 if np.isfinite(logits.sum()):  # else the estimator words the error
                     return softmax(logits, axis=0).T
-        if self.gives_probabilities:
+        if hasattr(self.estimator, "predict_proba"):
             return np.asarray(self.estimator.predict_proba(rows))
         scores = np.array(self.estimator.decision_function(rows), float)
         if scores.ndim == 1:
             scores = np.column_stack([np.zeros_like(scores), scores])
-        elif getattr(self.estimator, "decision_function_shape", None) == "ovo":
+        elif getattr(self.final, "decision_function_shape", None) == "ovo":
             raise NextlabelError(
                 'The model must score each class: set decision_function_shape="ovr".'
             )
         return softmax(scores, axis=1)
 
-    def _fits_head(self, rows: Rows) -> bool:
+    def proba_of(self, names: np.ndarray, rows: Rows) -> np.ndarray:
+        """With a column for each of `names`, of which the model may know only some."""
+        proba = self.proba(rows)
+        places = {name: at for at, name in enumerate(names.tolist())}
+        wide = np.zeros((len(proba), len(names)))
+        wide[:, [places[name] for name in self.classes.tolist()]] = proba
+        return wide
+
+    def fits_head(self, rows: Rows) -> bool:
         named = getattr(self.estimator, "feature_names_in_", None)
         if is_frame(rows) and named is not None and list(rows.columns) != list(named):
             return False
         return is_numeric(rows) and rows.shape[1:] == (self.estimator.coef_.shape[1],)
 
+    def transformed(self, rows: Rows) -> Matrix:
+        """The rows as a pipeline's last step sees them."""
+        has_steps = len(getattr(self.estimator, "steps", ())) > 1
+        return as_matrix(self.estimator[:-1].transform(rows) if has_steps else rows)
+
     def over(self, inputs: Pool) -> Pool:
         """A pool that reads as this model's probabilities."""
         width = len(getattr(self.estimator, "classes_", ()))
         return inputs.through(self.proba, threaded=self.threaded, width=width)
+
+
+def fresh_copy(estimator: Any, seed: int, *, reseed: bool = False) -> Any:
+    """An unfitted copy, seeded wherever the user left the seed open, or everywhere if `reseed`."""
+    from sklearn.base import clone
+
+    copy = clone(estimator, safe=False)
+    if hasattr(copy, "get_params"):
+        seeds = [
+            name
+            for name, value in copy.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and (reseed or value is None)
+        ]
+        copy.set_params(**dict.fromkeys(seeds, seed % 2**32))
+    return copy
+
+
+def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray) -> Fitted:
+    with warnings.catch_warnings():
+        # Early rounds often have nearly as many classes as labels.
+        warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        estimator.fit(rows, y)
+    return Fitted(estimator)

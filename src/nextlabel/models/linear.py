@@ -1,4 +1,4 @@
-"""Probabilities from a logistic model's weights, at close to the speed of reading the rows."""
+"""Logits from logistic models' weights, at close to the speed of reading the rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,50 +8,61 @@ import numpy as np
 from nextlabel.pools.containers import Matrix, is_sparse
 from nextlabel.pools.pool import ROW_GROUP
 
+FEW_OUTPUTS = 16
+
+
+def is_logistic(estimator: Any) -> bool:
+    """scikit-learn's own: a subclass may predict otherwise."""
+    kind = type(estimator)
+    return kind.__module__.startswith("sklearn.") and kind.__name__.startswith("LogisticRegression")
+
 
 @dataclass(frozen=True, eq=False)
 class LinearHead:
-    """Softmax weights for every class but the first, whose logit is fixed at 0."""
+    """Softmax weights of some models, as `(models, classes - 1, features)`.
+
+    The first class's logit is fixed at 0, which saves its share of the work.
+    """
 
     weights: np.ndarray
     bias: np.ndarray
 
     @classmethod
     def of(cls, estimator: Any) -> "LinearHead | None":
-        """The head of a fitted logistic regression. A subclass may predict otherwise."""
-        kind = type(estimator)
-        if not kind.__module__.startswith("sklearn.") or not kind.__name__.startswith(
-            "LogisticRegr"
-        ):
-            return None
-        if is_sparse(weights := estimator.coef_):
+        if not is_logistic(estimator) or is_sparse(weights := estimator.coef_):
             return None
         bias = np.broadcast_to(estimator.intercept_, len(weights))
-        return (
-            cls(weights, bias)
-            if len(weights) == 1
-            else cls(weights[1:] - weights[0], bias[1:] - bias[0])
+        if len(weights) > 1:
+            weights, bias = weights[1:] - weights[0], bias[1:] - bias[0]
+        return cls(weights[None], bias[None])
+
+    @classmethod
+    def stacked(cls, heads: "list[LinearHead | None]") -> "LinearHead | None":
+        """Several heads as one matrix product, if all are linear and of one shape."""
+        linear = [head for head in heads if head is not None]
+        if len(linear) < len(heads) or len({head.weights.shape for head in linear}) > 1:
+            return None
+        return cls(
+            np.concatenate([h.weights for h in linear]), np.concatenate([h.bias for h in linear])
         )
 
     def logits(self, rows: Matrix) -> np.ndarray:
-        """`(classes, rows)`, so that each class's values lie together in memory."""
-        size, width = rows.shape
-        weights = self.weights.astype(rows.dtype, copy=False)
-        logits = np.empty((len(weights) + 1, size), rows.dtype)
-        if is_sparse(rows) or size % ROW_GROUP or not rows.flags.c_contiguous:
-            logits[1:] = (rows @ weights.T).T
+        """`(models, classes, rows)`, so that each class's values lie together in memory."""
+        (size, width), (models, others, _) = rows.shape, self.weights.shape
+        weights = self.weights.reshape(-1, width).astype(rows.dtype, copy=False)
+        if is_sparse(rows):
+            raw = (rows @ weights.T).T
+        elif len(weights) > FEW_OUTPUTS or size % ROW_GROUP or not rows.flags.c_contiguous:
+            raw = weights @ rows.T
         else:
             # BLAS copies its input; a group this small is still in cache when it is multiplied.
             groups = rows.reshape(-1, ROW_GROUP, width)
-            logits[1:] = (groups @ np.ascontiguousarray(weights.T)).reshape(size, -1).T
-        logits[0] = 0
-        logits[1:] += self.bias.astype(rows.dtype)[:, None]
+            raw = (groups @ np.ascontiguousarray(weights.T)).reshape(size, len(weights)).T
+        logits = np.empty((models, others + 1, size), rows.dtype)
+        logits[:, 0] = 0
+        np.add(
+            raw.reshape(models, others, size),
+            self.bias.astype(rows.dtype)[..., None],
+            out=logits[:, 1:],
+        )
         return logits
-
-
-def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
-    """In place."""
-    logits -= logits.max(axis=axis, keepdims=True)
-    np.exp(logits, out=logits)
-    logits *= 1 / logits.sum(axis=axis, keepdims=True)
-    return logits

@@ -1,6 +1,5 @@
 """Fit the user's model, or the default, on the view of the rows that it can read."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -17,7 +15,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default import DefaultClassifier
-from nextlabel.models.fitted import Fitted, parts
+from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
 from nextlabel.pools.containers import Rows, is_frame, is_numeric
 from nextlabel.pools.pool import Pool
 
@@ -45,16 +43,9 @@ class Trained:
     def proba(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
         """A pool that reads as probabilities, with a column for each of `names`."""
         inputs = self.view.of(corpus)
-        places = {name: at for at, name in enumerate(self.names.tolist())}
-        columns = [places[name] for name in self.model.classes.tolist()]
-
-        def widen(proba: np.ndarray) -> np.ndarray:
-            wide = np.zeros((len(proba), len(places)))
-            wide[:, columns] = proba
-            return wide
-
         inputs = inputs if positions is None else inputs.subset(positions)
-        return self.model.over(inputs).through(widen, width=len(places))
+        widened = partial(self.model.proba_of, self.names)
+        return inputs.through(widened, threaded=self.model.threaded, width=len(self.names))
 
     def standalone(self, corpus: Corpus) -> Any:
         """A scikit-learn estimator that takes raw rows."""
@@ -86,27 +77,6 @@ def needs_features(estimator: Any, corpus: Corpus) -> bool:
     return not is_numeric(corpus.rows) and not reads_text(estimator)
 
 
-def fresh_copy(estimator: Any, seed: int) -> Any:
-    """An unfitted copy, seeded wherever the user left the seed open."""
-    copy = clone(estimator, safe=False)
-    if hasattr(copy, "get_params"):
-        open_seeds = [
-            name
-            for name, value in copy.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        copy.set_params(**dict.fromkeys(open_seeds, seed % 2**32))
-    return copy
-
-
-def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray) -> Fitted:
-    with warnings.catch_warnings():
-        # Early rounds often have nearly as many classes as labels.
-        warnings.filterwarnings("ignore", "The number of unique classes is greater")
-        estimator.fit(rows, y)
-    return Fitted(estimator)
-
-
 def train(
     estimator: Any,
     corpus: Corpus,
@@ -124,7 +94,11 @@ def train(
             continue
         rows = view.of(corpus).take(positions)
         try:
-            return Trained(fit_quietly(fresh_copy(estimator, seed), rows, names[y]), view, names)
+            copy = fresh_copy(estimator, seed)
+            for part in parts(copy):
+                if type(part).__module__.startswith("nextlabel.") and hasattr(part, "classes"):
+                    part.classes = names  # nextlabel's own models allow for classes not yet seen
+            return Trained(fit_quietly(copy, rows, names[y]), view, names)
         except (ValueError, TypeError, AttributeError) as error:
             errors.append(error)
     raise errors[0]

@@ -40,6 +40,8 @@ def as_rows(rows: Any) -> Rows:
         )
     if is_sparse(rows):
         return rows.tocsr()
+    if hasattr(rows, "detach"):  # a torch tensor, perhaps on a GPU
+        rows = rows.detach().cpu()
     if is_frame(rows) or is_series(rows):
         return rows
     if hasattr(rows, "__array__"):
@@ -95,3 +97,16 @@ def stack(matrices: list[Matrix]) -> Matrix:
 
         return sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
     return np.concatenate(matrices)
+
+
+def join_rows(first: Rows, second: Rows) -> Rows:
+    """Two containers of one kind, end to end."""
+    if hasattr(first, "joined"):
+        return first.joined(second)
+    if is_frame(first) and is_frame(second):
+        return nw.concat(
+            [nw.from_native(rows, eager_only=True) for rows in (first, second)]
+        ).to_native()
+    if is_numeric(first) and is_numeric(second):
+        return stack([as_matrix(rows) if is_frame(rows) else rows for rows in (first, second)])
+    return [*first, *second]

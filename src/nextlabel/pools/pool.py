@@ -45,6 +45,12 @@ class Pool:
             width=max(self.width, width),
         )
 
+    def alongside(self, other: "Pool") -> "Pool":
+        """This pool, in blocks and threads that also suit reading `other` at the same places."""
+        return replace(
+            self, threaded=self.threaded and other.threaded, width=max(self.width, other.width)
+        )
+
     def take(self, where: slice | np.ndarray = slice(None)) -> Any:
         rows = take(self.data, where if self.positions is None else self.positions[where])
         for step in self.steps:

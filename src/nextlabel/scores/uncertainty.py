@@ -11,7 +11,7 @@ def least_confidence(proba: np.ndarray) -> np.ndarray:
     >>> least_confidence(np.array([[0.5, 0.25, 0.25], [1.0, 0.0, 0.0]]))
     array([0.5, 0. ])
     """
-    return 1 - proba.max(axis=1)
+    return 1 - proba.max(axis=-1)
 
 
 def margin(proba: np.ndarray) -> np.ndarray:

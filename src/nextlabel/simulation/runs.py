@@ -14,9 +14,9 @@ from sklearn.metrics import f1_score, recall_score
 
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.features.corpus import Corpus
-from nextlabel.learner import Learner, StrategyLike
+from nextlabel.learner import Learner
 from nextlabel.loop.fitting import likeliest
-from nextlabel.models.fitted import check_classifier
+from nextlabel.models.accept import as_estimator
 from nextlabel.models.training import needs_features, reads_text
 from nextlabel.notes import hushed, progress
 from nextlabel.pools.ids import as_list
@@ -24,7 +24,7 @@ from nextlabel.simulation.result import BASELINE, Simulation
 from nextlabel.statistics.keys import sample_rows, stream
 from nextlabel.store.store import Store
 from nextlabel.strategies.registry import FEATURES
-from nextlabel.strategies.strategy import AUTO, Strategy
+from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.tasks.classes import class_name, declared, is_blank
 
 TEST_SHARE, MOST_TEST_ROWS = 0.3, 5000
@@ -98,7 +98,7 @@ def simulate(
     X: Any,
     y: Any,
     *,
-    strategies: StrategyLike | Iterable[StrategyLike] = (AUTO,),
+    strategies: "StrategyLike | Iterable[StrategyLike]" = (AUTO,),
     model: Any = None,
     test: tuple[Any, Any] | None = None,
     first: Any = 20,
@@ -123,8 +123,7 @@ def simulate(
         raise NextlabelError(f"There is no metric {quoted(metric)}. {choices(metric, METRICS)}")
     if target is not None and not 0 <= target <= 1:
         raise NextlabelError(f"The target is a score from 0 to 1: got {quoted(target)}.")
-    if model is not None:
-        check_classifier(model, fitted=False)
+    model = as_estimator(model, to_refit=True)
     named, runs = _named(strategies), whole_number("runs", runs, 1)
     names, codes, test_codes = _coded(as_list(y), [] if test is None else as_list(test[1]))
     encoder = encoder or ("none" if reads_text(model) else None)
@@ -156,7 +155,7 @@ def simulate(
     return Simulation(np.array(steps), scores, metric, test_rows, target)
 
 
-def _named(strategies: StrategyLike | Iterable[StrategyLike]) -> dict[str, Strategy]:
+def _named(strategies: "StrategyLike | Iterable[StrategyLike]") -> dict[str, Strategy]:
     several = isinstance(strategies, Iterable) and not isinstance(strategies, str)
     given: Any = strategies if several else [strategies]
     named: dict[str, Strategy] = {}

@@ -4,6 +4,7 @@ import numpy as np
 
 from nextlabel.pools.containers import Matrix, as_dense, is_sparse
 from nextlabel.pools.pool import Pool
+from nextlabel.statistics.keys import uniform_keys
 
 
 def squared_norms(rows: Matrix) -> np.ndarray:
@@ -26,6 +27,24 @@ def squared_distances(rows: Matrix, others: Matrix) -> np.ndarray:
     distances += squared_norms(rows)[:, None]
     distances += squared_norms(others)
     return np.maximum(distances, 0, out=distances)
+
+
+def gaussian(rows: Matrix, others: Matrix, width: float) -> np.ndarray:
+    """`exp(-squared distance / width)`."""
+    exponent = products(rows, others * (2 / width))
+    exponent -= (squared_norms(rows) / width)[:, None]
+    exponent -= squared_norms(others) / width
+    # Smaller similarities would be subnormal floats, which are very slow to add.
+    return np.exp(np.clip(exponent, -50, 0, out=exponent), out=exponent)
+
+
+def folded(rows: Matrix, width: int) -> np.ndarray:
+    """Wide rows as dense ones of `width` columns, by a count sketch, which roughly keeps angles."""
+    from scipy import sparse
+
+    columns = np.arange(rows.shape[1])
+    signs = np.where(uniform_keys(columns, "sketch") < 0.5, -1, 1).astype(rows.dtype)
+    return as_dense(rows @ sparse.csr_array((signs, (columns, columns % width))))
 
 
 def nearest_squared(pool: Pool, others: Matrix) -> np.ndarray:

@@ -11,11 +11,15 @@ MOST_CANDIDATES = 1500
 MOST_TARGETS = 3000
 
 
-def auto(round_: Round, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `k` candidates, and a score for every candidate: 0 where it was not looked at."""
+def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]:
+    """Covers the pool first, and then the rows that the model doubts.
+
+    Gives up to `k` candidates, and a score for every candidate: 0 where it was not looked at.
+    """
     scored = round_.sample(max(MOST_SCORED, 2 * k), "scored")
     some = round_.narrowed(scored)
     doubt = some.proba.map(margin) if round_.has_model else np.ones(len(some))
+    doubt = doubt * some.weights(density)
     # Until there are a few labels for each class, the model's doubt says little.
     untrusted = 1 - round_.known.labels / (4 * round_.known.classes + 40)
     breadth = max(10 * k, int(len(some) * untrusted))

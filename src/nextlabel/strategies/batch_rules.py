@@ -4,21 +4,53 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.batches.badge import seed_by_gradient
+from nextlabel.batches.cluster import best_of_each_cluster
+from nextlabel.batches.coreset import farthest_first
+from nextlabel.batches.dpp import greedy_volume
 from nextlabel.batches.facility import gaussian_similarity, greedy_cover
+from nextlabel.batches.top import sampling_order
+from nextlabel.pools.containers import Matrix
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.distances import nearest_squared, typical
-from nextlabel.strategies.registry import BATCH_RULES, FEATURES, register
+from nextlabel.strategies.heads import head_rows
+from nextlabel.strategies.registry import BATCH_RULES, FEATURES, PROBABILITIES, register
 from nextlabel.strategies.round import Round
 
 EXACT_FACILITY_ROWS = 4096
 FACILITY_CANDIDATES = 10_240
 FACILITY_TARGETS = 2048
+CLUSTERED_PER_PICK = 10
+DPP_SHORTLIST = 10_000
 
 
 @register(BATCH_RULES, "top", cost="none")
 def top(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The highest scores."""
     return round_.best(scores, k)
+
+
+@register(BATCH_RULES, "sampled", cost="none")
+def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
+    """A random sample, in proportion to the score."""
+    weights = (scores / np.float64(scores.max() or 1)) ** options.power
+    return round_.best(sampling_order(weights, round_.uniform("sampled")), k)
+
+
+@register(BATCH_RULES, "cluster", FEATURES, cost="k-means on a shortlist")
+def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
+    """The best row of each of k clusters among the highest scores, ten for each pick."""
+    shortlist = round_.best(scores, CLUSTERED_PER_PICK * k)
+    seed = int(round_.generator("clusters").integers(2**31))
+    return shortlist[
+        best_of_each_cluster(round_.features.take(shortlist), scores[shortlist], k, seed)
+    ]
+
+
+@register(BATCH_RULES, "coreset", FEATURES, cost="a few passes", stands_alone=True)
+def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
+    """Each pick has the greatest score times distance from every row labelled or picked."""
+    return farthest_first(round_.features, round_.covered, scores, k, round_.tie_keys)
 
 
 @register(BATCH_RULES, "facility", FEATURES, cost="a bounded kernel", stands_alone=True)
@@ -31,6 +63,29 @@ def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndar
     drawn = round_.generator("targets").choice(len(round_), FACILITY_TARGETS, p=_shares(scores))
     targets, times = np.unique(drawn, return_counts=True)
     return cover(round_, candidates, targets, times, k, sampled=True)
+
+
+@register(
+    BATCH_RULES, "dpp", FEATURES, cost="a pass over a shortlist for each pick", stands_alone=True
+)
+def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
+    """Rows that together span the most volume, with each one's length its score."""
+    shortlist = round_.best(scores, max(DPP_SHORTLIST, 2 * k))
+    rows = round_.features.take(shortlist)
+    # As wide as the usual gap between the best rows and a random batch.
+    width = typical(nearest_squared(Pool(rows[:FACILITY_TARGETS]), _random_batch(round_, k)))
+    return shortlist[greedy_volume(rows, scores[shortlist], width, min(k, len(shortlist)))]
+
+
+@register(BATCH_RULES, "badge", PROBABILITIES, FEATURES, cost="about one pass", stands_alone=True)
+def badge(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
+    """Rows whose gradients are long and unlike each other, drawn by k-means++."""
+    random = round_.generator("badge")
+    return seed_by_gradient(round_.proba, head_rows(round_), scores, k, round_.tie_keys, random)
+
+
+def _random_batch(round_: Round, k: int) -> Matrix:
+    return round_.features.take(round_.sample(min(k, len(round_) // 2), "width"))
 
 
 def _shares(scores: np.ndarray) -> np.ndarray | None:
@@ -55,8 +110,7 @@ def cover(
     candidates = candidates[np.argsort(round_.tie_keys(candidates))]
     target_rows = round_.features.take(targets)
     gaps = nearest_squared(Pool(target_rows), round_.covered)
-    random_batch = round_.features.take(round_.sample(min(k, len(round_) // 2), "width"))
-    width = typical(np.minimum(gaps, nearest_squared(Pool(target_rows), random_batch)))
+    width = typical(np.minimum(gaps, nearest_squared(Pool(target_rows), _random_batch(round_, k))))
     similarity = gaussian_similarity(round_.features.take(candidates), target_rows, width)
     if sampled:
         # A sampled target stands for many rows, so a candidate that is one must not count itself.

@@ -1,29 +1,63 @@
 """Run a strategy for one round."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nextlabel.batches.top import top
 from nextlabel.errors import NextlabelError
 from nextlabel.strategies.auto import auto
 from nextlabel.strategies.round import Round
+from nextlabel.strategies.safeguards import explorations, with_calibration, without_outliers
 from nextlabel.strategies.strategy import AUTO, Strategy
 
 
-def choose(strategy: Strategy, round_: Round, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The pool positions of `k` candidates, or of all if there are fewer, and their scores."""
+class Batch(NamedTuple):
+    rows: np.ndarray
+    """Positions in the pool, best first."""
+    scores: np.ndarray
+    """The scores of the first rows. The rest were drawn at random, to explore."""
+
+
+def choose(strategy: Strategy, round_: Round, k: int) -> Batch:
+    """`k` candidates, or all of them if there are fewer."""
     k = min(k, len(round_))
-    if k == 0:
-        return np.arange(0), np.zeros(0)
+    wanted = k - explorations(round_, strategy.explore, k)
+    batch = _by_strategy(strategy, round_, wanted) if wanted else Batch(np.arange(0), np.zeros(0))
+    if wanted == k:
+        return batch
+    chosen = np.searchsorted(round_.candidates, batch.rows)
+    picks = _filled(round_, round_.uniform("explore"), k, chosen, keep=True)
+    return Batch(round_.candidates[picks], batch.scores)
+
+
+def _by_strategy(strategy: Strategy, round_: Round, k: int) -> Batch:
+    if strategy.outliers:
+        round_ = without_outliers(round_, strategy.outliers, k)
+    if strategy.calibrate and round_.has_model:
+        round_ = with_calibration(round_, strategy.calibrate)
     if strategy.score == AUTO:
-        picks, scores = auto(round_, k)
+        picks, scores = auto(round_, k, strategy.density)
     else:
-        scorer = strategy.scorer
+        scorer, rule = strategy.scorer, strategy.rule.run
         scores = scorer.run(round_, strategy) if scorer else np.ones(len(round_), np.float32)
         if not np.isfinite(scores.sum()):
             raise NextlabelError("The model's probabilities are not all finite numbers.")
-        picks = strategy.rule.run(round_, scores, k, strategy)
-    picks = round_.best(scores, k, first=picks)
-    if len(picks) < k:  # nothing but copies is left
-        ranked = top(scores, k, round_.tie_keys)
-        picks = np.concatenate([picks, ranked[~np.isin(ranked, picks)]])[:k]
-    return round_.candidates[picks], scores[picks]
+        if strategy.density:
+            scores = scores * round_.weights(strategy.density)
+        if scorer and scorer.greedy and strategy.batch == "top":
+            rule = scorer.greedy
+        picks = rule(round_, scores, k, strategy)
+    picks = _filled(round_, scores, k, picks)
+    return Batch(round_.candidates[picks], scores[picks])
+
+
+def _filled(
+    round_: Round, scores: np.ndarray, k: int, picks: np.ndarray, *, keep: bool = False
+) -> np.ndarray:
+    """Exactly `k` rows: the picks, less copies unless `keep`, and then the best of the rest."""
+    distinct = round_.best(scores, k, first=picks)
+    found = list(picks) * keep + list(distinct)
+    if len(distinct) < k:  # nothing but copies is left
+        found += list(top(scores, k, round_.tie_keys))
+    return np.array(list(dict.fromkeys(found))[:k], np.int64)

@@ -4,7 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-PROBABILITIES, FEATURES = "probabilities", "features"
+NEEDS = PROBABILITIES, COMMITTEE, FEATURES, LABELLED = (
+    "probabilities",
+    "committee",
+    "features",
+    "labelled rows",
+)
 Run = TypeVar("Run", bound=Callable[..., Any])
 
 
@@ -16,24 +21,24 @@ class Part:
     `(round, scores, k, strategy)` and gives up to k candidates, best first."""
     needs: frozenset[str]
     cost: str
+    summary: str
     stands_alone: bool = False
     """Whether a batch rule is a strategy without any score."""
+    greedy: Callable[..., Any] | None = None
+    """A score's own batch rule, in place of `top`, if each pick changes the other rows' scores."""
     tasks: frozenset[str] = frozenset({"classes"})
-
-    @property
-    def summary(self) -> str:
-        return " ".join((self.run.__doc__ or "").split("\n\n")[0].split())
 
 
 SCORES: dict[str, Part] = {}
 BATCH_RULES: dict[str, Part] = {}
 
 
-def register(
-    table: dict[str, Part], name: str, *needs: str, cost: str, **more: Any
-) -> Callable[[Run], Run]:
+def register(table: dict[str, Part], name: str, *needs: str, **about: Any) -> Callable[[Run], Run]:
+    """The summary is the function's docstring, unless one is given."""
+
     def add(run: Run) -> Run:
-        table[name] = Part(name, run, frozenset(needs), cost, **more)
+        described: dict[str, Any] = {"summary": run.__doc__ or "", **about}
+        table[name] = Part(name, run, frozenset(needs), **described)
         return run
 
     return add

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +13,12 @@ from nextlabel.models.fitted import Fitted
 from nextlabel.pools.containers import Matrix, Rows
 from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.pool import Pool
+from nextlabel.scores.density import density
 from nextlabel.statistics.keys import smallest, stream, uniform_keys
+
+DENSITY_PAIRS = 2e7
+DENSITY_REFERENCES = 256, 2000
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,71 +28,105 @@ class Knowledge:
     identity: Pool
     """Rows that are equal here count once in a batch."""
     geometry: Callable[[], tuple[Pool, Matrix]]
-    """The pool's features, and those of the rows that are labelled or pending."""
+    """The pool's features, and those of the rows that are labelled, then pending."""
     model: Fitted | None = None
     inputs: Pool | None = None
     """The pool as the model reads it."""
     labelled: Callable[[], tuple[Rows, np.ndarray]] | None = None
     """The labelled rows as the model reads them, and their classes."""
     proba: np.ndarray | None = None
+    """Given in place of a model: `(rows, classes)`, or `(rows, members, classes)`."""
     labels: int = 0
     classes: int = 0
-    memo: dict[Hashable, object] = field(default_factory=dict)
-    """What one part has worked out and another may need."""
+
+    @cached_property
+    def space(self) -> tuple[Pool, Matrix]:
+        """A network's own last layer, or else `geometry`."""
+        if self.model is None or self.inputs is None or not self.model.is_network:
+            return self.geometry()
+        last_layer = self.model.estimator.last_layer
+        features = self.inputs.through(last_layer, threaded=False).map(np.asarray)
+        return Pool(features), last_layer(self.labelled()[0]) if self.labelled else features[:0]
 
 
 @dataclass(eq=False)
 class Round:
-    """Strategies number the candidates from 0; `candidates` holds their places in the pool."""
+    """Strategies number the candidates from 0; `candidates` holds their places in the pool, in order."""
 
     known: Knowledge
     candidates: np.ndarray
     seed: int
     number: int = 0
+    calibration: Callable[[np.ndarray], np.ndarray] = np.asarray
+    _kept: dict[str, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.candidates)
 
     def narrowed(self, rows: np.ndarray) -> "Round":
-        return replace(self, candidates=self.candidates[rows])
+        narrow = replace(self, candidates=self.candidates[rows])
+        if "density" in vars(self):
+            narrow.density = self.density[rows]
+        return narrow
 
     def among(self, pool: Pool) -> Pool:
         """The candidates' part of a view of the whole pool."""
-        whole = len(self) == len(pool) and self._in_order
-        return pool if whole else pool.subset(self.candidates)
-
-    @cached_property
-    def _in_order(self) -> bool:
-        return bool((self.candidates[1:] > self.candidates[:-1]).all())
+        return pool if len(self) == len(pool) else pool.subset(self.candidates)
 
     @property
     def has_model(self) -> bool:
         return self.known.model is not None or self.known.proba is not None
 
     @property
-    def proba(self) -> Pool:
-        known = self.known
-        if known.proba is not None:
-            return self.among(Pool(known.proba))
-        if known.model is None or known.inputs is None:
-            raise NextlabelError(
-                "This strategy needs a model: pass model=, proba= or labelled rows."
-            )
-        return known.model.over(self.among(known.inputs))
+    def model(self) -> Fitted:
+        if self.known.model is None:
+            raise NextlabelError("This strategy needs the model itself: pass model=, not proba=.")
+        return self.known.model
 
-    def _geometry(self) -> tuple[Pool, Matrix]:
-        if "geometry" not in self.known.memo:
-            self.known.memo["geometry"] = self.known.geometry()
-        return self.known.memo["geometry"]  # type: ignore[return-value]
+    @property
+    def inputs(self) -> Pool:
+        assert self.known.inputs is not None
+        return self.among(self.known.inputs)
+
+    def labelled(self, why: str) -> tuple[Rows, np.ndarray]:
+        """The labelled rows as the model reads them, and their classes."""
+        if self.known.labelled is None:
+            raise NextlabelError(f"{why}: pass X_labelled= and y_labelled=.")
+        return self.known.labelled()
+
+    def calibrated(self, proba: Pool) -> Pool:
+        return proba.through(self.calibration)
+
+    @property
+    def proba(self) -> Pool:
+        if (given := self.known.proba) is None:
+            return self.calibrated(self.model.over(self.inputs))
+        pool = self.among(Pool(given))
+        return pool if given.ndim == 2 else pool.through(lambda votes: votes.mean(axis=1))
 
     @property
     def features(self) -> Pool:
-        return self.among(self._geometry()[0])
+        return self.among(self.known.space[0])
 
     @property
     def covered(self) -> Matrix:
-        """The features of the rows that are labelled or pending."""
-        return self._geometry()[1]
+        """The features of the labelled rows, and then of those that are pending."""
+        return self.known.space[1]
+
+    @cached_property
+    def density(self) -> np.ndarray:
+        size = int(np.clip(DENSITY_PAIRS / len(self), *DENSITY_REFERENCES))
+        return density(self.features, self.sample(size, "density"))
+
+    def weights(self, power: float) -> np.ndarray:
+        """Each candidate's density to a power."""
+        return self.density**power if power else np.ones(len(self), np.float32)
+
+    def once(self, name: str, work: Callable[[], Result]) -> Result:
+        """Keep what a score worked out, for its batch rule."""
+        if name not in self._kept:
+            self._kept[name] = work()
+        return self._kept[name]
 
     def uniform(self, purpose: str, rows: np.ndarray | None = None) -> np.ndarray:
         places = self.candidates if rows is None else self.candidates[rows]

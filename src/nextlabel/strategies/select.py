@@ -1,13 +1,13 @@
 """One round of selection, with no state."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nextlabel.errors import NextlabelError, whole_number
-from nextlabel.models.fitted import Fitted, check_classifier
+from nextlabel.models.accept import as_estimator, is_fitted
+from nextlabel.models.fitted import Fitted
 from nextlabel.notes import note
 from nextlabel.pools.containers import (
     Matrix,
@@ -24,7 +24,7 @@ from nextlabel.pools.pool import Pool
 from nextlabel.strategies.choose import choose
 from nextlabel.strategies.registry import FEATURES
 from nextlabel.strategies.round import Knowledge, Round
-from nextlabel.strategies.strategy import AUTO, Strategy
+from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 
 NO_MODEL_YET = (
     "No model is in use yet, as it needs labels of two classes: these rows cover the pool."
@@ -36,7 +36,7 @@ def select(
     k: int,
     *,
     model: Any = None,
-    strategy: str | Strategy | Callable[..., Any] = AUTO,
+    strategy: StrategyLike = AUTO,
     X_labelled: Any = None,
     y_labelled: Any = None,
     proba: Any = None,
@@ -45,7 +45,8 @@ def select(
 ) -> np.ndarray:
     """The positions in `X` of the `k` rows most worth labelling, best first.
 
-    `model` is a fitted classifier. An unfitted one, or the default, is fitted on the labelled rows.
+    `model` is a fitted classifier, or a list of them as a committee.
+    An unfitted one, or the default, is fitted on the labelled rows.
     `proba` gives a model's outputs in its place, and `X` may then be None. `exclude` takes
     positions or a mask.
 
@@ -56,6 +57,7 @@ def select(
     k, seed, strategy = whole_number("k", k), whole_number("seed", seed), Strategy.of(strategy)
     if model is not None and proba is not None:
         raise NextlabelError("Pass model= or proba=, not both.")
+    model = as_estimator(model, to_refit=False)
     rows = None if X is None and proba is not None else as_rows(X)
     proba = None if proba is None else _checked_proba(proba, rows)
     if rows is None and FEATURES in strategy.needs:
@@ -75,8 +77,8 @@ def select(
         round_ = Round(known, candidates, seed)
         if strategy.needs_model and not round_.has_model:
             note(NO_MODEL_YET)
-            strategy = Strategy(AUTO)
-        return choose(strategy, round_, k)[0]
+            strategy = strategy.before_any_model()
+        return choose(strategy, round_, k).rows
     except ValueError:
         check_finite(rows)  # only now, since looking costs as much as scoring
         raise
@@ -87,7 +89,13 @@ def _checked_proba(proba: Any, rows: Rows) -> np.ndarray:
     proba = proba if proba.dtype in (np.float32, np.float64) else proba.astype(float)
     if proba.ndim == 1:
         proba = np.column_stack([1 - proba, proba])
-    if proba.ndim != 2 or proba.shape[-1] < 2 or (rows is not None and len(proba) != count(rows)):
+    elif proba.ndim == 3:
+        proba = proba.transpose(1, 0, 2)  # given member by member
+    if (
+        proba.ndim not in (2, 3)
+        or proba.shape[-1] < 2
+        or (rows is not None and len(proba) != count(rows))
+    ):
         raise NextlabelError(
             f"proba needs a row for each row of X, and a column for each class: got {proba.shape}."
         )
@@ -116,18 +124,6 @@ def _candidates(size: int, exclude: Any) -> np.ndarray:
     return np.flatnonzero(is_open)
 
 
-def _is_fitted(model: Any) -> bool:
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        if hasattr(model, "__sklearn_tags__"):
-            check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
-
-
 def _knowledge(
     rows: Rows,
     labelled: Rows,
@@ -139,12 +135,9 @@ def _knowledge(
 ) -> Knowledge:
     identity = Pool(np.arange(count(proba)) if rows is None else rows)
     sizes = {"labels": 0 if labelled is None else count(labelled), "classes": len(set(y or ()))}
-    if proba is None and not (model is not None and _is_fitted(model)):
+    if proba is None and not (model is not None and is_fitted(model)):
         return _learn(rows, labelled, y, model, strategy, seed, sizes)
-    fitted = None
-    if model is not None:
-        check_classifier(model, fitted=True)
-        fitted = Fitted(model)
+    fitted = None if model is None else Fitted(model)
     if labelled is None:
         sizes["labels"] = 2**31  # a model that comes with no labels is taken on trust
     return Knowledge(
@@ -152,7 +145,7 @@ def _knowledge(
         partial(_geometry, rows, labelled, model),
         fitted,
         None if rows is None else Pool(rows),
-        None if labelled is None else lambda: (labelled, np.asarray(y)),
+        None if y is None else lambda: (labelled, np.asarray(y)),
         proba,
         sizes["labels"],
         sizes["classes"],
@@ -171,7 +164,7 @@ def _learn(
     """Fit the unfitted or the default model, if the strategy needs one and there are labels."""
     geometry = partial(_geometry, rows, labelled, None)
     if model is not None:
-        check_classifier(model, fitted=False)
+        as_estimator(model, to_refit=True)
     if y is None and strategy.needs_model and (model is not None or strategy.score != AUTO):
         raise NextlabelError(
             f"{strategy.name} needs a fitted model=, or proba=, or X_labelled= and y_labelled=."

@@ -1,0 +1,57 @@
+"""Take whatever a user passes as a model."""
+
+import sys
+from typing import Any
+
+from nextlabel.errors import NextlabelError
+
+
+def as_estimator(model: Any, *, to_refit: bool) -> Any:
+    """An estimator as it is, a list as a committee, and a torch module in its wrapper."""
+    if model is None:
+        return None
+    if isinstance(model, list | tuple):
+        return _as_committee([as_estimator(member, to_refit=to_refit) for member in model])
+    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
+        from nextlabel.models.network import TorchModel
+
+        model = TorchModel(model)
+    name = getattr(model, "__name__", type(model).__name__)
+    if isinstance(model, type):
+        raise NextlabelError(f"The model must be an instance, such as {name}(), not the class.")
+    if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
+        raise NextlabelError(
+            f"{name} has neither predict_proba nor decision_function, so it cannot say which rows "
+            "it is unsure of. Use a classifier that has one."
+        )
+    if to_refit and not hasattr(model, "fit"):
+        raise NextlabelError(f"{name} has no fit method, so it cannot learn from labels.")
+    if to_refit and hasattr(model, "last_layer") and model.train is None:
+        raise NextlabelError("To refit a torch module, pass nl.TorchModel(module, train=...).")
+    return model
+
+
+def _as_committee(members: list[Any]) -> Any:
+    from nextlabel.models.committee import Committee
+    from nextlabel.models.fitted import Fitted
+
+    if len(members) < 2 or any(member is None for member in members):
+        raise NextlabelError("A list of models is a committee, which needs at least two.")
+    committee = Committee(members)
+    if all(map(is_fitted, members)):
+        committee.adopt([Fitted(member) for member in members])
+    return committee
+
+
+def is_fitted(model: Any) -> bool:
+    """A model from outside scikit-learn is taken to be."""
+    if not hasattr(model, "__sklearn_tags__"):
+        return True
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True

@@ -1,0 +1,104 @@
+"""Committees: models that all fit the labels, and differ elsewhere."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from nextlabel.errors import NextlabelError
+from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
+from nextlabel.models.linear import LinearHead
+from nextlabel.pools.containers import Rows, as_matrix, take
+from nextlabel.statistics.softmax import softmax
+
+Votes = Callable[[Rows], np.ndarray]
+"""From rows to `(rows, members, classes)` of probabilities."""
+
+
+class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A list of models as one, which predicts their mean."""
+
+    def __init__(self, members: Sequence[Any], random_state: int | None = None) -> None:
+        self.members, self.random_state = members, random_state
+
+    def fit(self, rows: Rows, y: Any) -> Self:
+        seeds = np.random.default_rng(self.random_state).integers(2**31, size=len(self.members))
+        copies = map(fresh_copy, self.members, seeds.tolist())
+        return self.adopt([fit_quietly(copy, rows, y) for copy in copies])
+
+    def adopt(self, members: list[Fitted]) -> Self:
+        """Take members that are fitted already."""
+        named = all(hasattr(member.estimator, "classes_") for member in members)
+        if named:
+            self.classes_ = np.unique(np.concatenate([member.classes for member in members]))
+        self.members_ = members
+        self._heads = LinearHead.stacked([member.head for member in members])
+        if not named or any(not np.array_equal(m.classes, self.classes_) for m in members):
+            self._heads = None
+        return self
+
+    def votes(self, rows: Rows) -> np.ndarray:
+        if self._heads is not None and all(member.fits_head(rows) for member in self.members_):
+            with np.errstate(invalid="ignore", over="ignore"):
+                logits = self._heads.logits(as_matrix(rows))
+                if np.isfinite(logits.sum()):
+                    return softmax(logits, axis=1).transpose(2, 0, 1)
+        if not hasattr(self, "classes_"):
+            return np.stack([member.proba(rows) for member in self.members_], axis=1)
+        return np.stack([member.proba_of(self.classes_, rows) for member in self.members_], axis=1)
+
+    def predict_proba(self, rows: Rows) -> np.ndarray:
+        return self.votes(rows).mean(axis=1)
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        return self.classes_[self.predict_proba(rows).argmax(axis=1)]
+
+
+def by_bootstrap(
+    model: Fitted, rows: Rows, y: np.ndarray, size: int, random: np.random.Generator
+) -> Votes:
+    """Each class is resampled on its own, so that every member knows every class."""
+    by_class = [np.flatnonzero(y == name) for name in np.unique(y)]
+    members = []
+    for seed in random.integers(2**31, size=size).tolist():
+        drawn = np.concatenate([random.choice(some, len(some)) for some in by_class])
+        members.append(
+            fit_quietly(fresh_copy(model.estimator, seed, reseed=True), take(rows, drawn), y[drawn])
+        )
+    return Committee([]).adopt(members).votes
+
+
+def by_seed(
+    model: Fitted, rows: Rows, y: np.ndarray, size: int, random: np.random.Generator
+) -> Votes:
+    seeds = random.integers(2**31, size=size).tolist()
+    members = [
+        fit_quietly(fresh_copy(model.estimator, seed, reseed=True), rows, y) for seed in seeds
+    ]
+    votes = Committee([]).adopt(members).votes
+
+    def checked(some: Rows) -> np.ndarray:
+        found = votes(some)
+        if len(found) > 20 and (found == found[:, :1]).all():
+            raise NextlabelError(
+                'This model is the same whatever its seed: use committee="bootstrap".'
+            )
+        return found
+
+    return checked
+
+
+def has_trees(model: Fitted) -> bool:
+    return type(model.final).__name__ in ("RandomForestClassifier", "ExtraTreesClassifier")
+
+
+def by_trees(model: Fitted) -> Votes:
+    if not has_trees(model):
+        raise NextlabelError('committee="trees" needs a random forest or extra trees.')
+
+    def votes(rows: Rows) -> np.ndarray:
+        matrix = model.transformed(rows).astype(np.float32, copy=False)
+        return np.stack([tree.predict_proba(matrix) for tree in model.final.estimators_], axis=1)
+
+    return votes

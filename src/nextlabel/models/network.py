@@ -1,0 +1,166 @@
+"""A PyTorch module as a classifier. PyTorch is imported only when one is used."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from nextlabel.errors import NextlabelError
+from nextlabel.pools.containers import Rows, as_dense, as_matrix, count, is_numeric, take
+
+
+class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A `torch.nn.Module` that maps a batch of rows to logits, run on its own device.
+
+    `train(module, X, y)` trains a module in place; `X` and `y` are tensors on its device, and `y`
+    holds places in the learner's classes. Each fit starts from a copy of the module as given.
+    """
+
+    def __init__(
+        self,
+        module: Any,
+        train: Callable[[Any, Any, Any], object] | None = None,
+        batch_size: int = 256,
+        classes: Sequence[Any] | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.module, self.train, self.batch_size = module, train, batch_size
+        self.classes, self.random_state = classes, random_state
+
+    def __sklearn_clone__(self) -> "TorchModel":
+        return TorchModel(**self.get_params(deep=False))  # fit makes the copy of the module
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.train is None or hasattr(self, "module_")
+
+    def fit(self, rows: Rows, y: Any) -> Self:
+        if self.train is None:
+            raise NextlabelError("To refit a torch module, pass nl.TorchModel(module, train=...).")
+        self.module_ = copy.deepcopy(self.module)
+        self.classes_ = np.unique(y) if self.classes is None else np.asarray(self.classes)
+        outputs = self.predict_proba(take(rows, slice(1))).shape[1]
+        if (
+            self.classes is None
+            and self.classes_.dtype.kind in "iu"
+            and 0 <= min(y) <= max(y) < outputs
+        ):
+            self.classes_ = np.arange(outputs)
+        if outputs != len(self.classes_):
+            raise NextlabelError(
+                f"The module has {outputs} outputs, but there are {len(self.classes_)} classes. "
+                "Declare every class with classes=."
+            )
+        places = {name: at for at, name in enumerate(self.classes_.tolist())}
+        targets = self._tensor(np.array([places[name] for name in np.asarray(y).tolist()]))
+        with self._seeded(self.random_state or 0):
+            self.train(self.module_.train(), self._tensor(rows), targets)
+        return self
+
+    def predict_proba(self, rows: Rows) -> np.ndarray:
+        with self._evaluating():
+            return self._in_batches(rows, self._proba)
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        places = self.predict_proba(rows).argmax(axis=1)
+        return self.classes_[places] if hasattr(self, "classes_") else places
+
+    def last_layer(self, rows: Rows) -> np.ndarray:
+        """What goes into the last `Linear` layer to run."""
+        import torch
+
+        layers = [layer for layer in self._module.modules() if isinstance(layer, torch.nn.Linear)]
+        if not layers:
+            raise NextlabelError(
+                "This strategy reads the last Linear layer, and the module has none."
+            )
+        seen: dict[str, Any] = {}
+        hooks = [
+            layer.register_forward_pre_hook(lambda _, given: seen.update(last=given[0]))
+            for layer in layers
+        ]
+
+        def features(batch: Any) -> Any:
+            self._module(batch)
+            return seen["last"].flatten(1)
+
+        try:
+            with self._evaluating():
+                return self._in_batches(rows, features)
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    def dropout_layers(self) -> list[Any]:
+        return [layer for layer in self._module.modules() if "Dropout" in type(layer).__name__]
+
+    def dropout_votes(self, rows: Rows, members: int, seed: int) -> np.ndarray:
+        """`(rows, members, classes)`, with dropout on and all else, such as batch norm, at rest."""
+        import torch
+
+        def votes(batch: Any) -> Any:
+            return torch.stack([self._proba(batch) for _ in range(members)], dim=1)
+
+        with self._evaluating(), self._seeded(seed):
+            for layer in self.dropout_layers():
+                layer.train()
+            return self._in_batches(rows, votes)
+
+    @property
+    def _module(self) -> Any:
+        return getattr(self, "module_", self.module)
+
+    def _proba(self, batch: Any) -> Any:
+        import torch
+
+        outputs = self._module(batch)
+        outputs = getattr(outputs, "logits", outputs).reshape(len(batch), -1).float()
+        last = [*self._module.modules()][-1]
+        if isinstance(last, torch.nn.Softmax):
+            return outputs
+        if outputs.shape[1] > 1:
+            return outputs.softmax(dim=1)
+        positive = outputs if isinstance(last, torch.nn.Sigmoid) else outputs.sigmoid()
+        return torch.cat([1 - positive, positive], dim=1)
+
+    def _tensor(self, rows: Rows) -> Any:
+        import torch
+
+        if not is_numeric(rows):
+            raise NextlabelError("A torch module takes numbers: pass an array or a tensor.")
+        tensor = torch.tensor(
+            np.ascontiguousarray(
+                rows if isinstance(rows, np.ndarray) else as_dense(as_matrix(rows))
+            )
+        )
+        weight = next(self._module.parameters(), tensor)
+        return tensor.to(weight.device, weight.dtype if tensor.is_floating_point() else None)
+
+    def _in_batches(self, rows: Rows, work: Callable[[Any], Any]) -> np.ndarray:
+        starts = range(0, count(rows), self.batch_size)
+        batches = (self._tensor(take(rows, slice(at, at + self.batch_size))) for at in starts)
+        return np.concatenate([work(batch).float().cpu().numpy() for batch in batches])
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        import torch
+
+        modes = [(layer, layer.training) for layer in self._module.modules()]
+        try:
+            self._module.eval()
+            with torch.no_grad():
+                yield
+        finally:
+            for layer, was_training in modes:
+                layer.training = was_training
+
+    @contextmanager
+    def _seeded(self, seed: int) -> Iterator[None]:
+        """Seed PyTorch, and give the user's own random state back afterwards."""
+        import torch
+
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            yield

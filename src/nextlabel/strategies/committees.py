@@ -1,0 +1,72 @@
+"""Scores that read a committee, and where the committee comes from."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError
+from nextlabel.pools.pool import Pool
+from nextlabel.scores import committee
+from nextlabel.strategies.registry import COMMITTEE, SCORES, register
+from nextlabel.strategies.round import Round
+
+KINDS = ("auto", "bootstrap", "seed", "trees", "dropout")
+COST = "a pass for each member"
+
+
+def votes(round_: Round, options: Any) -> Pool:
+    """A pool that reads as `(rows, members, classes)`."""
+    from nextlabel.models import committee as committees
+
+    known, kind, size = round_.known, options.committee, options.members
+    if known.proba is not None:
+        if known.proba.ndim < 3:
+            raise NextlabelError(
+                "This score needs a committee: give proba= an array for each member."
+            )
+        return round_.among(Pool(known.proba))
+    model, random = round_.model, round_.generator("committee")
+    vote: committees.Votes
+    has_dropout = model.is_network and bool(model.estimator.dropout_layers())
+    if kind == "auto" and isinstance(model.estimator, committees.Committee):
+        vote, size = model.estimator.votes, len(model.estimator.members_)
+    elif kind == "trees" or (kind == "auto" and committees.has_trees(model)):
+        vote, size = committees.by_trees(model), len(model.final.estimators_)
+    elif kind == "dropout" or (kind == "auto" and has_dropout):
+        if not has_dropout:
+            raise NextlabelError('committee="dropout" needs a torch module with a Dropout layer.')
+        vote = partial(
+            model.estimator.dropout_votes, members=size, seed=int(random.integers(2**31))
+        )
+    else:
+        make = committees.by_seed if kind == "seed" else committees.by_bootstrap
+        vote = make(
+            model, *round_.labelled("A committee is refitted from the labelled rows"), size, random
+        )
+    width = 4 * size * len(getattr(model.estimator, "classes_", "."))
+    return round_.calibrated(round_.inputs.through(vote, threaded=model.threaded, width=width))
+
+
+@register(SCORES, "vote-entropy", COMMITTEE, cost=COST)
+def vote_entropy(round_: Round, options: Any) -> np.ndarray:
+    """The entropy of the members' votes."""
+    return votes(round_, options).map(committee.vote_entropy)
+
+
+@register(SCORES, "bald", COMMITTEE, cost=COST)
+def bald(round_: Round, options: Any) -> np.ndarray:
+    """The members' mean divergence from their consensus, which mere class overlap does not raise."""
+    return votes(round_, options).map(committee.bald)
+
+
+@register(SCORES, "committee-variance", COMMITTEE, cost=COST)
+def committee_variance(round_: Round, options: Any) -> np.ndarray:
+    """The variance of the members' probabilities."""
+    return votes(round_, options).map(committee.variance)
+
+
+@register(SCORES, "disagreement", COMMITTEE, cost=COST)
+def disagreement(round_: Round, options: Any) -> np.ndarray:
+    """A random sample of the rows on which the members' votes differ."""
+    return votes(round_, options).map(committee.disagreement)

@@ -1,0 +1,35 @@
+"""Options that keep any strategy from its usual failures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nextlabel.batches.top import top
+from nextlabel.notes import note
+from nextlabel.strategies.round import Round
+
+FEWEST_TO_CALIBRATE = 10
+
+
+def with_calibration(round_: Round, method: str) -> Round:
+    """A round whose probabilities are corrected by how the model does on labels it has not seen."""
+    from nextlabel.models.held_out import held_out_proba
+    from nextlabel.statistics.calibration import CALIBRATIONS
+
+    rows, y = round_.labelled("Calibration is fitted on held-out predictions for the labelled rows")
+    proba, truth = held_out_proba(round_.model, rows, y, round_.generator("folds"))
+    if len(truth) < FEWEST_TO_CALIBRATE:
+        note(f"Probabilities are not calibrated yet: that needs {FEWEST_TO_CALIBRATE} labels.")
+        return round_
+    return replace(round_, calibration=CALIBRATIONS[method](proba, truth))
+
+
+def without_outliers(round_: Round, share: float, k: int) -> Round:
+    """Leave out that share of the candidates, the loneliest, as long as `k` remain."""
+    keep = max(len(round_) - round(share * len(round_)), k)
+    return round_.narrowed(np.sort(top(round_.density, keep, round_.tie_keys)))
+
+
+def explorations(round_: Round, share: float, k: int) -> int:
+    """How many of a batch are random. Rounded at random, so that batches of one explore too."""
+    return min(int(share * k + round_.generator("explore").random()), k) if share else 0

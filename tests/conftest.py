@@ -1,6 +1,11 @@
+import os
+
+# Tests run a process to a core, and on such small arrays the libraries' own threads only compete.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["NEXTLABEL_ENCODER"] = "none"  # the encoder's own tests name it
+
 import csv
 import io
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +15,6 @@ from hypothesis import settings
 
 from nextlabel.cli import main
 
-os.environ["NEXTLABEL_ENCODER"] = "none"  # the encoder's own tests name it
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -37,6 +37,9 @@ def test_no_figure_without_a_random_sample(blobs):
     label(learner, y, 50)
     with pytest.raises(nl.NextlabelError, match="audit="):
         learner.estimate()
+    rows = list(learner.labels)
+    with pytest.raises(nl.NextlabelError, match="trained on these rows"):
+        learner.estimate(test=(X[rows], y[rows]))
     accuracy = learner.estimate(test=(X, y)).accuracy
     assert (accuracy.value, accuracy.n) == (np.mean(learner.predict(X) == y), 400)
 

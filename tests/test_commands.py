@@ -129,9 +129,67 @@ def test_output_never_replaces_untold_answers_or_the_data(cli, project, write_cs
 def test_an_exports_guesses_never_become_labels(cli, project, answers, status):
     cli("tell", project, answers("s.csv", _001="bug", _002="other", _003="billing"))
     cli("export", project, "-o", "all.csv")
-    assert "297 labels whose nl_source is 'model'" in cli("tell", project, "all.csv").err
+    assert "297 labels that the model guessed" in cli("tell", project, "all.csv").err
     assert status()["labelled"] == 3
     assert "3 labelled" in cli("init", "all.csv", "--label", "nl_label").out
+
+
+def test_edits_to_an_export_are_protected_and_told(cli, project, answers, write_csv):
+    cli("tell", project, answers("s.csv", _001="bug", _002="other", _003="billing"))
+    rows = cli("export", project).rows
+    rows[9]["nl_label"] = edit = "bug" if rows[9]["nl_label"] != "bug" else "other"
+    cli("tell", project, answers("fix.csv", _001="other"))
+    write_csv("all.csv", rows)
+    write_csv("bare.csv", [{k: v for k, v in row.items() if k != "nl_source"} for row in rows])
+    cli("export", project, "-o", "all.csv", fails="1 answer that the project lacks")
+    for file in ("all.csv", "bare.csv"):
+        cli("tell", project, file)
+        assert nl.open(project).labels == {
+            "001": "other",
+            "002": "other",
+            "003": "billing",
+            "009": edit,
+        }
+    cli("export", project, "-o", "all.csv")
+
+
+def test_a_copy_of_a_sheet_does_not_undo_a_correction(cli, project, write_csv):
+    rows = [row | {"nl_label": "bug"} for row in cli("ask", project, "-k", 1).rows]
+    cli("tell", project, write_csv("s.csv", rows))
+    nl.open(project).tell([rows[0]["nl_id"]], ["other"])
+    assert "corrected since" in cli("tell", project, write_csv("s (1).csv", rows)).err
+    assert list(nl.open(project).labels.values()) == ["other"]
+
+
+def test_ids_that_slipped_from_their_rows_are_refused(cli, write_csv, blobs):
+    cli(
+        "init", write_csv("f.csv", [{"a": f"{a:.2f}", "b": f"{b:.2f}"} for a, b in blobs[0][:, :2]])
+    )
+    rows = [row | {"nl_label": "k", "a": float(row["a"])} for row in cli("ask", "f.nextlabel").rows]
+    rows[7]["nl_id"], rows[8]["nl_id"] = rows[8]["nl_id"], rows[7]["nl_id"]
+    cli(
+        "tell",
+        "f.nextlabel",
+        write_csv("s.csv", rows),
+        fails="Line 9 of s.csv has the cells of another",
+    )
+
+
+def test_imported_codes_stay_apart_and_na_is_no_class(cli, write_csv):
+    codes = ["1.1", "1.10", "1", "01", "1.0", "NA"]
+    cli(
+        "init",
+        write_csv("f.csv", [{"t": f"text {c}", "code": c} for c in codes]),
+        "--label",
+        "code",
+    )
+    learner = nl.open("f.nextlabel")
+    assert (learner.classes, len(learner.labels)) == (["01", "1", "1.1", "1.10"], 5)
+
+
+def test_pending_rows_of_one_person(cli, project):
+    first, _ = (cli("ask", project, "-k", 3, "--who", who).rows for who in "ab")
+    assert cli("ask", project, "--pending", "--who", "a").rows == first
 
 
 def test_formulas_are_escaped_and_ids_still_match(cli, write_csv):
@@ -157,6 +215,8 @@ def test_add_matches_on_the_id(cli, project, write_csv, answers, tickets):
     assert [(row["id"], row["text"]) for row in (rows[0], rows[1], rows[-1])] == more
     assert (len(rows), rows[1]["nl_label"]) == (301, "bug")
     assert watching.rows(["900"])["text"].to_list() == ["brand new"]
+    stripped = write_csv("stripped.csv", [{"id": 5, "text": tickets[0][5]}])
+    assert cli("add", project, stripped).out == "0 new, 0 changed, 1 known.\n"
     cli("add", project, write_csv("bad.csv", [{"id": "901"}]), fails="lacks columns")
 
 

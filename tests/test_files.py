@@ -59,6 +59,8 @@ def test_csv_as_people_save_it(content):
         (",text\n0,a\n1,b\n", ["column 1", "text"], 2),
         (",text,size\n0,a,1\n1,b,2\n", ["column 1", "text", "size"], 2),
         ("text\nHello, world\nno comma\nnor here\n", ["text"], 3),
+        ("vendor,amount\nShell,50\nEsso,60\nTotal,70\n", ["vendor", "amount"], 3),
+        ('a\tb\n3\t"open\n4\tplain\n5\tends 5"\n', ["a", "b"], 3),
         ("a,a,b\nx,y,z\n", ["a", "a (2)", "b"], 1),
         ("0,1,2\n0.5,0.1,0.3\n", ["0", "1", "2"], 1),
         ("a,b,c\nx\ny\nz\n", ["a", "b", "c"], 3),

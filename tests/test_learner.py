@@ -7,10 +7,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -217,6 +220,7 @@ def by_columns():
     ("pool", "model"),
     [
         (lambda texts, X: texts, None),
+        (lambda texts, X: texts, MultinomialNB(alpha=0.001)),
         (lambda texts, X: texts, LogisticRegression()),
         (lambda texts, X: texts, make_pipeline(TfidfVectorizer(), LinearSVC())),
         (lambda texts, X: np.array(texts), make_pipeline(TfidfVectorizer(), LogisticRegression())),
@@ -358,3 +362,40 @@ def test_a_path_resumes_the_same_pool_and_refuses_another(blobs):
     pd.testing.assert_frame_equal(nl.open("p").rows(frame.index), frame, check_index_type=False)
     with refused("other rows"):
         nl.Learner(frame[::-1], path="p")
+
+
+def test_labels_with_an_index_go_by_it(blobs):
+    truth = pd.Series(blobs[1], np.random.default_rng(0).permutation(400))
+    learner = nl.Learner(pd.DataFrame(blobs[0], truth.index))
+    ids = learner.ask(20)
+    learner.tell(ids, truth[truth.index.isin(ids)])
+    learner.run(lambda rows: truth[rows.index].sort_index(), budget=10)
+    learner.run(lambda rows: truth[rows.index].sort_index().to_dict(), budget=10)
+    assert learner.labels == truth[list(learner.labels)].to_dict()
+    assert len(learner.labels) == 40
+
+
+@pytest.mark.parametrize("path", [None, "p"])
+def test_a_label_column_in_the_pool_is_found_out(blobs, path, caplog):
+    frame = pd.DataFrame(blobs[0]).assign(answer=np.array(["ant", "bee", "cow"])[blobs[1]])
+    learner = nl.Learner(frame, ignore=[4], path=path)
+    learner.run(lambda rows: rows["answer"], budget=30)
+    assert "Leaving out 'answer': it copies the label" in caplog.text
+    assert (learner.predict(frame[[0, 1, 2, 3]]) == learner.predict()).all()
+
+
+@pytest.mark.parametrize("model", [KNeighborsClassifier(15), CalibratedClassifierCV(LinearSVC())])
+def test_the_loop_goes_on_until_the_model_can_be_fitted(blobs, model, caplog):
+    X, y = blobs
+    learner = nl.Learner(X, model=model)
+    for _ in range(5):
+        ids = learner.ask(8)
+        learner.tell(ids, y[ids])
+    assert "could not be fitted on 8 labels" in caplog.text
+    assert np.mean(learner.predict() == y) > 0.7
+
+
+def test_the_same_text_at_another_time_is_a_copy(tickets):
+    when = pd.date_range("2026-01-01", periods=300, freq="7h")
+    learner = nl.Learner(pd.DataFrame({"text": tickets[0][:100] + ["hello"] * 200, "when": when}))
+    assert (learner.ask(10) >= 100).sum() <= 1

@@ -1,7 +1,6 @@
 """The loop: ask, tell, fit."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,16 +18,16 @@ from nextlabel.ledger.status import Status, status
 from nextlabel.loop import asking
 from nextlabel.loop.fitting import NO_MODEL, Fitter, Snapshot, likeliest
 from nextlabel.loop.oracle import consult
+from nextlabel.loop.testing import estimate_from_test
 from nextlabel.models.accept import as_estimator
 from nextlabel.models.training import reads_text
 from nextlabel.notes import counted, note
 from nextlabel.pools.containers import Rows, take
-from nextlabel.pools.ids import as_list
-from nextlabel.statistics.intervals import proportion
+from nextlabel.pools.ids import as_list, in_order
 from nextlabel.store.pools import create_or_resume
 from nextlabel.store.store import Store
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
-from nextlabel.tasks.classes import SKIP, is_blank, name_array
+from nextlabel.tasks.classes import SKIP, name_array
 
 LEASE_SECONDS = 7 * 24 * 3600
 
@@ -40,7 +39,7 @@ class Learner:
     answer is a class. `model` is any scikit-learn classifier or pipeline; it is copied, not
     changed. `audit` is the share of rows and asks set aside for `estimate` (default 0). With
     `features`, models learn from those while `rows` still shows the pool. With `path`, everything
-    is kept in a project folder, and the same call resumes it.
+    is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
 
     >>> x = np.linspace(-1, 1, 200)[:, None]
     >>> learner = Learner(x, classes=["low", "high"])
@@ -60,6 +59,8 @@ class Learner:
         task: str = "classes",
         features: Any = None,
         encoder: str | None = None,
+        use: Sequence[Any] = (),
+        ignore: Sequence[Any] = (),
         audit: float | None = None,
         seed: int | None = None,
         path: str | PathLike[str] | None = None,
@@ -81,6 +82,7 @@ class Learner:
             if encoder is None and reads_text(model):
                 encoder = "none"  # the pipeline reads the text itself: spare the download
             corpus = Corpus.of(pool, features, encoder=encoder, classes=names or ())
+            corpus.choose_columns(as_list(use), as_list(ignore))
             if path is None:
                 self.store = Store.in_memory(corpus, names, audit or 0.0, seed or 0)
             else:
@@ -126,7 +128,8 @@ class Learner:
         """
         if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
             ids, labels = ids.keys(), [label for _, label in ids.items()]
-        ids, labels = as_list(ids), as_list(labels)
+        ids = as_list(ids)
+        labels = in_order(labels, ids, pool_has_index=self.store.corpus.ids.values is not None)
         if len(ids) != len(labels):
             raise NextlabelError(
                 f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}."
@@ -159,13 +162,7 @@ class Learner:
         budget, batch, spent = whole_number("budget", budget), whole_number("batch", batch, 1), 0
         while spent < budget and len(ids := self.ask(min(batch, budget - spent), who=who)):
             spent += len(ids)
-            rows = self._positions(ids).tolist()
-            consult(
-                self.ledger,
-                rows,
-                partial(oracle, self.rows(ids)),
-                Answer(0, "label", None, who=who),
-            )
+            consult(self.store, ids, oracle, Answer(0, "label", None, who=who))
         return spent
 
     def predict(self, rows: Any = None) -> np.ndarray:
@@ -196,7 +193,7 @@ class Learner:
         """The fitted model, as a scikit-learn estimator that takes rows like the pool's."""
         snapshot = self.fitter.current()
         if snapshot.trained is None:
-            raise NextlabelError(NO_MODEL)
+            raise NextlabelError(snapshot.failure or NO_MODEL)
         return snapshot.trained.standalone(snapshot.corpus)
 
     def estimate(self, test: tuple[Any, Any] | None = None) -> Estimate:
@@ -205,14 +202,7 @@ class Learner:
             record = self.fitter.current(fit=bool(self.ledger.state.settings["audit"])).record
             with self.ledger.reading() as state:
                 return estimate_from_audit(state, record)
-        truth, predicted = as_list(test[1]), as_list(self.predict(test[0]))
-        if len(truth) != len(predicted) or not truth or any(map(is_blank, truth)):
-            raise NextlabelError("test takes some rows and a label for each of them.")
-        state = self.ledger.state
-        read = state.classes.parse if state.settings["closed_classes"] else state.classes.find
-        right = sum(read(a) == read(b) for a, b in zip(truth, predicted, strict=True))
-        labels = len(self.fitter.current().rows)
-        return Estimate(proportion(right, len(truth) - right), labels, len(truth))
+        return estimate_from_test(self._predicting(None)[0], self.ledger.state.classes, test)
 
     def status(self) -> Status:
         """Counts of rows and classes. It never fits."""
@@ -232,8 +222,11 @@ class Learner:
     @property
     def pending(self) -> np.ndarray:
         """The ids that were asked for and await an answer."""
+        return self.pending_for(None)
+
+    def pending_for(self, who: str | None) -> np.ndarray:
         with self.ledger.reading() as state:
-            return self._ids(state.pending())
+            return self._ids(row for row in state.pending() if who in (None, state.holders[row]))
 
     @property
     def skipped(self) -> np.ndarray:
@@ -282,8 +275,8 @@ class Learner:
     def _predicting(self, rows: Any) -> tuple[Snapshot, Corpus]:
         asking.release_if_done(self.fitter)
         snapshot = self.fitter.current()
-        if not len(snapshot.y):
-            raise NextlabelError(NO_MODEL)
+        if snapshot.failure or not len(snapshot.y):
+            raise NextlabelError(snapshot.failure or NO_MODEL)
         return snapshot, snapshot.corpus if rows is None else snapshot.corpus.like(rows)
 
 

@@ -69,6 +69,10 @@ def _running_estimate(state: State, fit: Fit | None) -> Estimate:
         )
     if state.released_rows == state.rows > 0:
         raise NoEstimate("The reserve was released with too few audit answers for an estimate.")
+    if len(order := reserve(state)) < FEWEST_ANSWERS:
+        raise NoEstimate(
+            f"There are too few unlabelled rows for an audit: {len(order)} are reserved."
+        )
     run, end = resolved_run(state)
     if (short := FEWEST_ANSWERS - sum(row in state.labels for row in run)) > 0:
         blocked = not state.audited.isdisjoint(state.pending())

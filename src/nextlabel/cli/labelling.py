@@ -19,7 +19,7 @@ def _open_to_write(
 ) -> "Learner":
     from nextlabel import learner
     from nextlabel.files.write import check_writable
-    from nextlabel.project.sheets import check_replaceable
+    from nextlabel.project.telling import check_replaceable
 
     check_writable(output)
     opened = learner.open(project, strategy=strategy)
@@ -36,7 +36,7 @@ def ask(
         str, Option(help="How to choose, such as margin or margin+facility.")
     ] = "auto",
     pending: Annotated[
-        bool, Option("--pending", help="Reissue all the rows that await an answer.")
+        bool, Option("--pending", help="Reissue the rows that await an answer.")
     ] = False,
     skipped: Annotated[bool, Option("--skipped", help="Reissue all the skipped rows.")] = False,
     conflicts: Annotated[
@@ -63,7 +63,11 @@ def ask(
         ids = learner.search(search, k)
     else:
         ids = (
-            learner.pending if pending else learner.skipped if skipped else list(learner.conflicts)
+            learner.pending_for(who)
+            if pending
+            else learner.skipped
+            if skipped
+            else list(learner.conflicts)
         )
     try:
         write_sheet(learner.store, ids, output, exact=exact, with_answers=conflicts)
@@ -89,7 +93,7 @@ def tell(
     sheet: options.Worksheet = None,
 ) -> None:
     """Record a sheet's answers: all of them, or none."""
-    from nextlabel.project.sheets import tell_sheet
+    from nextlabel.project.telling import tell_sheet
     from nextlabel.store.store import Store
 
     reading = options.reading(header_row, sep, encoding, sheet)
@@ -104,8 +108,8 @@ def tell(
     print(f"Recorded {counted(told.labelled, 'new label')}{rest}.")
     if told.superseded:
         note(
-            f"Passed over {counted(told.superseded, 'answer')} told from {answers.name} before and "
-            "corrected since. To go back to this sheet's, give --overrule."
+            f"Passed over {counted(told.superseded, 'answer')} told before and corrected "
+            "since. To go back to this file's, give --overrule."
         )
 
 

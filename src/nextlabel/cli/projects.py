@@ -18,7 +18,8 @@ def init(
         Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
     ] = None,
     classes: Annotated[
-        str | None, Option(metavar="a,b,c", help="The classes. Default: whatever is answered.")
+        list[str] | None,
+        Option(metavar="a,b,c", help="The classes. Default: whatever is answered."),
     ] = None,
     label: Annotated[
         str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
@@ -45,7 +46,7 @@ def init(
     from nextlabel.project.create import create_project
 
     folder = project or file.with_name(f"{file.stem}.nextlabel")
-    names = [name for line in csv.reader([classes or ""], skipinitialspace=True) for name in line]
+    names = [name for line in csv.reader(classes or [], skipinitialspace=True) for name in line]
     store = create_project(
         file,
         folder,

@@ -61,7 +61,7 @@ def simulate(
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
     from nextlabel.features.plan import Wishes
-    from nextlabel.simulation.from_file import labelled_rows
+    from nextlabel.project.labelled import labelled_rows
     from nextlabel.simulation.runs import simulate
 
     wishes = Wishes(id_column, label, use or [], ignore or [], [], dates)

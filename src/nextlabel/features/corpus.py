@@ -13,10 +13,11 @@ from scipy import sparse
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, load_arrays, save_arrays
-from nextlabel.features.columns import TEXT
+from nextlabel.features.columns import CATEGORY, NUMBER, TEXT
 from nextlabel.features.encoder import choose_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
+from nextlabel.features.leaks import copies_label
 from nextlabel.features.plan import Wishes, describe_plan, plan_columns, require_some
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe
 from nextlabel.notes import counted
@@ -60,6 +61,25 @@ class Corpus:
     def __len__(self) -> int:
         return self.ids.size
 
+    def choose_columns(self, use: Sequence[Any], ignore: Sequence[Any]) -> None:
+        if not use and not ignore:
+            return
+        if not is_frame(self.rows) or self.given is not None:
+            raise NextlabelError("use and ignore name columns of a DataFrame, without features=.")
+        wishes = Wishes(use=list(map(str, use)), ignore=list(map(str, ignore)))
+        self.wishes = wishes.resolved([str(name) for name in self.rows.columns])
+
+    def learns_from_a_label(self, classes: Sequence[Any]) -> bool:
+        """Whether a column in use spells out these classes, which were not known at first."""
+        recipe = self.recipe if self.from_file else vars(self).get("recipe")
+        if not isinstance(recipe, TableRecipe) or self.wishes.use or len(recipe.columns) < 2:
+            return False
+        frame = as_frame(self.rows)
+        return any(
+            copies_label(frame[c.name], None, classes)
+            for c in recipe.of_kind(CATEGORY, NUMBER, TEXT)
+        )
+
     def like(self, rows: Any, features: Any = None) -> "Corpus":
         """New rows, to be read as these are."""
         rows = as_rows(rows)
@@ -89,6 +109,10 @@ class Corpus:
         if isinstance(vars(self).get("recipe"), TableRecipe) and "features" in vars(self):
             part.features = Pool(self.features.take(positions))
         return part
+
+    @property
+    def identity(self) -> Pool:
+        return self.features.through(Features.identity)
 
     @cached_property
     def recipe(self) -> Recipe:

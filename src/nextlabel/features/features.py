@@ -67,6 +67,18 @@ class Features:
             return self.sparse
         return np.hstack([self.table, self.vectors]) if self.table.shape[1] else self.vectors
 
+    def counts(self) -> Matrix:
+        """For an estimator that takes nothing negative, such as naive Bayes."""
+        table = sparse.csr_array(np.hstack([self.table, -self.table]).clip(0))
+        return sparse.hstack([table, self.sparse], "csr")
+
+    def identity(self) -> Matrix:
+        """Equal for rows that count as copies. The same text is a copy, whenever it was written."""
+        if not (self.table.shape[1] and self.sparse.shape[1]):
+            return self.matrix()
+        is_empty = np.diff(self.sparse.indptr) <= 1  # every text has its opening mark
+        return np.hstack([self.table * is_empty[:, None], self.vectors])
+
     def space(self) -> Matrix:
         """Coordinates in which near rows are alike."""
         if not self.table.shape[1]:

@@ -1,4 +1,4 @@
-"""Read numbers from text as people write them: 1,234.5  1.234,5  (12)  $3  4 kg."""
+"""Read numbers from text as people write them: 1,234.5  1.234,5  (12)  $3  4 kg  14:05."""
 
 import polars as pl
 
@@ -59,6 +59,12 @@ def parse_numbers(texts: pl.Series, decimal: str) -> pl.Series:
         quick = texts.cast(pl.Float64, strict=False)
         if quick.null_count() == texts.null_count():
             return quick
+    clock = (
+        texts.str.extract_groups(r"^(\d\d?):([0-5]\d)(?::\d\d)?$")
+        .struct.unnest()
+        .cast(pl.Float64, strict=False)
+    )
+    hours = clock[:, 0] + clock[:, 1] / 60
     parts = _parts(texts)
     digits = parts["digits"].str.replace_all("[ ']", "")
     # A cell that only the other decimal mark can explain is read with that one.
@@ -73,4 +79,4 @@ def parse_numbers(texts: pl.Series, decimal: str) -> pl.Series:
     fits = unit.is_null() | unit.is_in(usual)
     numbers = (size * (1 - 2 * minus.cast(pl.Int8))).set(~fits.fill_null(False), None)
     infinite = texts.str.contains(r"(?i)^[+-]?inf(inity)?$").fill_null(False)
-    return numbers.set(infinite, float("inf")).alias(texts.name)
+    return numbers.fill_null(hours).set(infinite, float("inf")).alias(texts.name)

@@ -226,4 +226,6 @@ def describe_plan(plan: Sequence[Column]) -> None:
 def require_some(plan: Sequence[Column]) -> None:
     if all(column.kind == UNUSED for column in plan):
         reasons = "; ".join(f"{quoted(column.name)}: {column.remark}" for column in plan[:8])
-        raise NextlabelError(f"No column is left to learn from ({reasons}). Name one with --use.")
+        raise NextlabelError(
+            f"No column is left to learn from ({reasons}). Name one with --use (use=)."
+        )

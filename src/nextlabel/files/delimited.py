@@ -27,12 +27,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         raise NextlabelError(f"--sep takes one character, `tab` or `none`: got {sep!r}.")
     if announced:
         text = text[announced.end(1) :]
-    try:
-        rows, lines, blanks = _parse(text, sep, quoted=True)
-    except NextlabelError:
-        if sep != "\t":
-            raise
-        rows, lines, blanks = _parse(text, sep, quoted=False)  # TSV proper has no quoting
+    rows, lines, blanks = _parse_tabs(text) if sep == "\t" else _parse(text, sep, quoted=True)
     table = table_from_grid(rows, lines, options)
     layout = "one column" if sep == NO_SEPARATOR else SEPARATORS.get(sep, f"split at {sep!r}")
     table.account[:0] = [encoding, layout, *blank_lines(blanks)]
@@ -60,6 +55,20 @@ def _separator(text: str) -> str:
     # A header with separators over rows without them is still a table.
     head = _head(text, ",")
     return "," if head and len(head[0]) > 1 else NO_SEPARATOR
+
+
+def _parse_tabs(text: str) -> tuple[list[Row], list[int], int]:
+    """TSV proper has no quoting, but spreadsheets write it as they do CSV."""
+    try:
+        quoted = _parse(text, "\t", quoted=True)
+    except NextlabelError:
+        return _parse(text, "\t", quoted=False)
+    if '"' not in text:
+        return quoted
+    # Two stray quotes would swallow the whole rows between them.
+    plain = _parse(text, "\t", quoted=False)
+    swallows = len(plain[0]) > len(quoted[0]) and len(set(map(len, plain[0]))) == 1
+    return plain if swallows else quoted
 
 
 def _parse(text: str, sep: str, *, quoted: bool) -> tuple[list[Row], list[int], int]:

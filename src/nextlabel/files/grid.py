@@ -1,8 +1,10 @@
 """Find the table in a grid of cells: its header, and the rows that are not data."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any, TypeAlias
 
@@ -43,7 +45,7 @@ def table_from_grid(rows: list[Row], lines: list[int], options: ReadOptions) -> 
         header, rows, lines = rows[at], rows[at + 1 :], lines[at + 1 :]
     if rows and filled(rows[-1]) == ["```"]:
         rows, lines = rows[:-1], lines[:-1]
-    if len(rows) > 1 and _is_total(rows[-1]):
+    if len(rows) > 1 and _is_total(rows[-1], rows[:-1]):
         account.append(f"passed over the totals on line {lines[-1]}")
         rows, lines = rows[:-1], lines[:-1]
     if len(rows) > 1 and _is_units(rows[0], rows[1]):
@@ -108,9 +110,19 @@ def _could_be_names(row: Row, *, numbered: bool = False) -> bool:
     )
 
 
-def _is_total(row: Row) -> bool:
+def _is_total(row: Row, above: list[Row]) -> bool:
+    """A row named Total that holds only numbers, and leaves gaps or truly adds up."""
     first, *rest = filled(row)
-    return bool(TOTAL.fullmatch(first) and rest) and all(NUMBER.fullmatch(cell) for cell in rest)
+    if not (TOTAL.fullmatch(first) and rest and all(NUMBER.fullmatch(cell) for cell in rest)):
+        return False
+    if len(rest) + 1 < len(filled(above[-1])):
+        return True
+    for total, *cells in zip_longest(row, *above):
+        with suppress(ValueError):
+            numbers = [float(cell.replace(",", "")) for cell in filled([total, *cells])]
+            if numbers and math.isclose(numbers[0], sum(numbers[1:]), abs_tol=0.01):
+                return True
+    return False
 
 
 def _is_units(row: Row, below: Row) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.classes import add_classes
@@ -10,6 +10,10 @@ from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Answer
 from nextlabel.notes import counted, detail
 from nextlabel.tasks.classes import SKIP, Classes, is_blank, loose
+
+Replays = Literal["origin", "teller", "anyone"]
+"""Whose old answers a file may hold: only its own; as a copy of a sheet, any of its teller's; as an
+export, anyone's."""
 
 
 @dataclass
@@ -22,7 +26,7 @@ class Told:
     known: int = 0
     blank: int = 0
     superseded: int = 0
-    """Told from this origin before, and corrected from elsewhere since."""
+    """Told before, and corrected from another file since."""
 
 
 def is_skip(answer: Any) -> bool:
@@ -36,12 +40,12 @@ def record_answers(
     place: Callable[[int], str],
     like: Answer,
     *,
-    overrule: bool = False,
+    replays: Replays | None = None,
 ) -> Told:
     """Record all of the answers or none, with the source, who, origin and so on of `like`.
 
-    `place` names the nth answer in a message. An answer that its origin has given before does not
-    undo a later correction, unless `overrule`.
+    `place` names the nth answer in a message. `replays` says which old answers the file may
+    be repeating; those do not undo a later correction.
     """
     with ledger.writing() as state:
         given = [at for at, answer in enumerate(answers) if not is_blank(answer)]
@@ -51,12 +55,13 @@ def record_answers(
             if new:
                 detail(f"Found {counted(len(new), 'new class')} in the answers.")
         said = _parse(state.classes, rows, answers, given, place)
-        before = {} if overrule or like.origin is None else _last_from(ledger, like)
+        before = _told_before(ledger, like, replays) if replays else set()
         told, fresh = Told(blank=len(answers) - len(given)), []
         for row, key in said.items():
-            if state.standing.get(row, {}).get((like.source, like.who), ...) == key:
+            own = state.standing.get(row, {}).get((like.source, like.who), ...)
+            if own == key or (replays == "anyone" and state.labels.get(row, ...) == key):
                 told.known += 1
-            elif before.get(row, ...) == key:
+            elif (row, key) in before:
                 told.superseded += 1
             else:
                 fresh.append(Answer(row, "skip" if key is None else "label", key, *like[3:]))
@@ -96,14 +101,22 @@ def _parse(
     return said
 
 
-def _last_from(ledger: Ledger, like: Answer) -> dict[int, int | None]:
+def _told_before(ledger: Ledger, like: Answer, replays: Replays) -> set[tuple[int, int | None]]:
+    """Old answers that the file would only be repeating. It can always correct its own last word."""
     current = ledger.state.classes.current
-    return {
-        answer["row"]: None if answer["value"] is None else current(answer["value"])
-        for answer in ledger.history()
-        if (answer["origin"], answer["source"], answer["who"])
-        == (like.origin, like.source, like.who)
-    }
+    from_here: dict[int, int | None] = {}
+    latest_is_from_here: dict[int, bool] = {}
+    ever = set()
+    for answer in ledger.history():
+        is_teller = (answer["source"], answer["who"]) == (like.source, like.who)
+        if is_teller or replays == "anyone":
+            row, key = answer["row"], None if answer["value"] is None else current(answer["value"])
+            ever.add((row, key))
+            latest_is_from_here[row] = answer["origin"] == like.origin
+            if latest_is_from_here[row]:
+                from_here[row] = key
+    copies = {pair for pair in ever if replays != "origin" and not latest_is_from_here[pair[0]]}
+    return copies | set(from_here.items())
 
 
 def retract(ledger: Ledger, rows: Sequence[int]) -> None:

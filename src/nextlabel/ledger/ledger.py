@@ -99,7 +99,7 @@ class Ledger:
             state.arrivals.append(Arrival(*arrival))
         for _, action, key, value in self._new("class_changes", "action, class, value"):
             state.class_changed(action, key, json.loads(value))
-        for ask in self._new("asks", "round, row, purpose, lease_until"):
+        for ask in self._new("asks", "round, row, purpose, lease_until, who"):
             state.asked(*ask)
         for _, ask, row in self._new("returns", "ask, row", "JOIN asks ON asks.id = ask"):
             state.returned(ask, row)

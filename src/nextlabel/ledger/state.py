@@ -25,6 +25,7 @@ class State:
         self.standing: dict[int, dict[Voice, int | None]] = {}
         """Each voice's class for a row, oldest first; None is a skip."""
         self.last_ask: dict[int, int] = {}
+        self.holders: dict[int, str | None] = {}
         self.audited: set[int] = set()
         """Reserved rows whose turn has come."""
         self.rounds = 0
@@ -56,10 +57,12 @@ class State:
             if key is not None and source == self.sources[row]
         }
 
-    def asked(self, ask: int, round_: int, row: int, purpose: str, lease_until: float) -> None:
+    def asked(
+        self, ask: int, round_: int, row: int, purpose: str, lease_until: float, who: str | None
+    ) -> None:
         self.rounds, self.last_ask[row] = max(self.rounds, round_), ask
         self._leases.pop(row, None)
-        self._leases[row] = lease_until
+        self._leases[row], self.holders[row] = lease_until, who
         if purpose == "audit":
             self.audited.add(row)
 

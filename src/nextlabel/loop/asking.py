@@ -70,7 +70,11 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
         return asks, volunteered
     snapshot = fitter.current(fit=strategy.needs_model)
     if strategy.needs_model and snapshot.trained is None:
-        note(NO_MODEL_YET)
+        note(
+            NO_MODEL_YET
+            if snapshot.failure is None
+            else f"No model is in use yet. {snapshot.failure}"
+        )
         strategy = strategy.before_any_model()
     round_ = Round(_knowledge(snapshot, identity, pending), candidates, seed, number)
     fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
@@ -100,7 +104,7 @@ def _identity(corpus: Corpus, strategy: Strategy, fitter: Fitter) -> Pool:
     if corpus.given is not None:
         return Pool(corpus.given)
     in_use = FEATURES in strategy.needs or (strategy.needs_model and fitter.estimator is None)
-    return corpus.space if in_use or corpus.from_file else Pool(corpus.rows)
+    return corpus.identity if in_use or corpus.from_file else Pool(corpus.rows)
 
 
 def _until_a_copy(

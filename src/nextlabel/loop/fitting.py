@@ -8,7 +8,7 @@ import numpy as np
 from nextlabel.audit.reserve import reserve
 from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.records import Fit
-from nextlabel.models.training import Trained, as_targets, train
+from nextlabel.models.training import TooFewLabels, Trained, as_targets, train
 from nextlabel.store.store import Store
 
 NO_MODEL = "There is no model yet: it needs labels of two classes."
@@ -29,6 +29,8 @@ class Snapshot:
     """Each training row's class, as a place in `names`."""
     trained: Trained | None = None
     record: Fit | None = None
+    failure: str | None = None
+    """Why the user's model could not be fitted on so few labels."""
 
 
 class Fitter:
@@ -39,6 +41,7 @@ class Fitter:
     def current(self, *, fit: bool = True) -> Snapshot:
         """Fit only if the ledger has changed since the last time."""
         ledger = self.store.ledger
+        self.store.drop_label_copies()
         with ledger.reading() as state:
             version, last_answer, corpus = ledger.version, ledger.last_answer, self.store.corpus
             if self._latest is not None and self._latest.version == version:
@@ -51,7 +54,11 @@ class Fitter:
             audited, seed = held_out[: len(state.audited) + AUDIT_LOOKAHEAD], state.settings["seed"]
         if not fit or len(np.unique(y)) < 2:
             return Snapshot(version, corpus, keys, names, rows, y)
-        trained = train(self.estimator, corpus, rows, y, as_targets(names), seed)
+        try:
+            trained = train(self.estimator, corpus, rows, y, as_targets(names), seed)
+        except TooFewLabels as error:
+            self._latest = Snapshot(version, corpus, keys, names, rows, y, failure=str(error))
+            return self._latest
         predicted = likeliest(trained, corpus, audited)[0].tolist()
         predictions = {row: keys[at] for row, at in zip(audited.tolist(), predicted, strict=True)}
         model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())

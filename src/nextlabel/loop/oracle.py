@@ -1,19 +1,26 @@
 """Consult an oracle, and keep whatever it gave however it stops."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.ledger.answers import is_skip, record_answers
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Answer
 from nextlabel.notes import counted
-from nextlabel.pools.ids import as_list
+from nextlabel.pools.containers import take
+from nextlabel.pools.ids import as_list, in_order
+from nextlabel.store.store import Store
 from nextlabel.tasks.classes import SKIP, class_name, is_blank
 
 
-def consult(ledger: Ledger, rows: list[int], answer: Callable[[], Any], like: Answer) -> None:
-    """Record the oracle's answers for `rows`. A generator's are recorded as they come."""
+def consult(store: Store, ids: np.ndarray, oracle: Callable[[Any], Any], like: Answer) -> None:
+    """Record the oracle's answers for some rows. A generator's are recorded as they come."""
+    ledger, corpus = store.ledger, store.corpus
+    positions = corpus.ids.positions(ids)
+    rows: list[int] = positions.tolist()
     labels: list[Any] = []
     refusals: list[str] = []
     kept = 0
@@ -27,15 +34,14 @@ def consult(ledger: Ledger, rows: list[int], answer: Callable[[], Any], like: An
         kept = len(labels)
 
     try:
-        given = answer()
+        given = oracle(take(corpus.rows, positions))
         if isinstance(given, Iterator):
             for label in given:
                 labels += as_list([label])
                 keep()
             given = labels
-        elif isinstance(given, Mapping) or not isinstance(given, Iterable):
-            given = [given] if len(rows) == 1 and not isinstance(given, Mapping) else []
-        if len(given := as_list(given)) != len(rows):
+        given = in_order(given, as_list(ids), pool_has_index=corpus.ids.values is not None)
+        if len(given) != len(rows):
             raise NextlabelError(
                 f"The oracle must give a label for each of {counted(len(rows), 'row')}, in order, "
                 f"but gave {len(given)}: {listed(given, len(rows) + 1)}"

@@ -9,15 +9,23 @@ import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import get_tags
 
+from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import NUMBER, TEXT, measure
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default import DefaultClassifier
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
-from nextlabel.pools.containers import Rows, is_frame, is_numeric
+from nextlabel.pools.containers import Rows, is_frame, is_numeric, take
 from nextlabel.pools.pool import Pool
+
+ENOUGH_OF_A_CLASS = 20
+
+
+class TooFewLabels(NextlabelError):
+    """The user's model may well work once each class has more labels."""
 
 
 @dataclass(frozen=True)
@@ -98,10 +106,24 @@ def train(
             for part in parts(copy):
                 if type(part).__module__.startswith("nextlabel.") and hasattr(part, "classes"):
                     part.classes = names  # nextlabel's own models allow for classes not yet seen
-            return Trained(fit_quietly(copy, rows, names[y]), view, names)
-        except (ValueError, TypeError, AttributeError) as error:
-            errors.append(error)
-    raise errors[0]
+            model = fit_quietly(copy, rows, names[y])
+            model.proba(take(rows, slice(1)))  # a nearest-neighbour model fails only here
+            return Trained(model, view, names)
+        except (ValueError, TypeError, AttributeError, np.linalg.LinAlgError) as refusal:
+            errors.append(refusal)
+    error = errors[0] if _transforms(estimator) else errors[-1]
+    rarest = np.unique(y, return_counts=True)[1].min()
+    is_setup = isinstance(error, TypeError | AttributeError | NextlabelError) or "NaN" in str(error)
+    if rarest >= ENOUGH_OF_A_CLASS or is_setup:
+        raise error
+    raise TooFewLabels(
+        f"{type(estimator).__name__} could not be fitted on {len(y)} labels, of which the rarest "
+        f"class has {rarest}: {error}"
+    ) from error
+
+
+def _transforms(estimator: Any) -> bool:
+    return any(hasattr(part, "transform") for part in parts(estimator))
 
 
 def _views(estimator: Any, corpus: Corpus) -> list[Callable[[], View | None]]:
@@ -110,8 +132,9 @@ def _views(estimator: Any, corpus: Corpus) -> list[Callable[[], View | None]]:
     def raw() -> View | None:
         if not corpus.from_file:
             return View(of_features=False)
-        transforms = any(hasattr(part, "transform") for part in parts(estimator))
-        return View(False, partial(_parsed_columns, corpus.recipe)) if transforms else None
+        return (
+            View(False, partial(_parsed_columns, corpus.recipe)) if _transforms(estimator) else None
+        )
 
     def texts() -> View | None:
         if not (is_frame(corpus.rows) and reads_text(estimator)):
@@ -124,6 +147,8 @@ def _views(estimator: Any, corpus: Corpus) -> list[Callable[[], View | None]]:
         return [lambda: View(of_features=True)]
     if corpus.given is not None or (is_numeric(corpus.rows) and not corpus.from_file):
         return [lambda: View(of_features=False)]
+    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.positive_only:
+        return [raw, texts, lambda: View(True, Features.counts)]
     return [raw, texts, lambda: View(True, Features.matrix)]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,32 @@ def as_list(values: Any) -> list[Any]:
     if isinstance(values, np.ndarray):
         return np.atleast_1d(values).tolist()
     return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def in_order(labels: Any, ids: list[Any], *, pool_has_index: bool) -> list[Any]:
+    """Labels in the order of `ids`. A mapping, or a series indexed by those ids, goes by its keys."""
+    is_mapping = isinstance(labels, Mapping)
+    if not is_mapping and not (hasattr(labels, "iloc") and labels.ndim == 1):
+        return as_list(labels)
+    keys, values = [id_text(key) for key in labels.keys()], as_list([v for _, v in labels.items()])  # noqa: SIM118
+    wanted = [id_text(value) for value in ids]
+    if sorted(keys) != sorted(wanted):
+        if is_mapping:
+            raise NextlabelError(
+                f"A mapping of labels needs the ids as its keys: got {listed(labels.items())}."
+            )
+        return values
+    if (
+        not is_mapping
+        and not pool_has_index
+        and keys != wanted
+        and keys == list(map(str, range(len(keys))))
+    ):
+        raise NextlabelError(
+            "These labels could go by their index or by their order. Pass labels.loc[ids] or labels.tolist()."
+        )
+    by_id = dict(zip(keys, values, strict=True))
+    return values if keys == wanted else [by_id[key] for key in wanted]
 
 
 class Ids:

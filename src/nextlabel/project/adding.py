@@ -62,7 +62,7 @@ def add_file(
             )
         table = _with_known_names(table, corpus.rows.columns, wishes)
         label = label or (wishes.label and match_column(wishes.label, table.frame.columns))
-        rows = incoming(table, wishes.id, label, features)
+        rows = incoming(table, wishes.id, label, features, state.classes.names.values())
         if label and label != wishes.label:  # labels must not become a column to learn from
             rows = replace(
                 rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)
@@ -83,7 +83,9 @@ def add_file(
         told = Told()
         if rows.labels is not None:
             like = Answer(0, "label", None, "import", origin=file.name)
-            told = record_answers(store.ledger, positions.tolist(), rows.labels, table.place, like)
+            told = record_answers(
+                store.ledger, positions.tolist(), rows.labels, table.place, like, replays="origin"
+            )
         if len(stored):
             store.replan()
     known = len(positions) - len(stored)
@@ -114,20 +116,26 @@ def _contents(frame: pl.DataFrame, columns: list[str]) -> list[Hashable]:
         )
         return texts.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
 
-    return list(pl.DataFrame([spelt(frame[name]) for name in columns]).iter_rows()) or [()] * len(
-        frame
-    )
+    cells = pl.DataFrame([spelt(frame[name]) for name in columns])
+    return list(cells.iter_rows()) if columns else [()] * len(frame)
 
 
 def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np.ndarray]:
     """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
     corpus = store.corpus
     shared = [
-        name for name in corpus.rows.columns if name in rows.frame.columns and name != wishes.label
+        name
+        for name in corpus.rows.columns
+        if name in rows.frame.columns and name not in (wishes.label, wishes.id)
     ]
     old, new = _contents(corpus.rows, shared), _contents(rows.frame, shared)
     if rows.ids is not None:
         found = [corpus.ids.find(value, respelt=False) for value in rows.ids]
+        claimed = set(found)
+        for at, value in enumerate(rows.ids):
+            if found[at] is None and (respelt := corpus.ids.find(value)) not in claimed:
+                claimed.add(respelt)
+                found[at] = respelt
     else:
         places: dict[Hashable, deque[int]] = {}
         for position, content in enumerate(old):

@@ -34,7 +34,7 @@ def create_project(
     check_free(folder)
     table = read_table(file, reading)
     wishes = wishes.resolved(table.frame.columns)
-    rows = incoming(table, wishes.id, wishes.label, features)
+    rows = incoming(table, wishes.id, wishes.label, features, classes or ())
     settings = {
         "container": {"kind": FILE},
         "given_features": features is not None,

@@ -15,6 +15,7 @@ from nextlabel.loop.asking import release_if_done
 from nextlabel.loop.fitting import NO_MODEL, likeliest
 from nextlabel.notes import note
 from nextlabel.project.frames import project_frame
+from nextlabel.project.guesses import remember_guesses
 from nextlabel.project.importing import CONFIDENCE, ID, LABEL, SOURCE, incoming
 
 
@@ -36,6 +37,7 @@ def export_frame(learner: Learner) -> pl.DataFrame:
         else:
             places, confidence[rest] = likeliest(snapshot.trained, snapshot.corpus, rest)
             keys[rest], source[rest] = np.array(snapshot.keys)[places], "model"
+            remember_guesses(learner.store, keys, confidence.round(4))
             names = dict(zip(snapshot.keys, snapshot.names, strict=True)) | names
     ids = column_of(ID, corpus.ids.at(range(size)).tolist())
     return pl.DataFrame(

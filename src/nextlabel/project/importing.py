@@ -1,9 +1,11 @@
 """A file's rows on their way into a project: their ids, and the labels that they bring."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
@@ -15,16 +17,10 @@ from nextlabel.notes import counted, note
 from nextlabel.pools.containers import Rows
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import Ids, id_text
-from nextlabel.tasks.classes import is_blank
 
-ID, LABEL, SOURCE, CONFIDENCE, STAMP = (
-    "nl_id",
-    "nl_label",
-    "nl_source",
-    "nl_confidence",
-    "nl_project",
-)
-OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, STAMP)
+OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_project")
+ID, LABEL, SOURCE, CONFIDENCE, STAMP = OWN_COLUMNS
+NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "NULL", "NaN", "nan"}
 
 
 @dataclass(frozen=True)
@@ -36,13 +32,19 @@ class Incoming:
 
 
 def incoming(
-    table: Table, id_column: str | None, label_column: str | None, features: Path | None
+    table: Table,
+    id_column: str | None,
+    label_column: str | None,
+    features: Path | None,
+    classes: Iterable[Any] = (),
 ) -> Incoming:
     frame = table.frame
     ids = None if id_column is None else _ids(table, find_column(id_column, frame.columns))
-    labels = (
-        None if label_column is None else labels_in(frame, find_column(label_column, frame.columns))
-    )
+    labels = None
+    if label_column is not None:
+        labels = labels_in(frame, label_column := find_column(label_column, frame.columns), classes)
+        if label_column == match_column(LABEL, frame.columns):
+            labels = without_guesses(labels, marked_as_guesses(frame))
     for name in OWN_COLUMNS:
         if name in frame.columns:
             # An earlier export: its columns would clash with those of the next.
@@ -65,20 +67,36 @@ def _ids(table: Table, name: str) -> list[Any]:
     return cells
 
 
-def labels_in(frame: pl.DataFrame, name: str) -> list[Any]:
-    """A column's labels. Those that an export marks as the model's guesses count as blank."""
+def labels_in(frame: pl.DataFrame, name: str, classes: Iterable[Any]) -> list[Any]:
+    """A column's labels. NA and the like are blanks, unless they are among the classes."""
     column = frame[name]
-    is_plain = column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.Boolean
-    labels = cells_of(column if is_plain else as_text(column))
-    source = match_column(SOURCE, frame.columns)
-    if source is None or match_column(LABEL, frame.columns) != name:
-        return labels
-    guessed = as_text(frame[source]).str.strip_chars().str.to_lowercase().eq_missing("model")
-    if passed_over := sum(
-        guess and not is_blank(label) for guess, label in zip(guessed, labels, strict=True)
-    ):
+    if column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.Boolean:
+        return cells_of(column)
+    texts = as_text(column)
+    missing = texts.str.strip_chars().is_in(list(NO_LABEL - set(classes))).fill_null(False)
+    if missing.any():
         note(
-            f"Passing over {counted(passed_over, 'label')} whose {SOURCE} is 'model'. "
-            f"To confirm or correct one, set its {SOURCE} to 'person'."
+            f"Taking {quoted(texts.filter(missing)[0])} as no label, "
+            f"in {counted(int(missing.sum()), 'row')}. "
+            "If it is a class, declare it."
         )
-    return [None if guess else label for guess, label in zip(guessed, labels, strict=True)]
+    return texts.set(missing, None).to_list()
+
+
+def marked_as_guesses(frame: pl.DataFrame) -> np.ndarray:
+    """Which rows of an export have the model's label, not a person's."""
+    if source := match_column(SOURCE, frame.columns):
+        marks = as_text(frame[source]).str.strip_chars().str.to_lowercase().eq_missing("model")
+        return marks.to_numpy(writable=True)
+    if confidence := match_column(CONFIDENCE, frame.columns):
+        return frame[confidence].is_not_null().to_numpy(writable=True)
+    return np.zeros(len(frame), bool)
+
+
+def without_guesses(labels: list[Any], guessed: np.ndarray) -> list[Any]:
+    if guessed.any():
+        note(
+            f"Passing over {counted(int(guessed.sum()), 'label')} that the model guessed. "
+            f"To confirm one, set its {SOURCE} to 'person'."
+        )
+    return [None if guess else label for guess, label in zip(guessed.tolist(), labels, strict=True)]

@@ -16,6 +16,7 @@ from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.learner import Learner
 from nextlabel.loop.fitting import likeliest
+from nextlabel.loop.testing import rows_and_labels
 from nextlabel.models.accept import as_estimator
 from nextlabel.models.training import needs_features, reads_text
 from nextlabel.notes import hushed, progress
@@ -125,7 +126,8 @@ def simulate(
         raise NextlabelError(f"The target is a score from 0 to 1: got {quoted(target)}.")
     model = as_estimator(model, to_refit=True)
     named, runs = _named(strategies), whole_number("runs", runs, 1)
-    names, codes, test_codes = _coded(as_list(y), [] if test is None else as_list(test[1]))
+    test = None if test is None else rows_and_labels(test)
+    names, codes, test_codes = _coded(as_list(y), [] if test is None else test[1])
     encoder = encoder or ("none" if reads_text(model) else None)
     corpus = X if isinstance(X, Corpus) else Corpus.of(X, features, encoder=encoder)
     held = None if test is None else (corpus.like(test[0]), test_codes)
@@ -175,6 +177,8 @@ def _coded(
     names = declared(sorted({*pool, *test}, key=lambda name: (isinstance(name, str), name)))
     if len(set(pool)) < 2:
         raise NextlabelError("A simulation needs labels of at least two classes.")
+    if test and set(test).isdisjoint(pool):
+        raise NextlabelError("The test rows have none of the pool's classes.")
     places = {name: at for at, name in enumerate(names)}
     return (
         names,

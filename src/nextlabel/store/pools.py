@@ -1,6 +1,7 @@
 """A project for a pool that a program hands over."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ def create_or_resume(
             "container": container_of(corpus.rows),
             "given_features": corpus.given is not None,
             "encoder": corpus.encoder,
+            "wishes": asdict(corpus.wishes),
         }
         with Store.creating(folder, classes, audit or 0.0, seed or 0, **settings) as draft:
             ids = None if corpus.ids.values is None else as_list(corpus.ids.values)

@@ -36,6 +36,7 @@ class Store:
         self, ledger: Ledger, folder: Path | None = None, corpus: Corpus | None = None
     ) -> None:
         self.ledger, self.folder, self._corpus = ledger, folder, corpus
+        self._classes_checked = list(corpus.classes) if corpus is not None else []
         self._loaded = self._rows_version() if corpus is not None else None
 
     @classmethod
@@ -136,6 +137,7 @@ class Store:
             given,
             state.settings["encoder"],
             list(state.classes.names.values()),
+            wishes=Wishes(**state.settings["wishes"]),
             cache=self.folder / "cache",
             cache_key=str(state.arrivals[-1].part),
             from_file=state.settings["container"]["kind"] == FILE,
@@ -150,6 +152,18 @@ class Store:
             return plain.recipe
 
         return replace(plain, recipe_of=recipe)
+
+    def drop_label_copies(self) -> None:
+        """Look again for a copy of the label, now that there may be classes to know it by."""
+        classes, corpus = list(self.ledger.state.classes.names.values()), self.corpus
+        if classes == self._classes_checked:
+            return
+        self._classes_checked = classes
+        if corpus.learns_from_a_label(classes):
+            if self.folder is None:
+                self._corpus = replace(corpus, classes=classes)
+            else:
+                self.replan()
 
     def replan(self) -> None:
         """Decide afresh what the columns are, from all the rows and labels so far."""

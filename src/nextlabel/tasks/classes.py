@@ -14,6 +14,7 @@ from nextlabel.errors import NextlabelError, choices, listed, quoted
 ClassName: TypeAlias = str | int | float | bool
 SKIP = "(skip)"
 MOST_CLASSES = 10_000
+PADDED = re.compile(r"0\d[\d.]*|\d+\.\d*[1-9]0+")
 
 
 def is_blank(answer: Any) -> bool:
@@ -46,6 +47,11 @@ def loose(name: Any) -> str:
         return number[1] + number[2] + (f".{number[3]}" if number[3] else "")
     text = text.removesuffix(".") or text
     return {"true": "1", "false": "0"}.get(text, text)
+
+
+def _is_padded(answer: Any) -> bool:
+    """A spreadsheet strips zeros but does not add these, so 01 and 1.10 are codes of their own."""
+    return isinstance(answer, str) and bool(PADDED.fullmatch(answer.strip()))
 
 
 class Classes:
@@ -97,6 +103,8 @@ class Classes:
         """The class that an answer names. Old names count, since sheets may still carry them."""
         if (key := self._exact.get(str(answer).strip())) is not None:
             return key
+        if _is_padded(answer):
+            return None
         spelling = loose(answer)
         near = self._loose.get(spelling, set())
         if len(near) > 1:
@@ -118,7 +126,7 @@ class Classes:
         names = Counter((type(name), name) for name in map(class_name, answers))
         for (_, name), _ in names.most_common():
             if self.find(name) is None:
-                new.setdefault(loose(name), name)
+                new.setdefault(str(name) if _is_padded(name) else loose(name), name)
         return sorted(new.values(), key=lambda name: (isinstance(name, str), name))
 
     def merge_answers(self, keys: Sequence[int]) -> int:

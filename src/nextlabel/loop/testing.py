@@ -1,0 +1,44 @@
+"""Score the model on a sample that the user drew."""
+
+from typing import Any
+
+import numpy as np
+
+from nextlabel.audit.estimate import Estimate
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.loop.fitting import Snapshot, likeliest
+from nextlabel.notes import note
+from nextlabel.pools.containers import take
+from nextlabel.pools.fingerprints import fingerprints
+from nextlabel.pools.ids import as_list
+from nextlabel.statistics.intervals import proportion
+from nextlabel.tasks.classes import Classes, is_blank
+
+
+def rows_and_labels(test: Any) -> tuple[Any, list[Any]]:
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise NextlabelError("test takes a pair: some rows, and a label for each of them.")
+    return test[0], as_list(test[1])
+
+
+def estimate_from_test(snapshot: Snapshot, classes: Classes, test: Any) -> Estimate:
+    rows, labels = rows_and_labels(test)
+    pool, sample = snapshot.corpus, snapshot.corpus.like(rows)
+    if len(labels) != len(sample) or not labels or any(map(is_blank, labels)):
+        raise NextlabelError("test needs a label for each of its rows.")
+    truth = [classes.find(label) for label in labels]
+    if strangers := dict.fromkeys(a for a, key in zip(labels, truth, strict=True) if key is None):
+        if not any(key is not None for key in truth):
+            raise NextlabelError(f"No test label is one of the classes: {listed(strangers)}.")
+        note(f"The model cannot be right on test labels that are not classes: {listed(strangers)}.")
+    trained_on = set(
+        fingerprints(take(pool.rows if pool.given is None else pool.given, snapshot.rows))
+    )
+    seen = sum(row in trained_on for row in fingerprints(sample.rows))
+    if seen == len(sample) <= len(snapshot.rows):
+        raise NextlabelError("The model trained on these rows, so they cannot measure it.")
+    if seen >= len(trained_on):
+        note(f"The model trained on {seen:,} of the test rows, which flatters it.")
+    places = snapshot.y[:1] if snapshot.trained is None else likeliest(snapshot.trained, sample)[0]
+    right = int((np.array(truth) == np.array(snapshot.keys)[places]).sum())
+    return Estimate(proportion(right, len(labels) - right), len(snapshot.rows), len(labels))

@@ -1,0 +1,58 @@
+"""Check that a sheet's cells belong to its ids. A spreadsheet may have respelt numbers and dates."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.files.cells import as_text, holds_vectors, match_column
+from nextlabel.files.table import Table
+from nextlabel.project.frames import project_frame
+from nextlabel.project.importing import ID
+from nextlabel.store.store import Store
+
+COMPARED_CHARACTERS = 500
+LETTERS, LETTERS_AND_DIGITS = r"[^\p{L}]", r"[^\p{L}1-9]"  # 007 is 7, and 1.50 is 1.5
+
+
+def _gist(column: pl.Series, dropped: str) -> pl.Series:
+    return (
+        as_text(column)
+        .str.head(COMPARED_CHARACTERS)
+        .str.to_lowercase()
+        .str.replace_all(dropped, "")
+        .fill_null("")
+    )
+
+
+def refuse_other_rows(store: Store, table: Table, rows: np.ndarray, path: Path) -> None:
+    lines = np.flatnonzero(rows >= 0)
+    own = project_frame(store.corpus, rows[lines])
+    pairs = [
+        (column, table.frame[name][lines])
+        for column in own.iter_columns()
+        if not holds_vectors(column) and (name := match_column(column.name, table.frame.columns))
+    ]
+    for dropped in (LETTERS_AND_DIGITS, LETTERS) if pairs else ():
+        ours, theirs = (
+            pl.DataFrame([_gist(c, dropped) for c in side]).hash_rows()
+            for side in zip(*pairs, strict=True)
+        )
+        if (ours == theirs).all():
+            return
+        if len(moved := ((ours != theirs) & theirs.is_in(ours.implode())).arg_true()):
+            raise NextlabelError(
+                f"{table.place(lines[moved[0]])} of {path} has the cells of another id's row. Was "
+                f"the {ID} column sorted or shifted on its own, or is this another project's "
+                "sheet? No answer was recorded."
+            )
+    for ours, theirs in (pair for pair in pairs if pair[0].dtype == pl.String):
+        ours, theirs = (_gist(column, "[^a-z]").replace("", None) for column in (ours, theirs))
+        differs = (ours != theirs).drop_nulls()
+        if len(differs) > 1 and 2 * differs.sum() > len(differs):
+            raise NextlabelError(
+                f"In {path}, column {quoted(ours.name)} does not match the rows of those ids. Is it "
+                "another project's sheet? If you changed that column on purpose, delete it. "
+                "No answer was recorded."
+            )

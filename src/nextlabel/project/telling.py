@@ -1,0 +1,162 @@
+"""Read answers back from a sheet, or from an export that someone has corrected."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.features.numbers import parse_numbers
+from nextlabel.files.cells import as_text, cells_of, match_column
+from nextlabel.files.read import read_table
+from nextlabel.files.table import ReadOptions, Table
+from nextlabel.ledger.answers import Replays, Told, is_skip, record_answers
+from nextlabel.ledger.records import Answer
+from nextlabel.notes import counted, hushed
+from nextlabel.project.guesses import guesses_behind
+from nextlabel.project.importing import (
+    CONFIDENCE,
+    ID,
+    LABEL,
+    SOURCE,
+    STAMP,
+    labels_in,
+    marked_as_guesses,
+    without_guesses,
+)
+from nextlabel.project.matching import refuse_other_rows
+from nextlabel.store.store import Store
+from nextlabel.tasks.classes import is_blank
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: list[int]
+    """Each line's position in the project; -1 for a line with neither id nor label."""
+    labels: list[Any]
+    replays: Replays
+
+
+def _read(store: Store, table: Table, path: Path) -> Sheet:
+    frame, state = table.frame, store.ledger.state
+    named = {
+        name: match_column(name, frame.columns) for name in (ID, LABEL, STAMP, SOURCE, CONFIDENCE)
+    }
+    id_name, label_name = named[ID], named[LABEL]
+    if (
+        not id_name
+        or not label_name
+        or any(match_column(f"{name} (2)", frame.columns) for name in (ID, LABEL))
+    ):
+        raise NextlabelError(
+            f"{path} needs one column {ID} and one column {LABEL}, as `ask` writes them."
+        )
+    if stamp := named[STAMP]:
+        stamps = as_text(frame[stamp]).str.extract(r"(?i)(nl-[0-9a-f]{10})").str.to_lowercase()
+        if (stamps.drop_nulls() != state.settings["project"]).any():
+            raise NextlabelError(f"{path} is a sheet of another project. No answer was recorded.")
+    labels = labels_in(frame, label_name, state.classes.names.values())
+    spelt = {
+        label: label if state.classes.find(label) is not None else _unescaped(label)
+        for label in set(labels)
+        if isinstance(label, str)
+    }
+    labels = [spelt.get(label, label) for label in labels]
+    rows = _positions(store, table, cells_of(as_text(frame[id_name])), labels)
+    refuse_other_rows(store, table, rows, path)
+    guessed = marked_as_guesses(frame)
+    if confidence := named[CONFIDENCE]:
+        lines = np.flatnonzero(guessed & (rows >= 0))
+        numbers = parse_numbers(as_text(frame[confidence][lines]), ".").to_numpy()
+        guessed[lines[_edited(store, rows[lines], [labels[at] for at in lines], numbers)]] = False
+    replays: Replays = (
+        "anyone" if named[SOURCE] or named[CONFIDENCE] else "teller" if stamp else "origin"
+    )
+    return Sheet(rows.tolist(), without_guesses(labels, guessed), replays)
+
+
+def _unescaped(cell: str) -> str:
+    """Without the apostrophe that keeps a CSV cell from running as a formula."""
+    return cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
+
+
+def _positions(
+    store: Store, table: Table, cells: list[str | None], labels: list[Any]
+) -> np.ndarray:
+    ids, rows = store.corpus.ids, np.full(len(cells), -1)
+    for at, (cell, label) in enumerate(zip(cells, labels, strict=True)):
+        row = None if cell is None else ids.find(cell)
+        row = ids.find(_unescaped(cell)) if cell and row is None else row
+        if row is not None:
+            rows[at] = row
+        elif not is_blank(label):
+            fault = f"no row has the id {quoted(cell)}" if cell else f"there is a label but no {ID}"
+            raise NextlabelError(f"{table.place(at)}: {fault}. No answer was recorded.")
+    return rows
+
+
+def _edited(
+    store: Store, rows: np.ndarray, labels: list[Any], confidence: np.ndarray
+) -> np.ndarray:
+    """Which of an export's guessed labels are not what the export said."""
+    classes, exports = store.ledger.state.classes, guesses_behind(store, rows, confidence)
+    keys = {label: classes.find(label) for label in set(labels) if not is_blank(label)}
+    said = np.array([-2 if keys.get(label) is None else keys[label] for label in labels])
+    today = np.array(
+        [-2 if (key := classes.current(old)) is None else key for old in range(classes.next_key)]
+    )
+    edited = np.array([bool(exports) and label in keys for label in labels], bool)
+    for guesses in exports:
+        edited &= (guesses >= 0) & (today[guesses] != said)
+    return edited
+
+
+def tell_sheet(
+    store: Store, path: Path, reading: ReadOptions, who: str | None, *, overrule: bool
+) -> Told:
+    table = read_table(path, replace(reading, key_column=ID), may_be_empty=True)
+    sheet, like = _read(store, table, path), Answer(0, "label", None, who=who, origin=path.name)
+    replays = None if overrule else sheet.replays
+    return record_answers(
+        store.ledger, sheet.rows, sheet.labels, table.place, like, replays=replays
+    )
+
+
+def check_replaceable(store: Store, path: Path | None) -> None:
+    """Refuse to write over anything but this project's own output, and over untold answers."""
+    if path is None:
+        return
+    if store.folder is not None and store.folder.resolve() in path.resolve().parents:
+        raise NextlabelError(f"{path} is inside the project. Write it somewhere else.")
+    if not path.is_file() or not path.stat().st_size:
+        return
+    way_out = "Choose another name, or replace it with --force."
+    with hushed():
+        try:
+            table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
+            if (
+                ID not in table.frame
+                and marked_as_guesses(table.frame).all()
+                and SOURCE in table.frame
+            ):
+                return  # predictions
+            sheet = _read(store, table, path)
+        except NextlabelError as error:
+            raise NextlabelError(
+                f"{path} exists, and is not this project's sheet or export as it stands. {way_out}\n({error})"
+            ) from None
+    classes = store.ledger.state.classes
+    told = {(answer["row"], classes.name_of(answer["value"])) for answer in store.ledger.history()}
+
+    def is_untold(row: int, label: Any) -> bool:
+        if is_skip(label):
+            return (row, None) not in told
+        key = classes.find(label)
+        return (row, label if key is None else classes.names[key]) not in told
+
+    pairs = zip(sheet.rows, sheet.labels, strict=True)
+    if untold := sum(not is_blank(label) and is_untold(row, label) for row, label in pairs):
+        raise NextlabelError(
+            f"{path} holds {counted(untold, 'answer')} that the project lacks. Tell it first. {way_out}"
+        )

@@ -107,6 +107,7 @@ class Classes:
             return None
         spelling = loose(answer)
         near = self._loose.get(spelling, set())
+        near = {key for key in near if not _is_padded(self.names[key])} or near
         if len(near) > 1:
             names = listed(self.names[key] for key in sorted(near))
             raise NextlabelError(f"{quoted(answer)} could be any of {names}. Spell it exactly.")

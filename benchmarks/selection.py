@@ -67,7 +67,8 @@ def race(title, ours, **peers):
     best = min(theirs, key=lambda name: theirs[name][0])
     others = ", ".join(f"{name} {found[0]:.3f} s" for name, found in theirs.items())
     print(
-        f"{title}: ours {seconds:.3f} s, {extra_megabytes(ours):.0f} MB; {others}; {theirs[best][0] / seconds:.1f}x"
+        f"{title}: ours {seconds:.3f} s, {extra_megabytes(ours):.0f} MB; "
+        f"{others}; {theirs[best][0] / seconds:.1f}x"
     )
     return picks, theirs[best][1]
 

@@ -59,3 +59,15 @@ for name, theirs in (("random", "random"), ("margin", "uncertainty")):
     print(
         f"  largest gap between the mean curves: {np.abs(curve - book['accuracy'].to_numpy()).max():.4f}"
     )
+
+print("With R's own picks told to a Learner:")
+for name in ("random", "uncertainty"):
+    scores = []
+    for order in (
+        picks.filter(strategy=name).sort("run", "position")["row"].to_numpy().reshape(15, -1)
+    ):
+        learner = nl.Learner(X, model=plain_logistic())
+        for known in result.labels:
+            learner.tell(order[:known], y[order[:known]])
+            scores.append(np.mean(learner.predict(held_out[0]) == held_out[1]))
+    print(name, np.reshape(scores, (15, -1)).mean(axis=0)[[0, 1, 2, -1]].round(4))

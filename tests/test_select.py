@@ -20,7 +20,10 @@ from nextlabel.pools import pool, threads
 from nextlabel.strategies.registry import BATCH_RULES
 from nextlabel.strategies.strategy import names
 
-EVERY = [*names(), *(f"margin+{rule}" for rule in BATCH_RULES)]
+EVERY = [
+    *(name + ",find=1" * (name == "relevance") for name in names()),
+    *(f"margin+{rule}" for rule in BATCH_RULES),
+]
 DEFINITIONS = {
     "least-confidence": lambda p: 1 - max(p),
     "margin": lambda p: sorted(p)[-2] - sorted(p)[-1],
@@ -112,7 +115,8 @@ class TestEveryStrategy:
         np.testing.assert_array_equal(found, expected)
 
     def test_text_and_forests(self, strategy, tickets, blobs):
-        texts, labels = tickets
+        texts, labels = tickets[0], list(map(len, tickets[1]))
+        labels = np.unique(labels, return_inverse=True)[1]
         pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression())
         assert (
             len(set(nl.select(texts, 4, strategy=strategy, **known(texts, labels, pipeline)))) == 4

@@ -42,6 +42,7 @@ def test_it_reads_probabilities_and_the_last_layer_in_mini_batches(network, blob
 @pytest.mark.parametrize("strategy", names())
 def test_every_strategy_leaves_the_module_as_it_was(network, blobs, strategy):
     X, y = blobs
+    strategy += ",find=1" * (strategy == "relevance")
     network[0].eval()
     before, random_state = (
         {k: v.clone() for k, v in network.state_dict().items()},

@@ -1,6 +1,7 @@
 """The loop: ask, tell, fit."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ class Learner:
     changed. `audit` is the share of rows and asks set aside for `estimate` (default 0). With
     `features`, models learn from those while `rows` still shows the pool. With `path`, everything
     is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
+    `classes` may map names to descriptions. `find` names a class whose every member is wanted.
 
     >>> x = np.linspace(-1, 1, 200)[:, None]
     >>> learner = Learner(x, classes=["low", "high"])
@@ -55,7 +57,8 @@ class Learner:
         *,
         classes: Iterable[Any] | None = None,
         model: Any = None,
-        strategy: StrategyLike = AUTO,
+        strategy: "StrategyLike | None" = None,
+        find: Any = None,
         task: str = "classes",
         features: Any = None,
         encoder: str | None = None,
@@ -67,18 +70,14 @@ class Learner:
     ) -> None:
         if task != "classes":
             raise NextlabelError(f'The only task is "classes": got {quoted(task)}.')
-        if isinstance(classes, str):
-            raise NextlabelError('classes takes a list, such as ["spam", "ham"].')
         model = as_estimator(model, to_refit=True)
-        self.strategy = Strategy.of(strategy)
+        self._strategy = None if strategy is None else Strategy.of(strategy)
         if isinstance(pool, Store):
             self.store = pool
         else:
-            names = (
-                None
-                if classes is None
-                else as_list(sorted(classes, key=str) if isinstance(classes, set) else classes)
-            )
+            if find is not None and audit:
+                raise NextlabelError("Screening has no audit, which would hide what it looks for.")
+            names = _class_names(classes, find)
             if encoder is None and reads_text(model):
                 encoder = "none"  # the pipeline reads the text itself: spare the download
             corpus = Corpus.of(pool, features, encoder=encoder, classes=names or ())
@@ -88,6 +87,22 @@ class Learner:
             else:
                 self.store = create_or_resume(Path(path), corpus, names, audit, seed)
         self.ledger, self.fitter = self.store.ledger, Fitter(self.store, model)
+        for name, description in classes.items() if isinstance(classes, Mapping) else ():
+            self.describe_class(name, description or "")
+        if find is not None and self.ledger.state.sought != find:
+            class_changes.seek(self.ledger, as_list([find])[0])
+
+    @property
+    def strategy(self) -> Strategy:
+        """The one given, or else `auto`, or `relevance` in a screening project."""
+        sought = self.ledger.state.sought
+        chosen = self._strategy or Strategy(AUTO if sought is None else "relevance")
+        is_open = chosen.score == "relevance" and chosen.find is None
+        return replace(chosen, find=sought) if is_open else chosen
+
+    @strategy.setter
+    def strategy(self, strategy: StrategyLike) -> None:
+        self._strategy = Strategy.of(strategy)
 
     def __repr__(self) -> str:
         now = self.status()
@@ -259,6 +274,10 @@ class Learner:
         """Its labels stay, and the old name is still understood in answers."""
         class_changes.rename_class(self.ledger, old, as_list([new])[0])
 
+    def describe_class(self, name: Any, description: str) -> None:
+        """Say what a class means. On text, the default model reads it along with the name."""
+        class_changes.describe_class(self.ledger, name, description)
+
     def merge_classes(self, names: Sequence[Any], into: Any) -> None:
         class_changes.merge_classes(self.ledger, as_list(names), as_list([into])[0])
 
@@ -280,6 +299,16 @@ class Learner:
         return snapshot, snapshot.corpus if rows is None else snapshot.corpus.like(rows)
 
 
-def open(path: str | PathLike[str], *, model: Any = None, strategy: StrategyLike = AUTO) -> Learner:
+def _class_names(classes: Iterable[Any] | None, find: Any) -> list[Any] | None:
+    if isinstance(classes, str):
+        raise NextlabelError('classes takes a list, such as ["spam", "ham"].')
+    if classes is None:
+        return None if find is None else class_changes.with_its_opposite(as_list([find])[0])
+    return as_list(sorted(classes, key=str) if isinstance(classes, set) else classes)
+
+
+def open(
+    path: str | PathLike[str], *, model: Any = None, strategy: "StrategyLike | None" = None
+) -> Learner:
     """Open a project. A project stores no code, so pass your own model or strategy again."""
     return Learner(Store.open(Path(path)), model=model, strategy=strategy)

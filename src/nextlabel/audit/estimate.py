@@ -62,6 +62,8 @@ def estimate_from_audit(state: State, fit: Fit | None) -> Estimate:
 
 
 def _running_estimate(state: State, fit: Fit | None) -> Estimate:
+    if state.sought is not None:
+        raise NoEstimate("A screening project has no audit, which would hide what it looks for.")
     if not state.settings["audit"]:
         raise NoEstimate(
             "No rows are reserved for an audit, and labels that a model chose are no fair sample. "

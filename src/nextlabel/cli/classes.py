@@ -8,20 +8,21 @@ from nextlabel.cli import options
 from nextlabel.cli.status import class_table
 from nextlabel.errors import NextlabelError
 
-USAGE = "add NAME..., rename OLD NEW, merge NAME... INTO, or remove NAME..."
+USAGE = "add NAME..., rename OLD NEW, describe NAME TEXT, merge NAME... INTO, or remove NAME..."
 
 
 def classes(
     project: options.Project,
     action: Annotated[
-        Literal["add", "rename", "merge", "remove"] | None, Argument(help=USAGE, metavar="[ACTION]")
+        Literal["add", "rename", "describe", "merge", "remove"] | None,
+        Argument(help=USAGE, metavar="[ACTION]"),
     ] = None,
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None,
     unlabel: Annotated[
         bool, Option("--unlabel", help="Let remove return labelled rows to the pool.")
     ] = False,
 ) -> None:
-    """List, add, rename, merge or remove classes."""
+    """List, add, rename, describe, merge or remove classes."""
     from nextlabel.ledger import classes as changes
     from nextlabel.ledger.ledger import Ledger
     from nextlabel.ledger.status import status
@@ -34,6 +35,8 @@ def classes(
             changes.add_distinct_classes(ledger, new)
         case "rename", [old, name]:
             changes.rename_class(ledger, old, name)
+        case "describe", [name, description]:
+            changes.describe_class(ledger, name, description)
         case "merge", [_, _, *_] as merged:
             changes.merge_classes(ledger, merged[:-1], merged[-1])
         case "remove", [_, *_] as removed:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _open_to_write(
-    project: Path, output: Path | None, force: bool, strategy: str = "auto"
+    project: Path, output: Path | None, force: bool, strategy: str | None = None
 ) -> "Learner":
     from nextlabel import learner
     from nextlabel.files.write import check_writable
@@ -33,8 +33,8 @@ def ask(
     k: Annotated[int, Option("-k", help="How many rows.")] = 50,
     output: options.Output = None,
     strategy: Annotated[
-        str, Option(help="How to choose, such as margin or margin+facility.")
-    ] = "auto",
+        str | None, Option(help="Such as margin or margin+dpp. Default: auto.")
+    ] = None,
     pending: Annotated[
         bool, Option("--pending", help="Reissue the rows that await an answer.")
     ] = False,

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
 File = Annotated[
-    Path, Argument(help="CSV, TSV, Excel, JSON Lines, Parquet, or text with an item a line.")
+    Path,
+    Argument(help="CSV, TSV, Excel, JSON Lines, Parquet, lines of text, or a folder of images."),
 ]
 Output = Annotated[
     Path | None,
@@ -45,7 +46,7 @@ FeatureFile = Annotated[
 ]
 EncoderName = Annotated[
     str | None,
-    Option("--encoder", metavar="NAME|none", help="An ONNX text encoder, by name or folder."),
+    Option("--encoder", metavar="NAME|none", help="A text encoder, by name or folder."),
 ]
 
 HeaderRow = Annotated[

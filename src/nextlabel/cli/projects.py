@@ -12,6 +12,11 @@ from nextlabel.errors import listed
 from nextlabel.notes import counted, detail, note
 
 
+def _beside(file: Path) -> Path:
+    file = file if file.name not in ("", "..") else file.resolve()
+    return file.with_name(f"{file.stem}.nextlabel")
+
+
 def init(
     file: options.File,
     project: Annotated[
@@ -30,6 +35,9 @@ def init(
     show: options.Show = None,
     features: options.FeatureFile = None,
     encoder: options.EncoderName = None,
+    find: Annotated[
+        str | None, Option(metavar="CLASS", help="Screening: find every row of this class.")
+    ] = None,
     audit: Annotated[
         float, Option(help="The share of rows and asks set aside to measure accuracy.")
     ] = 0.15,
@@ -45,7 +53,7 @@ def init(
     from nextlabel.ledger.status import status
     from nextlabel.project.create import create_project
 
-    folder = project or file.with_name(f"{file.stem}.nextlabel")
+    folder = project or _beside(file)
     names = [name for line in csv.reader(classes or [], skipinitialspace=True) for name in line]
     store = create_project(
         file,
@@ -55,6 +63,7 @@ def init(
         reading=options.reading(header_row, sep, encoding, sheet),
         features=features,
         encoder=encoder,
+        find=find,
         audit=audit,
         seed=seed,
     )
@@ -124,5 +133,5 @@ def columns(
     width = max(len(column.name) for column in recipe.columns)
     for column in recipe.columns:
         print(f"{column.name:{width}}  {column.kind}" + f": {column.remark}" * bool(column.remark))
-    if recipe.encoder:
-        print(f"Encoder: {recipe.encoder.name} {recipe.encoder.revision or ''}".rstrip())
+    for used in filter(None, (recipe.encoder, recipe.image_encoder)):
+        print(f"Encoder: {used.name} {used.revision or ''}".rstrip())

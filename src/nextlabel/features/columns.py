@@ -17,14 +17,9 @@ from nextlabel.features.dates import (
 from nextlabel.features.numbers import parse_numbers, without_missing
 from nextlabel.files.cells import as_text, holds_vectors
 
-NUMBER, DATE, CATEGORY, TEXT, VECTOR, UNUSED = (
-    "number",
-    "date",
-    "category",
-    "text",
-    "vector",
-    "unused",
-)
+KINDS = ("text", "image", "number", "category", "date", "vector")
+TEXT, IMAGE, NUMBER, CATEGORY, DATE, VECTOR = KINDS
+UNUSED = "unused"
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,7 @@ class Column:
     has_gaps: bool = False
     categories: list[str | None] = field(default_factory=list)
     width: int = 0
+    """A vector's length, or the side at which images are encoded."""
 
 
 def category_texts(cells: pl.Series) -> pl.Series:

@@ -13,13 +13,13 @@ from scipy import sparse
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, load_arrays, save_arrays
-from nextlabel.features.columns import CATEGORY, NUMBER, TEXT
-from nextlabel.features.encoder import choose_encoder
+from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT
+from nextlabel.features.encoder import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.leaks import copies_label
 from nextlabel.features.plan import Wishes, describe_plan, plan_columns, require_some
-from nextlabel.features.recipes import MatrixRecipe, TableRecipe
+from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
 from nextlabel.notes import counted
 from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_numeric, take
 from nextlabel.pools.finite import check_finite
@@ -28,6 +28,7 @@ from nextlabel.pools.pool import Pool
 
 Recipe = TableRecipe | MatrixRecipe
 CACHE_FORMAT = 1
+LANGUAGE_SAMPLE = 500
 
 
 @dataclass(eq=False)
@@ -46,8 +47,12 @@ class Corpus:
     """Where the recipe comes from, if it is not to be learnt from these rows."""
     cache: Path | None = None
     cache_key: str = ""
+    root: str | None = None
+    """The folder in which relative image paths start."""
     from_file: bool = False
     """Whether the rows hold ids, labels and unparsed cells, which no model should be handed."""
+    derived: dict[Any, Any] = field(default_factory=dict, init=False)
+    """What models have worked out from these rows alone, kept between fits."""
 
     @classmethod
     def of(cls, pool: Any, features: Any = None, **options: Any) -> "Corpus":
@@ -124,12 +129,22 @@ class Corpus:
             return MatrixRecipe.learn(self.rows, are_vectors=False)
         frame = as_frame(self.rows)
         plan = plan_columns(
-            frame, self.wishes, lambda row: self.ids.at([row])[0], self.classes, self.labels
+            frame,
+            self.wishes,
+            lambda row: self.ids.at([row])[0],
+            self.classes,
+            self.labels,
+            self.root,
         )
         require_some(plan)
         describe_plan(plan)
-        has_text = any(column.kind == TEXT for column in plan)
-        return TableRecipe(plan, choose_encoder(self.encoder) if has_text else None)
+        sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)
+        texts = [sample[column.name] for column in plan if column.kind == TEXT]
+        return TableRecipe(
+            plan,
+            choose_encoder(self.encoder, joined_texts(texts)) if texts else None,
+            choose_image_encoder(self.encoder) if any(c.kind == IMAGE for c in plan) else None,
+        )
 
     @cached_property
     def features(self) -> Pool:
@@ -137,7 +152,7 @@ class Corpus:
         if isinstance(self.recipe, MatrixRecipe):
             return Pool(self.rows if self.given is None else self.given).through(self.recipe.apply)
         if self.cache is None:
-            return Pool(self.recipe.apply(self.rows))
+            return Pool(self.recipe.apply(self.rows, None, self.root))
         return Pool(self._cached(self.recipe, self.cache))
 
     @property
@@ -145,21 +160,25 @@ class Corpus:
         return self.features.through(Features.space)
 
     def _cached(self, recipe: TableRecipe, cache: Path) -> Features:
-        key = digest(CACHE_FORMAT, self.cache_key, recipe, recipe.usable_encoder())
+        key = digest(CACHE_FORMAT, self.cache_key, recipe, recipe.usable_encoders())
         folder = cache / f"features-{key}"
-        names = ("table", "vectors", "data", "indices", "indptr", "shape", "sources")
+        names = ("table", "vectors", "opening", "data", "indices", "indptr", "shape", "sources")
         if found := load_arrays(folder, names):
             parts = found["data"], found["indices"], found["indptr"]
             words = sparse.csr_array(parts, shape=tuple(found["shape"]))
             return Features(
-                found["table"], found["vectors"], words, tuple(found["sources"].tolist())
+                found["table"],
+                found["vectors"],
+                words,
+                found["opening"],
+                tuple(found["sources"].tolist()),
             )
-        made = recipe.apply(self.rows, cache)
+        made = recipe.apply(self.rows, cache, self.root)
         for outdated in cache.glob("features-*"):
             if outdated != folder:
                 shutil.rmtree(outdated, ignore_errors=True)
         words = made.sparse
-        arrays = (made.table, made.vectors, words.data, words.indices, words.indptr)
+        arrays = (made.table, made.vectors, made.opening, words.data, words.indices, words.indptr)
         shapes = np.array(words.shape), np.array(made.sources, np.int64)
         save_arrays(folder, dict(zip(names, (*arrays, *shapes), strict=True)))
         return made

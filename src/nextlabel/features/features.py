@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from nextlabel.pools.containers import Matrix, stack
+from nextlabel.pools.containers import Matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Three blocks side by side, any of which may have no columns. Index it to take rows."""
+    """Blocks side by side, any of which may have no columns. Index it to take rows."""
 
     table: np.ndarray
     """Standardised measures and 0/1 flags."""
@@ -18,6 +18,8 @@ class Features:
     """Embeddings, and vectors that the user gave."""
     sparse: Matrix
     """N-grams, or the user's own sparse matrix."""
+    opening: np.ndarray
+    """The encoder's state at a text's first word, which shows its form rather than its topic."""
     sources: tuple[int, ...] = ()
     """For each column of `table`, the number of the raw column that it came from."""
 
@@ -29,12 +31,14 @@ class Features:
         vectors: np.ndarray | None = None,
         words: Matrix | None = None,
         sources: tuple[int, ...] = (),
+        opening: np.ndarray | None = None,
     ) -> "Features":
         nothing = np.empty((rows, 0), np.float32)
         return cls(
             nothing if table is None else table,
             nothing if vectors is None else vectors,
             sparse.csr_array((rows, 0), dtype=np.float32) if words is None else words,
+            nothing if opening is None else opening,
             sources,
         )
 
@@ -50,16 +54,13 @@ class Features:
         table, vectors = self.table[where], self.vectors[where]
         if not self.sparse.shape[1]:
             return Features.of(len(table), table, vectors, sources=self.sources)
-        return replace(self, table=table, vectors=vectors, sparse=self.sparse[where])
-
-    def joined(self, other: "Features") -> "Features":
-        pairs = (
-            (self.table, other.table),
-            (self.vectors, other.vectors),
-            (self.sparse, other.sparse),
+        return replace(
+            self,
+            table=table,
+            vectors=vectors,
+            sparse=self.sparse[where],
+            opening=self.opening[where],
         )
-        table, vectors, words = (stack(list(pair)) for pair in pairs)
-        return replace(self, table=table, vectors=vectors, sparse=words)
 
     def matrix(self) -> Matrix:
         """One matrix, for a user's estimator: the dense blocks, or else the sparse one."""

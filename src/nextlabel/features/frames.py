@@ -1,6 +1,7 @@
 """Any container of raw rows as a Polars frame."""
 
 from collections.abc import Mapping
+from os import PathLike, fspath
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -50,6 +51,8 @@ def _column(cells: list[Any]) -> pl.Series:
 
 
 def _plain(cell: Any) -> Any:
+    if isinstance(cell, PathLike):
+        return fspath(cell)
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
     if not isinstance(cell, list) and is_blank(cell):

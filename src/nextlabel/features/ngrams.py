@@ -15,13 +15,12 @@ START = "\x02"  # how a text opens says much, as with "who" and "when"
 # Chinese, Japanese and Thai have no spaces, so each of their characters stands as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0900-\u0dff"  # Indic vowel signs, which \w leaves out
-TOKEN = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[?!{START}\U0001f300-\U0001faff]"
+TOKEN = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[^\w\s]"
 
 
 def ngrams(texts: Sequence[str]) -> Matrix:
-    """Unit-length rows of dampened counts."""
+    """Unit-length rows of which words and pairs occur. Punctuation counts as words."""
     from sklearn.feature_extraction.text import HashingVectorizer
-    from sklearn.preprocessing import normalize
 
     if not texts:
         return sparse.csr_array((0, WIDTH), dtype=np.float32)
@@ -30,12 +29,10 @@ def ngrams(texts: Sequence[str]) -> Matrix:
         ngram_range=(1, 2),
         n_features=WIDTH,
         alternate_sign=False,
-        norm=None,
+        binary=True,
         dtype=np.float32,
     )
-    counts = hashing.transform(START + text[:MOST_CHARACTERS] for text in texts)
-    counts.data = 1 + np.log(counts.data)
-    return sparse.csr_array(normalize(counts))
+    return sparse.csr_array(hashing.transform(START + text[:MOST_CHARACTERS] for text in texts))
 
 
 def sketch(words: Matrix) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from nextlabel.features import leaks
 from nextlabel.features.columns import (
     CATEGORY,
     DATE,
+    IMAGE,
+    KINDS,
     NUMBER,
     TEXT,
     UNUSED,
@@ -29,6 +32,7 @@ from nextlabel.features.dates import (
     looks_like_serials,
     parse_dates,
 )
+from nextlabel.features.images import image_side, names_images
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
 from nextlabel.files.cells import MIXED, as_text, find_column
 from nextlabel.notes import counted, detail, note
@@ -37,6 +41,7 @@ from nextlabel.pools.finite import refuse_infinity
 MOST_CATEGORIES = 50
 READABLE_SHARE = 0.8
 SAMPLE = 2000
+NO_IMAGES = "it names images that cannot be found or read"
 COUNTER, CODE, LABEL_COPY = "it counts the rows", "it looks like an id", "it copies the label"
 
 
@@ -70,6 +75,14 @@ class Wishes:
             show=each(self.show),
         )
 
+    def needs(self, name: str) -> bool:
+        """Whether added rows must have a column."""
+        return name == self.id or _excluded(name, self) is None
+
+    def for_source(self, path: Path) -> "Wishes":
+        """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
+        return replace(self, use=[IMAGE]) if path.is_dir() and not self.use else self
+
 
 def plan_columns(
     frame: pl.DataFrame,
@@ -77,6 +90,7 @@ def plan_columns(
     id_of: Callable[[int], Any],
     classes: Sequence[Any] = (),
     labels: pl.Series | None = None,
+    root: str | None = None,
 ) -> list[Column]:
     plan = {
         name: Column(name, UNUSED, why)
@@ -92,6 +106,14 @@ def plan_columns(
         forced = bool(wishes.use) or len(candidates) == 1
         if not forced and leaks.copies_label(cells, labels, classes):
             plan[cells.name] = Column(cells.name, UNUSED, LABEL_COPY)
+        elif cells.count() and (side := image_side(cells, root)):
+            plan[cells.name] = Column(cells.name, IMAGE, width=side)
+        elif (
+            cells.count()
+            and names_images(cells.head(SAMPLE))
+            and not cells.str.contains("://").any()
+        ):
+            plan[cells.name] = Column(cells.name, UNUSED, NO_IMAGES)
         else:
             plan[cells.name] = _plan_column(cells, decimal, wishes.dates, id_of, forced)
     return [plan[name] for name in frame.columns]
@@ -213,13 +235,13 @@ def describe_plan(plan: Sequence[Column]) -> None:
     def some(columns: list[str]) -> str:
         return ", ".join(columns[:30]) + (f" and {len(columns) - 30} more" * (len(columns) > 30))
 
-    for kind in (TEXT, NUMBER, CATEGORY, DATE, VECTOR):
+    for kind in KINDS:
         used = [quoted(c.name) + f" ({c.remark})" * bool(c.remark) for c in plan if c.kind == kind]
         if used:
             detail(f"Learning from {counted(len(used), f'{kind} column')}: {some(used)}.")
     for reason in dict.fromkeys(column.remark for column in plan if column.kind == UNUSED):
         names = [quoted(c.name) for c in plan if c.kind == UNUSED and c.remark == reason]
-        say = note if reason in (COUNTER, CODE, LABEL_COPY) else detail
+        say = note if reason in (COUNTER, CODE, LABEL_COPY, NO_IMAGES) else detail
         say(f"Leaving out {some(names)}: {reason}.")
 
 

@@ -11,6 +11,7 @@ from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.columns import (
     CATEGORY,
     DATE,
+    IMAGE,
     NUMBER,
     TEXT,
     UNUSED,
@@ -19,10 +20,11 @@ from nextlabel.features.columns import (
     encode,
     vector_matrix,
 )
-from nextlabel.features.embeddings import embed
+from nextlabel.features.embeddings import embed, embed_images
 from nextlabel.features.encoder import Encoder, if_available
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
+from nextlabel.features.images import Source, sources_of, thumbnails
 from nextlabel.features.ngrams import ngrams, sketch
 from nextlabel.files.cells import as_text, match_column
 from nextlabel.notes import progress
@@ -35,23 +37,37 @@ SCALING_SAMPLE = 20_000
 FEWEST_EMBEDDING_COLUMNS = 32
 
 
+def joined_texts(columns: list[pl.Series]) -> list[str]:
+    """Each row's text columns as one text, with its spacing evened out."""
+    joined = as_text(columns[0]).fill_null("")
+    for column in columns[1:]:
+        joined = joined + " " + as_text(column).fill_null("")
+    return joined.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_chars().to_list()
+
+
 @dataclass(frozen=True)
 class TableRecipe:
     """For frames and lists of text."""
 
     columns: list[Column]
     encoder: Encoder | None
+    image_encoder: Encoder | None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TableRecipe":
-        encoder = stored["encoder"] and Encoder(**stored["encoder"])
-        return cls([Column(**column) for column in stored["columns"]], encoder)
+        encoders = (
+            stored[name] and Encoder(**stored[name]) for name in ("encoder", "image_encoder")
+        )
+        return cls([Column(**column) for column in stored["columns"]], *encoders)
 
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]
 
     def usable_encoder(self) -> Encoder | None:
         return self.encoder and if_available(self.encoder)
+
+    def usable_encoders(self) -> list[Encoder]:
+        return [one for one in (self.encoder, self.image_encoder) if one and if_available(one)]
 
     def used(self, rows: Rows) -> pl.DataFrame:
         """The columns that are learnt from, under the names that they had in the pool."""
@@ -71,14 +87,10 @@ class TableRecipe:
         return pl.DataFrame({name: frame[there] for name, there in found.items() if there})
 
     def texts(self, frame: pl.DataFrame) -> list[str]:
-        """Each row's text columns as one text, with its spacing evened out."""
-        parts = [as_text(frame[column.name]).fill_null("") for column in self.of_kind(TEXT)]
-        joined = parts[0]
-        for part in parts[1:]:
-            joined = joined + " " + part
-        return joined.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_chars().to_list()
+        return joined_texts([frame[column.name] for column in self.of_kind(TEXT)])
 
-    def apply(self, rows: Rows, cache: Path | None = None) -> Features:
+    def apply(self, rows: Rows, cache: Path | None = None, root: str | None = None) -> Features:
+        """`root` is where relative image paths start."""
         frame = self.used(rows)
         blocks, sources = [], list[int]()
         tabular = self.of_kind(NUMBER, DATE, CATEGORY)
@@ -94,16 +106,29 @@ class TableRecipe:
                 sources += [number] * block.shape[1]
                 advance(1)
         vectors = [vector_matrix(column, frame[column.name]) for column in self.of_kind(VECTOR)]
-        words = None
+        words = opening = None
+        for column in self.of_kind(IMAGE):
+            vectors.append(self._images(sources_of(frame[column.name], root), column.width, cache))
         if self.of_kind(TEXT):
             texts, encoder = self.texts(frame), self.usable_encoder()
             words = ngrams(texts)
-            vectors.insert(
-                0, embed(texts, encoder, cache)[: len(texts)] if encoder else sketch(words)
-            )
+            if encoder:
+                meaning, opening = np.hsplit(embed(texts or [""], encoder, cache)[: len(texts)], 2)
+            vectors.insert(0, meaning if encoder else sketch(words))
         table = np.hstack(blocks, dtype=np.float32) if blocks else None
         joined = np.hstack(vectors) if len(vectors) > 1 else vectors[0] if vectors else None
-        return Features.of(len(frame), table, joined, words, tuple(sources))
+        return Features.of(len(frame), table, joined, words, tuple(sources), opening)
+
+    def _images(self, images: list[Source], side: int, cache: Path | None) -> np.ndarray:
+        gone = [image for image in images if isinstance(image, Path) and not image.is_file()]
+        if 2 * len(gone) > len(images):
+            raise NextlabelError(
+                f"Most of the images are not where they should be, such as {gone[0]}."
+            )
+        encoder, some = self.image_encoder and if_available(self.image_encoder), images or [b""]
+        return (embed_images(some, encoder, side, cache) if encoder else thumbnails(some))[
+            : len(images)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError
 from nextlabel.files.delimited import read_delimited
 from nextlabel.files.excel import read_excel
+from nextlabel.files.folder import read_folder
 from nextlabel.files.json_lines import read_json_lines
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.files.text import read_lines
@@ -41,9 +42,9 @@ READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
 def read_table(path: Path, options: ReadOptions, *, may_be_empty: bool = False) -> Table:
     """Read a file, and say what was chosen and passed over."""
     try:
-        if not path.exists() or path.is_dir():
-            raise NextlabelError("it is a folder." if path.is_dir() else "there is no such file.")
-        if (reader := READERS.get(path.suffix.lower())) is None:
+        if not path.exists():
+            raise NextlabelError("there is no such file.")
+        if (reader := read_folder if path.is_dir() else READERS.get(path.suffix.lower())) is None:
             raise NextlabelError(f"its name must end in one of {' '.join(filter(None, READERS))}")
         table = reader(path, options)
         if table.frame.is_empty() and not may_be_empty:

@@ -4,6 +4,7 @@ import datetime as dt
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.files.cells import MIXED, as_text, cells_of, to_json
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
+PICTURE_SIDE = 128
 FIRST_SAFE_YEAR = 1901  # Excel has no dates before 1900, and a leap day too many in it
 
 
@@ -24,6 +26,8 @@ class Dropdown:
     column: str
     choices: Sequence[str]
     closed: bool
+    pictures: Sequence[bytes | None] = ()
+    """A small PNG for each row, to be shown after the last column."""
 
 
 def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> None:
@@ -50,6 +54,10 @@ def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> N
             style = prose if is_prose else text if column.dtype == pl.String else None
             sheet.set_column(at, at, min(width, 80), style)
             _write_text(sheet, 0, at, column.name, bold)
+        for line, picture in enumerate(dropdown.pictures if dropdown else (), 1):
+            sheet.set_row_pixels(line, PICTURE_SIDE + 4)
+            if picture:
+                sheet.insert_image(line, frame.width, "row.png", {"image_data": BytesIO(picture)})
         sheet.freeze_panes(1, 0)
         sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
         for line, row in enumerate(zip(*map(_cells, frame.iter_columns()), strict=True), 1):

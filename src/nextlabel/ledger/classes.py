@@ -40,6 +40,26 @@ def rename_class(ledger: Ledger, old: Any, new: Any) -> None:
         ledger.change_classes([("rename", key, class_name(new))])
 
 
+def describe_class(ledger: Ledger, name: Any, description: str) -> None:
+    with ledger.writing() as state:
+        if state.classes.descriptions.get(key := _named(ledger, name), "") != description.strip():
+            ledger.change_classes([("describe", key, description.strip())])
+
+
+def with_its_opposite(name: Any) -> list[Any]:
+    """The two classes of a screening project for which only the sought one is named."""
+    opposites: dict[str, Any] = {"1": 0, "yes": "no"}
+    return [name, not name if isinstance(name, bool) else opposites.get(str(name), f"not {name}")]
+
+
+def seek(ledger: Ledger, name: Any) -> None:
+    """Make a screening project. It has no reserve, which would hide what it looks for."""
+    with ledger.writing() as state:
+        if not state.settings["closed_classes"] and state.classes.find(name) is None:
+            add_classes(ledger, [name])
+        ledger.set(find=state.classes.parse(name), audit=0.0)
+
+
 def merge_classes(ledger: Ledger, names: Sequence[Any], into: Any) -> None:
     """Give the labels of `names` to the class `into`, which is added if it is new."""
     with ledger.writing() as state:

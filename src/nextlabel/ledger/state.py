@@ -46,6 +46,12 @@ class State:
         """Rows that must not be asked for."""
         return {*self.standing, *self.pending()}
 
+    @property
+    def sought(self) -> Any:
+        """The class that a screening project looks for, or None."""
+        key = self.settings.get("find")
+        return None if key is None else self.classes.names.get(self.classes.current(key))  # type: ignore[arg-type]
+
     def class_counts(self) -> Counter[int]:
         return Counter(self.labels.values())
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter, Snapshot
+from nextlabel.models.default.setup import default_model
+from nextlabel.models.training import View
 from nextlabel.notes import counted, note
 from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.keys import uniform_keys
 from nextlabel.strategies.choose import choose
 from nextlabel.strategies.registry import FEATURES
-from nextlabel.strategies.round import Knowledge, Round
+from nextlabel.strategies.round import Guide, Knowledge, Round
 from nextlabel.strategies.select import NO_MODEL_YET
 from nextlabel.strategies.strategy import Strategy
 
@@ -76,7 +79,9 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
             else f"No model is in use yet. {snapshot.failure}"
         )
         strategy = strategy.before_any_model()
-    round_ = Round(_knowledge(snapshot, identity, pending), candidates, seed, number)
+    round_ = Round(
+        _knowledge(snapshot, identity, pending, fitter.estimator is None), candidates, seed, number
+    )
     fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
 
     def pick(size: int) -> tuple[list[Ask], list[bool]]:
@@ -121,21 +126,37 @@ def _until_a_copy(
     return audits, seen
 
 
-def _knowledge(snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Knowledge:
+def _knowledge(
+    snapshot: Snapshot, identity: Pool, pending: np.ndarray, is_default: bool
+) -> Knowledge:
     corpus, trained = snapshot.corpus, snapshot.trained
     covered = np.concatenate([snapshot.rows, pending])
-    known = Knowledge(identity, lambda: (corpus.space, corpus.space.take(covered)))
+
+    def guide() -> Guide:
+        model = (
+            trained.model.estimator
+            if trained
+            else default_model(corpus, snapshot.names, snapshot.descriptions)
+        )
+        rows = View(True, model.lens).of(corpus)
+        return Guide(rows, rows.take(covered), *model.guide())
+
+    known = Knowledge(
+        identity,
+        lambda: (corpus.space, corpus.space.take(covered)),
+        labels=len(snapshot.rows),
+        classes=len(snapshot.names),
+        unseen=tuple(np.setdiff1d(np.arange(len(snapshot.names)), snapshot.y).tolist()),
+        guide=guide if is_default else None,
+    )
     if trained is None:
         return known
     inputs = trained.view.of(corpus)
-    return replace(
-        known,
-        model=trained.model,
-        inputs=inputs,
-        labelled=lambda: (inputs.take(snapshot.rows), trained.names[snapshot.y]),
-        labels=len(snapshot.rows),
-        classes=len(snapshot.names),
-    )
+
+    def labelled() -> tuple[Any, np.ndarray]:
+        return inputs.take(snapshot.rows), trained.names[snapshot.y]
+
+    return replace(known, model=trained.model, inputs=inputs, labelled=labelled)
 
 
 def release_if_done(fitter: Fitter) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from nextlabel.audit.reserve import reserve
 from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.records import Fit
+from nextlabel.models.default.setup import default_model
 from nextlabel.models.training import TooFewLabels, Trained, as_targets, train
 from nextlabel.store.store import Store
 
@@ -24,6 +25,7 @@ class Snapshot:
     corpus: Corpus
     keys: list[int]
     names: list[Any]
+    descriptions: list[str | None]
     rows: np.ndarray
     y: np.ndarray
     """Each training row's class, as a place in `names`."""
@@ -47,23 +49,31 @@ class Fitter:
             if self._latest is not None and self._latest.version == version:
                 return self._latest
             keys, names = list(state.classes.names), list(state.classes.names.values())
+            descriptions = [state.classes.descriptions.get(key) for key in keys]
             held_out = reserve(state)
             rows = np.setdiff1d(np.fromiter(state.labels, np.int64), held_out)
             places = {key: at for at, key in enumerate(keys)}
             y = np.array([places[state.labels[row]] for row in rows.tolist()], np.int64)
             audited, seed = held_out[: len(state.audited) + AUDIT_LOOKAHEAD], state.settings["seed"]
         if not fit or len(np.unique(y)) < 2:
-            return Snapshot(version, corpus, keys, names, rows, y)
+            return Snapshot(version, corpus, keys, names, descriptions, rows, y)
+        estimator = (
+            default_model(corpus, names, descriptions) if self.estimator is None else self.estimator
+        )
         try:
-            trained = train(self.estimator, corpus, rows, y, as_targets(names), seed)
+            trained = train(estimator, corpus, rows, y, as_targets(names), seed)
         except TooFewLabels as error:
-            self._latest = Snapshot(version, corpus, keys, names, rows, y, failure=str(error))
+            self._latest = Snapshot(
+                version, corpus, keys, names, descriptions, rows, y, failure=str(error)
+            )
             return self._latest
         predicted = likeliest(trained, corpus, audited)[0].tolist()
         predictions = {row: keys[at] for row, at in zip(audited.tolist(), predicted, strict=True)}
         model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
         record = ledger.add_fit(last_answer, len(rows), {"model": model, "seed": seed}, predictions)
-        self._latest = Snapshot(version, corpus, keys, names, rows, y, trained, record)
+        self._latest = Snapshot(
+            version, corpus, keys, names, descriptions, rows, y, trained, record
+        )
         return self._latest
 
 

@@ -32,21 +32,21 @@ class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named = all(hasattr(member.estimator, "classes_") for member in members)
         if named:
             self.classes_ = np.unique(np.concatenate([member.classes for member in members]))
-        self.members_ = members
+        self.voters_ = members
         self._heads = LinearHead.stacked([member.head for member in members])
         if not named or any(not np.array_equal(m.classes, self.classes_) for m in members):
             self._heads = None
         return self
 
     def votes(self, rows: Rows) -> np.ndarray:
-        if self._heads is not None and all(member.fits_head(rows) for member in self.members_):
+        if self._heads is not None and all(member.fits_head(rows) for member in self.voters_):
             with np.errstate(invalid="ignore", over="ignore"):
                 logits = self._heads.logits(as_matrix(rows))
                 if np.isfinite(logits.sum()):
                     return softmax(logits, axis=1).transpose(2, 0, 1)
         if not hasattr(self, "classes_"):
-            return np.stack([member.proba(rows) for member in self.members_], axis=1)
-        return np.stack([member.proba_of(self.classes_, rows) for member in self.members_], axis=1)
+            return np.stack([member.proba(rows) for member in self.voters_], axis=1)
+        return np.stack([member.proba_of(self.classes_, rows) for member in self.voters_], axis=1)
 
     def predict_proba(self, rows: Rows) -> np.ndarray:
         return self.votes(rows).mean(axis=1)

@@ -27,7 +27,7 @@ class Fitted:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
         self.final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-        members = getattr(estimator, "members_", [])
+        members = getattr(estimator, "voters_", [])
         self.gives_probabilities: bool = hasattr(estimator, "predict_proba") and all(
             member.gives_probabilities for member in members
         )

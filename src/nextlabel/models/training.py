@@ -1,4 +1,4 @@
-"""Fit the user's model, or the default, on the view of the rows that it can read."""
+"""Fit a model on the view of the rows that it can read."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,12 +16,15 @@ from nextlabel.features.columns import NUMBER, TEXT, measure
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.models.default import DefaultClassifier
+from nextlabel.models.default.classifier import DefaultClassifier
+from nextlabel.models.default.lens import Lens
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
 from nextlabel.pools.containers import Rows, is_frame, is_numeric, take
 from nextlabel.pools.pool import Pool
 
 ENOUGH_OF_A_CLASS = 20
+MOST_KEPT_ROWS = 30_000
+"""Up to this many, the default model's view of the rows is kept between rounds."""
 
 
 class TooFewLabels(NextlabelError):
@@ -38,7 +41,16 @@ class View:
     def of(self, corpus: Corpus) -> Pool:
         raw = corpus.rows if corpus.given is None else corpus.given
         pool = corpus.features if self.of_features else Pool(raw)
-        return pool if self.step is None else pool.through(self.step)
+        if isinstance(self.step, Lens) and 0 < len(corpus) <= MOST_KEPT_ROWS:
+            if self.step not in corpus.derived:
+                first, *rest = pool.through(self.step).each_block(lambda blocks, _: blocks, 2048)
+                corpus.derived[self.step] = first.joined(*rest)
+            return Pool(corpus.derived[self.step])
+        return (
+            pool
+            if self.step is None
+            else pool.through(self.step, width=2048 * self.of_features or 1)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +107,6 @@ def train(
 ) -> Trained:
     """Fit on the rows at `positions`, whose classes are `names[y]`."""
     views = _views(estimator, corpus)
-    estimator = DefaultClassifier(seed % 2**32) if estimator is None else estimator
     errors = []
     for make_view in views:
         if (view := make_view()) is None:
@@ -143,8 +154,8 @@ def _views(estimator: Any, corpus: Corpus) -> list[Callable[[], View | None]]:
         has_text = isinstance(recipe, TableRecipe) and recipe.of_kind(TEXT)
         return View(False, partial(_joined_texts, recipe)) if has_text else None
 
-    if estimator is None:
-        return [lambda: View(of_features=True)]
+    if isinstance(estimator, DefaultClassifier):
+        return [lambda: View(True, estimator.lens)]
     if corpus.given is not None or (is_numeric(corpus.rows) and not corpus.from_file):
         return [lambda: View(of_features=False)]
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.positive_only:

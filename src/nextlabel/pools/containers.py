@@ -102,7 +102,7 @@ def stack(matrices: list[Matrix]) -> Matrix:
 def join_rows(first: Rows, second: Rows) -> Rows:
     """Two containers of one kind, end to end."""
     if hasattr(first, "joined"):
-        return first.joined(second)
+        return first.joined(second)  # the default model's blocks
     if is_frame(first) and is_frame(second):
         return nw.concat(
             [nw.from_native(rows, eager_only=True) for rows in (first, second)]

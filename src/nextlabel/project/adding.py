@@ -18,6 +18,7 @@ from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import Told, record_answers
 from nextlabel.ledger.records import Answer
 from nextlabel.pools.containers import as_matrix, take
+from nextlabel.project.frames import with_own_paths
 from nextlabel.project.importing import Incoming, incoming
 from nextlabel.store.store import Store
 
@@ -61,6 +62,7 @@ def add_file(
                 frame=table.frame.rename({find_column(id_column, table.frame.columns): wishes.id}),
             )
         table = _with_known_names(table, corpus.rows.columns, wishes)
+        table = replace(table, frame=with_own_paths(table.frame, file, corpus))
         label = label or (wishes.label and match_column(wishes.label, table.frame.columns))
         rows = incoming(table, wishes.id, label, features, state.classes.names.values())
         if label and label != wishes.label:  # labels must not become a column to learn from
@@ -96,11 +98,7 @@ def add_file(
 
 def _with_known_names(table: Table, columns: list[str], wishes: Wishes) -> Table:
     found = {name: match_column(name, table.frame.columns) for name in columns}
-    if missing := [
-        name
-        for name in columns
-        if found[name] is None and name != wishes.label and name not in wishes.ignore
-    ]:
+    if missing := [name for name in columns if found[name] is None and wishes.needs(name)]:
         raise NextlabelError(
             f"The file lacks columns that the project has: {listed(missing)}. "
             "To do without one, first leave it out with `nextlabel columns --ignore`."

@@ -9,9 +9,11 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.plan import Wishes
+from nextlabel.files.folder import root_of
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
 from nextlabel.ledger.answers import record_answers
+from nextlabel.ledger.classes import seek, with_its_opposite
 from nextlabel.ledger.records import Answer
 from nextlabel.project.importing import incoming
 from nextlabel.store.parts import FILE
@@ -27,13 +29,16 @@ def create_project(
     reading: ReadOptions,
     features: Path | None,
     encoder: str | None,
+    find: str | None,
     audit: float,
     seed: int,
 ) -> Store:
     """The project appears whole or not at all; its features are computed afterwards."""
     check_free(folder)
     table = read_table(file, reading)
-    wishes = wishes.resolved(table.frame.columns)
+    wishes = wishes.resolved(table.frame.columns).for_source(file)
+    if find and not classes and not wishes.label:
+        classes = with_its_opposite(find)
     rows = incoming(table, wishes.id, wishes.label, features, classes or ())
     settings = {
         "container": {"kind": FILE},
@@ -41,7 +46,7 @@ def create_project(
         "encoder": encoder,
         "wishes": asdict(wishes),
     }
-    with Store.creating(folder, classes, audit, seed, **settings) as draft:
+    with Store.creating(folder, classes, audit, seed, root_of(file), **settings) as draft:
         positions = np.arange(len(rows.frame))
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
         if rows.labels is not None:
@@ -50,6 +55,8 @@ def create_project(
             draft.ledger.set(
                 closed_classes=bool(classes) or len(draft.ledger.state.classes.names) > 1
             )
+        if find:
+            seek(draft.ledger, find)
         draft.replan()
     return Store.open(folder)
 

@@ -14,7 +14,7 @@ from nextlabel.learner import Learner
 from nextlabel.loop.asking import release_if_done
 from nextlabel.loop.fitting import NO_MODEL, likeliest
 from nextlabel.notes import note
-from nextlabel.project.frames import project_frame
+from nextlabel.project.frames import project_frame, with_own_paths
 from nextlabel.project.guesses import remember_guesses
 from nextlabel.project.importing import CONFIDENCE, ID, LABEL, SOURCE, incoming
 
@@ -57,7 +57,8 @@ def predict_frame(
     if snapshot.corpus.given is not None and rows.given is None:
         raise NextlabelError("This project was made with --features, so predict with them too.")
     given = rows.given if snapshot.corpus.given is not None else None
-    places, confidence = likeliest(snapshot.trained, snapshot.corpus.like(rows.frame, given))
+    others = snapshot.corpus.like(with_own_paths(rows.frame, file, snapshot.corpus), given)
+    places, confidence = likeliest(snapshot.trained, others)
     verdicts = _verdicts(
         dict(enumerate(snapshot.names)), places, ["model"] * len(places), confidence
     )

@@ -1,10 +1,16 @@
 """A project's rows as a frame to write out."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
+from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.files.cells import match_column
+from nextlabel.files.folder import rebased, root_of
 from nextlabel.pools.containers import is_frame, is_numeric, take
 from nextlabel.project.importing import OWN_COLUMNS
 
@@ -15,3 +21,19 @@ def project_frame(corpus: Corpus, positions: np.ndarray | None = None) -> pl.Dat
         return pl.DataFrame()
     frame = as_frame(corpus.rows if positions is None else take(corpus.rows, positions))
     return frame.drop(OWN_COLUMNS, strict=False)
+
+
+def image_columns(corpus: Corpus) -> list[str]:
+    is_table = corpus.given is None and not (is_numeric(corpus.rows) and not is_frame(corpus.rows))
+    recipe = corpus.recipe if is_table else None
+    return (
+        [column.name for column in recipe.of_kind(IMAGE)] if isinstance(recipe, TableRecipe) else []
+    )
+
+
+def with_own_paths(frame: pl.DataFrame, file: Path, corpus: Corpus) -> pl.DataFrame:
+    """Another file's rows, with image paths that start where the project's do."""
+    names = filter(None, (match_column(name, frame.columns) for name in image_columns(corpus)))
+    return frame.with_columns(
+        rebased(frame[name], root_of(file), Path(corpus.root or "")) for name in names
+    )

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.plan import Wishes
+from nextlabel.files.folder import root_of
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
 from nextlabel.notes import counted, note
@@ -19,7 +20,7 @@ def labelled_rows(
     file: Path, reading: ReadOptions, wishes: Wishes, features: Path | None, encoder: str | None
 ) -> tuple[Corpus, list[Any]]:
     table = read_table(file, reading)
-    wishes = wishes.resolved(table.frame.columns)
+    wishes = wishes.resolved(table.frame.columns).for_source(file)
     rows = incoming(table, None, wishes.label, features)
     labels = rows.labels or []
     kept = np.flatnonzero([not is_blank(label) for label in labels])
@@ -29,5 +30,13 @@ def labelled_rows(
     for key, name in enumerate(classes.unknown(labels[at] for at in kept)):
         classes.apply("add", key, name)
     given = None if rows.given is None else rows.given[kept]
-    corpus = Corpus(rows.frame[kept], Ids(len(kept)), given, encoder, wishes=wishes, from_file=True)
+    corpus = Corpus(
+        rows.frame[kept],
+        Ids(len(kept)),
+        given,
+        encoder,
+        wishes=wishes,
+        root=str(root_of(file)),
+        from_file=True,
+    )
     return corpus, [classes.names[classes.parse(labels[at])] for at in kept]

@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from nextlabel.features.images import as_png, sources_of
 from nextlabel.files.cells import as_text, column_of, holds_vectors
 from nextlabel.files.write import write_table
-from nextlabel.files.write_excel import MOST_CHARACTERS, Dropdown
-from nextlabel.project.frames import project_frame
+from nextlabel.files.write_excel import MOST_CHARACTERS, PICTURE_SIDE, Dropdown
+from nextlabel.project.frames import image_columns, project_frame
 from nextlabel.project.importing import ID, LABEL, STAMP
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import SKIP
@@ -33,12 +34,17 @@ def write_sheet(
         texts = ["; ".join(f"{who or 'unnamed'}: {name}" for who, name in each) for each in said]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
     id_cells = column_of(ID, corpus.ids.at(positions).tolist())
+    pictures: list[bytes | None] = []
     if path is not None and path.suffix.lower() == ".xlsx":
+        for name in image_columns(corpus)[:1]:
+            pictures = [
+                as_png(source, PICTURE_SIDE) for source in sources_of(frame[name], corpus.root)
+            ]
         id_cells, shown = as_text(id_cells), [_fitting_a_cell(column) for column in shown]
     blank = pl.Series(LABEL, [None] * len(ids), pl.String)
     stamp = pl.Series(STAMP, [state.settings["project"]] * len(ids), pl.String)
     choices = [*map(str, state.classes.names.values()), SKIP]
-    dropdown = Dropdown(LABEL, choices, state.settings["closed_classes"])
+    dropdown = Dropdown(LABEL, choices, state.settings["closed_classes"], pictures)
     write_table(
         pl.DataFrame([id_cells, blank, *shown, stamp]), path, exact=exact, dropdown=dropdown
     )

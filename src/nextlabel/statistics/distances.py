@@ -38,6 +38,14 @@ def gaussian(rows: Matrix, others: Matrix, width: float) -> np.ndarray:
     return np.exp(np.clip(exponent, -50, 0, out=exponent), out=exponent)
 
 
+def matern(rows: Matrix, others: Matrix) -> np.ndarray:
+    """The Matérn 3/2 kernel, whose long tail lets far rows still count a little."""
+    apart = np.sqrt(squared_distances(rows, others))
+    decay = np.exp(-np.minimum(apart, 50))
+    apart += 1
+    return np.multiply(apart, decay, out=apart)
+
+
 def folded(rows: Matrix, width: int) -> np.ndarray:
     """Wide rows as dense ones of `width` columns, by a count sketch, which roughly keeps angles."""
     from scipy import sparse

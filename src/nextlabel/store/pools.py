@@ -34,7 +34,9 @@ def create_or_resume(
             "encoder": corpus.encoder,
             "wishes": asdict(corpus.wishes),
         }
-        with Store.creating(folder, classes, audit or 0.0, seed or 0, **settings) as draft:
+        with Store.creating(
+            folder, classes, audit or 0.0, seed or 0, Path.cwd(), **settings
+        ) as draft:
             ids = None if corpus.ids.values is None else as_list(corpus.ids.values)
             draft.add_rows(corpus.rows, np.arange(len(corpus)), ids, corpus.given, None)
         store = Store.open(folder)

@@ -4,6 +4,7 @@ A project folder holds `ledger.sqlite`, `rows/` and a disposable `cache/`. Each 
 a part of `rows/`, and counts only once the ledger names it.
 """
 
+import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -55,7 +56,13 @@ class Store:
     @classmethod
     @contextmanager
     def creating(
-        cls, folder: Path, classes: Sequence[Any] | None, audit: float, seed: int, **settings: Any
+        cls,
+        folder: Path,
+        classes: Sequence[Any] | None,
+        audit: float,
+        seed: int,
+        root: Path,
+        **settings: Any,
     ) -> Iterator["Store"]:
         """A new project, which appears at `folder` only if the block ends well."""
         check_free(folder)
@@ -64,7 +71,9 @@ class Store:
             (draft / "rows").mkdir(parents=True)
             ledger = Ledger(draft, create=True)
             try:
-                _begin(ledger, classes, audit, seed, **settings)
+                # Relative, so that a project and its images can be moved together.
+                root_path = Path(os.path.relpath(root, draft)).as_posix()
+                _begin(ledger, classes, audit, seed, root=root_path, **settings)
                 yield cls(ledger, draft)
             finally:
                 ledger.close()
@@ -138,6 +147,7 @@ class Store:
             state.settings["encoder"],
             list(state.classes.names.values()),
             wishes=Wishes(**state.settings["wishes"]),
+            root=str((self.folder / state.settings["root"]).resolve()),
             cache=self.folder / "cache",
             cache_key=str(state.arrivals[-1].part),
             from_file=state.settings["container"]["kind"] == FILE,

@@ -1,31 +1,98 @@
-"""The default strategy: cover the pool first, then the rows that the model doubts."""
+"""The default strategy."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from nextlabel.batches.coreset import farthest_first
+from nextlabel.batches.variance import reduce_variance
+from nextlabel.models.default.kernels import inverse_root
+from nextlabel.pools.containers import as_dense, count
 from nextlabel.scores.uncertainty import margin
-from nextlabel.strategies.batch_rules import cover
-from nextlabel.strategies.round import Round
+from nextlabel.statistics.distances import matern, squared_norms
+from nextlabel.strategies.round import Guide, Round
 
-MOST_SCORED = 30_000
-MOST_CANDIDATES = 1500
-MOST_TARGETS = 3000
+MOST_SCORED = 20_000
+SHORTLIST, EARLY_SHORTLIST, WITNESSES = 300, 1000, 700
+MOST_KNOWN = 1500
+MOST_WEIGHED = 250
+"""A larger batch is filled in order of doubt, as weighing every pick against the rest is cubic."""
+EXPLORING, SEARCHING = 0.025, 0.1
+"""The share of picks that explore: always, and while a declared class is unseen."""
+NOISE = 0.1
 
 
 def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]:
-    """Covers the pool first, and then the rows that the model doubts.
+    """Covers the pool first, then settles the model's doubt, and keeps exploring.
 
     Gives up to `k` candidates, and a score for every candidate: 0 where it was not looked at.
     """
     scored = round_.sample(max(MOST_SCORED, 2 * k), "scored")
-    some = round_.narrowed(scored)
-    doubt = some.proba.map(margin) if round_.has_model else np.ones(len(some))
-    doubt = doubt * some.weights(density)
-    # Until there are a few labels for each class, the model's doubt says little.
-    untrusted = 1 - round_.known.labels / (4 * round_.known.classes + 40)
-    breadth = max(10 * k, int(len(some) * untrusted))
-    shortlist = some.best(doubt, max(min(breadth, MOST_CANDIDATES), 2 * k))
-    targets = some.sample(MOST_TARGETS, "targets", doubt**2)
-    picks = cover(some, shortlist, targets, doubt[targets] ** 2, k)
+    some, known = round_.narrowed(scored), round_.known
+    doubt = (_doubt(some) + 1e-9) * some.weights(density)
+    share = 0 if not known.labels else SEARCHING if known.unseen else EXPLORING
+    share = 0.5 if known.labels and not some.has_model else share  # all one class so far
+    guide, exploring = _guide(some), int(share * k + some.generator("exploring").random())
+    picks = _settle(some, guide, doubt, k - exploring)
+    if exploring:
+        weights = some.weights(density) * ~np.isin(np.arange(len(some)), picks)
+        picks = np.concatenate([picks, _explore(some, guide, weights, exploring)])
     scores = np.zeros(len(round_))
     scores[scored] = doubt
     return scored[picks], scores
+
+
+def _doubt(round_: Round) -> np.ndarray:
+    return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))
+
+
+def _explore(round_: Round, guide: Guide, weights: np.ndarray, k: int) -> np.ndarray:
+    """Rows most like the names of unseen classes, or else the farthest from every known row."""
+    unseen, by_names = (
+        round_.generator("unseen").permutation(round_.known.unseen)[:k],
+        guide.by_names,
+    )
+    if by_names is None or not len(unseen):
+        return farthest_first(round_.features, round_.covered, weights, k, round_.tie_keys)
+    likeness = guide.rows.map(lambda rows: by_names(rows)[:, unseen]) * weights[:, None]
+    return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
+
+
+def _settle(round_: Round, guide: Guide, doubt: np.ndarray, k: int) -> np.ndarray:
+    """Doubtful rows whose labels would settle most of the doubt in all the rows."""
+    if k == 0:
+        return np.arange(0)
+    # Until there are a few labels for each class, doubt says little, so more rows get a chance.
+    untrusted = 1 - round_.known.labels / (4 * round_.known.classes + 40)
+    weighed = min(k, MOST_WEIGHED)
+    shortlist = round_.best(doubt, max(SHORTLIST, int(EARLY_SHORTLIST * untrusted), 3 * weighed))
+    rest = np.setdiff1d(np.arange(len(round_)), shortlist)
+    witnesses = rest[
+        round_.narrowed(rest).sample(WITNESSES, "witnesses")
+    ]  # they stand for the rest
+    weights = np.r_[doubt[shortlist], doubt[witnesses] * len(rest) / max(len(witnesses), 1)]
+    both = np.r_[shortlist, witnesses]
+    rows, explained = guide.rows.take(both), np.zeros((0, len(both)), np.float32)
+    if size := count(guide.known):
+        known = guide.known[np.sort(round_.generator("known").permutation(size)[:MOST_KNOWN])]
+        explained = inverse_root(guide.kernel(known, known), guide.noise) @ guide.kernel(
+            known, rows
+        )
+    for size in (len(shortlist), len(both)):  # the shortlist may be little but near-copies
+        covariance = guide.kernel(rows[:size], rows) - explained[:, :size].T @ explained
+        picks = reduce_variance(covariance, weights, doubt[both[:size]], guide.noise, weighed)
+        if len(picks) == weighed:
+            break
+    return both[picks]
+
+
+def _guide(round_: Round) -> Guide:
+    """The default model's own kernel, or else one on the features."""
+    if round_.known.guide is not None:
+        own = round_.known.guide()
+        return replace(own, rows=round_.among(own.rows))
+    sample = round_.features.take(round_.sample(WITNESSES, "witnesses"))
+    centre = as_dense(sample.mean(axis=0)).reshape(1, -1)
+    spread = squared_norms(sample).mean(dtype=float) - squared_norms(centre.astype(float))[0]
+    scale = float(np.sqrt(3 / max(spread, 1e-12)))
+    return Guide(round_.features, round_.covered, lambda a, b: matern(a * scale, b * scale), NOISE)

@@ -30,7 +30,7 @@ def votes(round_: Round, options: Any) -> Pool:
     vote: committees.Votes
     has_dropout = model.is_network and bool(model.estimator.dropout_layers())
     if kind == "auto" and isinstance(model.estimator, committees.Committee):
-        vote, size = model.estimator.votes, len(model.estimator.members_)
+        vote, size = model.estimator.votes, len(model.estimator.voters_)
     elif kind == "trees" or (kind == "auto" and committees.has_trees(model)):
         vote, size = committees.by_trees(model), len(model.final.estimators_)
     elif kind == "dropout" or (kind == "auto" and has_dropout):

@@ -22,6 +22,19 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
+class Guide:
+    """A model's own account of how much one row's label says of another's."""
+
+    rows: Pool
+    known: Any
+    """The labelled and pending rows, in the same terms as `rows`."""
+    kernel: Callable[[Any, Any], np.ndarray]
+    noise: float
+    by_names: Callable[[Any], np.ndarray] | None = None
+    """Probabilities from the class names alone."""
+
+
+@dataclass(frozen=True, eq=False)
 class Knowledge:
     """What is known of the whole pool and of the labelled rows."""
 
@@ -38,6 +51,9 @@ class Knowledge:
     """Given in place of a model: `(rows, classes)`, or `(rows, members, classes)`."""
     labels: int = 0
     classes: int = 0
+    unseen: tuple[int, ...] = ()
+    """The places of the declared classes that have no label yet."""
+    guide: Callable[[], Guide] | None = None
 
     @cached_property
     def space(self) -> tuple[Pool, Matrix]:

@@ -23,7 +23,7 @@ from nextlabel.pools.ids import Ids, as_list
 from nextlabel.pools.pool import Pool
 from nextlabel.strategies.choose import choose
 from nextlabel.strategies.registry import FEATURES
-from nextlabel.strategies.round import Knowledge, Round
+from nextlabel.strategies.round import Guide, Knowledge, Round
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 
 NO_MODEL_YET = (
@@ -172,6 +172,7 @@ def _learn(
     if y is None or sizes["classes"] < 2 or not strategy.needs_model:
         return Knowledge(Pool(rows), geometry)
     from nextlabel.features.corpus import Corpus
+    from nextlabel.models.default.setup import default_model
     from nextlabel.models.training import as_targets, train
     from nextlabel.tasks.classes import class_name
 
@@ -180,7 +181,14 @@ def _learn(
     places = {name: at for at, name in enumerate(dict.fromkeys(y))}
     names = as_targets([class_name(name) for name in places])
     codes = np.array([places[name] for name in y])
+    is_default = model is None
+    model = default_model(corpus, list(places)) if is_default else model
     trained = train(model, seen, np.arange(len(y)), codes, names, seed)
+
+    def guide() -> Guide:
+        view = trained.view
+        return Guide(view.of(corpus), view.of(seen).take(), *trained.model.estimator.guide())
+
     return Knowledge(
         Pool(rows),
         (lambda: (corpus.space, seen.space.take())) if trained.view.of_features else geometry,
@@ -190,6 +198,7 @@ def _learn(
         None,
         sizes["labels"],
         sizes["classes"],
+        guide=guide if is_default else None,
     )
 
 

@@ -6,9 +6,7 @@ from typing import Any, TypeAlias
 
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.scores.error_reduction import LOSSES
-
-# Importing a family of parts registers it, in this order.
-from nextlabel.strategies import batch_rules, committees, lookahead, model_change, uncertainty  # noqa: F401
+from nextlabel.strategies import committees
 from nextlabel.strategies.own import own_rule, own_score
 from nextlabel.strategies.registry import (
     BATCH_RULES,
@@ -62,6 +60,8 @@ class Strategy:
     """How many rows `error-reduction` weighs."""
     power: float = 1.0
     """`sampled` draws in proportion to the score to this power."""
+    find: Any = None
+    """The class that `relevance` looks for. Among 0 and 1, or false and true, it is the latter."""
 
     def __post_init__(self) -> None:
         self._check_options()
@@ -75,6 +75,7 @@ class Strategy:
             **dict.fromkeys(["committee", "members"], COMMITTEE in self.needs),
             "standardise": self.score == "gradient-length",
             **dict.fromkeys(["loss", "refit", "candidates"], self.score == "error-reduction"),
+            "find": self.score == "relevance",
             "power": self.batch == "sampled",
         }
         for option in self._changed():
@@ -107,8 +108,8 @@ class Strategy:
             return strategy
         if callable(strategy):
             return cls(strategy)
-        head, *settings = "".join(str(strategy).lower().split()).split(",")
-        score, _, batch = head.replace("_", "-").partition("+")
+        head, *settings = (part.strip() for part in str(strategy).split(","))
+        score, _, batch = "".join(head.lower().split()).replace("_", "-").partition("+")
         options = dict(map(_option, settings))
         if batch:
             return cls(score, batch, **options)
@@ -167,10 +168,13 @@ def _find(name: str, table: dict[str, Part], kind: str) -> Part:
 
 
 def _option(setting: str) -> tuple[str, Any]:
-    name, _, text = setting.partition("=")
+    name, _, text = (part.strip() for part in setting.partition("="))
     known = [field.name for field in fields(Strategy)[2:]]
     if name not in known:
         raise NextlabelError(f"A strategy has no option {quoted(name)}. {choices(name, known)}")
+    if name == "find":
+        return name, text
+    text = text.lower()
     try:
         return name, int(text) if text.isdigit() else float(text)
     except ValueError:

@@ -21,6 +21,8 @@ def is_blank(answer: Any) -> bool:
     """None, NaN, pandas' NA or nothing but spaces."""
     if isinstance(answer, str):
         return not answer.strip()
+    if isinstance(answer, bytes):
+        return False
     return answer is None or str(answer) in ("nan", "<NA>", "NaT")
 
 

@@ -1,0 +1,123 @@
+"""Columns of images, as paths or bytes, and their embeddings."""
+
+from collections.abc import Sequence
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.features.encoder import Encoder, folder_of
+from nextlabel.files.folder import IMAGE_NAME
+from nextlabel.notes import counted, note
+from nextlabel.pools.threads import in_threads
+from nextlabel.statistics.distances import unit_length
+
+PATCH, FEWEST_PATCHES, MOST_PATCHES = 14, 7, 16
+THUMBNAIL = 16
+IMAGES_AT_ONCE = 16
+# The colour statistics that the encoder was trained with.
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
+Source = Path | bytes
+
+
+def sources_of(cells: pl.Series, root: str | None) -> list[Source]:
+    """Relative paths start at `root`. A missing cell is no bytes."""
+    return [
+        Path(root or "", cell.strip()) if isinstance(cell, str) else cell or b"" for cell in cells
+    ]
+
+
+def _open(source: Source, side: int | None = None) -> Any:
+    """The image, upright and square if `side` is given, or None if it cannot be read."""
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(
+            BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS
+        ) as image:
+            if side is None:
+                return image
+            image.draft("RGB", (side, side))  # a JPEG decodes much faster at a lower size
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith(("I", "F")):  # convert() would clip 16-bit greys to white
+                greys = np.asarray(upright, np.float32)
+                upright = Image.fromarray((255 * greys / max(greys.max(), 1)).astype(np.uint8))
+            white = Image.new("RGBA", upright.size, "white")
+            flat = Image.alpha_composite(white, upright.convert("RGBA")).convert("RGB")
+            return flat.resize((side, side), Image.Resampling.BICUBIC)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+
+
+def image_side(cells: pl.Series, root: str | None) -> int | None:
+    """The size at which to encode a column of images; None for any other column.
+
+    Small images gain nothing from being blown up further, and cost far less without it.
+    """
+    sample = cells.drop_nulls()
+    sample = sample.gather_every(len(sample) // 20 + 1)
+    if cells.dtype != pl.Binary and not names_images(sample):
+        return None
+    sizes = [max(image.size) for source in sources_of(sample, root) if (image := _open(source))]
+    if 2 * len(sizes) < len(sample):
+        return None
+    return PATCH * int(np.clip(np.median(sizes) // PATCH, FEWEST_PATCHES, MOST_PATCHES))
+
+
+def names_images(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and cells.str.contains(IMAGE_NAME).sum() > 0.9 * cells.count()
+
+
+def pixels(images: Sequence[Source], side: int) -> np.ndarray:
+    """`(images, side, side, 3)`, standardised. One that cannot be read is plain grey."""
+    opened = in_threads(lambda source: _open(source, side), images)
+    if bad := [source for source, image in zip(images, opened, strict=True) if image is None]:
+        named = next((f", such as {source}" for source in bad if isinstance(source, Path)), "")
+        note(f"Could not read {counted(len(bad), 'image')}{named}: taken as blank.")
+    blank = np.zeros((side, side, 3), np.float32)
+    return np.array(
+        [
+            blank if image is None else (np.asarray(image, np.float32) / 255 - MEAN) / DEVIATION
+            for image in opened
+        ]
+    )
+
+
+def as_png(source: Source, side: int) -> bytes | None:
+    if (image := _open(source, side)) is None:
+        return None
+    image.save(png := BytesIO(), "PNG")
+    return png.getvalue()
+
+
+def thumbnails(images: Sequence[Source]) -> np.ndarray:
+    """A stand-in for embeddings, for when there is no encoder."""
+    return unit_length(
+        pixels(images, THUMBNAIL).reshape(len(images), 3 * THUMBNAIL**2).astype(np.float32)
+    )
+
+
+def encode_images(encoder: Encoder, side: int, images: Sequence[Source]) -> np.ndarray:
+    import torch
+
+    model, batches = _load(encoder), torch.from_numpy(pixels(images, side)).permute(0, 3, 1, 2)
+    with torch.inference_mode():
+        found = [
+            model(batch.to(model.device)).pooler_output.cpu()
+            for batch in batches.split(IMAGES_AT_ONCE)
+        ]
+    return unit_length(torch.cat(found).numpy())
+
+
+@cache
+def _load(encoder: Encoder) -> Any:
+    import torch
+    from transformers import AutoModel
+
+    return AutoModel.from_pretrained(folder_of(encoder)).to(
+        "cuda" if torch.cuda.is_available() else "cpu"
+    )

@@ -1,0 +1,1 @@
+"""The default model: kernel regressions and a forest, blended by their held-out scores."""

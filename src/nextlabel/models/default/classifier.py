@@ -1,0 +1,150 @@
+"""The default model, as a scikit-learn classifier of `Blocks`."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from nextlabel.models.default.blend import SHARPNESS, blend_weights
+from nextlabel.models.default.blocks import Blocks
+from nextlabel.models.default.forest import Forest
+from nextlabel.models.default.kernels import Kernel, Mix, Scaled, inverse_root
+from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.names import NamePrior
+from nextlabel.models.default.ridge import LANDMARKS, Ridge
+from nextlabel.models.default.scales import learn_scales
+from nextlabel.pools.pool import Pool
+from nextlabel.statistics.softmax import softmax
+
+TUNING_ROWS = 400
+MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
+DOMINANT_SHARE, RARE_ODDS = 0.85, 2.0
+REJECTED_NOISE = 10.0
+
+
+def _mixes(rows: Blocks) -> list[tuple[Mix, str | None]]:
+    """Kernels for topic, detail and form, as the blocks allow, and where each reads class names."""
+    has = rows.named.keys()
+    if "broad" not in has:
+        return [(Mix({"words": 1}), None)] if "words" in has else []
+    topic = Mix({"smooth": 1}), "smooth"
+    if "words" not in has:
+        return [topic, (Mix({"broad": 1}), "broad"), (Mix({"fine": 1}), None)]
+    form = {"opening": 0.7} if "opening" in has else {"words": 1}
+    return [topic, (Mix({"broad": 1, "words": 0.3}), "broad"), (Mix({"broad": 0.3, **form}), None)]
+
+
+class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """`lens` made the blocks, and `sample` holds some unlabelled ones. `classes` may include some
+    with no label yet, and `names` has an embedding of each one's name and description."""
+
+    def __init__(
+        self,
+        lens: Lens,
+        sample: Blocks,
+        classes: Sequence[Any] | None = None,
+        names: np.ndarray | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.lens, self.sample, self.classes, self.names = lens, sample, classes, names
+        self.random_state = random_state
+
+    def _prior(self, block: str | None) -> NamePrior | None:
+        if block is None or self.names is None or self.lens.vectors is None:
+            return None
+        return NamePrior(self.lens.vectors, self.names, block)
+
+    def fit(self, rows: Blocks, y: Any) -> Self:
+        random = np.random.default_rng(self.random_state)
+        self.classes_ = np.unique(y) if self.classes is None else np.asarray(self.classes)
+        places = {name: at for at, name in enumerate(self.classes_.tolist())}
+        codes = np.array([places[name] for name in np.asarray(y).tolist()])
+        onehot = np.eye(len(places), dtype=np.float32)[codes]
+        even = np.full(len(places), 1 / len(places), np.float32)
+        mixed = [
+            Ridge(mix, MIX_NOISE, rows, onehot, even, self._prior(block))
+            for mix, block in _mixes(rows)
+        ]
+        tabular: list[Any] = [
+            self._process(name, rows, onehot, random)
+            for name in ("even", "ramps")
+            if name in rows.named
+        ]
+        if tabular:
+            tabular.append(Forest(rows, codes, len(places), random))
+        self.members_ = [*mixed, *tabular]
+        start = np.full(len(self.members_), SHARPNESS / len(self.members_))
+        self.weights_ = blend_weights(np.array([m.held_out for m in self.members_]), codes, start)
+        self.offsets_ = np.zeros(len(places))
+        shares = np.bincount(self._logits(self.sample).argmax(axis=1)) / len(self.sample)
+        if shares.max() > DOMINANT_SHARE:  # else the rare classes would hardly ever be predicted
+            self.offsets_[shares.argmax()] = -np.log(RARE_ODDS)
+        self.rows_, self.codes_ = rows, codes
+        return self
+
+    def _process(
+        self, block: str, rows: Blocks, onehot: np.ndarray, random: np.random.Generator
+    ) -> Ridge:
+        assert self.lens.table is not None
+        columns, mean = rows.named[block], onehot.mean(axis=0)
+        centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
+        targets = (onehot - mean)[few][:, mean > 0]
+        scales, noise = learn_scales(columns[few] - centre, targets, self.lens.table.sources[block])
+        return Ridge(Scaled(block, centre, scales), noise, rows, onehot, mean)
+
+    def _logits(self, rows: Blocks) -> np.ndarray:
+        pairs = zip(self.weights_, self.members_, strict=True)
+        return self.offsets_ + sum(weight * member.scores(rows) for weight, member in pairs)
+
+    def predict_proba(self, rows: Blocks) -> np.ndarray:
+        return softmax(self._logits(rows), axis=1)
+
+    def predict(self, rows: Blocks) -> np.ndarray:
+        return self.classes_[self.predict_proba(rows).argmax(axis=1)]
+
+    def guide(self) -> tuple[Kernel, float, NamePrior | None]:
+        """A kernel for how much one row's label says of another's, a label's noise under it, and
+        the probabilities that class names give. It works before any fit, too."""
+        mixes, fitted = [mix for mix, _ in _mixes(self.sample)], hasattr(self, "members_")
+        weights = self.weights_ if fitted else np.ones(len(mixes))
+        if mixes and 2 * weights[: len(mixes)].sum() >= weights.sum():
+            total: dict[str, float] = {}
+            for mix, share in zip(mixes, weights / weights[: len(mixes)].sum(), strict=False):
+                for name, weight in mix.weights.items():
+                    total[name] = total.get(name, 0) + share * weight
+            return Mix(total), GUIDING_NOISE, self._prior("smooth")
+        if fitted:
+            return self.members_[len(mixes)].kernel, self.members_[len(mixes)].noise, None
+        even = self.sample.named["even"]
+        scale = np.sqrt(3 / (even.var(axis=0).sum() + 1e-9))
+        return (
+            Scaled("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32)),
+            MIX_NOISE,
+            None,
+        )
+
+    def relevance(self, rows: Pool, column: int) -> np.ndarray | None:
+        """How like one class some texts are, for screening; None if they are not texts.
+
+        It is a ridge towards 0, so a row unlike any labelled one ranks low and not by chance.
+        """
+        if not {"broad", "words"} <= self.rows_.named.keys():
+            return None
+        is_sought = self.codes_ == column
+        # The sought rows, then a fair spread of the others.
+        kept = np.lexsort((np.random.default_rng(0).random(len(is_sought)), ~is_sought))[
+            : 2 * LANDMARKS
+        ]
+        known, is_sought, kernel = (
+            self.rows_[kept],
+            is_sought[kept],
+            Mix({"broad": 0.3, "words": 1}),
+        )
+        root = inverse_root(
+            kernel(known, known) + np.diag(np.where(is_sought, 1, REJECTED_NOISE)), 0
+        )
+        dual = root.T @ (root @ is_sought.astype(np.float32))
+        return 1 / (
+            1 + np.exp(-rows.map(lambda some: kernel(some, known) @ dual, width=8 * len(known)))
+        )

@@ -1,0 +1,49 @@
+"""Greedy trees, for the sharp thresholds that kernels blur."""
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier
+
+from nextlabel.models.default.blocks import Blocks
+from nextlabel.pools.threads import in_threads
+
+FOLDS = 4
+MOST_COLUMNS_TRIED = 48
+CELLS_PER_TREE = 100_000
+
+
+class Forest:
+    """Each tree skips a quarter of the rows, and scores those."""
+
+    def __init__(
+        self, rows: Blocks, y: np.ndarray, classes: int, random: np.random.Generator
+    ) -> None:
+        table, self.seen, self.classes = rows.named["table"], np.unique(y), classes
+        repeats = int(np.clip(16_000 // len(y), 4, 12))
+        tried = min(
+            max(int(0.7 * table.shape[1]), 1), MOST_COLUMNS_TRIED, max(CELLS_PER_TREE // len(y), 1)
+        )
+        folds = [random.permutation(len(y)) % FOLDS for _ in range(repeats)]
+        left_out = [fold == number for fold in folds for number in np.unique(fold)]
+
+        def grow(job: tuple[np.ndarray, int]) -> DecisionTreeClassifier:
+            tree = DecisionTreeClassifier(
+                criterion="entropy", max_features=tried, random_state=job[1]
+            )
+            with config_context(skip_parameter_validation=True):
+                return tree.fit(table, y, sample_weight=1.0 - job[0], check_input=False)
+
+        seeds = random.integers(2**31, size=len(left_out)).tolist()
+        self.trees = in_threads(grow, list(zip(left_out, seeds, strict=True)))
+        self.held_out = np.zeros((len(y), classes))
+        for tree, out in zip(self.trees, left_out, strict=True):
+            self.held_out[np.ix_(out, self.seen)] += (
+                tree.predict_proba(table[out], check_input=False) / repeats
+            )
+
+    def scores(self, rows: Blocks) -> np.ndarray:
+        table, scores = rows.named["table"], np.zeros((len(rows), self.classes))
+        scores[:, self.seen] = sum(
+            tree.predict_proba(table, check_input=False) for tree in self.trees
+        )
+        return scores / len(self.trees)

@@ -1,0 +1,66 @@
+"""Kernel ridge regression on the labels, whose leave-one-out scores come free."""
+
+import numpy as np
+
+from nextlabel.models.default.blocks import Blocks
+from nextlabel.models.default.kernels import Kernel, inverse_root
+from nextlabel.models.default.names import NamePrior
+from nextlabel.pools.pool import Pool
+
+LANDMARKS = 1500
+"""The fit is exact up to this many labels, and of this rank beyond."""
+TRUST = 0.3
+"""The prior mean, and deviation, of the weight on class names."""
+
+
+class Ridge:
+    """Fits what `mean`, and the class names as far as the labels bear them out, leave unexplained."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        noise: float,
+        rows: Blocks,
+        onehot: np.ndarray,
+        mean: np.ndarray,
+        prior: NamePrior | None = None,
+    ) -> None:
+        self.kernel, self.noise, self.mean, self.prior = kernel, noise, mean, prior
+        self.landmarks = rows[
+            np.linspace(0, len(rows) - 1, min(len(rows), LANDMARKS)).round().astype(int)
+        ]
+        targets, names = onehot - mean, self._names(rows)
+        both = np.hstack([targets, names])
+        gram = kernel(self.landmarks, self.landmarks)
+        if len(rows) <= LANDMARKS:
+            root = inverse_root(gram, noise)
+            dual = root.T @ (root @ both)
+            left, freedom = noise * dual, noise * np.square(root).sum(axis=0)
+        else:
+            whiten = inverse_root(gram, 1e-2 * noise + 1e-3)
+            features = kernel(rows, self.landmarks) @ whiten.T
+            shrink = inverse_root(features.T @ features, noise)
+            hat = features @ shrink.T  # times its transpose, it maps targets to fitted values
+            projected = hat.T @ both
+            dual = whiten.T @ (shrink.T @ projected)
+            left, freedom = both - hat @ projected, 1 - np.square(hat).sum(axis=1)
+        (left, left_of_names), (dual, dual_of_names) = np.hsplit(left, 2), np.hsplit(dual, 2)
+        # The names' weight is a regression coefficient under the kernel's covariance.
+        pull = (left * targets).sum() / (len(rows) * max(len(mean) - 1, 1)) / TRUST**2 + 1e-9
+        trust = ((left_of_names * targets).sum() + pull * TRUST) / (
+            (left_of_names * names).sum() + pull
+        )
+        self.trust = float(np.clip(trust, 0, 1))
+        self.dual = dual - self.trust * dual_of_names
+        self.held_out = onehot - (left - self.trust * left_of_names) / freedom.clip(1e-4)[:, None]
+
+    def _names(self, rows: Blocks) -> np.ndarray:
+        if self.prior is None:
+            return np.zeros((len(rows), len(self.mean)), np.float32)
+        return self.prior(rows) - 1 / len(self.mean)
+
+    def scores(self, rows: Blocks) -> np.ndarray:
+        def of(some: Blocks) -> np.ndarray:
+            return self.kernel(some, self.landmarks) @ self.dual + self.trust * self._names(some)
+
+        return Pool(rows).map(of, width=8 * len(self.landmarks)) + self.mean

@@ -1,0 +1,46 @@
+"""Learn how much each column matters, from a Gaussian process's marginal likelihood."""
+
+import numpy as np
+
+from nextlabel.models.default.kernels import BIAS, inverse_root
+from nextlabel.statistics.distances import squared_distances
+
+STEPS = 7
+
+
+def learn_scales(
+    rows: np.ndarray, targets: np.ndarray, sources: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """A scale for each column of centred rows, shared within a source column, and the noise.
+
+    The parameters are logarithms with normal priors: one for each source, one that all share, and
+    the noise. Steps follow the slope's sign (Rprop), so there is no rate to tune.
+    """
+    sources = np.unique(sources, return_inverse=True)[1]
+    outputs, base = max(targets.shape[1] - 1, 1), 1.5 / (rows.var(axis=0).sum() + 1e-9)
+    prior_variance = np.r_[np.ones(sources.max() + 1), 2, 2]
+    logs, previous = np.zeros((2, len(prior_variance)))
+    step = np.full(len(logs), 0.5)
+
+    def unpacked() -> tuple[np.ndarray, float]:
+        scales = np.sqrt(base * np.exp(logs[sources] + logs[-2])).astype(np.float32)
+        return scales, float(np.exp(logs[-1] - 2) + 1e-3)
+
+    for _ in range(STEPS):
+        scales, noise = unpacked()
+        points = rows * scales
+        apart = np.sqrt(squared_distances(points, points))
+        decay = np.exp(-apart)
+        root = inverse_root((1 + apart) * decay + BIAS, noise)
+        precision = root.T @ root
+        dual = precision @ targets
+        amplitude = (dual * targets).sum() / (len(rows) * outputs) + 1e-9
+        by_kernel = (dual @ dual.T / amplitude - outputs * precision) / 2
+        pull = by_kernel * decay
+        by_column = (points * (pull @ points)).sum(axis=0) - pull.sum(axis=1) @ np.square(points)
+        slope = np.r_[np.bincount(sources, by_column), by_column.sum(), noise * by_kernel.trace()]
+        slope -= logs / prior_variance
+        step *= np.where(slope * previous < 0, 0.5, 1.15)
+        logs += np.sign(slope) * step.clip(max=1)
+        previous = slope
+    return unpacked()

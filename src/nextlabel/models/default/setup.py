@@ -1,0 +1,51 @@
+"""Make the default model for a pool."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nextlabel.features.columns import TEXT
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.embeddings import embed
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.models.default.classifier import DefaultClassifier
+from nextlabel.models.default.lens import Lens
+from nextlabel.statistics.keys import sample_rows
+
+LENS_ROWS = 10_000
+SAMPLE_ROWS = 1000
+
+
+def default_model(
+    corpus: Corpus, names: Sequence[Any] = (), descriptions: Sequence[str | None] = ()
+) -> DefaultClassifier:
+    """An unfitted model, which reads the corpus through its `lens`."""
+    if "lens" not in corpus.derived:
+        lens = Lens(corpus.features.take(sample_rows(len(corpus), LENS_ROWS, "lens")))
+        sample = lens(corpus.features.take(sample_rows(len(corpus), SAMPLE_ROWS, "lens")))
+        corpus.derived["lens"] = lens, sample
+    lens, sample = corpus.derived["lens"]
+    return DefaultClassifier(
+        lens, sample, names=_embedded(corpus, names, descriptions or [None] * len(names))
+    )
+
+
+def _embedded(
+    corpus: Corpus, names: Sequence[Any], descriptions: Sequence[str | None]
+) -> np.ndarray | None:
+    recipe = corpus.recipe
+    if not isinstance(recipe, TableRecipe) or not recipe.of_kind(TEXT) or len(names) < 2:
+        return None
+    spaced = [re.sub(r"[_\s]+|(?<=[a-z])(?=[A-Z])", " ", str(name)) for name in names]
+    texts = [
+        f"{name}: {about}" if about else name
+        for name, about in zip(spaced, descriptions, strict=True)
+    ]
+    # Names such as 0 and 1, or "class 0" and "class 1", say nothing.
+    if (encoder := recipe.usable_encoder()) is None or len(
+        {re.sub(r"[\W\d]", "", t) for t in texts}
+    ) < 2:
+        return None
+    return np.hsplit(embed(texts, encoder, corpus.cache and corpus.cache / "names"), 2)[0]

@@ -1,0 +1,32 @@
+"""Screening, where the aim is to find every member of one class."""
+
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, choices, quoted
+from nextlabel.strategies.registry import PROBABILITIES, SCORES, register
+from nextlabel.strategies.round import Round
+from nextlabel.tasks.classes import loose
+
+
+@register(SCORES, "relevance", PROBABILITIES, cost="one pass")
+def relevance(round_: Round, options: Any) -> np.ndarray:
+    """How likely the row is to be of the class that is sought."""
+    estimator = round_.known.model and round_.known.model.estimator
+    width = round_.proba.take(slice(1)).shape[1]
+    names = np.asarray(getattr(estimator, "classes_", range(width))).tolist()
+    column = _sought(options.find, names)
+    own = estimator.relevance(round_.inputs, column) if hasattr(estimator, "guide") else None  # type: ignore[union-attr]
+    return round_.proba.map(lambda proba: proba[:, column]) if own is None else own
+
+
+def _sought(find: Any, names: list[Any]) -> int:
+    spellings = [loose(name) for name in names]
+    if find is None and sorted(spellings) != ["0", "1"]:
+        raise NextlabelError("relevance needs the class to look for, as in relevance,find=spam.")
+    if find in names:
+        return names.index(find)
+    if (wanted := loose(1 if find is None else find)) not in spellings:
+        raise NextlabelError(f"The model has no class {quoted(find)}. {choices(find, names)}")
+    return spellings.index(wanted)

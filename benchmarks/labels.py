@@ -11,6 +11,7 @@ within 1/8 and 8; the three are averaged geometrically.
 
 import argparse
 import tempfile
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -78,6 +79,7 @@ def steps(batch, budget):
 
 
 def curve(path, seed, batch, budget, noise, ours=None):
+    warnings.filterwarnings("ignore", "The number of unique classes")
     rows, matrix, y = load(path)
     names, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
     random = np.random.default_rng([seed, 1])

@@ -29,7 +29,7 @@ def taught(pool, y, rounds, k=20, **options):
     return learner
 
 
-@pytest.mark.parametrize(("landmarks", "tolerance"), [(60, 1e-3), (45, 0.05)])
+@pytest.mark.parametrize(("landmarks", "tolerance"), [(60, 1e-5), (45, 0.01)])
 def test_held_out_scores_equal_refitting_without_the_row(blobs, landmarks, tolerance, monkeypatch):
     monkeypatch.setattr(ridge, "LANDMARKS", landmarks)
     rows, onehot = Blocks(x=blobs[0][:60, :2].astype("f4")), np.eye(3, dtype="f4")[blobs[1][:60]]
@@ -44,8 +44,8 @@ def test_held_out_scores_equal_refitting_without_the_row(blobs, landmarks, toler
         )
 
     expected = [refit(np.arange(60) != row)[row] for row in range(60)]
-    assert abs(fitted.held_out - expected).max() < tolerance
-    assert abs(fitted.scores(rows) - refit(np.arange(60))).max() < tolerance
+    assert abs(fitted.held_out - expected).mean() < tolerance
+    assert abs(fitted.scores(rows) - refit(np.arange(60))).mean() < tolerance
 
 
 def test_scales_favour_the_columns_that_matter():
@@ -83,7 +83,7 @@ def test_variance_reduction_equals_conditioning_afresh(seed):
                 key=lambda row: weights[row] * (before - left([*picks, row])),
             )
         )
-    assert reduce_variance(prior[:15], weights, 0.1, 5).tolist() == picks
+    assert reduce_variance(prior[:15], weights, weights[:15], 0.1, 5).tolist() == picks
 
 
 def test_a_rare_class_behind_sharp_thresholds_is_found_and_predicted():
@@ -115,11 +115,7 @@ def test_a_table_still_counts_beside_text_that_says_nothing(tickets, blobs):
 
 def test_a_batch_has_no_near_copies(blobs):
     X, y = blobs
-    crowd = (
-        X[:3].mean(axis=0) * 0
-        + [1.25, 1.25, 0, 0, 0]
-        + np.random.default_rng(1).normal(0, 1e-3, (300, 5))
-    )
+    crowd = np.random.default_rng(1).normal([1.25, 1.25, 0, 0, 0], 1e-3, (900, 5))
     learner = nl.Learner(np.vstack([X, crowd]))
     learner.tell(range(40), y[:40])
     assert (learner.ask(20) >= 400).sum() <= 2

@@ -83,7 +83,9 @@ def test_variance_reduction_equals_conditioning_afresh(seed):
                 key=lambda row: weights[row] * (before - left([*picks, row])),
             )
         )
-    assert reduce_variance(prior[:15], weights, weights[:15], 0.1, 5).tolist() == picks
+    assert (
+        reduce_variance(prior[:15], weights, weights[:15], np.eye(15) > 0, 0.1, 5).tolist() == picks
+    )
 
 
 def test_a_rare_class_behind_sharp_thresholds_is_found_and_predicted():

@@ -9,7 +9,7 @@ from nextlabel.batches.variance import reduce_variance
 from nextlabel.models.default.kernels import inverse_root
 from nextlabel.pools.containers import as_dense, count
 from nextlabel.scores.uncertainty import margin
-from nextlabel.statistics.distances import matern, squared_norms
+from nextlabel.statistics.distances import matern, squared_distances, squared_norms
 from nextlabel.strategies.round import Guide, Round
 
 MOST_SCORED = 20_000
@@ -17,9 +17,11 @@ SHORTLIST, EARLY_SHORTLIST, WITNESSES = 300, 1000, 700
 MOST_KNOWN = 1500
 MOST_WEIGHED = 250
 """A larger batch is filled in order of doubt, as weighing every pick against the rest is cubic."""
-EXPLORING, SEARCHING = 0.025, 0.1
+EXPLORING, SEARCHING, FULL_SEARCH_LABELS = 0.02, 0.25, 200
 """The share of picks that explore: always, and while a declared class is unseen."""
 NOISE = 0.1
+ALIKE_CORRELATION, ALIKE_DISTANCE = 0.98, 0.01
+"""Near-copies: by what the model has yet to learn of them, or by a share of the usual distance."""
 
 
 def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]:
@@ -28,10 +30,9 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
     Gives up to `k` candidates, and a score for every candidate: 0 where it was not looked at.
     """
     scored = round_.sample(max(MOST_SCORED, 2 * k), "scored")
-    some, known = round_.narrowed(scored), round_.known
+    some = round_.narrowed(scored)
     doubt = (_doubt(some) + 1e-9) * some.weights(density)
-    share = 0 if not known.labels else SEARCHING if known.unseen else EXPLORING
-    share = 0.5 if known.labels and not some.has_model else share  # all one class so far
+    share = _exploring_share(some)
     guide, exploring = _guide(some), int(share * k + some.generator("exploring").random())
     picks = _settle(some, guide, doubt, k - exploring)
     if exploring:
@@ -40,6 +41,18 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
     scores = np.zeros(len(round_))
     scores[scored] = doubt
     return scored[picks], scores
+
+
+def _exploring_share(round_: Round) -> float:
+    known = round_.known
+    if not known.labels:
+        return 0
+    if not round_.has_model:  # all one class so far
+        return 0.5
+    # The search fades, since a declared class may not be in the pool at all.
+    return max(
+        EXPLORING, bool(known.unseen) * SEARCHING * min(FULL_SEARCH_LABELS / known.labels, 1)
+    )
 
 
 def _doubt(round_: Round) -> np.ndarray:
@@ -78,9 +91,16 @@ def _settle(round_: Round, guide: Guide, doubt: np.ndarray, k: int) -> np.ndarra
         explained = inverse_root(guide.kernel(known, known), guide.noise) @ guide.kernel(
             known, rows
         )
+    features = round_.features.take(both)
+    apart = squared_distances(features, features)
     for size in (len(shortlist), len(both)):  # the shortlist may be little but near-copies
         covariance = guide.kernel(rows[:size], rows) - explained[:, :size].T @ explained
-        picks = reduce_variance(covariance, weights, doubt[both[:size]], guide.noise, weighed)
+        deviation = np.sqrt(covariance.diagonal().clip(0))
+        alike = covariance[:, :size] >= ALIKE_CORRELATION * np.outer(deviation, deviation)
+        alike |= apart[:size, :size] <= ALIKE_DISTANCE**2 * apart.mean()
+        picks = reduce_variance(
+            covariance, weights, doubt[both[:size]], alike, guide.noise, weighed
+        )
         if len(picks) == weighed:
             break
     return both[picks]

@@ -118,12 +118,9 @@ def curve(path, seed, batch, budget, noise, ours=None):
     return scores
 
 
-def mean_curve(path, seeds, *settings):
-    return isotonic_regression(
-        np.mean(
-            Parallel(-1)(delayed(curve)(path, seed, *settings) for seed in range(seeds)), axis=0
-        )
-    ).x
+def mean_curve(make_curve, path, seeds, *settings):
+    runs = Parallel(-1)(delayed(make_curve)(path, seed, *settings) for seed in range(seeds))
+    return isotonic_regression(np.mean(runs, axis=0)).x
 
 
 def saving(labels, ours, theirs):
@@ -153,8 +150,8 @@ def main():
     for path in map(Path.resolve, options.files):
         budget = min(options.budget, len(load(path)[2]) * 2 // 3 // 100 * 100)
         settings = path, options.seeds, options.batch, budget, options.noise
-        theirs = Memory(CACHE, verbose=0).cache(mean_curve)(*settings)
-        ours = mean_curve(*settings, {"audit": options.audit, "nameless": options.nameless})
+        theirs = mean_curve(Memory(CACHE, verbose=0).cache(curve), *settings)
+        ours = mean_curve(curve, *settings, {"audit": options.audit, "nameless": options.nameless})
         savings.append(saving(steps(options.batch, budget), ours, theirs))
         print(
             f"{path.stem:16} ours {ours[-1]:.3f}  rival {theirs[-1]:.3f}  saving {savings[-1]:.2f}",

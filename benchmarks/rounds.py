@@ -31,6 +31,8 @@ def text(rows, y, random):
 
 for rows, labels in ((10_000, 400), (1_000_000, 5000)):
     for make in (table, embeddings, text):
+        if rows > 10_000 and make is text:
+            rows = 200_000  # its features take long to make, and a round looks at a sample anyway
         random = np.random.default_rng(0)
         y = random.integers(10, size=rows)
         learner, times = nl.Learner(**make(rows, y, random)), []
@@ -42,6 +44,7 @@ for rows, labels in ((10_000, 400), (1_000_000, 5000)):
                 ids = learner.ask(20)
             times.append(time.perf_counter() - start)
         print(
-            f"{make.__name__:11}{rows:>10,} rows, {labels:,} labels: {np.median(times[1:]):.2f} s (the first: {times[0]:.1f} s)",
+            f"{make.__name__:11}{rows:>10,} rows, {labels:,} labels: "
+            f"{np.median(times[1:]):.2f} s (the first: {times[0]:.1f} s)",
             flush=True,
         )

@@ -197,7 +197,7 @@ def million():
     problem = Problem(1_000_000)
     guarded = ["margin,calibrate=isotonic", "margin,density=1,outliers=0.02,explore=0.1"]
     for strategy in [
-        *names(),
+        *(name + ",find=1" * (name == "relevance") for name in names()),
         *(f"margin+{rule}" for rule in BATCH_RULES if rule != "top"),
         *guarded,
     ]:

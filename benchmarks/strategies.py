@@ -28,7 +28,9 @@ def measured_as(entry):
 def measure(path):
     frame = pl.read_parquet(path).head(ROWS)
     X = Corpus.of(frame.drop("label")).space.take()
-    strategies = [name for name in map(measured_as, catalogue()) if name != "margin+top"]
+    strategies = [
+        name for name in map(measured_as, catalogue()) if name not in ("margin+top", "relevance")
+    ]
     model = LogisticRegression(C=20 if "text" in frame else 1, max_iter=300)
     result = nl.simulate(
         X, frame["label"], strategies=strategies, model=model, batch=20, budget=200, runs=RUNS

@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import recall_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 
 import nextlabel as nl
 from nextlabel.batches.variance import reduce_variance
@@ -31,7 +33,8 @@ def taught(pool, y, rounds, k=20, **options):
 
 @pytest.mark.parametrize(("landmarks", "tolerance"), [(60, 1e-5), (45, 0.01)])
 def test_held_out_scores_equal_refitting_without_the_row(blobs, landmarks, tolerance, monkeypatch):
-    monkeypatch.setattr(ridge, "LANDMARKS", landmarks)
+    monkeypatch.setattr(ridge, "KERNEL_CELLS", 0)
+    monkeypatch.setattr(ridge, "FEWEST_LANDMARKS", landmarks)
     rows, onehot = Blocks(x=blobs[0][:60, :2].astype("f4")), np.eye(3, dtype="f4")[blobs[1][:60]]
     kernel = Scaled("x", np.zeros(2, "f4"), np.full(2, 0.5, "f4"))
     fitted, gram = ridge.Ridge(kernel, 0.3, rows, onehot, np.zeros(3, "f4")), kernel(rows, rows)
@@ -50,7 +53,7 @@ def test_held_out_scores_equal_refitting_without_the_row(blobs, landmarks, toler
 
 def test_scales_favour_the_columns_that_matter():
     X = np.random.default_rng(0).standard_normal((200, 6)).astype("f4")
-    scales, _ = learn_scales(X, np.eye(2)[(X[:, 0] * X[:, 1] > 0) * 1] - 0.5, np.arange(6))
+    scales, _ = learn_scales(X, np.eye(2)[(X[:, 0] * X[:, 1] > 0) * 1] - 0.5, np.arange(6), 1.0)
     assert scales[:2].min() > 2 * scales[2:].max()
 
 
@@ -138,6 +141,28 @@ def test_it_is_an_ordinary_estimator(blobs):
     model = pickle.loads(pickle.dumps(taught(X, y, 2).model))
     assert model.score(X, y) > 0.85
     assert clone(model).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.85
+
+
+def test_scikit_learn_can_score_it_whatever_the_order_of_the_classes(blobs):
+    X, y = blobs[0], np.where(blobs[1], "ham", "spam")
+    model = taught(X, y, 1, classes=["spam", "ham"]).model
+    assert cross_val_score(model, X, y, cv=2, scoring="roc_auc").min() > 0.9
+    assert cross_val_predict(model, X, y, cv=2, method="predict_proba").shape == (400, 2)
+
+
+def test_a_narrow_sparse_matrix_is_a_table(blobs):
+    X, y = blobs
+    X = X * [1, 10, 100, 1000, 1] + 50
+    assert (taught(sparse.csr_array(X), y, 2).predict() == taught(X, y, 2).predict()).mean() > 0.95
+
+
+def test_screening_starts_from_known_examples_alone(tickets):
+    texts, labels = tickets[0], np.array(tickets[1])
+    learner = nl.Learner(texts, find="other")
+    learner.tell(np.flatnonzero(labels == "other")[:5], ["other"] * 5)
+    assert np.mean(labels[learner.ask(20)] == "other") > 0.8
+    with pytest.raises(nl.NextlabelError, match="looks for"):
+        learner.remove_classes(["other"], unlabel=True)
 
 
 def test_screening_finds_a_class_sooner_than_reading_everything(cli, write_csv, tickets):

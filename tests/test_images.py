@@ -54,7 +54,12 @@ def test_a_folder_of_images(cli, write_csv, encoder):
 
 
 @pytest.mark.parametrize(
-    "as_pool", [list, lambda paths: pl.DataFrame({"x": [p.read_bytes() for p in paths]})]
+    "as_pool",
+    [
+        list,
+        lambda paths: list(map(Image.open, paths)),
+        lambda paths: pl.DataFrame({"x": [p.read_bytes() for p in paths]}),
+    ],
 )
 def test_paths_and_bytes_in_python(as_pool):
     draw("shapes", 60)

@@ -189,3 +189,18 @@ def test_infinity_is_named(blobs, strategy):
     X[77, 2] = -np.inf
     with pytest.raises(nl.NextlabelError, match="Row 77, column 2 is infinite"):
         nl.select(X, 5, strategy=strategy, **known(X, y))
+
+
+def test_a_no_data_marker_is_refused_not_squared(blobs):
+    X, y = blobs
+    X[77, 2] = 1.7e308
+    with pytest.raises(nl.NextlabelError, match="Row 77, column 2 is infinite or too large"):
+        nl.select(X, 5, X_labelled=X[:30], y_labelled=y[:30])
+
+
+def test_a_large_float32_pool_gives_the_models_own_ranking():
+    X = np.random.default_rng(0).standard_normal((40_000, 20), np.float32)
+    model = LogisticRegression().fit(X[:100], np.arange(100) % 4)
+    second, first = np.sort(model.predict_proba(X))[:, -2:].T
+    picks = nl.select(X, 50, model=model, strategy="margin")
+    np.testing.assert_allclose((first - second)[picks], np.sort(first - second)[:50], atol=1e-6)

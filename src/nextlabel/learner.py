@@ -268,7 +268,7 @@ class Learner:
         ]
 
     def add_classes(self, *names: Any) -> None:
-        class_changes.add_distinct_classes(self.ledger, as_list(names))
+        class_changes.add_distinct_classes(self.ledger, _each(names))
 
     def rename_class(self, old: Any, new: Any) -> None:
         """Its labels stay, and the old name is still understood in answers."""
@@ -283,7 +283,7 @@ class Learner:
 
     def remove_classes(self, *names: Any, unlabel: bool = False) -> None:
         """A class with labels goes only with `unlabel`, which returns its rows to the pool."""
-        class_changes.remove_classes(self.ledger, names, unlabel=unlabel)
+        class_changes.remove_classes(self.ledger, _each(names), unlabel=unlabel)
 
     def _ids(self, positions: Iterable[int]) -> np.ndarray:
         return self.store.corpus.ids.at(positions)
@@ -297,6 +297,10 @@ class Learner:
         if snapshot.failure or not len(snapshot.y):
             raise NextlabelError(snapshot.failure or NO_MODEL)
         return snapshot, snapshot.corpus if rows is None else snapshot.corpus.like(rows)
+
+
+def _each(names: Sequence[Any]) -> list[Any]:
+    return [name for some in names for name in as_list(some)]
 
 
 def _class_names(classes: Iterable[Any] | None, find: Any) -> list[Any] | None:

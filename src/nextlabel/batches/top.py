@@ -20,10 +20,14 @@ def top(scores: np.ndarray, k: int, keys: Keys) -> np.ndarray:
     """The positions of the `k` highest scores, best first."""
     if k == 0:
         return np.arange(0)
-    best = np.arange(len(scores))
-    if k < len(scores):
-        cut = np.partition(scores, -k)[-k]
-        above, tied = np.flatnonzero(scores > cut), np.flatnonzero(scores == cut)
+    if k >= len(scores):
+        best = np.arange(len(scores))
+    else:
+        # The k-th best of a part is no better than that of the whole, and rules most rows out.
+        some = scores[:: max(int((len(scores) / k) ** 0.5) // 2, 1)]
+        best = np.flatnonzero(scores >= np.partition(some, -k)[-k])
+        cut = np.partition(scores[best], -k)[-k]
+        above, tied = best[scores[best] > cut], best[scores[best] == cut]
         best = np.concatenate([above, tied[smallest(keys(tied), k - len(above))]])
     return best[np.lexsort((keys(best), -scores[best]))]
 

@@ -1,6 +1,7 @@
 """Any container of raw rows as a Polars frame."""
 
 from collections.abc import Mapping
+from io import BytesIO
 from os import PathLike, fspath
 from typing import Any
 
@@ -51,6 +52,9 @@ def _column(cells: list[Any]) -> pl.Series:
 
 
 def _plain(cell: Any) -> Any:
+    if type(cell).__module__.startswith("PIL."):
+        cell.convert("RGBA").save(png := BytesIO(), "PNG")
+        return png.getvalue()
     if isinstance(cell, PathLike):
         return fspath(cell)
     if isinstance(cell, np.ndarray | np.generic):

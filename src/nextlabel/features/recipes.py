@@ -28,12 +28,23 @@ from nextlabel.features.images import Source, sources_of, thumbnails
 from nextlabel.features.ngrams import ngrams, sketch
 from nextlabel.files.cells import as_text, match_column
 from nextlabel.notes import progress
-from nextlabel.pools.containers import Matrix, Rows, as_matrix, count, is_frame, is_sparse, take
-from nextlabel.pools.finite import fill_missing, refuse_infinity
+from nextlabel.pools.containers import (
+    Matrix,
+    Rows,
+    as_dense,
+    as_matrix,
+    count,
+    is_frame,
+    is_sparse,
+    take,
+)
+from nextlabel.pools.finite import check_finite, fill_missing, refuse_infinity
 from nextlabel.statistics.distances import squared_norms
 from nextlabel.statistics.keys import sample_rows
 
 SCALING_SAMPLE = 20_000
+MOST_SPARSE_TABLE_COLUMNS = 300
+"""A sparse matrix this narrow is a table, and each block of it is read as one."""
 FEWEST_EMBEDDING_COLUMNS = 32
 
 
@@ -144,8 +155,9 @@ class MatrixRecipe:
     def learn(cls, rows: Rows, *, are_vectors: bool) -> "MatrixRecipe":
         sample = as_matrix(take(rows, sample_rows(count(rows), SCALING_SAMPLE, "scaling")))
         width = sample.shape[1]
-        if is_sparse(sample):
+        if is_sparse(sample) and width > MOST_SPARSE_TABLE_COLUMNS:
             return cls(width)
+        sample = as_dense(sample)
         known = np.ma.masked_invalid(sample.astype(np.float64))
         centre, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
         lengths = squared_norms(sample)
@@ -167,8 +179,8 @@ class MatrixRecipe:
             from scipy import sparse
 
             return Features.of(size, words=fill_missing(sparse.csr_array(matrix, dtype=np.float32)))
-        dense = matrix.toarray() if is_sparse(matrix) else matrix
-        if np.isnan(dense.sum()):
+        dense = as_dense(matrix)
+        if check_finite(dense):
             dense = fill_missing(dense, self.centre)
         if self.scale is None:
             return Features.of(size, vectors=dense.astype(np.float32, copy=False))

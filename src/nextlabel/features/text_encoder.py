@@ -10,6 +10,7 @@ import numpy as np
 from nextlabel.features.encoder import ONNX, Encoder, folder_of
 from nextlabel.pools.threads import in_threads
 from nextlabel.statistics.distances import unit_length
+from nextlabel.statistics.thin_product import onnx_session
 
 MOST_TOKENS = 256
 TOKENS_AT_ONCE = 1024
@@ -60,12 +61,7 @@ def _load(encoder: Encoder) -> tuple[Any, Network]:
 
 
 def _onnx(folder: Path) -> Network:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # a batch for each core beats a batch shared among them
-    session = onnxruntime.InferenceSession(folder / ONNX[0], options, ["CPUExecutionProvider"])
+    session = onnx_session(folder / ONNX[0])
     wanted = [entry.name for entry in session.get_inputs()]
 
     def network(ids: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -76,6 +76,8 @@ def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> No
     with ledger.writing() as state:
         for name in names:
             key = _named(ledger, name)
+            if state.classes.names[key] == state.sought:
+                raise NextlabelError(f"{quoted(name)} is the class that this project looks for.")
             if (labels := state.class_counts()[key]) and not unlabel:
                 raise NextlabelError(
                     f"{quoted(name)} has {counted(labels, 'label')}. Merge it into another class, "

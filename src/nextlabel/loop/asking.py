@@ -25,6 +25,7 @@ from nextlabel.strategies.registry import FEATURES
 from nextlabel.strategies.round import Guide, Knowledge, Round
 from nextlabel.strategies.select import NO_MODEL_YET
 from nextlabel.strategies.strategy import Strategy
+from nextlabel.tasks.classes import loose
 
 
 def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: float) -> list[int]:
@@ -72,7 +73,13 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
     if len(asks) == k or not len(candidates):
         return asks, volunteered
     snapshot = fitter.current(fit=strategy.needs_model)
-    if strategy.needs_model and snapshot.trained is None:
+    seen_classes = {loose(snapshot.names[at]) for at in np.unique(snapshot.y)}
+    has_examples = (
+        strategy.score == "relevance"
+        and strategy.batch == "top"
+        and seen_classes == {loose(strategy.find)}
+    )
+    if strategy.needs_model and snapshot.trained is None and not has_examples:
         note(
             NO_MODEL_YET
             if snapshot.failure is None

@@ -56,7 +56,7 @@ class Fitted:
         if self.head and self.fits_head(rows):
             with np.errstate(invalid="ignore", over="ignore"):
                 logits = self.head.logits(as_matrix(rows))[0]
-                if np.isfinite(logits.sum()):  # else the estimator words the error
+                if np.isfinite(logits[1].sum()):  # any bad cell shows here; the estimator words it
                     return softmax(logits, axis=0).T
         if hasattr(self.estimator, "predict_proba"):
             return np.asarray(self.estimator.predict_proba(rows))

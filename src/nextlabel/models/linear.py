@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.pools.containers import Matrix, is_sparse
-from nextlabel.pools.pool import ROW_GROUP
-
-FEW_OUTPUTS = 16
+from nextlabel.statistics.thin_product import thin_product
 
 
 def is_logistic(estimator: Any) -> bool:
@@ -50,14 +48,7 @@ class LinearHead:
         """`(models, classes, rows)`, so that each class's values lie together in memory."""
         (size, width), (models, others, _) = rows.shape, self.weights.shape
         weights = self.weights.reshape(-1, width).astype(rows.dtype, copy=False)
-        if is_sparse(rows):
-            raw = (rows @ weights.T).T
-        elif len(weights) > FEW_OUTPUTS or size % ROW_GROUP or not rows.flags.c_contiguous:
-            raw = weights @ rows.T
-        else:
-            # BLAS copies its input; a group this small is still in cache when it is multiplied.
-            groups = rows.reshape(-1, ROW_GROUP, width)
-            raw = (groups @ np.ascontiguousarray(weights.T)).reshape(size, len(weights)).T
+        raw = (rows @ weights.T).T if is_sparse(rows) else thin_product(rows, weights)
         logits = np.empty((models, others + 1, size), rows.dtype)
         logits[:, 0] = 0
         np.add(

@@ -54,7 +54,9 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "Declare every class with classes=."
             )
         places = {name: at for at, name in enumerate(self.classes_.tolist())}
-        targets = self._tensor(np.array([places[name] for name in np.asarray(y).tolist()]))
+        targets = self._tensor(
+            np.array([places[name] for name in np.asarray(y).tolist()]), as_is=True
+        )
         with self._seeded(self.random_state or 0):
             self.train(self.module_.train(), self._tensor(rows), targets)
         return self
@@ -125,7 +127,7 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         positive = outputs if isinstance(last, torch.nn.Sigmoid) else outputs.sigmoid()
         return torch.cat([1 - positive, positive], dim=1)
 
-    def _tensor(self, rows: Rows) -> Any:
+    def _tensor(self, rows: Rows, *, as_is: bool = False) -> Any:
         import torch
 
         if not is_numeric(rows):
@@ -136,7 +138,13 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         )
         weight = next(self._module.parameters(), tensor)
-        return tensor.to(weight.device, weight.dtype if tensor.is_floating_point() else None)
+        # Whole numbers are token ids to a module that has embeddings, and pixels to any other.
+        as_is = as_is or any(
+            "Embedding" in type(layer).__name__ for layer in self._module.modules()
+        )
+        return tensor.to(
+            weight.device, None if as_is and not tensor.is_floating_point() else weight.dtype
+        )
 
     def _in_batches(self, rows: Rows, work: Callable[[Any], Any]) -> np.ndarray:
         starts = range(0, count(rows), self.batch_size)

@@ -41,7 +41,7 @@ def as_rows(rows: Any) -> Rows:
     if is_sparse(rows):
         return rows.tocsr()
     if hasattr(rows, "detach"):  # a torch tensor, perhaps on a GPU
-        rows = rows.detach().cpu()
+        rows = (rows.float() if "bfloat" in str(rows.dtype) else rows).detach().cpu()
     if is_frame(rows) or is_series(rows):
         return rows
     if hasattr(rows, "__array__"):

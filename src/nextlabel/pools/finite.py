@@ -13,13 +13,14 @@ from nextlabel.pools.pool import Pool
 
 def _infinity_error(row: Any, column: Any) -> NextlabelError:
     return NextlabelError(
-        f"Row {quoted(row)}, column {quoted(column)} is infinite. Give it a number or leave it empty."
+        f"Row {quoted(row)}, column {quoted(column)} is infinite or too large. "
+        "Give it a number or leave it empty."
     )
 
 
 def refuse_infinity(values: np.ndarray, column: str, id_of: Callable[[int], Any] = int) -> None:
     """Check the numbers that were read from one raw column."""
-    if len(rows := np.nonzero(np.isinf(values))[0]):
+    if len(rows := np.nonzero(abs(values) > np.finfo(float).max ** 0.5 / 2)[0]):
         raise _infinity_error(id_of(int(rows[0])), column)
 
 
@@ -33,10 +34,11 @@ def check_finite(rows: Rows, ids: Sequence[Any] | np.ndarray | None = None) -> b
         return False
 
     def check(block: Matrix, where: slice) -> bool:
+        most = np.finfo(block.dtype).max ** 0.5 / 2  # beyond it, squared distances overflow
         with np.errstate(all="ignore"):
-            if np.isfinite(block @ np.ones(block.shape[1], block.dtype)).all():
+            if (abs(block @ np.ones(block.shape[1], block.dtype)) < most).all():
                 return False
-        found = np.nonzero(abs(block) == np.inf)
+        found = np.nonzero(abs(block) > most)
         if len(found[0]):
             row, column = where.start + int(found[0][0]), int(found[1][0])
             raise _infinity_error(

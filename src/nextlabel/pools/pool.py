@@ -10,9 +10,8 @@ import numpy as np
 from nextlabel.pools.containers import Rows, count, is_sparse, take
 from nextlabel.pools.threads import in_threads
 
-BLOCK_CELLS = 2**22
-MOST_BLOCK_ROWS = 2**14
-ROW_GROUP = 256
+BLOCK_CELLS = 2**23
+MOST_BLOCK_ROWS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +59,7 @@ class Pool:
     def each_block(self, work: Callable[[Any, slice], Any], width: int = 1) -> list[Any]:
         """`work(rows, where)` for each block in order. `width` is the cells it makes per row."""
         stored = 1 if is_sparse(self.data) else prod(getattr(self.data, "shape", ())[1:])
-        size = min(BLOCK_CELLS // max(stored, width, self.width), MOST_BLOCK_ROWS)
-        size = size - size % ROW_GROUP or max(size, 1)
+        size = min(BLOCK_CELLS // max(stored, width, self.width), MOST_BLOCK_ROWS) or 1
         blocks = [slice(at, min(at + size, len(self))) for at in range(0, len(self) or 1, size)]
 
         def run(where: slice) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from nextlabel.batches.coreset import farthest_first
 from nextlabel.batches.variance import reduce_variance
 from nextlabel.models.default.kernels import inverse_root
-from nextlabel.pools.containers import as_dense, count
+from nextlabel.pools.containers import as_dense, count, stack
 from nextlabel.scores.uncertainty import margin
 from nextlabel.statistics.distances import matern, squared_distances, squared_norms
 from nextlabel.strategies.round import Guide, Round
@@ -32,12 +32,12 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
     scored = round_.sample(max(MOST_SCORED, 2 * k), "scored")
     some = round_.narrowed(scored)
     doubt = (_doubt(some) + 1e-9) * some.weights(density)
-    share = _exploring_share(some)
-    guide, exploring = _guide(some), int(share * k + some.generator("exploring").random())
+    share = _exploring_share(some) if k > 1 or some.known.labels else 0
+    guide, exploring = guide_of(some), int(share * k + some.generator("exploring").random())
     picks = _settle(some, guide, doubt, k - exploring)
     if exploring:
         weights = some.weights(density) * ~np.isin(np.arange(len(some)), picks)
-        picks = np.concatenate([picks, _explore(some, guide, weights, exploring)])
+        picks = np.concatenate([picks, _explore(some, guide, picks, weights, exploring)])
     scores = np.zeros(len(round_))
     scores[scored] = doubt
     return scored[picks], scores
@@ -45,13 +45,12 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
 
 def _exploring_share(round_: Round) -> float:
     known = round_.known
-    if not known.labels:
-        return 0
-    if not round_.has_model:  # all one class so far
+    if known.labels and not round_.has_model:  # all one class so far
         return 0.5
     # The search fades, since a declared class may not be in the pool at all.
     return max(
-        EXPLORING, bool(known.unseen) * SEARCHING * min(FULL_SEARCH_LABELS / known.labels, 1)
+        EXPLORING,
+        bool(known.unseen) * SEARCHING * min(FULL_SEARCH_LABELS / max(known.labels, 1), 1),
     )
 
 
@@ -59,14 +58,17 @@ def _doubt(round_: Round) -> np.ndarray:
     return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))
 
 
-def _explore(round_: Round, guide: Guide, weights: np.ndarray, k: int) -> np.ndarray:
+def _explore(
+    round_: Round, guide: Guide, picks: np.ndarray, weights: np.ndarray, k: int
+) -> np.ndarray:
     """Rows most like the names of unseen classes, or else the farthest from every known row."""
     unseen, by_names = (
         round_.generator("unseen").permutation(round_.known.unseen)[:k],
         guide.by_names,
     )
     if by_names is None or not len(unseen):
-        return farthest_first(round_.features, round_.covered, weights, k, round_.tie_keys)
+        centres = stack([round_.covered, round_.features.take(picks)])
+        return farthest_first(round_.features, centres, weights, k, round_.tie_keys)
     likeness = guide.rows.map(lambda rows: by_names(rows)[:, unseen]) * weights[:, None]
     return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
 
@@ -106,7 +108,7 @@ def _settle(round_: Round, guide: Guide, doubt: np.ndarray, k: int) -> np.ndarra
     return both[picks]
 
 
-def _guide(round_: Round) -> Guide:
+def guide_of(round_: Round) -> Guide:
     """The default model's own kernel, or else one on the features."""
     if round_.known.guide is not None:
         own = round_.known.guide()

@@ -40,7 +40,7 @@ def _standardised_lengths(sample: Pool) -> Any:
 
     mean, mean_square = np.sum(sample.each_block(sums), axis=0) / len(sample)
     variance = mean_square - mean**2
-    varies = variance > 1e-12 * mean_square
+    varies = variance > 1e-12 * mean_square + 1e-30
     weight = varies / np.where(varies, variance, 1)
 
     def lengths(rows: Matrix) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextlabel.batches.top import top
+from nextlabel.models.accept import as_estimator
 from nextlabel.notes import note
 from nextlabel.strategies.round import Round
 
@@ -17,6 +18,7 @@ def with_calibration(round_: Round, method: str) -> Round:
     from nextlabel.statistics.calibration import CALIBRATIONS
 
     rows, y = round_.labelled("Calibration is fitted on held-out predictions for the labelled rows")
+    as_estimator(round_.model.estimator, to_refit=True)
     proba, truth = held_out_proba(round_.model, rows, y, round_.generator("folds"))
     if len(truth) < FEWEST_TO_CALIBRATE:
         note(f"Probabilities are not calibrated yet: that needs {FEWEST_TO_CALIBRATE} labels.")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.errors import NextlabelError, choices, quoted
+from nextlabel.strategies.auto import guide_of
 from nextlabel.strategies.registry import PROBABILITIES, SCORES, register
 from nextlabel.strategies.round import Round
 from nextlabel.tasks.classes import loose
@@ -13,6 +14,12 @@ from nextlabel.tasks.classes import loose
 @register(SCORES, "relevance", PROBABILITIES, cost="one pass")
 def relevance(round_: Round, options: Any) -> np.ndarray:
     """How likely the row is to be of the class that is sought."""
+    if not round_.has_model:  # every label so far is of that class
+        guide = guide_of(round_)
+        examples = guide.known[: round_.known.labels]
+        return guide.rows.map(
+            lambda rows: guide.kernel(rows, examples).mean(axis=1).clip(0), round_.known.labels
+        )
     estimator = round_.known.model and round_.known.model.estimator
     width = round_.proba.take(slice(1)).shape[1]
     names = np.asarray(getattr(estimator, "classes_", range(width))).tolist()

@@ -15,6 +15,7 @@ from nextlabel.pools.containers import (
     as_matrix,
     as_rows,
     count,
+    is_frame,
     is_numeric,
     is_sparse,
 )
@@ -22,7 +23,7 @@ from nextlabel.pools.finite import check_finite, fill_missing
 from nextlabel.pools.ids import Ids, as_list
 from nextlabel.pools.pool import Pool
 from nextlabel.strategies.choose import choose
-from nextlabel.strategies.registry import FEATURES
+from nextlabel.strategies.registry import FEATURES, LABELLED
 from nextlabel.strategies.round import Guide, Knowledge, Round
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 
@@ -58,7 +59,7 @@ def select(
     if model is not None and proba is not None:
         raise NextlabelError("Pass model= or proba=, not both.")
     model = as_estimator(model, to_refit=False)
-    rows = None if X is None and proba is not None else as_rows(X)
+    rows: Rows = None if X is None and proba is not None else as_rows(X)
     proba = None if proba is None else _checked_proba(proba, rows)
     if rows is None and FEATURES in strategy.needs:
         if strategy.score != AUTO:
@@ -68,7 +69,9 @@ def select(
     candidates = _candidates(size, exclude)
     if not k or not len(candidates):
         return np.arange(0)
-    labelled = None if X_labelled is None else as_rows(X_labelled)
+    labelled: Rows = None if X_labelled is None else as_rows(X_labelled)
+    if is_frame(rows) and is_frame(labelled) and set(rows.columns) == set(labelled.columns):
+        labelled = labelled[list(rows.columns)]
     y = None if y_labelled is None else as_list(y_labelled)
     if y is not None and (labelled is None or count(labelled) != len(y)):
         raise NextlabelError("y_labelled needs X_labelled, with one label for each of its rows.")
@@ -138,6 +141,13 @@ def _knowledge(
     if proba is None and not (model is not None and is_fitted(model)):
         return _learn(rows, labelled, y, model, strategy, seed, sizes)
     fitted = None if model is None else Fitted(model)
+    if (
+        fitted
+        and y
+        and (strategy.calibrate or LABELLED in strategy.needs)
+        and hasattr(model, "classes_")
+    ):
+        fitted.columns(np.asarray(y))  # refuses labels that the model does not know
     if labelled is None:
         sizes["labels"] = 2**31  # a model that comes with no labels is taken on trust
     return Knowledge(
@@ -177,6 +187,7 @@ def _learn(
     from nextlabel.tasks.classes import class_name
 
     corpus = Corpus(rows, Ids(count(rows)))
+    check_finite(rows)
     seen = corpus.like(labelled)
     places = {name: at for at, name in enumerate(dict.fromkeys(y))}
     names = as_targets([class_name(name) for name in places])

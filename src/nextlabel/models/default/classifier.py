@@ -12,15 +12,17 @@ from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.kernels import Kernel, Mix, Scaled, inverse_root
 from nextlabel.models.default.lens import Lens
 from nextlabel.models.default.names import NamePrior
-from nextlabel.models.default.ridge import LANDMARKS, Ridge
+from nextlabel.models.default.ridge import Ridge
 from nextlabel.models.default.scales import learn_scales
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.softmax import softmax
 
 TUNING_ROWS = 400
 MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
-DOMINANT_SHARE, RARE_ODDS = 0.85, 2.0
-REJECTED_NOISE = 10.0
+DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0
+LEEWAY = {"even": 0.36, "ramps": 1.0}
+"""The prior variance of each column's log scale: one process keeps all columns, the other picks."""
+REJECTED_NOISE, MOST_SCREENED = 10.0, 3000
 
 
 def _mixes(rows: Blocks) -> list[tuple[Mix, str | None]]:
@@ -50,20 +52,24 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.lens, self.sample, self.classes, self.names = lens, sample, classes, names
         self.random_state = random_state
 
-    def _prior(self, block: str | None) -> NamePrior | None:
-        if block is None or self.names is None or self.lens.vectors is None:
+    def _prior(self, block: str | None, names: np.ndarray | None) -> NamePrior | None:
+        if block is None or names is None or self.lens.vectors is None:
             return None
-        return NamePrior(self.lens.vectors, self.names, block)
+        return NamePrior(self.lens.vectors, names, block)
 
     def fit(self, rows: Blocks, y: Any) -> Self:
         random = np.random.default_rng(self.random_state)
-        self.classes_ = np.unique(y) if self.classes is None else np.asarray(self.classes)
+        self.classes_, names = np.unique(y), None
+        if self.classes is not None and set(self.classes_.tolist()) <= set(self.classes):
+            order = np.argsort(self.classes)  # scikit-learn's tools take the classes to be sorted
+            self.classes_ = np.asarray(self.classes)[order]
+            names = None if self.names is None else self.names[order]
         places = {name: at for at, name in enumerate(self.classes_.tolist())}
         codes = np.array([places[name] for name in np.asarray(y).tolist()])
         onehot = np.eye(len(places), dtype=np.float32)[codes]
         even = np.full(len(places), 1 / len(places), np.float32)
         mixed = [
-            Ridge(mix, MIX_NOISE, rows, onehot, even, self._prior(block))
+            Ridge(mix, MIX_NOISE, rows, onehot, even, self._prior(block, names))
             for mix, block in _mixes(rows)
         ]
         tabular: list[Any] = [
@@ -77,9 +83,9 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         start = np.full(len(self.members_), SHARPNESS / len(self.members_))
         self.weights_ = blend_weights(np.array([m.held_out for m in self.members_]), codes, start)
         self.offsets_ = np.zeros(len(places))
-        shares = np.bincount(self._logits(self.sample).argmax(axis=1)) / len(self.sample)
-        if shares.max() > DOMINANT_SHARE:  # else the rare classes would hardly ever be predicted
-            self.offsets_[shares.argmax()] = -np.log(RARE_ODDS)
+        # Where one class dominates, the others would hardly ever be predicted.
+        shares = self.predict_proba(self.sample).mean(axis=0)
+        self.offsets_ -= np.interp(shares, DOMINANT_SHARES, [0, np.log(RARE_ODDS)])
         self.rows_, self.codes_ = rows, codes
         return self
 
@@ -90,7 +96,9 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         columns, mean = rows.named[block], onehot.mean(axis=0)
         centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
         targets = (onehot - mean)[few][:, mean > 0]
-        scales, noise = learn_scales(columns[few] - centre, targets, self.lens.table.sources[block])
+        scales, noise = learn_scales(
+            columns[few] - centre, targets, self.lens.table.sources[block], LEEWAY[block]
+        )
         return Ridge(Scaled(block, centre, scales), noise, rows, onehot, mean)
 
     def _logits(self, rows: Blocks) -> np.ndarray:
@@ -113,7 +121,7 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for mix, share in zip(mixes, weights / weights[: len(mixes)].sum(), strict=False):
                 for name, weight in mix.weights.items():
                     total[name] = total.get(name, 0) + share * weight
-            return Mix(total), GUIDING_NOISE, self._prior("smooth")
+            return Mix(total), GUIDING_NOISE, self._prior("smooth", self.names)
         if fitted:
             return self.members_[len(mixes)].kernel, self.members_[len(mixes)].noise, None
         even = self.sample.named["even"]
@@ -134,7 +142,7 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         is_sought = self.codes_ == column
         # The sought rows, then a fair spread of the others.
         kept = np.lexsort((np.random.default_rng(0).random(len(is_sought)), ~is_sought))[
-            : 2 * LANDMARKS
+            :MOST_SCREENED
         ]
         known, is_sought, kernel = (
             self.rows_[kept],

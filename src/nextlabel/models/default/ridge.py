@@ -7,8 +7,8 @@ from nextlabel.models.default.kernels import Kernel, inverse_root
 from nextlabel.models.default.names import NamePrior
 from nextlabel.pools.pool import Pool
 
-LANDMARKS = 1500
-"""The fit is exact up to this many labels, and of this rank beyond."""
+KERNEL_CELLS, FEWEST_LANDMARKS = 5e6, 1000
+"""The fit is exact while labels squared are within this, and beyond it has fewer landmarks."""
 TRUST = 0.3
 """The prior mean, and deviation, of the weight on class names."""
 
@@ -26,13 +26,12 @@ class Ridge:
         prior: NamePrior | None = None,
     ) -> None:
         self.kernel, self.noise, self.mean, self.prior = kernel, noise, mean, prior
-        self.landmarks = rows[
-            np.linspace(0, len(rows) - 1, min(len(rows), LANDMARKS)).round().astype(int)
-        ]
+        size = min(len(rows), max(int(KERNEL_CELLS / len(rows)), FEWEST_LANDMARKS))
+        self.landmarks = rows[np.linspace(0, len(rows) - 1, size).round().astype(int)]
         targets, names = onehot - mean, self._names(rows)
         both = np.hstack([targets, names])
         gram = kernel(self.landmarks, self.landmarks)
-        if len(rows) <= LANDMARKS:
+        if size == len(rows):
             root = inverse_root(gram, noise)
             dual = root.T @ (root @ both)
             left, freedom = noise * dual, noise * np.square(root).sum(axis=0)

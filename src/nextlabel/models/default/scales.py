@@ -9,7 +9,7 @@ STEPS = 7
 
 
 def learn_scales(
-    rows: np.ndarray, targets: np.ndarray, sources: np.ndarray
+    rows: np.ndarray, targets: np.ndarray, sources: np.ndarray, leeway: float
 ) -> tuple[np.ndarray, float]:
     """A scale for each column of centred rows, shared within a source column, and the noise.
 
@@ -18,7 +18,7 @@ def learn_scales(
     """
     sources = np.unique(sources, return_inverse=True)[1]
     outputs, base = max(targets.shape[1] - 1, 1), 1.5 / (rows.var(axis=0).sum() + 1e-9)
-    prior_variance = np.r_[np.ones(sources.max() + 1), 2, 2]
+    prior_variance = np.r_[np.full(sources.max() + 1, leeway), 2, 2]
     logs, previous = np.zeros((2, len(prior_variance)))
     step = np.full(len(logs), 0.5)
 

@@ -1,0 +1,59 @@
+"""Many rows times a few columns, which is where scoring a large pool spends its time.
+
+BLAS first copies the rows into its own layout. ONNX Runtime's kernel reads them where they lie,
+which is measurably quicker when so little arithmetic is done on each.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+FEWEST_ROWS = 2048
+
+
+def _field(number: int, value: int | bytes) -> bytes:
+    """One short field of a protocol buffer, numbered as in onnx.proto."""
+    return (
+        bytes([number << 3, value])
+        if isinstance(value, int)
+        else bytes([number << 3 | 2, len(value)]) + value
+    )
+
+
+@cache
+def _session() -> Any:
+    def floats(name: bytes) -> bytes:
+        return _field(1, name) + _field(2, _field(1, _field(1, 1)))
+
+    node = _field(1, b"a") + _field(1, b"b") + _field(2, b"c") + _field(4, b"MatMul")
+    ends = _field(11, floats(b"a")) + _field(11, floats(b"b")) + _field(12, floats(b"c"))
+    graph = _field(1, node) + _field(2, b"product") + ends
+    return onnx_session(_field(1, 8) + _field(7, graph) + _field(8, _field(2, 13)))
+
+
+def onnx_session(model: Any) -> Any:
+    """A session on one thread, since callers run a block on each core."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def thin_product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weights @ rows.T`.
+
+    >>> rows, weights = np.ones((5000, 3), np.float32), np.array([[1, 2, 3], [0, 0, 1]], np.float32)
+    >>> thin_product(rows, weights)[:, -1]
+    array([6., 1.], dtype=float32)
+    """
+    if (
+        rows.dtype != np.float32
+        or not rows.flags.c_contiguous
+        or len(rows) < FEWEST_ROWS
+        or len(weights) == 1
+    ):
+        return weights @ rows.T
+    return _session().run(None, {"a": rows, "b": np.ascontiguousarray(weights.T)})[0].T

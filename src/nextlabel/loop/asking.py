@@ -146,7 +146,7 @@ def _knowledge(
             else default_model(corpus, snapshot.names, snapshot.descriptions)
         )
         rows = View(True, model.lens).of(corpus)
-        return Guide(rows, rows.take(covered), *model.guide())
+        return Guide(rows, rows.subset(covered), *model.guide())
 
     known = Knowledge(
         identity,

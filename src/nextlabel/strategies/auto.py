@@ -7,12 +7,13 @@ import numpy as np
 from nextlabel.batches.coreset import farthest_first
 from nextlabel.batches.variance import reduce_variance
 from nextlabel.models.default.kernels import inverse_root
-from nextlabel.pools.containers import as_dense, count, stack
+from nextlabel.pools.containers import as_dense, stack
+from nextlabel.pools.pool import Pool
 from nextlabel.scores.uncertainty import margin
 from nextlabel.statistics.distances import matern, squared_distances, squared_norms
 from nextlabel.strategies.round import Guide, Round
 
-MOST_SCORED = 20_000
+MOST_SCORED = 15_000
 SHORTLIST, EARLY_SHORTLIST, WITNESSES = 300, 1000, 700
 MOST_KNOWN = 1500
 MOST_WEIGHED = 250
@@ -88,8 +89,8 @@ def _settle(round_: Round, guide: Guide, doubt: np.ndarray, k: int) -> np.ndarra
     weights = np.r_[doubt[shortlist], doubt[witnesses] * len(rest) / max(len(witnesses), 1)]
     both = np.r_[shortlist, witnesses]
     rows, explained = guide.rows.take(both), np.zeros((0, len(both)), np.float32)
-    if size := count(guide.known):
-        known = guide.known[np.sort(round_.generator("known").permutation(size)[:MOST_KNOWN])]
+    if size := len(guide.known):
+        known = guide.known.take(np.sort(round_.generator("known").permutation(size)[:MOST_KNOWN]))
         explained = inverse_root(guide.kernel(known, known), guide.noise) @ guide.kernel(
             known, rows
         )
@@ -117,4 +118,6 @@ def guide_of(round_: Round) -> Guide:
     centre = as_dense(sample.mean(axis=0)).reshape(1, -1)
     spread = squared_norms(sample).mean(dtype=float) - squared_norms(centre.astype(float))[0]
     scale = float(np.sqrt(3 / max(spread, 1e-12)))
-    return Guide(round_.features, round_.covered, lambda a, b: matern(a * scale, b * scale), NOISE)
+    return Guide(
+        round_.features, Pool(round_.covered), lambda a, b: matern(a * scale, b * scale), NOISE
+    )

@@ -26,7 +26,7 @@ class Guide:
     """A model's own account of how much one row's label says of another's."""
 
     rows: Pool
-    known: Any
+    known: Pool
     """The labelled and pending rows, in the same terms as `rows`."""
     kernel: Callable[[Any, Any], np.ndarray]
     noise: float

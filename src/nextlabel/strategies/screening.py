@@ -16,7 +16,7 @@ def relevance(round_: Round, options: Any) -> np.ndarray:
     """How likely the row is to be of the class that is sought."""
     if not round_.has_model:  # every label so far is of that class
         guide = guide_of(round_)
-        examples = guide.known[: round_.known.labels]
+        examples = guide.known.take(slice(round_.known.labels))
         return guide.rows.map(
             lambda rows: guide.kernel(rows, examples).mean(axis=1).clip(0), round_.known.labels
         )

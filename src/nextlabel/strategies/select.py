@@ -198,7 +198,7 @@ def _learn(
 
     def guide() -> Guide:
         view = trained.view
-        return Guide(view.of(corpus), view.of(seen).take(), *trained.model.estimator.guide())
+        return Guide(view.of(corpus), view.of(seen), *trained.model.estimator.guide())
 
     return Knowledge(
         Pool(rows),

@@ -19,6 +19,7 @@ from nextlabel.ledger.status import Status, status
 from nextlabel.loop import asking
 from nextlabel.loop.fitting import NO_MODEL, Fitter, Snapshot, likeliest
 from nextlabel.loop.oracle import consult
+from nextlabel.loop.release import release_if_done
 from nextlabel.loop.testing import estimate_from_test
 from nextlabel.models.accept import as_estimator
 from nextlabel.models.training import reads_text
@@ -292,7 +293,7 @@ class Learner:
         return self.store.corpus.ids.positions(ids)
 
     def _predicting(self, rows: Any) -> tuple[Snapshot, Corpus]:
-        asking.release_if_done(self.fitter)
+        release_if_done(self.fitter)
         snapshot = self.fitter.current()
         if snapshot.failure or not len(snapshot.y):
             raise NextlabelError(snapshot.failure or NO_MODEL)

@@ -11,8 +11,8 @@ from nextlabel.files.cells import column_of
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
 from nextlabel.learner import Learner
-from nextlabel.loop.asking import release_if_done
 from nextlabel.loop.fitting import NO_MODEL, likeliest
+from nextlabel.loop.release import release_if_done
 from nextlabel.notes import note
 from nextlabel.project.frames import project_frame, with_own_paths
 from nextlabel.project.guesses import remember_guesses

@@ -1,30 +1,24 @@
 """One round of selection, with no state."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nextlabel.errors import NextlabelError, whole_number
-from nextlabel.models.accept import as_estimator, is_fitted
-from nextlabel.models.fitted import Fitted
+from nextlabel.models.accept import as_estimator
 from nextlabel.notes import note
 from nextlabel.pools.containers import (
-    Matrix,
     Rows,
-    as_matrix,
     as_rows,
     count,
     is_frame,
-    is_numeric,
-    is_sparse,
 )
-from nextlabel.pools.finite import check_finite, fill_missing
-from nextlabel.pools.ids import Ids, as_list
-from nextlabel.pools.pool import Pool
+from nextlabel.pools.finite import check_finite
+from nextlabel.pools.ids import as_list
 from nextlabel.strategies.choose import choose
-from nextlabel.strategies.registry import FEATURES, LABELLED
-from nextlabel.strategies.round import Guide, Knowledge, Round
+from nextlabel.strategies.given import knowledge_of
+from nextlabel.strategies.registry import FEATURES
+from nextlabel.strategies.round import Round
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 
 NO_MODEL_YET = (
@@ -76,7 +70,7 @@ def select(
     if y is not None and (labelled is None or count(labelled) != len(y)):
         raise NextlabelError("y_labelled needs X_labelled, with one label for each of its rows.")
     try:
-        known = _knowledge(rows, labelled, y, model, proba, strategy, seed)
+        known = knowledge_of(rows, labelled, y, model, proba, strategy, seed)
         round_ = Round(known, candidates, seed)
         if strategy.needs_model and not round_.has_model:
             note(NO_MODEL_YET)
@@ -125,114 +119,3 @@ def _candidates(size: int, exclude: Any) -> np.ndarray:
     is_open = np.ones(size, bool)
     is_open[exclude] = False
     return np.flatnonzero(is_open)
-
-
-def _knowledge(
-    rows: Rows,
-    labelled: Rows,
-    y: list[Any] | None,
-    model: Any,
-    proba: np.ndarray | None,
-    strategy: Strategy,
-    seed: int,
-) -> Knowledge:
-    identity = Pool(np.arange(count(proba)) if rows is None else rows)
-    sizes = {"labels": 0 if labelled is None else count(labelled), "classes": len(set(y or ()))}
-    if proba is None and not (model is not None and is_fitted(model)):
-        return _learn(rows, labelled, y, model, strategy, seed, sizes)
-    fitted = None if model is None else Fitted(model)
-    if (
-        fitted
-        and y
-        and (strategy.calibrate or LABELLED in strategy.needs)
-        and hasattr(model, "classes_")
-    ):
-        fitted.columns(np.asarray(y))  # refuses labels that the model does not know
-    if labelled is None:
-        sizes["labels"] = 2**31  # a model that comes with no labels is taken on trust
-    return Knowledge(
-        identity,
-        partial(_geometry, rows, labelled, model),
-        fitted,
-        None if rows is None else Pool(rows),
-        None if y is None else lambda: (labelled, np.asarray(y)),
-        proba,
-        sizes["labels"],
-        sizes["classes"],
-    )
-
-
-def _learn(
-    rows: Rows,
-    labelled: Rows,
-    y: list[Any] | None,
-    model: Any,
-    strategy: Strategy,
-    seed: int,
-    sizes: dict[str, int],
-) -> Knowledge:
-    """Fit the unfitted or the default model, if the strategy needs one and there are labels."""
-    geometry = partial(_geometry, rows, labelled, None)
-    if model is not None:
-        as_estimator(model, to_refit=True)
-    if y is None and strategy.needs_model and (model is not None or strategy.score != AUTO):
-        raise NextlabelError(
-            f"{strategy.name} needs a fitted model=, or proba=, or X_labelled= and y_labelled=."
-        )
-    if y is None or sizes["classes"] < 2 or not strategy.needs_model:
-        return Knowledge(Pool(rows), geometry)
-    from nextlabel.features.corpus import Corpus
-    from nextlabel.models.default.setup import default_model
-    from nextlabel.models.training import as_targets, train
-    from nextlabel.tasks.classes import class_name
-
-    corpus = Corpus(rows, Ids(count(rows)))
-    check_finite(rows)
-    seen = corpus.like(labelled)
-    places = {name: at for at, name in enumerate(dict.fromkeys(y))}
-    names = as_targets([class_name(name) for name in places])
-    codes = np.array([places[name] for name in y])
-    is_default = model is None
-    model = default_model(corpus, list(places)) if is_default else model
-    trained = train(model, seen, np.arange(len(y)), codes, names, seed)
-
-    def guide() -> Guide:
-        view = trained.view
-        return Guide(view.of(corpus), view.of(seen), *trained.model.estimator.guide())
-
-    return Knowledge(
-        Pool(rows),
-        (lambda: (corpus.space, seen.space.take())) if trained.view.of_features else geometry,
-        trained.model,
-        trained.view.of(corpus),
-        lambda: (trained.view.of(seen).take(), names[codes]),
-        None,
-        sizes["labels"],
-        sizes["classes"],
-        guide=guide if is_default else None,
-    )
-
-
-def _geometry(rows: Rows, labelled: Rows, model: Any) -> tuple[Pool, Matrix]:
-    """Numbers as they are; other rows as the pipeline's last step sees them, or as features."""
-    if is_numeric(rows):
-        pool = Pool(rows).through(as_matrix)
-        has_gaps = check_finite(rows) | check_finite(labelled)
-        seen = pool.take(slice(0)) if labelled is None else as_matrix(labelled)
-        if seen.shape[1] != pool.take(slice(0)).shape[1]:
-            raise NextlabelError("X_labelled must have the same columns as X.")
-        if not has_gaps:
-            return pool, seen
-        head = pool.take(slice(10_000))
-        means = 0.0 if is_sparse(head) else np.ma.masked_invalid(head).mean(axis=0).filled(0)
-        return pool.through(partial(fill_missing, values=means)), fill_missing(seen, means)
-    if len(getattr(model, "steps", ())) > 1 and is_numeric(
-        model[:-1].transform(Pool(rows).take(slice(1)))
-    ):
-        transform = model[:-1].transform
-        return _geometry(transform(rows), None if labelled is None else transform(labelled), None)
-    from nextlabel.features.corpus import Corpus
-
-    corpus = Corpus(rows, Ids(count(rows)))
-    seen = corpus.space.take(slice(0)) if labelled is None else corpus.like(labelled).space.take()
-    return corpus.space, seen

@@ -1,0 +1,70 @@
+"""What a strategy is told of a learner."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nextlabel.features.corpus import Corpus
+from nextlabel.loop.fitting import Fitter, Snapshot
+from nextlabel.models.default.setup import default_model
+from nextlabel.models.training import View
+from nextlabel.notes import note
+from nextlabel.pools.pool import Pool
+from nextlabel.strategies.registry import FEATURES
+from nextlabel.strategies.round import Guide, Knowledge
+from nextlabel.strategies.select import NO_MODEL_YET
+from nextlabel.strategies.strategy import Strategy
+from nextlabel.tasks.classes import loose
+
+
+def identity_of(corpus: Corpus, strategy: Strategy, fitter: Fitter) -> Pool:
+    """Features where they are in use anyway, as they leave out the id that tells copies apart."""
+    if corpus.given is not None:
+        return Pool(corpus.given)
+    in_use = FEATURES in strategy.needs or (strategy.needs_model and fitter.estimator is None)
+    return corpus.identity if in_use or corpus.from_file else Pool(corpus.rows)
+
+
+def knowledge_of(
+    snapshot: Snapshot, identity: Pool, pending: np.ndarray, is_default: bool
+) -> Knowledge:
+    corpus, trained = snapshot.corpus, snapshot.trained
+    covered = np.concatenate([snapshot.rows, pending])
+
+    def guide() -> Guide:
+        model = (
+            trained.model.estimator
+            if trained
+            else default_model(corpus, snapshot.names, snapshot.descriptions)
+        )
+        rows = View(True, model.lens).of(corpus)
+        return Guide(rows, rows.subset(covered), *model.guide())
+
+    known = Knowledge(
+        identity,
+        lambda: (corpus.space, corpus.space.take(covered)),
+        labels=len(snapshot.rows),
+        classes=len(snapshot.names),
+        unseen=tuple(np.setdiff1d(np.arange(len(snapshot.names)), snapshot.y).tolist()),
+        guide=guide if is_default else None,
+    )
+    if trained is None:
+        return known
+    inputs = trained.view.of(corpus)
+
+    def labelled() -> tuple[Any, np.ndarray]:
+        return inputs.take(snapshot.rows), trained.names[snapshot.y]
+
+    return replace(known, model=trained.model, inputs=inputs, labelled=labelled)
+
+
+def workable(strategy: Strategy, snapshot: Snapshot) -> Strategy:
+    """The strategy, or its stand-in while there is no model for it to read."""
+    if snapshot.trained is not None or not strategy.needs_model:
+        return strategy
+    seen = {loose(snapshot.names[at]) for at in np.unique(snapshot.y)}
+    if (strategy.score, strategy.batch) == ("relevance", "top") and seen == {loose(strategy.find)}:
+        return strategy  # it can go by likeness to the examples
+    note(f"No model is in use yet. {snapshot.failure}" if snapshot.failure else NO_MODEL_YET)
+    return strategy.before_any_model()

@@ -1,0 +1,33 @@
+"""The end of the audit."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from nextlabel.audit.estimate import NoEstimate, estimate_from_audit
+from nextlabel.audit.reserve import reserve
+from nextlabel.ledger.state import State
+from nextlabel.loop.fitting import Fitter
+
+
+def release_if_done(fitter: Fitter) -> None:
+    """Once only reserved rows are left, freeze the estimate and let the model have them."""
+    ledger = fitter.store.ledger
+
+    def is_done(state: State) -> bool:
+        held_out = reserve(state)
+        if not len(held_out) or len(state.standing) + len(held_out) < state.rows:
+            return False
+        outside = len(state.standing) - int(np.isin(held_out, list(state.standing)).sum())
+        return outside + len(held_out) == state.rows and not state.pending()
+
+    with ledger.reading() as state:
+        if not is_done(state):
+            return
+    record = fitter.current().record
+    with ledger.writing() as state:
+        if is_done(state):
+            frozen = None
+            with suppress(NoEstimate):
+                frozen = estimate_from_audit(state, record).to_json()
+            ledger.add_release(record and record.id, frozen)

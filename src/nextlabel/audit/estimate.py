@@ -35,13 +35,15 @@ class Estimate:
         return asdict(self)
 
 
-def resolved_run(state: State) -> tuple[list[int], int]:
+def resolved_run(state: State, fit: Fit | None = None) -> tuple[list[int], int]:
     """The longest answered run of keys, and the end of the rows that it samples.
 
     Added rows join once their own audit has caught up, which is when they make the run no shorter.
+    With a fit, the run also ends at the first row that it did not predict.
     """
     order = reserve(state)
     answered = [row for row in state.audited if row in state.standing]
+    answered = [row for row in answered if fit is None or row in fit.predictions]
     waiting = ~np.isin(order, answered)
     best: tuple[list[int], int] = [], state.rows
     for end in dict.fromkeys(arrival.total_rows for arrival in state.arrivals):
@@ -75,7 +77,7 @@ def _running_estimate(state: State, fit: Fit | None) -> Estimate:
         raise NoEstimate(
             f"There are too few unlabelled rows for an audit: {len(order)} are reserved."
         )
-    run, end = resolved_run(state)
+    run, _ = resolved_run(state)
     if (short := FEWEST_ANSWERS - sum(row in state.labels for row in run)) > 0:
         blocked = not state.audited.isdisjoint(state.pending())
         raise NoEstimate(
@@ -84,11 +86,13 @@ def _running_estimate(state: State, fit: Fit | None) -> Estimate:
         )
     if fit is None:
         raise NoEstimate("Not yet: no model is fitted. The next ask or export fits one.")
-    outcomes: list[bool | None] = []
-    for row in run:
-        if row in fit.predictions:
-            predicted = state.classes.current(fit.predictions[row])
-            outcomes.append(predicted == state.labels[row] if row in state.labels else None)
+    run, end = resolved_run(state, fit)
+    outcomes = [
+        state.classes.current(fit.predictions[row]) == state.labels[row]
+        if row in state.labels
+        else None
+        for row in run
+    ]
     right, wrong = outcomes.count(True), outcomes.count(False)
     if right + wrong < FEWEST_ANSWERS:
         raise NoEstimate("Not yet: the last fit is older than the audit. Ask or export to refit.")

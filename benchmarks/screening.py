@@ -24,7 +24,7 @@ class AtRecall:
 
 cycle = ActiveLearningCycle.from_meta(get_ai_config()["value"])
 features = cycle.transform(pd.DataFrame({"title": "", "abstract": rows["text"]}))
-for seed in range(int(sys.argv[3]) if len(sys.argv) > 3 else 5):
+for seed in range(3):
     random = np.random.default_rng(seed)
     start = [int(random.choice(np.flatnonzero(side))) for side in (relevant, ~relevant)]
 

@@ -61,4 +61,4 @@ def _plain(cell: Any) -> Any:
         cell = cell.tolist()
     if not isinstance(cell, list) and is_blank(cell):
         return None
-    return cell.to_pydatetime() if hasattr(cell, "to_pydatetime") else cell
+    return cell.to_pydatetime(warn=False) if hasattr(cell, "to_pydatetime") else cell

@@ -106,6 +106,7 @@ class Round:
 
     def labelled(self, why: str) -> tuple[Rows, np.ndarray]:
         """The labelled rows as the model reads them, and their classes."""
+        _ = self.model  # if that is missing too, it is the fault to name
         if self.known.labelled is None:
             raise NextlabelError(f"{why}: pass X_labelled= and y_labelled=.")
         return self.known.labelled()

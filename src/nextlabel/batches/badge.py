@@ -51,10 +51,8 @@ def seed_by_gradient(
         return residuals(proba.take(rows)), features.take(rows)
 
     def for_each(work: Callable[[Gradients], np.ndarray], width: int) -> np.ndarray:
-        def block(rows: Matrix, where: slice) -> np.ndarray:
-            return work((residuals(proba.take(where)), rows))
-
-        return np.concatenate(features.alongside(proba).each_block(block, width)).astype(float)
+        found = features.map_with(proba, lambda rows, p: work((residuals(p), rows)), width)
+        return found.astype(float)
 
     lengths = for_each(_lengths, 1)
     picks = [int(top(weights * lengths, 1, keys)[0])]

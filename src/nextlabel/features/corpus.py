@@ -21,7 +21,7 @@ from nextlabel.features.leaks import copies_label
 from nextlabel.features.plan import Wishes, describe_plan, plan_columns, require_some
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
 from nextlabel.notes import counted
-from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_numeric, take
+from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_matrix, is_numeric, take
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import Ids
 from nextlabel.pools.pool import Pool
@@ -125,7 +125,7 @@ class Corpus:
             return self.recipe_of()
         if self.given is not None:
             return MatrixRecipe.learn(self.given, are_vectors=True)
-        if is_numeric(self.rows) and not is_frame(self.rows):
+        if is_matrix(self.rows):
             return MatrixRecipe.learn(self.rows, are_vectors=False)
         frame = as_frame(self.rows)
         plan = plan_columns(

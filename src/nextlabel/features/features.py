@@ -7,6 +7,9 @@ from scipy import sparse
 
 from nextlabel.pools.containers import Matrix
 
+FEWEST_EMBEDDING_COLUMNS = 32
+"""Narrower vectors are read as a table, since their angles alone would say too little."""
+
 
 @dataclass(frozen=True, eq=False)
 class Features:

@@ -22,7 +22,7 @@ from nextlabel.features.columns import (
 )
 from nextlabel.features.embeddings import embed, embed_images
 from nextlabel.features.encoder import Encoder, if_available
-from nextlabel.features.features import Features
+from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, sources_of, thumbnails
 from nextlabel.features.ngrams import ngrams, sketch
@@ -45,7 +45,6 @@ from nextlabel.statistics.keys import sample_rows
 SCALING_SAMPLE = 20_000
 MOST_SPARSE_TABLE_COLUMNS = 300
 """A sparse matrix this narrow is a table, and each block of it is read as one."""
-FEWEST_EMBEDDING_COLUMNS = 32
 
 
 def joined_texts(columns: list[pl.Series]) -> list[str]:

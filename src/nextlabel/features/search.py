@@ -6,12 +6,12 @@ import polars as pl
 from nextlabel.errors import NextlabelError
 from nextlabel.features.frames import as_frame
 from nextlabel.files.cells import as_text, holds_vectors
-from nextlabel.pools.containers import Rows, is_frame, is_numeric
+from nextlabel.pools.containers import Rows, is_matrix
 
 
 def search(rows: Rows, words: str) -> np.ndarray:
     """The positions of the rows that hold every word, in any column and any letter case."""
-    if not words.split() or (is_numeric(rows) and not is_frame(rows)):
+    if not words.split() or is_matrix(rows):
         raise NextlabelError("A search needs some words, and a pool with text in it.")
     frame = as_frame(rows)
     columns = [as_text(c).str.to_lowercase() for c in frame.iter_columns() if not holds_vectors(c)]

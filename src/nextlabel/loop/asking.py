@@ -74,21 +74,25 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
     )
     fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
 
-    def pick(size: int) -> tuple[list[Ask], list[bool]]:
+    def pick(size: int) -> list[Ask]:
         rows, scores = choose(strategy, round_, size)
-        picks = [
+        return [
             Ask(row, "train", "explore")
             if score is None
             else Ask(row, "train", strategy.name, fit, score)
             for row, score in zip_longest(rows.tolist(), scores.tolist())
         ]
-        return picks, [value in seen for value in fingerprints(identity.take(rows))]
 
-    picks, repeats = pick(k - len(asks))
+    def copies(picks: list[Ask]) -> list[bool]:
+        rows = np.array([entry.row for entry in picks], np.int64)
+        return [value in seen for value in fingerprints(identity.take(rows))]
+
+    picks = pick(k - len(asks))
     if not asks:
         return picks, volunteered
-    if any(repeats):  # some are copies of audit rows: choose enough to do without them
-        picks, repeats = pick(k)
+    if any(repeats := copies(picks)):  # of audit rows: choose enough to do without them
+        picks = pick(k)
+        repeats = copies(picks)
     asks += [picks[at] for at in np.argsort(repeats, kind="stable")[: k - len(asks)]]
     order = uniform_keys(np.array([entry.row for entry in asks]), seed, number, "mix").argsort()
     return [asks[at] for at in order], volunteered

@@ -1,6 +1,6 @@
 """Keep a model fitted on the labels that it may see, and record each fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,25 +55,22 @@ class Fitter:
             places = {key: at for at, key in enumerate(keys)}
             y = np.array([places[state.labels[row]] for row in rows.tolist()], np.int64)
             audited, seed = held_out[: len(state.audited) + AUDIT_LOOKAHEAD], state.settings["seed"]
+        unfitted = Snapshot(version, corpus, keys, names, descriptions, rows, y)
         if not fit or len(np.unique(y)) < 2:
-            return Snapshot(version, corpus, keys, names, descriptions, rows, y)
+            return unfitted
         estimator = (
             default_model(corpus, names, descriptions) if self.estimator is None else self.estimator
         )
         try:
             trained = train(estimator, corpus, rows, y, as_targets(names), seed)
         except TooFewLabels as error:
-            self._latest = Snapshot(
-                version, corpus, keys, names, descriptions, rows, y, failure=str(error)
-            )
+            self._latest = replace(unfitted, failure=str(error))
             return self._latest
         predicted = likeliest(trained, corpus, audited)[0].tolist()
         predictions = {row: keys[at] for row, at in zip(audited.tolist(), predicted, strict=True)}
         model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
         record = ledger.add_fit(last_answer, len(rows), {"model": model, "seed": seed}, predictions)
-        self._latest = Snapshot(
-            version, corpus, keys, names, descriptions, rows, y, trained, record
-        )
+        self._latest = replace(unfitted, trained=trained, record=record)
         return self._latest
 
 

@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
 from nextlabel.models.linear import LinearHead
-from nextlabel.pools.containers import Rows, as_matrix, take
-from nextlabel.statistics.softmax import softmax
+from nextlabel.pools.containers import Rows, take
 
 Votes = Callable[[Rows], np.ndarray]
 """From rows to `(rows, members, classes)` of probabilities."""
@@ -39,11 +38,11 @@ class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def votes(self, rows: Rows) -> np.ndarray:
-        if self._heads is not None and all(member.fits_head(rows) for member in self.voters_):
-            with np.errstate(invalid="ignore", over="ignore"):
-                logits = self._heads.logits(as_matrix(rows))
-                if np.isfinite(logits.sum()):
-                    return softmax(logits, axis=1).transpose(2, 0, 1)
+        heads = (
+            self._heads if self._heads and all(v.fits_head(rows) for v in self.voters_) else None
+        )
+        if heads and (votes := heads.proba(rows)) is not None:
+            return votes
         if not hasattr(self, "classes_"):
             return np.stack([member.proba(rows) for member in self.voters_], axis=1)
         return np.stack([member.proba_of(self.classes_, rows) for member in self.voters_], axis=1)

@@ -11,6 +11,7 @@ from nextlabel.models.linear import LinearHead
 from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.softmax import softmax
+from nextlabel.tasks.classes import places_in
 
 
 def parts(estimator: Any) -> Iterator[Any]:
@@ -46,18 +47,15 @@ class Fitted:
 
     def columns(self, y: np.ndarray) -> np.ndarray:
         """Where each of some labels is among the model's classes."""
-        places = {name: at for at, name in enumerate(self.classes.tolist())}
-        if unknown := set(y.tolist()) - places.keys():
+        known, labels = self.classes.tolist(), y.tolist()
+        if unknown := set(labels) - set(known):
             raise NextlabelError(f"The model was not fitted on the class {quoted(unknown.pop())}.")
-        return np.array([places[name] for name in y.tolist()], np.int64)
+        return places_in(known, labels)
 
     def proba(self, rows: Rows) -> np.ndarray:
         """`(rows, classes)`. From decision scores, it ranks rows but is no probability."""
-        if self.head and self.fits_head(rows):
-            with np.errstate(invalid="ignore", over="ignore"):
-                logits = self.head.logits(as_matrix(rows))[0]
-                if np.isfinite(logits[1].sum()):  # any bad cell shows here; the estimator words it
-                    return softmax(logits, axis=0).T
+        if self.head and self.fits_head(rows) and (votes := self.head.proba(rows)) is not None:
+            return votes[:, 0]
         if hasattr(self.estimator, "predict_proba"):
             return np.asarray(self.estimator.predict_proba(rows))
         scores = np.array(self.estimator.decision_function(rows), float)
@@ -72,9 +70,8 @@ class Fitted:
     def proba_of(self, names: np.ndarray, rows: Rows) -> np.ndarray:
         """With a column for each of `names`, of which the model may know only some."""
         proba = self.proba(rows)
-        places = {name: at for at, name in enumerate(names.tolist())}
         wide = np.zeros((len(proba), len(names)))
-        wide[:, [places[name] for name in self.classes.tolist()]] = proba
+        wide[:, places_in(names.tolist(), self.classes.tolist())] = proba
         return wide
 
     def fits_head(self, rows: Rows) -> bool:

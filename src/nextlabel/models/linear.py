@@ -1,11 +1,12 @@
-"""Logits from logistic models' weights, at close to the speed of reading the rows."""
+"""Probabilities from logistic models' weights, at close to the speed of reading the rows."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nextlabel.pools.containers import Matrix, is_sparse
+from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_sparse
+from nextlabel.statistics.softmax import softmax
 from nextlabel.statistics.thin_product import thin_product
 
 
@@ -44,7 +45,15 @@ class LinearHead:
             np.concatenate([h.weights for h in linear]), np.concatenate([h.bias for h in linear])
         )
 
-    def logits(self, rows: Matrix) -> np.ndarray:
+    def proba(self, rows: Rows) -> np.ndarray | None:
+        """`(rows, models, classes)`; None if a cell is not finite, for the estimator to word."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            logits = self._logits(as_matrix(rows))
+            if not np.isfinite(logits[:, 1].sum()):  # a bad cell shows in every class's logit
+                return None
+            return softmax(logits, axis=1).transpose(2, 0, 1)
+
+    def _logits(self, rows: Matrix) -> np.ndarray:
         """`(models, classes, rows)`, so that each class's values lie together in memory."""
         (size, width), (models, others, _) = rows.shape, self.weights.shape
         weights = self.weights.reshape(-1, width).astype(rows.dtype, copy=False)

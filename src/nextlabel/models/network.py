@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nextlabel.errors import NextlabelError
 from nextlabel.pools.containers import Rows, as_dense, as_matrix, count, is_numeric, take
+from nextlabel.tasks.classes import places_in
 
 
 class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,9 +54,8 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"The module has {outputs} outputs, but there are {len(self.classes_)} classes. "
                 "Declare every class with classes=."
             )
-        places = {name: at for at, name in enumerate(self.classes_.tolist())}
         targets = self._tensor(
-            np.array([places[name] for name in np.asarray(y).tolist()]), as_is=True
+            places_in(self.classes_.tolist(), np.asarray(y).tolist()), as_is=True
         )
         with self._seeded(self.random_state or 0):
             self.train(self.module_.train(), self._tensor(rows), targets)

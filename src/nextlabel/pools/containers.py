@@ -77,6 +77,11 @@ def is_numeric(rows: Rows) -> bool:
     return (is_sparse(rows) or isinstance(rows, np.ndarray)) and rows.dtype.kind in "biuf"
 
 
+def is_matrix(rows: Rows) -> bool:
+    """Bare numbers, in an array or a sparse matrix, with no named columns."""
+    return is_numeric(rows) and not is_frame(rows)
+
+
 def as_matrix(rows: Rows) -> Matrix:
     """Numeric rows as floats in two dimensions. Floats are not copied, and sparse stays sparse."""
     if is_frame(rows):

@@ -44,12 +44,6 @@ class Pool:
             width=max(self.width, width),
         )
 
-    def alongside(self, other: "Pool") -> "Pool":
-        """This pool, in blocks and threads that also suit reading `other` at the same places."""
-        return replace(
-            self, threaded=self.threaded and other.threaded, width=max(self.width, other.width)
-        )
-
     def take(self, where: slice | np.ndarray = slice(None)) -> Any:
         rows = take(self.data, where if self.positions is None else self.positions[where])
         for step in self.steps:
@@ -73,3 +67,14 @@ class Pool:
             # Reading a few rows too many in place is quicker than copying all the others.
             return replace(self, positions=None).map(per_row, width)[self.positions]
         return np.concatenate(self.each_block(lambda rows, _: per_row(rows), width))
+
+    def map_with(
+        self, other: "Pool", per_row: Callable[[Any, Any], np.ndarray], width: int = 1
+    ) -> np.ndarray:
+        """`per_row(rows, other's rows)`, for every row of two pools of one length."""
+        both = replace(self, threaded=self.threaded and other.threaded)
+        return np.concatenate(
+            both.each_block(
+                lambda rows, where: per_row(rows, other.take(where)), max(width, other.width)
+            )
+        )

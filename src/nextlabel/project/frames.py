@@ -11,20 +11,20 @@ from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import match_column
 from nextlabel.files.folder import rebased, root_of
-from nextlabel.pools.containers import is_frame, is_numeric, take
+from nextlabel.pools.containers import is_matrix, take
 from nextlabel.project.importing import OWN_COLUMNS
 
 
 def project_frame(corpus: Corpus, positions: np.ndarray | None = None) -> pl.DataFrame:
     """A matrix has no cells worth showing, so its rows go by their ids alone."""
-    if is_numeric(corpus.rows) and not is_frame(corpus.rows):
+    if is_matrix(corpus.rows):
         return pl.DataFrame()
     frame = as_frame(corpus.rows if positions is None else take(corpus.rows, positions))
     return frame.drop(OWN_COLUMNS, strict=False)
 
 
 def image_columns(corpus: Corpus) -> list[str]:
-    is_table = corpus.given is None and not (is_numeric(corpus.rows) and not is_frame(corpus.rows))
+    is_table = corpus.given is None and not is_matrix(corpus.rows)
     recipe = corpus.recipe if is_table else None
     return (
         [column.name for column in recipe.of_kind(IMAGE)] if isinstance(recipe, TableRecipe) else []

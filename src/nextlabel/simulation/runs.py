@@ -26,7 +26,7 @@ from nextlabel.statistics.keys import sample_rows, stream
 from nextlabel.store.store import Store
 from nextlabel.strategies.registry import FEATURES
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
-from nextlabel.tasks.classes import class_name, declared, is_blank
+from nextlabel.tasks.classes import class_name, declared, is_blank, places_in
 
 TEST_SHARE, MOST_TEST_ROWS = 0.3, 5000
 METRICS: dict[str, Callable[..., float]] = {
@@ -179,12 +179,7 @@ def _coded(
         raise NextlabelError("A simulation needs labels of at least two classes.")
     if test and set(test).isdisjoint(pool):
         raise NextlabelError("The test rows have none of the pool's classes.")
-    places = {name: at for at, name in enumerate(names)}
-    return (
-        names,
-        np.array([places[name] for name in pool]),
-        np.array([places[name] for name in test]),
-    )
+    return names, places_in(names, pool), places_in(names, test)
 
 
 def _start(first: Any, corpus: Corpus, runs: int) -> int | np.ndarray:

@@ -16,6 +16,7 @@ from nextlabel.ledger.schema import damaged
 from nextlabel.pools.containers import (
     Rows,
     is_frame,
+    is_matrix,
     is_numeric,
     is_series,
     is_sparse,
@@ -27,7 +28,7 @@ FILE = "file"
 
 
 def storable(rows: Rows) -> Rows:
-    return rows if is_numeric(rows) and not is_frame(rows) else as_frame(rows)
+    return rows if is_matrix(rows) else as_frame(rows)
 
 
 def save_part(stem: Path, rows: Rows) -> None:

@@ -34,7 +34,7 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
     some = round_.narrowed(scored)
     doubt = (_doubt(some) + 1e-9) * some.weights(density)
     share = _exploring_share(some) if k > 1 or some.known.labels else 0
-    guide, exploring = guide_of(some), int(share * k + some.generator("exploring").random())
+    guide, exploring = guide_of(some), some.share_of(k, share, "exploring")
     picks = _settle(some, guide, doubt, k - exploring)
     if exploring:
         weights = some.weights(density) * ~np.isin(np.arange(len(some)), picks)

@@ -8,7 +8,7 @@ from nextlabel.batches.top import top
 from nextlabel.errors import NextlabelError
 from nextlabel.strategies.auto import auto
 from nextlabel.strategies.round import Round
-from nextlabel.strategies.safeguards import explorations, with_calibration, without_outliers
+from nextlabel.strategies.safeguards import with_calibration, without_outliers
 from nextlabel.strategies.strategy import AUTO, Strategy
 
 
@@ -22,7 +22,7 @@ class Batch(NamedTuple):
 def choose(strategy: Strategy, round_: Round, k: int) -> Batch:
     """`k` candidates, or all of them if there are fewer."""
     k = min(k, len(round_))
-    wanted = k - explorations(round_, strategy.explore, k)
+    wanted = k - round_.share_of(k, strategy.explore, "explore")
     batch = _by_strategy(strategy, round_, wanted) if wanted else Batch(np.arange(0), np.zeros(0))
     if wanted == k:
         return batch

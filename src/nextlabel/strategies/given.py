@@ -16,7 +16,7 @@ from nextlabel.pools.pool import Pool
 from nextlabel.strategies.registry import LABELLED
 from nextlabel.strategies.round import Guide, Knowledge
 from nextlabel.strategies.strategy import AUTO, Strategy
-from nextlabel.tasks.classes import class_name
+from nextlabel.tasks.classes import class_name, places_in
 
 TRUSTED = 2**31
 """The label count of a model that comes without its labels."""
@@ -69,9 +69,9 @@ def _after_fitting(
     check_finite(rows)
     corpus = Corpus(rows, Ids(count(rows)))
     seen = corpus.like(labelled)
-    places = {name: at for at, name in enumerate(dict.fromkeys(y))}
-    names, codes = as_targets(list(map(class_name, places))), np.array([places[name] for name in y])
-    estimator = default_model(corpus, list(places)) if model is None else model
+    classes = list(dict.fromkeys(y))
+    names, codes = as_targets(list(map(class_name, classes))), places_in(classes, y)
+    estimator = default_model(corpus, classes) if model is None else model
     trained = train(estimator, seen, np.arange(len(y)), codes, names, seed)
     inputs, seen_inputs = trained.view.of(corpus), trained.view.of(seen)
     if trained.view.of_features:

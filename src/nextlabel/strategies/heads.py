@@ -73,13 +73,8 @@ class Head:
         rows = head_rows(round_).through(with_intercept, width=4 * labelled.shape[1])
         return cls(round_.proba, rows, proba, labelled, ridge(round_))
 
-
-def score_pairs(
-    proba: Pool, rows: Pool, score: Callable[[np.ndarray, Matrix], np.ndarray], width: int = 1
-) -> np.ndarray:
-    """`score(probabilities, rows)` for every block."""
-    return np.concatenate(
-        rows.alongside(proba).each_block(
-            lambda block, where: score(proba.take(where), block), width
-        )
-    )
+    def scores(
+        self, score: Callable[[np.ndarray, np.ndarray], np.ndarray], width: int = 1
+    ) -> np.ndarray:
+        """`score(probabilities, rows)` for every candidate."""
+        return self.rows.map_with(self.proba, lambda rows, proba: score(proba, rows), width)

@@ -9,7 +9,7 @@ from nextlabel.pools.pool import Pool
 from nextlabel.scores import gradients
 from nextlabel.scores.design import Design, weighted
 from nextlabel.statistics.distances import squared_norms
-from nextlabel.strategies.heads import Head, head_rows, score_pairs
+from nextlabel.strategies.heads import Head, head_rows
 from nextlabel.strategies.registry import FEATURES, LABELLED, PROBABILITIES, SCORES, register
 from nextlabel.strategies.round import Round
 
@@ -64,9 +64,9 @@ def fisher_gradient(round_: Round, options: Any) -> np.ndarray:
     is_small = weights <= EXACT_FISHER_WEIGHTS and len(round_) * weights**2 <= EXACT_FISHER_WORK
     if classes > 2 and is_small:
         exact = gradients.exact_fisher_gradient(head.labelled_proba, head.labelled, head.ridge)
-        return score_pairs(head.proba, head.rows, exact, classes * weights)
+        return head.scores(exact, classes * weights)
     factored = gradients.factored_fisher_gradient(head.labelled_proba, head.labelled, head.ridge)
-    return score_pairs(head.proba, head.rows, factored)
+    return head.scores(factored)
 
 
 def _design(round_: Round, criterion: str) -> tuple[Head, Design]:
@@ -83,9 +83,7 @@ def _design(round_: Round, criterion: str) -> tuple[Head, Design]:
 
 def _design_scores(round_: Round, options: Any) -> np.ndarray:
     head, design = round_.once("design", lambda: _design(round_, options.score))
-    return score_pairs(
-        head.proba, head.rows, lambda proba, rows: design.gains(weighted(proba, rows))
-    )
+    return head.scores(lambda proba, rows: design.gains(weighted(proba, rows)))
 
 
 def _design_batch(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:

@@ -152,6 +152,10 @@ class Round:
     def generator(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng(stream(self.seed, self.number, purpose))
 
+    def share_of(self, k: int, share: float, purpose: str) -> int:
+        """A share of a batch, rounded at random, so that batches of one get their share too."""
+        return min(int(share * k + self.generator(purpose).random()), k) if share else 0
+
     def sample(self, size: int, purpose: str, weights: np.ndarray | None = None) -> np.ndarray:
         """Up to `size` candidates in order, drawn without replacement."""
         if size >= len(self):

@@ -30,8 +30,3 @@ def without_outliers(round_: Round, share: float, k: int) -> Round:
     """Leave out that share of the candidates, the loneliest, as long as `k` remain."""
     keep = max(len(round_) - round(share * len(round_)), k)
     return round_.narrowed(np.sort(top(round_.density, keep, round_.tie_keys)))
-
-
-def explorations(round_: Round, share: float, k: int) -> int:
-    """How many of a batch are random. Rounded at random, so that batches of one explore too."""
-    return min(int(share * k + round_.generator("explore").random()), k) if share else 0

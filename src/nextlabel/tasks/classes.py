@@ -137,6 +137,12 @@ class Classes:
         return Counter(reversed(keys)).most_common(1)[0][0]
 
 
+def places_in(names: Iterable[Any], labels: Iterable[Any]) -> np.ndarray:
+    """Where each label is among some names."""
+    places = {name: at for at, name in enumerate(names)}
+    return np.array([places[label] for label in labels], np.int64)
+
+
 def name_array(names: Sequence[ClassName]) -> np.ndarray:
     """Classes as an array in which none changes type."""
     return np.array(names, None if len(set(map(type, names))) == 1 else object)

@@ -16,6 +16,7 @@ from nextlabel.models.default.ridge import Ridge
 from nextlabel.models.default.scales import learn_scales
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.softmax import softmax
+from nextlabel.tasks.classes import places_in
 
 TUNING_ROWS = 400
 MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
@@ -64,10 +65,12 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             order = np.argsort(self.classes)  # scikit-learn's tools take the classes to be sorted
             self.classes_ = np.asarray(self.classes)[order]
             names = None if self.names is None else self.names[order]
-        places = {name: at for at, name in enumerate(self.classes_.tolist())}
-        codes = np.array([places[name] for name in np.asarray(y).tolist()])
-        onehot = np.eye(len(places), dtype=np.float32)[codes]
-        even = np.full(len(places), 1 / len(places), np.float32)
+        codes, classes = (
+            places_in(self.classes_.tolist(), np.asarray(y).tolist()),
+            len(self.classes_),
+        )
+        onehot = np.eye(classes, dtype=np.float32)[codes]
+        even = np.full(classes, 1 / classes, np.float32)
         mixed = [
             Ridge(mix, MIX_NOISE, rows, onehot, even, self._prior(block, names))
             for mix, block in _mixes(rows)
@@ -78,11 +81,11 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if name in rows.named
         ]
         if tabular:
-            tabular.append(Forest(rows, codes, len(places), random))
+            tabular.append(Forest(rows, codes, classes, random))
         self.members_ = [*mixed, *tabular]
         start = np.full(len(self.members_), SHARPNESS / len(self.members_))
         self.weights_ = blend_weights(np.array([m.held_out for m in self.members_]), codes, start)
-        self.offsets_ = np.zeros(len(places))
+        self.offsets_ = np.zeros(classes)
         # Where one class dominates, the others would hardly ever be predicted.
         shares = self.predict_proba(self.sample).mean(axis=0)
         self.offsets_ -= np.interp(shares, DOMINANT_SHARES, [0, np.log(RARE_ODDS)])

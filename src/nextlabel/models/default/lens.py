@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.features.features import Features
+from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.pools.containers import Matrix
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.distances import folded, squared_norms, unit_length
 
-FEWEST_EMBEDDING_COLUMNS = 32
-"""Narrower vectors are read as a table, since their angles alone would say too little."""
 WIDE_TABLE = 100
 """With more numeric columns, a table is also read as an embedding."""
 MOST_EMBEDDING_COLUMNS = 1024

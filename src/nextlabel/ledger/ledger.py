@@ -17,6 +17,7 @@ from nextlabel.ledger.schema import connect, explained
 from nextlabel.ledger.state import State
 
 FILE_NAME = "ledger.sqlite"
+OF_ASK = "JOIN asks ON asks.id = ask"
 _answer_value = lru_cache(maxsize=2**14)(json.loads)
 
 
@@ -99,18 +100,24 @@ class Ledger:
             state.arrivals.append(Arrival(*arrival))
         for _, action, key, value in self._new("class_changes", "action, class, value"):
             state.class_changed(action, key, json.loads(value))
+        for version, text in self._new("guidelines", "text"):
+            state.guidelines[version] = text
         for ask in self._new("asks", "round, row, purpose, lease_until, who"):
             state.asked(*ask)
-        for _, ask, row in self._new("returns", "ask, row", "JOIN asks ON asks.id = ask"):
+        for _, *renewal in self._new("renewals", "ask, row, renewals.lease_until", OF_ASK):
+            state.renewed(*renewal)
+        for _, ask, row in self._new("returns", "ask, row", OF_ASK):
             state.returned(ask, row)
+        for _, last_answer, *ask in self._new("requests", ", ".join(("last_answer", *Ask._fields))):
+            state.requested(Ask(*ask), last_answer)
         answers = self._new("answers", "row, ask, kind, value, source, who")
-        for _, row, ask, kind, value, source, who in answers:
-            state.answered(row, ask, kind, _answer_value(value), (source, who))
+        for number, row, ask, kind, value, source, who in answers:
+            state.answered(number, row, ask, kind, _answer_value(value), (source, who))
         for _, total_rows, estimate in self._new("releases", "total_rows, estimate"):
             state.released_rows = total_rows
             state.frozen_estimate = json.loads(estimate) or state.frozen_estimate
 
-    def _append(self, table: str, columns: Sequence[str], records: Iterable[Sequence[Any]]) -> None:
+    def append(self, table: str, columns: Sequence[str], records: Iterable[Sequence[Any]]) -> None:
         marks = ", ".join("?" * len(columns))
         with self.writing():
             self._db.executemany(
@@ -121,41 +128,56 @@ class Ledger:
 
     def set(self, **settings: Any) -> None:
         records = [(name, json.dumps(value)) for name, value in settings.items()]
-        self._append("settings", ("name", "value"), records)
+        self.append("settings", ("name", "value"), records)
 
     def add_arrival(self, arrival: Arrival) -> None:
-        self._append("arrivals", (*Arrival._fields, "at"), [(*arrival, time.time())])
+        self.append("arrivals", (*Arrival._fields, "at"), [(*arrival, time.time())])
 
     def change_classes(self, changes: Iterable[tuple[str, int, Any]]) -> None:
         records = [(action, key, json.dumps(value), time.time()) for action, key, value in changes]
-        self._append("class_changes", ("action", "class", "value", "at"), records)
+        self.append("class_changes", ("action", "class", "value", "at"), records)
 
     def add_asks(self, asks: Sequence[Ask], who: str | None, lease: float) -> None:
-        """Ask for rows and lease them, as one round. A row that has an answer needs no lease."""
+        """Ask for rows and lease them, as one round. An audit's volunteered answers need no lease."""
         with self.writing() as state:
             now, round_ = time.time(), state.rounds + 1
             records = [
-                (*ask, round_, who, now + lease * (ask.row not in state.standing), now)
-                for ask in asks
+                (*ask, round_, who, now + lease * state.awaits_answer(ask), now) for ask in asks
             ]
-            self._append("asks", (*Ask._fields, "round", "who", "lease_until", "at"), records)
+            self.append("asks", (*Ask._fields, "round", "who", "lease_until", "at"), records)
+
+    def add_requests(self, asks: Iterable[Ask]) -> None:
+        """Put rows, even labelled ones, ahead of any strategy's picks until a person answers."""
+        with self.writing():
+            records = [(*ask, self.last_answer, time.time()) for ask in asks]
+            self.append("requests", (*Ask._fields, "last_answer", "at"), records)
+
+    def add_guidelines(self, text: str) -> None:
+        """A new version, if the text is new. Each answer records the version then in force."""
+        with self.writing() as state:
+            if text.strip() != state.guidelines.get(max(state.guidelines, default=0), ""):
+                self.append("guidelines", ("text", "at"), [(text.strip(), time.time())])
+
+    def renew(self, rows: Iterable[int], lease: float) -> None:
+        with self.writing() as state:
+            records = [(state.last_ask[row], time.time() + lease, time.time()) for row in rows]
+            self.append("renewals", ("ask", "lease_until", "at"), records)
 
     def give_back(self, rows: Iterable[int]) -> None:
         with self.writing() as state:
             pending = set(state.pending())
             records = [(state.last_ask[row], time.time()) for row in rows if row in pending]
-            self._append("returns", ("ask", "at"), records)
+            self.append("returns", ("ask", "at"), records)
 
     def add_answers(self, answers: Iterable[Answer]) -> None:
         """Append answers. One whose key is already there is a resend, and is passed over."""
         with self.writing() as state:
-            now = time.time()
-            (guideline,) = self._db.execute("SELECT max(id) FROM guidelines").fetchone()
+            now, guideline = time.time(), max(state.guidelines, default=None)
             records = [
                 (row, kind, json.dumps(value), *rest, state.last_ask.get(row), guideline, now)
                 for row, kind, value, *rest in answers
             ]
-            self._append("answers", (*Answer._fields, "ask", "guideline", "at"), records)
+            self.append("answers", (*Answer._fields, "ask", "guideline", "at"), records)
 
     def add_fit(
         self, last_answer: int, labels: int, settings: dict[str, Any], predictions: dict[int, int]
@@ -163,18 +185,18 @@ class Ledger:
         audit = {"rows": list(predictions), "classes": list(predictions.values())}
         record = (last_answer, labels, json.dumps(settings), json.dumps(audit), time.time())
         with self.writing():
-            self._append("fits", ("last_answer", "labels", "settings", "audit", "at"), [record])
+            self.append("fits", ("last_answer", "labels", "settings", "audit", "at"), [record])
             (number,) = self._db.execute("SELECT max(id) FROM fits").fetchone()
         return Fit(number, last_answer, labels, settings, predictions)
 
     def add_release(self, fit: int | None, estimate: dict[str, Any] | None) -> None:
         with self.writing() as state:
             record = (state.rows, fit, json.dumps(estimate), time.time())
-            self._append("releases", ("total_rows", "fit", "estimate", "at"), [record])
+            self.append("releases", ("total_rows", "fit", "estimate", "at"), [record])
 
     def last_fit(self) -> Fit | None:
         query = "SELECT id, last_answer, labels, settings, audit FROM fits ORDER BY id DESC LIMIT 1"
-        for number, last_answer, labels, settings, audit in self._query(query):
+        for number, last_answer, labels, settings, audit in self.query(query):
             audit = json.loads(audit)
             predictions = dict(zip(audit["rows"], audit["classes"], strict=True))
             return Fit(number, last_answer, labels, json.loads(settings), predictions)
@@ -186,10 +208,10 @@ class Ledger:
             SELECT answers.row, kind, value, source, answers.who, origin, note, cost, answers.at,
                    round, purpose, strategy, score, probability
             FROM answers LEFT JOIN asks ON asks.id = answers.ask ORDER BY answers.id"""
-        return [{**found, "value": _answer_value(found["value"])} for found in self._query(query)]
+        return [{**found, "value": _answer_value(found["value"])} for found in self.query(query)]
 
-    def _query(self, query: str) -> list[sqlite3.Row]:
+    def query(self, query: str, *values: Any) -> list[sqlite3.Row]:
         with self._lock, explained(self.path):
-            cursor = self._db.execute(query)
+            cursor = self._db.execute(query, values)
             cursor.row_factory = sqlite3.Row
             return cursor.fetchall()

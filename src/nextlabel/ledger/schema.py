@@ -48,7 +48,22 @@ FORMAT_1 = [
         for change in ("update", "delete")
     ),
 ]
-MIGRATIONS = [FORMAT_1]
+FORMAT_2 = [
+    """CREATE TABLE renewals (
+        id INTEGER PRIMARY KEY, ask INTEGER NOT NULL REFERENCES asks, lease_until REAL NOT NULL,
+        at REAL NOT NULL)""",
+    # A request is open until a person gives an answer later than `last_answer`.
+    """CREATE TABLE requests (
+        id INTEGER PRIMARY KEY, row INTEGER NOT NULL, other_row INTEGER, purpose TEXT NOT NULL,
+        strategy TEXT NOT NULL, fit INTEGER REFERENCES fits, score REAL, probability REAL,
+        draw_order INTEGER, last_answer INTEGER NOT NULL, at REAL NOT NULL)""",
+    # A paid call is charged its worst case before it is sent, and again with its reply, in JSON.
+    # An attempt's last charge stands. `prompt` is a digest of the model and all that it was sent.
+    """CREATE TABLE charges (
+        id INTEGER PRIMARY KEY, attempt TEXT NOT NULL, row INTEGER NOT NULL, other_row INTEGER,
+        prompt TEXT NOT NULL, cost REAL NOT NULL, reply TEXT, at REAL NOT NULL)""",
+]
+MIGRATIONS = [FORMAT_1, FORMAT_2]
 """The statements that lead to each format. Add a list; never edit one that has been released."""
 
 

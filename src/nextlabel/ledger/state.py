@@ -4,10 +4,11 @@ import time
 from collections import Counter
 from typing import Any
 
-from nextlabel.ledger.records import Arrival
+from nextlabel.ledger.records import Arrival, Ask
 from nextlabel.tasks.classes import Classes
 
 SOURCES_BY_RANK = ("person", "import", "judge")
+DRAWN = ("audit", "certify")
 Voice = tuple[str, str | None]
 """An answer's source and who gave it. Only a voice's latest answer on a row stands."""
 
@@ -28,10 +29,14 @@ class State:
         self.holders: dict[int, str | None] = {}
         self.audited: set[int] = set()
         """Reserved rows whose turn has come."""
+        self.requests: dict[int, Ask] = {}
+        """Rows that wait for a person ahead of any strategy's picks, oldest first."""
+        self.guidelines: dict[int, str] = {}
         self.rounds = 0
         self.released_rows = 0
         self.frozen_estimate: dict[str, Any] | None = None
-        self._leases: dict[int, float] = {}
+        self.leases: dict[int, float] = {}
+        self._requested_after: dict[int, int] = {}
 
     @property
     def rows(self) -> int:
@@ -40,11 +45,16 @@ class State:
     def pending(self) -> list[int]:
         """Rows asked for and not yet answered, whose lease still runs, in the order asked."""
         now = time.time()
-        return [row for row, until in self._leases.items() if until > now]
+        return [row for row, until in self.leases.items() if until > now]
 
     def taken(self) -> set[int]:
         """Rows that must not be asked for."""
         return {*self.standing, *self.pending()}
+
+    def awaits_answer(self, ask: Ask) -> bool:
+        """False for a randomly drawn row that a person answered before its turn came."""
+        voices = self.standing.get(ask.row, {})
+        return ask.purpose not in DRAWN or all(source == "judge" for source, _ in voices)
 
     @property
     def sought(self) -> Any:
@@ -67,20 +77,30 @@ class State:
         self, ask: int, round_: int, row: int, purpose: str, lease_until: float, who: str | None
     ) -> None:
         self.rounds, self.last_ask[row] = max(self.rounds, round_), ask
-        self._leases.pop(row, None)
-        self._leases[row], self.holders[row] = lease_until, who
+        self.leases.pop(row, None)
+        self.leases[row], self.holders[row] = lease_until, who
         if purpose == "audit":
             self.audited.add(row)
 
+    def renewed(self, ask: int, row: int, lease_until: float) -> None:
+        if self.last_ask[row] == ask and row in self.leases:
+            self.leases[row] = lease_until
+
+    def requested(self, ask: Ask, last_answer: int) -> None:
+        self.requests[ask.row], self._requested_after[ask.row] = ask, last_answer
+
     def returned(self, ask: int, row: int) -> None:
         if self.last_ask[row] == ask:
-            self._leases.pop(row, None)
+            self.leases.pop(row, None)
 
     def answered(
-        self, row: int, ask: int | None, kind: str, value: int | None, voice: Voice
+        self, number: int, row: int, ask: int | None, kind: str, value: int | None, voice: Voice
     ) -> None:
         if ask is not None:
             self.returned(ask, row)
+        is_later = row in self.requests and number > self._requested_after[row]
+        if is_later and voice[0] == "person" and kind != "retract":
+            del self.requests[row]
         if voice[0] == "import":
             self.imported.add(row)
         voices = self.standing.setdefault(row, {})

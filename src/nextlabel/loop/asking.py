@@ -11,6 +11,7 @@ from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.knowledge import identity_of, knowledge_of, workable
 from nextlabel.loop.release import release_if_done
+from nextlabel.loop.waiting import waiting_asks
 from nextlabel.notes import counted, note
 from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.pool import Pool
@@ -22,8 +23,11 @@ from nextlabel.strategies.strategy import Strategy
 
 def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: float) -> list[int]:
     """Lease up to `k` rows. Choosing holds no lock, so nobody waits for it."""
-    ledger, leased = fitter.store.ledger, list[int]()
+    ledger = fitter.store.ledger
     release_if_done(fitter)
+    with ledger.writing() as state:
+        ledger.add_asks(waiting := waiting_asks(state, k), who, lease)
+    leased = [entry.row for entry in waiting]
     while len(leased) < k:
         asks, volunteered = _propose(fitter, strategy, k - len(leased))
         if not asks:

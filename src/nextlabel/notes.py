@@ -8,6 +8,8 @@ from contextvars import ContextVar
 
 logger = logging.getLogger("nextlabel")
 _hushed = ContextVar("hushed", default=False)
+watcher: ContextVar[Callable[[str, float], None] | None] = ContextVar("watcher", default=None)
+"""Told each job's title and the share done, in place of a bar."""
 
 
 def note(message: str) -> None:
@@ -34,6 +36,16 @@ def hushed() -> Iterator[None]:
 @contextmanager
 def progress(title: str, total: int, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar on stderr. Off a terminal, only the title is logged."""
+    if watch := watcher.get():
+        done = 0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            watch(title, (done := done + steps) / max(total, 1))
+
+        advance(0)
+        yield advance
+        return
     if not shown or _hushed.get() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         if shown:
             detail(f"{title}...")

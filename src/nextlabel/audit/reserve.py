@@ -24,6 +24,13 @@ def reserve(state: State) -> np.ndarray:
     return rows[~np.isin(rows, list(state.imported))] if state.imported else rows
 
 
+def open_rows(state: State) -> np.ndarray:
+    """The rows that a strategy may pick."""
+    is_open = np.ones(state.rows, bool)
+    is_open[list(state.taken())] = is_open[reserve(state)] = False
+    return np.flatnonzero(is_open)
+
+
 def audits_due(state: State, k: int) -> int:
     """How many of the next `k` asks keep the audit at its share of all asks."""
     due = round(state.settings["audit"] * (len(state.last_ask) + k)) - len(state.audited)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import classes, labelling, projects, simulating, status, strategies
+from nextlabel.cli import classes, labelling, page, projects, simulating, status, strategies
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -20,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    page.label,
     projects.init,
     labelling.ask,
     labelling.tell,
@@ -28,6 +29,7 @@ for command in (
     projects.add,
     labelling.predict,
     classes.classes,
+    page.guidelines,
     projects.columns,
     simulating.simulate,
     simulating.demo,

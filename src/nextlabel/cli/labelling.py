@@ -32,9 +32,7 @@ def ask(
     project: options.Project,
     k: Annotated[int, Option("-k", help="How many rows.")] = 50,
     output: options.Output = None,
-    strategy: Annotated[
-        str | None, Option(help="Such as margin or margin+dpp. Default: auto.")
-    ] = None,
+    strategy: options.StrategyName = None,
     pending: Annotated[
         bool, Option("--pending", help="Reissue the rows that await an answer.")
     ] = False,

@@ -26,6 +26,9 @@ Exact = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output file whatever it holds.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+StrategyName = Annotated[str | None, Option(help="Such as margin or margin+dpp. Default: auto.")]
+Port = Annotated[int | None, Option(min=0, max=65535, help="The page's port; 0 for any free one.")]
+NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 

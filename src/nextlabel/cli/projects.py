@@ -1,72 +1,26 @@
 """Commands that put rows into a project."""
 
-import csv
 import shlex
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from nextlabel.cli import options
+from nextlabel.cli.blueprint import taking_blueprint
 from nextlabel.errors import listed
 from nextlabel.notes import counted, detail, note
 
-
-def _beside(file: Path) -> Path:
-    file = file if file.name not in ("", "..") else file.resolve()
-    return file.with_name(f"{file.stem}.nextlabel")
+if TYPE_CHECKING:
+    from nextlabel.project.create import Blueprint
 
 
-def init(
-    file: options.File,
-    project: Annotated[
-        Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
-    ] = None,
-    classes: Annotated[
-        list[str] | None,
-        Option(metavar="a,b,c", help="The classes. Default: whatever is answered."),
-    ] = None,
-    label: Annotated[
-        str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
-    ] = None,
-    id_column: options.IdColumn = None,
-    use: options.Use = None,
-    ignore: options.Ignore = None,
-    show: options.Show = None,
-    features: options.FeatureFile = None,
-    encoder: options.EncoderName = None,
-    find: Annotated[
-        str | None, Option(metavar="CLASS", help="Screening: find every row of this class.")
-    ] = None,
-    audit: Annotated[
-        float, Option(help="The share of rows and asks set aside to measure accuracy.")
-    ] = 0.15,
-    seed: options.Seed = 0,
-    dates: options.Dates = None,
-    header_row: options.HeaderRow = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = None,
-    sheet: options.Worksheet = None,
-) -> None:
+@taking_blueprint
+def init(blueprint: "Blueprint") -> None:
     """Make a project from a file of rows."""
-    from nextlabel.features.plan import Wishes
     from nextlabel.ledger.status import status
     from nextlabel.project.create import create_project
 
-    folder = project or _beside(file)
-    names = [name for line in csv.reader(classes or [], skipinitialspace=True) for name in line]
-    store = create_project(
-        file,
-        folder,
-        classes=[name for name in names if name.strip()],
-        wishes=Wishes(id_column, label, use or [], ignore or [], show or [], dates),
-        reading=options.reading(header_row, sep, encoding, sheet),
-        features=features,
-        encoder=encoder,
-        find=find,
-        audit=audit,
-        seed=seed,
-    )
+    store, folder = create_project(blueprint, blueprint.read()), blueprint.folder
     _ = store.corpus.features
     now = status(store.ledger)
     rows, known = counted(now.rows, "row"), counted(len(now.classes), "class")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from nextlabel.cli import options
+from nextlabel.cli.page import demo_page
 from nextlabel.notes import detail
 
 if TYPE_CHECKING:
@@ -85,9 +86,18 @@ def simulate(
 
 
 def demo(
-    runs: Runs = 15, seed: options.Seed = 0, as_json: options.Json = False, output: Report = None
+    runs: Runs = 15,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    output: Report = None,
+    page: Annotated[bool, Option("--page", help="Try the labelling page, on digits.")] = False,
+    port: options.Port = None,
+    no_browser: options.NoBrowser = False,
 ) -> None:
     """Run the textbook experiment: margin against random. No download."""
+    if page:
+        demo_page(port, no_browser)
+        return
     from nextlabel.simulation.demo import demo
 
     _show(lambda: demo(seed, runs), as_json, output)

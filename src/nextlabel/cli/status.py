@@ -18,8 +18,10 @@ def status(project: options.Project, as_json: options.Json = False) -> None:
     from nextlabel.audit.estimate import NoEstimate, estimate_from_audit
     from nextlabel.ledger.ledger import Ledger
     from nextlabel.ledger.status import status
+    from nextlabel.ledger.team import agreement
 
     ledger = Ledger(project)
+    alpha = agreement(ledger)
     with ledger.reading() as state:
         now, fit, estimate, why_not = status(ledger), ledger.last_fit(), None, None
         try:
@@ -27,10 +29,19 @@ def status(project: options.Project, as_json: options.Json = False) -> None:
         except NoEstimate as reason:
             why_not = str(reason)
     if as_json:
-        figures = {"estimate": estimate and estimate.to_json(), "no_estimate": why_not}
+        figures = {
+            "agreement": alpha and asdict(alpha),
+            "estimate": estimate and estimate.to_json(),
+            "no_estimate": why_not,
+        }
         print(json.dumps(asdict(now) | figures, indent=1))
         return
     print(_progress(now))
+    if alpha:
+        print(
+            f"Agreement: Krippendorff's alpha is {alpha.value:.2f} (95% interval {alpha.low:.2f} to "
+            f"{alpha.high:.2f}), on the {counted(alpha.n, 'row')} that several people labelled."
+        )
     print(class_table(now))
     if estimate is None:
         print(f"Accuracy: unknown. {why_not}")

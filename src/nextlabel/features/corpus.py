@@ -13,7 +13,7 @@ from scipy import sparse
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, load_arrays, save_arrays
-from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT
+from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT, Column
 from nextlabel.features.encoder import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
@@ -119,6 +119,17 @@ class Corpus:
     def identity(self) -> Pool:
         return self.features.through(Features.identity)
 
+    def plan(self) -> list[Column]:
+        """What each column would be taken for."""
+        return plan_columns(
+            as_frame(self.rows),
+            self.wishes,
+            lambda row: self.ids.at([row])[0],
+            self.classes,
+            self.labels,
+            self.root,
+        )
+
     @cached_property
     def recipe(self) -> Recipe:
         if self.recipe_of is not None:
@@ -127,15 +138,7 @@ class Corpus:
             return MatrixRecipe.learn(self.given, are_vectors=True)
         if is_matrix(self.rows):
             return MatrixRecipe.learn(self.rows, are_vectors=False)
-        frame = as_frame(self.rows)
-        plan = plan_columns(
-            frame,
-            self.wishes,
-            lambda row: self.ids.at([row])[0],
-            self.classes,
-            self.labels,
-            self.root,
-        )
+        frame, plan = as_frame(self.rows), self.plan()
         require_some(plan)
         describe_plan(plan)
         sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)

@@ -31,8 +31,8 @@ def sources_of(cells: pl.Series, root: str | None) -> list[Source]:
     ]
 
 
-def _open(source: Source, side: int | None = None) -> Any:
-    """The image, upright and square if `side` is given, or None if it cannot be read."""
+def _open(source: Source, side: int | None = None, *, square: bool = True) -> Any:
+    """The image, or None if it cannot be read. With `side`, it is upright and no larger."""
     from PIL import Image, ImageOps
 
     try:
@@ -48,7 +48,10 @@ def _open(source: Source, side: int | None = None) -> Any:
                 upright = Image.fromarray((255 * greys / max(greys.max(), 1)).astype(np.uint8))
             white = Image.new("RGBA", upright.size, "white")
             flat = Image.alpha_composite(white, upright.convert("RGBA")).convert("RGB")
-            return flat.resize((side, side), Image.Resampling.BICUBIC)
+            if square:
+                return flat.resize((side, side), Image.Resampling.BICUBIC)
+            flat.thumbnail((side, side))
+            return flat
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
 
@@ -92,6 +95,14 @@ def as_png(source: Source, side: int) -> bytes | None:
         return None
     image.save(png := BytesIO(), "PNG")
     return png.getvalue()
+
+
+def as_jpeg(source: Source, side: int) -> bytes | None:
+    """Encoded afresh in its own proportions, so that nothing but the pixels is passed on."""
+    if (image := _open(source, side, square=False)) is None:
+        return None
+    image.save(jpeg := BytesIO(), "JPEG", quality=95, subsampling=0)
+    return jpeg.getvalue()
 
 
 def thumbnails(images: Sequence[Source]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Find rows by the words in them."""
+"""Find rows by the words in them, or by likeness to another."""
 
 import numpy as np
 import polars as pl
@@ -7,6 +7,8 @@ from nextlabel.errors import NextlabelError
 from nextlabel.features.frames import as_frame
 from nextlabel.files.cells import as_text, holds_vectors
 from nextlabel.pools.containers import Rows, is_matrix
+from nextlabel.pools.pool import Pool
+from nextlabel.statistics.distances import squared_distances
 
 
 def search(rows: Rows, words: str) -> np.ndarray:
@@ -22,3 +24,10 @@ def search(rows: Rows, words: str) -> np.ndarray:
             holds |= column.str.contains(word, literal=True).fill_null(False)
         found &= holds.to_numpy()
     return np.flatnonzero(found)
+
+
+def by_likeness(space: Pool, row: int) -> np.ndarray:
+    """The positions of all the other rows, nearest first."""
+    example = space.take(np.array([row]))
+    order = space.map(lambda rows: squared_distances(rows, example)[:, 0]).argsort(kind="stable")
+    return order[order != row]

@@ -12,7 +12,7 @@ from typing import Any
 from weakref import finalize
 
 from nextlabel.errors import NextlabelError
-from nextlabel.ledger.records import Answer, Arrival, Ask, Fit
+from nextlabel.ledger.records import SETTLING, Answer, Arrival, Ask, Fit
 from nextlabel.ledger.schema import connect, explained
 from nextlabel.ledger.state import State
 
@@ -110,9 +110,11 @@ class Ledger:
             state.returned(ask, row)
         for _, last_answer, *ask in self._new("requests", ", ".join(("last_answer", *Ask._fields))):
             state.requested(Ask(*ask), last_answer)
-        answers = self._new("answers", "row, ask, kind, value, source, who")
-        for number, row, ask, kind, value, source, who in answers:
+        answers = self._new("answers", "row, ask, kind, value, source, who, origin")
+        for number, row, ask, kind, value, source, who, origin in answers:
             state.answered(number, row, ask, kind, _answer_value(value), (source, who))
+            if origin == SETTLING:
+                state.settled.add(row)
         for _, total_rows, estimate in self._new("releases", "total_rows, estimate"):
             state.released_rows = total_rows
             state.frozen_estimate = json.loads(estimate) or state.frozen_estimate
@@ -193,6 +195,10 @@ class Ledger:
         with self.writing() as state:
             record = (state.rows, fit, json.dumps(estimate), time.time())
             self.append("releases", ("total_rows", "fit", "estimate", "at"), [record])
+
+    def last_ask(self, row: int) -> Ask:
+        query = f"SELECT {', '.join(Ask._fields)} FROM asks WHERE id = ?"
+        return Ask(*self.query(query, self.state.last_ask[row])[0])
 
     def last_fit(self) -> Fit | None:
         query = "SELECT id, last_answer, labels, settings, audit FROM fits ORDER BY id DESC LIMIT 1"

@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+PAGE, SETTLING = "page", "page, settling"
+"""Origins. An answer that settles a row was given in sight of the others."""
+
 
 class Ask(NamedTuple):
     row: int

@@ -49,6 +49,7 @@ FORMAT_1 = [
     ),
 ]
 FORMAT_2 = [
+    "CREATE INDEX answers_by_row ON answers (row)",
     """CREATE TABLE renewals (
         id INTEGER PRIMARY KEY, ask INTEGER NOT NULL REFERENCES asks, lease_until REAL NOT NULL,
         at REAL NOT NULL)""",
@@ -67,6 +68,10 @@ MIGRATIONS = [FORMAT_1, FORMAT_2]
 """The statements that lead to each format. Add a list; never edit one that has been released."""
 
 
+class Unavailable(NextlabelError):
+    """The ledger cannot be used just now. What was asked of it may well be sound."""
+
+
 @contextmanager
 def explained(path: Path | None) -> Iterator[None]:
     """Turn SQLite's errors into ones that name the ledger and the remedy."""
@@ -76,12 +81,12 @@ def explained(path: Path | None) -> Iterator[None]:
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise damaged(path, str(error)) from None
         if isinstance(error, sqlite3.OperationalError):
-            raise NextlabelError(f"Cannot use the ledger {path}: {error}.") from None
+            raise Unavailable(f"Cannot use the ledger {path}: {error}.") from None
         raise
 
 
 def damaged(path: Path | None, cause: str) -> NextlabelError:
-    return NextlabelError(f"{path} is damaged ({cause}). It is left as it is: restore a backup.")
+    return Unavailable(f"{path} is damaged ({cause}). It is left as it is: restore a backup.")
 
 
 def connect(path: Path | None, *, create: bool) -> sqlite3.Connection:

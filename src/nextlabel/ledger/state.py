@@ -22,9 +22,11 @@ class State:
         self.sources: dict[int, str] = {}
         self.skipped: set[int] = set()
         self.conflicts: set[int] = set()
+        self.settled: set[int] = set()
+        self.people: set[str | None] = set()
         self.imported: set[int] = set()
         self.standing: dict[int, dict[Voice, int | None]] = {}
-        """Each voice's class for a row, oldest first; None is a skip."""
+        """Each voice's class for a row, oldest first; None is a skip. The last row answered is last."""
         self.last_ask: dict[int, int] = {}
         self.holders: dict[int, str | None] = {}
         self.audited: set[int] = set()
@@ -96,14 +98,18 @@ class State:
     def answered(
         self, number: int, row: int, ask: int | None, kind: str, value: int | None, voice: Voice
     ) -> None:
-        if ask is not None:
+        # A row's holder keeps it while a judge answers, or someone else corrects an answer.
+        is_aside = voice[0] == "judge" or voice in self.standing.get(row, ())
+        if ask is not None and (not is_aside or voice[1] == self.holders[row]):
             self.returned(ask, row)
         is_later = row in self.requests and number > self._requested_after[row]
         if is_later and voice[0] == "person" and kind != "retract":
             del self.requests[row]
         if voice[0] == "import":
             self.imported.add(row)
-        voices = self.standing.setdefault(row, {})
+        elif voice[0] == "person":
+            self.people.add(voice[1])
+        voices = self.standing[row] = self.standing.pop(row, {})
         voices.pop(voice, None)
         if kind != "retract":
             voices[voice] = value

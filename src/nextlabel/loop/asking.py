@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from nextlabel.audit.reserve import audits_due, next_audits, reserve
+from nextlabel.audit.reserve import audits_due, next_audits, open_rows, reserve
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter
@@ -29,7 +29,7 @@ def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: floa
         ledger.add_asks(waiting := waiting_asks(state, k), who, lease)
     leased = [entry.row for entry in waiting]
     while len(leased) < k:
-        asks, volunteered = _propose(fitter, strategy, k - len(leased))
+        asks, volunteered = propose(fitter, strategy, k - len(leased))
         if not asks:
             note(_why_short(ledger.state, len(leased)))
             break
@@ -49,14 +49,13 @@ def _why_short(state: State, found: int) -> str:
     return f"{start}: {len(state.labels):,} labelled, {pending:,} pending, {len(state.skipped):,} skipped."
 
 
-def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], list[Ask]]:
+def propose(
+    fitter: Fitter, strategy: Strategy, k: int, *, with_audits: bool = True
+) -> tuple[list[Ask], list[Ask]]:
     """Asks for open rows, and for answered reserve rows whose turn has come."""
     with fitter.store.ledger.reading() as state:
-        corpus, held_out, taken = fitter.store.corpus, reserve(state), list(state.taken())
-        is_open = np.ones(state.rows, bool)
-        is_open[taken] = is_open[held_out] = False
-        candidates = np.flatnonzero(is_open)
-        audits = next_audits(state, max(audits_due(state, k), k - len(candidates)))
+        corpus, held_out, candidates = fitter.store.corpus, reserve(state), open_rows(state)
+        audits = next_audits(state, with_audits * max(audits_due(state, k), k - len(candidates)))
         answered = {entry.row for entry in audits if entry.row in state.standing}
         pending = np.setdiff1d(np.array(state.pending(), np.int64), held_out)
         seed, number = state.settings["seed"], state.rounds

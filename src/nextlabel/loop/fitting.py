@@ -38,7 +38,7 @@ class Snapshot:
 class Fitter:
     def __init__(self, store: Store, estimator: Any) -> None:
         self.store, self.estimator = store, estimator
-        self._latest: Snapshot | None = None
+        self.latest: Snapshot | None = None
 
     def current(self, *, fit: bool = True) -> Snapshot:
         """Fit only if the ledger has changed since the last time."""
@@ -46,8 +46,8 @@ class Fitter:
         self.store.drop_label_copies()
         with ledger.reading() as state:
             version, last_answer, corpus = ledger.version, ledger.last_answer, self.store.corpus
-            if self._latest is not None and self._latest.version == version:
-                return self._latest
+            if self.latest is not None and self.latest.version == version:
+                return self.latest
             keys, names = list(state.classes.names), list(state.classes.names.values())
             descriptions = [state.classes.descriptions.get(key) for key in keys]
             held_out = reserve(state)
@@ -64,14 +64,14 @@ class Fitter:
         try:
             trained = train(estimator, corpus, rows, y, as_targets(names), seed)
         except TooFewLabels as error:
-            self._latest = replace(unfitted, failure=str(error))
-            return self._latest
+            self.latest = replace(unfitted, failure=str(error))
+            return self.latest
         predicted = likeliest(trained, corpus, audited)[0].tolist()
         predictions = {row: keys[at] for row, at in zip(audited.tolist(), predicted, strict=True)}
         model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
         record = ledger.add_fit(last_answer, len(rows), {"model": model, "seed": seed}, predictions)
-        self._latest = replace(unfitted, trained=trained, record=record)
-        return self._latest
+        self.latest = replace(unfitted, trained=trained, record=record)
+        return self.latest
 
 
 def likeliest(

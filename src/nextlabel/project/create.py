@@ -1,17 +1,17 @@
 """Make a project from a file."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nextlabel.errors import NextlabelError
-from nextlabel.features.plan import Wishes
+from nextlabel.features.plan import Wishes, require_some
 from nextlabel.files.folder import root_of
 from nextlabel.files.read import read_table
-from nextlabel.files.table import ReadOptions
+from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import record_answers
 from nextlabel.ledger.classes import seek, with_its_opposite
 from nextlabel.ledger.records import Answer
@@ -20,33 +20,48 @@ from nextlabel.store.parts import FILE
 from nextlabel.store.store import Store, check_free
 
 
-def create_project(
-    file: Path,
-    folder: Path,
-    *,
-    classes: Sequence[Any] | None,
-    wishes: Wishes,
-    reading: ReadOptions,
-    features: Path | None,
-    encoder: str | None,
-    find: str | None,
-    audit: float,
-    seed: int,
-) -> Store:
-    """The project appears whole or not at all; its features are computed afterwards."""
-    check_free(folder)
-    table = read_table(file, reading)
-    wishes = wishes.resolved(table.frame.columns).for_source(file)
-    if find and not classes and not wishes.label:
-        classes = with_its_opposite(find)
-    rows = incoming(table, wishes.id, wishes.label, features, classes or ())
+@dataclass(frozen=True)
+class Blueprint:
+    """What the user says of a project that is to be made."""
+
+    file: Path
+    folder: Path
+    classes: Sequence[Any] = ()
+    wishes: Wishes = field(default_factory=Wishes)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    features: Path | None = None
+    encoder: str | None = None
+    find: str | None = None
+    audit: float = 0.15
+    seed: int = 0
+
+    def read(self) -> Table:
+        check_free(self.folder)
+        return read_table(self.file, self.reading)
+
+    def wishes_for(self, table: Table) -> Wishes:
+        return self.wishes.resolved(table.frame.columns).for_source(self.file)
+
+
+def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) -> Store:
+    """The project appears whole or not at all; its features are computed afterwards.
+
+    Unless `fetch`, the default encoder too is left until the features are first needed.
+    """
+    file, folder, classes = blueprint.file, blueprint.folder, blueprint.classes
+    wishes = blueprint.wishes_for(table)
+    if blueprint.find and not classes and not wishes.label:
+        classes = with_its_opposite(blueprint.find)
+    rows = incoming(table, wishes.id, wishes.label, blueprint.features, classes)
     settings = {
         "container": {"kind": FILE},
-        "given_features": features is not None,
-        "encoder": encoder,
+        "given_features": blueprint.features is not None,
+        "encoder": blueprint.encoder,
         "wishes": asdict(wishes),
     }
-    with Store.creating(folder, classes, audit, seed, root_of(file), **settings) as draft:
+    with Store.creating(
+        folder, classes, blueprint.audit, blueprint.seed, root_of(file), **settings
+    ) as draft:
         positions = np.arange(len(rows.frame))
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
         if rows.labels is not None:
@@ -55,9 +70,12 @@ def create_project(
             draft.ledger.set(
                 closed_classes=bool(classes) or len(draft.ledger.state.classes.names) > 1
             )
-        if find:
-            seek(draft.ledger, find)
-        draft.replan()
+        if blueprint.find:
+            seek(draft.ledger, blueprint.find)
+        if fetch or blueprint.encoder:
+            draft.replan()
+        elif rows.given is None:
+            require_some(draft.corpus.plan())
     return Store.open(folder)
 
 

@@ -19,9 +19,10 @@ from nextlabel.project.guesses import remember_guesses
 from nextlabel.project.importing import CONFIDENCE, ID, LABEL, SOURCE, incoming
 
 
-def export_frame(learner: Learner) -> pl.DataFrame:
-    """Every row, in order."""
-    release_if_done(learner.fitter)
+def export_frame(learner: Learner, *, guesses: bool = True) -> pl.DataFrame:
+    """Every row, in order. Without `guesses`, nothing is fitted."""
+    if guesses:
+        release_if_done(learner.fitter)
     with learner.ledger.reading() as state:
         corpus, labels, sources = learner.store.corpus, dict(state.labels), dict(state.sources)
         names = dict(state.classes.names)
@@ -30,7 +31,7 @@ def export_frame(learner: Learner) -> pl.DataFrame:
     keys[list(labels)] = list(labels.values())
     source = np.full(size, None)
     source[list(sources)] = list(sources.values())
-    if len(rest := np.flatnonzero(keys < 0)):
+    if guesses and len(rest := np.flatnonzero(keys < 0)):
         snapshot = learner.fitter.current()
         if snapshot.trained is None:
             note(f"{NO_MODEL} Rows without a label are left blank.")

@@ -1,6 +1,7 @@
 """A project's rows as a frame to write out."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.files.cells import match_column
+from nextlabel.files.cells import holds_vectors, match_column
 from nextlabel.files.folder import rebased, root_of
 from nextlabel.pools.containers import is_matrix, take
 from nextlabel.project.importing import OWN_COLUMNS
@@ -21,6 +22,18 @@ def project_frame(corpus: Corpus, positions: np.ndarray | None = None) -> pl.Dat
         return pl.DataFrame()
     frame = as_frame(corpus.rows if positions is None else take(corpus.rows, positions))
     return frame.drop(OWN_COLUMNS, strict=False)
+
+
+def shown_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> list[pl.Series]:
+    """What a labeller reads of some rows."""
+    wishes = settings.get("wishes", {})
+    return [frame[name] for name in wishes.get("show", ())] or [
+        column
+        for column in frame.iter_columns()
+        if column.name != wishes.get("label")
+        and column.dtype != pl.Binary
+        and not holds_vectors(column)
+    ]
 
 
 def image_columns(corpus: Corpus) -> list[str]:

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from nextlabel.features.images import as_png, sources_of
-from nextlabel.files.cells import as_text, column_of, holds_vectors
+from nextlabel.files.cells import as_text, column_of
 from nextlabel.files.write import write_table
 from nextlabel.files.write_excel import MOST_CHARACTERS, PICTURE_SIDE, Dropdown
-from nextlabel.project.frames import image_columns, project_frame
+from nextlabel.project.frames import image_columns, project_frame, shown_columns
 from nextlabel.project.importing import ID, LABEL, STAMP
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import SKIP
@@ -21,14 +21,7 @@ def write_sheet(
     state, corpus = store.ledger.state, store.corpus
     positions = corpus.ids.positions(ids)
     frame = project_frame(corpus, positions)
-    wishes = state.settings.get("wishes", {})
-    shown = [frame[name] for name in wishes.get("show", ())] or [
-        column
-        for column in frame.iter_columns()
-        if column.name != wishes.get("label")
-        and column.dtype != pl.Binary
-        and not holds_vectors(column)
-    ]
+    shown = shown_columns(frame, state.settings)
     if with_answers:
         said = [state.opinions(row).items() for row in positions.tolist()]
         texts = ["; ".join(f"{who or 'unnamed'}: {name}" for who, name in each) for each in said]

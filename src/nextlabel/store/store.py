@@ -154,6 +154,8 @@ class Store:
         )
 
         def recipe() -> Recipe:
+            if plain.from_file and "recipe" not in self.ledger.state.settings:
+                self.replan()
             if given is None and (stored := self.ledger.state.settings.get("recipe")):
                 return TableRecipe.from_json(stored)
             if isinstance(plain.recipe, TableRecipe):

@@ -1,0 +1,84 @@
+"""Commands for the labelling page."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from nextlabel.cli import options
+from nextlabel.cli.blueprint import taking_blueprint
+from nextlabel.errors import NextlabelError
+
+if TYPE_CHECKING:
+    from nextlabel.project.create import Blueprint
+
+
+@taking_blueprint
+def label(
+    blueprint: "Blueprint",
+    strategy: options.StrategyName = None,
+    who: options.Who = None,
+    team: Annotated[bool, Option("--team", help="Ask each person for a name.")] = False,
+    overlap: Annotated[
+        float | None, Option(help="The share of rows that a second person labels too.")
+    ] = None,
+    minutes: Annotated[float, Option(help="Abandoned rows come back after this long.")] = 15,
+    images: Annotated[
+        list[Path] | None, Option(metavar="FOLDER", help="Also show images from this folder.")
+    ] = None,
+    host: Annotated[
+        str | None, Option(help="Let others in by invitation, at an address such as 0.0.0.0.")
+    ] = None,
+    url: Annotated[str | None, Option(help="The address of a proxy in front of the page.")] = None,
+    port: options.Port = None,
+    no_browser: options.NoBrowser = False,
+) -> None:
+    """Label a file or a project in the browser. Run it again to go on."""
+    from nextlabel.project.create import create_project
+    from nextlabel.project.resuming import resumed
+    from nextlabel.web.server import serve
+    from nextlabel.web.site import Site
+
+    site = Site(blueprint.folder, strategy, 60 * minutes, who, team, overlap, images or ())
+    site.check()
+    if store := resumed(blueprint):
+        site.folder = store.folder or site.folder
+    elif blueprint.classes or blueprint.wishes.label or blueprint.find:
+        store = create_project(blueprint, blueprint.read(), fetch=False)
+    else:
+        site.unmade = blueprint, blueprint.read()
+        blueprint.wishes_for(site.unmade[1])  # a misspelt column is best named here
+    serve(site, store, host=host, port=port, url=url, browser=not no_browser)
+
+
+def demo_page(port: int | None, no_browser: bool) -> None:
+    from nextlabel.desk.digits import digits_project
+    from nextlabel.web.server import serve
+    from nextlabel.web.site import Site
+
+    folder = Path("digits.nextlabel")
+    serve(Site(folder), digits_project(folder), port=port, browser=not no_browser)
+
+
+def guidelines(
+    project: options.Project,
+    file: Annotated[Path | None, Argument(help="A text file that holds the new version.")] = None,
+    version: Annotated[int | None, Option(help="Show this earlier version.")] = None,
+) -> None:
+    """Show the guidelines that labellers read, or save a new version."""
+    from nextlabel.files.text import decode
+    from nextlabel.ledger.ledger import Ledger
+
+    ledger = Ledger(project)
+    if file:
+        ledger.add_guidelines(decode(file, None)[0].replace("\r\n", "\n"))
+    versions = ledger.state.guidelines
+    if (version := version or max(versions, default=0)) not in versions:
+        raise NextlabelError(
+            f"The latest version is {max(versions)}."
+            if versions
+            else "There are no guidelines yet."
+        )
+    print(f"Version {version}:", file=sys.stderr)
+    print(versions[version])

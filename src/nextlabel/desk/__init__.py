@@ -1,0 +1,1 @@
+"""Live labelling, a row at a time, in which nobody waits for the model."""

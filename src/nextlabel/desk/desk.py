@@ -1,0 +1,83 @@
+"""A project that is open for live labelling."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextlabel.desk import answering
+from nextlabel.desk.cards import Cards
+from nextlabel.desk.coach import Coach
+from nextlabel.desk.dealer import LEASE_SECONDS, Dealer
+from nextlabel.desk.worker import Worker
+from nextlabel.errors import NextlabelError
+from nextlabel.features.search import by_likeness, search
+from nextlabel.files.write import write_table
+from nextlabel.store.store import Store
+
+
+class Desk:
+    def __init__(
+        self, store: Store, strategy: str | None = None, lease: float = LEASE_SECONDS
+    ) -> None:
+        assert store.folder is not None
+        self.store, self.ledger, self.name = store, store.ledger, store.folder.stem
+        self.project: str = self.ledger.state.settings["project"]
+        self.dealer = Dealer(self.ledger, lease)
+        self.coach = Coach(self.dealer, Worker(store.folder, strategy))
+        self._cards = Cards(store.corpus, self.ledger.state.settings)
+        self._spellings = {
+            who.casefold(): who for who in self.ledger.state.people if who is not None
+        }
+
+    def open(self) -> None:
+        self.coach.start()
+
+    def close(self) -> None:
+        self.coach.stopping.set()
+        self.coach.worker.stop()
+        self.dealer.give_back()
+
+    @property
+    def cards(self) -> Cards:
+        if self._cards.corpus is not (corpus := self.store.corpus):
+            self._cards = Cards(corpus, self.ledger.state.settings)
+        return self._cards
+
+    def person(self, name: str | None) -> str | None:
+        """One spelling for each person, so that nobody gives a second opinion on their own answer."""
+        name = " ".join((name or "").split())
+        return self._spellings.setdefault(name.casefold(), name) if name else None
+
+    def known(self, row: int) -> int:
+        if not 0 <= row < self.ledger.state.rows:
+            raise NextlabelError(f"There is no row {row}.")
+        return row
+
+    def undo(self, key: str, row: int, undone: str) -> None:
+        """The row goes back to whoever was asked for it."""
+        with self.ledger.writing() as state:
+            if answering.undo(self.ledger, key, row, undone):
+                self.dealer.deal_again(row, state.holders[row])
+
+    def search(self, words: str | None, like: int | None, *, unlabelled: bool) -> np.ndarray:
+        """The rows that hold the words, nearest first if there is a row to be like."""
+        found: Any = (
+            None if like is not None and not words else search(self.cards.texts, words or "")
+        )
+        if like is not None:
+            if not self.coach.has_features:
+                raise NextlabelError("Likeness needs the features, which are still being made.")
+            ranked = by_likeness(self.store.corpus.space, self.known(like))
+            found = ranked if found is None else ranked[np.isin(ranked, found)]
+        with self.ledger.reading() as state:
+            return found[~np.isin(found, list(state.labels))] if unlabelled else found
+
+    def export(self, path: Path, *, guesses: bool) -> None:
+        if guesses:
+            self.coach.worker.submit("export", path).result()
+        else:
+            from nextlabel.learner import Learner
+            from nextlabel.project.exporting import export_frame
+
+            write_table(export_frame(Learner(self.store), guesses=False), path)

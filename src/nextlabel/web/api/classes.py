@@ -1,0 +1,86 @@
+"""Change the classes and the guidelines."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from nextlabel.errors import NextlabelError
+from nextlabel.ledger import classes as changes
+from nextlabel.ledger.state import State
+from nextlabel.web.api.shared import ClassName, Message, TheDesk
+
+router = APIRouter(tags=["classes"])
+
+
+class NewClass(Message):
+    name: ClassName
+
+
+class ClassChange(Message):
+    name: ClassName | None = None
+    description: Annotated[str | None, Field(max_length=5000)] = None
+
+
+class Merge(Message):
+    into: int
+
+
+class Guidelines(Message):
+    text: Annotated[str, Field(max_length=100_000)]
+    replaces: int | None = None
+    """The version that was edited, or 0. The change is refused if there is a later one."""
+
+
+def _name(state: State, key: int) -> Any:
+    if key not in state.classes.names:
+        raise NextlabelError("That class has been merged or removed.")
+    return state.classes.names[key]
+
+
+@router.post("/classes")
+def add_class(desk: TheDesk, new: NewClass) -> int:
+    """Add a class, and give its key."""
+    with desk.ledger.writing() as state:
+        changes.add_distinct_classes(desk.ledger, [new.name])
+        return state.classes.parse(new.name)
+
+
+@router.patch("/classes/{key}", status_code=204)
+def change_class(desk: TheDesk, key: int, change: ClassChange) -> None:
+    """Rename or describe a class. Its labels stay."""
+    with desk.ledger.writing() as state:
+        if change.description is not None:
+            changes.describe_class(desk.ledger, _name(state, key), change.description)
+        if change.name not in (None, str(_name(state, key))):
+            changes.rename_class(desk.ledger, _name(state, key), change.name)
+
+
+@router.post("/classes/{key}/merge", status_code=204)
+def merge_class(desk: TheDesk, key: int, merge: Merge) -> None:
+    """Give a class's labels to another."""
+    with desk.ledger.writing() as state:
+        changes.merge_classes(desk.ledger, [_name(state, key)], _name(state, merge.into))
+
+
+@router.delete("/classes/{key}", status_code=204)
+def remove_class(desk: TheDesk, key: int) -> None:
+    """Remove a class that has no labels."""
+    with desk.ledger.writing() as state:
+        changes.remove_classes(desk.ledger, [_name(state, key)], unlabel=False)
+
+
+@router.get("/guidelines")
+def read_guidelines(desk: TheDesk) -> dict[int, str]:
+    """The text of each version."""
+    with desk.ledger.reading() as state:
+        return dict(state.guidelines)
+
+
+@router.post("/guidelines", status_code=204)
+def write_guidelines(desk: TheDesk, new: Guidelines) -> None:
+    """Save a new version."""
+    with desk.ledger.writing() as state:
+        if new.replaces not in (None, max(state.guidelines, default=0)):
+            raise NextlabelError("Someone else has just changed the guidelines. Copy your text.")
+        desk.ledger.add_guidelines(new.text)

@@ -1,0 +1,72 @@
+"""Take rows, and answer them."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from nextlabel.desk import answering
+from nextlabel.desk.cards import Card
+from nextlabel.web.api.shared import Message, Name, Row, TheDesk
+
+router = APIRouter(tags=["labelling"])
+Key = Annotated[
+    str,
+    Field(pattern=r"^[\w.:-]{1,100}$", description="Made up by the sender. A resend is harmless."),
+]
+MOST_HELD = 50
+
+
+class Wanted(Message):
+    who: Name = None
+    holding: list[Row] = Field([], max_length=MOST_HELD)
+    """The rows that you hold already. Their leases are renewed."""
+    size: Annotated[int, Field(ge=0, le=MOST_HELD)] = 1
+    """How many rows to hold in all."""
+
+
+@dataclass(frozen=True)
+class Dealt(Card):
+    guesses: list[int]
+    """The model's likeliest classes: only among many classes, and only for some rows."""
+
+
+class Given(Message):
+    key: Key
+    who: Name = None
+    row: Row
+    value: int | None
+    """A class's key, or null to skip the row."""
+    note: Annotated[str | None, Field(max_length=10_000)] = None
+    settles: bool = False
+    """Whether to withdraw other people's answers that differ."""
+
+
+class Undo(Message):
+    key: Key
+    row: Row
+    undone: Key
+    """The key of the answer to take back."""
+
+
+@router.post("/hand")
+def deal(desk: TheDesk, wanted: Wanted) -> list[Dealt]:
+    """Those of `holding` that are still yours, then new rows. Nobody else is dealt them meanwhile."""
+    hand = desk.dealer.deal(desk.person(wanted.who), wanted.holding, wanted.size)
+    return [Dealt(**vars(card), guesses=list(hand[card.row])) for card in desk.cards.of(list(hand))]
+
+
+@router.post("/answers", status_code=204)
+def answer(desk: TheDesk, given: Given) -> None:
+    """Answer any row. The answer is on disk before this returns."""
+    who, row = desk.person(given.who), desk.known(given.row)
+    answering.answer(
+        desk.ledger, given.key, who, row, given.value, given.note, settles=given.settles
+    )
+
+
+@router.post("/undo", status_code=204)
+def undo(desk: TheDesk, undo: Undo) -> None:
+    """Put back what stood before an answer."""
+    desk.undo(undo.key, desk.known(undo.row), undo.undone)

@@ -1,0 +1,77 @@
+"""Look at rows: one by one, by search, and those that have answers."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from nextlabel.desk.cards import MOST_CHARACTERS, Card
+from nextlabel.desk.desk import Desk
+from nextlabel.desk.review import Only, Said, reviewed, rows_with_notes, said_of
+from nextlabel.web.api.shared import TheDesk
+
+router = APIRouter(tags=["rows"])
+PAGE_ROWS, SUMMARY_CHARACTERS = 30, 300
+Start = Annotated[int, Query(ge=0, lt=2**53, description="How many rows to pass over.")]
+
+
+@dataclass(frozen=True)
+class Answered(Card):
+    answers: list[Said]
+
+
+@dataclass(frozen=True)
+class Listing:
+    total: int
+    rows: list[Answered]
+
+
+def _answered(desk: Desk, rows: list[int], most: int | None) -> list[Answered]:
+    cards = desk.cards.of(rows, most)
+    return [Answered(**vars(card), answers=said_of(desk.ledger, card.row)) for card in cards]
+
+
+@router.get("/rows/{row}")
+def read_row(desk: TheDesk, row: int, whole: bool = False) -> Answered:
+    """A row and the answers that stand on it. Very long texts are cut, unless `whole`."""
+    return _answered(desk, [desk.known(row)], None if whole else MOST_CHARACTERS)[0]
+
+
+@router.get(
+    "/rows/{row}/images/{number}",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+)
+def read_image(desk: TheDesk, row: int, number: int) -> Response:
+    """One of a row's images."""
+    return Response(desk.cards.image(desk.known(row), number), media_type="image/jpeg")
+
+
+@router.get("/search")
+def search(
+    desk: TheDesk,
+    words: Annotated[str | None, Query(max_length=200)] = None,
+    like: int | None = None,
+    unlabelled: bool = True,
+    start: Start = 0,
+) -> Listing:
+    """Rows that hold all of the words. With `like`, those nearest to that row come first."""
+    found = desk.search(words, like, unlabelled=unlabelled)
+    some = found[start : start + PAGE_ROWS].tolist()
+    return Listing(len(found), _answered(desk, some, SUMMARY_CHARACTERS))
+
+
+@router.get("/history")
+def history(
+    desk: TheDesk,
+    only: Only = "all",
+    who: Annotated[str | None, Query(max_length=80)] = None,
+    value: int | None = None,
+    start: Start = 0,
+) -> Listing:
+    """Answered rows, latest first. `value` keeps those of one class."""
+    noted = rows_with_notes(desk.ledger) if only == "notes" else set()
+    with desk.ledger.reading() as state:
+        found = reviewed(state, only, desk.person(who), value, noted)
+    some = found[start : start + PAGE_ROWS]
+    return Listing(len(found), _answered(desk, some, SUMMARY_CHARACTERS))

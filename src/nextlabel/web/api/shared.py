@@ -1,0 +1,40 @@
+"""What the routes have in common."""
+
+from typing import Annotated
+
+from fastapi import Depends, Header, HTTPException, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from nextlabel.desk.desk import Desk
+from nextlabel.web.site import Site
+
+Name = Annotated[str | None, Field(max_length=80, description="Who is labelling.")]
+Row = Annotated[int, Field(ge=0, lt=2**53, description="A row's position, from 0.")]
+ClassName = Annotated[str, Field(max_length=300)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+
+async def _site(request: Request) -> Site:
+    return request.app.state.site
+
+
+TheSite = Annotated[Site, Depends(_site)]
+
+
+async def _desk(
+    site: TheSite,
+    project: Annotated[
+        str | None, Header(alias="nextlabel-project", description="Refuse any other project.")
+    ] = None,
+) -> Desk:
+    if site.desk is None:
+        raise HTTPException(409, "The project is not set up yet.")
+    if project not in (None, site.desk.project):
+        raise HTTPException(409, "Another project is now served at this address.")
+    return site.desk
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]

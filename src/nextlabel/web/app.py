@@ -1,0 +1,54 @@
+"""Put the page, the API and their guard together."""
+
+import mimetypes
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from nextlabel.errors import NextlabelError
+from nextlabel.ledger.schema import Unavailable
+from nextlabel.web.api import classes, labelling, progress, rows, setup
+from nextlabel.web.guard import Access, Guard
+from nextlabel.web.site import Site
+
+MOST_BYTES = 2**21
+
+
+def create_app(site: Site, access: Access) -> ASGIApp:
+    app = FastAPI(
+        title="nextlabel",
+        version=version("nextlabel"),
+        description="On a server that printed an invitation link, send its token as a Bearer token. "
+        "An error has its cause in `detail`. After a status of 500 or more, send the request again.",
+        docs_url=None,  # these pages would load scripts from elsewhere
+        redoc_url=None,
+        max_body_size=MOST_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers={
+            NextlabelError: _refused,
+            OSError: _refused,
+            RequestValidationError: _malformed,
+        },
+    )
+    app.state.site = site
+    for part in (setup, labelling, rows, classes, progress):
+        app.include_router(part.router, prefix="/api")
+    mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return Guard(app, access)
+
+
+async def _refused(request: Request, error: Exception) -> JSONResponse:
+    is_passing = isinstance(error, Unavailable | OSError)
+    return JSONResponse({"detail": str(error)}, 503 if is_passing else 400)
+
+
+async def _malformed(request: Request, error: RequestValidationError) -> JSONResponse:
+    """Without the input, which may not even be text that can be sent back."""
+    faults = [{name: fault[name] for name in ("loc", "msg", "type")} for fault in error.errors()]
+    return JSONResponse({"detail": faults}, 422)

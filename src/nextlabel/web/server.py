@@ -1,0 +1,101 @@
+"""Listen on a port, say where, and serve until interrupted."""
+
+import errno
+import signal
+import socket
+import threading
+import webbrowser
+import zlib
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.notes import detail
+from nextlabel.store.store import Store
+from nextlabel.web.app import create_app
+from nextlabel.web.guard import LOOPBACK, Access
+from nextlabel.web.site import Site
+
+FIRST_PORT, PORTS = 8600, 200
+EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+def serve(
+    site: Site,
+    store: Store | None,
+    *,
+    host: str | None = None,
+    port: int | None = None,
+    url: str | None = None,
+    browser: bool = True,
+) -> None:
+    access = _access(site, host, url)
+    with _listen(host or "127.0.0.1", port, site) as listener:
+        query = f"/?token={access.token}" if access.token else "/"
+        near = "127.0.0.1" if not host or host == "0.0.0.0" else "::1" if host == "::" else host
+        far = socket.gethostname() if host in EVERY_ADDRESS else near
+        own, shared = (
+            f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
+            for name in (near, far)
+        )
+        config = uvicorn.Config(
+            create_app(site, access),
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            lifespan="off",
+            proxy_headers=False,
+            timeout_keep_alive=60,
+            timeout_graceful_shutdown=3,
+        )
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            if store is not None:
+                site.open(store)
+            print((access.public_origin or shared) + query, flush=True)
+            if access.token:
+                detail(
+                    "That is the invitation: whoever has it can read, label and export the rows."
+                )
+            detail("Every answer is saved as it is given. Stop with Ctrl-C.")
+            if browser:  # a text browser would hold this thread until it is closed
+                threading.Thread(target=webbrowser.open, args=[own + query], daemon=True).start()
+            with suppress(KeyboardInterrupt):
+                uvicorn.Server(config).run([listener])
+        finally:
+            if site.desk:
+                site.desk.close()
+
+
+def _access(site: Site, host: str | None, url: str | None) -> Access:
+    if not host and not url:
+        return Access()
+    public = urlsplit(url or "")
+    is_origin = (
+        public.scheme in ("http", "https") and public.hostname and not public.path.strip("/")
+    )
+    if url and not is_origin:
+        raise NextlabelError(f"--url is an address such as https://example.org: got {quoted(url)}.")
+    machine = socket.gethostname().lower()
+    names = {machine, f"{machine}.local", (host or machine).lower(), public.hostname or machine}
+    origin = url and f"{public.scheme}://{public.netloc.lower()}"
+    return Access(LOOPBACK | names, site.invite(), origin)
+
+
+def _listen(host: str, port: int | None, site: Site) -> socket.socket:
+    """A project keeps to its own port, since a browser keeps unsent answers by port."""
+    usual = FIRST_PORT + zlib.crc32(bytes(site.folder.resolve())) % PORTS
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for number in [*range(usual, usual + 10), 0] if port is None else [port]:
+        try:
+            listener = socket.create_server((host, number), family=family)
+        except OSError as error:
+            cause = error
+            if error.errno != errno.EADDRINUSE:
+                break
+        else:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise NextlabelError(f"Cannot listen on {host}, port {number}: {cause.strerror}.")

@@ -1,0 +1,66 @@
+"""What a server serves: a file that awaits its set-up, and then a project."""
+
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nextlabel.desk.dealer import LEASE_SECONDS
+from nextlabel.desk.desk import Desk
+from nextlabel.errors import NextlabelError
+from nextlabel.files.table import Table
+from nextlabel.project.create import Blueprint
+from nextlabel.store.store import Store
+
+INVITATION = "invitation"
+
+
+@dataclass
+class Site:
+    folder: Path
+    strategy: str | None = None
+    lease: float = LEASE_SECONDS
+    who: str | None = None
+    team: bool = False
+    overlap: float | None = None
+    images: Sequence[Path] = ()
+    unmade: tuple[Blueprint, Table] | None = None
+    desk: Desk | None = None
+    token: str | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def invite(self) -> str:
+        """The project keeps its token, so that links outlast a restart."""
+        path = self.folder / INVITATION
+        self.token = (path.is_file() and path.read_text().strip()) or secrets.token_urlsafe(24)
+        return self.token
+
+    def open(self, store: Store) -> None:
+        settings = store.ledger.state.settings
+        if self.overlap not in (None, settings.get("overlap")):
+            store.ledger.set(overlap=self.overlap)
+        if self.images:
+            store.ledger.set(images=[str(folder.resolve()) for folder in self.images])
+        if self.token:
+            (self.folder / INVITATION).touch(0o600)
+            (self.folder / INVITATION).write_text(self.token)
+        self.desk, self.unmade = Desk(store, self.strategy, self.lease), None
+        self.desk.open()
+
+    def needs_names(self, desk: Desk) -> bool:
+        state = desk.ledger.state
+        return bool(self.team or self.token or state.settings.get("overlap") or any(state.people))
+
+    def check(self) -> None:
+        if not 0 <= (self.overlap or 0) <= 1:
+            raise NextlabelError(f"--overlap is a share from 0 to 1: got {self.overlap}.")
+        if not self.lease > 0:
+            raise NextlabelError("--minutes must be above 0.")
+        for folder in self.images:
+            if not folder.is_dir():
+                raise NextlabelError(f"--images takes a folder, and there is no folder {folder}.")
+        if self.strategy:
+            from nextlabel.strategies.strategy import Strategy
+
+            Strategy.of(self.strategy)

@@ -1,0 +1,71 @@
+// A row, set out in full or as a line in a list.
+
+import { get } from "./api.js";
+import { complain, el } from "./dom.js";
+import { nameOf } from "./project.js";
+
+const CELL_CHARACTERS = 40;
+const BRIEF_CHARACTERS = 280;
+const LISTED_CHARACTERS = 400;
+
+const imagePath = (card, field) => `rows/${card.row}/images/${field.image}`;
+const texts = (card) => card.fields.filter((field) => field.image === null);
+
+/** Images start to load at once, so a row that is set out ahead of its turn is ready for it. */
+export function fullCard(card) {
+  const isAlone = card.fields.length === 1;
+  const field = (one, at) => {
+    const kind = one.image === null ? textKind(one.text ?? "", card.fields.length) : "picture";
+    const value = one.image === null ? text(card, one, at) : image(card, one);
+    return el("div", { class: kind }, el("dt", { hidden: isAlone }, one.name), value);
+  };
+  return el(
+    "div",
+    { class: "row" },
+    el("div", { class: "id" }, `Row ${card.id}`),
+    answers(card),
+    el("dl", {}, card.fields.map(field)),
+  );
+}
+
+function textKind(text, fields) {
+  if (text.length <= CELL_CHARACTERS && fields > 2) return "cell";
+  return text.length <= BRIEF_CHARACTERS && fields <= 2 ? "prose brief" : "prose";
+}
+
+function text(card, field, at) {
+  if (!field.text?.trim()) return el("dd", { class: "muted" }, el("i", {}, "empty"));
+  const value = el("dd", { dir: "auto" }, field.text);
+  const showAll = async () =>
+    (value.textContent = (await get(`rows/${card.row}`, { whole: true })).fields[at].text);
+  if (field.cut) value.append("… ", el("button", { onclick: () => showAll().catch(complain) }, "Show all"));
+  return value;
+}
+
+function image(card, field) {
+  const path = imagePath(card, field);
+  const explain = (error) => value.replaceChildren(el("i", { class: "muted" }, error.message));
+  const onerror = () => get(path).catch(explain);
+  const value = el("dd", {}, el("img", { src: `api/${path}`, alt: `${field.name} of row ${card.id}`, onerror }));
+  return value;
+}
+
+function answers(card) {
+  const said = ({ who, source, value, note }) => {
+    const by = source === "import" ? "imported" : source === "judge" ? `judge ${who}` : who;
+    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value)), note && el("bdi", {}, ` – ${note}`));
+  };
+  return card.answers?.length ? el("span", { class: "said" }, card.answers.map(said)) : null;
+}
+
+export function briefCard(card) {
+  const picture = card.fields.find((field) => field.image !== null);
+  const cells = texts(card).filter((field) => field.text);
+  const line = cells.map(({ name, text }) => (texts(card).length > 2 ? `${name}: ${text}` : text)).join(" · ");
+  const isCut = line.length > LISTED_CHARACTERS || cells.some((field) => field.cut);
+  return [
+    picture && el("img", { src: `api/${imagePath(card, picture)}`, alt: "", loading: "lazy" }),
+    el("span", { dir: "auto" }, line.slice(0, LISTED_CHARACTERS), isCut && "…"),
+    el("span", { class: "bar small" }, answers(card), el("span", { class: "muted" }, `Row ${card.id}`)),
+  ];
+}

@@ -1,0 +1,41 @@
+// Answers so far, and the queue of rows on which people differ.
+
+import { get } from "./api.js";
+import { $, complain, counted, option } from "./dom.js";
+import { startVisit } from "./labelling.js";
+import { listing } from "./listing.js";
+import { me, project, watch } from "./project.js";
+
+const load = listing("history", "history", () => ({
+  only: $("history-only").value,
+  value: $("history-class").value,
+  who: me.name,
+}));
+
+async function settle() {
+  const seen = new Set();
+  const next = async () => {
+    const { rows } = await get("history", { only: "conflicts" });
+    const card = rows.find(({ row }) => !seen.has(row));
+    seen.add(card?.row);
+    return card ? [await get(`rows/${card.row}`)] : [];
+  };
+  const cards = await next();
+  if (cards.length) startVisit("People differ on this row. Your answer settles it.", cards, "history", next);
+}
+
+$("history-filters").addEventListener("change", load);
+$("settle").addEventListener("click", () => settle().catch(complain));
+watch(
+  () => project.status.conflicts,
+  () => {
+    $("settle").hidden = !project.status.conflicts;
+    $("settle").textContent = `Settle ${counted(project.status.conflicts, "conflict")}`;
+  },
+);
+watch(
+  () => project.classes.map(({ key, name }) => [key, name]),
+  () => $("history-class").replaceChildren(option("", "any"), ...project.classes.map((one) => option(one.key, one.name))),
+);
+
+export const history = { enter: load };

@@ -1,0 +1,26 @@
+// Which view is on show. Each has `enter`, and perhaps `leave`.
+
+import { $ } from "./dom.js";
+
+export const views = {};
+export let current = null;
+
+export function go(name, ...given) {
+  if (name !== current) views[current]?.leave?.();
+  if (location.hash !== `#${name}`) history[current ? "pushState" : "replaceState"](null, "", `#${name}`);
+  current = name;
+  for (const one of Object.keys(views)) $(`view-${one}`).hidden = one !== name;
+  for (const link of $("views").children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  $(`view-${name}`).querySelector("h2[tabindex]")?.focus();
+  views[name].enter(...given);
+}
+
+export function goByAddress() {
+  const name = location.hash.slice(1);
+  go(Object.hasOwn(views, name) ? name : "label");
+}
+
+export function goBy(steps) {
+  const names = Object.keys(views);
+  go(names.at((names.indexOf(current) + steps) % names.length));
+}

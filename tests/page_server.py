@@ -1,0 +1,61 @@
+"""A real `nextlabel label` process, for tests and benchmarks."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import httpx
+from playwright.sync_api import sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+class Server:
+    def __init__(self, *arguments, port=0):
+        self.arguments = arguments
+        command = [sys.executable, "-m", "nextlabel", *arguments, "--no-browser", "--port", port]
+        self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+        self.link = self.process.stdout.readline().strip()
+        self.port = urlsplit(self.link).port
+        assert self.port, "the server did not start"
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = self.client()
+
+    def client(self):
+        return httpx.Client(base_url=f"{self.url}/api", timeout=90, trust_env=False, verify=False)
+
+    def get(self, path, **query):
+        return self.http.get(path, params=query).raise_for_status().json()
+
+    def post(self, path, **body):
+        reply = self.http.post(path, json=body).raise_for_status()
+        return reply.json() if reply.content else None
+
+    def wait_for_the_model(self):
+        until(lambda: self.get("project")["model"] is None, 600)
+
+    def stop(self, *, kill=False):
+        self.http.close()
+        self.process.kill() if kill else self.process.terminate()
+        self.process.communicate()
+        return self.process.returncode
+
+
+def until(holds, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := holds()):
+        assert time.monotonic() < deadline, "it never came to pass"
+        time.sleep(0.05)
+    return found
+
+
+@contextmanager
+def chromium():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from page_server import Server
 
 from nextlabel.cli import main
 
@@ -55,6 +56,21 @@ def cli(capsys):
         return outcome
 
     return run
+
+
+@pytest.fixture
+def serve():
+    """Start a command that serves the page, in a process of its own."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Server(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        if server.process.poll() is None:
+            server.stop()
 
 
 @pytest.fixture

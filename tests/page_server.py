@@ -20,8 +20,8 @@ class Server:
         command = [sys.executable, "-m", "nextlabel", *arguments, "--no-browser", "--port", port]
         self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
         self.link = self.process.stdout.readline().strip()
-        self.port = urlsplit(self.link).port
-        assert self.port, "the server did not start"
+        self.port = port or urlsplit(self.link).port
+        assert self.link, "the server did not start"
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client()
 

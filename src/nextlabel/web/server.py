@@ -59,6 +59,8 @@ def serve(
                 detail(
                     "That is the invitation: whoever has it can read, label and export the rows."
                 )
+            if (access.public_origin or shared) != own:
+                detail(f"On this machine, the page is at {own}.")
             detail("Every answer is saved as it is given. Stop with Ctrl-C.")
             if browser:  # a text browser would hold this thread until it is closed
                 threading.Thread(target=webbrowser.open, args=[own + query], daemon=True).start()

@@ -7,6 +7,7 @@ import { nameOf } from "./project.js";
 const CELL_CHARACTERS = 40;
 const BRIEF_CHARACTERS = 280;
 const LISTED_CHARACTERS = 400;
+const SMALLEST_IMAGE = 200;
 
 const imagePath = (card, field) => `rows/${card.row}/images/${field.image}`;
 const texts = (card) => card.fields.filter((field) => field.image === null);
@@ -46,7 +47,9 @@ function image(card, field) {
   const path = imagePath(card, field);
   const explain = (error) => value.replaceChildren(el("i", { class: "muted" }, error.message));
   const onerror = () => get(path).catch(explain);
-  const value = el("dd", {}, el("img", { src: `api/${path}`, alt: `${field.name} of row ${card.id}`, onerror }));
+  const onload = ({ target }) => (target.style.maxHeight = `${Math.max(2 * target.naturalHeight, SMALLEST_IMAGE)}px`);
+  const alt = `${field.name} of row ${card.id}`;
+  const value = el("dd", {}, el("img", { src: `api/${path}`, alt, onerror, onload }));
   return value;
 }
 

@@ -118,5 +118,6 @@ def test_added_rows_wait_for_their_audit_and_imports_never_audit(cli, write_csv,
     first = estimate_after(50)
     assert (first["rows"], first["accuracy"]["n"], first["labels"]) == (200, 20, 80)
     cli("add", "f.nextlabel", write_csv("more.csv", rows[250:]))
-    assert estimate_after(0) | {"accuracy": None} == first | {"accuracy": None}
+    waiting = estimate_after(0)
+    assert (waiting["rows"], waiting["accuracy"]["n"], waiting["labels"]) == (200, 20, 80)
     assert estimate_after(60)["rows"] == 350

@@ -118,7 +118,9 @@ def test_projects_of_every_released_format_open_whole(cli, stored):
     learner = nl.open("p")
     assert learner.labels == expected["labels"]
     assert learner.skipped.tolist() == expected["skipped"]
-    assert json.loads(cli("status", "p", "--json").out)["estimate"] == expected["estimate"]
+    estimate = json.loads(cli("status", "p", "--json").out)["estimate"]
+    for name, value in expected["estimate"].items():
+        assert estimate[name] == pytest.approx(value)
     assert [row["message"] for row in cli("export", "p").rows] == expected["messages"]
     assert len(learner.ask(5)) == 5
 

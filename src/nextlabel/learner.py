@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from nextlabel.audit.estimate import Estimate, estimate_from_audit
+from nextlabel.audit.figures import Figures
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.search import search
+from nextlabel.files.write import check_writable
 from nextlabel.ledger import classes as class_changes
 from nextlabel.ledger.answers import Told, record_answers, retract
 from nextlabel.ledger.records import Answer
@@ -20,12 +22,17 @@ from nextlabel.loop import asking
 from nextlabel.loop.fitting import NO_MODEL, Fitter, Snapshot, likeliest
 from nextlabel.loop.oracle import consult
 from nextlabel.loop.release import release_if_done
+from nextlabel.loop.review import take_census
+from nextlabel.loop.reviewing import Reviewing
+from nextlabel.loop.systems import read_systems
 from nextlabel.loop.testing import estimate_from_test
 from nextlabel.models.accept import as_estimator
 from nextlabel.models.training import reads_text
 from nextlabel.notes import counted, note
 from nextlabel.pools.containers import Rows, take
 from nextlabel.pools.ids import as_list, in_order
+from nextlabel.report.project import write_report
+from nextlabel.store.groups import grouping, record_groups
 from nextlabel.store.pools import create_or_resume
 from nextlabel.store.store import Store
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
@@ -34,7 +41,7 @@ from nextlabel.tasks.classes import SKIP, name_array
 LEASE_SECONDS = 7 * 24 * 3600
 
 
-class Learner:
+class Learner(Reviewing):
     """Picks rows to label from a pool, keeps the answers, and fits a model when one is needed.
 
     `pool` is an array, a sparse matrix, a DataFrame or a list of texts. Without `classes`, any
@@ -43,6 +50,7 @@ class Learner:
     `features`, models learn from those while `rows` still shows the pool. With `path`, everything
     is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
+    `group`, a column's name or a value for each row, keeps related rows on one side of the audit.
 
     >>> x = np.linspace(-1, 1, 200)[:, None]
     >>> learner = Learner(x, classes=["low", "high"])
@@ -66,6 +74,7 @@ class Learner:
         use: Sequence[Any] = (),
         ignore: Sequence[Any] = (),
         audit: float | None = None,
+        group: Any = None,
         seed: int | None = None,
         path: str | PathLike[str] | None = None,
     ) -> None:
@@ -83,10 +92,13 @@ class Learner:
                 encoder = "none"  # the pipeline reads the text itself: spare the download
             corpus = Corpus.of(pool, features, encoder=encoder, classes=names or ())
             corpus.choose_columns(as_list(use), as_list(ignore))
+            groups = grouping(corpus, group)
             if path is None:
                 self.store = Store.in_memory(corpus, names, audit or 0.0, seed or 0)
+                if groups is not None:
+                    record_groups(self.store.ledger, groups)
             else:
-                self.store = create_or_resume(Path(path), corpus, names, audit, seed)
+                self.store = create_or_resume(Path(path), corpus, names, audit, seed, groups)
         self.ledger, self.fitter = self.store.ledger, Fitter(self.store, model)
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
@@ -212,13 +224,26 @@ class Learner:
             raise NextlabelError(snapshot.failure or NO_MODEL)
         return snapshot.trained.standalone(snapshot.corpus)
 
-    def estimate(self, test: tuple[Any, Any] | None = None) -> Estimate:
-        """The model's accuracy with a 95% interval, from the audit or from a random `(X, y)`."""
-        if test is None:
-            record = self.fitter.current(fit=bool(self.ledger.state.settings["audit"])).record
-            with self.ledger.reading() as state:
-                return estimate_from_audit(state, record)
-        return estimate_from_test(self._predicting(None)[0], self.ledger.state.classes, test)
+    def estimate(self, test: tuple[Any, Any] | None = None, *, systems: Any = None) -> Estimate:
+        """Accuracy and each class's figures, with 95% intervals, from the audit or a random `(X, y)`.
+
+        The audit also scores `systems`: names of columns, or `{"name": a prediction for each row}`.
+        """
+        if test is not None:
+            if systems is not None:
+                raise NextlabelError("Other systems are scored on the audit, not on test rows.")
+            return estimate_from_test(self._predicting(None)[0], self.ledger.state.classes, test)
+        snapshot = self.fitter.current(fit=bool(self.ledger.state.settings["audit"]))
+        take_census(self.ledger, snapshot)
+        with self.ledger.reading() as state:
+            return estimate_from_audit(state, snapshot.record, read_systems(self.store, systems))
+
+    def report(self, path: str | PathLike[str], *, systems: Any = None) -> Figures:
+        """Write the figures, with plots, as one HTML file that needs nothing else."""
+        check_writable(path := Path(path), (".html", ".htm"))
+        found = self.figures(systems=systems)
+        write_report(self.ledger, found, path)
+        return found
 
     def status(self) -> Status:
         """Counts of rows and classes. It never fits."""

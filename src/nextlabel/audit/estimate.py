@@ -1,22 +1,53 @@
 """How good a fit is, from the audit alone."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from nextlabel.audit.reserve import reserve
-from nextlabel.errors import NextlabelError
+from nextlabel.audit import scoring
+from nextlabel.audit.sample import (
+    FEWEST_ANSWERS,
+    Sample,
+    classes_at,
+    described_rows,
+    enough_answers,
+    resolved_run,
+)
+from nextlabel.audit.sample import NoEstimate as NoEstimate
+from nextlabel.audit.shares import file_shares
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
-from nextlabel.notes import counted
-from nextlabel.statistics.intervals import Interval, proportion
+from nextlabel.statistics.intervals import Interval
+from nextlabel.tasks.classes import Classes
 
-FEWEST_ANSWERS = 10
+MODEL, JUDGE = "model", "judge"
+Systems = Mapping[str, Mapping[int, int | None]]
+"""For each system's name, the class that it gives each row."""
 
 
-class NoEstimate(NextlabelError):
-    """There is no random sample to estimate from, or not yet."""
+@dataclass(frozen=True)
+class ClassFigures:
+    key: int
+    name: Any
+    precision: Interval | None
+    """None until the model gives this class to a sampled row."""
+    recall: Interval | None
+    """None until a sampled row has this class."""
+    share: Interval
+    taken_for: list[tuple[int, int]]
+    """The classes that the model gives to this one's sampled rows, and how often."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first system's accuracy less the second's, on the same rows."""
+
+    first: str
+    second: str
+    accuracy: Interval
 
 
 @dataclass(frozen=True)
@@ -30,72 +61,166 @@ class Estimate:
     """How many rows the figures describe."""
     frozen: bool = False
     """Whether this is the last estimate from before the reserve was released."""
+    classes: list[ClassFigures] = field(default_factory=list)
+    narrowed_by: str | None = None
+    """Whose guesses narrowed the shares: the model's or the judge's."""
+    groups: int | None = None
+    """How many groups the sample is from, if rows are grouped."""
+    systems: dict[str, Interval] = field(default_factory=dict)
+    """The accuracy of the user's own systems, and of the judge."""
+    differences: list[Difference] = field(default_factory=list)
+    calibration: list[tuple[float, Interval]] = field(default_factory=list)
+    """The mean confidence and the accuracy, in bands of confidence."""
+
+    @property
+    def precision(self) -> dict[Any, Interval | None]:
+        return {one.name: one.precision for one in self.classes}
+
+    @property
+    def recall(self) -> dict[Any, Interval | None]:
+        return {one.name: one.recall for one in self.classes}
+
+    @property
+    def shares(self) -> dict[Any, Interval]:
+        return {one.name: one.share for one in self.classes}
+
+    def difference(self, first: str, second: str = MODEL) -> Interval:
+        """The first system's accuracy less the second's."""
+        for one in self.differences:
+            if (one.first, one.second) == (first, second):
+                return one.accuracy
+            if (one.second, one.first) == (first, second):
+                found = one.accuracy
+                return Interval(-found.value, -found.high, -found.low, found.n)
+        raise NoEstimate(f"{first!r} and {second!r} were not scored on the same rows.")
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def resolved_run(state: State, fit: Fit | None = None) -> tuple[list[int], int]:
-    """The longest answered run of keys, and the end of the rows that it samples.
+def _thawed(stored: dict[str, Any], classes: Classes) -> Estimate:
+    """A frozen estimate, with today's class names. One of format 1 has only the accuracy."""
 
-    Added rows join once their own audit has caught up, which is when they make the run no shorter.
-    With a fit, the run also ends at the first row that it did not predict.
-    """
-    order = reserve(state)
-    answered = [row for row in state.audited if row in state.standing]
-    answered = [row for row in answered if fit is None or row in fit.predictions]
-    waiting = ~np.isin(order, answered)
-    best: tuple[list[int], int] = [], state.rows
-    for end in dict.fromkeys(arrival.total_rows for arrival in state.arrivals):
-        within = order < end
-        run = order[within][: int(np.append(waiting[within], True).argmax())]
-        if len(run) >= len(best[0]):
-            best = run.tolist(), end
-    return best
+    def interval(found: Any) -> Any:
+        return found and Interval(**found)
+
+    return Estimate(
+        interval(stored["accuracy"]),
+        stored["labels"],
+        stored["rows"],
+        True,
+        [
+            ClassFigures(
+                one["key"],
+                classes.names.get(one["key"], one["name"]),
+                interval(one["precision"]),
+                interval(one["recall"]),
+                interval(one["share"]),
+                [(key, count) for key, count in one["taken_for"]],
+            )
+            for one in stored.get("classes", ())
+        ],
+        stored.get("narrowed_by"),
+        stored.get("groups"),
+        {name: interval(found) for name, found in stored.get("systems", {}).items()},
+        [
+            Difference(one["first"], one["second"], interval(one["accuracy"]))
+            for one in stored.get("differences", ())
+        ],
+        [(mean, interval(found)) for mean, found in stored.get("calibration", ())],
+    )
 
 
-def estimate_from_audit(state: State, fit: Fit | None) -> Estimate:
+def estimate_from_audit(state: State, fit: Fit | None, systems: Systems | None = None) -> Estimate:
     try:
-        return _running_estimate(state, fit)
+        return _running_estimate(state, fit, systems or {})
     except NoEstimate:
-        if (frozen := state.frozen_estimate) is None:
+        if state.frozen_estimate is None:
             raise
-        return Estimate(Interval(**frozen["accuracy"]), frozen["labels"], frozen["rows"], True)
+        if systems:
+            raise NoEstimate("The audit is over, so it can score no other system.") from None
+        return _thawed(state.frozen_estimate, state.classes)
 
 
-def _running_estimate(state: State, fit: Fit | None) -> Estimate:
-    if state.sought is not None:
-        raise NoEstimate("A screening project has no audit, which would hide what it looks for.")
-    if not state.settings["audit"]:
-        raise NoEstimate(
-            "No rows are reserved for an audit, and labels that a model chose are no fair sample. "
-            "Start with audit=0.15, or pass test=(X, y)."
-        )
-    if state.released_rows == state.rows > 0:
-        raise NoEstimate("The reserve was released with too few audit answers for an estimate.")
-    if len(order := reserve(state)) < FEWEST_ANSWERS:
-        raise NoEstimate(
-            f"There are too few unlabelled rows for an audit: {len(order)} are reserved."
-        )
-    run, _ = resolved_run(state)
-    if (short := FEWEST_ANSWERS - sum(row in state.labels for row in run)) > 0:
-        blocked = not state.audited.isdisjoint(state.pending())
-        raise NoEstimate(
-            f"Not yet: the audit needs {counted(short, 'more answer')}. "
-            + ("Some of the pending rows count towards it." if blocked else "Keep labelling.")
-        )
+def scored_sample(state: State, fit: Fit | None) -> Sample:
+    """The audit's answers, as far as the fit predicted them."""
+    enough_answers(state)
     if fit is None:
         raise NoEstimate("Not yet: no model is fitted. The next ask or export fits one.")
-    run, end = resolved_run(state, fit)
-    outcomes = [
-        state.classes.current(fit.predictions[row]) == state.labels[row]
-        if row in state.labels
-        else None
-        for row in run
-    ]
-    right, wrong = outcomes.count(True), outcomes.count(False)
-    if right + wrong < FEWEST_ANSWERS:
+    sample = resolved_run(state, fit.predictions)
+    if sample.known.sum() < FEWEST_ANSWERS:
         raise NoEstimate("Not yet: the last fit is older than the audit. Ask or export to refit.")
-    start = state.released_rows
-    described = end - start - sum(start <= row < end for row in state.imported)
-    return Estimate(proportion(right, wrong, outcomes.count(None)), fit.labels, described)
+    return sample
+
+
+def _running_estimate(state: State, fit: Fit | None, systems: Systems) -> Estimate:
+    sample = scored_sample(state, fit)
+    assert fit is not None
+    predicted = classes_at(state, fit.predictions, sample.rows)
+    shares, narrowed_by = file_shares(state, sample, fit)
+    rows = len(described_rows(state, sample.end))
+    percent = np.array([fit.confidence.get(row, -1) for row in sample.rows.tolist()])
+    accuracies, differences = _other_systems(state, sample, predicted, systems)
+    return replace(
+        estimate_of(sample, predicted, state.classes.names, shares, fit.labels, rows),
+        narrowed_by=narrowed_by,
+        groups=None if sample.groups is None else len(np.unique(sample.groups)),
+        systems=accuracies,
+        differences=differences,
+        calibration=scoring.calibration(sample, predicted, percent),
+    )
+
+
+def estimate_of(
+    sample: Sample,
+    predicted: np.ndarray,
+    names: Mapping[int, Any],
+    shares: Sequence[Interval],
+    labels: int,
+    rows: int,
+) -> Estimate:
+    taken_for: dict[int, list[tuple[int, int]]] = {}
+    for (key, given), count in sorted(scoring.confusion(sample, predicted).items()):
+        taken_for.setdefault(key, []).append((given, count))
+    classes = [
+        ClassFigures(
+            key,
+            name,
+            scoring.precision(sample, predicted, key),
+            scoring.recall(sample, predicted, key),
+            share,
+            taken_for.get(key, []),
+        )
+        for (key, name), share in zip(names.items(), shares, strict=True)
+    ]
+    accuracy = scoring.accuracy(sample, predicted)
+    assert accuracy is not None
+    return Estimate(accuracy, labels, rows, classes=classes)
+
+
+def _other_systems(
+    state: State, sample: Sample, predicted: np.ndarray, systems: Systems
+) -> tuple[dict[str, Interval], list[Difference]]:
+    """A system is wrong where it gives no class. The judge is scored where it was consulted."""
+    everywhere = np.ones(len(sample), bool)
+    said = {
+        name: (classes_at(state, keys, sample.rows), everywhere) for name, keys in systems.items()
+    }
+    judged = classes_at(
+        state, {row: state.judgement(row) for row in sample.rows.tolist()}, sample.rows
+    )
+    if (sample.known & (judged >= 0)).sum() >= FEWEST_ANSWERS:
+        said[JUDGE] = judged, judged >= 0
+    accuracies = {
+        name: found
+        for name, (keys, where) in said.items()
+        if (found := scoring.accuracy(sample[where], keys[where]))
+    }
+    differences = []
+    for (first, (ours, here)), (second, (theirs, there)) in combinations(
+        [*said.items(), (MODEL, (predicted, everywhere))], 2
+    ):
+        both = here & there
+        lead = scoring.difference(sample[both], ours[both], theirs[both])
+        differences.append(Difference(first, second, lead))
+    return accuracies, differences

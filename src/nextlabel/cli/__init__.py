@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import classes, labelling, projects, simulating, status, strategies
+from nextlabel.cli import classes, figures, labelling, projects, simulating, status, strategies
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -24,6 +24,9 @@ for command in (
     labelling.ask,
     labelling.tell,
     status.status,
+    figures.report,
+    figures.certify,
+    figures.recheck,
     labelling.export,
     projects.add,
     labelling.predict,

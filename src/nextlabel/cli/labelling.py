@@ -93,19 +93,26 @@ def tell(
     sheet: options.Worksheet = None,
 ) -> None:
     """Record a sheet's answers: all of them, or none."""
+    from nextlabel.audit.certificate import certificate_of, open_attempt
+    from nextlabel.audit.wording import of_certificate
     from nextlabel.project.telling import tell_sheet
     from nextlabel.store.store import Store
 
     reading = options.reading(header_row, sep, encoding, sheet)
-    told = tell_sheet(Store.open(project), answers, reading, who, overrule=overrule)
+    store = Store.open(project)
+    attempt = open_attempt(store.ledger.state)
+    told = tell_sheet(store, answers, reading, who, overrule=overrule)
     others = {
         "corrected": told.corrected,
+        "confirmed": told.confirmed,
         "skipped": told.skipped,
         "already known": told.known,
         "left blank": told.blank,
     }
     rest = "".join(f", {number:,} {what}" for what, number in others.items() if number)
     print(f"Recorded {counted(told.labelled, 'new label')}{rest}.")
+    if attempt:
+        print(of_certificate(certificate_of(store.ledger.state, attempt)))
     if told.superseded:
         note(
             f"Passed over {counted(told.superseded, 'answer')} told before and corrected "

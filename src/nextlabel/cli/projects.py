@@ -41,6 +41,10 @@ def init(
     audit: Annotated[
         float, Option(help="The share of rows and asks set aside to measure accuracy.")
     ] = 0.15,
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Keep rows that share this cell on one side of the audit."),
+    ] = None,
     seed: options.Seed = 0,
     dates: options.Dates = None,
     header_row: options.HeaderRow = None,
@@ -59,7 +63,7 @@ def init(
         file,
         folder,
         classes=[name for name in names if name.strip()],
-        wishes=Wishes(id_column, label, use or [], ignore or [], show or [], dates),
+        wishes=Wishes(id_column, label, use or [], ignore or [], show or [], dates, group),
         reading=options.reading(header_row, sep, encoding, sheet),
         features=features,
         encoder=encoder,
@@ -90,6 +94,8 @@ def add(
     sheet: options.Worksheet = None,
 ) -> None:
     """Add a file's new rows, and update those that changed."""
+    from nextlabel.audit.figures import new_rows_notice
+    from nextlabel.loop.new_rows import compare_new_rows
     from nextlabel.project.adding import add_file
     from nextlabel.store.store import Store
 
@@ -101,6 +107,9 @@ def add(
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)
     print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
+    compare_new_rows(store)
+    if added.new and (notice := new_rows_notice(store.ledger.state)):
+        note(notice)
     if added.changed_labelled:
         note(
             f"These rows changed after they were labelled, and keep their labels: "

@@ -2,46 +2,60 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from nextlabel.cli import options
 from nextlabel.errors import listed
 from nextlabel.notes import counted
 
 if TYPE_CHECKING:
-    from nextlabel.audit.estimate import Estimate
     from nextlabel.ledger.status import Status
 
+Systems = Annotated[
+    list[str] | None,
+    Option("--system", metavar="COL", help="Also score this column of predictions. Repeatable."),
+]
 
-def status(project: options.Project, as_json: options.Json = False) -> None:
-    """Show what is labelled, and how accurate the model is."""
-    from nextlabel.audit.estimate import NoEstimate, estimate_from_audit
+
+def status(project: options.Project, as_json: options.Json = False, system: Systems = None) -> None:
+    """Show what is labelled, how good the model is, and whether to go on."""
+    from nextlabel.audit.figures import figures
     from nextlabel.ledger.ledger import Ledger
     from nextlabel.ledger.status import status
 
-    ledger = Ledger(project)
-    with ledger.reading() as state:
-        now, fit, estimate, why_not = status(ledger), ledger.last_fit(), None, None
-        try:
-            estimate = estimate_from_audit(state, fit)
-        except NoEstimate as reason:
-            why_not = str(reason)
+    ledger, systems = Ledger(project), None
+    if system:  # only this needs the rows
+        from nextlabel.loop.systems import read_systems
+        from nextlabel.store.store import Store
+
+        systems = read_systems(Store(ledger, project.absolute()), system)
+    with ledger.reading():
+        now, found = status(ledger), figures(ledger, systems).to_json()
     if as_json:
-        figures = {"estimate": estimate and estimate.to_json(), "no_estimate": why_not}
-        print(json.dumps(asdict(now) | figures, indent=1))
+        print(json.dumps(asdict(now) | found, indent=1))
         return
     print(_progress(now))
     print(class_table(now))
-    if estimate is None:
-        print(f"Accuracy: unknown. {why_not}")
-        return
-    print(_accuracy(estimate, now))
-    if fit and not estimate.frozen and fit.settings["model"] != "default":
-        print(
-            f"That model was fitted in Python, and is not the one that export uses: {fit.settings['model']}"
-        )
-    elif fit and not estimate.frozen and fit.last_answer < ledger.last_answer:
-        print("Newer answers reach the model at the next ask or export.")
+    for topic, lines in found["sentences"].items():
+        for line in lines:
+            print(line)
+        if topic == "classes" and lines:
+            print(_aligned(found["class_table"]))
+
+
+def _printable(name: object) -> str:
+    return str(name) if str(name).isprintable() else repr(name)
+
+
+def _aligned(table: list[list[str]]) -> str:
+    """With the names last, since they may be of any width."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)][1:]
+    return "\n".join(
+        "  " + "   ".join([*map(str.ljust, cells, widths), _printable(name)])
+        for name, *cells in table
+    )
 
 
 def _progress(now: "Status") -> str:
@@ -61,23 +75,9 @@ def class_table(now: "Status") -> str:
         return "No classes yet."
     counts = list(zip(now.classes, now.class_counts, strict=True))
     lines = ["Labels by class (chosen rows, so not the file's shares):"]
-    lines += [
-        f"{number:>8,}  {str(name) if str(name).isprintable() else repr(name)}"
-        for name, number in counts
-    ]
+    lines += [f"{number:>8,}  {_printable(name)}" for name, number in counts]
     if now.labelled and (unseen := [name for name, number in counts if not number]):
         lines.append(
             f"Not seen yet: {listed(unseen)}. Look for examples with `ask --search WORDS`."
         )
     return "\n".join(lines)
-
-
-def _accuracy(estimate: "Estimate", now: "Status") -> str:
-    found = estimate.accuracy
-    scope = f" It describes {estimate.rows:,} of the rows." * (estimate.rows < now.rows)
-    frozen = " It was frozen when the audit rows were released." * estimate.frozen
-    return (
-        f"Accuracy: {found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%}), from "
-        f"{counted(found.n, 'random audit row')}, for the model of {counted(estimate.labels, 'label')}."
-        f"{scope}{frozen}"
-    )

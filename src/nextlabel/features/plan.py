@@ -55,6 +55,7 @@ class Wishes:
     ignore: list[str] = field(default_factory=list)
     show: list[str] = field(default_factory=list)
     dates: str | None = None
+    group: str | None = None
 
     def resolved(self, columns: Sequence[str]) -> "Wishes":
         """With each column under the file's own name for it."""
@@ -70,6 +71,7 @@ class Wishes:
             self,
             id=self.id and find_column(self.id, columns),
             label=self.label and find_column(self.label, columns),
+            group=self.group and find_column(self.group, columns),
             use=each(self.use),
             ignore=each(self.ignore),
             show=each(self.show),
@@ -77,7 +79,7 @@ class Wishes:
 
     def needs(self, name: str) -> bool:
         """Whether added rows must have a column."""
-        return name == self.id or _excluded(name, self) is None
+        return name in (self.id, self.group) or _excluded(name, self) is None
 
     def for_source(self, path: Path) -> "Wishes":
         """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
@@ -122,6 +124,8 @@ def plan_columns(
 def _excluded(name: str, wishes: Wishes) -> str | None:
     if name in (wishes.id, wishes.label):
         return "it is the id" if name == wishes.id else "it is the label"
+    if name == wishes.group and name not in wishes.use:
+        return "it is the group"
     if name in wishes.ignore or (wishes.use and name not in wishes.use):
         return "as asked"
     return None

@@ -27,6 +27,8 @@ class Told:
     blank: int = 0
     superseded: int = 0
     """Told before, and corrected from another file since."""
+    confirmed: int = 0
+    """Found right at a second look."""
 
 
 def is_skip(answer: Any) -> bool:
@@ -59,9 +61,13 @@ def record_answers(
         told, fresh = Told(blank=len(answers) - len(given)), []
         for row, key in said.items():
             own = state.standing.get(row, {}).get((like.source, like.who), ...)
-            if own == key or (replays == "anyone" and state.labels.get(row, ...) == key):
+            is_repeat = own == key or (replays == "anyone" and state.labels.get(row, ...) == key)
+            # A file that was written before the row went out again holds only the first look.
+            is_new_look = not replays or (replays != "anyone" and row in state.leases)
+            looks_again = like.source == "person" and is_new_look and state.awaits_second_look(row)
+            if is_repeat and not looks_again:
                 told.known += 1
-            elif (row, key) in before:
+            elif (row, key) in before and not looks_again:
                 told.superseded += 1
             else:
                 fresh.append(Answer(row, "skip" if key is None else "label", key, *like[3:]))
@@ -69,6 +75,8 @@ def record_answers(
                     told.skipped += 1
                 elif state.labels.get(row, key) != key:
                     told.corrected += 1
+                elif looks_again and row in state.labels:
+                    told.confirmed += 1
                 else:
                     told.labelled += 1
         ledger.add_answers(

@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any
 from weakref import finalize
 
+import numpy as np
+
 from nextlabel.errors import NextlabelError
+from nextlabel.ledger.attempts import Attempt
 from nextlabel.ledger.records import Answer, Arrival, Ask, Fit
 from nextlabel.ledger.schema import connect, explained
 from nextlabel.ledger.state import State
@@ -100,6 +103,12 @@ class Ledger:
             state.arrivals.append(Arrival(*arrival))
         for _, action, key, value in self._new("class_changes", "action, class, value"):
             state.class_changed(action, key, json.loads(value))
+        for _, firsts in self._new("groups", "firsts"):
+            state.groups = np.append(state.groups, np.frombuffer(firsts, "<i4"))
+        for _, kind, value in self._new("findings", "kind, value"):
+            state.findings[kind] = json.loads(value)
+        for number, terms, frozen in self._new("attempts", "terms, frozen"):
+            state.attempts.append(Attempt.stored(number, json.loads(terms), frozen))
         for version, text in self._new("guidelines", "text"):
             state.guidelines[version] = text
         for ask in self._new("asks", "round, row, purpose, lease_until, who"):
@@ -179,15 +188,39 @@ class Ledger:
             ]
             self.append("answers", (*Answer._fields, "ask", "guideline", "at"), records)
 
+    def add_groups(self, firsts: np.ndarray) -> None:
+        self.append("groups", ("firsts",), [(firsts.astype("<i4").tobytes(),)])
+
+    def add_finding(self, kind: str, value: Any) -> None:
+        with self.writing():
+            self.append(
+                "findings", ("kind", "value", "at"), [(kind, json.dumps(value), time.time())]
+            )
+            older = "DELETE FROM findings WHERE kind = ? AND id < (SELECT max(id) FROM findings)"
+            self._db.execute(older, (kind,))
+
+    def add_attempt(self, attempt: Attempt) -> None:
+        record = (json.dumps(attempt.terms), attempt.frozen.tobytes(), time.time())
+        self.append("attempts", ("terms", "frozen", "at"), [record])
+
     def add_fit(
-        self, last_answer: int, labels: int, settings: dict[str, Any], predictions: dict[int, int]
+        self,
+        last_answer: int,
+        labels: int,
+        settings: dict[str, Any],
+        predictions: dict[int, int],
+        confidence: dict[int, int],
     ) -> Fit:
-        audit = {"rows": list(predictions), "classes": list(predictions.values())}
+        audit = {
+            "rows": list(predictions),
+            "classes": list(predictions.values()),
+            "confidence": list(confidence.values()),
+        }
         record = (last_answer, labels, json.dumps(settings), json.dumps(audit), time.time())
         with self.writing():
             self.append("fits", ("last_answer", "labels", "settings", "audit", "at"), [record])
             (number,) = self._db.execute("SELECT max(id) FROM fits").fetchone()
-        return Fit(number, last_answer, labels, settings, predictions)
+        return Fit(number, last_answer, labels, settings, predictions, confidence)
 
     def add_release(self, fit: int | None, estimate: dict[str, Any] | None) -> None:
         with self.writing() as state:
@@ -195,12 +228,16 @@ class Ledger:
             self.append("releases", ("total_rows", "fit", "estimate", "at"), [record])
 
     def last_fit(self) -> Fit | None:
-        query = "SELECT id, last_answer, labels, settings, audit FROM fits ORDER BY id DESC LIMIT 1"
-        for number, last_answer, labels, settings, audit in self.query(query):
-            audit = json.loads(audit)
-            predictions = dict(zip(audit["rows"], audit["classes"], strict=True))
-            return Fit(number, last_answer, labels, json.loads(settings), predictions)
-        return None
+        (number,) = self.query("SELECT max(id) FROM fits")[0]
+        return None if number is None else self.fit(number)
+
+    def fit(self, number: int) -> Fit:
+        query = "SELECT last_answer, labels, settings, audit FROM fits WHERE id = ?"
+        last_answer, labels, settings, audit = self.query(query, number)[0]
+        audit = json.loads(audit)
+        predictions = dict(zip(audit["rows"], audit["classes"], strict=True))
+        confidence = dict(zip(audit["rows"], audit.get("confidence", ()), strict=False))
+        return Fit(number, last_answer, labels, json.loads(settings), predictions, confidence)
 
     def history(self) -> list[dict[str, Any]]:
         """Every answer ever given, oldest first, with the ask behind it."""

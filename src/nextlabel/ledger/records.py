@@ -32,6 +32,8 @@ class Fit(NamedTuple):
     settings: dict[str, Any]
     predictions: dict[int, int]
     """The class predicted for each of the reserve's first rows."""
+    confidence: dict[int, int]
+    """Its probability in percent, where the fit recorded one."""
 
 
 class Arrival(NamedTuple):

@@ -62,6 +62,14 @@ FORMAT_2 = [
     """CREATE TABLE charges (
         id INTEGER PRIMARY KEY, attempt TEXT NOT NULL, row INTEGER NOT NULL, other_row INTEGER,
         prompt TEXT NOT NULL, cost REAL NOT NULL, reply TEXT, at REAL NOT NULL)""",
+    # For each row that arrived, the first row of its group, as little-endian 32-bit integers.
+    "CREATE TABLE groups (id INTEGER PRIMARY KEY, firsts BLOB NOT NULL)",
+    # What a review worked out, in JSON. It can be worked out again, so only the latest is kept.
+    """CREATE TABLE findings (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, value TEXT NOT NULL, at REAL NOT NULL)""",
+    # An attempt to certify. `terms` is JSON, and `frozen` is laid out in ledger/attempts.py.
+    """CREATE TABLE attempts (
+        id INTEGER PRIMARY KEY, terms TEXT NOT NULL, frozen BLOB NOT NULL, at REAL NOT NULL)""",
 ]
 MIGRATIONS = [FORMAT_1, FORMAT_2]
 """The statements that lead to each format. Add a list; never edit one that has been released."""

@@ -4,6 +4,9 @@ import time
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
+from nextlabel.ledger.attempts import Attempt
 from nextlabel.ledger.records import Arrival, Ask
 from nextlabel.tasks.classes import Classes
 
@@ -31,6 +34,16 @@ class State:
         """Reserved rows whose turn has come."""
         self.requests: dict[int, Ask] = {}
         """Rows that wait for a person ahead of any strategy's picks, oldest first."""
+        self.certifying: set[int] = set()
+        """Rows that were drawn to certify."""
+        self.judged: set[int] = set()
+        """Rows that only a judge has answered."""
+        self.rechecked: dict[int, Voice | None] = {}
+        """Who took a second look at a row. Theirs is its label until someone else answers."""
+        self.groups = np.zeros(0, np.int64)
+        """The first row of each row's group. It is empty where rows are not grouped."""
+        self.attempts: list[Attempt] = []
+        self.findings: dict[str, Any] = {}
         self.guidelines: dict[int, str] = {}
         self.rounds = 0
         self.released_rows = 0
@@ -53,8 +66,23 @@ class State:
 
     def awaits_answer(self, ask: Ask) -> bool:
         """False for a randomly drawn row that a person answered before its turn came."""
-        voices = self.standing.get(ask.row, {})
-        return ask.purpose not in DRAWN or all(source == "judge" for source, _ in voices)
+        return ask.purpose not in DRAWN or not self.is_heard(ask.row)
+
+    def is_heard(self, row: int) -> bool:
+        """Whether a person has labelled or skipped a row."""
+        return any(source == "person" for source, _ in self.standing.get(row, ()))
+
+    def truth(self, row: int) -> int | None:
+        """The class that people give a row. Nothing else can stand as the truth in a sample."""
+        return self.labels[row] if self.sources.get(row) == "person" else None
+
+    def judgement(self, row: int) -> int | None:
+        """The class that a judge last gave a row, whatever people say."""
+        voices = reversed(self.standing.get(row, {}).items())
+        return next((key for (source, _), key in voices if source == "judge"), None)
+
+    def awaits_second_look(self, row: int) -> bool:
+        return row in self.requests and self.requests[row].purpose == "recheck"
 
     @property
     def sought(self) -> Any:
@@ -81,6 +109,8 @@ class State:
         self.leases[row], self.holders[row] = lease_until, who
         if purpose == "audit":
             self.audited.add(row)
+        elif purpose == "certify":
+            self.certifying.add(row)
 
     def renewed(self, ask: int, row: int, lease_until: float) -> None:
         if self.last_ask[row] == ask and row in self.leases:
@@ -100,7 +130,11 @@ class State:
             self.returned(ask, row)
         is_later = row in self.requests and number > self._requested_after[row]
         if is_later and voice[0] == "person" and kind != "retract":
-            del self.requests[row]
+            is_second_look = self.requests.pop(row).purpose == "recheck" and row in self.labels
+            if is_second_look:
+                self.rechecked[row] = voice if kind == "label" else None
+            if is_second_look and kind == "skip":
+                return  # passing on a second look must not cost the label
         if voice[0] == "import":
             self.imported.add(row)
         voices = self.standing.setdefault(row, {})
@@ -115,6 +149,12 @@ class State:
             for row in list(self.standing):
                 self._settle(row)
 
+    def _has_last_word(self, row: int, voice: Voice | None) -> bool:
+        voices = self.standing[row].items()
+        return [who for who, key in voices if who[0] == "person" and key is not None][-1:] == [
+            voice
+        ]
+
     def _settle(self, row: int) -> None:
         voices = self.standing[row]
         said: dict[str, list[int]] = {}
@@ -126,9 +166,14 @@ class State:
                 said.setdefault(voice[0], []).append(current)
         self.skipped.discard(row)
         self.conflicts.discard(row)
+        self.judged.discard(row)
+        if voices and all(source == "judge" for source, _ in voices):
+            self.judged.add(row)
         if said:
             source = self.sources[row] = min(said, key=SOURCES_BY_RANK.index)
             keys = said[source]
+            if row in self.rechecked and self._has_last_word(row, self.rechecked[row]):
+                keys = keys[-1:]
             self.labels[row] = keys[0] if len(keys) == 1 else self.classes.merge_answers(keys)
             if len(set(keys)) > 1:
                 self.conflicts.add(row)

@@ -5,13 +5,13 @@ from itertools import zip_longest
 
 import numpy as np
 
-from nextlabel.audit.reserve import audits_due, next_audits, reserve
+from nextlabel.audit.reserve import audits_due, next_audits, reserve, still_open
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.knowledge import identity_of, knowledge_of, workable
 from nextlabel.loop.release import release_if_done
-from nextlabel.loop.waiting import waiting_asks
+from nextlabel.loop.waiting import only_waiting, waiting_asks
 from nextlabel.notes import counted, note
 from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.pool import Pool
@@ -28,14 +28,16 @@ def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: floa
     with ledger.writing() as state:
         ledger.add_asks(waiting := waiting_asks(state, k), who, lease)
     leased = [entry.row for entry in waiting]
+    if len(leased) < k and only_waiting(ledger.state):
+        note("The other rows are pending, or have certified labels. `certify --drop` frees them.")
+        return leased
     while len(leased) < k:
         asks, volunteered = _propose(fitter, strategy, k - len(leased))
         if not asks:
             note(_why_short(ledger.state, len(leased)))
             break
         with ledger.writing() as state:
-            taken = state.taken()  # another process may have taken some meanwhile
-            asks = [entry for entry in asks if entry.row not in taken]
+            asks = still_open(state, asks)  # another process may have taken some meanwhile
             ledger.add_asks([*asks, *volunteered], who, lease)
         leased += [entry.row for entry in asks]
     return leased
@@ -57,7 +59,7 @@ def _propose(fitter: Fitter, strategy: Strategy, k: int) -> tuple[list[Ask], lis
         is_open[taken] = is_open[held_out] = False
         candidates = np.flatnonzero(is_open)
         audits = next_audits(state, max(audits_due(state, k), k - len(candidates)))
-        answered = {entry.row for entry in audits if entry.row in state.standing}
+        answered = {entry.row for entry in audits if not state.awaits_answer(entry)}
         pending = np.setdiff1d(np.array(state.pending(), np.int64), held_out)
         seed, number = state.settings["seed"], state.rounds
     if not audits and not len(candidates):

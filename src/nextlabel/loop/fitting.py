@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.audit.reserve import reserve
+from nextlabel.audit.reserve import reserve, withheld
 from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.records import Fit
 from nextlabel.models.default.setup import default_model
@@ -33,6 +33,8 @@ class Snapshot:
     record: Fit | None = None
     failure: str | None = None
     """Why the user's model could not be fitted on so few labels."""
+    unfitted: Any = None
+    """The estimator of which the model is a fitted copy."""
 
 
 class Fitter:
@@ -51,7 +53,7 @@ class Fitter:
             keys, names = list(state.classes.names), list(state.classes.names.values())
             descriptions = [state.classes.descriptions.get(key) for key in keys]
             held_out = reserve(state)
-            rows = np.setdiff1d(np.fromiter(state.labels, np.int64), held_out)
+            rows = np.setdiff1d(np.fromiter(state.labels, np.int64), withheld(state))
             places = {key: at for at, key in enumerate(keys)}
             y = np.array([places[state.labels[row]] for row in rows.tolist()], np.int64)
             audited, seed = held_out[: len(state.audited) + AUDIT_LOOKAHEAD], state.settings["seed"]
@@ -66,11 +68,14 @@ class Fitter:
         except TooFewLabels as error:
             self._latest = replace(unfitted, failure=str(error))
             return self._latest
-        predicted = likeliest(trained, corpus, audited)[0].tolist()
-        predictions = {row: keys[at] for row, at in zip(audited.tolist(), predicted, strict=True)}
+        predicted, chances = likeliest(trained, corpus, audited)
+        predictions = dict(zip(audited.tolist(), np.array(keys)[predicted].tolist(), strict=True))
+        percent = np.rint(100 * chances[~np.isnan(chances)]).astype(int).tolist()
+        confidence = dict(zip(predictions, percent, strict=False))
         model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
-        record = ledger.add_fit(last_answer, len(rows), {"model": model, "seed": seed}, predictions)
-        self._latest = replace(unfitted, trained=trained, record=record)
+        settings = {"model": model, "seed": seed}
+        record = ledger.add_fit(last_answer, len(rows), settings, predictions, confidence)
+        self._latest = replace(unfitted, trained=trained, record=record, unfitted=estimator)
         return self._latest
 
 

@@ -1,10 +1,8 @@
 """The end of the audit."""
 
-from contextlib import suppress
-
 import numpy as np
 
-from nextlabel.audit.estimate import NoEstimate, estimate_from_audit
+from nextlabel.audit.figures import figures
 from nextlabel.audit.reserve import reserve
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter
@@ -18,6 +16,8 @@ def release_if_done(fitter: Fitter) -> None:
         held_out = reserve(state)
         if not len(held_out) or len(state.standing) + len(held_out) < state.rows:
             return False
+        if state.judged and not all(map(state.is_heard, held_out.tolist())):
+            return False  # the audit is the only measure of the judge
         outside = len(state.standing) - int(np.isin(held_out, list(state.standing)).sum())
         return outside + len(held_out) == state.rows and not state.pending()
 
@@ -27,7 +27,6 @@ def release_if_done(fitter: Fitter) -> None:
     record = fitter.current().record
     with ledger.writing() as state:
         if is_done(state):
-            frozen = None
-            with suppress(NoEstimate):
-                frozen = estimate_from_audit(state, record).to_json()
+            last = figures(ledger).to_json()
+            frozen = last["estimate"] and last["estimate"] | {"curve": last["curve"]}
             ledger.add_release(record and record.id, frozen)

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.audit.estimate import Estimate
+from nextlabel.audit.estimate import Estimate, estimate_of
+from nextlabel.audit.sample import NO_CLASS, Sample
+from nextlabel.audit.shares import sample_shares
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.loop.fitting import Snapshot, likeliest
 from nextlabel.notes import note
 from nextlabel.pools.containers import take
 from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.ids import as_list
-from nextlabel.statistics.intervals import proportion
 from nextlabel.tasks.classes import Classes, is_blank
 
 
@@ -40,5 +41,8 @@ def estimate_from_test(snapshot: Snapshot, classes: Classes, test: Any) -> Estim
     if seen >= len(trained_on):
         note(f"The model trained on {seen:,} of the test rows, which flatters it.")
     places = snapshot.y[:1] if snapshot.trained is None else likeliest(snapshot.trained, sample)[0]
-    right = int((np.array(truth) == np.array(snapshot.keys)[places]).sum())
-    return Estimate(proportion(right, len(labels) - right), len(snapshot.rows), len(labels))
+    keys = np.array([NO_CLASS if key is None else key for key in truth])
+    tested = Sample(np.arange(len(keys)), keys)
+    predicted = np.broadcast_to(np.array(snapshot.keys)[places], len(keys))
+    shares = sample_shares(tested, list(classes.names), None)
+    return estimate_of(tested, predicted, classes.names, shares, len(snapshot.rows), len(keys))

@@ -1,4 +1,4 @@
-"""A self-contained HTML page with a table and a plot."""
+"""A self-contained HTML page of text, tables and plots."""
 
 from base64 import b64encode
 from html import escape
@@ -13,22 +13,42 @@ PAGE = """<!doctype html>
 <style>
 body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
-th, td {{ text-align: left; padding: .3rem .9rem .3rem 0; border-bottom: 1px solid #ccc }}
+th, td {{ text-align: left; padding: .3rem .5rem; border-bottom: 1px solid #ccc }}
+div {{ overflow-x: auto }}
 img {{ width: 100%; margin-top: 1.5rem }}
 </style>
 <h1>{title}</h1>
-<p>{caption}</p>
-<table>{rows}</table>
-<img alt="Learning curves, as summed up in the table" src="data:image/svg+xml;base64,{plot}">
+{body}
 </html>
 """
 
 
-def report_page(title: str, caption: str, table: list[list[str]], figure: Any) -> str:
+def paragraph(text: str, tag: str = "p") -> str:
+    return f"<{tag}>{escape(text)}</{tag}>"
+
+
+def table(lines: list[list[str]], shades: list[list[float]] | None = None) -> str:
+    """The first line is the heading. `shades`, from 0 to 1, tint the cells after each row's first."""
+
+    def cell(row: int, column: int) -> str:
+        shade = shades[row - 1][column - 1] if shades and row and column else 0
+        tag, tint = "td" if row else "th", f' style="background:rgb(31 119 180/{shade / 2:.0%})"'
+        return f"<{tag}{tint * bool(shade)}>{escape(lines[row][column])}</{tag}>"
+
+    rows = ("".join(cell(row, at) for at in range(len(line))) for row, line in enumerate(lines))
+    return f"<div><table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table></div>"
+
+
+def picture(figure: Any, description: str) -> str:
     figure.savefig(drawing := BytesIO(), format="svg")
-    rows = "".join(
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line) + "</tr>"
-        for tag, line in zip(["th"] + ["td"] * len(table), table, strict=False)
-    )
-    plot = b64encode(drawing.getvalue()).decode()
-    return PAGE.format(title=escape(title), caption=escape(caption), rows=rows, plot=plot)
+    source = f"data:image/svg+xml;base64,{b64encode(drawing.getvalue()).decode()}"
+    return f'<img alt="{escape(description)}" src="{source}">'
+
+
+def page(title: str, parts: list[str]) -> str:
+    return PAGE.format(title=escape(title), body="\n".join(parts))
+
+
+def report_page(title: str, caption: str, lines: list[list[str]], figure: Any) -> str:
+    plot = picture(figure, "Learning curves, as summed up in the table")
+    return page(title, [paragraph(caption), table(lines), plot])

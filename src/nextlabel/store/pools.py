@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.ledger import FILE_NAME
 from nextlabel.pools.containers import as_matrix
 from nextlabel.pools.ids import as_list, id_text
+from nextlabel.store.groups import first_rows, record_groups
 from nextlabel.store.parts import container_of, same_rows
 from nextlabel.store.store import Store
 
@@ -22,11 +24,12 @@ def create_or_resume(
     classes: Sequence[Any] | None,
     audit: float | None,
     seed: int | None,
+    groups: pl.Series | None,
 ) -> Store:
     """Running the same program again goes on where it stopped."""
     if (folder / FILE_NAME).exists():
         store = Store.open(folder)
-        _check_same(store, corpus, classes, audit=audit, seed=seed)
+        _check_same(store, corpus, classes, groups, audit=audit, seed=seed)
     else:
         settings = {
             "container": container_of(corpus.rows),
@@ -39,13 +42,19 @@ def create_or_resume(
         ) as draft:
             ids = None if corpus.ids.values is None else as_list(corpus.ids.values)
             draft.add_rows(corpus.rows, np.arange(len(corpus)), ids, corpus.given, None)
+            if groups is not None and not len(draft.ledger.state.groups):
+                record_groups(draft.ledger, groups)
         store = Store.open(folder)
     store.adopt(corpus.rows, corpus.ids, corpus.given)
     return store
 
 
 def _check_same(
-    store: Store, corpus: Corpus, classes: Sequence[Any] | None, **settings: Any
+    store: Store,
+    corpus: Corpus,
+    classes: Sequence[Any] | None,
+    groups: pl.Series | None,
+    **settings: Any,
 ) -> None:
     def id_texts(of: Corpus) -> list[str] | None:
         return None if of.ids.values is None else [id_text(value) for value in of.ids.values]
@@ -58,6 +67,8 @@ def _check_same(
         stored.given is not None and not same_rows(stored.given, as_matrix(corpus.given))
     ):
         differs = "other features"
+    if groups is not None and not np.array_equal(first_rows(groups), state.groups):
+        differs = "other groups"
     for name, value in settings.items():
         if value not in (None, state.settings[name]):
             differs = f"{name}={state.settings[name]}"

@@ -17,6 +17,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.features.corpus import Corpus, Recipe
+from nextlabel.features.frames import as_frame
 from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.atomic import atomically
@@ -27,6 +28,7 @@ from nextlabel.ledger.records import Arrival
 from nextlabel.ledger.schema import damaged
 from nextlabel.pools.containers import Rows, as_matrix, count, is_frame, take
 from nextlabel.pools.ids import Ids, id_text
+from nextlabel.store.groups import record_groups
 from nextlabel.store.parts import FILE, join_parts, load_part, restore, save_part
 
 MOST_AUDIT = 0.9
@@ -100,6 +102,17 @@ class Store:
                 save_part(self.folder / "rows" / f"{part}-features", as_matrix(given))
             total = max(state.rows, int(positions.max(initial=-1)) + 1)
             self.ledger.add_arrival(Arrival(total, part, origin))
+            if (column := state.settings["wishes"].get("group")) and len(state.groups) < total:
+                record_groups(self.ledger, as_frame(self.corpus.rows)[column])
+
+    def rows_stored_since(self, arrivals: int) -> np.ndarray:
+        """The rows that were added or changed after the first `arrivals`."""
+        parts = [
+            load_part(self.folder / "rows" / f"{arrival.part}-places")["position"].to_numpy()
+            for arrival in self.ledger.state.arrivals[arrivals:]
+            if self.folder
+        ]
+        return np.concatenate([np.arange(0), *parts])
 
     def _rows_version(self) -> tuple[int, Any]:
         state = self.ledger.state

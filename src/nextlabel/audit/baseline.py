@@ -1,0 +1,34 @@
+"""Active picks against random ones, at the same number of labels and on the same rows."""
+
+from dataclasses import dataclass
+
+from nextlabel.ledger.state import State
+from nextlabel.statistics.intervals import Interval
+
+BASELINE = "baseline"
+FEWEST_FOR_BASELINE = 30
+AHEAD, BEHIND, LEVEL, TOO_EARLY = "ahead", "behind", "not ahead", "too early"
+SMALL_LEAD = 0.03
+
+
+@dataclass(frozen=True)
+class Baseline:
+    labels: int
+    """How many each side had, beside the imported ones that both had."""
+    imported: int
+    active: Interval
+    random: Interval
+    lead: Interval
+
+    @property
+    def verdict(self) -> str:
+        if self.lead.low > 0 or self.lead.high < 0:
+            return AHEAD if self.lead.low > 0 else BEHIND
+        return LEVEL if self.lead.high < SMALL_LEAD else TOO_EARLY
+
+
+def recorded_baseline(state: State) -> Baseline | None:
+    if not (found := state.findings.get(BASELINE)):
+        return None
+    intervals = (Interval(**found[name]) for name in ("active", "random", "lead"))
+    return Baseline(found["labels"], found["imported"], *intervals)

@@ -1,0 +1,118 @@
+"""Whether the audit's answers shift: over time, between guidelines, or in added rows.
+
+Only the audit is read, since picked rows change as the model does. All the tests at one look,
+with the test of added rows' features, share a chance of 4.5% of a false notice.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nextlabel.audit.sample import Sample
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.statistics.clusters import design_effect
+from nextlabel.statistics.shifts import shift_anywhere, shift_at
+
+TIME, GUIDELINES, ADDED = "time", "guidelines", "added"
+NEW_ROWS = "new rows"
+RISK, ROWS_RISK = 0.04, 0.005
+ACCURACY_PART = 0.25
+"""The part of a test's risk that goes to the accuracy. The classes share the rest."""
+FEWEST_A_SIDE, FEWEST_OF_A_KIND = 20, 8
+
+
+@dataclass(frozen=True)
+class Shift:
+    kind: str
+    start: int
+    """Where the later part begins: an answer's number, a guideline version or a row."""
+    key: int | None
+    """The class whose share moved, or None for the model's accuracy."""
+    before: float
+    after: float
+    sizes: tuple[int, int]
+
+
+def last_labels(ledger: Ledger) -> dict[int, tuple[int, int]]:
+    """For each row that a person labelled, the last such answer's number and guideline version."""
+    query = """SELECT row, max(id), coalesce(guideline, 0) FROM answers
+               WHERE source = 'person' AND kind = 'label' GROUP BY row"""
+    return {row: (number, version) for row, number, version in ledger.query(query)}
+
+
+def audit_shifts(ledger: Ledger, sample: Sample, predicted: np.ndarray) -> list[Shift]:
+    if sample.known.sum() < 2 * FEWEST_A_SIDE:
+        return []
+    told, known = last_labels(ledger), sample[sample.known]
+    numbers, versions = np.array([told[row] for row in known.rows.tolist()]).T
+    ends = np.array([arrival.total_rows for arrival in ledger.state.arrivals])
+    starts = np.append(0, ends)[np.searchsorted(ends, known.rows, side="right")]
+    return find_shifts(known, predicted[sample.known], numbers, versions, starts)
+
+
+def find_shifts(
+    sample: Sample,
+    predicted: np.ndarray,
+    numbers: np.ndarray,
+    versions: np.ndarray,
+    starts: np.ndarray,
+) -> list[Shift]:
+    """Each row has its answer's number and guideline version, and the first row of its arrival."""
+    order = np.argsort(numbers)
+    sample, predicted = sample[order], predicted[order]
+    marks = {TIME: numbers[order], GUIDELINES: versions[order], ADDED: starts[order]}
+    cuts = {kind: _cuts(marks[kind]) for kind in (GUIDELINES, ADDED)}
+    risk = RISK / (1 + sum(map(bool, cuts.values())))
+    tests: dict[str, list[tuple[float, int, Any, np.ndarray]]] = {kind: [] for kind in marks}
+    for key, values, part in _series(sample, predicted):
+        # Rows are drawn alike all along, so what the model and the arrival explain is only noise.
+        guessed = np.zeros(len(values), bool) if key is None else predicted == key
+        surprise = _less_means(values, 2 * marks[ADDED] + guessed)
+        chance, at = shift_anywhere(surprise)
+        if FEWEST_A_SIDE <= at <= len(values) - FEWEST_A_SIDE:
+            tests[TIME].append((chance / part, int(marks[TIME][at]), key, values))
+        for cut in cuts[GUIDELINES]:
+            chance = shift_at(surprise, marks[GUIDELINES] >= cut)
+            tests[GUIDELINES].append((chance * len(cuts[GUIDELINES]) / part, cut, key, values))
+        for cut in cuts[ADDED]:
+            chance = shift_at(values, marks[ADDED] >= cut, design_effect(values, sample.groups))
+            tests[ADDED].append((chance * len(cuts[ADDED]) / part, cut, key, values))
+    found = {}
+    for kind, results in tests.items():
+        if passed := [result for result in results if result[0] < risk]:
+            # A class says more than the accuracy does about which rows to ask for again.
+            _, start, key, values = min(passed, key=lambda result: (result[2] is None, result[0]))
+            before, after = values[marks[kind] < start], values[marks[kind] >= start]
+            means = float(before.mean()), float(after.mean())
+            found[kind] = Shift(kind, start, key, *means, (len(before), len(after)))
+    if GUIDELINES in found:
+        found.pop(TIME, None)
+    return list(found.values())
+
+
+def _cuts(marks: np.ndarray) -> list[int]:
+    """The marks with enough answers both before them and from them on."""
+    values, sizes = np.unique(marks, return_counts=True)
+    before = np.cumsum(sizes) - sizes
+    return values[(before >= FEWEST_A_SIDE) & (len(marks) - before >= FEWEST_A_SIDE)].tolist()
+
+
+def _series(
+    sample: Sample, predicted: np.ndarray
+) -> Iterator[tuple[int | None, np.ndarray, float]]:
+    """What to watch, with its part of the risk: each class that is common enough, and accuracy."""
+    keys, sizes = np.unique(sample.truth, return_counts=True)
+    common = keys[np.minimum(sizes, len(sample) - sizes) >= FEWEST_OF_A_KIND].tolist()
+    common = common[-1:] if len(keys) == 2 else common
+    for key in common:
+        yield key, (sample.truth == key).astype(float), (1 - ACCURACY_PART) / len(common)
+    is_right = sample.truth == predicted
+    if min(is_right.sum(), (~is_right).sum()) >= FEWEST_OF_A_KIND:
+        yield None, is_right.astype(float), ACCURACY_PART
+
+
+def _less_means(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    codes = np.unique(strata, return_inverse=True)[1]
+    return values - (np.bincount(codes, values) / np.bincount(codes))[codes]

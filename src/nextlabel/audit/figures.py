@@ -1,0 +1,193 @@
+"""Every figure, from the ledger alone. Nothing here fits a model or reads a row."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nextlabel.audit import wording
+from nextlabel.audit.advice import GO_ON, STOP, Advice, advise, advise_screening
+from nextlabel.audit.baseline import FEWEST_FOR_BASELINE, Baseline, recorded_baseline
+from nextlabel.audit.certificate import (
+    Certificate,
+    certificate_of,
+    exported_attempt,
+    shown_attempt,
+)
+from nextlabel.audit.cost import Cost, cost
+from nextlabel.audit.curve import Point, earlier_models, learning_curve
+from nextlabel.audit.doubts import GRAVE, doubted
+from nextlabel.audit.drift import ADDED, NEW_ROWS, Shift, audit_shifts
+from nextlabel.audit.estimate import (
+    Estimate,
+    NoEstimate,
+    Systems,
+    estimate_from_audit,
+    scored_sample,
+)
+from nextlabel.audit.sample import classes_at
+from nextlabel.errors import quoted
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.records import Fit
+from nextlabel.ledger.state import State
+from nextlabel.notes import counted
+from nextlabel.statistics.intervals import Interval
+from nextlabel.statistics.sequential import OPEN
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: str
+    """time, guidelines, added or doubts."""
+    text: str
+    remedies: list[str]
+    """What to give `Learner.recheck`."""
+
+
+@dataclass
+class Figures:
+    cost: Cost
+    advice: Advice
+    estimate: Estimate | None = None
+    no_estimate: str | None = None
+    answers_needed: int | None = None
+    """How many more audit answers an estimate takes, where that is all that it takes."""
+    curve: list[Point] = field(default_factory=list)
+    baseline: Baseline | None = None
+    certificates: list[Certificate] = field(default_factory=list)
+    """The success that stands, if any, and then the latest attempt if that is another."""
+    shifts: list[Shift] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    sentences: dict[str, list[str]] = field(default_factory=dict)
+    """All of it in words, by topic, in the order in which to show them."""
+
+    def to_json(self) -> dict[str, Any]:
+        found = asdict(self)
+        if self.baseline:
+            found["baseline"]["verdict"] = self.baseline.verdict
+        has_classes = self.estimate and self.estimate.classes
+        found["class_table"] = (
+            wording.class_table(self.estimate) if self.estimate and has_classes else []
+        )
+        return found
+
+    def __str__(self) -> str:
+        return "\n".join(
+            line for topic, lines in self.sentences.items() for line in lines if topic != "classes"
+        )
+
+
+def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
+    with ledger.reading() as state:
+        fit = ledger.last_fit()
+        found = Figures(cost(ledger), Advice(GO_ON, "There is no estimate to judge by."))
+        try:
+            found.estimate = estimate_from_audit(state, fit, systems)
+        except NoEstimate as reason:
+            found.no_estimate, found.answers_needed = str(reason), reason.needed
+        if found.estimate and found.estimate.frozen:
+            stored = (state.frozen_estimate or {}).get("curve", ())
+            found.curve = [Point(one["labels"], Interval(**one["accuracy"])) for one in stored]
+        elif found.estimate and fit:
+            sample = scored_sample(state, fit)
+            earlier = earlier_models(ledger, fit, sample)
+            found.curve = learning_curve(ledger, fit, sample, earlier)
+            found.advice = advise(state, fit, sample, found.estimate, earlier)
+            found.shifts = audit_shifts(
+                ledger, sample, classes_at(state, fit.predictions, sample.rows)
+            )
+        attempts = dict.fromkeys(filter(None, [shown_attempt(state), *state.attempts[-1:]]))
+        found.certificates = [certificate_of(state, attempt) for attempt in attempts]
+        found.advice = _overriding_advice(state, found.certificates) or found.advice
+        found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
+        found.sentences = _sentences(found, state, fit, ledger.last_answer)
+    return found
+
+
+def _overriding_advice(state: State, certificates: list[Certificate]) -> Advice | None:
+    if any(one.state == OPEN for one in certificates):
+        return Advice(GO_ON, "An attempt to certify awaits answers.")
+    for one in certificates:
+        if one.shown and one.above is not None and one.rest:
+            return Advice(GO_ON, "Some rows are too doubtful to be covered by the certificate.")
+        if one.shown and (one.above is not None or not one.has_newer_rows):
+            return Advice(STOP, "The target is certified.")
+    if state.sought is not None:
+        return advise_screening(state)
+    if len(state.labels) == state.rows and not state.judged:
+        return Advice(STOP, "Every row has a label.")
+    return None
+
+
+def _notices(state: State, shifts: list[Shift]) -> list[Notice]:
+    remedies = {"time": ["earlier", "later"], "guidelines": ["earlier"], ADDED: ["added"]}
+    notices = [Notice(one.kind, wording.of_shift(one, state), remedies[one.kind]) for one in shifts]
+    if (text := new_rows_notice(state)) is not None:
+        notices.append(Notice(ADDED, text, ["added"]))
+    grave = [one for one in doubted(state) if one.chance < GRAVE and one.row not in state.requests]
+    if grave:
+        text = f"The model strongly doubts {counted(len(grave), 'label')}. `recheck` asks for a second look."
+        notices.append(Notice("doubts", text, ["doubted"]))
+    return notices
+
+
+def new_rows_notice(state: State) -> str | None:
+    """It stands until the new rows have been asked for as much as the old, or 50 times."""
+    found = state.findings.get(NEW_ROWS)
+    if not found or not found["differ"] or found["end"] != state.rows:
+        return None
+    start, is_new = found["start"], np.fromiter(state.labels, np.int64) >= found["start"]
+    if is_new.sum() >= min(50, state.rows - start) and is_new.mean() >= 1 - start / state.rows:
+        return None
+    return (
+        f"The {counted(state.rows - start, 'row')} added from {quoted(found['origin'])} differ from "
+        "earlier ones, so the model may do worse on them. Label some with `recheck --added`."
+    )
+
+
+def _sentences(
+    found: Figures, state: State, fit: Fit | None, last_answer: int
+) -> dict[str, list[str]]:
+    estimate, advice = found.estimate, found.advice
+    accuracy = [f"Accuracy: unknown. {found.no_estimate}"]
+    baseline = [wording.of_baseline(found.baseline)] if found.baseline else []
+    if estimate:
+        accuracy = [
+            wording.of_accuracy(estimate, state),
+            *_caveats(state, estimate, fit, last_answer),
+        ]
+    if estimate and not estimate.frozen and not baseline:
+        short = FEWEST_FOR_BASELINE - estimate.accuracy.n
+        why = f"not yet. The audit needs {counted(short, 'more answer')}."
+        baseline = [f"Against random picks: {why if short > 0 else '`report` works it out.'}"]
+    return {
+        "accuracy": accuracy,
+        "classes": [wording.of_classes(estimate)] if estimate and estimate.classes else [],
+        "systems": wording.of_systems(estimate) if estimate else [],
+        "baseline": baseline,
+        "certificate": [wording.of_certificate(one) for one in found.certificates],
+        "advice": [f"Advice: {advice.action}. {advice.reason}"],
+        "notices": [notice.text for notice in found.notices],
+    }
+
+
+def _caveats(state: State, estimate: Estimate, fit: Fit | None, last_answer: int) -> list[str]:
+    """Where an export's labels are not those of the model that was scored."""
+    caveats = []
+    if attempt := exported_attempt(state):
+        caveats.append(
+            f"An export has the labels frozen by attempt {attempt.number}, not this model's."
+        )
+    elif fit and not estimate.frozen and fit.settings["model"] != "default":
+        model = fit.settings["model"]
+        caveats.append(
+            f"That model was fitted in Python, and is not the one that export uses: {model}"
+        )
+    elif fit and not estimate.frozen and fit.last_answer < last_answer:
+        caveats.append("Newer answers reach the model at the next ask or export.")
+    if judged := sum(source == "judge" for source in state.sources.values()):
+        caveats.append(
+            f"An export has the judge's label on {counted(judged, 'row')}, which that figure does "
+            "not describe. `certify` tests an export as it is."
+        )
+    return caveats

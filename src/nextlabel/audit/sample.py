@@ -1,0 +1,122 @@
+"""The audit's answers as a random sample."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextlabel.audit.reserve import reserve
+from nextlabel.errors import NextlabelError
+from nextlabel.ledger.state import State
+from nextlabel.notes import counted
+
+FEWEST_ANSWERS = 10
+FEWEST_GROUPS = 8
+UNKNOWN, NO_CLASS = -1, -2
+"""The truth of a skipped row, and a prediction that is none of the classes."""
+
+
+class NoEstimate(NextlabelError):
+    """There is no random sample to estimate from, or not yet."""
+
+    def __init__(self, reason: str, needed: int | None = None) -> None:
+        super().__init__(reason)
+        self.needed = needed
+        """How many more audit answers it takes, where that is all that it takes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rows: np.ndarray
+    truth: np.ndarray
+    """Each row's class key, or UNKNOWN."""
+    groups: np.ndarray | None = None
+    end: int = 0
+    """The rows from here on were added later, and are not sampled yet."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, where: np.ndarray) -> "Sample":
+        groups = None if self.groups is None else self.groups[where]
+        return Sample(self.rows[where], self.truth[where], groups, self.end)
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.truth != UNKNOWN
+
+
+def resolved_run(state: State, predicted: Container[int] | None = None) -> Sample:
+    """The longest run of keys that people have answered.
+
+    Added rows join once their own audit has caught up, which is when they make the run no shorter.
+    The run also ends at the first row that is not `predicted`.
+    """
+    order = reserve(state)
+    answered = [row for row in state.audited if state.is_heard(row)]
+    answered = [row for row in answered if predicted is None or row in predicted]
+    waiting = ~np.isin(order, answered)
+    best, best_end = order[:0], state.rows
+    for end in dict.fromkeys(arrival.total_rows for arrival in state.arrivals):
+        within = order < end
+        run = order[within][: int(np.append(waiting[within], True).argmax())]
+        if len(run) >= len(best):
+            best, best_end = run, end
+    return sample_of(state, best, best_end)
+
+
+def sample_of(state: State, rows: np.ndarray, end: int) -> Sample:
+    truth = [UNKNOWN if (key := state.truth(row)) is None else key for row in rows.tolist()]
+    groups = state.groups[rows] if len(state.groups) else None
+    return Sample(rows, np.array(truth, np.int64), groups, end)
+
+
+def classes_at(state: State, predictions: Mapping[int, int | None], rows: np.ndarray) -> np.ndarray:
+    """Some rows' predictions under today's class keys."""
+    keys = [predictions.get(row) for row in rows.tolist()]
+    current = {key: None if key is None else state.classes.current(key) for key in set(keys)}
+    today = {key: NO_CLASS if now is None else now for key, now in current.items()}
+    return np.array([today[key] for key in keys], np.int64)
+
+
+def described_rows(state: State, end: int) -> np.ndarray:
+    """The rows that a sample stands for: those that could have been reserved."""
+    firsts = state.groups[:end] if len(state.groups) else np.arange(end)
+    is_described = firsts >= state.released_rows
+    is_described[[row for row in state.imported if row < end]] = False
+    return np.flatnonzero(is_described)
+
+
+def enough_answers(state: State) -> Sample:
+    """The resolved run, or else the reason why it gives no figures."""
+    if state.sought is not None:
+        raise NoEstimate("A screening project has no audit, which would hide what it looks for.")
+    if not state.settings["audit"]:
+        raise NoEstimate(
+            "No rows are reserved for an audit, and labels that a model chose are no fair sample. "
+            "Start with audit=0.15, or pass test=(X, y)."
+        )
+    if state.released_rows == state.rows > 0:
+        raise NoEstimate("The reserve was released with too few audit answers for an estimate.")
+    if len(order := reserve(state)) < FEWEST_ANSWERS:
+        raise NoEstimate(
+            f"There are too few unlabelled rows for an audit: {len(order)} are reserved."
+        )
+    sample = resolved_run(state)
+    short = FEWEST_ANSWERS - int(sample.known.sum())
+    if len(state.groups):
+        firsts = np.sort(np.unique(state.groups[order], return_index=True)[1])
+        if len(firsts) < FEWEST_GROUPS:
+            raise NoEstimate(f"There are too few groups for an audit: {len(firsts)} are reserved.")
+        if len(np.unique(state.groups[sample.rows])) < FEWEST_GROUPS:
+            short = max(short, int(firsts[FEWEST_GROUPS - 1]) + 1 - len(sample), 1)
+    if short > 0:
+        advice = "Keep labelling."
+        if not state.audited.isdisjoint(state.pending()):
+            advice = "Some of the pending rows count towards it."
+        elif state.judged:
+            advice = "They must come from people: a judge's do not count."
+        raise NoEstimate(
+            f"Not yet: the audit needs {counted(short, 'more answer')}. {advice}", short
+        )
+    return sample

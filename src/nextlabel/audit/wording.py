@@ -1,0 +1,133 @@
+"""The figures in words, for the command line, the page and the report alike."""
+
+from nextlabel.audit.baseline import AHEAD, BEHIND, LEVEL, Baseline
+from nextlabel.audit.certificate import DROPPED, LAPSED, RECALL, UNDECIDED, Certificate
+from nextlabel.audit.drift import ADDED, GUIDELINES, TIME, Shift
+from nextlabel.audit.estimate import JUDGE, MODEL, Estimate
+from nextlabel.errors import quoted
+from nextlabel.ledger.state import State
+from nextlabel.notes import counted
+from nextlabel.statistics.intervals import Interval
+from nextlabel.statistics.sequential import OPEN, REFUTED, SHOWN
+
+
+def percent(found: Interval) -> str:
+    return f"{found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%})"
+
+
+def points(found: Interval) -> str:
+    value, low, high = (f"{100 * number:+.1f}" for number in (found.value, found.low, found.high))
+    return f"{value} points (95% interval {low} to {high})"
+
+
+def class_table(estimate: Estimate) -> list[list[str]]:
+    def cell(found: Interval | None) -> str:
+        if found is None:
+            return "not yet"
+        digits = int(found.high < 0.2)
+        low, high = (f"{100 * number:.{digits}f}" for number in (found.low, found.high))
+        return f"{found.value:.{digits}%} ({low} to {high}), n={found.n:,}"
+
+    return [["Class", "Share", "Precision", "Recall"]] + [
+        [str(one.name), cell(one.share), cell(one.precision), cell(one.recall)]
+        for one in estimate.classes
+    ]
+
+
+def of_accuracy(estimate: Estimate, state: State) -> str:
+    found = estimate.accuracy
+    groups = f" in {counted(estimate.groups, 'group')} that it never saw" if estimate.groups else ""
+    scope = f" It describes {estimate.rows:,} of the rows." * (estimate.rows < state.rows)
+    frozen = " It was frozen when the audit rows were released." * estimate.frozen
+    return (
+        f"Accuracy: {percent(found)}, from {counted(found.n, 'random audit row')}{groups}, "
+        f"for the model of {counted(estimate.labels, 'label')}.{scope}{frozen}"
+    )
+
+
+def of_classes(estimate: Estimate) -> str:
+    helped = f", narrowed by the {estimate.narrowed_by}'s guesses" * bool(estimate.narrowed_by)
+    return f"By class, with 95% intervals. Shares are from the audit{helped}."
+
+
+def of_systems(estimate: Estimate) -> list[str]:
+    def named(name: str) -> str:
+        return f"the {name}" if name in (MODEL, JUDGE) else quoted(name)
+
+    return [
+        f"Accuracy of {named(name)}: {percent(found)}, from "
+        f"{counted(found.n, 'audit row')}{' that it answered' * (name == JUDGE)}."
+        for name, found in estimate.systems.items()
+    ] + [
+        f"Lead of {named(one.first)} over {named(one.second)}: {points(one.accuracy)}, on the same "
+        f"{counted(one.accuracy.n, 'row')}."
+        for one in estimate.differences
+    ]
+
+
+def of_baseline(baseline: Baseline) -> str:
+    verdict = {
+        AHEAD: "Active picks are ahead of random ones",
+        BEHIND: "Active picks are not ahead, but behind random ones",
+        LEVEL: "Active picks are not ahead of random ones",
+    }.get(baseline.verdict)
+    if verdict is None:
+        lagging = ", and so far they are not ahead" * (baseline.lead.value <= 0)
+        verdict = f"It is too early to tell whether active picks beat random ones{lagging}"
+    imported = f" beside {baseline.imported:,} imported" * bool(baseline.imported)
+    return (
+        f"{verdict}. With {counted(baseline.labels, 'label')} each{imported}, they score "
+        f"{baseline.active.value:.1%} against {baseline.random.value:.1%} on "
+        f"{counted(baseline.lead.n, 'audit row')}: {points(baseline.lead)}. "
+        "That says nothing of later labels."
+    )
+
+
+def claim(measure: str, target: float, above: float | None, rows: int) -> str:
+    if measure == RECALL:
+        return f"recall is at least {100 * target:g}%, with {counted(rows, 'row')} left unread"
+    confident = "" if above is None else f" of confidence {above:g} or more"
+    return f"at least {100 * target:g}% of {counted(rows, 'frozen label')}{confident} are right"
+
+
+def of_certificate(one: Certificate) -> str:
+    what = claim(one.measure, one.target, one.above, one.rows)
+    evidence = f"{counted(one.answers, 'random answer')}, {one.wrong:,} against"
+    said = {
+        OPEN: f"Attempt {one.attempt} is testing whether {what}: {evidence} so far. "
+        "Its rows come first in every ask, and a blank among them holds it up.",
+        SHOWN: f"Certified: {what} ({evidence}; attempt {one.attempt}). "
+        "The chance that any attempt certifies something false is under 5%.",
+        REFUTED: f"Refuted: it is not so that {what} ({evidence}; attempt {one.attempt}).",
+        UNDECIDED: f"Attempt {one.attempt} could not tell whether {what} ({evidence}).",
+        DROPPED: f"Attempt {one.attempt} to certify was dropped.",
+        LAPSED: f"Attempt {one.attempt} to certify lapsed when a class that it used was removed.",
+    }[one.state]
+    if not one.shown:
+        return said
+    return (
+        said
+        + f" People have {counted(one.rest, 'other row')} left to label." * (one.above is not None)
+        + " Rows added or changed since are not covered." * one.has_newer_rows
+        + " The frozen labels lack the classes added since."
+        * (one.has_newer_classes and one.measure != RECALL)
+    )
+
+
+def of_shift(shift: Shift, state: State) -> str:
+    what = "the model's accuracy"
+    if shift.key is not None:
+        what = f"the share of {quoted(state.classes.names[shift.key])}"
+    before, after = shift.sizes
+    moved = (
+        f"{what} went from {shift.before:.0%} in {before:,} audit answers to {shift.after:.0%} in "
+        f"{after:,}"
+    )
+    return {
+        TIME: f"Answers have shifted over time: {moved}. Ask again for the side that is off, "
+        "with `recheck --earlier` or `recheck --later`.",
+        GUIDELINES: f"Answers shifted with version {shift.start} of the guidelines: {moved}. "
+        "Ask again for those from before with `recheck --earlier`.",
+        ADDED: f"Added rows get other answers than earlier ones: {moved}. "
+        "Label some of them with `recheck --added`.",
+    }[shift.kind]

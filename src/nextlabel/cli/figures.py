@@ -1,0 +1,115 @@
+"""Commands that judge the work: a report, a certificate, and a second look."""
+
+import json
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, confirm
+
+from nextlabel.cli import options
+from nextlabel.cli.status import Systems
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import counted, detail
+
+
+def _point_to_ask(project: Path, k: int) -> None:
+    detail(f"Next: nextlabel ask {shlex.quote(str(project))} -k {k} -o sheet.xlsx")
+
+
+def report(
+    project: options.Project,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Default: PROJECT's name, with -report.html.")
+    ] = None,
+    system: Systems = None,
+) -> None:
+    """Compare with random picks, look for doubtful labels, and write every figure as HTML."""
+    from nextlabel import learner
+
+    folder = project.resolve()
+    output = output or folder.with_name(f"{folder.stem}-report.html")
+    print(learner.open(project).report(output, systems=system))
+    detail(f"Wrote {output}.")
+
+
+def certify(
+    project: options.Project,
+    accuracy: Annotated[
+        float | None,
+        Option(metavar="X", help="Show that this share of the model's labels is right."),
+    ] = None,
+    above: Annotated[
+        float | None,
+        Option(metavar="CONFIDENCE", help="Only labels this confident. People label the rest."),
+    ] = None,
+    recall: Annotated[
+        float | None, Option(metavar="X", help="Screening: show that this share has been found.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only state the cost.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="At a terminal, start without asking.")
+    ] = False,
+    drop: Annotated[
+        bool, Option("--drop", help="End the open attempt, or give up the last success.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Freeze the model's labels, and test a target on fresh random rows."""
+    from nextlabel import learner
+    from nextlabel.audit.wording import of_certificate
+    from nextlabel.loop import certifying
+
+    has_terms = (accuracy, recall, above) != (None, None, None)
+    if drop and (has_terms or dry_run):
+        raise NextlabelError("Give --drop by itself.")
+    opened = learner.open(project)
+    if drop:
+        found = certifying.drop(opened.ledger)
+    elif has_terms or opened.certificate is None:
+        terms = certifying.terms_of(opened.ledger.state, accuracy, recall, above)
+        if (same := certifying.same_attempt(opened.ledger.state, terms)) is None:
+            plan = certifying.plan(opened.fitter, *terms)
+            if dry_run:
+                print(json.dumps(plan.to_json(), indent=1) if as_json else plan)
+                return
+            print(plan, file=sys.stderr if as_json else sys.stdout)
+            if not yes and sys.stdin.isatty():
+                confirm("Start?", default=True, abort=True, err=True)
+        found = same or certifying.start(opened.ledger, plan)
+    else:
+        found = opened.certificate
+    print(json.dumps(asdict(found), indent=1) if as_json else of_certificate(found))
+    if found.state == "open":
+        _point_to_ask(project, 50)
+
+
+def recheck(
+    project: options.Project,
+    k: Annotated[
+        int | None, Option("-k", help="How many rows. Default: 20, or all that a shift touches.")
+    ] = None,
+    earlier: Annotated[
+        bool, Option("--earlier", help="Answers from before a shift, or under older guidelines.")
+    ] = False,
+    later: Annotated[bool, Option("--later", help="Answers from after a shift.")] = False,
+    added: Annotated[bool, Option("--added", help="Random rows of those last added.")] = False,
+) -> None:
+    """Put the labels that the model doubts most at the head of the next ask."""
+    from nextlabel import learner
+
+    given = [
+        name for name, is_on in (("earlier", earlier), ("later", later), ("added", added)) if is_on
+    ]
+    if len(given) > 1:
+        raise NextlabelError("Give only one of --earlier, --later and --added.")
+    opened = learner.open(project)
+    ids, waiting = (
+        opened.recheck(given[0] if given else "doubted", k),
+        len(opened.ledger.state.requests),
+    )
+    print(f"Put {counted(len(ids), 'row')} ahead of the next picks; {waiting:,} now wait.")
+    if waiting:
+        _point_to_ask(project, waiting)

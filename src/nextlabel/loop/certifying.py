@@ -1,0 +1,219 @@
+"""Freeze labels, say what it will cost to test them, and draw the rows."""
+
+from dataclasses import asdict, dataclass, replace
+from math import floor
+from typing import Any
+
+import numpy as np
+
+from nextlabel.audit.certificate import (
+    ACCURACY,
+    RECALL,
+    Certificate,
+    bet_of,
+    certificate_of,
+    open_attempt,
+    shown_attempt,
+)
+from nextlabel.audit.sample import FEWEST_ANSWERS, resolved_run
+from nextlabel.audit.scoring import accuracy
+from nextlabel.audit.wording import claim
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.ledger.attempts import FROZEN, Attempt
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.state import State
+from nextlabel.loop.fitting import NO_MODEL, Fitter, likeliest
+from nextlabel.loop.release import release_if_done
+from nextlabel.notes import counted
+from nextlabel.statistics.intervals import Interval
+from nextlabel.statistics.keys import smallest, uniform_keys
+
+MOST_DRAWN = 20_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an attempt would claim and cost. Nothing is drawn until it is started."""
+
+    attempt: Attempt
+    fewest: int
+    """The answers that it takes if none is against the claim."""
+    expected: Interval | None = None
+    """The audit's accuracy on such rows."""
+    answers: int | None = None
+    """The median number of answers to a verdict, at that accuracy."""
+    success: float | None = None
+    """How often that verdict is a success."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "attempt": self.attempt.number,
+            "rows": len(self.attempt.covered),
+            "rest": len(self.attempt.rest),
+            "fewest": self.fewest,
+            "expected": self.expected and asdict(self.expected),
+            "answers": self.answers,
+            "success": self.success,
+            "sentence": str(self),
+        }
+
+    def __str__(self) -> str:
+        one = self.attempt
+        what = claim(one.measure, one.target, one.above, len(one.covered))
+        cost = (
+            f"It takes {counted(self.fewest, 'answer')} if none is against it, and more if any is."
+        )
+        if self.expected:
+            cost = (
+                f"At the audit's {self.expected.value:.1%} ({self.expected.low:.1%} to "
+                f"{self.expected.high:.1%}), expect about {counted(self.answers or 0, 'answer')} and "
+                f"success in {self.success:.0%} of such attempts. {cost}"
+            )
+        rest = f" That leaves {counted(len(one.rest), 'row')} for people." * (one.above is not None)
+        return f"Attempt {one.number} tests whether {what}.{rest} {cost}"
+
+
+def _share(name: str, value: Any) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | np.floating)
+        or not 0 < value < 1
+    ):
+        raise NextlabelError(
+            f"{name} is a share between 0 and 1, such as 0.9: got {quoted(value)}."
+        )
+    return float(value)
+
+
+def terms_of(
+    state: State, accuracy: float | None, recall: float | None, above: float | None
+) -> tuple[str, float, float | None]:
+    if (accuracy is None) == (recall is None):
+        raise NextlabelError("Give either an accuracy or a recall to certify.")
+    if accuracy is not None:
+        return (
+            ACCURACY,
+            _share(ACCURACY, accuracy),
+            None if above is None else _share("above", above),
+        )
+    if state.sought is None:
+        raise NextlabelError(
+            "Recall is certified in a screening project, which --find (find=) makes."
+        )
+    if above is not None:
+        raise NextlabelError("A confidence goes with an accuracy, not with a recall.")
+    return RECALL, _share(RECALL, recall), None
+
+
+def same_attempt(state: State, terms: tuple[str, float, float | None]) -> Certificate | None:
+    """An attempt on these terms that is open or has succeeded, so that asking twice costs nothing."""
+    is_open = open_attempt(state)
+    for one in filter(None, (is_open, shown_attempt(state))):
+        is_current = one is is_open or one.arrivals == len(state.arrivals)
+        if is_current and (one.measure, one.target, one.above) == terms:
+            return certificate_of(state, one)
+    if is_open:
+        raise NextlabelError(
+            f"Attempt {is_open.number} is still open. Answer its rows, or end it with "
+            "`certify --drop` (drop_certificate). It still counts as an attempt."
+        )
+    return None
+
+
+def plan(fitter: Fitter, measure: str, target: float, above: float | None) -> Plan:
+    ledger = fitter.store.ledger
+    with ledger.reading() as state:
+        number, arrivals, next_class = (
+            len(state.attempts) + 1,
+            len(state.arrivals),
+            state.classes.next_key,
+        )
+    frozen, expected = _unread(ledger) if measure == RECALL else _machine_labels(fitter, above)
+    covered, state = np.flatnonzero(frozen["covered"]), ledger.state
+    if not len(covered):
+        why = (
+            "None is that confident."
+            if above and (frozen["key"] >= 0).any()
+            else "All are labelled."
+        )
+        raise NextlabelError(f"No row is left to certify. {why}")
+    allowed = floor(len(covered) * (1 - target) + 1e-9)
+    if measure == RECALL:
+        sought = state.classes.current(state.settings["find"])
+        found = sum(key == sought and row not in state.judged for row, key in state.labels.items())
+        if not found:
+            raise NextlabelError("Nothing has been found yet, so there is no recall to certify.")
+        allowed = floor(found * (1 - target) / target + 1e-9)
+    keys = uniform_keys(covered, state.settings["seed"], number, "certify")
+    draw = covered[smallest(keys, MOST_DRAWN)].tolist()
+    attempt = Attempt(number, measure, target, above, allowed, draw, arrivals, next_class, frozen)
+    fewest, can_succeed = bet_of(attempt).cost(0, MOST_DRAWN)
+    if not can_succeed:
+        raise NextlabelError(f"That would take over {MOST_DRAWN:,} answers. Choose a lower target.")
+    proposal = Plan(attempt, fewest)
+    if expected is None:
+        return proposal
+    answers, success = bet_of(attempt).cost(1 - expected.value, MOST_DRAWN)
+    return replace(proposal, expected=expected, answers=answers, success=success)
+
+
+def _unread(ledger: Ledger) -> tuple[np.ndarray, None]:
+    with ledger.reading() as state:
+        frozen = np.zeros(state.rows, FROZEN)
+        frozen["key"], frozen["covered"] = -1, True
+        frozen["covered"][list(state.labels.keys() - state.judged)] = False
+    return frozen, None
+
+
+def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, Interval | None]:
+    """What an export would say of each row that no person labelled, and how the audit rates it."""
+    release_if_done(fitter)
+    snapshot = fitter.current()
+    if snapshot.trained is None:
+        raise NextlabelError(snapshot.failure or NO_MODEL)
+    if above is not None and not snapshot.trained.model.gives_probabilities:
+        raise NextlabelError("This model gives decision scores, which are no confidence.")
+    frozen = np.zeros(len(snapshot.corpus), FROZEN)
+    places, confidence = likeliest(snapshot.trained, snapshot.corpus)
+    frozen["key"], confidence = np.array(snapshot.keys)[places], confidence.round(4)
+    with fitter.store.ledger.reading() as state:
+        if state.rows != len(frozen):
+            raise NextlabelError("Rows were added meanwhile. Try again.")
+        sample, sources = resolved_run(state), state.sources
+        judged = {row: state.labels[row] for row in sources if sources[row] == "judge"}
+        judged |= {
+            row: key for row in sample.rows.tolist() if (key := state.judgement(row)) is not None
+        }
+        labelled = [row for row in sources if sources[row] != "judge"]
+    rows = list(judged)
+    frozen["key"][rows], frozen["by_judge"][rows], confidence[rows] = (
+        list(judged.values()),
+        True,
+        np.nan,
+    )
+    frozen["confidence"], frozen["covered"] = confidence, above is None or confidence >= above
+    sample = sample[frozen["covered"][sample.rows]]
+    expected = accuracy(sample, frozen["key"][sample.rows])
+    if expected:  # as the test does, count skips against
+        expected = replace(
+            expected, value=float(np.mean(sample.truth == frozen["key"][sample.rows]))
+        )
+    frozen["key"][labelled], frozen["covered"][labelled] = -1, False
+    return frozen, expected if len(sample) >= FEWEST_ANSWERS else None
+
+
+def start(ledger: Ledger, proposal: Plan) -> Certificate:
+    with ledger.writing() as state:
+        if len(state.attempts) + 1 != proposal.attempt.number:
+            raise NextlabelError("Another attempt to certify was started meanwhile.")
+        ledger.add_attempt(proposal.attempt)
+        return certificate_of(state, state.attempts[-1])
+
+
+def drop(ledger: Ledger) -> Certificate:
+    """End the open attempt, or else give up the success that stands."""
+    with ledger.writing() as state:
+        if (attempt := open_attempt(state) or shown_attempt(state)) is None:
+            raise NextlabelError("No attempt to certify is open, and none has succeeded.")
+        ledger.set(dropped_attempts=[*state.settings.get("dropped_attempts", ()), attempt.number])
+        return certificate_of(state, attempt)

@@ -1,0 +1,167 @@
+"""The costly work behind the figures. Each part is recorded, and redone only when it is stale."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from nextlabel.audit.baseline import BASELINE, FEWEST_FOR_BASELINE, Baseline
+from nextlabel.audit.curve import REFITS, earlier_models, near_share
+from nextlabel.audit.doubts import DOUBTS, MOST_DOUBTS, most_doubted
+from nextlabel.audit.estimate import NoEstimate, scored_sample
+from nextlabel.audit.sample import Sample, described_rows
+from nextlabel.audit.scoring import accuracy, difference
+from nextlabel.audit.shares import CENSUS, census_holds, census_scope
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.loop.fitting import Fitter, Snapshot, likeliest
+from nextlabel.loop.new_rows import compare_new_rows
+from nextlabel.loop.refitting import folds_of, held_out_proba, predict_with
+from nextlabel.statistics.keys import sample_rows, uniform_keys
+
+MOST_COUNTED = 30_000
+GROWTH = 1.2
+"""A census stays valid as the model moves on. It is retaken at this many times the labels."""
+_held_out: WeakKeyDictionary[Snapshot, np.ndarray] = WeakKeyDictionary()
+
+
+def review(fitter: Fitter) -> None:
+    """Bring the baseline, curve, shares, doubts and test of added rows up to date."""
+    ledger = fitter.store.ledger
+    compare_new_rows(fitter.store)
+    snapshot = fitter.current()
+    find_doubts(ledger, snapshot)
+    if (sample := _sample(ledger, snapshot)) is not None:
+        take_census(ledger, snapshot, always=True)
+        _refit_earlier(ledger, snapshot, sample)
+        _compare_with_random(ledger, snapshot, sample)
+
+
+def _sample(ledger: Ledger, snapshot: Snapshot) -> Sample | None:
+    try:
+        with ledger.reading() as state:
+            return scored_sample(state, snapshot.record)
+    except NoEstimate:
+        return None
+
+
+def _unseen_proba(ledger: Ledger, snapshot: Snapshot) -> np.ndarray:
+    if snapshot not in _held_out:
+        _held_out[snapshot] = held_out_proba(snapshot, ledger.state.settings["seed"])
+    return _held_out[snapshot]
+
+
+def _record(ledger: Ledger, kind: str, value: Any) -> None:
+    if ledger.state.findings.get(kind) != value:
+        ledger.add_finding(kind, value)
+
+
+def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
+    if snapshot.trained is None:
+        return
+    proba, y, keys = _unseen_proba(ledger, snapshot), snapshot.y, snapshot.keys
+    order, likelier = most_doubted(proba, y), proba.argmax(axis=1)
+    # A model without a class's only label cannot but doubt it.
+    can_doubt = (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
+    doubts = [
+        [int(snapshot.rows[at]), keys[y[at]], round(float(proba[at, y[at]]), 4), keys[likelier[at]]]
+        for at in order[can_doubt[order]][:MOST_DOUBTS]
+    ]
+    _record(ledger, DOUBTS, doubts)
+
+
+def take_census(ledger: Ledger, snapshot: Snapshot, *, always: bool = False) -> None:
+    """Count the model's classes over the rows, which narrows the shares.
+
+    A row that it trained on must be guessed as a reserved one is, by a model without it. With
+    groups that takes too many models, and with a network it is done only if asked for `always`.
+    """
+    trained, fit, sample = snapshot.trained, snapshot.record, _sample(ledger, snapshot)
+    if not trained or not fit or sample is None or sample.groups is not None:
+        return
+    with ledger.reading() as state:
+        rows, seed = described_rows(state, sample.end), state.settings["seed"]
+        scope = census_scope(state, sample, len(rows))
+        last = state.findings[CENSUS] if census_holds(state, sample, len(rows)) else None
+    if last and last["model"] == fit.settings["model"] and fit.labels < GROWTH * last["labels"]:
+        return
+    if trained.model.is_network and not always:
+        return
+    rows = rows[sample_rows(len(rows), MOST_COUNTED, seed, "census")]
+    places = likeliest(trained, snapshot.corpus, rows)[0]
+    _, here, there = np.intersect1d(rows, snapshot.rows, return_indices=True)
+    if len(here):
+        if np.isnan(unseen := _unseen_proba(ledger, snapshot)[there]).any():
+            return
+        places[here] = unseen.argmax(axis=1)
+    counts = Counter(np.array(snapshot.keys)[places].tolist())
+    census = {"of": scope, "keys": list(counts), "counts": list(counts.values())}
+    guesses = {"rows": list(fit.predictions), "classes": list(fit.predictions.values())}
+    _record(
+        ledger, CENSUS, census | guesses | {"labels": fit.labels, "model": fit.settings["model"]}
+    )
+
+
+def _in_order_told(ledger: Ledger, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
+    """Places among the training rows: the imported ones shuffled, and the others as they came."""
+    with ledger.reading() as state:
+        turns = {row: at for at, row in enumerate(state.labels)}
+        is_imported = np.isin(snapshot.rows, list(state.imported))
+        shuffled = uniform_keys(snapshot.rows, state.settings["seed"], "imports").argsort()
+    told = np.argsort([turns.get(row, len(turns)) for row in snapshot.rows.tolist()])
+    return shuffled[is_imported[shuffled]], told[~is_imported[told]]
+
+
+def _refit_earlier(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> None:
+    """Fill the curve's gaps, as there are when labels came in one lot."""
+    fit, state = snapshot.record, ledger.state
+    assert fit is not None
+    earlier, order = (
+        earlier_models(ledger, fit, sample),
+        np.concatenate(_in_order_told(ledger, snapshot)),
+    )
+    refits = [one for one in state.findings.get(REFITS, []) if one["labels"] in earlier]
+    head = np.array(list(fit.predictions))
+    for share in (0.125, 0.25, 0.5):
+        first = np.sort(order[: round(share * len(order))])
+        if near_share(earlier, fit.labels, share) is None and len(first) >= 2:
+            rows, y = snapshot.rows[first], snapshot.y[first]
+            keys = predict_with(snapshot, rows, y, head, state.settings["seed"])
+            guesses = {"rows": head.tolist(), "classes": keys.tolist()}
+            refits.append({"labels": len(first), "model": fit.settings["model"], **guesses})
+    _record(ledger, REFITS, refits)
+
+
+def _compare_with_random(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> None:
+    """The audit is a random pick: cross-validate on it, against as many of the first active picks."""
+    sample, state = sample[sample.known], ledger.state
+    imported, picked = _in_order_told(ledger, snapshot)
+    assert snapshot.record is not None
+    basis = [snapshot.record.last_answer, snapshot.keys, snapshot.record.settings["model"]]
+    if (
+        len(sample) < FEWEST_FOR_BASELINE
+        or not len(picked)
+        or not np.isin(sample.truth, snapshot.keys).all()
+    ):
+        return
+    if state.findings.get(BASELINE, {}).get("basis") == basis:
+        return
+    seed, places = state.settings["seed"], np.searchsorted(snapshot.keys, sample.truth)
+    folds = folds_of(sample.rows if sample.groups is None else sample.groups, seed)
+    size = min(len(picked), len(sample) - int(np.bincount(folds).max()))
+
+    def predict(rows: np.ndarray, y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        rows, y = np.append(snapshot.rows[imported], rows), np.append(snapshot.y[imported], y)
+        return predict_with(snapshot, rows, y, wanted, seed)
+
+    active = predict(snapshot.rows[picked[:size]], snapshot.y[picked[:size]], sample.rows)
+    random = np.empty_like(active)
+    for fold in np.unique(folds):
+        others, held = np.flatnonzero(folds != fold)[:size], folds == fold
+        random[held] = predict(sample.rows[others], places[others], sample.rows[held])
+    ours, theirs = accuracy(sample, active), accuracy(sample, random)
+    assert ours is not None
+    assert theirs is not None
+    baseline = Baseline(size, len(imported), ours, theirs, difference(sample, active, random))
+    _record(ledger, BASELINE, asdict(baseline) | {"basis": basis})

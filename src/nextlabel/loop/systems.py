@@ -1,0 +1,40 @@
+"""The user's own systems' predictions, ready for the audit to score."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nextlabel.audit.estimate import JUDGE, MODEL, Systems
+from nextlabel.audit.reserve import reserve
+from nextlabel.errors import NextlabelError, listed, quoted
+from nextlabel.files.cells import as_text
+from nextlabel.notes import note
+from nextlabel.pools.ids import as_list
+from nextlabel.store.groups import cells_by_row
+from nextlabel.store.store import Store
+from nextlabel.tasks.classes import is_blank
+
+
+def read_systems(store: Store, given: Any) -> Systems:
+    """From names of columns, or a mapping of names to a column's name or a prediction for each row."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) and not hasattr(given, "columns"):
+        names = as_list(given)
+        if not all(isinstance(name, str) for name in names) or len(names) >= len(store.corpus):
+            raise NextlabelError('systems takes columns\' names, or {"name": predictions}.')
+        given = dict(zip(names, names, strict=True))
+    state, found = store.ledger.state, {}
+    rows = reserve(state)
+    for name in given.columns if hasattr(given, "columns") else given:
+        if name in (MODEL, JUDGE):
+            raise NextlabelError(f"{quoted(name)} is the name of nextlabel's own. Choose another.")
+        cells = as_text(cells_by_row(store.corpus, given[name], str(name))[rows]).to_list()
+        keys = {cell: state.classes.find(cell) for cell in set(cells) if not is_blank(cell)}
+        if strangers := sorted(cell for cell, key in keys.items() if key is None):
+            if len(strangers) == len(keys):
+                raise NextlabelError(
+                    f"{quoted(name)} gives none of the classes: {listed(strangers)}."
+                )
+            note(f"{quoted(name)} counts as wrong where it gives no class: {listed(strangers)}.")
+        found[str(name)] = dict(zip(rows.tolist(), map(keys.get, cells), strict=True))
+    return found

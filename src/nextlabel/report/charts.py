@@ -1,0 +1,51 @@
+"""A project's figures as Matplotlib plots."""
+
+from typing import Any
+
+import numpy as np
+
+from nextlabel.audit.baseline import Baseline
+from nextlabel.audit.curve import Point
+from nextlabel.statistics.intervals import Interval
+
+
+def _axes(width: float, height: float) -> Any:
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), layout="constrained").subplots()
+
+
+def _bars(axes: Any, places: list[float], found: list[Interval], **style: Any) -> None:
+    value, low, high = np.array([(one.value, one.low, one.high) for one in found]).T
+    axes.errorbar(places, value, np.abs([value - low, high - value]), capsize=3, **style)
+
+
+def _finish(axes: Any, **settings: Any) -> Any:
+    axes.set(**settings)
+    axes.yaxis.set_major_formatter("{x:.0%}")
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False)
+    return axes.figure
+
+
+def draw_learning_curve(curve: list[Point], baseline: Baseline | None) -> Any:
+    axes = _axes(8, 3.8)
+    _bars(axes, [p.labels for p in curve], [p.accuracy for p in curve], fmt="o-", label="the model")
+    if baseline:
+        size = baseline.labels + baseline.imported
+        _bars(axes, [size], [baseline.random], fmt="s", color="0.35", label="random picks")
+        axes.plot(size, baseline.active.value, "D", color="C1", label="as many active picks")
+    return _finish(axes, xlabel="training labels", ylabel="accuracy", xlim=(0, None))
+
+
+def draw_calibration(bands: list[tuple[float, Interval]]) -> Any:
+    axes = _axes(8, 3.8)
+    axes.plot([0, 1], [0, 1], "--", color="0.35", label="as confident as it is right")
+    _bars(
+        axes, [mean for mean, _ in bands], [found for _, found in bands], fmt="o", label="the model"
+    )
+    for mean, found in bands:
+        place = {"xytext": (0, -11), "textcoords": "offset points", "ha": "center"}
+        axes.annotate(f"n={found.n}", (mean, found.low), fontsize=8, **place)
+    axes.xaxis.set_major_formatter("{x:.0%}")
+    return _finish(axes, xlabel="confidence", ylabel="accuracy", ylim=(-0.08, 1.03))

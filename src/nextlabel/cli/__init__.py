@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import classes, labelling, page, projects, simulating, status, strategies
+from nextlabel.cli import (
+    classes,
+    figures,
+    labelling,
+    page,
+    projects,
+    simulating,
+    status,
+    strategies,
+)
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -25,6 +34,9 @@ for command in (
     labelling.ask,
     labelling.tell,
     status.status,
+    figures.report,
+    figures.certify,
+    figures.recheck,
     labelling.export,
     projects.add,
     labelling.predict,

@@ -43,6 +43,10 @@ def _blueprint(
     audit: Annotated[
         float, Option(help="The share of rows and asks set aside to measure accuracy.")
     ] = 0.15,
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Keep rows that share this cell on one side of the audit."),
+    ] = None,
     seed: options.Seed = 0,
     dates: options.Dates = None,
     header_row: options.HeaderRow = None,
@@ -58,7 +62,7 @@ def _blueprint(
         file,
         project or _beside(file),
         classes=[name for name in names if name.strip()],
-        wishes=Wishes(id_column, label, use or [], ignore or [], show or [], dates),
+        wishes=Wishes(id_column, label, use or [], ignore or [], show or [], dates, group),
         reading=options.reading(header_row, sep, encoding, sheet),
         features=features,
         encoder=encoder,

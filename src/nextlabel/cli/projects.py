@@ -44,6 +44,8 @@ def add(
     sheet: options.Worksheet = None,
 ) -> None:
     """Add a file's new rows, and update those that changed."""
+    from nextlabel.audit.figures import new_rows_notice
+    from nextlabel.loop.new_rows import compare_new_rows
     from nextlabel.project.adding import add_file
     from nextlabel.store.store import Store
 
@@ -55,6 +57,9 @@ def add(
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)
     print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
+    compare_new_rows(store)
+    if added.new and (notice := new_rows_notice(store.ledger.state)):
+        note(notice)
     if added.changed_labelled:
         note(
             f"These rows changed after they were labelled, and keep their labels: "

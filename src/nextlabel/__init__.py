@@ -11,11 +11,15 @@ if TYPE_CHECKING:
     from nextlabel.simulation.runs import simulate as simulate
     from nextlabel.strategies.select import select as select
     from nextlabel.strategies.strategy import Strategy as Strategy
+    from nextlabel.stream.learner import StreamLearner as StreamLearner
+    from nextlabel.stream.sampler import StreamSampler as StreamSampler
 
 # Loaded on first use, so that `import nextlabel` and the command line start at once.
 _HOMES = {
     "Learner": "learner",
     "NextlabelError": "errors",
+    "StreamLearner": "stream.learner",
+    "StreamSampler": "stream.sampler",
     "Strategy": "strategies.strategy",
     "TorchModel": "models.network",
     "open": "learner",
@@ -26,6 +30,8 @@ __all__ = [
     "Learner",
     "NextlabelError",
     "Strategy",
+    "StreamLearner",
+    "StreamSampler",
     "TorchModel",
     "select",
     "simulate",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import classes, labelling, projects, simulating, status, strategies
+from nextlabel.cli import classes, labelling, projects, simulating, status, strategies, streaming
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -29,6 +29,7 @@ for command in (
     labelling.predict,
     classes.classes,
     projects.columns,
+    streaming.stream,
     simulating.simulate,
     simulating.demo,
     strategies.strategies,

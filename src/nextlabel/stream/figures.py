@@ -1,0 +1,199 @@
+"""What the answers say of all the traffic: accuracy, class shares and drift."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import reduce
+from itertools import accumulate
+from typing import Any
+
+from nextlabel.errors import quoted
+from nextlabel.notes import counted
+from nextlabel.statistics.intervals import TAIL, Interval
+from nextlabel.statistics.weighted import Mass, weighted_share
+from nextlabel.stream.pace import Mark
+
+WINDOW = 300
+MOST_CLASS_LINES = 20
+RIGHT, WRONG, UNGUESSED, UNANSWERED = "right", "wrong", "unguessed", "unanswered"
+NOTHING = Mass()
+Totals = dict[str, Mass]
+"""The asks with each outcome, and with each class, whose key is given as text."""
+
+
+@dataclass(slots=True)
+class Asked:
+    mark: Mark
+    chance: float
+    guess: int | None
+    label: int | None = None
+    settled: bool = False
+    """Whether it is answered, skipped or given up."""
+
+    def add_to(self, totals: Totals) -> None:
+        mass = Mass.of(1 / self.chance)
+        if self.label is None:
+            keys = [UNANSWERED]
+        else:
+            judged = RIGHT if self.guess == self.label else WRONG
+            keys = [str(self.label), UNGUESSED if self.guess is None else judged]
+        for key in keys:
+            totals[key] = totals.get(key, NOTHING).plus(mass)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Estimates for a stretch of the stream, with 95% intervals that hold for one look."""
+
+    accuracy: Interval | None
+    """Of the model's guesses as they were offered. None without an answer on a guessed row."""
+    shares: dict[Any, Interval]
+    rows: int
+    """How many rows the figures describe."""
+    uncovered: int
+    """Rows that came after the cap was hit. They had no chance, and are not described."""
+    answers: int
+    unanswered: int
+    """Asks among those rows that have no label. They widen the intervals."""
+
+    def to_json(self) -> dict[str, Any]:
+        shares = [{"class": name, **asdict(share)} for name, share in self.shares.items()]
+        return asdict(self) | {"shares": shares}
+
+
+@dataclass(frozen=True, repr=False)
+class StreamEstimate(Figures):
+    recent: Figures
+    drift: list[str]
+    """A sentence for each figure that differs between the recent rows and the earlier."""
+    seen: int
+    asked: int
+    unreviewed: int
+    """Rows after the last answered ask. They are described once answers reach them."""
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"recent": self.recent.to_json()}
+
+    def lines(self) -> list[str]:
+        lines = [
+            f"Stream: {counted(self.seen, 'row')}, {self.asked:,} asked about, "
+            f"{self.answers:,} answered."
+        ]
+        if self.answers:
+            lines.append(
+                f"Estimates (95% interval) for {counted(self.rows, 'row')}; "
+                f"then for the latest {self.recent.rows:,}:"
+            )
+        if self.accuracy:
+            lines.append(f"  Accuracy: {_spelt(self.accuracy)}; {_spelt(self.recent.accuracy)}")
+        commonest = sorted(self.shares, key=lambda name: -self.shares[name].value)
+        lines += [
+            f"  Share of {quoted(name)}: {_spelt(self.shares[name])}; "
+            f"{_spelt(self.recent.shares.get(name))}"
+            for name in commonest[:MOST_CLASS_LINES]
+        ]
+        gaps = {
+            "Not covered, as the cap was hit": (self.uncovered, "row"),
+            "Not described until their asks are answered": (self.unreviewed, "row"),
+            "Without a label, which widens the intervals": (self.unanswered, "ask"),
+        }
+        lines += [f"{why}: {counted(*amount)}." for why, amount in gaps.items() if amount[0]]
+        return lines + [f"Drift: {notice}" for notice in self.drift]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def _spelt(found: Interval | None) -> str:
+    return f"{found.value:.1%} ({found.low:.1%} to {found.high:.1%})" if found else "unknown"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    totals: Totals
+    start: Mark
+    end: Mark
+
+    @classmethod
+    def of(cls, asks: Iterable[Asked], before: Totals, start: Mark, end: Mark) -> "Stretch":
+        totals = dict(before)
+        for ask in asks:
+            ask.add_to(totals)
+        return cls(totals, start, end)
+
+    def mass(self, *keys: str) -> Mass:
+        return reduce(Mass.plus, (self.totals.get(key, NOTHING) for key in keys))
+
+    def _share(self, hits: Mass, misses: Mass, unknown: Mass, tail: float) -> Interval:
+        # The weight of a typical row that was not drawn, leaning to the heaviest.
+        unseen = (self.end.squares - self.start.squares) / (self.end.weights - self.start.weights)
+        return weighted_share(hits, misses, unknown, unseen, tail)
+
+    def accuracy(self) -> Interval | None:
+        if not self.mass(RIGHT, WRONG).n:
+            return None
+        return self._share(
+            self.mass(RIGHT), self.mass(WRONG), self.mass(UNGUESSED, UNANSWERED), TAIL
+        )
+
+    def shares(self, names: Mapping[int, Any], tail: float = TAIL) -> dict[Any, Interval]:
+        masses = [self.mass(str(key)) for key in names]
+        if not any(mass.n for mass in masses):
+            return {}
+        # Sums from both ends, as subtracting a large class from the whole would lose the small.
+        before = list(accumulate(masses, Mass.plus, initial=NOTHING))
+        after = list(accumulate(masses[::-1], Mass.plus, initial=NOTHING))[::-1]
+        return {
+            name: self._share(mass, before[at].plus(after[at + 1]), self.mass(UNANSWERED), tail)
+            for at, (name, mass) in enumerate(zip(names.values(), masses, strict=True))
+        }
+
+    def figures(self, names: Mapping[int, Any]) -> Figures:
+        uncovered = self.end.uncovered - self.start.uncovered
+        return Figures(
+            self.accuracy(),
+            self.shares(names),
+            self.end.rows - self.start.rows - uncovered,
+            uncovered,
+            self.mass(RIGHT, WRONG, UNGUESSED).n,
+            self.mass(UNANSWERED).n,
+        )
+
+
+def _drift(earlier: Stretch, recent: Stretch, names: Mapping[int, Any]) -> list[str]:
+    """Figures whose intervals do not meet. The classes share one allowance for error."""
+    tail = TAIL / max(len(names) - 1, 1)
+    old, new = earlier.shares(names, tail), recent.shares(names, tail)
+    pairs = [("accuracy", earlier.accuracy(), recent.accuracy())]
+    pairs += [(f"the share of {quoted(name)}", old[name], new.get(name)) for name in old]
+    return [
+        f"{what} {'fell' if now.value < then.value else 'rose'} from {then.value:.0%} to {now.value:.0%}."
+        for what, then, now in pairs
+        if then and now and (now.high < then.low or now.low > then.high)
+    ]
+
+
+def estimate(
+    asks: Sequence[Asked], folded: Totals, now: Mark, names: Mapping[int, Any], window: int = WINDOW
+) -> StreamEstimate:
+    """`asks` are in order of arrival, and `folded` holds any that are older than the recent ones.
+
+    The recent rows are those of the last `window` settled asks, or of the last half if fewer.
+    """
+    settled = [at for at, ask in enumerate(asks) if ask.settled]
+    reached = settled[-1] + 1 if settled else 0
+    end = now if reached == len(asks) else asks[reached - 1].mark if reached else Mark()
+    older = sum(folded.get(key, NOTHING).n for key in (RIGHT, WRONG, UNGUESSED, UNANSWERED))
+    size = min(window, (older + len(settled) + 1) // 2, len(settled) - bool(older))
+    cut = settled[-size - 1] + 1 if size < len(settled) else 0
+    middle = asks[cut - 1].mark if cut else Mark()
+    earlier = Stretch.of(asks[:cut], folded, Mark(), middle)
+    recent = Stretch.of(asks[cut:reached], {}, middle, end)
+    whole = Stretch.of(asks[cut:reached], earlier.totals, Mark(), end).figures(names)
+    return StreamEstimate(
+        **vars(whole) | {"uncovered": now.uncovered},
+        recent=recent.figures(names),
+        drift=_drift(earlier, recent, names),
+        seen=now.rows,
+        asked=older + len(asks),
+        unreviewed=now.rows - now.uncovered - whole.rows,
+    )

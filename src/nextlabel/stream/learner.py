@@ -1,0 +1,167 @@
+"""Importance-weighted active learning on a stream (Beygelzimer, Dasgupta and Langford, 2009)."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, whole_number
+from nextlabel.models.training import as_targets
+from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_series, is_sparse, take
+from nextlabel.pools.ids import id_text
+from nextlabel.stream.figures import StreamEstimate
+from nextlabel.stream.sampler import Decision, Decisions, StreamSampler
+from nextlabel.stream.scoring import RANDOM
+from nextlabel.stream.tally import MOST_PENDING
+from nextlabel.stream.trainers import Refitted, trainer_for
+from nextlabel.tasks.classes import name_array
+
+EXPLORE, MEMORY = 0.5, 2000
+
+
+class StreamLearner:
+    """Asks about rows as they arrive, and trains on each answer with one over its chance as weight.
+
+    `model` is a river classifier, one with `partial_fit`, or any other scikit-learn classifier or
+    pipeline, which is refitted on the last `memory` answers. It is copied, not changed. The other
+    keywords are those of `StreamSampler`.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> learner = StreamLearner(LogisticRegression(), classes=["low", "high"], rate=0.1)
+    >>> for x in np.random.default_rng(0).normal(size=(300, 1)):
+    ...     if decision := learner.offer(x):
+    ...         learner.tell(decision.id, "high" if x[0] > 0 else "low")
+    >>> learner.predict([[-2], [2]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        classes: Iterable[Any],
+        memory: int = MEMORY,
+        explore: float = EXPLORE,
+        seed: int = 0,
+        **sampling: Any,
+    ) -> None:
+        self.sampler = StreamSampler(classes=classes, explore=explore, seed=seed, **sampling)
+        self.classes = self.sampler.names.columns or []
+        if len(self.classes) < 2:
+            raise NextlabelError("A stream learner needs at least two classes.")
+        if self.sampler.scorer.needs_committee:
+            raise NextlabelError("A stream learner has one model, so its score takes no committee.")
+        memory = whole_number("memory", memory, 2)
+        self._trainer = trainer_for(model, as_targets(self.classes), seed, memory)
+        self._rows: OrderedDict[int, Rows] = OrderedDict()
+        """The row of each open ask, by its place in the stream."""
+        self._counts = np.zeros(len(self.classes))
+
+    def offer(self, row: Any, *, id: Any = None, at: Any = None) -> Decision:
+        """Decide on one row: its features, a text, a one-row frame, or a mapping for river."""
+        rows = _as_block(row)
+        with self.sampler.lock:
+            if decision := self.sampler.offer(self._proba(rows)[0], id=id, at=at):
+                self._keep(self.sampler.seen, rows)
+        return decision
+
+    def offer_many(self, rows: Any, *, ids: Any = None, at: Any = None) -> Decisions:
+        """Decide on a block of rows with the model as it stands."""
+        rows = _plain(rows)
+        with self.sampler.lock:
+            start = self.sampler.seen
+            decisions = self.sampler.offer_many(self._proba(rows), ids=ids, at=at)
+            for place in np.flatnonzero(decisions.ask).tolist():
+                self._keep(start + place + 1, take(rows, np.array([place])))
+        return decisions
+
+    def _keep(self, place: int, row: Rows) -> None:
+        self._rows[place] = deepcopy(row)  # the caller may reuse its buffer
+        if len(self._rows) > MOST_PENDING:
+            self._rows.popitem(last=False)
+
+    def tell(self, id: Any, label: Any) -> None:
+        """Answer an ask, however late. None skips it. A correction reaches only the estimates."""
+        sampler = self.sampler
+        with sampler.lock:
+            asks, key = sampler.tally.asks_of(id_text(id)), sampler.names.key_of(label)
+            for ask in asks:
+                if key is not None and ask.mark.rows in self._rows:
+                    # Random asks are a fair sample as they are: pacing alone varies their chances.
+                    weight = 1 if sampler.scorer.name == RANDOM else self._usual_chance / ask.chance
+                    self._learn(self._rows[ask.mark.rows], key, weight)
+                self._rows.pop(ask.mark.rows, None)
+            sampler.tally.answer(asks, key)
+
+    @property
+    def _usual_chance(self) -> float:
+        """Scales the weights to a mean of 1, which learning rates and penalties are set for."""
+        mark = self.sampler.pace.mark
+        return self.sampler.asked / (mark.rows - mark.uncovered)
+
+    def teach(self, rows: Any, labels: Any) -> None:
+        """Train on rows that were not asked about, such as a first random few, with weight 1."""
+        rows = _plain(rows)
+        with self.sampler.lock:
+            keys = [self.sampler.names.key_of(label) for label in labels]
+            if len(keys) != count(rows):
+                raise NextlabelError("There must be one label for each row.")
+            for place, key in enumerate(keys):
+                if key is not None:
+                    self._learn(deepcopy(take(rows, np.array([place]))), key, 1.0)
+
+    def _learn(self, row: Rows, key: int, weight: float) -> None:
+        self._trainer.learn(row, key, weight)
+        self._counts[key] += weight
+
+    def _proba(self, rows: Rows) -> np.ndarray:
+        """Until the model can say, every row gets the classes' shares so far."""
+        proba = self._trainer.proba(rows) if count(rows) else None
+        if proba is None:
+            return np.tile((self._counts + 1) / (self._counts + 1).sum(), (count(rows), 1))
+        return proba
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        """Probabilities, with a column for each of `classes`, in that order."""
+        model = self._trainer.model
+        if not (hasattr(model, "predict_proba") or hasattr(model, "predict_proba_one")):
+            raise NextlabelError("This model gives decision scores, which are not probabilities.")
+        with self.sampler.lock:
+            return self._proba(_plain(rows))
+
+    def predict(self, rows: Any) -> np.ndarray:
+        with self.sampler.lock:
+            return name_array(self.classes)[self._proba(_plain(rows)).argmax(axis=1)]
+
+    @property
+    def model(self) -> Any:
+        """The model, trained on every answer so far."""
+        with self.sampler.lock:
+            if isinstance(self._trainer, Refitted):
+                self._trainer.catch_up()
+            return self._trainer.model
+
+    def estimate(self) -> StreamEstimate:
+        """As a sampler's. The accuracy is that of each guess before its row was learnt from."""
+        return self.sampler.estimate()
+
+
+def _plain(rows: Any) -> Rows:
+    rows = as_rows(rows)
+    return list(rows) if is_series(rows) else rows
+
+
+def _as_block(row: Any) -> Rows:
+    if isinstance(row, str | Mapping):
+        return [row]
+    if hasattr(row, "to_frame") and hasattr(row, "iloc"):
+        return row.to_frame().T.infer_objects()
+    if is_sparse(row):
+        row = row.reshape(-1, row.shape[-1]).tocsr()
+    elif not is_frame(row):
+        row = np.atleast_2d(row)
+    if count(row) != 1:
+        raise NextlabelError("offer takes one row. For a block of rows, use offer_many.")
+    return row

@@ -1,0 +1,221 @@
+"""Give each row its chance of being asked about, so that labels are spent at the wanted pace.
+
+A row above the bar is asked about for certain, and one below it with the floor's chance. The bar is
+a quantile of recent scores, moved by how far spending is behind or ahead. A row's chance depends
+only on its score and on earlier rows, which is what makes weighting by it fair.
+"""
+
+from bisect import bisect_left, bisect_right
+from copy import copy, deepcopy
+from dataclasses import asdict, dataclass, field, fields
+from math import inf
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, quoted, whole_number
+from nextlabel.statistics.keys import uniform_keys
+from nextlabel.stream.clock import Traffic, period_seconds
+
+LEAST_EXPLORE, MOST_EXPLORE = 0.2, 0.9
+SLACK_ROWS, BUDGET_SLACK, LEAST_SLACK = 70, 0.01, 1.25
+"""Spending may stray by the labels of this many rows, or this share of a period's budget."""
+WINDOW_LABELS, WINDOW_ROWS = 12, (128, 1024)
+LONGEST_STEP, DRAWS = 64, 2048
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What the user wants spent."""
+
+    rate: float | None = None
+    threshold: float | None = None
+    budget: int | None = None
+    period: float | None = None
+    explore: float = LEAST_EXPLORE
+    seed: int = 0
+
+    @classmethod
+    def checked(
+        cls, rate: Any, threshold: Any, budget: Any, period: Any, explore: Any, seed: Any
+    ) -> "Target":
+        if rate is not None and threshold is not None:
+            raise NextlabelError("Give a rate or a threshold, not both.")
+        if period is not None and budget is None:
+            raise NextlabelError("A period needs a budget: the most labels to ask for in each.")
+        if rate is None and threshold is None and period is None:
+            raise NextlabelError(
+                "Say how much to ask: a rate such as 0.05, a budget and a period, or a threshold."
+            )
+        return cls(
+            None if rate is None else _within("rate", rate, 1e-9, 1),
+            None if threshold is None else _within("threshold", threshold, -inf, inf),
+            None if budget is None else whole_number("budget", budget),
+            None if period is None else period_seconds(period),
+            _within("explore", explore, LEAST_EXPLORE, MOST_EXPLORE),
+            whole_number("seed", seed),
+        )
+
+
+def _within(name: str, value: Any, least: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        span = f" from {least:g} to {most:g}" * (most < inf)
+        raise NextlabelError(f"{name} is a number{span}: got {quoted(value)}.")
+    return float(value)
+
+
+class Mark(NamedTuple):
+    """A place in the stream, as running totals. Two marks describe the rows between them."""
+
+    rows: int = 0
+    uncovered: int = 0
+    weights: float = 0.0
+    squares: float = 0.0
+    """Sums over the covered rows of one over the floor, and of its square."""
+
+
+@dataclass(slots=True)
+class Pace:
+    target: Target
+    traffic: Traffic | None = None
+    seen: int = 0
+    asked: int = 0
+    spent: int = 0
+    """What counts against the budget: this period's asks, or else all."""
+    balance: float = 0.0
+    """Labels earned by the rows so far, less those asked for."""
+    now: float | None = None
+
+    # The plan, which holds from row `since` to row `due`, an ask or the end of a slot.
+    since: int = 0
+    due: int = 0
+    rate: float = 0.0
+    floor: float = 0.0
+    bar: float = inf
+    tied: float = 0.0
+    uncovered: int = 0
+    weights: float = 0.0
+    squares: float = 0.0
+
+    scores: list[float] = field(default_factory=list)
+    """The latest scores in order of arrival. `ranked` holds those up to row `ranked_at`, sorted."""
+    ranked: list[float] = field(default_factory=list)
+    ranked_at: int = 0
+    window: int = WINDOW_ROWS[0]
+    _slot_end: float = field(default=inf, init=False)
+    _draws: list[float] = field(default_factory=list, init=False)
+    chosen: list[tuple[Mark, float]] = field(default_factory=list, init=False)
+    """Each ask's place and chance, until the caller takes them."""
+
+    def __post_init__(self) -> None:
+        period = self.target.period
+        if self.traffic is None or self.traffic.period != period:
+            self.traffic = None if period is None else Traffic(period)
+        if self.traffic:
+            self._slot_end = self.traffic.slot_end
+
+    def offer(self, score: float, at: float = 0.0) -> float:
+        """Decide on one row, and return the chance that it had."""
+        if self.seen >= self.due or at >= self._slot_end:
+            self._plan(at)
+        if not self._draws:
+            rows = np.arange(self.seen, self.seen + DRAWS)[::-1]
+            self._draws = uniform_keys(rows, self.target.seed, "stream").tolist()
+        self.seen += 1
+        self.scores.append(score)
+        chance = self.floor if score < self.bar else self.tied if score == self.bar else 1.0
+        if self._draws.pop() < chance:
+            self.asked += 1
+            self.spent += 1
+            self.balance -= 1
+            self.due = self.seen
+            self.chosen.append((self.mark, chance))
+        return chance
+
+    @property
+    def mark(self) -> Mark:
+        rows = self.seen - self.since
+        if not self.floor:
+            return Mark(self.seen, self.uncovered + rows, self.weights, self.squares)
+        weights = rows / self.floor
+        return Mark(
+            self.seen, self.uncovered, self.weights + weights, self.squares + weights / self.floor
+        )
+
+    def _plan(self, at: float) -> None:
+        self._account(at)
+        if self.seen - self.ranked_at >= min(self.window // 2, self.ranked_at):
+            del self.scores[: -self.window]
+            self.ranked, self.ranked_at = sorted(self.scores), self.seen
+            wanted = WINDOW_LABELS / self.rate if self.rate else self.window
+            self.window = int(min(max(wanted, WINDOW_ROWS[0]), WINDOW_ROWS[1]))
+        target = self.target
+        left = inf if target.budget is None else target.budget - self.spent
+        if left <= 0:
+            self.rate = self.floor = self.tied = 0.0
+            self.bar, self.due = inf, self.seen + LONGEST_STEP
+        elif target.threshold is not None:
+            self._hold(target.threshold)
+        elif target.rate is not None:
+            self._steer(target.rate, SLACK_ROWS * target.rate)
+        else:
+            assert self.traffic
+            rows = self.traffic.rows_to_come(at)
+            slack = min(BUDGET_SLACK * (left + self.spent), left / 4)
+            self._steer(left / rows if rows > left else 1.0, slack)
+            self.due = min(self.due, self.seen + 1 + self.traffic.rows // 8)
+
+    def _account(self, at: float) -> None:
+        """Close the books on the rows since the last plan."""
+        rows = self.seen - self.since
+        if self.floor:
+            self.weights += (weights := rows / self.floor)
+            self.squares += weights / self.floor
+            self.balance += rows * self.rate
+        else:
+            self.uncovered += rows
+        self.since = self.seen
+        if self.traffic:
+            self.traffic.rows += rows
+            if at >= self._slot_end:
+                if self.traffic.move_to(at):
+                    self.spent, self.balance = 0, 0.0
+                self._slot_end = self.traffic.slot_end
+
+    def _hold(self, threshold: float) -> None:
+        size, explore = len(self.ranked), self.target.explore
+        above = (size - bisect_left(self.ranked, threshold) + 1) / (size + 1)
+        self.rate = min(above / (1 - explore), 1)
+        self.floor, self.bar, self.tied = explore * self.rate, threshold, 1.0
+        self.balance, self.due = 0.0, self.seen + min(self.seen + 1, LONGEST_STEP)
+
+    def _steer(self, rate: float, slack: float) -> None:
+        """The odds of clearing the bar go to 0 or to infinity as the balance nears the slack."""
+        self.rate, self.floor = rate, (floor := self.target.explore * rate)
+        slack = slack if slack > LEAST_SLACK else LEAST_SLACK
+        step = int(slack / 4 / rate) + 1
+        self.due = self.seen + (step if step < LONGEST_STEP else LONGEST_STEP)
+        behind, ranked = self.balance / slack, self.ranked
+        if behind >= 1 or rate == 1:
+            self.bar, self.tied = -inf, 1.0
+        elif behind <= -1 or not ranked:
+            self.bar, self.tied = inf, floor
+        else:
+            pull = (rate - floor) * (1 + behind)
+            clearing = len(ranked) * pull / (pull + (1 - rate) * (1 - behind))
+            self.bar = bar = ranked[-min(int(clearing) + 1, len(ranked))]
+            top = bisect_right(ranked, bar)
+            of_ties = (clearing - len(ranked) + top) / (top - bisect_left(ranked, bar, 0, top))
+            self.tied = floor + (1 - floor) * of_ties
+
+    def to_json(self) -> dict[str, Any]:
+        state = {one.name: copy(getattr(self, one.name)) for one in fields(self)[1:] if one.init}
+        traffic = self.traffic and asdict(self.traffic)
+        return state | {"traffic": traffic, "bar": repr(self.bar)}  # JSON has no infinity
+
+    @classmethod
+    def from_json(cls, target: Target, state: dict[str, Any]) -> "Pace":
+        state = deepcopy(state)
+        traffic = state["traffic"] and Traffic(**state["traffic"])
+        return cls(target, **state | {"traffic": traffic, "bar": float(state["bar"])})

@@ -1,0 +1,172 @@
+"""One way to teach weighted rows to each make of model."""
+
+import inspect
+from collections import deque
+from copy import deepcopy
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from nextlabel.errors import NextlabelError
+from nextlabel.models.accept import as_estimator, is_fitted
+from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
+from nextlabel.models.training import ENOUGH_OF_A_CLASS
+from nextlabel.pools.containers import Rows, as_dense, is_frame, is_matrix, stack, take
+from nextlabel.statistics.keys import stream
+
+REFIT_SHARE = 0.02
+"""A model is refitted once its new labels are this share of those it has."""
+
+
+class Trainer:
+    """Classes are given as places in `names`. Weights average about 1."""
+
+    def __init__(self, model: Any, names: np.ndarray, seed: int) -> None:
+        self.model, self.names, self.seed = model, names, seed
+        self.random = np.random.default_rng(stream(seed, "copies"))
+
+    def learn(self, row: Rows, key: int, weight: float) -> None:
+        raise NotImplementedError
+
+    def proba(self, rows: Rows) -> np.ndarray | None:
+        """`(rows, classes)`, or None while the model cannot say."""
+        raise NotImplementedError
+
+    def copies(self, weight: float) -> int:
+        """For a model that takes no weights: a count whose mean is the weight."""
+        return int(weight + self.random.random())
+
+
+class River(Trainer):
+    def __init__(self, model: Any, names: np.ndarray, seed: int) -> None:
+        super().__init__(deepcopy(model), names, seed)
+        last = model
+        while hasattr(last, "steps"):
+            last = list(last.steps.values())[-1]
+        # Some take any keyword and ignore it, so `w` must be named.
+        self._takes_weights = "w" in inspect.signature(last.learn_one).parameters
+        # River's two-class models know only False and True.
+        is_binary = not getattr(model, "_multiclass", True)
+        if is_binary and len(names) > 2:
+            raise NextlabelError(f"{type(last).__name__} tells only two classes apart.")
+        self._targets = names.tolist()
+        if is_binary:
+            are_flags = set(self._targets) == {0, 1}
+            self._targets = list(map(bool, self._targets if are_flags else (0, 1)))
+
+    def learn(self, row: Rows, key: int, weight: float) -> None:
+        (features,), target = _records(row), self._targets[key]
+        if self._takes_weights:
+            self.model.learn_one(features, target, w=weight)
+        else:
+            for _ in range(self.copies(weight)):
+                self.model.learn_one(features, target)
+
+    def proba(self, rows: Rows) -> np.ndarray:
+        said = map(self.model.predict_proba_one, _records(rows))
+        proba = np.array([[one.get(name, 0.0) for name in self._targets] for one in said], float)
+        proba = proba.reshape(-1, len(self.names))
+        proba[~(proba.sum(axis=1) > 0)] = 1  # it says nothing before its first label
+        return proba / proba.sum(axis=1, keepdims=True)
+
+
+def _records(rows: Rows) -> list[Any]:
+    if is_frame(rows):
+        return nw.from_native(rows, eager_only=True).rows(named=True)
+    if is_matrix(rows):
+        return [dict(enumerate(row)) for row in as_dense(rows).tolist()]
+    return list(rows)
+
+
+class Incremental(Trainer):
+    """A model with `partial_fit`. One that is fitted already goes on from there."""
+
+    def __init__(self, model: Any, names: np.ndarray, seed: int) -> None:
+        self._is_ready = is_fitted(model) and hasattr(model, "classes_")
+        super().__init__(
+            deepcopy(model) if self._is_ready else fresh_copy(model, seed), names, seed
+        )
+        self._takes_weights = "sample_weight" in inspect.signature(model.partial_fit).parameters
+        self._unseen = set() if self._is_ready else set(range(len(names)))
+        self._fitted = Fitted(self.model) if self._is_ready else None
+
+    def learn(self, row: Rows, key: int, weight: float) -> None:
+        weights = {"sample_weight": np.array([weight])} if self._takes_weights else {}
+        for _ in range(1 if weights else self.copies(weight)):
+            self.model.partial_fit(row, self.names[[key]], classes=self.names, **weights)
+            self._unseen.discard(key)
+            self._fitted = None
+
+    def proba(self, rows: Rows) -> np.ndarray | None:
+        if len(self._unseen) > len(self.names) - 2:
+            return None
+        self._fitted = self._fitted or Fitted(self.model)
+        with np.errstate(all="ignore"):  # naive Bayes divides by zero until it has a few rows
+            proba = self._fitted.proba_of(self.names, rows)
+        proba[~(proba.sum(axis=1) > 0)] = 1 / len(self.names)
+        return proba
+
+
+class Refitted(Trainer):
+    """Any other model, fitted afresh on the last `memory` labels."""
+
+    def __init__(self, model: Any, names: np.ndarray, seed: int, memory: int) -> None:
+        super().__init__(model, names, seed)
+        self._fitted = Fitted(model) if is_fitted(model) and hasattr(model, "classes_") else None
+        self._kept: deque[tuple[Rows, int, float]] = deque(maxlen=memory)
+        self._fresh = 0
+
+    def learn(self, row: Rows, key: int, weight: float) -> None:
+        self._kept.append((row, key, weight))
+        self._fresh += 1
+
+    def proba(self, rows: Rows) -> np.ndarray | None:
+        self.catch_up(REFIT_SHARE * len(self._kept))
+        return self._fitted and self._fitted.proba_of(self.names, rows)
+
+    def catch_up(self, allowed: float = 0) -> None:
+        if self._fresh <= allowed:
+            return
+        each, keys, weights = zip(*self._kept, strict=True)
+        counts = np.unique(keys, return_counts=True)[1]
+        if len(counts) > 1:
+            rows = _joined(list(each))
+            try:
+                fitted = self._fit(
+                    rows, self.names[list(keys)], np.array(weights) / np.mean(weights)
+                )
+                fitted.proba(take(rows, slice(1)))  # a nearest-neighbour model fails only here
+                self._fitted, self.model = fitted, fitted.estimator
+            except ValueError:
+                if counts.min() >= ENOUGH_OF_A_CLASS or len(keys) >= ENOUGH_OF_A_CLASS**2:
+                    raise
+        self._fresh = 0
+
+    def _fit(self, rows: Rows, y: np.ndarray, weights: np.ndarray) -> Fitted:
+        model = last = fresh_copy(self.model, self.seed)
+        prefix = ""
+        while hasattr(last, "steps"):
+            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        if has_fit_parameter(last, "sample_weight"):
+            return Fitted(model.fit(rows, y, **{f"{prefix}sample_weight": weights}))
+        copies = np.repeat(np.arange(len(y)), [self.copies(weight) for weight in weights])
+        return fit_quietly(model, take(rows, copies), y[copies])
+
+
+def _joined(rows: list[Rows]) -> Rows:
+    if is_frame(rows[0]):
+        frames = [nw.from_native(row, eager_only=True) for row in rows]
+        return nw.concat(frames).to_native()
+    return stack(rows) if hasattr(rows[0], "shape") else [item for row in rows for item in row]
+
+
+def trainer_for(model: Any, names: np.ndarray, seed: int, memory: int) -> Trainer:
+    if hasattr(model, "learn_one") and hasattr(model, "predict_proba_one"):
+        return River(model, names, seed)
+    if (model := as_estimator(model, to_refit=not hasattr(model, "partial_fit"))) is None:
+        raise NextlabelError("A stream learner needs a scikit-learn or river classifier.")
+    if hasattr(model, "partial_fit"):
+        return Incremental(model, names, seed)
+    return Refitted(model, names, seed, memory)

@@ -35,7 +35,12 @@ def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -
 def simulate(
     file: options.File,
     label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
-    strategy: Annotated[list[str] | None, Option(help="Repeat for several. Default: auto.")] = None,
+    strategy: Annotated[
+        list[str] | None, Option(help="Repeat for several. Default: auto, or margin for a stream.")
+    ] = None,
+    stream: Annotated[
+        bool, Option("--stream", help="Take the rows in order, each decided on the spot.")
+    ] = False,
     first: Annotated[int, Option(help="Random rows that all start from; 0 for none.")] = 20,
     batch: Annotated[int, Option(help="Rows in each round.")] = 10,
     budget: Annotated[int, Option(help="Labels in each run.")] = 300,
@@ -70,7 +75,7 @@ def simulate(
     def run() -> "Simulation":
         return simulate(
             *labelled_rows(file, reading, wishes, features, encoder),
-            strategies=strategy or ["auto"],
+            strategies=strategy or None,
             first=first,
             batch=batch,
             budget=budget,
@@ -79,6 +84,7 @@ def simulate(
             metric=metric,
             seed=seed,
             jobs=jobs,
+            stream=stream,
         )
 
     _show(run, as_json, output)

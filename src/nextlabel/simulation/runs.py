@@ -1,7 +1,7 @@
 """Replay the loop on labelled rows, for each strategy and for random, in paired runs."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,10 +22,14 @@ from nextlabel.models.training import needs_features, reads_text
 from nextlabel.notes import hushed, progress
 from nextlabel.pools.ids import as_list
 from nextlabel.simulation.result import BASELINE, Simulation
-from nextlabel.statistics.keys import sample_rows, stream
+from nextlabel.simulation.streams import replay_stream, stream_inputs
+from nextlabel.statistics import keys
+from nextlabel.statistics.keys import sample_rows
 from nextlabel.store.store import Store
 from nextlabel.strategies.registry import FEATURES
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
+from nextlabel.stream.scoring import Scorer
+from nextlabel.stream.trainers import is_river
 from nextlabel.tasks.classes import class_name, declared, is_blank, places_in
 
 TEST_SHARE, MOST_TEST_ROWS = 0.3, 5000
@@ -51,27 +55,53 @@ class Experiment:
     steps: list[int]
     metric: str
     seed: int
+    is_stream: bool
 
     def replay(self, strategy: Strategy, run: int) -> list[float]:
         """The test score at each step of one run."""
-        seed = stream(self.seed, "run", run) % 2**32
+        seed = keys.stream(self.seed, "run", run) % 2**32
         pool, y, (test, truth), start = self._split(run, seed)
+        predictions = self._from_stream if self.is_stream else self._from_pool
+        with hushed(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # a few labels are often separable
+            return [
+                METRICS[self.metric](truth, predicted)
+                for predicted in predictions(strategy, pool, y, start, test, seed)
+            ]
+
+    def _from_pool(
+        self,
+        strategy: Strategy,
+        pool: Corpus,
+        y: np.ndarray,
+        start: np.ndarray,
+        test: Corpus,
+        seed: int,
+    ) -> Iterator[np.ndarray]:
         learner = Learner(
             Store.in_memory(pool, self.names, 0.0, seed), model=self.model, strategy=strategy
         )
-        scores, spent = [], 0
-        with hushed(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # a few labels are often separable
-            for step in self.steps:
-                rows = start if len(start) and not spent else learner.ask(step - spent)
-                learner.tell(rows, [self.names[at] for at in y[rows]])
-                spent, snapshot = step, learner.fitter.current()
-                trained = snapshot.trained
-                predicted = (
-                    likeliest(trained, test)[0] if trained else np.full(len(test), snapshot.y[0])
-                )
-                scores.append(METRICS[self.metric](truth, predicted))
-        return scores
+        spent = 0
+        for step in self.steps:
+            rows = start if len(start) and not spent else learner.ask(step - spent)
+            learner.tell(rows, [self.names[at] for at in y[rows]])
+            spent, snapshot = step, learner.fitter.current()
+            trained = snapshot.trained
+            yield likeliest(trained, test)[0] if trained else np.full(len(test), snapshot.y[0])
+
+    def _from_stream(
+        self,
+        strategy: Strategy,
+        pool: Corpus,
+        y: np.ndarray,
+        start: np.ndarray,
+        test: Corpus,
+        seed: int,
+    ) -> Iterator[np.ndarray]:
+        model, names = self.model, self.names
+        rows, held = stream_inputs(model, pool), stream_inputs(model, test)
+        for learner in replay_stream(model, strategy, rows, y, names, start, self.steps, seed):
+            yield places_in(names, learner.predict(held).tolist())
 
     def _split(
         self, run: int, seed: int
@@ -99,7 +129,7 @@ def simulate(
     X: Any,
     y: Any,
     *,
-    strategies: "StrategyLike | Iterable[StrategyLike]" = (AUTO,),
+    strategies: "StrategyLike | Iterable[StrategyLike] | None" = None,
     model: Any = None,
     test: tuple[Any, Any] | None = None,
     first: Any = 20,
@@ -112,20 +142,28 @@ def simulate(
     encoder: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    stream: bool = False,
 ) -> Simulation:
     """Measure whether each strategy saves labels against random sampling, on rows with known labels.
 
     Within a run, all share the model, the test rows and the start. `first` is a number of random
     rows, some ids, or a list of ids for each run; 0 lets each strategy start for itself. Without
     `test`, each run holds out 30% of the rows, at most 5,000. `target` defaults to random's last
-    score. `jobs` is the number of processes, by default one for each core.
+    score. `jobs` is the number of processes, by default one for each core. The strategy is
+    `auto` unless given.
+
+    With `stream`, the rows arrive in their order and a `StreamLearner` paces the budget over them,
+    hearing its answers a `batch` at a time. The defaults are then `margin` and logistic regression.
     """
     if metric not in METRICS:
         raise NextlabelError(f"There is no metric {quoted(metric)}. {choices(metric, METRICS)}")
     if target is not None and not 0 <= target <= 1:
         raise NextlabelError(f"The target is a score from 0 to 1: got {quoted(target)}.")
-    model = as_estimator(model, to_refit=True)
+    model = model if stream and is_river(model) else as_estimator(model, to_refit=True)
+    strategies = ("margin" if stream else AUTO) if strategies is None else strategies
     named, runs = _named(strategies), whole_number("runs", runs, 1)
+    for strategy in named.values() if stream else ():
+        Scorer(strategy)  # refuses one that needs a pool, before any work
     test = None if test is None else rows_and_labels(test)
     names, codes, test_codes = _coded(as_list(y), [] if test is None else test[1])
     encoder = encoder or ("none" if reads_text(model) else None)
@@ -141,7 +179,7 @@ def simulate(
         for part in (corpus, held and held[0]):
             _ = part and part.features  # once, before the workers start
     experiment = Experiment(
-        corpus, codes, held, names, model, start, steps, metric, whole_number("seed", seed)
+        corpus, codes, held, names, model, start, steps, metric, whole_number("seed", seed), stream
     )
     work = [(strategy, run) for strategy in named.values() for run in range(runs)]
     curves = []

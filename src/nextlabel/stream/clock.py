@@ -18,14 +18,14 @@ MONDAY = 4 * DAY
 """The first of Unix time. Weeks start there."""
 LATEST = 1e11
 """The year 5138. A larger number is a count of milliseconds or less."""
-SLOTS, PERIODS_KEPT, RECENT_SLOTS = 48, 3, 3
+SLOTS, PERIODS_KEPT, RECENT_SLOTS = 48, 3, 4
 
 
 def period_seconds(period: Any) -> float:
-    length = period.total_seconds() if isinstance(period, timedelta) else period
+    length: Any = period.total_seconds() if isinstance(period, timedelta) else period
     with suppress(TypeError, ValueError):
-        if 0 < (length := float(PERIODS.get(length, length))) < LATEST:
-            return length
+        if 0 < (span := float(PERIODS.get(length, length))) < LATEST:
+            return span
     raise NextlabelError(f"A period is one of {listed(PERIODS)}, or seconds: got {quoted(period)}.")
 
 
@@ -99,7 +99,7 @@ class Traffic:
         self.slot = slot = max(slot, before + 1)  # rounding must not keep it in the old one
         # Whole periods without a row are an outage, and say nothing of the cycle.
         self.counts += [self.rows] + [0] * ((slot - before - 1) % SLOTS)
-        del self.counts[: -SLOTS * PERIODS_KEPT - RECENT_SLOTS]
+        del self.counts[: -SLOTS * (PERIODS_KEPT + 1)]
         self.rows = 0
         self.expected, *later = self._forecast(SLOTS - slot % SLOTS)
         self.later = sum(later)
@@ -110,14 +110,18 @@ class Traffic:
         counts, size = self.counts, len(self.counts)
 
         def usual(place: int) -> float | None:
-            return median(counts[place - SLOTS :: -SLOTS]) if place >= SLOTS else None
+            return (
+                median(counts[place - SLOTS :: -SLOTS][:PERIODS_KEPT]) if place >= SLOTS else None
+            )
 
         steadier = 3 + 0.1 * fmean(counts)  # keeps a quiet slot's ratio from leaping
+        pairs = [(counts[at], usual(at)) for at in range(size)[-2 * RECENT_SLOTS :]]
         ratios = [
-            1 if (then := usual(at)) is None else (counts[at] + steadier) / (then + steadier)
-            for at in range(size)[-RECENT_SLOTS:]
+            (now + steadier) / (then + steadier)
+            for now, then in pairs
+            if then is not None and now + then
         ]
-        level, lately = median(ratios), median(counts[-RECENT_SLOTS:])
+        level, lately = median(([1.0, 1.0, 1.0, *ratios])[-3:]), fmean(counts[-RECENT_SLOTS:])
         return [
             lately if then is None else max((then + steadier) * level - steadier, then * level / 2)
             for then in map(usual, range(size, size + slots))

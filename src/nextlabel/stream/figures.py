@@ -1,7 +1,7 @@
 """What the answers say of all the traffic: accuracy, class shares and drift."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from itertools import accumulate
 from typing import Any
@@ -30,14 +30,15 @@ class Asked:
     """Whether it is answered, skipped or given up."""
 
     def add_to(self, totals: Totals) -> None:
-        mass = Mass.of(1 / self.chance)
+        weight = 1 / self.chance
         if self.label is None:
             keys = [UNANSWERED]
         else:
             judged = RIGHT if self.guess == self.label else WRONG
             keys = [str(self.label), UNGUESSED if self.guess is None else judged]
         for key in keys:
-            totals[key] = totals.get(key, NOTHING).plus(mass)
+            n, weights, squares = totals.get(key, NOTHING)
+            totals[key] = Mass(n + 1, weights + weight, squares + weight * weight)
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,7 @@ def estimate(
     recent = Stretch.of(asks[cut:reached], {}, middle, end)
     whole = Stretch.of(asks[cut:reached], earlier.totals, Mark(), end).figures(names)
     return StreamEstimate(
-        **vars(whole) | {"uncovered": now.uncovered},
+        **vars(replace(whole, uncovered=now.uncovered)),
         recent=recent.figures(names),
         drift=_drift(earlier, recent, names),
         seen=now.rows,

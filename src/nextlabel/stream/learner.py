@@ -98,8 +98,7 @@ class StreamLearner:
     @property
     def _usual_chance(self) -> float:
         """Scales the weights to a mean of 1, which learning rates and penalties are set for."""
-        mark = self.sampler.pace.mark
-        return self.sampler.asked / (mark.rows - mark.uncovered)
+        return self.sampler.asked / (self.sampler.seen - self.sampler.pace.mark.uncovered)
 
     def teach(self, rows: Any, labels: Any) -> None:
         """Train on rows that were not asked about, such as a first random few, with weight 1."""

@@ -7,7 +7,7 @@ only on its score and on earlier rows, which is what makes weighting by it fair.
 
 from bisect import bisect_left, bisect_right
 from copy import copy, deepcopy
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from math import inf
 from numbers import Real
 from typing import Any, NamedTuple
@@ -34,11 +34,19 @@ class Target:
     budget: int | None = None
     period: float | None = None
     explore: float = LEAST_EXPLORE
+    focus: float | None = None
     seed: int = 0
 
     @classmethod
     def checked(
-        cls, rate: Any, threshold: Any, budget: Any, period: Any, explore: Any, seed: Any
+        cls,
+        rate: Any,
+        threshold: Any,
+        budget: Any,
+        period: Any,
+        explore: Any,
+        focus: Any,
+        seed: Any,
     ) -> "Target":
         if rate is not None and threshold is not None:
             raise NextlabelError("Give a rate or a threshold, not both.")
@@ -54,6 +62,7 @@ class Target:
             None if budget is None else whole_number("budget", budget),
             None if period is None else period_seconds(period),
             _within("explore", explore, LEAST_EXPLORE, MOST_EXPLORE),
+            None if focus is None else _within("focus", focus, 1.5, 1e9),
             whole_number("seed", seed),
         )
 
@@ -94,6 +103,7 @@ class Pace:
     floor: float = 0.0
     bar: float = inf
     tied: float = 0.0
+    top: float = 1.0
     uncovered: int = 0
     weights: float = 0.0
     squares: float = 0.0
@@ -120,32 +130,67 @@ class Pace:
         if self.seen >= self.due or at >= self._slot_end:
             self._plan(at)
         if not self._draws:
-            rows = np.arange(self.seen, self.seen + DRAWS)[::-1]
-            self._draws = uniform_keys(rows, self.target.seed, "stream").tolist()
+            self._draws = self._next_draws(DRAWS)[::-1].tolist()
         self.seen += 1
         self.scores.append(score)
-        chance = self.floor if score < self.bar else self.tied if score == self.bar else 1.0
+        chance = self.floor if score < self.bar else self.tied if score == self.bar else self.top
         if self._draws.pop() < chance:
-            self.asked += 1
-            self.spent += 1
-            self.balance -= 1
-            self.due = self.seen
-            self.chosen.append((self.mark, chance))
+            self._ask(chance)
         return chance
+
+    def offer_many(self, block: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The same as `offer` for each row, but each plan's rows are only searched for an ask."""
+        self._draws, size, start, plans = [], len(block), 0, list[float]()
+        scores, draws, clock = block.tolist(), self._next_draws(size).tolist(), times.tolist()
+        while start < size:
+            if self.seen >= self.due or clock[start] >= self._slot_end:
+                self._plan(clock[start])
+            floor, bar, tied, top, chance = self.floor, self.bar, self.tied, self.top, 0.0
+            if (stop := start + self.due - self.seen) > size:
+                stop = size
+            if clock[stop - 1] >= self._slot_end:
+                stop = bisect_left(clock, self._slot_end, start + 1, stop)
+            for row in range(start, stop):
+                if scores[row] >= bar or draws[row] < floor:
+                    its = floor if scores[row] < bar else tied if scores[row] == bar else top
+                    if draws[row] < its:
+                        chance, stop = its, row + 1
+                        break
+            self.seen += stop - start
+            self.scores += scores[start:stop]
+            plans += (floor, bar, tied, top, stop - start)
+            start = stop
+            if chance:
+                self._ask(chance)
+        *levels, lengths = np.reshape(plans, (-1, 5)).T
+        floors, bars, ties, tops = np.repeat(levels, lengths.astype(int), axis=1)
+        return np.where(block < bars, floors, np.where(block == bars, ties, tops))
+
+    def _next_draws(self, rows: int) -> np.ndarray:
+        return uniform_keys(np.arange(self.seen, self.seen + rows), self.target.seed, "stream")
+
+    def _ask(self, chance: float) -> None:
+        self.asked += 1
+        self.spent += 1
+        self.balance -= 1
+        self.due = self.seen
+        self._account()
+        self.chosen.append((Mark(self.seen, self.uncovered, self.weights, self.squares), chance))
 
     @property
     def mark(self) -> Mark:
-        rows = self.seen - self.since
-        if not self.floor:
-            return Mark(self.seen, self.uncovered + rows, self.weights, self.squares)
-        weights = rows / self.floor
-        return Mark(
-            self.seen, self.uncovered, self.weights + weights, self.squares + weights / self.floor
-        )
+        books = replace(self, traffic=None)  # a look must not change how later sums round
+        books._account()
+        return Mark(books.seen, books.uncovered, books.weights, books.squares)
 
     def _plan(self, at: float) -> None:
-        self._account(at)
-        if self.seen - self.ranked_at >= min(self.window // 2, self.ranked_at):
+        if self.seen > self.since:
+            self._account()
+        if at >= self._slot_end and self.traffic:
+            if self.traffic.move_to(at):
+                self.spent, self.balance = 0, 0.0
+            self._slot_end = self.traffic.slot_end
+        if (stale := self.seen - self.ranked_at) * 2 >= self.window or stale >= self.ranked_at:
             del self.scores[: -self.window]
             self.ranked, self.ranked_at = sorted(self.scores), self.seen
             wanted = WINDOW_LABELS / self.rate if self.rate else self.window
@@ -166,7 +211,7 @@ class Pace:
             self._steer(left / rows if rows > left else 1.0, slack)
             self.due = min(self.due, self.seen + 1 + self.traffic.rows // 8)
 
-    def _account(self, at: float) -> None:
+    def _account(self) -> None:
         """Close the books on the rows since the last plan."""
         rows = self.seen - self.since
         if self.floor:
@@ -178,36 +223,34 @@ class Pace:
         self.since = self.seen
         if self.traffic:
             self.traffic.rows += rows
-            if at >= self._slot_end:
-                if self.traffic.move_to(at):
-                    self.spent, self.balance = 0, 0.0
-                self._slot_end = self.traffic.slot_end
 
     def _hold(self, threshold: float) -> None:
         size, explore = len(self.ranked), self.target.explore
         above = (size - bisect_left(self.ranked, threshold) + 1) / (size + 1)
         self.rate = min(above / (1 - explore), 1)
-        self.floor, self.bar, self.tied = explore * self.rate, threshold, 1.0
+        self.floor, self.bar, self.tied, self.top = explore * self.rate, threshold, 1.0, 1.0
         self.balance, self.due = 0.0, self.seen + min(self.seen + 1, LONGEST_STEP)
 
     def _steer(self, rate: float, slack: float) -> None:
         """The odds of clearing the bar go to 0 or to infinity as the balance nears the slack."""
         self.rate, self.floor = rate, (floor := self.target.explore * rate)
         slack = slack if slack > LEAST_SLACK else LEAST_SLACK
-        step = int(slack / 4 / rate) + 1
+        step = int(slack / 2 / rate) + 1
         self.due = self.seen + (step if step < LONGEST_STEP else LONGEST_STEP)
-        behind, ranked = self.balance / slack, self.ranked
+        behind, ranked = (self.balance - 0.5) / slack, self.ranked  # an ask then takes it to -0.5
+        focus = self.target.focus
+        self.top = top = focus * rate if focus and focus * rate < 1 and behind < 1 else 1.0
         if behind >= 1 or rate == 1:
-            self.bar, self.tied = -inf, 1.0
+            self.bar = -inf
         elif behind <= -1 or not ranked:
-            self.bar, self.tied = inf, floor
+            self.bar = inf
         else:
             pull = (rate - floor) * (1 + behind)
-            clearing = len(ranked) * pull / (pull + (1 - rate) * (1 - behind))
-            self.bar = bar = ranked[-min(int(clearing) + 1, len(ranked))]
-            top = bisect_right(ranked, bar)
-            of_ties = (clearing - len(ranked) + top) / (top - bisect_left(ranked, bar, 0, top))
-            self.tied = floor + (1 - floor) * of_ties
+            clearing = len(ranked) * pull / (pull + (top - rate) * (1 - behind))
+            self.bar = bar = ranked[int(len(ranked) - clearing - 1e-9)]
+            end = bisect_right(ranked, bar)
+            of_ties = (clearing - len(ranked) + end) / (end - bisect_left(ranked, bar, 0, end))
+            self.tied = floor + (top - floor) * of_ties if of_ties < 1 else top
 
     def to_json(self) -> dict[str, Any]:
         state = {one.name: copy(getattr(self, one.name)) for one in fields(self)[1:] if one.init}
@@ -217,5 +260,6 @@ class Pace:
     @classmethod
     def from_json(cls, target: Target, state: dict[str, Any]) -> "Pace":
         state = deepcopy(state)
-        traffic = state["traffic"] and Traffic(**state["traffic"])
-        return cls(target, **state | {"traffic": traffic, "bar": float(state["bar"])})
+        state["traffic"] = state["traffic"] and Traffic(**state["traffic"])
+        state["bar"] = float(state["bar"])
+        return cls(target, **state)

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from math import isfinite
 from os import PathLike
@@ -24,7 +24,7 @@ from nextlabel.stream.scoring import Scorer, checked_scores, from_mapping
 from nextlabel.stream.tally import Tally
 
 FORMAT = 1
-BLOCK = 2**16
+BLOCK = 2**13
 
 
 class Decision(NamedTuple):
@@ -54,7 +54,8 @@ class StreamSampler:
     It asks about a `rate` of the rows, or those whose score reaches a `threshold`, or, with neither,
     spreads a `budget` over each `period`: "minute", "hour", "day", "week" or seconds. A budget is
     always a hard cap: for each period, or else in all. A share `explore` of the asks is drawn at
-    random, so every row has a chance. `classes` names the columns of the probabilities. The recent
+    random, so every row has a chance. `focus` limits a row's chance to that many times the rate,
+    which spreads the other asks over more rows. `classes` names the columns of the probabilities. The recent
     figures come from the last `window` answers.
 
     >>> sampler = StreamSampler(rate=0.05, classes=["ham", "spam"])
@@ -76,10 +77,11 @@ class StreamSampler:
         strategy: Any = "margin",
         classes: Iterable[Any] | None = None,
         explore: float = LEAST_EXPLORE,
+        focus: float | None = None,
         window: int = WINDOW,
         seed: int = 0,
     ) -> None:
-        self.pace = Pace(Target.checked(rate, threshold, budget, period, explore, seed))
+        self.pace = Pace(Target.checked(rate, threshold, budget, period, explore, focus, seed))
         self.scorer, self.names = Scorer(strategy), Names(classes)
         self.tally = Tally(whole_number("window", window, 1))
         self.lock = threading.RLock()
@@ -166,12 +168,13 @@ class StreamSampler:
             ask, chances = np.zeros(size, bool), np.empty(size)
             for first in range(0, size, BLOCK):
                 part = slice(first, first + BLOCK)
-                chances[part] = list(map(pace.offer, own[part].tolist(), times[part].tolist()))
+                chances[part] = pace.offer_many(own[part], times[part])
                 rows = [mark.rows - 1 - start for mark, _ in pace.chosen]
                 ask[rows] = True
                 guessed = [None] * len(rows) if keys is None else keys[rows].tolist()
-                for name, chosen, key in zip(ids[rows].tolist(), pace.chosen, guessed, strict=True):
-                    self.tally.add(id_text(name), Asked(*chosen, key))
+                names = map(str if ids.dtype.kind in "iu" else id_text, ids[rows].tolist())
+                for name, (mark, chance), key in zip(names, pace.chosen, guessed, strict=True):
+                    self.tally.add(name, Asked(mark, chance, key))
                 pace.chosen.clear()
         return Decisions(ask, chances, own, ids)
 
@@ -278,7 +281,7 @@ def read_state(path: Path) -> Any:
         ) from None
 
 
-def _one_each(noun: str, values: Sequence[Any], rows: int) -> np.ndarray:
+def _one_each(noun: str, values: Any, rows: int) -> np.ndarray:
     is_array = hasattr(values, "__array__")
     array = np.asarray(values) if is_array else np.fromiter(as_list(values), object)
     if array.shape != (rows,):

@@ -124,7 +124,7 @@ class Refitted(Trainer):
 
     def proba(self, rows: Rows) -> np.ndarray | None:
         self.catch_up(REFIT_SHARE * len(self._kept))
-        return self._fitted and self._fitted.proba_of(self.names, rows)
+        return self._fitted.proba_of(self.names, rows) if self._fitted else None
 
     def catch_up(self, allowed: float = 0) -> None:
         if self._fresh <= allowed:
@@ -162,8 +162,12 @@ def _joined(rows: list[Rows]) -> Rows:
     return stack(rows) if hasattr(rows[0], "shape") else [item for row in rows for item in row]
 
 
+def is_river(model: Any) -> bool:
+    return hasattr(model, "learn_one") and hasattr(model, "predict_proba_one")
+
+
 def trainer_for(model: Any, names: np.ndarray, seed: int, memory: int) -> Trainer:
-    if hasattr(model, "learn_one") and hasattr(model, "predict_proba_one"):
+    if is_river(model):
         return River(model, names, seed)
     if (model := as_estimator(model, to_refit=not hasattr(model, "partial_fit"))) is None:
         raise NextlabelError("A stream learner needs a scikit-learn or river classifier.")

@@ -1,0 +1,236 @@
+"""Feed a project with the rows that a stream's sampler chooses."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.features.leaks import GENERIC_CLASS
+from nextlabel.features.plan import Wishes
+from nextlabel.files.cells import column_of
+from nextlabel.ledger.classes import add_classes
+from nextlabel.ledger.ledger import FILE_NAME
+from nextlabel.ledger.records import Ask
+from nextlabel.notes import detail
+from nextlabel.pools.ids import id_text
+from nextlabel.store.parts import FILE
+from nextlabel.store.store import Store, check_free
+from nextlabel.stream.pace import Mark
+from nextlabel.stream.piping import hold
+from nextlabel.stream.recorded import SETTING, record_asks, recorded_mark
+from nextlabel.stream.records import Fields, Record
+from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state
+from nextlabel.stream.tally import Tally
+
+STATE_FILE = "stream.json"
+MODEL_OUTPUT = re.compile(
+    r"(?i)predict|guess|confidence|probabilit|logit|(^|_)(pred|proba|probs?)(_|$)"
+)
+PARTS_A_SECOND, LONGEST_GATHER = 10, 300
+ENOUGH_WAITING, UNHURRIED = 20, 30
+MOST_GATHERED, MOST_GATHERED_BYTES = 5000, 2**22
+REPORT_SECONDS = 300
+
+
+class Chosen(NamedTuple):
+    record: Record
+    id: Any
+    score: float
+    chance: float
+    mark: Sequence[Any]
+    guess: Any
+
+
+class Feed:
+    """An outlet into a project, which is made when the first row is chosen.
+
+    Each addition is a part that every reader must load, so rows are gathered: for longer as parts
+    mount up, and while people have enough to label. Meanwhile they wait in the sampler's state file.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: dict[str, Any],
+        fields: Fields,
+        wishes: Wishes,
+        encoder: str | None,
+        stack: ExitStack,
+    ) -> None:
+        self._folder, self._fields, self._wishes, self._encoder = folder, fields, wishes, encoder
+        self._stack = stack
+        self._store: Store | None = None
+        self._gathered: list[Chosen] = []
+        self._positions: dict[str, int] = {}
+        self._bytes, self._added_at = 0, 0.0
+        if not (folder / FILE_NAME).exists():
+            check_free(folder)
+            self.sampler = StreamSampler(**settings)
+            return
+        store = self._open()
+        state = read_state(folder / STATE_FILE)
+        self.sampler = StreamSampler.from_json(state, **settings)
+        recorded = recorded_mark(store.ledger).rows
+        waiting = [Chosen(*chosen) for chosen in state["gathered"]]
+        self._gathered = [chosen for chosen in waiting if chosen.mark[0] > recorded]
+
+    def _open(self) -> Store:
+        store = self._store = Store.open(self._folder)
+        settings = store.ledger.state.settings
+        if SETTING not in settings:
+            raise NextlabelError(
+                f"{self._folder} was not made by a stream, whose rows would bias its figures. "
+                "Name a new project."
+            )
+        if (made := settings["wishes"]["id"]) != self._fields.id:
+            raise NextlabelError(
+                f"{self._folder} was made " + (f"with --id {made}." if made else "without --id.")
+            )
+        hold(self._stack, self._folder / STATE_FILE)
+        return store
+
+    def take(self, line: bytes, record: Record, decision: Decision) -> None:
+        sampler = self.sampler
+        _, ask = sampler.tally.pending[sampler.seen]
+        sampler.tally = Tally(sampler.tally.window)  # the ledger keeps a project's asks
+        guess = sampler.names.classes.name_of(ask.guess)
+        self._gathered.append(
+            Chosen(record, decision.id, decision.score, ask.chance, ask.mark, guess)
+        )
+        self._bytes += len(line)
+
+    def tell(self, record: Record) -> None:
+        raise NextlabelError("It is an answer, and a project takes those from `nextlabel tell`.")
+
+    def save(self) -> None:
+        if self._store:
+            self._write_state(self._folder)
+
+    def _write_state(self, folder: Path) -> None:
+        write_state(folder / STATE_FILE, self.sampler.to_json() | {"gathered": self._gathered})
+
+    def settle(self, *, last: bool) -> None:
+        if self._store is None:
+            if self._gathered:
+                self._create()
+        elif (last or self._is_due(self._store)) and (
+            self.sampler.seen > recorded_mark(self._store.ledger).rows
+        ):
+            self.save()  # the ledger must never be ahead of the state
+            self._add(self._store)
+            self.save()
+
+    def _is_due(self, store: Store) -> bool:
+        waited = time.monotonic() - self._added_at
+        if not self._gathered:
+            return waited > REPORT_SECONDS
+        if len(self._gathered) >= MOST_GATHERED or self._bytes >= MOST_GATHERED_BYTES:
+            return True
+        with store.ledger.reading() as state:
+            wait = min(1 + len(state.arrivals) / PARTS_A_SECOND, LONGEST_GATHER)
+            return waited > wait * (UNHURRIED if len(state.requests) >= ENOUGH_WAITING else 1)
+
+    def _create(self) -> None:
+        names = self.sampler.names
+        settings = {
+            "container": {"kind": FILE},
+            "given_features": False,
+            "encoder": self._encoder,
+            "wishes": asdict(Wishes(self._fields.id)),
+        }
+        seed = self.sampler.pace.target.seed
+        with Store.creating(
+            self._folder, names.columns, 0.0, seed, Path.cwd(), **settings
+        ) as draft:
+            if names.columns is None:
+                add_classes(draft.ledger, list(names.classes.names.values()))
+            self._add(draft)
+            assert draft.folder is not None
+            self._write_state(draft.folder)
+        self._open()
+
+    def _add(self, store: Store) -> None:
+        ledger = store.ledger
+        with ledger.writing() as state:
+            before, (positions, new) = state.rows, self._placed(store)
+            if new:
+                self._add_rows(store, new)
+            ledger.add_requests(
+                Ask(row, "train", "stream", None, one.score, one.chance, one.mark[0] - 1)
+                for row, one in enumerate(new, before)
+            )
+            asks = [
+                (row, Mark(*one.mark), one.chance, one.guess)
+                for row, one in zip(positions, self._gathered, strict=True)
+            ]
+            record_asks(ledger, asks, self.sampler.pace.mark)
+        self._gathered, self._bytes, self._added_at = [], 0, time.monotonic()
+
+    def _placed(self, store: Store) -> tuple[list[int], list[Chosen]]:
+        """Each gathered row's position, and those that are new. A known id is labelled once."""
+        rows = store.ledger.state.rows
+        if self._fields.id is None:
+            return list(range(rows, rows + len(self._gathered))), self._gathered
+        if len(self._positions) != rows:
+            ids = store.corpus.ids.at(range(rows))
+            self._positions = {id_text(name): row for row, name in enumerate(ids)}
+        new = []
+        for one in self._gathered:
+            if id_text(one.id) not in self._positions:
+                self._positions[id_text(one.id)] = len(self._positions)
+                new.append(one)
+        return [self._positions[id_text(one.id)] for one in self._gathered], new
+
+    def _add_rows(self, store: Store, new: list[Chosen]) -> None:
+        state = store.ledger.state
+        names = list(dict.fromkeys(name for one in new for name in one.record))
+        frame = pl.DataFrame(
+            {name: column_of(name, [one.record.get(name) for one in new]) for name in names}
+        )
+        before, ids = state.rows, (self._fields.id and [one.id for one in new]) or None
+        store.add_rows(frame, np.arange(before, before + len(new)), ids, None, SETTING)
+        known = state.settings.get("stream_columns", [])
+        if fresh := [name for name in names if name not in known]:
+            wishes = self._sorted(Wishes(**state.settings["wishes"]), fresh, new)
+            store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
+        if fresh or before.bit_length() < state.rows.bit_length():
+            store.ledger.set(recipe=None)  # whoever next needs features plans the columns afresh
+
+    def _sorted(self, wishes: Wishes, columns: list[str], rows: list[Chosen]) -> Wishes:
+        """With some new columns. The model's own output would sway the labeller, and our model."""
+        fields, asked = self._fields, self._wishes
+        given = {fields.score, fields.guess, *(fields.proba_in(one.record) for one in rows)} - {
+            None
+        }
+        given |= {str(name).partition(".")[0] for name in given}
+        hidden = [
+            name
+            for name in columns
+            if name in given or MODEL_OUTPUT.search(name) or _spells_the_guess(name, rows)
+        ]
+        if unshown := [name for name in hidden if name not in asked.show]:
+            detail(f"Keeping the model's output from labellers: {listed(unshown)}.")
+        shown = [name for name in columns if name not in hidden and name not in asked.ignore]
+        ignored = [name for name in columns if name not in shown or name == fields.time]
+        if asked.show:
+            shown = [name for name in asked.show if name in columns]
+        if not wishes.show + shown:
+            raise NextlabelError(
+                f"The rows have nothing to show a labeller. Name some of {listed(columns)} with --show."
+            )
+        return replace(wishes, show=wishes.show + shown, ignore=wishes.ignore + ignored)
+
+
+def _spells_the_guess(name: str, rows: list[Chosen]) -> bool:
+    """Of classes such as 0 and 1, a few rows could match any column by chance."""
+    can_tell = len(rows) >= 20 or not any(GENERIC_CLASS.fullmatch(str(one.guess)) for one in rows)
+    return can_tell and all(
+        one.guess is not None and one.record.get(name) == one.guess for one in rows
+    )

@@ -1,0 +1,110 @@
+"""Run a sampler over arriving lines, and hand the chosen rows to an outlet."""
+
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from filelock import FileLock, Timeout
+
+from nextlabel.errors import NextlabelError
+from nextlabel.files.arriving import Line
+from nextlabel.notes import note
+from nextlabel.stream.records import ID, LABEL, Fields, Record, field, marked, parse
+from nextlabel.stream.sampler import Decision, StreamSampler
+
+SAVE_SECONDS = 1.0
+
+
+class Outlet(Protocol):
+    sampler: StreamSampler
+
+    def take(self, line: bytes, record: Record, decision: Decision) -> None:
+        """Hold a chosen row until the next `settle`."""
+
+    def tell(self, record: Record) -> None: ...
+
+    def save(self) -> None: ...
+
+    def settle(self, *, last: bool) -> None:
+        """Pass held rows on. It follows `save`, so that no crash can forget what was spent."""
+
+
+def hold(stack: ExitStack, state: Path) -> None:
+    """Two streams on one state would each spend the whole budget."""
+    state = state.resolve()
+    try:
+        stack.enter_context(FileLock(state.with_name(f".{state.name}.lock"), timeout=0))
+    except Timeout:
+        raise NextlabelError(f"Another stream is running on {state}.") from None
+
+
+class Printer:
+    """Chosen rows go to standard output, and answers come back as lines."""
+
+    def __init__(self, sampler: StreamSampler, state: Path | None) -> None:
+        self.sampler, self._state, self._lines = sampler, state, list[bytes]()
+
+    def take(self, line: bytes, record: Record, decision: Decision) -> None:
+        self._lines.append(marked(line, record, decision))
+
+    def tell(self, record: Record) -> None:
+        if record[LABEL] not in (None, ""):
+            self.sampler.tell(field(record, ID), record[LABEL])
+
+    def save(self) -> None:
+        if self._state:
+            self.sampler.save(self._state)
+
+    def settle(self, *, last: bool) -> None:
+        sys.stdout.buffer.writelines(self._lines)
+        sys.stdout.buffer.flush()
+        self._lines.clear()
+
+
+@dataclass
+class Counts:
+    rows: int = 0
+    asked: int = 0
+    uncovered: int = 0
+    answers: int = 0
+    bad: int = 0
+
+
+def pipe(batches: Iterable[list[Line]], fields: Fields, outlet: Outlet) -> Counts:
+    counts, saved, saved_at = Counts(), Counts(), time.monotonic()
+    for batch in batches:
+        for number, line in batch:
+            try:
+                _read(line, fields, outlet, counts)
+            except NextlabelError as error:
+                counts.bad += 1
+                note(f"Line {number} is passed over. {error}")
+        is_late = counts != saved and time.monotonic() - saved_at > SAVE_SECONDS
+        if counts.asked > saved.asked or is_late:
+            outlet.save()
+            saved, saved_at = Counts(**vars(counts)), time.monotonic()
+        outlet.settle(last=False)
+    if counts.rows or counts.answers:
+        outlet.save()
+    outlet.settle(last=True)
+    return counts
+
+
+def _read(line: bytes | None, fields: Fields, outlet: Outlet, counts: Counts) -> None:
+    if line == b"":
+        return
+    if LABEL in (record := parse(line)):
+        outlet.tell(record)
+        counts.answers += 1
+        return
+    decision = fields.offer(outlet.sampler, record)
+    counts.rows += 1
+    counts.uncovered += not decision.probability
+    if decision.ask:
+        assert line is not None
+        outlet.take(line, record, decision)
+        counts.asked += 1

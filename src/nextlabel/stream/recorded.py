@@ -1,0 +1,42 @@
+"""A stream project's figures. They need only the ledger."""
+
+import json
+from typing import Any
+
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.stream.figures import Asked, StreamEstimate, estimate
+from nextlabel.stream.pace import Mark
+
+SETTING = "stream"
+
+
+def record_asks(ledger: Ledger, asks: list[tuple[int, Mark, float, Any]], now: Mark) -> None:
+    """Each ask is a project row, its place in the stream, its chance and the model's guess. Every
+    value of the setting adds some, and the last says how far the stream has come."""
+    ledger.set(**{SETTING: {"asks": asks, "now": now}})
+
+
+def recorded_mark(ledger: Ledger) -> Mark:
+    return Mark(*ledger.state.settings[SETTING]["now"])
+
+
+def stream_estimate(ledger: Ledger) -> StreamEstimate | None:
+    """The production model's accuracy and the class shares; None if no stream feeds the project.
+
+    Only people's labels and imported ones count: a judge's would measure agreement with the judge.
+    """
+    with ledger.reading() as state:
+        if SETTING not in state.settings:
+            return None
+        values = ledger.query("SELECT value FROM settings WHERE name = ? ORDER BY id", SETTING)
+        batches = [json.loads(value) for (value,) in values]
+        records = [record for batch in batches for record in batch["asks"]]
+        # A guess that is none of the classes is wrong whatever the answer.
+        guesses = {guess: state.classes.find(guess) for *_, guess in records if guess is not None}
+        keys = {guess: -1 if key is None else key for guess, key in guesses.items()}
+        asks = []
+        for row, mark, chance, guess in records:
+            label = None if state.sources.get(row) == "judge" else state.labels.get(row)
+            settled = label is not None or row in state.skipped
+            asks.append(Asked(Mark(*mark), chance, keys.get(guess), label, settled))
+        return estimate(asks, {}, Mark(*batches[-1]["now"]), dict(state.classes.names))

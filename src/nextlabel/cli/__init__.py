@@ -16,6 +16,7 @@ from nextlabel.cli import (
     simulating,
     status,
     strategies,
+    streaming,
 )
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
@@ -43,6 +44,7 @@ for command in (
     classes.classes,
     page.guidelines,
     projects.columns,
+    streaming.stream,
     simulating.simulate,
     simulating.demo,
     strategies.strategies,

@@ -1,19 +1,55 @@
 """Consult an oracle, and keep whatever it gave however it stops."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import zip_longest
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.ledger.answers import is_skip, record_answers
 from nextlabel.ledger.ledger import Ledger
-from nextlabel.ledger.records import Answer
+from nextlabel.ledger.records import Answer, Ask
+from nextlabel.loop.fitting import Fitter
+from nextlabel.loop.knowledge import identity_of, knowledge_of, workable
 from nextlabel.notes import counted
 from nextlabel.pools.containers import take
 from nextlabel.pools.ids import as_list, in_order
 from nextlabel.store.store import Store
+from nextlabel.strategies.choose import choose
+from nextlabel.strategies.round import Round
+from nextlabel.strategies.strategy import Strategy
 from nextlabel.tasks.classes import SKIP, class_name, is_blank
+
+
+@runtime_checkable
+class Machine(Protocol):
+    """An oracle that is no person. It takes its own rows, and leaves the audit's asks to people."""
+
+    def work_through(
+        self, fitter: Fitter, strategy: Strategy, budget: int, batch: int, who: str | None
+    ) -> int:
+        """Answer at most `budget` rows, and return how many it saw."""
+
+
+def picks_among(
+    fitter: Fitter, strategy: Strategy, candidates: np.ndarray, pending: np.ndarray, k: int
+) -> list[Ask]:
+    """A strategy's picks, best first, with no audit mixed in."""
+    identity = identity_of(fitter.store.corpus, strategy, fitter)
+    snapshot, state = fitter.current(fit=strategy.needs_model), fitter.store.ledger.state
+    strategy = workable(strategy, snapshot)
+    known = knowledge_of(snapshot, identity, pending, fitter.estimator is None)
+    rows, scores = choose(
+        strategy, Round(known, candidates, state.settings["seed"], state.rounds), k
+    )
+    fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
+    return [
+        Ask(row, "train", "explore")
+        if score is None
+        else Ask(row, "train", strategy.name, fit, score)
+        for row, score in zip_longest(rows.tolist(), scores.tolist())
+    ]
 
 
 def consult(store: Store, ids: np.ndarray, oracle: Callable[[Any], Any], like: Answer) -> None:

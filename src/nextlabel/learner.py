@@ -18,7 +18,7 @@ from nextlabel.ledger.records import Answer
 from nextlabel.ledger.status import Status, status
 from nextlabel.loop import asking
 from nextlabel.loop.fitting import NO_MODEL, Fitter, Snapshot, likeliest
-from nextlabel.loop.oracle import consult
+from nextlabel.loop.oracle import Machine, consult
 from nextlabel.loop.release import release_if_done
 from nextlabel.loop.testing import estimate_from_test
 from nextlabel.models.accept import as_estimator
@@ -168,14 +168,22 @@ class Learner:
         self.ledger.give_back(self._positions(ids).tolist())
 
     def run(
-        self, oracle: Callable[[Any], Any], *, budget: int, batch: int = 10, who: str | None = None
+        self,
+        oracle: Callable[[Any], Any] | Machine,
+        *,
+        budget: int,
+        batch: int = 10,
+        who: str | None = None,
     ) -> int:
         """Show the oracle at most `budget` rows, a batch at a time, and return how many it saw.
 
         The oracle takes rows and returns or yields a label for each; None skips a row. If it raises
         or the user interrupts, the answers so far are kept and the other rows return to the pool.
+        It may also be a `Judge`.
         """
         budget, batch, spent = whole_number("budget", budget), whole_number("batch", batch, 1), 0
+        if isinstance(oracle, Machine):
+            return oracle.work_through(self.fitter, self.strategy, budget, batch, who)
         while spent < budget and len(ids := self.ask(min(batch, budget - spent), who=who)):
             spent += len(ids)
             consult(self.store, ids, oracle, Answer(0, "label", None, who=who))

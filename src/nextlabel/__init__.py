@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from nextlabel.learner import Learner as Learner
     from nextlabel.learner import open as open
     from nextlabel.models.network import TorchModel as TorchModel
+    from nextlabel.oracles.judge import Judge as Judge
     from nextlabel.simulation.runs import simulate as simulate
     from nextlabel.strategies.select import select as select
     from nextlabel.strategies.strategy import Strategy as Strategy
 
 # Loaded on first use, so that `import nextlabel` and the command line start at once.
 _HOMES = {
+    "Judge": "oracles.judge",
     "Learner": "learner",
     "NextlabelError": "errors",
     "Strategy": "strategies.strategy",
@@ -23,6 +25,7 @@ _HOMES = {
     "simulate": "simulation.runs",
 }
 __all__ = [
+    "Judge",
     "Learner",
     "NextlabelError",
     "Strategy",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import classes, labelling, projects, simulating, status, strategies
+from nextlabel.cli import classes, judging, labelling, projects, simulating, status, strategies
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -23,6 +23,7 @@ for command in (
     projects.init,
     labelling.ask,
     labelling.tell,
+    judging.judge,
     status.status,
     labelling.export,
     projects.add,

@@ -1,0 +1,137 @@
+"""`nextlabel judge`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, confirm
+
+from nextlabel.cli import options
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import detail, note
+
+if TYPE_CHECKING:
+    from nextlabel.oracles.pilot import Pilot
+
+
+def judge(
+    project: options.Project,
+    url: Annotated[str, Option(help="An OpenAI-compatible server. Most such URLs end in /v1.")],
+    model: Annotated[str, Option(metavar="NAME", help="The model's name on that server.")],
+    max_cost: Annotated[
+        float, Option(metavar="USD", help="A hard cap on the project's total, over every run.")
+    ],
+    price_in: Annotated[float, Option(metavar="USD", help="For a million tokens of prompt.")],
+    price_out: Annotated[float, Option(metavar="USD", help="For a million tokens of reply.")],
+    key_env: Annotated[
+        str | None, Option(metavar="NAME", help="The environment variable that holds the key.")
+    ] = None,
+    budget: Annotated[
+        int | None,
+        Option(
+            "--budget", "-k", min=0, metavar="N", help="At most this many rows, after the pilot."
+        ),
+    ] = None,
+    every: Annotated[
+        bool, Option("--all", help="Take rows at random, with no model: quickest for all of them.")
+    ] = False,
+    strategy: Annotated[str | None, Option(help="What picks the rows. Default: auto.")] = None,
+    again: Annotated[
+        bool, Option("--again", help="Also take rows that only judges have answered.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show a prompt and the likely bill, and send nothing.")
+    ] = False,
+    pilot: Annotated[
+        int, Option(min=0, metavar="N", help="First try this many rows that people have labelled.")
+    ] = 50,
+    min_agreement: Annotated[
+        float | None,
+        Option(min=0, max=1, metavar="SHARE", help="Go on only if the pilot agrees this often."),
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Go on after the pilot unasked.")] = False,
+    prompt: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Instructions, in place of the guidelines and descriptions."),
+    ] = None,
+    doubt: Annotated[
+        float, Option(metavar="P", help="Labels less probable than this also go to people.")
+    ] = 0.7,
+    concurrency: Annotated[int, Option(metavar="N", help="Calls at once.")] = 8,
+    max_tokens: Annotated[
+        int, Option(metavar="N", help="The longest reply, with its reasoning.")
+    ] = 256,
+    reasoning: Annotated[
+        str | None, Option(metavar="EFFORT", help="For a model that reasons: none, low and so on.")
+    ] = None,
+    max_characters: Annotated[int, Option(metavar="N", help="Longer cells are cut.")] = 20_000,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="How long a call may take.")] = 120,
+) -> None:
+    """Have a language model label rows, under a hard cap on the cost."""
+    from nextlabel.learner import open as open_project
+    from nextlabel.oracles.judge import Judge
+
+    if every and strategy:
+        raise NextlabelError("--all takes rows at random. Give it or --strategy, not both.")
+    oracle = Judge(
+        url,
+        model,
+        max_cost=max_cost,
+        price_in=price_in,
+        price_out=price_out,
+        prompt=None if prompt is None else _text_of(prompt),
+        key_env=key_env,
+        concurrency=concurrency,
+        max_tokens=max_tokens,
+        reasoning=reasoning,
+        max_characters=max_characters,
+        timeout=timeout,
+        doubt=doubt,
+    )
+    learner = open_project(project, strategy=strategy)
+    if dry_run:
+        bill = oracle.estimate(learner, budget, pilot=pilot, again=again)
+        if bill.example:
+            detail(f"One row's prompt:\n\n{bill.example}\n")
+        print(bill)
+        return
+    tried = oracle.pilot(learner, pilot)
+    if tried:
+        print(tried, flush=True)
+    elif pilot:
+        note("There is no pilot, since people have labelled no row: the judge is untested.")
+    _require_agreement(tried, min_agreement)
+    if budget == 0:
+        return
+    if pilot and not yes and min_agreement is None and _is_attended():
+        detail(str(oracle.estimate(learner, budget, again=again)))
+        confirm("Go on?", abort=True, err=True)
+    tally = oracle.label(learner, budget, ranked=not every, again=again)
+    print(tally)
+    if tally.doubtful:
+        detail("The doubtful rows come first in the next `nextlabel ask` or `nextlabel label`.")
+
+
+def _is_attended() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _text_of(path: Path) -> str:
+    from nextlabel.files.text import decode
+
+    try:
+        return decode(path, None)[0].replace("\r\n", "\n")
+    except NextlabelError:
+        raise NextlabelError(f"Cannot read {path} as text. Save it as UTF-8.") from None
+
+
+def _require_agreement(tried: "Pilot | None", least: float | None) -> None:
+    if least is None:
+        return
+    if tried is None or tried.agreement is None:
+        raise NextlabelError("--min-agreement needs a pilot, on rows that people have labelled.")
+    if tried.agreement.value < least:
+        raise NextlabelError(
+            f"The pilot's agreement, {tried.agreement.value:.1%}, is under {least:.1%}. "
+            "No other row was sent."
+        )

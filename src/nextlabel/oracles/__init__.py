@@ -1,0 +1,1 @@
+"""Oracles that are paid by the call: a language model as judge."""

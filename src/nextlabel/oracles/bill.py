@@ -1,0 +1,71 @@
+"""What a run is likely to cost, worked out without sending anything."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from nextlabel.notes import counted
+from nextlabel.oracles.buyer import earlier_usage, stored
+from nextlabel.oracles.order import shuffled
+from nextlabel.oracles.sitting import Desk
+from nextlabel.oracles.terms import dollars
+
+SAMPLE, IMAGE_SAMPLE = 20_000, 100
+USUAL_REPLY_TOKENS = 10
+
+
+@dataclass(frozen=True)
+class Bill:
+    rows: int
+    likely: float
+    worst: float
+    """If every call used all the tokens that it could, and none were repeated."""
+    left: float
+    """Under the cap."""
+    is_measured: bool
+    """Whether `likely` rests on the server's own counts for earlier replies."""
+    example: str
+    """One row's prompt."""
+
+    def __str__(self) -> str:
+        basis = (
+            "by the server's counts for earlier replies"
+            if self.is_measured
+            else "by the length of the text, and if the model does not reason"
+        )
+        enough = ""
+        if self.likely > self.left:
+            enough = (
+                f", enough for about {counted(int(self.rows * self.left / self.likely), 'row')}"
+            )
+        return (
+            f"{counted(self.rows, 'row')} would cost about {dollars(self.likely)} ({basis}), and at "
+            f"worst about {dollars(self.worst)}. The cap leaves {dollars(self.left)}{enough}."
+        )
+
+
+def estimate_bill(desk: Desk, first: list[int], rows: np.ndarray, budget: int | None) -> Bill:
+    """For the `first` rows, and then as many of `rows` as the budget allows."""
+    terms, past = desk.terms, earlier_usage(desk.charges, desk.terms.model)
+    rows = rows[~np.isin(rows, first)]
+    wanted = len(rows) if budget is None else min(budget, len(rows))
+    most = min(wanted, IMAGE_SAMPLE if desk.view.images else SAMPLE)
+    sample = shuffled(rows, desk.ledger.state)[:most].tolist()
+    weights = [1.0] * len(first) + [wanted / max(most, 1)] * most
+    scale = sum(r["usage"][0] for r in past) / sum(r["usual"] for r in past) if past else 1.0
+    reply = fmean(r["usage"][1] for r in past) if past else USUAL_REPLY_TOKENS
+    likely = worst = 0.0
+    seen, example = set(), ""
+    with desk.ledger.reading():
+        for shown, weight in zip(desk.view(first + sample), weights, strict=True):
+            prompt = desk.briefing.prompt(shown)
+            example = example or f"{desk.briefing.text}\n\n{prompt.text}"
+            if not (shown.is_empty or prompt.digest in seen or stored(desk.charges, prompt, terms)):
+                seen.add(prompt.digest)
+                likely += weight * terms.cost(
+                    scale * prompt.usual_tokens, min(reply, terms.max_tokens)
+                )
+                worst += weight * terms.cost(prompt.most_tokens, terms.max_tokens)
+    left = max(0.0, terms.max_cost - desk.charges.total)
+    return Bill(len(first) + wanted, likely, max(worst, likely), left, bool(past), example)

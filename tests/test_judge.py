@@ -24,6 +24,7 @@ from nextlabel.audit.reserve import reserve
 from nextlabel.ledger.charges import Charges
 from nextlabel.ledger.records import Ask
 from nextlabel.oracles import buyer
+from nextlabel.oracles.order import Order
 
 KEY = "sk-test-0123456789/abcdef"
 
@@ -156,6 +157,21 @@ def test_a_passing_fault_is_retried(fault, judge, server, learner):
     assert (
         tally.cost == pytest.approx(server.billed) if fault == "429" else tally.cost > server.billed
     )
+
+
+def test_a_rate_limit_stops_a_run_only_if_nothing_gets_through(judge, server, learner, tickets):
+    def unlucky(body):
+        is_held = row_of(body)["text"] == tickets[0][first] and len(server.answered) < 35
+        return "429" if is_held else None
+
+    first = Order(learner.fitter, None, "m", again=False).take(3)[2]
+    learner.give_back(learner.pending)
+    server.fault, server.delay = unlucky, 0.005
+    assert judge(concurrency=2).label(learner, batch=40, ranked=False).labelled == 40
+    assert len(server.bodies) > 40 + buyer.TRIES
+    server.fault = lambda body: "429"
+    with pytest.raises(nl.NextlabelError, match="429"):
+        judge("another").label(learner, again=True)
 
 
 def test_retry_after_is_obeyed_or_stops_the_run(judge, server, learner):

@@ -68,7 +68,7 @@ class Buyer:
         self.error: str | None = None
         self.spent = 0.0
         self._first, self._is_proven = threading.Lock(), False
-        self._failures, self._quiet_until = 0, 0.0
+        self._replies, self._failures, self._quiet_until = 0, 0, 0.0
         hidden = (past["usage"][0] - past["most"] for past in earlier_usage(charges, terms.model))
         self._hidden_tokens = max(0, 2 * max(hidden, default=0))
 
@@ -76,8 +76,8 @@ class Buyer:
         self, row: int, other_row: int | None, prompt: Prompt, keep: Callable[[Purchase], None]
     ) -> None:
         """Call `keep` in the transaction that settles the charge, unless the run stops first."""
-        wasted, paid_tries = 0.0, 0
-        for tries in range(1, TRIES + 1):
+        wasted, tries, paid_tries, replies = 0.0, 0, 0, self._replies
+        while True:
             with self._alone_at_first():
                 if (charge := self._reserve(row, other_row, prompt, keep)) is None:
                     return
@@ -87,6 +87,8 @@ class Buyer:
                     return
                 cost, paid_tries = charge.cost * result.billed, paid_tries + result.billed
                 wasted += cost
+                # Under a rate limit one row can lose its turn many times while others get through.
+                tries, replies = 1 + tries * (replies == self._replies), self._replies
                 is_last = result.then == "next row" or tries == TRIES or paid_tries == PAID_TRIES
                 with self._ledger.writing():
                     self._charges.settle(charge, cost)
@@ -157,7 +159,7 @@ class Buyer:
         }
         with self._ledger.writing():
             self._charges.settle(charge, cost, record)
-            self.spent += cost
+            self.spent, self._replies = self.spent + cost, self._replies + 1
             if reply.usage:
                 self._check_limits(prompt, *reply.usage)
             self._is_proven = self._server.has_replied
@@ -183,7 +185,8 @@ class Buyer:
 
     def _back_off(self, failure: Failure, tries: int) -> None:
         usual = min(FIRST_WAIT * 2 ** (tries - 1), USUAL_LONGEST_WAIT) * random.uniform(0.75, 1)
-        wait = usual if failure.wait is None else failure.wait
+        # A server's word on how long to wait is taken alone only until it has proved too short.
+        wait = usual if failure.wait is None else max(failure.wait, usual * (tries > 2))
         if wait > LONGEST_WAIT:
             self.stop(f"The server asks for a wait of {wait / 60:,.0f} minutes. {failure.why}")
         elif failure.then == "slow down":  # for every thread

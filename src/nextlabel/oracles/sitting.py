@@ -129,7 +129,8 @@ class Sitting:
 
     def _record(self, state: State, row: int, value: Any, purchase: Purchase) -> None:
         verdict, voice = purchase.verdict, ("judge", self._who)
-        if purchase.is_new or state.standing.get(row, {}).get(voice, ...) != value:
+        judged = [said for said in state.standing.get(row, {}).items() if said[0][0] == "judge"]
+        if purchase.is_new or judged[-1:] != [(voice, value)]:
             kind = "skip" if value is None else "label"
             answer = Answer(row, kind, value, *voice, note=_remark(verdict), cost=purchase.cost)
             self._desk.ledger.add_answers([answer])

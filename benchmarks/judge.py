@@ -31,6 +31,7 @@ def faults(runs):
     for seed in range(runs):
         with tempfile.TemporaryDirectory() as folder:
             outcomes.append(fault_run(seed, Path(folder)))
+        print(f"{seed + 1:,} of {runs:,}", end="\r", file=sys.stderr)
     shares, at_cap = np.array(outcomes).T
     print(
         f"{runs:,} runs, of which the cap stopped {at_cap.sum():,.0f}. "

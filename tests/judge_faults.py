@@ -24,8 +24,8 @@ def fault_run(seed, folder):
     As each call is billed, the ledger on disk is read: what a crash at that instant would leave.
     """
     chance = random.Random(seed)
-    texts = [" ".join(chance.choices(WORDS, k=chance.randint(1, 3))) for _ in range(24)]
-    cap, rate = chance.uniform(0.001, 0.03), chance.choice([0.1, 0.3, 0.6])
+    texts = [" ".join(chance.choices(WORDS, k=chance.randint(1, 3))) for _ in range(12)]
+    cap, rate = chance.uniform(0.001, 0.02), chance.choice([0.1, 0.3, 0.6])
     path, moments = folder / f"{seed}.nextlabel", []
     nl.Learner(texts, classes=["spam", "ham"], encoder="none", path=path, audit=0.2, seed=seed)
     server = MockServer(

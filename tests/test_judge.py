@@ -24,7 +24,6 @@ from nextlabel.audit.reserve import reserve
 from nextlabel.ledger.charges import Charges
 from nextlabel.ledger.records import Ask
 from nextlabel.oracles import buyer
-from nextlabel.oracles.order import Order
 
 KEY = "sk-test-0123456789/abcdef"
 
@@ -159,14 +158,14 @@ def test_a_passing_fault_is_retried(fault, judge, server, learner):
     )
 
 
-def test_a_rate_limit_stops_a_run_only_if_nothing_gets_through(judge, server, learner, tickets):
+def test_a_rate_limit_stops_a_run_only_if_nothing_gets_through(judge, server, learner, monkeypatch):
     def unlucky(body):
-        is_held = row_of(body)["text"] == tickets[0][first] and len(server.answered) < 35
-        return "429" if is_held else None
+        is_held = body == server.bodies[min(2, len(server.bodies) - 1)] and len(server.bodies) > 2
+        return "429" if is_held and len(server.answered) < 25 else None
 
-    first = Order(learner.fitter, None, "m", again=False).take(3)[2]
-    learner.give_back(learner.pending)
-    server.fault, server.delay = unlucky, 0.005
+    monkeypatch.setattr(buyer, "USUAL_LONGEST_WAIT", 0.004)
+    server.fault, server.retry_after = unlucky, {"retry-after-ms": "10"}
+    server.delay = 0.005
     assert judge(concurrency=2).label(learner, batch=40, ranked=False).labelled == 40
     assert len(server.bodies) > 40 + buyer.TRIES
     server.fault = lambda body: "429"

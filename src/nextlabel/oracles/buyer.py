@@ -19,6 +19,8 @@ from nextlabel.oracles.terms import Terms
 TRIES, PAID_TRIES = 10, 3
 FIRST_WAIT, USUAL_LONGEST_WAIT, LONGEST_WAIT = 0.5, 30.0, 300.0
 POLL = 0.02
+GRACE = 120.0
+"""For a busy machine to end an attempt, before it is taken to have crashed."""
 FAILURES_IN_A_ROW = 5
 REMEMBERED = 200
 
@@ -126,7 +128,7 @@ class Buyer:
                 if purchase := stored(charges, prompt, terms):
                     keep(purchase)
                     break
-                flying = charges.in_flight(2 * terms.timeout)
+                flying = charges.in_flight(2 * terms.timeout + GRACE)
                 worst = terms.cost(prompt.most_tokens + self._hidden_tokens, terms.max_tokens)
                 if prompt.digest not in flying:
                     cap = terms.max_cost

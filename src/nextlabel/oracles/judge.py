@@ -83,7 +83,7 @@ class Judge(Terms):
         ):
             left = len(order.remaining()[:budget])
             with progress("Judging", left) as advance:
-                self._feed(at_work, order, left, max(batch, self.concurrency), advance)
+                self._feed(at_work, order, left, max(batch, 2 * self.concurrency), advance)
         return at_work.tally
 
     def _feed(
@@ -96,5 +96,5 @@ class Judge(Terms):
                 size = max(least, min(2 * size, order.largest_batch))
             at_work.submit(rows)
             left -= len(rows)
-            at_work.wait(advance, until=max(len(rows) // 2, self.concurrency))
+            at_work.wait(advance, until=len(rows) // 2)
         at_work.wait(advance)

@@ -46,6 +46,10 @@ class Pilot:
             f"(95% interval {found.low:.0%} to {found.high:.0%}). That cost {dollars(self.cost)}.",
             f"{sample} Always giving the commonest label would agree on {self.baseline:.0%}.",
         ]
+        if found.value <= self.baseline < 1:
+            lines.append(
+                "The judge does no better than that. Clearer guidelines or another model may."
+            )
         if self.unanswered:
             lines.append(f"It gave no label for {counted(self.unanswered, 'other row')}.")
         for theirs, its, times in self.differences[:3]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError
-from nextlabel.features.columns import IMAGE, Column
+from nextlabel.features.columns import IMAGE, VECTOR, Column
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, as_png, sources_of
 from nextlabel.features.plan import CODE, COUNTER, LABEL_COPY, NO_IMAGES, Wishes, plan_columns
@@ -52,12 +52,11 @@ class Viewer:
         names = [name for name in corpus.wishes.show or plan if _may_see(plan[name], corpus.wishes)]
         # An image goes without its path, whose folder is often the class.
         self.images = [name for name in names if plan[name].kind == IMAGE]
+        unreadable = {c.name for c in frame if c.dtype == pl.Binary or holds_vectors(c)}
         self.texts = [
             name
             for name in names
-            if name not in self.images
-            and frame[name].dtype != pl.Binary
-            and not holds_vectors(frame[name])
+            if plan[name].kind not in (IMAGE, VECTOR) and name not in unreadable
         ]
         if not self.texts and not self.images:
             raise NextlabelError(

@@ -10,6 +10,7 @@ import typer
 from nextlabel.cli import (
     classes,
     figures,
+    judging,
     labelling,
     page,
     projects,
@@ -34,6 +35,7 @@ for command in (
     projects.init,
     labelling.ask,
     labelling.tell,
+    judging.judge,
     status.status,
     figures.report,
     figures.certify,

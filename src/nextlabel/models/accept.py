@@ -6,12 +6,13 @@ from typing import Any
 from nextlabel.errors import NextlabelError
 
 
-def as_estimator(model: Any, *, to_refit: bool) -> Any:
+def as_estimator(model: Any, *, to_refit: bool, numbers: bool = False) -> Any:
     """An estimator as it is, a list as a committee, and a torch module in its wrapper."""
     if model is None:
         return None
     if isinstance(model, list | tuple):
-        return _as_committee([as_estimator(member, to_refit=to_refit) for member in model])
+        members = [as_estimator(member, to_refit=to_refit, numbers=numbers) for member in model]
+        return _as_committee(members, numbers)
     if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
         from nextlabel.models.network import TorchModel
 
@@ -19,7 +20,9 @@ def as_estimator(model: Any, *, to_refit: bool) -> Any:
     name = getattr(model, "__name__", type(model).__name__)
     if isinstance(model, type):
         raise NextlabelError(f"The model must be an instance, such as {name}(), not the class.")
-    if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
+    if numbers and not predicts_numbers(model):
+        raise NextlabelError(f"{name} is not a regressor, so it cannot predict numbers.")
+    if not (numbers or hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
         raise NextlabelError(
             f"{name} has neither predict_proba nor decision_function, so it cannot say which rows "
             "it is unsure of. Use a classifier that has one."
@@ -31,13 +34,21 @@ def as_estimator(model: Any, *, to_refit: bool) -> Any:
     return model
 
 
-def _as_committee(members: list[Any]) -> Any:
-    from nextlabel.models.committee import Committee
+def predicts_numbers(model: Any) -> bool:
+    """Whether it is a regressor, or a list of them."""
+    from nextlabel.models.fitted import gives_numbers
+
+    members = model if isinstance(model, list | tuple) else [model]
+    return any(not isinstance(member, type) and gives_numbers(member) for member in members)
+
+
+def _as_committee(members: list[Any], numbers: bool) -> Any:
+    from nextlabel.models.committee import Committee, NumberCommittee
     from nextlabel.models.fitted import Fitted
 
     if len(members) < 2 or any(member is None for member in members):
         raise NextlabelError("A list of models is a committee, which needs at least two.")
-    committee = Committee(members)
+    committee = (NumberCommittee if numbers else Committee)(members)
     if all(map(is_fitted, members)):
         committee.adopt([Fitted(member) for member in members])
     return committee

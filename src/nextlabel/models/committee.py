@@ -4,20 +4,24 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
 from nextlabel.models.linear import LinearHead
 from nextlabel.pools.containers import Rows, take
 
+FORESTS = (
+    "RandomForestClassifier",
+    "ExtraTreesClassifier",
+    "RandomForestRegressor",
+    "ExtraTreesRegressor",
+)
 Votes = Callable[[Rows], np.ndarray]
-"""From rows to `(rows, members, classes)` of probabilities."""
+"""From rows to `(rows, members, classes)` of probabilities, or `(rows, members, 1)` of numbers."""
 
 
-class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A list of models as one, which predicts their mean."""
-
+class _Members(BaseEstimator):  # type: ignore[misc]
     def __init__(self, members: Sequence[Any], random_state: int | None = None) -> None:
         self.members, self.random_state = members, random_state
 
@@ -28,6 +32,24 @@ class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def adopt(self, members: list[Fitted]) -> Self:
         """Take members that are fitted already."""
+        self.voters_ = members
+        return self
+
+
+class NumberCommittee(RegressorMixin, _Members):  # type: ignore[misc]
+    """A list of regressors as one, which predicts their mean."""
+
+    def votes(self, rows: Rows) -> np.ndarray:
+        return np.column_stack([member.numbers(rows) for member in self.voters_])[..., None]
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        return self.votes(rows).mean(axis=(1, 2))
+
+
+class Committee(ClassifierMixin, _Members):  # type: ignore[misc]
+    """A list of classifiers as one, which predicts their mean."""
+
+    def adopt(self, members: list[Fitted]) -> Self:
         named = all(hasattr(member.estimator, "classes_") for member in members)
         if named:
             self.classes_ = np.unique(np.concatenate([member.classes for member in members]))
@@ -54,18 +76,24 @@ class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[self.predict_proba(rows).argmax(axis=1)]
 
 
+def _votes_of(members: list[Fitted]) -> Votes:
+    kind = NumberCommittee if members[0].gives_numbers else Committee
+    return kind([]).adopt(members).votes
+
+
 def by_bootstrap(
     model: Fitted, rows: Rows, y: np.ndarray, size: int, random: np.random.Generator
 ) -> Votes:
     """Each class is resampled on its own, so that every member knows every class."""
-    by_class = [np.flatnonzero(y == name) for name in np.unique(y)]
+    strata = np.zeros(len(y)) if model.gives_numbers else y
+    by_class = [np.flatnonzero(strata == name) for name in np.unique(strata)]
     members = []
     for seed in random.integers(2**31, size=size).tolist():
         drawn = np.concatenate([random.choice(some, len(some)) for some in by_class])
         members.append(
             fit_quietly(fresh_copy(model.estimator, seed, reseed=True), take(rows, drawn), y[drawn])
         )
-    return Committee([]).adopt(members).votes
+    return _votes_of(members)
 
 
 def by_seed(
@@ -75,7 +103,7 @@ def by_seed(
     members = [
         fit_quietly(fresh_copy(model.estimator, seed, reseed=True), rows, y) for seed in seeds
     ]
-    votes = Committee([]).adopt(members).votes
+    votes = _votes_of(members)
 
     def checked(some: Rows) -> np.ndarray:
         found = votes(some)
@@ -89,7 +117,7 @@ def by_seed(
 
 
 def has_trees(model: Fitted) -> bool:
-    return type(model.final).__name__ in ("RandomForestClassifier", "ExtraTreesClassifier")
+    return type(model.final).__name__ in FORESTS
 
 
 def by_trees(model: Fitted) -> Votes:
@@ -98,6 +126,10 @@ def by_trees(model: Fitted) -> Votes:
 
     def votes(rows: Rows) -> np.ndarray:
         matrix = model.transformed(rows).astype(np.float32, copy=False)
+        if model.gives_numbers:
+            return np.column_stack([tree.predict(matrix) for tree in model.final.estimators_])[
+                ..., None
+            ]
         return np.stack([tree.predict_proba(matrix) for tree in model.final.estimators_], axis=1)
 
     return votes

@@ -1,4 +1,4 @@
-"""A fitted classifier of any make, behind the few calls that nextlabel needs."""
+"""A fitted model of any make, behind the few calls that nextlabel needs."""
 
 import warnings
 from collections.abc import Iterator
@@ -24,6 +24,16 @@ def parts(estimator: Any) -> Iterator[Any]:
             yield from (part for member in value for part in parts(member))
 
 
+def gives_numbers(estimator: Any) -> bool:
+    """Whether it is a regressor, of scikit-learn's or of any other make."""
+    if hasattr(estimator, "__sklearn_tags__"):
+        from sklearn.base import is_regressor
+
+        return is_regressor(estimator)
+    has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+    return hasattr(estimator, "predict") and not has_scores
+
+
 class Fitted:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -32,6 +42,7 @@ class Fitted:
         self.gives_probabilities: bool = hasattr(estimator, "predict_proba") and all(
             member.gives_probabilities for member in members
         )
+        self.gives_numbers = gives_numbers(estimator)
         self.is_network = hasattr(estimator, "last_layer")
         self.head = LinearHead.of(estimator)
         # Other makers' models, and a network's mode, may change while they predict.
@@ -66,6 +77,13 @@ class Fitted:
                 'The model must score each class: set decision_function_shape="ovr".'
             )
         return softmax(scores, axis=1)
+
+    def numbers(self, rows: Rows) -> np.ndarray:
+        """A regressor's prediction for each row."""
+        found = np.asarray(self.estimator.predict(rows), float)
+        if found.size != len(found):
+            raise NextlabelError("The model must predict one number for each row.")
+        return found.ravel()
 
     def proba_of(self, names: np.ndarray, rows: Rows) -> np.ndarray:
         """With a column for each of `names`, of which the model may know only some."""

@@ -18,6 +18,7 @@ from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.regressor import DefaultRegressor
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
 from nextlabel.pools.containers import Rows, is_frame, is_numeric, take
 from nextlabel.pools.pool import Pool
@@ -28,7 +29,7 @@ MOST_KEPT_ROWS = 30_000
 
 
 class TooFewLabels(NextlabelError):
-    """The user's model may well work once each class has more labels."""
+    """The user's model may well work once it has more labels."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,38 @@ class Trained:
     model: Fitted
     view: View
     names: np.ndarray
-    """The values that the model was given for the classes, in the learner's order."""
+    """The values that the model was given for the classes, in the learner's order. None of
+    them, if it predicts numbers."""
 
     def proba(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
         """A pool that reads as probabilities, with a column for each of `names`."""
+        widened = partial(self.model.proba_of, self.names)
+        return self._through(widened, corpus, positions, len(self.names))
+
+    def numbers(self, corpus: Corpus, positions: np.ndarray | None = None) -> np.ndarray:
+        """`(rows, 2)`: a regressor's predictions, and the default one's deviations, or else NaN."""
+
+        def of(rows: Rows) -> np.ndarray:
+            if isinstance(self.model.estimator, DefaultRegressor):
+                return np.column_stack(self.model.estimator.predict(rows, return_std=True))
+            found = self.model.numbers(rows)
+            return np.column_stack([found, np.full(len(found), np.nan)])
+
+        is_empty = not len(corpus if positions is None else positions)
+        return (
+            np.zeros((0, 2)) if is_empty else self._through(of, corpus, positions).map(np.asarray)
+        )
+
+    def _through(
+        self,
+        step: Callable[[Rows], np.ndarray],
+        corpus: Corpus,
+        positions: np.ndarray | None,
+        width: int = 1,
+    ) -> Pool:
         inputs = self.view.of(corpus)
         inputs = inputs if positions is None else inputs.subset(positions)
-        widened = partial(self.model.proba_of, self.names)
-        return inputs.through(widened, threaded=self.model.threaded, width=len(self.names))
+        return inputs.through(step, threaded=self.model.threaded, width=width)
 
     def standalone(self, corpus: Corpus) -> Any:
         """A scikit-learn estimator that takes raw rows."""
@@ -102,10 +127,10 @@ def train(
     corpus: Corpus,
     positions: np.ndarray,
     y: np.ndarray,
-    names: np.ndarray,
+    names: np.ndarray | None,
     seed: int,
 ) -> Trained:
-    """Fit on the rows at `positions`, whose classes are `names[y]`."""
+    """Fit on the rows at `positions`, whose classes are `names[y]`; without names, `y` is numbers."""
     views = _views(estimator, corpus)
     errors = []
     for make_view in views:
@@ -117,19 +142,20 @@ def train(
             for part in parts(copy):
                 if type(part).__module__.startswith("nextlabel.") and hasattr(part, "classes"):
                     part.classes = names  # nextlabel's own models allow for classes not yet seen
-            model = fit_quietly(copy, rows, names[y])
-            model.proba(take(rows, slice(1)))  # a nearest-neighbour model fails only here
-            return Trained(model, view, names)
+            model = fit_quietly(copy, rows, y if names is None else names[y])
+            predict = model.numbers if names is None else model.proba
+            predict(take(rows, slice(1)))  # a nearest-neighbour model fails only here
+            return Trained(model, view, np.zeros(0) if names is None else names)
         except (ValueError, TypeError, AttributeError, np.linalg.LinAlgError) as refusal:
             errors.append(refusal)
     error = errors[0] if _transforms(estimator) else errors[-1]
-    rarest = np.unique(y, return_counts=True)[1].min()
+    rarest = len(y) if names is None else np.unique(y, return_counts=True)[1].min()
     is_setup = isinstance(error, TypeError | AttributeError | NextlabelError) or "NaN" in str(error)
     if rarest >= ENOUGH_OF_A_CLASS or is_setup:
         raise error
+    detail = "" if names is None else f", of which the rarest class has {rarest}"
     raise TooFewLabels(
-        f"{type(estimator).__name__} could not be fitted on {len(y)} labels, of which the rarest "
-        f"class has {rarest}: {error}"
+        f"{type(estimator).__name__} could not be fitted on {len(y)} labels{detail}: {error}"
     ) from error
 
 
@@ -154,7 +180,7 @@ def _views(estimator: Any, corpus: Corpus) -> list[Callable[[], View | None]]:
         has_text = isinstance(recipe, TableRecipe) and recipe.of_kind(TEXT)
         return View(False, partial(_joined_texts, recipe)) if has_text else None
 
-    if isinstance(estimator, DefaultClassifier):
+    if isinstance(estimator, DefaultClassifier | DefaultRegressor):
         return [lambda: View(True, estimator.lens)]
     if corpus.given is not None or (is_numeric(corpus.rows) and not corpus.from_file):
         return [lambda: View(of_features=False)]

@@ -83,7 +83,9 @@ def _settle(
     belief, cast = tally / tally.sum(axis=0), np.bincount(rater)
     # The classes' shares stay as voted: if learnt too, they drift towards one class for all.
     share = _others(names, belief) + PRIOR_VOTES_PER_CLASS
-    prior = np.where(is_rest, rest_stand_for * (len(starts) / classes + PRIOR_VOTES_PER_CLASS), share)
+    prior = np.where(
+        is_rest, rest_stand_for * (len(starts) / classes + PRIOR_VOTES_PER_CLASS), share
+    )
     strength = PRIOR_VOTES_PER_CLASS * classes
     for _ in range(MOST_STEPS):
         own = belief[:, item]

@@ -11,10 +11,11 @@ from nextlabel.pools.containers import as_dense, stack
 from nextlabel.pools.pool import Pool
 from nextlabel.scores.uncertainty import margin
 from nextlabel.statistics.distances import matern, squared_distances, squared_norms
+from nextlabel.strategies.registry import NUMBER
 from nextlabel.strategies.round import Guide, Round
 
-MOST_SCORED = 15_000
-SHORTLIST, EARLY_SHORTLIST, WITNESSES = 300, 1000, 700
+MOST_SCORED, MOST_SCORED_NUMBERS = 15_000, 3000
+SHORTLIST, EARLY_SHORTLIST, NUMBERS_SHORTLIST, WITNESSES = 300, 1000, 700, 700
 MOST_KNOWN = 1500
 MOST_WEIGHED = 250
 """A larger batch is filled in order of doubt, as weighing every pick against the rest is cubic."""
@@ -30,11 +31,13 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
 
     Gives up to `k` candidates, and a score for every candidate: 0 where it was not looked at.
     """
-    scored = round_.sample(max(MOST_SCORED, 2 * k), "scored")
+    most = MOST_SCORED_NUMBERS if round_.known.task == NUMBER else MOST_SCORED
+    scored = round_.sample(max(most, 2 * k), "scored")
     some = round_.narrowed(scored)
-    doubt = (_doubt(some) + 1e-9) * some.weights(density)
+    guide = guide_of(some)
+    doubt = (_doubt(some, guide) + 1e-9) * some.weights(density)
     share = _exploring_share(some) if k > 1 or some.known.labels else 0
-    guide, exploring = guide_of(some), some.share_of(k, share, "exploring")
+    exploring = some.share_of(k, share, "exploring")
     picks = _settle(some, guide, doubt, k - exploring)
     if exploring:
         weights = some.weights(density) * ~np.isin(np.arange(len(some)), picks)
@@ -46,7 +49,7 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
 
 def _exploring_share(round_: Round) -> float:
     known = round_.known
-    if known.labels and not round_.has_model:  # all one class so far
+    if known.labels and not round_.has_model:  # all one answer so far
         return 0.5
     # The search fades, since a declared class may not be in the pool at all.
     return max(
@@ -55,7 +58,9 @@ def _exploring_share(round_: Round) -> float:
     )
 
 
-def _doubt(round_: Round) -> np.ndarray:
+def _doubt(round_: Round, guide: Guide) -> np.ndarray:
+    if round_.known.task == NUMBER:
+        return np.sqrt(guide.rows.map(guide.variance)) if guide.variance else np.ones(len(round_))
     return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))
 
 
@@ -74,14 +79,20 @@ def _explore(
     return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
 
 
+def _shortlist(round_: Round, doubt: np.ndarray, fewest: int) -> np.ndarray:
+    if round_.known.task == NUMBER:  # the most doubtful rows alone would be the noisiest
+        return round_.best(doubt**4 * round_.uniform("shortlist"), max(NUMBERS_SHORTLIST, fewest))
+    # Until there are a few labels for each class, doubt says little, so more rows get a chance.
+    untrusted = 1 - round_.known.labels / (4 * round_.known.classes + 40)
+    return round_.best(doubt, max(SHORTLIST, int(EARLY_SHORTLIST * untrusted), fewest))
+
+
 def _settle(round_: Round, guide: Guide, doubt: np.ndarray, k: int) -> np.ndarray:
     """Doubtful rows whose labels would settle most of the doubt in all the rows."""
     if k == 0:
         return np.arange(0)
-    # Until there are a few labels for each class, doubt says little, so more rows get a chance.
-    untrusted = 1 - round_.known.labels / (4 * round_.known.classes + 40)
     weighed = min(k, MOST_WEIGHED)
-    shortlist = round_.best(doubt, max(SHORTLIST, int(EARLY_SHORTLIST * untrusted), 3 * weighed))
+    shortlist = _shortlist(round_, doubt, 3 * weighed)
     rest = np.setdiff1d(np.arange(len(round_)), shortlist)
     witnesses = rest[
         round_.narrowed(rest).sample(WITNESSES, "witnesses")

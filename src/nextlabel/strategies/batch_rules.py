@@ -14,7 +14,7 @@ from nextlabel.pools.containers import Matrix
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.distances import nearest_squared, typical
 from nextlabel.strategies.heads import head_rows
-from nextlabel.strategies.registry import BATCH_RULES, FEATURES, PROBABILITIES, register
+from nextlabel.strategies.registry import ANY_TASK, BATCH_RULES, FEATURES, PROBABILITIES, register
 from nextlabel.strategies.round import Round
 
 EXACT_FACILITY_ROWS = 4096
@@ -24,20 +24,20 @@ CLUSTERED_PER_PICK = 10
 DPP_SHORTLIST = 10_000
 
 
-@register(BATCH_RULES, "top", cost="none")
+@register(BATCH_RULES, "top", cost="none", tasks=ANY_TASK)
 def top(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The highest scores."""
     return round_.best(scores, k)
 
 
-@register(BATCH_RULES, "sampled", cost="none")
+@register(BATCH_RULES, "sampled", cost="none", tasks=ANY_TASK)
 def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """A random sample, in proportion to the score."""
     weights = (scores / np.float64(scores.max() or 1)) ** options.power
     return round_.best(sampling_order(weights, round_.uniform("sampled")), k)
 
 
-@register(BATCH_RULES, "cluster", FEATURES, cost="k-means on a shortlist")
+@register(BATCH_RULES, "cluster", FEATURES, cost="k-means on a shortlist", tasks=ANY_TASK)
 def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The best row of each of k clusters among the highest scores, ten for each pick."""
     shortlist = round_.best(scores, CLUSTERED_PER_PICK * k)
@@ -47,13 +47,15 @@ def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     ]
 
 
-@register(BATCH_RULES, "coreset", FEATURES, cost="a few passes", stands_alone=True)
+@register(BATCH_RULES, "coreset", FEATURES, cost="a few passes", stands_alone=True, tasks=ANY_TASK)
 def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Each pick has the greatest score times distance from every row labelled or picked."""
     return farthest_first(round_.features, round_.covered, scores, k, round_.tie_keys)
 
 
-@register(BATCH_RULES, "facility", FEATURES, cost="a bounded kernel", stands_alone=True)
+@register(
+    BATCH_RULES, "facility", FEATURES, cost="a bounded kernel", stands_alone=True, tasks=ANY_TASK
+)
 def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows that together are near as much of the pool as can be, weighted by score."""
     if len(round_) <= EXACT_FACILITY_ROWS:
@@ -66,7 +68,12 @@ def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndar
 
 
 @register(
-    BATCH_RULES, "dpp", FEATURES, cost="a pass over a shortlist for each pick", stands_alone=True
+    BATCH_RULES,
+    "dpp",
+    FEATURES,
+    cost="a pass over a shortlist for each pick",
+    stands_alone=True,
+    tasks=ANY_TASK,
 )
 def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows that together span the most volume, with each one's length its score."""

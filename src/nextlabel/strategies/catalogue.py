@@ -3,13 +3,20 @@
 from typing import Any
 
 from nextlabel.strategies.auto import auto
-from nextlabel.strategies.registry import BATCH_RULES, NEEDS, SCORES, Part
+from nextlabel.strategies.registry import ANY_TASK, BATCH_RULES, NEEDS, SCORES, Part
 from nextlabel.strategies.strategy import AUTO, Strategy
 
 
 def catalogue() -> list[dict[str, Any]]:
     summary = (auto.__doc__ or "").split("\n\n")[0]
-    whole = Part(AUTO, auto, Strategy(AUTO).needs, "bounded, whatever the pool's size", summary)
+    whole = Part(
+        AUTO,
+        auto,
+        Strategy(AUTO).needs,
+        "bounded, whatever the pool's size",
+        summary,
+        tasks=ANY_TASK,
+    )
     kinds = {"strategy": [whole], "score": SCORES.values(), "batch rule": BATCH_RULES.values()}
     return [
         {

@@ -21,6 +21,7 @@ class Batch(NamedTuple):
 
 def choose(strategy: Strategy, round_: Round, k: int) -> Batch:
     """`k` candidates, or all of them if there are fewer."""
+    strategy.check_task(round_.known.task)
     k = min(k, len(round_))
     wanted = k - round_.share_of(k, strategy.explore, "explore")
     batch = _by_strategy(strategy, round_, wanted) if wanted else Batch(np.arange(0), np.zeros(0))

@@ -8,7 +8,7 @@ import numpy as np
 from nextlabel.errors import NextlabelError
 from nextlabel.pools.pool import Pool
 from nextlabel.scores import committee
-from nextlabel.strategies.registry import COMMITTEE, SCORES, register
+from nextlabel.strategies.registry import ANY_TASK, COMMITTEE, SCORES, register
 from nextlabel.strategies.round import Round
 
 KINDS = ("auto", "bootstrap", "seed", "trees", "dropout")
@@ -16,7 +16,7 @@ COST = "a pass for each member"
 
 
 def votes(round_: Round, options: Any) -> Pool:
-    """A pool that reads as `(rows, members, classes)`."""
+    """A pool that reads as `(rows, members, classes)`, with one column for a number."""
     from nextlabel.models import committee as committees
 
     known, kind, size = round_.known, options.committee, options.members
@@ -29,7 +29,9 @@ def votes(round_: Round, options: Any) -> Pool:
     model, random = round_.model, round_.generator("committee")
     vote: committees.Votes
     has_dropout = model.is_network and bool(model.estimator.dropout_layers())
-    if kind == "auto" and isinstance(model.estimator, committees.Committee):
+    if kind == "auto" and isinstance(
+        model.estimator, committees.Committee | committees.NumberCommittee
+    ):
         vote, size = model.estimator.votes, len(model.estimator.voters_)
     elif kind == "trees" or (kind == "auto" and committees.has_trees(model)):
         vote, size = committees.by_trees(model), len(model.final.estimators_)
@@ -60,9 +62,9 @@ def bald(round_: Round, options: Any) -> np.ndarray:
     return votes(round_, options).map(committee.bald)
 
 
-@register(SCORES, "committee-variance", COMMITTEE, cost=COST)
+@register(SCORES, "committee-variance", COMMITTEE, cost=COST, tasks=ANY_TASK)
 def committee_variance(round_: Round, options: Any) -> np.ndarray:
-    """The variance of the members' probabilities."""
+    """The variance of the members' probabilities, or of their numbers."""
     return votes(round_, options).map(committee.variance)
 
 

@@ -13,7 +13,7 @@ from nextlabel.pools.containers import Matrix, Rows, as_matrix, count, is_numeri
 from nextlabel.pools.finite import check_finite, fill_missing
 from nextlabel.pools.ids import Ids
 from nextlabel.pools.pool import Pool
-from nextlabel.strategies.registry import LABELLED
+from nextlabel.strategies.registry import LABELLED, NUMBER
 from nextlabel.strategies.round import Guide, Knowledge
 from nextlabel.strategies.strategy import AUTO, Strategy
 from nextlabel.tasks.classes import class_name, places_in
@@ -31,6 +31,7 @@ def knowledge_of(
     proba: np.ndarray | None,
     strategy: Strategy,
     seed: int,
+    task: str,
 ) -> Knowledge:
     is_ready = proba is not None or (model is not None and is_fitted(model))
     known = Knowledge(
@@ -38,7 +39,8 @@ def knowledge_of(
         partial(_geometry, rows, labelled, model if is_ready else None),
         proba=proba,
         labels=TRUSTED * is_ready if labelled is None else count(labelled),
-        classes=len(set(y or ())),
+        classes=0 if task == NUMBER else len(set(y or ())),
+        task=task,
     )
     if proba is not None:
         return known
@@ -48,12 +50,12 @@ def knowledge_of(
             fitted.columns(np.asarray(y))  # refuses labels that the model does not know
         seen = None if y is None else lambda: (labelled, np.asarray(y))
         return replace(known, model=fitted, inputs=Pool(rows), labelled=seen)
-    as_estimator(model, to_refit=True)
+    as_estimator(model, to_refit=True, numbers=task == NUMBER)
     if y is None and strategy.needs_model and (model is not None or strategy.score != AUTO):
         raise NextlabelError(
             f"{strategy.name} needs a fitted model=, or proba=, or X_labelled= and y_labelled=."
         )
-    if y is None or known.classes < 2 or not strategy.needs_model:
+    if y is None or len(set(y)) < 2 or not strategy.needs_model:
         return known
     return _after_fitting(known, rows, labelled, y, model, seed)
 
@@ -63,15 +65,19 @@ def _after_fitting(
 ) -> Knowledge:
     """With the unfitted model, or the default, fitted on the labelled rows."""
     from nextlabel.features.corpus import Corpus
-    from nextlabel.models.default.setup import default_model
+    from nextlabel.models.default.setup import default_model, default_regressor
     from nextlabel.models.training import as_targets, train
 
     check_finite(rows)
     corpus = Corpus(rows, Ids(count(rows)))
     seen = corpus.like(labelled)
-    classes = list(dict.fromkeys(y))
-    names, codes = as_targets(list(map(class_name, classes))), places_in(classes, y)
-    estimator = default_model(corpus, classes) if model is None else model
+    if known.task == NUMBER:
+        names, codes = None, np.asarray(y)
+        estimator = default_regressor(corpus) if model is None else model
+    else:
+        classes = list(dict.fromkeys(y))
+        names, codes = as_targets(list(map(class_name, classes))), places_in(classes, y)
+        estimator = default_model(corpus, classes) if model is None else model
     trained = train(estimator, seen, np.arange(len(y)), codes, names, seed)
     inputs, seen_inputs = trained.view.of(corpus), trained.view.of(seen)
     if trained.view.of_features:
@@ -84,7 +90,7 @@ def _after_fitting(
         known,
         model=trained.model,
         inputs=inputs,
-        labelled=lambda: (seen_inputs.take(), names[codes]),
+        labelled=lambda: (seen_inputs.take(), codes if names is None else names[codes]),
     )
 
 

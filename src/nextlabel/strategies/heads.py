@@ -9,11 +9,14 @@ from nextlabel.models.linear import is_logistic
 from nextlabel.pools.containers import Matrix, as_dense, count
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.distances import folded
+from nextlabel.strategies.registry import NUMBER
 from nextlabel.strategies.round import Round
 
 MOST_FEATURES = 1024
 FOLDED_FEATURES = 512
 LEAST_RIDGE = 1e-6
+EVEN_ODDS = 0.5
+"""Least squares weighs all rows alike, as a logistic head does at even odds."""
 
 
 def _own_inputs(round_: Round) -> Callable[[Matrix], Matrix] | None:
@@ -40,12 +43,20 @@ def labelled_head_rows(round_: Round) -> tuple[np.ndarray, Matrix]:
     rows, _ = round_.labelled("This score measures what the labelled rows leave unknown")
     step = _own_inputs(round_)
     seen = round_.covered[: count(rows)] if step is None else step(rows)
+    if round_.known.task == NUMBER:
+        return np.full((count(rows), 1), EVEN_ODDS), seen
     return round_.calibration(round_.model.proba(rows)).astype(float), seen
 
 
 def ridge(round_: Round) -> float:
-    """A logistic model's own penalty, and else 1."""
+    """A logistic or ridge model's own penalty, and else 1."""
     final = round_.model.final
+    if round_.known.task == NUMBER:
+        is_ridge = type(final).__name__ in ("Ridge", "RidgeCV")
+        penalty = (
+            np.mean(final.alpha_ if hasattr(final, "alpha_") else final.alpha) if is_ridge else 1
+        )
+        return max(float(penalty), LEAST_RIDGE) * EVEN_ODDS**2
     strength = np.mean(getattr(final, "C_", getattr(final, "C", 1))) if is_logistic(final) else 1
     return max(1 / float(strength), LEAST_RIDGE)
 
@@ -71,7 +82,9 @@ class Head:
         proba, seen = labelled_head_rows(round_)
         labelled = with_intercept(seen).astype(float)
         rows = head_rows(round_).through(with_intercept, width=4 * labelled.shape[1])
-        return cls(round_.proba, rows, proba, labelled, ridge(round_))
+        is_number = round_.known.task == NUMBER
+        chances = Pool(np.full((len(round_), 1), EVEN_ODDS)) if is_number else round_.proba
+        return cls(chances, rows, proba, labelled, ridge(round_))
 
     def scores(
         self, score: Callable[[np.ndarray, np.ndarray], np.ndarray], width: int = 1

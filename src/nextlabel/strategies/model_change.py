@@ -10,7 +10,14 @@ from nextlabel.scores import gradients
 from nextlabel.scores.design import Design, weighted
 from nextlabel.statistics.distances import squared_norms
 from nextlabel.strategies.heads import Head, head_rows
-from nextlabel.strategies.registry import FEATURES, LABELLED, PROBABILITIES, SCORES, register
+from nextlabel.strategies.registry import (
+    ANY_TASK,
+    FEATURES,
+    LABELLED,
+    PROBABILITIES,
+    SCORES,
+    register,
+)
 from nextlabel.strategies.round import Round
 
 MOMENT_ROWS = 50_000
@@ -107,4 +114,5 @@ for _name, _summary in {
         cost=QUADRATIC,
         summary=_summary,
         greedy=_design_batch,
+        tasks=ANY_TASK,
     )(_design_scores)

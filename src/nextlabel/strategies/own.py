@@ -8,7 +8,14 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.strategies.committees import votes
-from nextlabel.strategies.registry import COMMITTEE, FEATURES, PROBABILITIES, Part
+from nextlabel.strategies.registry import (
+    ANY_TASK,
+    CLASSES,
+    COMMITTEE,
+    FEATURES,
+    PROBABILITIES,
+    Part,
+)
 from nextlabel.strategies.round import Round
 
 
@@ -31,7 +38,8 @@ def own_score(function: Callable[..., Any]) -> Part:
             pool.through(checked, threaded=False).each_block(lambda scores, _: scores)
         )
 
-    return Part("custom", run, frozenset({reads}), "unknown", "")
+    tasks = frozenset({CLASSES}) if reads == PROBABILITIES else ANY_TASK
+    return Part("custom", run, frozenset({reads}), "unknown", "", tasks=tasks)
 
 
 def own_rule(function: Callable[..., Any]) -> Part:
@@ -47,4 +55,6 @@ def own_rule(function: Callable[..., Any]) -> Part:
             )
         return picks
 
-    return Part("custom", run, frozenset({FEATURES}), "unknown", "", stands_alone=True)
+    return Part(
+        "custom", run, frozenset({FEATURES}), "unknown", "", stands_alone=True, tasks=ANY_TASK
+    )

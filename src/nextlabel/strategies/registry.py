@@ -10,6 +10,8 @@ NEEDS = PROBABILITIES, COMMITTEE, FEATURES, LABELLED = (
     "features",
     "labelled rows",
 )
+TASKS = CLASSES, NUMBER = "classes", "number"
+ANY_TASK = frozenset(TASKS)
 Run = TypeVar("Run", bound=Callable[..., Any])
 
 
@@ -26,7 +28,7 @@ class Part:
     """Whether a batch rule is a strategy without any score."""
     greedy: Callable[..., Any] | None = None
     """A score's own batch rule, in place of `top`, if each pick changes the other rows' scores."""
-    tasks: frozenset[str] = frozenset({"classes"})
+    tasks: frozenset[str] = frozenset({CLASSES})
 
 
 SCORES: dict[str, Part] = {}

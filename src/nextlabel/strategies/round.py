@@ -15,6 +15,7 @@ from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.pool import Pool
 from nextlabel.scores.density import density
 from nextlabel.statistics.keys import smallest, stream, uniform_keys
+from nextlabel.strategies.registry import CLASSES
 
 DENSITY_PAIRS = 2e7
 DENSITY_REFERENCES = 256, 2000
@@ -32,6 +33,8 @@ class Guide:
     noise: float
     by_names: Callable[[Any], np.ndarray] | None = None
     """Probabilities from the class names alone."""
+    variance: Callable[[Any], np.ndarray] | None = None
+    """The predictive variance of each row's number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,7 @@ class Knowledge:
     inputs: Pool | None = None
     """The pool as the model reads it."""
     labelled: Callable[[], tuple[Rows, np.ndarray]] | None = None
-    """The labelled rows as the model reads them, and their classes."""
+    """The labelled rows as the model reads them, and their classes or numbers."""
     proba: np.ndarray | None = None
     """Given in place of a model: `(rows, classes)`, or `(rows, members, classes)`."""
     labels: int = 0
@@ -54,6 +57,7 @@ class Knowledge:
     unseen: tuple[int, ...] = ()
     """The places of the declared classes that have no label yet."""
     guide: Callable[[], Guide] | None = None
+    task: str = CLASSES
 
     @cached_property
     def space(self) -> tuple[Pool, Matrix]:
@@ -105,7 +109,7 @@ class Round:
         return self.among(self.known.inputs)
 
     def labelled(self, why: str) -> tuple[Rows, np.ndarray]:
-        """The labelled rows as the model reads them, and their classes."""
+        """The labelled rows as the model reads them, and their classes or numbers."""
         _ = self.model  # if that is missing too, it is the fault to name
         if self.known.labelled is None:
             raise NextlabelError(f"{why}: pass X_labelled= and y_labelled=.")

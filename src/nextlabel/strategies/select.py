@@ -1,11 +1,14 @@
 """One round of selection, with no state."""
 
+from decimal import Decimal
+from math import isfinite
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from nextlabel.errors import NextlabelError, whole_number
-from nextlabel.models.accept import as_estimator
+from nextlabel.errors import NextlabelError, choices, quoted, whole_number
+from nextlabel.models.accept import as_estimator, predicts_numbers
 from nextlabel.notes import note
 from nextlabel.pools.containers import (
     Rows,
@@ -17,13 +20,14 @@ from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import as_list
 from nextlabel.strategies.choose import choose
 from nextlabel.strategies.given import knowledge_of
-from nextlabel.strategies.registry import FEATURES
+from nextlabel.strategies.registry import CLASSES, FEATURES, NUMBER, TASKS
 from nextlabel.strategies.round import Round
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 
 NO_MODEL_YET = (
     "No model is in use yet, as it needs labels of two classes: these rows cover the pool."
 )
+NO_REGRESSOR_YET = NO_MODEL_YET.replace("labels of two classes", "two different numbers")
 
 
 def select(
@@ -37,13 +41,14 @@ def select(
     proba: Any = None,
     exclude: Any = None,
     seed: int = 0,
+    task: str | None = None,
 ) -> np.ndarray:
     """The positions in `X` of the `k` rows most worth labelling, best first.
 
-    `model` is a fitted classifier, or a list of them as a committee.
+    `model` is a fitted classifier or regressor, or a list of them as a committee.
     An unfitted one, or the default, is fitted on the labelled rows.
     `proba` gives a model's outputs in its place, and `X` may then be None. `exclude` takes
-    positions or a mask.
+    positions or a mask. `task` is "number" for a regressor, and else "classes" unless it is given.
 
     >>> proba = [[0.9, 0.1], [0.5, 0.5], [0.7, 0.3]]
     >>> select(None, 2, proba=proba, strategy="margin")
@@ -52,7 +57,13 @@ def select(
     k, seed, strategy = whole_number("k", k), whole_number("seed", seed), Strategy.of(strategy)
     if model is not None and proba is not None:
         raise NextlabelError("Pass model= or proba=, not both.")
-    model = as_estimator(model, to_refit=False)
+    task = task or (NUMBER if predicts_numbers(model) else CLASSES)
+    if task not in TASKS:
+        raise NextlabelError(f"task cannot be {quoted(task)}. {choices(task, TASKS)}")
+    if task == NUMBER and proba is not None:
+        raise NextlabelError("proba= is for classes. For numbers, pass model=.")
+    strategy.check_task(task)
+    model = as_estimator(model, to_refit=False, numbers=task == NUMBER)
     rows: Rows = None if X is None and proba is not None else as_rows(X)
     proba = None if proba is None else _checked_proba(proba, rows)
     if rows is None and FEATURES in strategy.needs:
@@ -69,16 +80,25 @@ def select(
     y = None if y_labelled is None else as_list(y_labelled)
     if y is not None and (labelled is None or count(labelled) != len(y)):
         raise NextlabelError("y_labelled needs X_labelled, with one label for each of its rows.")
+    if y is not None and task == NUMBER:
+        y = _checked_numbers(y)
     try:
-        known = knowledge_of(rows, labelled, y, model, proba, strategy, seed)
+        known = knowledge_of(rows, labelled, y, model, proba, strategy, seed, task)
         round_ = Round(known, candidates, seed)
         if strategy.needs_model and not round_.has_model:
-            note(NO_MODEL_YET)
+            note(NO_REGRESSOR_YET if task == NUMBER else NO_MODEL_YET)
             strategy = strategy.before_any_model()
         return choose(strategy, round_, k).rows
     except ValueError:
         check_finite(rows)  # only now, since looking costs as much as scoring
         raise
+
+
+def _checked_numbers(y: list[Any]) -> list[float]:
+    for value in y:
+        if not (isinstance(value, Real | Decimal) and isfinite(value)):
+            raise NextlabelError(f"y_labelled must be finite numbers: got {quoted(value)}.")
+    return list(map(float, y))
 
 
 def _checked_proba(proba: Any, rows: Rows) -> np.ndarray:

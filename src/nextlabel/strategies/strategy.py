@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
-from nextlabel.errors import NextlabelError, choices, quoted, whole_number
+from nextlabel.errors import NextlabelError, choices, listed, quoted, whole_number
 from nextlabel.scores.error_reduction import LOSSES
 from nextlabel.strategies import committees
 from nextlabel.strategies.own import own_rule, own_score
 from nextlabel.strategies.registry import (
     BATCH_RULES,
+    CLASSES,
     COMMITTEE,
     FEATURES,
     PROBABILITIES,
@@ -22,9 +23,10 @@ CALIBRATIONS = ("platt", "isotonic", "temperature")
 StrategyLike: TypeAlias = "str | Strategy | Callable[..., Any]"
 
 
-def names() -> list[str]:
-    """Every strategy that has a one-word name."""
-    return [AUTO, *SCORES, *(name for name, rule in BATCH_RULES.items() if rule.stands_alone)]
+def names(task: str = CLASSES) -> list[str]:
+    """Every strategy for a task that has a one-word name."""
+    parts = *SCORES.values(), *(rule for rule in BATCH_RULES.values() if rule.stands_alone)
+    return [AUTO, *(part.name for part in parts if task in part.tasks)]
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,17 @@ class Strategy:
     @property
     def needs_model(self) -> bool:
         return bool(self.needs - {FEATURES})
+
+    def check_task(self, task: str) -> None:
+        """Refuse a kind of answer that some part cannot work with."""
+        parts = [] if self.score == AUTO else [self.scorer, self.rule]
+        unfit = [part.name for part in parts if part and task not in part.tasks]
+        if unfit or (self.calibrate and task != CLASSES):
+            name = unfit[0].replace("custom", "Your score") if unfit else "calibrate"
+            raise NextlabelError(
+                f"{name} needs the probabilities of classes, which a model of numbers does not "
+                f"give. Choose from {listed(names(task), 30)}."
+            )
 
     def before_any_model(self) -> "Strategy":
         """What stands in until there are labels of two classes."""

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from nextlabel.scores import uncertainty
-from nextlabel.strategies.registry import PROBABILITIES, SCORES, register
+from nextlabel.strategies.registry import ANY_TASK, PROBABILITIES, SCORES, register
 from nextlabel.strategies.round import Round
 
 ONE_PASS = "one pass"
 
 
-@register(SCORES, "random", cost="none")
+@register(SCORES, "random", cost="none", tasks=ANY_TASK)
 def random(round_: Round, options: Any) -> np.ndarray:
     """A uniform random number: the baseline."""
     return round_.uniform("random")

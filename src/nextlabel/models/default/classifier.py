@@ -9,33 +9,25 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from nextlabel.models.default.blend import SHARPNESS, blend_weights
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.forest import Forest
-from nextlabel.models.default.kernels import Kernel, Mix, Scaled, inverse_root
+from nextlabel.models.default.kernels import (
+    Kernel,
+    Mix,
+    blended,
+    even_kernel,
+    inverse_root,
+    mixes_for,
+)
 from nextlabel.models.default.lens import Lens
 from nextlabel.models.default.names import NamePrior
 from nextlabel.models.default.ridge import Ridge
-from nextlabel.models.default.scales import learn_scales
+from nextlabel.models.default.scales import processes
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.softmax import softmax
 from nextlabel.tasks.classes import places_in
 
-TUNING_ROWS = 400
 MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
 DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0
-LEEWAY = {"even": 0.36, "ramps": 1.0}
-"""The prior variance of each column's log scale: one process keeps all columns, the other picks."""
 REJECTED_NOISE, MOST_SCREENED = 10.0, 3000
-
-
-def _mixes(rows: Blocks) -> list[tuple[Mix, str | None]]:
-    """Kernels for topic, detail and form, as the blocks allow, and where each reads class names."""
-    has = rows.named.keys()
-    if "broad" not in has:
-        return [(Mix({"words": 1}), None)] if "words" in has else []
-    topic = Mix({"smooth": 1}), "smooth"
-    if "words" not in has:
-        return [topic, (Mix({"broad": 1}), "broad"), (Mix({"fine": 1}), None)]
-    form = {"opening": 0.7} if "opening" in has else {"words": 1}
-    return [topic, (Mix({"broad": 1, "words": 0.3}), "broad"), (Mix({"broad": 0.3, **form}), None)]
 
 
 class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -73,13 +65,9 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         even = np.full(classes, 1 / classes, np.float32)
         mixed = [
             Ridge(mix, MIX_NOISE, rows, onehot, even, self._prior(block, names))
-            for mix, block in _mixes(rows)
+            for mix, block in mixes_for(rows)
         ]
-        tabular: list[Any] = [
-            self._process(name, rows, onehot, random)
-            for name in ("even", "ramps")
-            if name in rows.named
-        ]
+        tabular = processes(self.lens, rows, onehot, random)
         if tabular:
             tabular.append(Forest(rows, codes, classes, random))
         self.members_ = [*mixed, *tabular]
@@ -91,18 +79,6 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.offsets_ -= np.interp(shares, DOMINANT_SHARES, [0, np.log(RARE_ODDS)])
         self.rows_, self.codes_ = rows, codes
         return self
-
-    def _process(
-        self, block: str, rows: Blocks, onehot: np.ndarray, random: np.random.Generator
-    ) -> Ridge:
-        assert self.lens.table is not None
-        columns, mean = rows.named[block], onehot.mean(axis=0)
-        centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
-        targets = (onehot - mean)[few][:, mean > 0]
-        scales, noise = learn_scales(
-            columns[few] - centre, targets, self.lens.table.sources[block], LEEWAY[block]
-        )
-        return Ridge(Scaled(block, centre, scales), noise, rows, onehot, mean)
 
     def _logits(self, rows: Blocks) -> np.ndarray:
         pairs = zip(self.weights_, self.members_, strict=True)
@@ -117,23 +93,17 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def guide(self) -> tuple[Kernel, float, NamePrior | None]:
         """A kernel for how much one row's label says of another's, a label's noise under it, and
         the probabilities that class names give. It works before any fit, too."""
-        mixes, fitted = [mix for mix, _ in _mixes(self.sample)], hasattr(self, "members_")
+        mixes, fitted = [mix for mix, _ in mixes_for(self.sample)], hasattr(self, "members_")
         weights = self.weights_ if fitted else np.ones(len(mixes))
         if mixes and 2 * weights[: len(mixes)].sum() >= weights.sum():
-            total: dict[str, float] = {}
-            for mix, share in zip(mixes, weights / weights[: len(mixes)].sum(), strict=False):
-                for name, weight in mix.weights.items():
-                    total[name] = total.get(name, 0) + share * weight
-            return Mix(total), GUIDING_NOISE, self._prior("smooth", self.names)
+            return (
+                blended(mixes, weights[: len(mixes)]),
+                GUIDING_NOISE,
+                self._prior("smooth", self.names),
+            )
         if fitted:
             return self.members_[len(mixes)].kernel, self.members_[len(mixes)].noise, None
-        even = self.sample.named["even"]
-        scale = np.sqrt(3 / (even.var(axis=0).sum() + 1e-9))
-        return (
-            Scaled("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32)),
-            MIX_NOISE,
-            None,
-        )
+        return even_kernel(self.sample), MIX_NOISE, None
 
     def relevance(self, rows: Pool, column: int) -> np.ndarray | None:
         """How like one class some texts are, for screening; None if they are not texts.

@@ -52,6 +52,40 @@ class Scaled:
         return similarity
 
 
+def mixes_for(rows: Blocks) -> list[tuple[Mix, str | None]]:
+    """Kernels for topic, detail and form, as the blocks allow, and where each reads class names."""
+    has = rows.named.keys()
+    if "broad" not in has:
+        return [(Mix({"words": 1}), None)] if "words" in has else []
+    topic = Mix({"smooth": 1}), "smooth"
+    if "words" not in has:
+        return [topic, (Mix({"broad": 1}), "broad"), (Mix({"fine": 1}), None)]
+    form = {"opening": 0.7} if "opening" in has else {"words": 1}
+    return [topic, (Mix({"broad": 1, "words": 0.3}), "broad"), (Mix({"broad": 0.3, **form}), None)]
+
+
+def blended(mixes: list[Mix], weights: np.ndarray) -> Mix:
+    """The weighted mean of some mixes."""
+    total: dict[str, float] = {}
+    for mix, share in zip(mixes, weights / weights.sum(), strict=True):
+        for name, weight in mix.weights.items():
+            total[name] = total.get(name, 0) + share * weight
+    return Mix(total)
+
+
+def even_kernel(sample: Blocks) -> Scaled:
+    """For a table, until labels show which columns matter."""
+    even = sample.named["even"]
+    scale = np.sqrt(3 / (even.var(axis=0).sum() + 1e-9))
+    return Scaled("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32))
+
+
+def own_similarity(kernel: Kernel, rows: Blocks) -> np.ndarray:
+    """The diagonal of `kernel(rows, rows)`, without the rest of it."""
+    parts = (rows[at : at + 128] for at in range(0, len(rows) or 1, 128))
+    return np.concatenate([kernel(part, part).diagonal() for part in parts])
+
+
 def inverse_root(matrix: np.ndarray, ridge: float) -> np.ndarray:
     """R such that `R.T @ R` is the inverse of `matrix + ridge * I`."""
     ridged = matrix.astype(float)

@@ -10,23 +10,35 @@ from nextlabel.features.columns import TEXT
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.embeddings import embed
 from nextlabel.features.recipes import TableRecipe
+from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.regressor import DefaultRegressor
 from nextlabel.statistics.keys import sample_rows
 
 LENS_ROWS = 10_000
 SAMPLE_ROWS = 1000
 
 
-def default_model(
-    corpus: Corpus, names: Sequence[Any] = (), descriptions: Sequence[str | None] = ()
-) -> DefaultClassifier:
-    """An unfitted model, which reads the corpus through its `lens`."""
+def lens_of(corpus: Corpus) -> tuple[Lens, Blocks]:
+    """The corpus's lens, and a sample of its rows as seen through it."""
     if "lens" not in corpus.derived:
         lens = Lens(corpus.features.take(sample_rows(len(corpus), LENS_ROWS, "lens")))
         sample = lens(corpus.features.take(sample_rows(len(corpus), SAMPLE_ROWS, "lens")))
         corpus.derived["lens"] = lens, sample
-    lens, sample = corpus.derived["lens"]
+    return corpus.derived["lens"]
+
+
+def default_regressor(corpus: Corpus) -> DefaultRegressor:
+    """An unfitted model of numbers."""
+    return DefaultRegressor(*lens_of(corpus))
+
+
+def default_model(
+    corpus: Corpus, names: Sequence[Any] = (), descriptions: Sequence[str | None] = ()
+) -> DefaultClassifier:
+    """An unfitted model, which reads the corpus through its `lens`."""
+    lens, sample = lens_of(corpus)
     return DefaultClassifier(
         lens, sample, names=_embedded(corpus, names, descriptions or [None] * len(names))
     )

@@ -4,6 +4,7 @@ A gradient is a residual times a row, so its lengths and angles come from those 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -33,6 +34,21 @@ def _apart(some: Gradients, others: Gradients) -> np.ndarray:
     return np.where(apart > 1e-5 * sizes, apart, 0)  # less is rounding error
 
 
+def _nearest(chosen: Gradients, some: Gradients) -> np.ndarray:
+    return _apart(some, chosen).min(axis=1)
+
+
+def _for_each(
+    proba: Pool, features: Pool, work: Callable[[Gradients], np.ndarray], width: int = 1
+) -> np.ndarray:
+    return features.map_with(proba, lambda rows, p: work((residuals(p), rows)), width).astype(float)
+
+
+def gradient_lengths(proba: Pool, features: Pool) -> np.ndarray:
+    """Each row's, squared."""
+    return _for_each(proba, features, _lengths)
+
+
 def seed_by_gradient(
     proba: Pool,
     features: Pool,
@@ -50,11 +66,7 @@ def seed_by_gradient(
     def take(rows: np.ndarray) -> Gradients:
         return residuals(proba.take(rows)), features.take(rows)
 
-    def for_each(work: Callable[[Gradients], np.ndarray], width: int) -> np.ndarray:
-        found = features.map_with(proba, lambda rows, p: work((residuals(p), rows)), width)
-        return found.astype(float)
-
-    lengths = for_each(_lengths, 1)
+    lengths = gradient_lengths(proba, features)
     picks = [int(top(weights * lengths, 1, keys)[0])]
     chosen = take(np.array(picks))
     bounds, is_tight, proposed = (np.sqrt(lengths) + np.sqrt(lengths[picks])) ** 2, False, 0
@@ -74,6 +86,6 @@ def seed_by_gradient(
         chosen = stack([chosen[0], offered[0][accepted]]), stack([chosen[1], offered[1][accepted]])
         proposed, is_tight = proposed + PROPOSALS, False
         if 8 * proposed > len(bounds) and len(accepted) < 4 and len(picks) < k:
-            bounds = for_each(lambda some, to=chosen: _apart(some, to).min(axis=1), 4 * len(picks))  # type: ignore[misc]
+            bounds = _for_each(proba, features, partial(_nearest, chosen), 4 * len(picks))
             cumulative, is_tight, proposed = np.cumsum(weights * bounds), True, 0
     return np.array(picks, np.int64)

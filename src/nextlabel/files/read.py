@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError
@@ -53,11 +52,3 @@ def read_table(path: Path, options: ReadOptions, *, may_be_empty: bool = False) 
         raise NextlabelError(f"Cannot read {path}: {error}") from None
     detail(f"Read {counted(len(table.frame), 'row')} from {path} ({'; '.join(table.account)}).")
     return table
-
-
-def read_matrix(path: Path) -> np.ndarray:
-    """A `.npy` file as a memory map."""
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise NextlabelError(f"Cannot read {path} as a .npy array of numbers: {error}") from None

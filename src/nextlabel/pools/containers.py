@@ -1,6 +1,6 @@
 """The containers that users keep rows in: arrays, sparse matrices, frames and lists."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Number
 from os import PathLike
 from typing import Any, TypeAlias
@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from nextlabel.errors import NextlabelError
+from nextlabel.pools.mapped import gather, mapping_of
 
 Rows: TypeAlias = Any
 """Rows in the user's own container."""
@@ -16,21 +17,37 @@ Rows: TypeAlias = Any
 Matrix: TypeAlias = Any
 """A two-dimensional NumPy array or SciPy sparse matrix."""
 
+Where: TypeAlias = slice | np.ndarray
+
+
+class Elsewhere:
+    """Rows that are not in memory. They count as the kind of container that they read as."""
+
+    empty: Rows
+    cells: int
+    """About how many four-byte cells a row takes."""
+
+
+def form_of(rows: Rows) -> Rows:
+    return rows.empty if isinstance(rows, Elsewhere) else rows
+
 
 def is_sparse(rows: Rows) -> bool:
     return hasattr(rows, "tocsr")
 
 
 def is_frame(rows: Rows) -> bool:
-    return nw.dependencies.is_into_dataframe(rows)
+    return nw.dependencies.is_into_dataframe(form_of(rows))
 
 
 def is_series(rows: Rows) -> bool:
-    return nw.dependencies.is_into_series(rows)
+    return nw.dependencies.is_into_series(form_of(rows))
 
 
 def as_rows(rows: Any) -> Rows:
     """Check a pool at the public edge, and give it a form whose rows can be picked."""
+    if isinstance(rows, Elsewhere):
+        return rows
     if isinstance(rows, str | bytes | PathLike | Mapping | set) or not (
         isinstance(rows, Iterable) or is_frame(rows) or hasattr(rows, "__array__")
     ):
@@ -59,8 +76,20 @@ def count(rows: Rows) -> int:
     return rows.shape[0] if hasattr(rows, "shape") else len(rows)
 
 
-def take(rows: Rows, where: slice | np.ndarray) -> Rows:
+def compact(positions: np.ndarray) -> Where:
+    """A run of positions as a slice, which takes rows without copying them."""
+    is_run = len(positions) and positions[-1] - positions[0] == len(positions) - 1
+    if is_run and (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
+
+
+def take(rows: Rows, where: Where) -> Rows:
     """Rows by position, never by index label, in the same kind of container."""
+    if isinstance(rows, Elsewhere):
+        return rows[where]  # type: ignore[index]
+    if not isinstance(where, slice) and mapping_of(rows) is not None:
+        return gather(rows, where)
     if hasattr(rows, "iloc"):
         return rows.iloc[where]
     if isinstance(rows, list) and not isinstance(where, slice):
@@ -71,6 +100,7 @@ def take(rows: Rows, where: slice | np.ndarray) -> Rows:
 
 
 def is_numeric(rows: Rows) -> bool:
+    rows = form_of(rows)
     if is_frame(rows):
         kinds = nw.from_native(rows, eager_only=True).schema.dtypes()
         return all(kind.is_numeric() or kind == nw.Boolean for kind in kinds)
@@ -85,7 +115,9 @@ def is_matrix(rows: Rows) -> bool:
 def as_matrix(rows: Rows) -> Matrix:
     """Numeric rows as floats in two dimensions. Floats are not copied, and sparse stays sparse."""
     if is_frame(rows):
-        rows = nw.from_native(rows, eager_only=True).select(nw.all().cast(nw.Float64)).to_numpy()
+        frame = nw.from_native(rows, eager_only=True)
+        is_single = all(kind == nw.Float32 for kind in frame.schema.dtypes())
+        rows = (frame if is_single else frame.select(nw.all().cast(nw.Float64))).to_numpy()
     if not is_sparse(rows):
         rows = np.asarray(rows)
         rows = rows.reshape(len(rows), int(np.prod(rows.shape[1:])))
@@ -115,3 +147,15 @@ def join_rows(first: Rows, second: Rows) -> Rows:
     if is_numeric(first) and is_numeric(second):
         return stack([as_matrix(rows) if is_frame(rows) else rows for rows in (first, second)])
     return [*first, *second]
+
+
+def joined(pieces: Sequence[Rows]) -> Rows:
+    """Pieces of one container, end to end."""
+    first, *rest = pieces
+    if not rest or hasattr(first, "joined"):
+        return first.joined(*rest) if rest else first
+    if hasattr(first, "iloc"):
+        return nw.get_native_namespace(nw.from_native(first, allow_series=True)).concat(pieces)
+    if is_frame(first):
+        return nw.concat([nw.from_native(piece, eager_only=True) for piece in pieces]).to_native()
+    return stack(list(pieces))

@@ -7,7 +7,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, is_sparse
+from nextlabel.pools.containers import (
+    Matrix,
+    Rows,
+    as_matrix,
+    form_of,
+    is_frame,
+    is_numeric,
+    is_sparse,
+)
 from nextlabel.pools.pool import Pool
 
 
@@ -24,13 +32,17 @@ def refuse_infinity(values: np.ndarray, column: str, id_of: Callable[[int], Any]
         raise _infinity_error(id_of(int(rows[0])), column)
 
 
+def _numeric_columns(frame: Rows) -> Rows:
+    return nw.from_native(frame, eager_only=True).select(nw.selectors.numeric()).to_native()
+
+
 def check_finite(rows: Rows, ids: Sequence[Any] | np.ndarray | None = None) -> bool:
     """Refuse infinity by row and column, and return whether any number is missing."""
-    names = None
-    if is_frame(rows):
-        floats = nw.from_native(rows, eager_only=True).select(nw.selectors.numeric())
-        names, rows = floats.columns, floats.to_native()
-    if names == [] or not is_numeric(rows):
+    pool, form, names = Pool(rows), form_of(rows), None
+    if is_frame(form):
+        pool = pool.through(_numeric_columns)
+        names = list((form := _numeric_columns(form)).columns)
+    if names == [] or not is_numeric(form):
         return False
 
     def check(block: Matrix, where: slice) -> bool:
@@ -46,7 +58,7 @@ def check_finite(rows: Rows, ids: Sequence[Any] | np.ndarray | None = None) -> b
             )
         return True
 
-    return any(Pool(rows).through(as_matrix).each_block(check))
+    return any(pool.through(as_matrix).each_block(check))
 
 
 def fill_missing(matrix: Matrix, values: np.ndarray | float = 0.0) -> Matrix:

@@ -1,13 +1,15 @@
 """A pool: rows read a block at a time, so that no pass needs memory for more than a few blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from nextlabel.pools.containers import Rows, count, is_sparse, take
+from nextlabel.pools.containers import Rows, Where, compact, count, is_sparse, take
+from nextlabel.pools.lazy import LazyRows
+from nextlabel.pools.mapped import release
 from nextlabel.pools.threads import in_threads
 
 BLOCK_CELLS = 2**23
@@ -44,22 +46,44 @@ class Pool:
             width=max(self.width, width),
         )
 
-    def take(self, where: slice | np.ndarray = slice(None)) -> Any:
-        rows = take(self.data, where if self.positions is None else self.positions[where])
+    def take(self, where: Where = slice(None)) -> Any:
+        rows = take(self.data, self._within_data(where))
         for step in self.steps:
             rows = step(rows)
         return rows
 
-    def each_block(self, work: Callable[[Any, slice], Any], width: int = 1) -> list[Any]:
-        """`work(rows, where)` for each block in order. `width` is the cells it makes per row."""
-        stored = 1 if is_sparse(self.data) else prod(getattr(self.data, "shape", ())[1:])
-        size = min(BLOCK_CELLS // max(stored, width, self.width), MOST_BLOCK_ROWS) or 1
-        blocks = [slice(at, min(at + size, len(self))) for at in range(0, len(self) or 1, size)]
+    def _within_data(self, where: Where) -> Where:
+        return where if self.positions is None else compact(self.positions[where])
+
+    @property
+    def cells(self) -> int:
+        """How many a stored row takes."""
+        if isinstance(self.data, LazyRows):
+            return self.data.cells
+        return 1 if is_sparse(self.data) else max(prod(getattr(self.data, "shape", ())[1:]), 1)
+
+    def blocks(self, width: int = 1, most: int = MOST_BLOCK_ROWS) -> list[slice]:
+        size = min(BLOCK_CELLS // max(self.cells, width, self.width), most) or 1
+        return [slice(at, min(at + size, len(self))) for at in range(0, len(self) or 1, size)]
+
+    def visit(self, blocks: Sequence[slice], work: Callable[[slice], Any]) -> list[Any]:
+        """`work(where)` for each block, in order, on the machine that has its rows."""
+        data = self.data
+        if isinstance(data, LazyRows) and len(self) and not data.keeps(self.positions):
+            within = [self._within_data(where) for where in blocks]
+            return data.each(lambda number: work(blocks[number]), within, self.threaded)
 
         def run(where: slice) -> Any:
-            return work(self.take(where), where)
+            done = work(where)
+            if isinstance(data, np.ndarray) and isinstance(read := self._within_data(where), slice):
+                release(data[read])
+            return done
 
         return in_threads(run, blocks) if self.threaded else [run(where) for where in blocks]
+
+    def each_block(self, work: Callable[[Any, slice], Any], width: int = 1) -> list[Any]:
+        """`work(rows, where)` for each block in order. `width` is the cells it makes per row."""
+        return self.visit(self.blocks(width), lambda where: work(self.take(where), where))
 
     def map(self, per_row: Callable[[Any], np.ndarray], width: int = 1) -> np.ndarray:
         """The results of a row-by-row function, for every row."""

@@ -11,12 +11,12 @@ import polars as pl
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import checked_features
 from nextlabel.files.cells import as_text, cells_of, find_column, match_column
-from nextlabel.files.read import read_matrix
 from nextlabel.files.table import Table
 from nextlabel.notes import counted, note
 from nextlabel.pools.containers import Rows
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import Ids, id_text
+from nextlabel.pools.opening import read_matrix
 
 OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_project")
 ID, LABEL, SOURCE, CONFIDENCE, STAMP = OWN_COLUMNS

@@ -1,10 +1,11 @@
 """The batch rules, and how each bounds its work on a large pool."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from nextlabel.batches.badge import seed_by_gradient
+from nextlabel.batches.badge import gradient_lengths, seed_by_gradient
 from nextlabel.batches.cluster import best_of_each_cluster
 from nextlabel.batches.coreset import farthest_first
 from nextlabel.batches.dpp import greedy_volume
@@ -14,7 +15,7 @@ from nextlabel.pools.containers import Matrix
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.distances import nearest_squared, typical
 from nextlabel.strategies.heads import head_rows
-from nextlabel.strategies.registry import BATCH_RULES, FEATURES, PROBABILITIES, register
+from nextlabel.strategies.registry import BATCH_RULES, FEATURES, PROBABILITIES, Sieve, register
 from nextlabel.strategies.round import Round
 
 EXACT_FACILITY_ROWS = 4096
@@ -22,22 +23,46 @@ FACILITY_CANDIDATES = 10_240
 FACILITY_TARGETS = 2048
 CLUSTERED_PER_PICK = 10
 DPP_SHORTLIST = 10_000
+DRAWN_ROWS = 20_000
 
 
-@register(BATCH_RULES, "top", cost="none")
+@register(BATCH_RULES, "top", cost="none", sieve=Sieve())
 def top(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The highest scores."""
     return round_.best(scores, k)
 
 
-@register(BATCH_RULES, "sampled", cost="none")
+def _to_the_power(round_: Round, scores: np.ndarray, options: Any) -> np.ndarray:
+    return scores.astype(float) ** options.power
+
+
+def _by_distance(round_: Round, scores: np.ndarray, options: Any) -> np.ndarray:
+    has_centres = round_.covered.shape[0] > 0
+    return scores**2 * (nearest_squared(round_.features, round_.covered) if has_centres else 1)
+
+
+def _by_gradient(round_: Round, scores: np.ndarray, options: Any) -> np.ndarray:
+    return scores * gradient_lengths(round_.proba, head_rows(round_))
+
+
+def _drawn(weights: Callable[..., np.ndarray], *, for_the_pool: bool) -> Sieve:
+    return Sieve(DRAWN_ROWS, 4, weights, is_distinct=False, stands_for_the_pool=for_the_pool)
+
+
+@register(BATCH_RULES, "sampled", cost="none", sieve=Sieve(weights=_to_the_power))
 def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """A random sample, in proportion to the score."""
     weights = (scores / np.float64(scores.max() or 1)) ** options.power
     return round_.best(sampling_order(weights, round_.uniform("sampled")), k)
 
 
-@register(BATCH_RULES, "cluster", FEATURES, cost="k-means on a shortlist")
+@register(
+    BATCH_RULES,
+    "cluster",
+    FEATURES,
+    cost="k-means on a shortlist",
+    sieve=Sieve(per_pick=CLUSTERED_PER_PICK),
+)
 def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The best row of each of k clusters among the highest scores, ten for each pick."""
     shortlist = round_.best(scores, CLUSTERED_PER_PICK * k)
@@ -47,13 +72,27 @@ def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     ]
 
 
-@register(BATCH_RULES, "coreset", FEATURES, cost="a few passes", stands_alone=True)
+@register(
+    BATCH_RULES,
+    "coreset",
+    FEATURES,
+    cost="a few passes",
+    stands_alone=True,
+    sieve=_drawn(_by_distance, for_the_pool=False),
+)
 def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Each pick has the greatest score times distance from every row labelled or picked."""
     return farthest_first(round_.features, round_.covered, scores, k, round_.tie_keys)
 
 
-@register(BATCH_RULES, "facility", FEATURES, cost="a bounded kernel", stands_alone=True)
+@register(
+    BATCH_RULES,
+    "facility",
+    FEATURES,
+    cost="a bounded kernel",
+    stands_alone=True,
+    sieve=_drawn(_to_the_power, for_the_pool=True),
+)
 def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows that together are near as much of the pool as can be, weighted by score."""
     if len(round_) <= EXACT_FACILITY_ROWS:
@@ -66,7 +105,12 @@ def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndar
 
 
 @register(
-    BATCH_RULES, "dpp", FEATURES, cost="a pass over a shortlist for each pick", stands_alone=True
+    BATCH_RULES,
+    "dpp",
+    FEATURES,
+    cost="a pass over a shortlist for each pick",
+    stands_alone=True,
+    sieve=Sieve(DPP_SHORTLIST),
 )
 def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows that together span the most volume, with each one's length its score."""
@@ -77,7 +121,15 @@ def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     return shortlist[greedy_volume(rows, scores[shortlist], width, min(k, len(shortlist)))]
 
 
-@register(BATCH_RULES, "badge", PROBABILITIES, FEATURES, cost="about one pass", stands_alone=True)
+@register(
+    BATCH_RULES,
+    "badge",
+    PROBABILITIES,
+    FEATURES,
+    cost="about one pass",
+    stands_alone=True,
+    sieve=_drawn(_by_gradient, for_the_pool=True),
+)
 def badge(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows whose gradients are long and unlike each other, drawn by k-means++."""
     random = round_.generator("badge")

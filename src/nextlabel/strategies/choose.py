@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nextlabel.batches.top import top
-from nextlabel.errors import NextlabelError
 from nextlabel.strategies.auto import auto
 from nextlabel.strategies.round import Round
 from nextlabel.strategies.safeguards import with_calibration, without_outliers
+from nextlabel.strategies.sifting import can_sift, scores_of, sift
 from nextlabel.strategies.strategy import AUTO, Strategy
 
 
@@ -26,6 +26,8 @@ def choose(strategy: Strategy, round_: Round, k: int) -> Batch:
     batch = _by_strategy(strategy, round_, wanted) if wanted else Batch(np.arange(0), np.zeros(0))
     if wanted == k:
         return batch
+    if round_.whole:
+        round_ = round_.on(np.union1d(round_.candidates, batch.rows))
     chosen = np.searchsorted(round_.candidates, batch.rows)
     picks = _filled(round_, round_.uniform("explore"), k, chosen, keep=True)
     return Batch(round_.candidates[picks], batch.scores)
@@ -40,9 +42,10 @@ def _by_strategy(strategy: Strategy, round_: Round, k: int) -> Batch:
         picks, scores = auto(round_, k, strategy.density)
     else:
         scorer, rule = strategy.scorer, strategy.rule.run
-        scores = scorer.run(round_, strategy) if scorer else np.ones(len(round_), np.float32)
-        if not np.isfinite(scores.sum()):
-            raise NextlabelError("The model's probabilities are not all finite numbers.")
+        if can_sift(strategy, round_):
+            round_, scores = sift(strategy, round_, k)
+        else:
+            scores = scores_of(strategy, round_)
         if strategy.density:
             scores = scores * round_.weights(strategy.density)
         if scorer and scorer.greedy and strategy.batch == "top":

@@ -17,15 +17,22 @@ COST = "a pass for each member"
 
 def votes(round_: Round, options: Any) -> Pool:
     """A pool that reads as `(rows, members, classes)`."""
-    from nextlabel.models import committee as committees
-
-    known, kind, size = round_.known, options.committee, options.members
+    known = round_.known
     if known.proba is not None:
         if known.proba.ndim < 3:
             raise NextlabelError(
                 "This score needs a committee: give proba= an array for each member."
             )
         return round_.among(Pool(known.proba))
+    model, (vote, size) = round_.model, round_.once("committee", lambda: _convened(round_, options))
+    width = 4 * size * len(getattr(model.estimator, "classes_", "."))
+    return round_.calibrated(round_.inputs.through(vote, threaded=model.threaded, width=width))
+
+
+def _convened(round_: Round, options: Any) -> tuple[Any, int]:
+    from nextlabel.models import committee as committees
+
+    kind, size = options.committee, options.members
     model, random = round_.model, round_.generator("committee")
     vote: committees.Votes
     has_dropout = model.is_network and bool(model.estimator.dropout_layers())
@@ -44,29 +51,28 @@ def votes(round_: Round, options: Any) -> Pool:
         vote = make(
             model, *round_.labelled("A committee is refitted from the labelled rows"), size, random
         )
-    width = 4 * size * len(getattr(model.estimator, "classes_", "."))
-    return round_.calibrated(round_.inputs.through(vote, threaded=model.threaded, width=width))
+    return vote, size
 
 
-@register(SCORES, "vote-entropy", COMMITTEE, cost=COST)
+@register(SCORES, "vote-entropy", COMMITTEE, cost=COST, by_row=True)
 def vote_entropy(round_: Round, options: Any) -> np.ndarray:
     """The entropy of the members' votes."""
     return votes(round_, options).map(committee.vote_entropy)
 
 
-@register(SCORES, "bald", COMMITTEE, cost=COST)
+@register(SCORES, "bald", COMMITTEE, cost=COST, by_row=True)
 def bald(round_: Round, options: Any) -> np.ndarray:
     """The members' mean divergence from their consensus, which mere class overlap does not raise."""
     return votes(round_, options).map(committee.bald)
 
 
-@register(SCORES, "committee-variance", COMMITTEE, cost=COST)
+@register(SCORES, "committee-variance", COMMITTEE, cost=COST, by_row=True)
 def committee_variance(round_: Round, options: Any) -> np.ndarray:
     """The variance of the members' probabilities."""
     return votes(round_, options).map(committee.variance)
 
 
-@register(SCORES, "disagreement", COMMITTEE, cost=COST)
+@register(SCORES, "disagreement", COMMITTEE, cost=COST, by_row=True)
 def disagreement(round_: Round, options: Any) -> np.ndarray:
     """A random sample of the rows on which the members' votes differ."""
     return votes(round_, options).map(committee.disagreement)

@@ -9,7 +9,16 @@ import numpy as np
 from nextlabel.errors import NextlabelError
 from nextlabel.models.accept import as_estimator, is_fitted
 from nextlabel.models.fitted import Fitted
-from nextlabel.pools.containers import Matrix, Rows, as_matrix, count, is_numeric, is_sparse, take
+from nextlabel.pools.containers import (
+    Elsewhere,
+    Matrix,
+    Rows,
+    as_matrix,
+    count,
+    is_numeric,
+    is_sparse,
+    take,
+)
 from nextlabel.pools.finite import check_finite, fill_missing
 from nextlabel.pools.ids import Ids
 from nextlabel.pools.pool import Pool
@@ -94,7 +103,11 @@ def _geometry(rows: Rows, labelled: Rows, model: Any) -> tuple[Pool, Matrix]:
         return _numeric_geometry(rows, labelled)
     transform = model[:-1].transform if len(getattr(model, "steps", ())) > 1 else None
     if transform and is_numeric(transform(take(rows, slice(1)))):
-        return _numeric_geometry(transform(rows), None if labelled is None else transform(labelled))
+        seen = None if labelled is None else transform(labelled)
+        if isinstance(rows, Elsewhere):
+            pool = Pool(rows).through(transform).through(as_matrix)
+            return pool, pool.take(slice(1))[:0] if seen is None else as_matrix(seen)
+        return _numeric_geometry(transform(rows), seen)
     from nextlabel.features.corpus import Corpus
 
     corpus = Corpus(rows, Ids(count(rows)))

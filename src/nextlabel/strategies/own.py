@@ -31,7 +31,7 @@ def own_score(function: Callable[..., Any]) -> Part:
             pool.through(checked, threaded=False).each_block(lambda scores, _: scores)
         )
 
-    return Part("custom", run, frozenset({reads}), "unknown", "")
+    return Part("custom", run, frozenset({reads}), "unknown", "", by_row=True)
 
 
 def own_rule(function: Callable[..., Any]) -> Part:

@@ -14,6 +14,22 @@ Run = TypeVar("Run", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
+class Sieve:
+    """What a batch rule needs of a pool that is too large to hand it whole."""
+
+    least: int = 0
+    per_pick: int = 2
+    weights: Callable[..., Any] | None = None
+    """Takes `(round, scores, strategy)`. Rows are drawn by these; without them, the best are kept."""
+    is_distinct: bool = True
+    stands_for_the_pool: bool = False
+    """Whether the rule weighs up the whole pool, so that scores must make up for the draw."""
+
+    def size(self, k: int) -> int:
+        return max(self.least, self.per_pick * k)
+
+
+@dataclass(frozen=True)
 class Part:
     name: str
     run: Callable[..., Any]
@@ -26,6 +42,9 @@ class Part:
     """Whether a batch rule is a strategy without any score."""
     greedy: Callable[..., Any] | None = None
     """A score's own batch rule, in place of `top`, if each pick changes the other rows' scores."""
+    by_row: bool = False
+    """Whether a score needs only the row itself and the model."""
+    sieve: Sieve = Sieve(least=20_000)
     tasks: frozenset[str] = frozenset({"classes"})
 
 

@@ -16,6 +16,9 @@ from nextlabel.pools.pool import Pool
 from nextlabel.scores.density import density
 from nextlabel.statistics.keys import smallest, stream, uniform_keys
 
+MOST_CANDIDATES = 2**20
+"""A larger pool is sifted, or else stood for by a sample."""
+MOST_SAMPLED, SAMPLED_CELLS = 200_000, 2**24
 DENSITY_PAIRS = 2e7
 DENSITY_REFERENCES = 256, 2000
 Result = TypeVar("Result")
@@ -61,8 +64,10 @@ class Knowledge:
         if self.model is None or self.inputs is None or not self.model.is_network:
             return self.geometry()
         last_layer = self.model.estimator.last_layer
-        features = self.inputs.through(last_layer, threaded=False).map(np.asarray)
-        return Pool(features), last_layer(self.labelled()[0]) if self.labelled else features[:0]
+        features = self.inputs.through(last_layer, threaded=False)
+        seen = last_layer(self.labelled()[0]) if self.labelled else features.take(slice(1))[:0]
+        is_kept = len(features) <= MOST_CANDIDATES
+        return Pool(features.map(np.asarray)) if is_kept else features, seen
 
 
 @dataclass(eq=False)
@@ -74,7 +79,29 @@ class Round:
     seed: int
     number: int = 0
     calibration: Callable[[np.ndarray], np.ndarray] = np.asarray
+    whole: tuple[int, np.ndarray] | None = None
+    """If the candidates are only a sample: the size of the pool, and its closed rows in order."""
     _kept: dict[str, Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def over(
+        cls, known: Knowledge, closed: np.ndarray, k: int, seed: int, number: int = 0
+    ) -> "Round":
+        """A round for `k` picks among all the rows but `closed`, which is in order."""
+        total = len(known.identity)
+        if (left := total - len(closed)) <= max(MOST_CANDIDATES, 2 * k):
+            return cls(known, np.delete(np.arange(total), closed), seed, number)
+        size = max(min(SAMPLED_CELLS // known.identity.cells, MOST_SAMPLED, left), 2 * k)
+        random = np.random.default_rng(stream(seed, number, "candidates"))
+        ranks = np.sort(random.choice(left, size, replace=False))
+        sample = ranks + (closed - np.arange(len(closed))).searchsorted(ranks, "right")
+        return cls(known, sample, seed, number, whole=(total, closed))
+
+    def on(self, positions: np.ndarray, known: Knowledge | None = None) -> "Round":
+        """The same round on other rows of the pool, with all that it has worked out once."""
+        other = replace(self, known=known or self.known, candidates=positions, whole=None)
+        other._kept = self._kept
+        return other
 
     def __len__(self) -> int:
         return len(self.candidates)

@@ -11,7 +11,7 @@ from nextlabel.strategies.round import Round
 from nextlabel.tasks.classes import loose
 
 
-@register(SCORES, "relevance", PROBABILITIES, cost="one pass")
+@register(SCORES, "relevance", PROBABILITIES, cost="one pass", by_row=True)
 def relevance(round_: Round, options: Any) -> np.ndarray:
     """How likely the row is to be of the class that is sought."""
     if not round_.has_model:  # every label so far is of that class

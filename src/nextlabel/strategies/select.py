@@ -11,10 +11,12 @@ from nextlabel.pools.containers import (
     Rows,
     as_rows,
     count,
+    form_of,
     is_frame,
 )
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import as_list
+from nextlabel.pools.opening import as_pool
 from nextlabel.strategies.choose import choose
 from nextlabel.strategies.given import knowledge_of
 from nextlabel.strategies.registry import FEATURES
@@ -53,25 +55,29 @@ def select(
     if model is not None and proba is not None:
         raise NextlabelError("Pass model= or proba=, not both.")
     model = as_estimator(model, to_refit=False)
-    rows: Rows = None if X is None and proba is not None else as_rows(X)
+    rows: Rows = None if X is None and proba is not None else as_pool(X)
     proba = None if proba is None else _checked_proba(proba, rows)
     if rows is None and FEATURES in strategy.needs:
         if strategy.score != AUTO:
             raise NextlabelError(f"{strategy.name} needs the rows' features: pass X.")
         strategy = Strategy("margin")
     size = count(proba if rows is None else rows)
-    candidates = _candidates(size, exclude)
-    if not k or not len(candidates):
+    closed = _closed(size, exclude)
+    if not k or len(closed) == size:
         return np.arange(0)
     labelled: Rows = None if X_labelled is None else as_rows(X_labelled)
-    if is_frame(rows) and is_frame(labelled) and set(rows.columns) == set(labelled.columns):
-        labelled = labelled[list(rows.columns)]
+    if (
+        is_frame(rows)
+        and is_frame(labelled)
+        and set(form_of(rows).columns) == set(labelled.columns)
+    ):
+        labelled = labelled[list(form_of(rows).columns)]
     y = None if y_labelled is None else as_list(y_labelled)
     if y is not None and (labelled is None or count(labelled) != len(y)):
         raise NextlabelError("y_labelled needs X_labelled, with one label for each of its rows.")
     try:
         known = knowledge_of(rows, labelled, y, model, proba, strategy, seed)
-        round_ = Round(known, candidates, seed)
+        round_ = Round.over(known, closed, k, seed)
         if strategy.needs_model and not round_.has_model:
             note(NO_MODEL_YET)
             strategy = strategy.before_any_model()
@@ -103,12 +109,12 @@ def _checked_proba(proba: Any, rows: Rows) -> np.ndarray:
     return proba
 
 
-def _candidates(size: int, exclude: Any) -> np.ndarray:
+def _closed(size: int, exclude: Any) -> np.ndarray:
     if (
         exclude is None
         or not (exclude := np.asarray(list(exclude) if isinstance(exclude, set) else exclude)).size
     ):
-        return np.arange(size)
+        return np.arange(0)
     is_mask = exclude.dtype == bool and exclude.shape == (size,)
     if not (
         is_mask or (exclude.dtype.kind in "iu" and exclude.min() >= 0 and exclude.max() < size)
@@ -116,6 +122,4 @@ def _candidates(size: int, exclude: Any) -> np.ndarray:
         raise NextlabelError(
             f"exclude takes positions from 0 to {size - 1}, or a mask of that length."
         )
-    is_open = np.ones(size, bool)
-    is_open[exclude] = False
-    return np.flatnonzero(is_open)
+    return np.flatnonzero(exclude) if is_mask else np.unique(exclude).astype(np.int64)

@@ -17,11 +17,11 @@ from sklearn.linear_model import LogisticRegression
 
 import nextlabel as nl
 from nextlabel.pools import mapped
+from nextlabel.pools import pool as pools
 from nextlabel.pools.dask_rows import DaskRows
 from nextlabel.scores.uncertainty import margin
 from nextlabel.statistics.distances import squared_distances
 from nextlabel.strategies import round as rounds
-from nextlabel.strategies import sifting
 from nextlabel.strategies.strategy import names
 
 STRATEGIES = [name + ",find=1" * (name == "relevance") for name in names()]
@@ -43,7 +43,7 @@ def sifted(monkeypatch):
     """Treat 30,000 rows as a pool too large to score at once."""
     monkeypatch.setattr(rounds, "MOST_CANDIDATES", 5000)
     monkeypatch.setattr(rounds, "MOST_SAMPLED", 3000)
-    monkeypatch.setattr(sifting, "MOST_SPAN_ROWS", 2500)
+    monkeypatch.setattr(pools, "MOST_SPAN_ROWS", 2500)
 
 
 def as_folder(frame, ends=(7, 9000, 9000, 21_000), name="parts"):

@@ -145,7 +145,7 @@ class Learner:
         if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
             ids, labels = ids.keys(), [label for _, label in ids.items()]
         ids = as_list(ids)
-        labels = in_order(labels, ids, pool_has_index=self.store.corpus.ids.values is not None)
+        labels = in_order(labels, ids, pool_has_index=self.store.corpus.ids.are_given)
         if len(ids) != len(labels):
             raise NextlabelError(
                 f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}."

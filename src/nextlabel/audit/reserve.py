@@ -24,11 +24,11 @@ def reserve(state: State) -> np.ndarray:
     return rows[~np.isin(rows, list(state.imported))] if state.imported else rows
 
 
-def open_rows(state: State) -> np.ndarray:
-    """The rows that a strategy may pick."""
-    is_open = np.ones(state.rows, bool)
-    is_open[list(state.taken())] = is_open[reserve(state)] = False
-    return np.flatnonzero(is_open)
+def closed_rows(state: State) -> np.ndarray:
+    """The rows that no strategy may pick, in order."""
+    is_closed = np.zeros(state.rows, bool)
+    is_closed[list(state.taken())] = is_closed[reserve(state)] = True
+    return np.flatnonzero(is_closed)
 
 
 def audits_due(state: State, k: int) -> int:

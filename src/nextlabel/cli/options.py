@@ -29,6 +29,19 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 StrategyName = Annotated[str | None, Option(help="Such as margin or margin+dpp. Default: auto.")]
 Port = Annotated[int | None, Option(min=0, max=65535, help="The page's port; 0 for any free one.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
+
+
+def _connect(address: str | None) -> None:
+    if address:
+        from nextlabel.pools.spreading import use_scheduler
+
+        use_scheduler(address)
+
+
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", callback=_connect, help="A Dask scheduler, for a large project."),
+]
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 

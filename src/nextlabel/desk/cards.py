@@ -16,8 +16,10 @@ from nextlabel.files.cells import as_text
 from nextlabel.pools.containers import as_dense, as_matrix, is_matrix, take
 from nextlabel.pools.ids import id_text
 from nextlabel.project.frames import project_frame, shown_columns
+from nextlabel.statistics.keys import sample_rows
 
 MOST_CHARACTERS, MOST_FIELDS, IMAGE_SIDE = 20_000, 300, 1600
+SAMPLE = 500
 
 
 @dataclass(frozen=True)
@@ -44,21 +46,22 @@ class Cards:
 
     @cached_property
     def _frame(self) -> pl.DataFrame:
-        return project_frame(self.corpus)
+        """Enough of the rows to tell what the columns hold."""
+        return project_frame(self.corpus, sample_rows(len(self.corpus), SAMPLE, "cards"))
 
     @cached_property
-    def texts(self) -> pl.DataFrame:
+    def texts(self) -> list[str]:
         """The columns that are shown as text."""
-        wishes, images = self.settings.get("wishes", {}), [column.name for column in self._images]
+        wishes, images = self.settings.get("wishes", {}), self._images
         unsaid = images if wishes.get("show") else [*images, wishes.get("id")]
         shown = shown_columns(self._frame, self.settings)
-        return pl.DataFrame([column for column in shown if column.name not in unsaid])
+        return [column.name for column in shown if column.name not in unsaid]
 
     @cached_property
-    def _images(self) -> list[pl.Series]:
+    def _images(self) -> list[str]:
         show = self.settings.get("wishes", {}).get("show")
         return [
-            column
+            column.name
             for column in self._frame.iter_columns()
             if (not show or column.name in show) and column.count()
             if image_side(column, self.corpus.root)
@@ -68,15 +71,15 @@ class Cards:
         positions = np.array(rows, np.int64)
         ids = map(id_text, self.corpus.ids.at(positions).tolist())
         cells = self._numbers(positions) if is_matrix(self.corpus.rows) else self._cells(positions)
-        pictures = [Field(column.name, image=at) for at, column in enumerate(self._images)]
+        pictures = [Field(name, image=at) for at, name in enumerate(self._images)]
         return [
             Card(row, name, [*pictures, *(_field(*cell, most) for cell in line)])
             for row, name, line in zip(rows, ids, cells, strict=True)
         ]
 
     def _cells(self, positions: np.ndarray) -> list[list[tuple[str, str | None]]]:
-        some = self.texts[positions, :MOST_FIELDS] if self.texts.width else self.texts
-        columns = {column.name: as_text(column).to_list() for column in some.iter_columns()}
+        some = project_frame(self.corpus, positions)
+        columns = {name: as_text(some[name]).to_list() for name in self.texts[:MOST_FIELDS]}
         return [[(name, columns[name][at]) for name in columns] for at in range(len(positions))]
 
     def _numbers(self, positions: np.ndarray) -> list[list[tuple[str, str | None]]]:
@@ -87,7 +90,8 @@ class Cards:
         """Only from the folders that the user named, whatever path a row holds."""
         if not 0 <= number < len(self._images):
             raise NextlabelError("There is no such image.")
-        (source,) = sources_of(self._images[number].slice(row, 1), self.corpus.root)
+        cell = project_frame(self.corpus, np.array([row]))[self._images[number]]
+        (source,) = sources_of(cell, self.corpus.root)
         if isinstance(source, Path):
             source, folders = source.resolve(), [self.corpus.root, *self.settings.get("images", ())]
             if not any(source.is_relative_to(str(folder)) for folder in folders):

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextlabel.audit.reserve import audits_due, next_audits, open_rows
+from nextlabel.audit.reserve import audits_due, closed_rows, next_audits
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.waiting import waiting_asks
-from nextlabel.statistics.keys import smallest, uniform_keys
+from nextlabel.statistics.keys import sample_besides, uniform_keys
 
 LEASE_SECONDS = 15 * 60
 UNCLAIMED_SECONDS = 20
@@ -124,9 +124,9 @@ class Dealer:
                 yield queue.popleft()
 
         def redrawn() -> Iterator[Pick]:
-            rows = open_rows(state)
-            keys = uniform_keys(rows, state.settings["seed"], state.rounds, "spares")
-            drawn = rows[smallest(keys, SPARES)].tolist()
+            purpose = state.settings["seed"], state.rounds, "spares"
+            drawn = sample_besides(closed_rows(state), state.rows, SPARES, *purpose).tolist()
+            self._dice.shuffle(drawn)
             self._spares.extend(Pick(Ask(row, "train", "random")) for row in drawn)
             yield from drained(self._spares)
 

@@ -62,9 +62,9 @@ class Desk:
 
     def search(self, words: str | None, like: int | None, *, unlabelled: bool) -> np.ndarray:
         """The rows that hold the words, nearest first if there is a row to be like."""
-        found: Any = (
-            None if like is not None and not words else search(self.cards.texts, words or "")
-        )
+        found: Any = None
+        if words or like is None:
+            found = search(self.store.corpus.rows, words or "", self.cards.texts)
         if like is not None:
             if not self.coach.has_features:
                 raise NextlabelError("Likeness needs the features, which are still being made.")

@@ -13,9 +13,11 @@ from nextlabel.files.table import Table
 from nextlabel.pools.ids import Ids
 from nextlabel.project.create import Blueprint, create_project
 from nextlabel.project.importing import OWN_COLUMNS
+from nextlabel.project.large import holds_parquet
 from nextlabel.store.store import Store
 
 SAMPLES, SAMPLE_CHARACTERS = 3, 120
+PREVIEWED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,15 @@ class Preview:
 
 
 def preview(blueprint: Blueprint, table: Table) -> Preview:
-    frame, wishes = table.frame.drop(OWN_COLUMNS, strict=False), blueprint.wishes_for(table)
+    some = table.frame[: None if isinstance(table.frame, pl.DataFrame) else PREVIEWED_ROWS]
+    frame, wishes = some.drop(OWN_COLUMNS, strict=False), blueprint.wishes_for(table)
     corpus = Corpus(frame, Ids(len(frame)), wishes=wishes, root=str(root_of(blueprint.file)))
-    columns = []
+    columns, are_images = [], blueprint.file.is_dir() and not holds_parquet(blueprint.file)
     for column in corpus.plan():
         cells = frame[column.name]
         samples = as_text(cells.drop_nulls().head(SAMPLES)).str.head(SAMPLE_CHARACTERS).to_list()
         is_plain = not (cells.dtype == pl.Binary or holds_vectors(cells))
-        is_shown = column.kind == IMAGE or (is_plain and not blueprint.file.is_dir())
+        is_shown = column.kind == IMAGE or (is_plain and not are_images)
         columns.append(
             ColumnPreview(
                 column.name,
@@ -56,7 +59,7 @@ def preview(blueprint: Blueprint, table: Table) -> Preview:
                 column.kind != UNUSED,
             )
         )
-    return Preview(blueprint.file.name, len(frame), table.account, columns)
+    return Preview(blueprint.file.name, len(table.frame), table.account, columns)
 
 
 def make_project(

@@ -21,8 +21,7 @@ def save_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
         with atomically(folder) as draft:
             draft.mkdir()
             for name, array in arrays.items():
-                with atomically(draft / f"{name}.npy") as file:
-                    np.save(file, array)
+                np.save(draft / f"{name}.npy", array)
 
 
 def load_arrays(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray] | None:
@@ -31,3 +30,10 @@ def load_arrays(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray] | N
     except (OSError, ValueError, EOFError):
         shutil.rmtree(folder, ignore_errors=True)
         return None
+
+
+def drop_outdated(current: Path) -> None:
+    """Remove the folders of its kind, as in features-KEY, that have another key."""
+    for folder in current.parent.glob(f"{current.name.partition('-')[0]}-*"):
+        if folder != current:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,34 +1,43 @@
 """Rows together with their features, which are made only when first needed."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from nextlabel.errors import NextlabelError
-from nextlabel.features.cache import digest, load_arrays, save_arrays
+from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT, Column
 from nextlabel.features.encoder import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.leaks import copies_label
-from nextlabel.features.plan import Wishes, describe_plan, plan_columns, require_some
+from nextlabel.features.plan import (
+    Wishes,
+    describe_plan,
+    plan_columns,
+    require_some,
+    without_counters,
+)
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
+from nextlabel.features.stored import StoredFeatures, kept_in, quietly
 from nextlabel.notes import counted
-from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_matrix, is_numeric, take
+from nextlabel.pools.containers import Rows, count, is_frame, is_matrix, is_numeric, take
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import Ids
+from nextlabel.pools.lazy import LazyRows
+from nextlabel.pools.opening import as_pool
 from nextlabel.pools.pool import Pool
+from nextlabel.statistics.keys import sample_rows
 
 Recipe = TableRecipe | MatrixRecipe
 CACHE_FORMAT = 1
 LANGUAGE_SAMPLE = 500
+PLANNED_ROWS, PLANNED_CELLS = 100_000, 2**24
 
 
 @dataclass(eq=False)
@@ -57,7 +66,7 @@ class Corpus:
     @classmethod
     def of(cls, pool: Any, features: Any = None, **options: Any) -> "Corpus":
         """Check a user's pool."""
-        rows = as_rows(pool)
+        rows = as_pool(pool)
         ids = Ids.of(rows)
         given = None if features is None else checked_features(features, count(rows))
         check_finite(rows if given is None else given, ids.values)
@@ -79,7 +88,7 @@ class Corpus:
         recipe = self.recipe if self.from_file else vars(self).get("recipe")
         if not isinstance(recipe, TableRecipe) or self.wishes.use or len(recipe.columns) < 2:
             return False
-        frame = as_frame(self.rows)
+        frame = self._planned_frame()
         return any(
             copies_label(frame[c.name], None, classes)
             for c in recipe.of_kind(CATEGORY, NUMBER, TEXT)
@@ -87,7 +96,7 @@ class Corpus:
 
     def like(self, rows: Any, features: Any = None) -> "Corpus":
         """New rows, to be read as these are."""
-        rows = as_rows(rows)
+        rows = as_pool(rows)
         if features is not None:
             features = checked_features(features, count(rows))
         elif self.given is not None:
@@ -119,16 +128,34 @@ class Corpus:
     def identity(self) -> Pool:
         return self.features.through(Features.identity)
 
+    @cached_property
+    def _planned_rows(self) -> np.ndarray | None:
+        """Rows that are not in memory are judged by a sample, and by those that have labels."""
+        if not isinstance(self.rows, LazyRows):
+            return None
+        known = np.arange(0) if self.labels is None else self.labels.is_not_null().arg_true()
+        size = min(PLANNED_ROWS, PLANNED_CELLS // self.rows.cells)
+        labelled = np.asarray(known)[sample_rows(len(known), size // 4, "plan")]
+        return np.union1d(sample_rows(len(self), size, "plan"), labelled).astype(np.int64)
+
+    def _planned_frame(self) -> pl.DataFrame:
+        some = self._planned_rows
+        return as_frame(self.rows if some is None else take(self.rows, some))
+
     def plan(self) -> list[Column]:
         """What each column would be taken for."""
-        return plan_columns(
-            as_frame(self.rows),
+        some, labels = self._planned_rows, self.labels
+        plan = plan_columns(
+            self._planned_frame(),
             self.wishes,
-            lambda row: self.ids.at([row])[0],
+            lambda row: self.ids.at([row if some is None else some[row]])[0],
             self.classes,
-            self.labels,
+            labels if some is None or labels is None else labels.gather(some),
             self.root,
         )
+        if some is None or self.wishes.use:
+            return plan
+        return without_counters(plan, as_frame(take(self.rows, slice(LANGUAGE_SAMPLE))))
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -138,7 +165,7 @@ class Corpus:
             return MatrixRecipe.learn(self.given, are_vectors=True)
         if is_matrix(self.rows):
             return MatrixRecipe.learn(self.rows, are_vectors=False)
-        frame, plan = as_frame(self.rows), self.plan()
+        frame, plan = self._planned_frame(), self.plan()
         require_some(plan)
         describe_plan(plan)
         sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)
@@ -154,41 +181,29 @@ class Corpus:
         """A pool that reads as `Features`."""
         if isinstance(self.recipe, MatrixRecipe):
             return Pool(self.rows if self.given is None else self.given).through(self.recipe.apply)
-        if self.cache is None:
-            return Pool(self.recipe.apply(self.rows, None, self.root))
-        return Pool(self._cached(self.recipe, self.cache))
+        recipe, rows = self.recipe, self.rows
+        key = digest(CACHE_FORMAT, self.cache_key, recipe, recipe.usable_encoders())
+        folder = self.cache and self.cache / f"features-{key}"
+        if folder and not folder.exists():
+            drop_outdated(folder)
+        if not isinstance(rows, LazyRows):
+            make = partial(recipe.apply, rows, self.cache, self.root)
+            return Pool(kept_in(folder, make) if folder else make())
+        if folder is None or not recipe.of_kind(
+            TEXT, IMAGE
+        ):  # a table's are quicker made than read
+            make = partial(quietly, recipe, self.root, None)
+            return Pool(rows).through(make, width=make(rows.empty).shape[1])
+        (stored := StoredFeatures(rows, recipe, folder, self.root)).prepare()
+        return Pool(stored)
 
     @property
     def space(self) -> Pool:
         return self.features.through(Features.space)
 
-    def _cached(self, recipe: TableRecipe, cache: Path) -> Features:
-        key = digest(CACHE_FORMAT, self.cache_key, recipe, recipe.usable_encoders())
-        folder = cache / f"features-{key}"
-        names = ("table", "vectors", "opening", "data", "indices", "indptr", "shape", "sources")
-        if found := load_arrays(folder, names):
-            parts = found["data"], found["indices"], found["indptr"]
-            words = sparse.csr_array(parts, shape=tuple(found["shape"]))
-            return Features(
-                found["table"],
-                found["vectors"],
-                words,
-                found["opening"],
-                tuple(found["sources"].tolist()),
-            )
-        made = recipe.apply(self.rows, cache, self.root)
-        for outdated in cache.glob("features-*"):
-            if outdated != folder:
-                shutil.rmtree(outdated, ignore_errors=True)
-        words = made.sparse
-        arrays = (made.table, made.vectors, made.opening, words.data, words.indices, words.indptr)
-        shapes = np.array(words.shape), np.array(made.sources, np.int64)
-        save_arrays(folder, dict(zip(names, (*arrays, *shapes), strict=True)))
-        return made
-
 
 def checked_features(features: Any, rows: int) -> Rows:
-    features = as_rows(features)
+    features = as_pool(features)
     if not is_numeric(features):
         raise NextlabelError(
             "Features must be numbers: an array, a sparse matrix or a numeric frame."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from nextlabel.pools.containers import Matrix
+from nextlabel.pools.containers import Matrix, stack
 
 FEWEST_EMBEDDING_COLUMNS = 32
 """Narrower vectors are read as a table, since their angles alone would say too little."""
@@ -64,6 +64,11 @@ class Features:
             sparse=self.sparse[where],
             opening=self.opening[where],
         )
+
+    def joined(self, *others: "Features") -> "Features":
+        blocks = ("table", "vectors", "sparse", "opening")
+        parts = self, *others
+        return replace(self, **{b: stack([getattr(part, b) for part in parts]) for b in blocks})
 
     def matrix(self) -> Matrix:
         """One matrix, for a user's estimator: the dense blocks, or else the sparse one."""

@@ -12,6 +12,8 @@ import polars as pl
 from nextlabel.files.cells import column_of
 from nextlabel.pools.containers import Rows, is_frame, is_series
 from nextlabel.pools.ids import as_list
+from nextlabel.pools.parquet_rows import ParquetRows
+from nextlabel.pools.pool import in_spans
 from nextlabel.tasks.classes import is_blank
 
 TEXT = "text"
@@ -62,3 +64,9 @@ def _plain(cell: Any) -> Any:
     if not isinstance(cell, list) and is_blank(cell):
         return None
     return cell.to_pydatetime(warn=False) if hasattr(cell, "to_pydatetime") else cell
+
+
+def whole_column(rows: Rows, name: str) -> pl.Series:
+    if isinstance(rows, ParquetRows):
+        return rows.get_column(name)
+    return pl.concat(as_frame(some)[name] for some in in_spans(rows))

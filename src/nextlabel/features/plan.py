@@ -37,6 +37,7 @@ from nextlabel.features.numbers import decimal_votes, parse_numbers, without_mis
 from nextlabel.files.cells import MIXED, as_text, find_column
 from nextlabel.notes import counted, detail, note
 from nextlabel.pools.finite import refuse_infinity
+from nextlabel.pools.parquet_rows import parquet_paths
 
 MOST_CATEGORIES = 50
 READABLE_SHARE = 0.8
@@ -81,7 +82,8 @@ class Wishes:
 
     def for_source(self, path: Path) -> "Wishes":
         """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
-        return replace(self, use=[IMAGE]) if path.is_dir() and not self.use else self
+        is_images = path.is_dir() and not parquet_paths(path)
+        return replace(self, use=[IMAGE]) if is_images and not self.use else self
 
 
 def plan_columns(
@@ -117,6 +119,16 @@ def plan_columns(
         else:
             plan[cells.name] = _plan_column(cells, decimal, wishes.dates, id_of, forced)
     return [plan[name] for name in frame.columns]
+
+
+def without_counters(plan: list[Column], head: pl.DataFrame) -> list[Column]:
+    """A random sample hides a row counter, which the first rows show."""
+
+    def counts(column: Column) -> bool:
+        values = measure(head[column.name], NUMBER, column.spelling)[:, 0]
+        return len(np.unique(values)) == len(values) and leaks.is_counter(values)
+
+    return [Column(c.name, UNUSED, COUNTER) if c.kind == NUMBER and counts(c) else c for c in plan]
 
 
 def _excluded(name: str, wishes: Wishes) -> str | None:

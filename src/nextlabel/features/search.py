@@ -1,5 +1,7 @@
 """Find rows by the words in them, or by likeness to another."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -11,19 +13,25 @@ from nextlabel.pools.pool import Pool
 from nextlabel.statistics.distances import squared_distances
 
 
-def search(rows: Rows, words: str) -> np.ndarray:
+def search(rows: Rows, words: str, within: Sequence[str] | None = None) -> np.ndarray:
     """The positions of the rows that hold every word, in any column and any letter case."""
     if not words.split() or is_matrix(rows):
         raise NextlabelError("A search needs some words, and a pool with text in it.")
-    frame = as_frame(rows)
-    columns = [as_text(c).str.to_lowercase() for c in frame.iter_columns() if not holds_vectors(c)]
+    return np.flatnonzero(Pool(rows).map(lambda some: _holds(as_frame(some), words, within)))
+
+
+def _holds(frame: pl.DataFrame, words: str, within: Sequence[str] | None) -> np.ndarray:
+    searched = (frame[name] for name in (frame.columns if within is None else within))
+    columns = [
+        as_text(column).str.to_lowercase() for column in searched if not holds_vectors(column)
+    ]
     found = np.ones(len(frame), bool)
     for word in words.lower().split():
         holds = pl.Series([False] * len(frame), dtype=pl.Boolean)
         for column in columns:
             holds |= column.str.contains(word, literal=True).fill_null(False)
         found &= holds.to_numpy()
-    return np.flatnonzero(found)
+    return found
 
 
 def by_likeness(space: Pool, row: int) -> np.ndarray:

@@ -27,7 +27,8 @@ def atomically(path: Path) -> Iterator[Path]:
         yield draft
         if path.is_file():
             shutil.copymode(path, draft)
-        _sync(draft)
+        for written in (*draft.rglob("*"), draft):
+            _sync(written)
         draft.replace(path)
         _sync(path.parent)
     finally:

@@ -2,40 +2,107 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
+
+import polars as pl
 
 from nextlabel.errors import NextlabelError
-from nextlabel.files.grid import HEAD_ROWS, Row, table_from_grid
+from nextlabel.files.grid import (
+    HEAD_ROWS,
+    Row,
+    frame_of,
+    table_from_grid,
+    take_footer,
+    take_header,
+    unnamed_and_empty,
+)
+from nextlabel.files.spill import Spilt, write_blocks
 from nextlabel.files.table import ReadOptions, Table
-from nextlabel.files.text import blank_lines, decode
+from nextlabel.files.text import blank_lines, decode, open_text
 
 NO_SEPARATOR = "\x1f"
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 SPELT_OUT = {"tab": "\t", "\\t": "\t", "none": NO_SEPARATOR}
+HEAD_CHARACTERS, BLOCK_CHARACTERS = 2**22, 2**24
+Block = tuple[list[Row], list[int], int]
+"""Rows, the line on which each starts, and how many blank lines there have been."""
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     text, encoding = decode(path, options.encoding)
+    sep, start = _layout(text, options)
+    quoted = sep != "\t" or _tabs_are_quoted(text[start:])
+    rows, lines, blanks = _parse(text[start:], sep, quoted=quoted)
+    table = table_from_grid(rows, lines, options)
+    table.account[:0] = [encoding, _worded(sep), *blank_lines(blanks)]
+    return table
+
+
+def spill_delimited(path: Path, options: ReadOptions, folder: Path) -> Spilt:
+    """The same table, as Parquet files in `folder`. Its layout is told from its start."""
+    with open_text(path, options.encoding) as file, _decoding(file):
+        text = (file.read(HEAD_CHARACTERS) + file.readline()).removeprefix("\ufeff")
+        sep, start = _layout(text, options)
+        quoted = sep != "\t" or _tabs_are_quoted(text[start:], is_whole=False)
+        stream = chain(io.StringIO(text[start:], newline=""), file)
+        blocks = _blocks(stream, text[start:], sep, quoted, BLOCK_CHARACTERS)
+        spilt = Spilt([], [file.encoding, _worded(sep)])
+
+        def frames() -> Iterator[pl.DataFrame]:
+            rows, lines, _ = next(blocks)
+            header = take_header(rows, lines, options, spilt.account)
+            for following in chain(blocks, [None]):
+                if following is None:
+                    take_footer(rows, lines, spilt.account)
+                frame = frame_of(header, rows, lines)
+                empty = set(unnamed_and_empty(header, frame))
+                spilt.empty = spilt.empty & empty if spilt.lines else empty
+                spilt.lines.extend(lines)
+                yield frame
+                rows, lines, _ = following or (rows, lines, 0)
+
+        spilt.paths = write_blocks(frames(), folder)
+    return spilt
+
+
+@contextmanager
+def _decoding(file: TextIO) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise NextlabelError(
+            f"it is not all {file.encoding}: see {near!r}. "
+            "Save the file as UTF-8, or give --encoding."
+        ) from None
+
+
+def _layout(text: str, options: ReadOptions) -> tuple[str, int]:
+    """The separator, and where the table starts."""
     csv.field_size_limit(2**31 - 1)  # the default refuses a cell over 128 kB
     announced = re.match(r"sep=(.)\r?\n", text)
     given = options.sep or (announced and announced[1])
     sep = SPELT_OUT.get(given, given) if given else _separator(text)
     if len(sep) != 1 or sep in '"\r\n':
         raise NextlabelError(f"--sep takes one character, `tab` or `none`: got {sep!r}.")
-    if announced:
-        text = text[announced.end(1) :]
-    rows, lines, blanks = _parse_tabs(text) if sep == "\t" else _parse(text, sep, quoted=True)
-    table = table_from_grid(rows, lines, options)
-    layout = "one column" if sep == NO_SEPARATOR else SEPARATORS.get(sep, f"split at {sep!r}")
-    table.account[:0] = [encoding, layout, *blank_lines(blanks)]
-    return table
+    return sep, announced.end(1) if announced else 0
+
+
+def _worded(sep: str) -> str:
+    return "one column" if sep == NO_SEPARATOR else SEPARATORS.get(sep, f"split at {sep!r}")
 
 
 def _head(text: str, sep: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(text[: 2**22], newline=""), delimiter=sep, skipinitialspace=True)
+    rows = csv.reader(
+        io.StringIO(text[:HEAD_CHARACTERS], newline=""), delimiter=sep, skipinitialspace=True
+    )
     return list(islice((row for row in rows if "".join(row).strip()), HEAD_ROWS))
 
 
@@ -57,37 +124,47 @@ def _separator(text: str) -> str:
     return "," if head and len(head[0]) > 1 else NO_SEPARATOR
 
 
-def _parse_tabs(text: str) -> tuple[list[Row], list[int], int]:
+def _tabs_are_quoted(text: str, *, is_whole: bool = True) -> bool:
     """TSV proper has no quoting, but spreadsheets write it as they do CSV."""
-    try:
-        quoted = _parse(text, "\t", quoted=True)
-    except NextlabelError:
-        return _parse(text, "\t", quoted=False)
     if '"' not in text:
-        return quoted
+        return True
+    try:  # the start of a file may end within a quoted cell
+        quoted = _parse(text + '"' * (not is_whole and text.count('"') % 2), "\t", quoted=True)[0]
+    except NextlabelError:
+        return False
     # Two stray quotes would swallow the whole rows between them.
-    plain = _parse(text, "\t", quoted=False)
-    swallows = len(plain[0]) > len(quoted[0]) and len(set(map(len, plain[0]))) == 1
-    return plain if swallows else quoted
+    plain = _parse(text, "\t", quoted=False)[0]
+    return not (len(plain) > len(quoted) and len(set(map(len, plain))) == 1)
 
 
-def _parse(text: str, sep: str, *, quoted: bool) -> tuple[list[Row], list[int], int]:
-    start = text[:4096]
-    padded = 0 < start.count(sep) - 1 <= start.count(sep + " ")
+def _parse(text: str, sep: str, *, quoted: bool) -> Block:
+    return next(_blocks(io.StringIO(text, newline=""), text, sep, quoted, math.inf))
+
+
+def _blocks(
+    stream: Iterable[str], start: str, sep: str, quoted: bool, most: float
+) -> Iterator[Block]:
+    """Blocks of about `most` characters."""
+    padded = 0 < start[:4096].count(sep) - 1 <= start[:4096].count(sep + " ")
     reader = csv.reader(
-        io.StringIO(text, newline=""),
+        stream,
         delimiter=sep,
         strict=True,
         skipinitialspace=padded,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
     rows: list[Row] = []
-    lines, line, blanks = [], 1, 0
+    lines: list[int] = []
+    line, blanks, size = 1, 0, 0
     try:
         for row in reader:
-            if "".join(row).strip():
+            if text := "".join(row).strip():
+                if size > most:
+                    yield rows, lines, blanks
+                    rows, lines, size = [], [], 0
                 rows.append(row)
                 lines.append(line)
+                size += len(text) + 8 * len(row)
             else:
                 blanks += 1
             line = reader.line_num + 1
@@ -96,4 +173,4 @@ def _parse(text: str, sep: str, *, quoted: bool) -> tuple[list[Row], list[int], 
             f"line {line} has a quote that is not closed, or text after one ({error}). "
             'Put quotes round the whole cell, and write a quote within it as "".'
         ) from None
-    return rows, lines, blanks
+    yield rows, lines, blanks

@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
-from nextlabel.files.cells import column_of, name_key
+from nextlabel.files.cells import cells_of, column_of, name_key
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.notes import counted
 
@@ -32,9 +32,17 @@ def holds_column(row: Row, name: str | None) -> bool:
 
 def table_from_grid(rows: list[Row], lines: list[int], options: ReadOptions) -> Table:
     """The table in `rows`, none of which is blank. `lines` says where each is in the file."""
+    account: list[str] = []
+    header = take_header(rows, lines, options, account)
+    take_footer(rows, lines, account)
+    frame = frame_of(header, rows, lines)
+    return Table(frame.drop(unnamed_and_empty(header, frame)), lines, account)
+
+
+def take_header(rows: list[Row], lines: list[int], options: ReadOptions, account: list[str]) -> Row:
+    """Remove all that comes before the data, and say so in `account`."""
     if not rows:
         raise NextlabelError("it is empty.")
-    account = []
     if options.header_row == 0:
         header: Row = [None] * max(map(len, rows))
     else:
@@ -42,18 +50,20 @@ def table_from_grid(rows: list[Row], lines: list[int], options: ReadOptions) -> 
         if at:
             above = counted(at, "row")
             account.append(f"took line {lines[at]} as the header, passing over {above} above it")
-        header, rows, lines = rows[at], rows[at + 1 :], lines[at + 1 :]
-    if rows and filled(rows[-1]) == ["```"]:
-        rows, lines = rows[:-1], lines[:-1]
-    if len(rows) > 1 and _is_total(rows[-1], rows[:-1]):
-        account.append(f"passed over the totals on line {lines[-1]}")
-        rows, lines = rows[:-1], lines[:-1]
+        header = rows[at]
+        del rows[: at + 1], lines[: at + 1]
     if len(rows) > 1 and _is_units(rows[0], rows[1]):
         account.append(f"passed over the units on line {lines[0]}")
-        rows, lines = rows[1:], lines[1:]
-    if max(map(len, rows), default=0) > len(header):
-        _refuse_long_rows(rows, lines, len(header))
-    return Table(_frame(header, rows), lines, account)
+        del rows[0], lines[0]
+    return header
+
+
+def take_footer(rows: list[Row], lines: list[int], account: list[str]) -> None:
+    if rows and filled(rows[-1]) == ["```"]:
+        del rows[-1], lines[-1]
+    if len(rows) > 1 and _is_total(rows[-1], rows[:-1]):
+        account.append(f"passed over the totals on line {lines[-1]}")
+        del rows[-1], lines[-1]
 
 
 def _header_position(head: list[Row], lines: list[int], options: ReadOptions) -> int:
@@ -143,13 +153,12 @@ def _refuse_long_rows(rows: list[Row], lines: list[int], width: int) -> None:
             )
 
 
-def _frame(header: Row, rows: list[Row]) -> pl.DataFrame:
+def frame_of(header: Row, rows: list[Row], lines: list[int]) -> pl.DataFrame:
+    if max(map(len, rows), default=0) > len(header):
+        _refuse_long_rows(rows, lines, len(header))
     columns: dict[str, pl.Series] = {}
-    for number, (title, *cells) in enumerate(zip_longest(header, *rows), 1):
-        named = filled([title])
-        if not named and not filled(cells):
-            continue
-        name = base = named[0] if named else f"column {number}"
+    for number, (title, *cells) in enumerate(islice(zip_longest(header, *rows), len(header)), 1):
+        name = base = next(iter(filled([title])), f"column {number}")
         repeat = 1
         while name in columns:
             repeat += 1
@@ -157,3 +166,10 @@ def _frame(header: Row, rows: list[Row]) -> pl.DataFrame:
         column = column_of(name, cells)
         columns[name] = column.replace("", None) if column.dtype == pl.String else column
     return pl.DataFrame(columns)
+
+
+def unnamed_and_empty(header: Row, frame: pl.DataFrame) -> list[str]:
+    pairs = zip(header, frame.iter_columns(), strict=True)
+    return [
+        cells.name for title, cells in pairs if not filled([title]) and not filled(cells_of(cells))
+    ]

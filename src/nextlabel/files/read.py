@@ -29,7 +29,8 @@ def _read_txt(path: Path, options: ReadOptions) -> Table:
     return (read_delimited if is_table else read_lines)(path, options)
 
 
-READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
+Reader = Callable[[Path, ReadOptions], Table]
+READERS: dict[str, Reader] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ""], read_delimited),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_excel),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
@@ -38,15 +39,18 @@ READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
 }
 
 
-def read_table(path: Path, options: ReadOptions, *, may_be_empty: bool = False) -> Table:
+def read_table(
+    path: Path, options: ReadOptions, *, may_be_empty: bool = False, reader: Reader | None = None
+) -> Table:
     """Read a file, and say what was chosen and passed over."""
     try:
         if not path.exists():
             raise NextlabelError("there is no such file.")
-        if (reader := read_folder if path.is_dir() else READERS.get(path.suffix.lower())) is None:
+        reader = reader or (read_folder if path.is_dir() else READERS.get(path.suffix.lower()))
+        if reader is None:
             raise NextlabelError(f"its name must end in one of {' '.join(filter(None, READERS))}")
         table = reader(path, options)
-        if table.frame.is_empty() and not may_be_empty:
+        if not len(table.frame) and not may_be_empty:
             raise NextlabelError("it has no rows.")
     except NextlabelError as error:
         raise NextlabelError(f"Cannot read {path}: {error}") from None

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-
-import polars as pl
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,8 @@ class ReadOptions:
 
 @dataclass
 class Table:
-    frame: pl.DataFrame
+    frame: Any
+    """A Polars frame; from `read_large`, perhaps rows that are still on disk."""
     lines: Sequence[int]
     """Where each row starts in the file, from 1, for messages."""
     account: list[str] = field(default_factory=list)

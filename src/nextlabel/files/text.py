@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import chardet
 import polars as pl
@@ -11,10 +12,10 @@ from nextlabel.errors import NextlabelError
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.notes import counted
 
+BLOCK_BYTES = 2**20
 
-def decode(path: Path, encoding: str | None) -> tuple[str, str]:
-    """A file's text, and the encoding that was used."""
-    data = path.read_bytes()
+
+def _encoding_of(data: bytes, encoding: str | None) -> str:
     encoding = (
         encoding
         or chardet.detect(
@@ -27,9 +28,29 @@ def decode(path: Path, encoding: str | None) -> tuple[str, str]:
     if encoding is None:
         raise NextlabelError("it is not text. Save it as UTF-8 CSV, or give --encoding.")
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
+        "a".encode(encoding)
     except LookupError:
         raise NextlabelError(f"{encoding!r} is not an encoding. Try utf-8 or cp1252.") from None
+    return encoding
+
+
+def open_text(path: Path, encoding: str | None) -> TextIO:
+    """A large file. Its encoding is told from its start, and from whatever is not plain ASCII."""
+    with path.open("rb") as file:
+        telling = file.read(BLOCK_BYTES)
+        is_wide = b"\0" in telling
+        telling += b"" if is_wide else file.readline()
+        while not is_wide and len(telling) < 8 * BLOCK_BYTES and (block := file.read(BLOCK_BYTES)):
+            block += file.readline()
+            telling += b"" if block.isascii() else block
+    return path.open(encoding=_encoding_of(telling, encoding), newline="")
+
+
+def decode(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A file's text, and the encoding that was used."""
+    encoding = _encoding_of(data := path.read_bytes(), encoding)
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise NextlabelError(

@@ -30,11 +30,15 @@ class Dropdown:
     """A small PNG for each row, to be shown after the last column."""
 
 
-def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> None:
-    if frame.height > MOST_ROWS or frame.width > MOST_COLUMNS:
+def check_size(rows: int, columns: int) -> None:
+    if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise NextlabelError(
             f"Excel holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns. Use CSV or Parquet."
         )
+
+
+def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> None:
+    check_size(*frame.shape)
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         sheet = book.add_worksheet("rows")
         text = book.add_format({"num_format": "@", "valign": "top"})

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from nextlabel.audit.reserve import audits_due, next_audits, open_rows, reserve
+from nextlabel.audit.reserve import audits_due, closed_rows, next_audits, reserve
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter
@@ -54,27 +54,24 @@ def propose(
 ) -> tuple[list[Ask], list[Ask]]:
     """Asks for open rows, and for answered reserve rows whose turn has come."""
     with fitter.store.ledger.reading() as state:
-        corpus, held_out, candidates = fitter.store.corpus, reserve(state), open_rows(state)
-        audits = next_audits(state, with_audits * max(audits_due(state, k), k - len(candidates)))
+        corpus, held_out, closed = fitter.store.corpus, reserve(state), closed_rows(state)
+        left = state.rows - len(closed)
+        audits = next_audits(state, with_audits * max(audits_due(state, k), k - left))
         answered = {entry.row for entry in audits if entry.row in state.standing}
         pending = np.setdiff1d(np.array(state.pending(), np.int64), held_out)
         seed, number = state.settings["seed"], state.rounds
-    if not audits and not len(candidates):
+    if not audits and not left:
         return [], []
     identity = identity_of(corpus, strategy, fitter)
-    audits, seen = _until_a_copy(audits, answered, identity, len(candidates) >= k)
+    audits, seen = _until_a_copy(audits, answered, identity, left >= k)
     asks = [entry for entry in audits if entry.row not in answered]
     volunteered = [entry for entry in audits if entry.row in answered]
-    if len(asks) == k or not len(candidates):
+    if len(asks) == k or not left:
         return asks, volunteered
     snapshot = fitter.current(fit=strategy.needs_model)
     strategy = workable(strategy, snapshot)
-    round_ = Round(
-        knowledge_of(snapshot, identity, pending, fitter.estimator is None),
-        candidates,
-        seed,
-        number,
-    )
+    known = knowledge_of(snapshot, identity, pending, fitter.estimator is None)
+    round_ = Round.over(known, closed, k, seed, number)
     fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
 
     def pick(size: int) -> list[Ask]:

@@ -10,6 +10,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.records import Fit
 from nextlabel.models.default.setup import default_model
 from nextlabel.models.training import TooFewLabels, Trained, as_targets, train
+from nextlabel.pools.pool import Pool
 from nextlabel.store.store import Store
 
 NO_MODEL = "There is no model yet: it needs labels of two classes."
@@ -80,8 +81,10 @@ def likeliest(
     """Each row's likeliest class, as a place in the names, and its probability or NaN."""
     if not len(corpus if positions is None else positions):
         return np.arange(0), np.zeros(0)
-    found = trained.proba(corpus, positions).map(
-        lambda proba: np.column_stack([proba.argmax(axis=1), proba.max(axis=1)])
-    )
-    confidence = found[:, 1] if trained.model.gives_probabilities else np.full(len(found), np.nan)
+    return likeliest_of(trained.proba(corpus, positions), trained.model.gives_probabilities)
+
+
+def likeliest_of(proba: Pool, is_probability: bool) -> tuple[np.ndarray, np.ndarray]:
+    found = proba.map(lambda some: np.column_stack([some.argmax(axis=1), some.max(axis=1)]))
+    confidence = found[:, 1] if is_probability else np.full(len(found), np.nan)
     return found[:, 0].astype(np.int64), confidence

@@ -40,7 +40,7 @@ def consult(store: Store, ids: np.ndarray, oracle: Callable[[Any], Any], like: A
                 labels += as_list([label])
                 keep()
             given = labels
-        given = in_order(given, as_list(ids), pool_has_index=corpus.ids.values is not None)
+        given = in_order(given, as_list(ids), pool_has_index=corpus.ids.are_given)
         if len(given) != len(rows):
             raise NextlabelError(
                 f"The oracle must give a label for each of {counted(len(rows), 'row')}, in order, "

@@ -1,6 +1,6 @@
 """Find infinite and missing numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -36,7 +36,7 @@ def _numeric_columns(frame: Rows) -> Rows:
     return nw.from_native(frame, eager_only=True).select(nw.selectors.numeric()).to_native()
 
 
-def check_finite(rows: Rows, ids: Sequence[Any] | np.ndarray | None = None) -> bool:
+def check_finite(rows: Rows, ids: Any = None) -> bool:
     """Refuse infinity by row and column, and return whether any number is missing."""
     pool, form, names = Pool(rows), form_of(rows), None
     if is_frame(form):

@@ -60,7 +60,7 @@ class Ids:
     """Row ids: the given values, or else the row numbers from 0."""
 
     def __init__(self, size: int, values: np.ndarray | None = None) -> None:
-        self.size, self.values = size, values
+        self.size, self.values, self.are_given = size, values, values is not None
 
     @classmethod
     def of(cls, rows: Rows) -> "Ids":
@@ -93,15 +93,21 @@ class Ids:
     def find(self, value: Any, *, respelt: bool = True) -> int | None:
         """The position of an id. 7 also finds "007", as a spreadsheet respells it, if only one."""
         text = id_text(value)
-        if self.values is not None and text in self._positions:
-            return self._positions[text]
+        if self.are_given and (spelt := self._spelt(text)):
+            return spelt[0]
         if not respelt or not (whole := WHOLE.fullmatch(text)):
             return None
         number = int(whole[1])
-        if self.values is None:
+        if not self.are_given:
             return number if number < self.size else None
-        found = self._by_number.get(number, [])
+        found = self._numbered(number)
         return found[0] if len(found) == 1 else None
+
+    def _spelt(self, text: str) -> list[int]:
+        return [self._positions[text]] if text in self._positions else []
+
+    def _numbered(self, number: int) -> list[int]:
+        return self._by_number.get(number, [])
 
     def positions(self, ids: Any) -> np.ndarray:
         ids = as_list(ids)

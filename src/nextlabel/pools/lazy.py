@@ -38,6 +38,10 @@ class LazyRows(Elsewhere):
     def __len__(self) -> int:
         return self.shape[0]
 
+    @property
+    def columns(self) -> Any:
+        return self.empty.columns
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} rows in {len(self.starts) - 1:,} parts>"
 
@@ -56,7 +60,7 @@ class LazyRows(Elsewhere):
                 missing = missing[~found]
         if len(missing):
             pieces.append((missing, self._gather(missing)))
-            if len(missing) * self.cells <= REMEMBERED_CELLS:
+            if not isinstance(where, slice) and len(missing) * self.cells <= REMEMBERED_CELLS:
                 self.remember(*pieces[-1])
         if len(pieces) == 1 and is_ordered:
             return pieces[0][1]

@@ -89,9 +89,8 @@ class ParquetRows(LazyRows):
         without: Sequence[str] = (),
         as_matrix: bool = False,
     ) -> None:
-        self.files, self.folder = files, folder
+        self.files, self.folder, self.without, self.as_matrix = files, folder, without, as_matrix
         self.schema = {name: kind for name, kind in _schema(files).items() if name not in without}
-        self.columns = list(self.schema)
         largest = max(files, key=lambda file: file.rows)
         sample = largest.collect(self._query(largest).head(SAMPLE_ROWS))
         self._width = _vector_width(sample) if as_matrix else None
@@ -108,13 +107,12 @@ class ParquetRows(LazyRows):
         return cls(files, path.absolute(), as_matrix=as_matrix)
 
     def drop(self, name: str) -> "ParquetRows":
-        gone = [name, *(set(_schema(self.files)) - set(self.columns))]
-        return ParquetRows(self.files, self.folder, without=gone)
+        return ParquetRows(self.files, self.folder, without=[*self.without, name])
 
     def get_column(self, name: str) -> pl.Series:
         return pl.concat(
-            file.collect(self._query(file).select(name)).to_series() for file in self.files
-        )
+            file.collect(self._query(file).select(_exactly(name))) for file in self.files
+        )[name]
 
     def _query(self, file: ParquetFile) -> pl.LazyFrame:
         return file.scan().select(pl.col(_exactly(n)).cast(kind) for n, kind in self.schema.items())

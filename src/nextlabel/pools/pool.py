@@ -1,6 +1,6 @@
 """A pool: rows read a block at a time, so that no pass needs memory for more than a few blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -9,11 +9,11 @@ import numpy as np
 
 from nextlabel.pools.containers import Rows, Where, compact, count, is_sparse, take
 from nextlabel.pools.lazy import LazyRows
-from nextlabel.pools.mapped import release
+from nextlabel.pools.mapped import mapping_of, release
 from nextlabel.pools.threads import in_threads
 
 BLOCK_CELLS = 2**23
-MOST_BLOCK_ROWS = 2**15
+MOST_BLOCK_ROWS, MOST_SPAN_ROWS = 2**15, 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +62,26 @@ class Pool:
             return self.data.cells
         return 1 if is_sparse(self.data) else max(prod(getattr(self.data, "shape", ())[1:]), 1)
 
-    def blocks(self, width: int = 1, most: int = MOST_BLOCK_ROWS) -> list[slice]:
-        size = min(BLOCK_CELLS // max(self.cells, width, self.width), most) or 1
+    @property
+    def span(self) -> int:
+        """How many stored rows are fetched at once."""
+        return min(BLOCK_CELLS // self.cells, MOST_SPAN_ROWS) or 1
+
+    def spans(self) -> list[slice]:
+        return self._cut(self.span)
+
+    def _cut(self, size: int) -> list[slice]:
         return [slice(at, min(at + size, len(self))) for at in range(0, len(self) or 1, size)]
 
     def visit(self, blocks: Sequence[slice], work: Callable[[slice], Any]) -> list[Any]:
-        """`work(where)` for each block, in order, on the machine that has its rows."""
+        """`work(where)` for each of some spans or consecutive blocks, on the machine that has its rows."""
         data = self.data
         if isinstance(data, LazyRows) and len(self) and not data.keeps(self.positions):
-            within = [self._within_data(where) for where in blocks]
-            return data.each(lambda number: work(blocks[number]), within, self.threaded)
+            per_job = max(self.span // max(blocks[0].stop - blocks[0].start, 1), 1)
+            jobs = [blocks[at : at + per_job] for at in range(0, len(blocks), per_job)]
+            spans = [self._within_data(slice(job[0].start, job[-1].stop)) for job in jobs]
+            done = data.each(lambda number: list(map(work, jobs[number])), spans, self.threaded)
+            return [result for results in done for result in results]
 
         def run(where: slice) -> Any:
             done = work(where)
@@ -83,7 +93,8 @@ class Pool:
 
     def each_block(self, work: Callable[[Any, slice], Any], width: int = 1) -> list[Any]:
         """`work(rows, where)` for each block in order. `width` is the cells it makes per row."""
-        return self.visit(self.blocks(width), lambda where: work(self.take(where), where))
+        size = min(BLOCK_CELLS // max(self.cells, width, self.width), MOST_BLOCK_ROWS) or 1
+        return self.visit(self._cut(size), lambda where: work(self.take(where), where))
 
     def map(self, per_row: Callable[[Any], np.ndarray], width: int = 1) -> np.ndarray:
         """The results of a row-by-row function, for every row."""
@@ -102,3 +113,13 @@ class Pool:
                 lambda rows, where: per_row(rows, other.take(where)), max(width, other.width)
             )
         )
+
+
+def in_spans(rows: Rows) -> Iterator[Rows]:
+    """All the rows in order: as they are if they are in memory, and else a span at a time."""
+    if not isinstance(rows, LazyRows) and mapping_of(rows) is None:
+        yield rows
+        return
+    for span in Pool(rows).spans():
+        yield (some := take(rows, span))
+        release(some)

@@ -6,7 +6,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail
-from nextlabel.pools.threads import in_threads
+from nextlabel.pools.threads import cores, in_threads
 
 CONNECT_SECONDS = 10
 _client: Any = None
@@ -27,6 +27,12 @@ def use_scheduler(address: str) -> None:
             f"Found no Dask scheduler with workers at {address}: {error}"
         ) from None
     detail(f"Working on {counted(len(_client.nthreads()), 'Dask worker')}.")
+
+
+def waves(jobs: Sequence[Any]) -> list[Sequence[Any]]:
+    """Jobs in lots that keep every core busy, so that progress shows and few results wait."""
+    size = cores() if _client is None else 2 * max(sum(_client.nthreads().values()), 1)
+    return [jobs[at : at + size] for at in range(0, len(jobs), size)]
 
 
 def spread(work: Callable[[Any], Any], jobs: Sequence[Any], threaded: bool) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import Told, record_answers
 from nextlabel.ledger.records import Answer
-from nextlabel.pools.containers import as_matrix, take
+from nextlabel.pools.containers import Rows, as_matrix, take
+from nextlabel.pools.pool import in_spans
 from nextlabel.project.frames import with_own_paths
 from nextlabel.project.importing import Incoming, incoming
 from nextlabel.store.store import Store
@@ -76,10 +77,14 @@ def add_file(
         relabelled = [row for row in positions[changed].tolist() if row in state.labels]
         if len(stored := np.flatnonzero(is_new | changed)):
             frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
-            ids = rows.ids and [
-                rows.ids[at] if is_new[at] else corpus.ids.at([positions[at]]).tolist()[0]
-                for at in stored
-            ]
+            ids = (
+                None
+                if rows.ids is None
+                else [
+                    rows.ids[at] if is_new[at] else corpus.ids.at([positions[at]]).tolist()[0]
+                    for at in stored.tolist()
+                ]
+            )
             given = None if rows.given is None else take(rows.given, stored)
             store.add_rows(frame, positions[stored], ids, given, file.name)
         told = Told()
@@ -126,7 +131,7 @@ def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np
         for name in corpus.rows.columns
         if name in rows.frame.columns and name not in (wishes.label, wishes.id)
     ]
-    old, new = _contents(corpus.rows, shared), _contents(rows.frame, shared)
+    new = _contents(rows.frame, shared)
     if rows.ids is not None:
         found = [corpus.ids.find(value, respelt=False) for value in rows.ids]
         claimed = set(found)
@@ -135,17 +140,18 @@ def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np
                 claimed.add(respelt)
                 found[at] = respelt
     else:
-        places: dict[Hashable, deque[int]] = {}
-        for position, content in enumerate(old):
-            places.setdefault(content, deque()).append(position)
-        found = [places[content].popleft() if places.get(content) else None for content in new]
+        places: dict[Hashable, deque[int]] = {content: deque() for content in new}
+        stored = chain.from_iterable(_contents(some, shared) for some in in_spans(corpus.rows))
+        for position, content in enumerate(stored):
+            if content in places:
+                places[content].append(position)
+        found = [places[content].popleft() if places[content] else None for content in new]
     fresh = count(len(corpus))
     positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
-    changed = np.array(
-        [at is not None and old[at] != content for at, content in zip(found, new, strict=True)]
-    )
+    known, changed = np.flatnonzero(positions < len(corpus)), np.zeros(len(positions), bool)
+    old = _contents(take(corpus.rows, positions[known]), shared)
+    changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
     if rows.given is not None:
-        known = np.flatnonzero(positions < len(corpus))
         same: Any = np.isclose(
             as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True
         )
@@ -153,12 +159,12 @@ def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np
     return positions, changed
 
 
-def _keeping_old_cells(
-    frame: pl.DataFrame, old: pl.DataFrame, positions: np.ndarray
-) -> pl.DataFrame:
+def _keeping_old_cells(frame: pl.DataFrame, old: Rows, positions: np.ndarray) -> pl.DataFrame:
     """A changed row keeps its cells in the columns that the new file lacks."""
     absent = [name for name in old.columns if name not in frame.columns]
     if not absent:
         return frame
-    places = pl.Series(positions).set(pl.Series(positions >= len(old)), None)
-    return frame.hstack([old[name].gather(places) for name in absent])
+    is_new = positions >= len(old)
+    before = take(old, np.where(is_new, 0, positions))
+    places = pl.int_range(len(positions), eager=True).set(pl.Series(is_new), None)
+    return frame.hstack([before[name].gather(places) for name in absent])

@@ -10,12 +10,12 @@ import numpy as np
 from nextlabel.errors import NextlabelError
 from nextlabel.features.plan import Wishes, require_some
 from nextlabel.files.folder import root_of
-from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import record_answers
 from nextlabel.ledger.classes import seek, with_its_opposite
 from nextlabel.ledger.records import Answer
 from nextlabel.project.importing import incoming
+from nextlabel.project.large import read_large
 from nextlabel.store.parts import FILE
 from nextlabel.store.store import Store, check_free
 
@@ -37,7 +37,7 @@ class Blueprint:
 
     def read(self) -> Table:
         check_free(self.folder)
-        return read_table(self.file, self.reading)
+        return read_large(self.file, self.reading)
 
     def wishes_for(self, table: Table) -> Wishes:
         return self.wishes.resolved(table.frame.columns).for_source(self.file)
@@ -66,7 +66,7 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
         if rows.labels is not None:
             like = Answer(0, "label", None, "import", origin=file.name)
-            record_answers(draft.ledger, positions.tolist(), rows.labels, table.place, like)
+            record_answers(draft.ledger, range(len(positions)), rows.labels, table.place, like)
             draft.ledger.set(
                 closed_classes=bool(classes) or len(draft.ledger.state.classes.names) > 1
             )

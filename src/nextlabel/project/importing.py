@@ -15,7 +15,7 @@ from nextlabel.files.table import Table
 from nextlabel.notes import counted, note
 from nextlabel.pools.containers import Rows
 from nextlabel.pools.finite import check_finite
-from nextlabel.pools.ids import Ids, id_text
+from nextlabel.pools.ids import Ids
 from nextlabel.pools.opening import read_matrix
 
 OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_project")
@@ -25,8 +25,8 @@ NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "NULL", "NaN", "nan"}
 
 @dataclass(frozen=True)
 class Incoming:
-    frame: pl.DataFrame
-    ids: list[Any] | None
+    frame: Any
+    ids: pl.Series | None
     labels: list[Any] | None
     given: Rows
 
@@ -57,19 +57,26 @@ def incoming(
     return Incoming(frame, ids, labels, given)
 
 
-def _ids(table: Table, name: str) -> list[Any]:
-    column = table.frame[name]
-    cells = cells_of(column if column.dtype.is_integer() else as_text(column))
-    for cell, line in zip(cells, table.lines, strict=True):
-        if cell is None or not id_text(cell):
-            raise NextlabelError(f"Line {line} has nothing in the id column {quoted(name)}.")
-    Ids.checked(cells)
-    return cells
+def _ids(table: Table, name: str) -> pl.Series:
+    column = table.frame.get_column(name)
+    is_whole = column.dtype.is_integer() and column.cast(pl.Int64, strict=False).count() == len(
+        column
+    )
+    ids = column.cast(pl.Int64) if is_whole else as_text(column)
+    texts = ids.cast(pl.String).str.strip_chars().fill_null("")
+    if len(blank := (texts == "").arg_true()):
+        raise NextlabelError(
+            f"{table.place(blank[0])} has nothing in the id column {quoted(name)}."
+        )
+    hashes = texts.hash()  # comparing these first takes a fraction of the memory
+    if (ordered := hashes.sort()).eq(ordered.shift()).any():
+        Ids.checked(texts.filter(hashes.is_duplicated()).to_list())
+    return ids
 
 
 def labels_in(frame: pl.DataFrame, name: str, classes: Iterable[Any]) -> list[Any]:
     """A column's labels. NA and the like are blanks, unless they are among the classes."""
-    column = frame[name]
+    column = frame.get_column(name)
     if column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.Boolean:
         return cells_of(column)
     texts = as_text(column)
@@ -86,10 +93,15 @@ def labels_in(frame: pl.DataFrame, name: str, classes: Iterable[Any]) -> list[An
 def marked_as_guesses(frame: pl.DataFrame) -> np.ndarray:
     """Which rows of an export have the model's label, not a person's."""
     if source := match_column(SOURCE, frame.columns):
-        marks = as_text(frame[source]).str.strip_chars().str.to_lowercase().eq_missing("model")
+        marks = (
+            as_text(frame.get_column(source))
+            .str.strip_chars()
+            .str.to_lowercase()
+            .eq_missing("model")
+        )
         return marks.to_numpy(writable=True)
     if confidence := match_column(CONFIDENCE, frame.columns):
-        return frame[confidence].is_not_null().to_numpy(writable=True)
+        return frame.get_column(confidence).is_not_null().to_numpy(writable=True)
     return np.zeros(len(frame), bool)
 
 

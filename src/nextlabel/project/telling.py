@@ -29,6 +29,8 @@ from nextlabel.project.matching import refuse_other_rows
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
 
+MOST_CHECKED_BYTES = 2**27
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -132,6 +134,8 @@ def check_replaceable(store: Store, path: Path | None) -> None:
     if not path.is_file() or not path.stat().st_size:
         return
     way_out = "Choose another name, or replace it with --force."
+    if path.stat().st_size > MOST_CHECKED_BYTES:
+        raise NextlabelError(f"{path} exists, and is too large to check for answers. {way_out}")
     with hushed():
         try:
             table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)

@@ -4,6 +4,9 @@ from hashlib import blake2b
 
 import numpy as np
 
+MOST_KEYED = 2**20
+"""Among more rows, a sample is drawn directly, without a key for every row."""
+
 
 def stream(*purpose: int | str) -> int:
     """A 64-bit seed for one purpose."""
@@ -33,6 +36,15 @@ def smallest(keys: np.ndarray, size: int) -> np.ndarray:
     return some[np.argsort(keys[some], kind="stable")]
 
 
+def sample_besides(closed: np.ndarray, total: int, size: int, *purpose: int | str) -> np.ndarray:
+    """`sample_rows` among the rows that are not in `closed`, which is in order."""
+    ranks = sample_rows(total - len(closed), size, *purpose)
+    return ranks + (closed - np.arange(len(closed))).searchsorted(ranks, "right")
+
+
 def sample_rows(total: int, size: int, *purpose: int | str) -> np.ndarray:
     """Up to `size` of `total` rows at random, in row order."""
+    if total > MOST_KEYED:
+        random = np.random.default_rng(stream(*purpose))
+        return np.sort(random.choice(total, min(size, total), replace=False))
     return np.sort(smallest(uniform_keys(np.arange(total), *purpose), size))

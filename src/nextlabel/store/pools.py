@@ -10,9 +10,8 @@ import numpy as np
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.ledger import FILE_NAME
-from nextlabel.pools.containers import as_matrix
 from nextlabel.pools.ids import as_list, id_text
-from nextlabel.store.parts import container_of, same_rows
+from nextlabel.store.parts import as_stored, container_of, same_rows
 from nextlabel.store.store import Store
 
 
@@ -55,7 +54,7 @@ def _check_same(
     if id_texts(stored) != id_texts(corpus) or not same_rows(stored.rows, corpus.rows):
         differs = "other rows"
     elif (stored.given is None) != (corpus.given is None) or (
-        stored.given is not None and not same_rows(stored.given, as_matrix(corpus.given))
+        stored.given is not None and not same_rows(stored.given, as_stored(corpus.given))
     ):
         differs = "other features"
     for name, value in settings.items():

@@ -25,11 +25,21 @@ from nextlabel.ledger.classes import add_classes
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Arrival
 from nextlabel.ledger.schema import damaged
-from nextlabel.pools.containers import Rows, as_matrix, count, is_frame, take
+from nextlabel.pools.column_ids import ColumnIds
+from nextlabel.pools.containers import Rows, count, is_frame, take
 from nextlabel.pools.ids import Ids, id_text
-from nextlabel.store.parts import FILE, join_parts, load_part, restore, save_part
+from nextlabel.store.parts import (
+    FILE,
+    as_stored,
+    join_parts,
+    latest_rows,
+    load_part,
+    restore,
+    save_part,
+)
 
 MOST_AUDIT = 0.9
+MOST_LISTED_IDS = 200_000
 
 
 class Store:
@@ -82,7 +92,7 @@ class Store:
         self,
         rows: Rows,
         positions: np.ndarray,
-        ids: Sequence[Any] | None,
+        ids: Sequence[Any] | pl.Series | None,
         given: Rows,
         origin: str | None,
     ) -> None:
@@ -91,13 +101,15 @@ class Store:
         with self.ledger.writing() as state:
             part = f"{len(state.arrivals) + 1:04}-{secrets.token_hex(4)}"
             places = {"position": pl.Series(positions)}
-            if ids is not None:
+            if isinstance(ids, pl.Series):
+                places["id"] = ids
+            elif ids is not None:
                 plain = [value if type(value) in (int, str) else id_text(value) for value in ids]
                 places["id"] = column_of("id", plain)
             save_part(self.folder / "rows" / f"{part}-rows", rows)
             save_part(self.folder / "rows" / f"{part}-places", pl.DataFrame(places))
             if given is not None:
-                save_part(self.folder / "rows" / f"{part}-features", as_matrix(given))
+                save_part(self.folder / "rows" / f"{part}-features", as_stored(given))
             total = max(state.rows, int(positions.max(initial=-1)) + 1)
             self.ledger.add_arrival(Arrival(total, part, origin))
 
@@ -122,20 +134,24 @@ class Store:
         assert self.folder is not None
         state, folder = self.ledger.state, self.folder / "rows"
 
-        def joined(kind: str) -> Rows:
-            return join_parts([load_part(folder / f"{a.part}-{kind}") for a in state.arrivals])
+        def parts(kind: str) -> list[Rows]:
+            return [load_part(folder / f"{arrival.part}-{kind}") for arrival in state.arrivals]
 
-        rows, places = joined("rows"), joined("places")
-        given = joined("features") if state.settings["given_features"] else None
-        if count(rows) != len(places) or len(places) < state.rows:
+        pieces, places = parts("rows"), join_parts(parts("places"))
+        given = join_parts(parts("features")) if state.settings["given_features"] else None
+        if sum(map(count, pieces)) != len(places) or len(places) < state.rows:
             raise damaged(folder, "rows are missing")
-        if len(state.arrivals) > 1:
+        rows = pieces[0]
+        if len(pieces) > 1:
             latest = np.zeros(state.rows, np.int64)
             np.maximum.at(latest, places["position"].to_numpy(), np.arange(len(places)))
-            rows, places = take(rows, latest), places[latest]
+            rows, places = latest_rows(pieces, latest), places[latest]
             given = None if given is None else take(given, latest)
-        ids = Ids.trusted(cells_of(places["id"])) if "id" in places else Ids(state.rows)
-        return self._as_corpus(restore(rows, state.settings["container"], ids.values), ids, given)
+        ids = Ids(state.rows)
+        if "id" in places:
+            is_long = state.rows > MOST_LISTED_IDS and places["id"].dtype in (pl.String, pl.Int64)
+            ids = ColumnIds(places["id"]) if is_long else Ids.trusted(cells_of(places["id"]))
+        return self._as_corpus(restore(rows, state.settings["container"], ids), ids, given)
 
     def _as_corpus(self, rows: Rows, ids: Ids, given: Rows) -> Corpus:
         assert self.folder is not None
@@ -182,7 +198,7 @@ class Store:
         corpus, state = self.corpus, self.ledger.state
         if corpus.given is not None or not is_frame(corpus.rows):
             return
-        labels = pl.Series([None] * len(corpus), dtype=pl.Int64)
+        labels = pl.repeat(None, len(corpus), dtype=pl.Int32, eager=True)
         if state.labels:
             labels = labels.scatter(list(state.labels), list(state.labels.values()))
         fresh = replace(

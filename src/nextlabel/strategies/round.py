@@ -14,7 +14,7 @@ from nextlabel.pools.containers import Matrix, Rows
 from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.pool import Pool
 from nextlabel.scores.density import density
-from nextlabel.statistics.keys import smallest, stream, uniform_keys
+from nextlabel.statistics.keys import sample_besides, smallest, stream, uniform_keys
 
 MOST_CANDIDATES = 2**20
 """A larger pool is sifted, or else stood for by a sample."""
@@ -92,9 +92,7 @@ class Round:
         if (left := total - len(closed)) <= max(MOST_CANDIDATES, 2 * k):
             return cls(known, np.delete(np.arange(total), closed), seed, number)
         size = max(min(SAMPLED_CELLS // known.identity.cells, MOST_SAMPLED, left), 2 * k)
-        random = np.random.default_rng(stream(seed, number, "candidates"))
-        ranks = np.sort(random.choice(left, size, replace=False))
-        sample = ranks + (closed - np.arange(len(closed))).searchsorted(ranks, "right")
+        sample = sample_besides(closed, total, size, seed, number, "candidates")
         return cls(known, sample, seed, number, whole=(total, closed))
 
     def on(self, positions: np.ndarray, known: Knowledge | None = None) -> "Round":

@@ -22,7 +22,6 @@ from nextlabel.strategies.registry import FEATURES, Sieve
 from nextlabel.strategies.round import Knowledge, Round
 from nextlabel.strategies.strategy import AUTO, Strategy
 
-MOST_SPAN_ROWS = 2**17
 FIRST_WAVE, MOST_WAVE_CELLS, MOST_WAVE = 2, 2**26, 512
 SHOWN_FROM_ROWS = 10**7
 
@@ -64,7 +63,7 @@ def sift(strategy: Strategy, round_: Round, k: int) -> tuple[Round, np.ndarray]:
     scores_of(
         strategy, travelling
     )  # what is worked out once is worked out here, not by each worker
-    spans, size = source.blocks(most=MOST_SPAN_ROWS), sieve.size(k)
+    spans, size = source.spans(), sieve.size(k)
     threaded = round_.known.model is None or round_.known.model.threaded
     threaded &= not callable(strategy.score)
     most = int(np.clip(MOST_WAVE_CELLS // (size * source.cells), 16, MOST_WAVE))

@@ -8,9 +8,8 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.frames import as_frame
-from nextlabel.features.plan import Wishes
-from nextlabel.files.cells import as_text, column_of
+from nextlabel.features.frames import whole_column
+from nextlabel.files.cells import as_text, column_of, find_column
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.notes import counted, note
 from nextlabel.pools.containers import is_frame
@@ -25,10 +24,9 @@ def cells_by_row(corpus: Corpus, given: Any, what: str) -> pl.Series:
     if isinstance(given, str):
         if not is_frame(corpus.rows):
             raise NextlabelError(f"The pool has no columns, so {what} takes a value for each row.")
-        frame = as_frame(corpus.rows)
-        return frame[str(Wishes(group=given).resolved(frame.columns).group)]
+        return whole_column(corpus.rows, find_column(given, map(str, corpus.rows.columns)))
     ids = as_list(corpus.ids.at(range(len(corpus))))
-    cells = in_order(given, ids, pool_has_index=corpus.ids.values is not None)
+    cells = in_order(given, ids, pool_has_index=corpus.ids.are_given)
     if len(cells) != len(corpus):
         raise NextlabelError(
             f"{what} has {counted(len(cells), 'value')}, but there are {counted(len(corpus), 'row')}."

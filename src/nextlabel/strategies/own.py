@@ -39,7 +39,7 @@ def own_score(function: Callable[..., Any]) -> Part:
         )
 
     tasks = frozenset({CLASSES}) if reads == PROBABILITIES else ANY_TASK
-    return Part("custom", run, frozenset({reads}), "unknown", "", tasks=tasks)
+    return Part("custom", run, frozenset({reads}), "unknown", "", by_row=True, tasks=tasks)
 
 
 def own_rule(function: Callable[..., Any]) -> Part:

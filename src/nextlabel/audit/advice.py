@@ -62,7 +62,7 @@ def advise(
     gain = expected_gain(state, fit, sample, half, earlier[half])
     forecast = (
         f"The next {NEXT_LABELS} training labels should add about {100 * gain.value:.1f} points of "
-        f"accuracy, and at most {100 * gain.high:.1f}, to judge by the gain from {half:,} to "
+        f"accuracy, and hardly over {100 * gain.high:.1f}, to judge by the gain from {half:,} to "
         f"{counted(fit.labels, 'label')}."
     )
     if flaw := _flaw(state, fit, estimate):

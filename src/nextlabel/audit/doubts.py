@@ -11,7 +11,7 @@ from nextlabel.ledger.state import State
 DOUBTS = "doubts"
 MOST_DOUBTS = 2000
 GRAVE = 0.1
-"""A label that the model gives less chance than this is worth a notice."""
+"""A label that the model gives less chance than this is strongly doubted."""
 
 
 class Doubt(NamedTuple):

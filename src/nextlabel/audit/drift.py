@@ -21,6 +21,9 @@ RISK, ROWS_RISK = 0.04, 0.005
 ACCURACY_PART = 0.25
 """The part of a test's risk that goes to the accuracy. The classes share the rest."""
 FEWEST_A_SIDE, FEWEST_OF_A_KIND = 20, 8
+SMALLEST_SHIFT, FULL_RISK_AT = 0.1, 300
+"""People look often. A small audit, which could show little, takes less of the risk; and in a large
+one, chance seldom makes a shift of this size. So false notices do not pile up."""
 
 
 @dataclass(frozen=True)
@@ -64,21 +67,26 @@ def find_shifts(
     sample, predicted = sample[order], predicted[order]
     marks = {TIME: numbers[order], GUIDELINES: versions[order], ADDED: starts[order]}
     cuts = {kind: _cuts(marks[kind]) for kind in (GUIDELINES, ADDED)}
-    risk = RISK / (1 + sum(map(bool, cuts.values())))
+    risk = RISK * min(len(sample) / FULL_RISK_AT, 1) ** 2 / (1 + sum(map(bool, cuts.values())))
     tests: dict[str, list[tuple[float, int, Any, np.ndarray]]] = {kind: [] for kind in marks}
     for key, values, part in _series(sample, predicted):
         # Rows are drawn alike all along, so what the model and the arrival explain is only noise.
         guessed = np.zeros(len(values), bool) if key is None else predicted == key
         surprise = _less_means(values, 2 * marks[ADDED] + guessed)
         chance, at = shift_anywhere(surprise)
+        trials = []
         if FEWEST_A_SIDE <= at <= len(values) - FEWEST_A_SIDE:
-            tests[TIME].append((chance / part, int(marks[TIME][at]), key, values))
+            trials.append((TIME, int(marks[TIME][at]), chance, surprise))
         for cut in cuts[GUIDELINES]:
             chance = shift_at(surprise, marks[GUIDELINES] >= cut)
-            tests[GUIDELINES].append((chance * len(cuts[GUIDELINES]) / part, cut, key, values))
+            trials.append((GUIDELINES, cut, chance * len(cuts[GUIDELINES]), surprise))
         for cut in cuts[ADDED]:
             chance = shift_at(values, marks[ADDED] >= cut, design_effect(values, sample.groups))
-            tests[ADDED].append((chance * len(cuts[ADDED]) / part, cut, key, values))
+            trials.append((ADDED, cut, chance * len(cuts[ADDED]), values))
+        for kind, cut, chance, tested in trials:
+            is_later = marks[kind] >= cut
+            if abs(tested[is_later].mean() - tested[~is_later].mean()) >= SMALLEST_SHIFT:
+                tests[kind].append((chance / part, cut, key, values))
     found = {}
     for kind, results in tests.items():
         if passed := [result for result in results if result[0] < risk]:

@@ -38,7 +38,7 @@ from nextlabel.statistics.sequential import OPEN
 @dataclass(frozen=True)
 class Notice:
     kind: str
-    """time, guidelines, added or doubts."""
+    """time, guidelines or added."""
     text: str
     remedies: list[str]
     """What to give `Learner.recheck`."""
@@ -58,6 +58,8 @@ class Figures:
     """The success that stands, if any, and then the latest attempt if that is another."""
     shifts: list[Shift] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    doubts: int = 0
+    """How many labels the model strongly doubts, which do not yet wait for a second look."""
     sentences: dict[str, list[str]] = field(default_factory=dict)
     """All of it in words, by topic, in the order in which to show them."""
 
@@ -100,6 +102,7 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
         found.advice = _overriding_advice(state, found.certificates) or found.advice
         found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
+        found.doubts = sum(d.chance < GRAVE and d.row not in state.requests for d in doubted(state))
         found.sentences = _sentences(found, state, fit, ledger.last_answer)
     return found
 
@@ -124,10 +127,6 @@ def _notices(state: State, shifts: list[Shift]) -> list[Notice]:
     notices = [Notice(one.kind, wording.of_shift(one, state), remedies[one.kind]) for one in shifts]
     if (text := new_rows_notice(state)) is not None:
         notices.append(Notice(ADDED, text, ["added"]))
-    grave = [one for one in doubted(state) if one.chance < GRAVE and one.row not in state.requests]
-    if grave:
-        text = f"The model strongly doubts {counted(len(grave), 'label')}. `recheck` asks for a second look."
-        notices.append(Notice("doubts", text, ["doubted"]))
     return notices
 
 
@@ -160,6 +159,7 @@ def _sentences(
         short = FEWEST_FOR_BASELINE - estimate.accuracy.n
         why = f"not yet. The audit needs {counted(short, 'more answer')}."
         baseline = [f"Against random picks: {why if short > 0 else '`report` works it out.'}"]
+    doubts = f"The model strongly doubts {counted(found.doubts, 'label')}: see `recheck`."
     return {
         "accuracy": accuracy,
         "classes": [wording.of_classes(estimate)] if estimate and estimate.classes else [],
@@ -168,6 +168,7 @@ def _sentences(
         "certificate": [wording.of_certificate(one) for one in found.certificates],
         "advice": [f"Advice: {advice.action}. {advice.reason}"],
         "notices": [notice.text for notice in found.notices],
+        "doubts": [doubts] if found.doubts else [],
     }
 
 

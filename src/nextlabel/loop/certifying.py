@@ -41,7 +41,7 @@ class Plan:
     expected: Interval | None = None
     """The audit's accuracy on such rows."""
     answers: int | None = None
-    """The median number of answers to a verdict, at that accuracy."""
+    """The median number of answers to a verdict, to judge by the audit."""
     success: float | None = None
     """How often that verdict is a success."""
 
@@ -66,8 +66,8 @@ class Plan:
         if self.expected:
             cost = (
                 f"At the audit's {self.expected.value:.1%} ({self.expected.low:.1%} to "
-                f"{self.expected.high:.1%}), expect about {counted(self.answers or 0, 'answer')} and "
-                f"success in {self.success:.0%} of such attempts. {cost}"
+                f"{self.expected.high:.1%}), expect about {counted(self.answers or 0, 'answer')}, with "
+                f"a chance of success of about {self.success:.0%}. {cost}"
             )
         rest = f" That leaves {counted(len(one.rest), 'row')} for people." * (one.above is not None)
         return f"Attempt {one.number} tests whether {what}.{rest} {cost}"
@@ -147,13 +147,13 @@ def plan(fitter: Fitter, measure: str, target: float, above: float | None) -> Pl
     keys = uniform_keys(covered, state.settings["seed"], number, "certify")
     draw = covered[smallest(keys, MOST_DRAWN)].tolist()
     attempt = Attempt(number, measure, target, above, allowed, draw, arrivals, next_class, frozen)
-    fewest, can_succeed = bet_of(attempt).cost(0, MOST_DRAWN)
-    if not can_succeed:
+    if (fewest := bet_of(attempt).fewest(MOST_DRAWN)) is None:
         raise NextlabelError(f"That would take over {MOST_DRAWN:,} answers. Choose a lower target.")
     proposal = Plan(attempt, fewest)
     if expected is None:
         return proposal
-    answers, success = bet_of(attempt).cost(1 - expected.value, MOST_DRAWN)
+    right = expected.value * expected.n
+    answers, success = bet_of(attempt).cost(right, expected.n - right, MOST_DRAWN)
     return replace(proposal, expected=expected, answers=answers, success=success)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 ODDS_RATIOS = (np.arange(16) + 0.5) / 16
 SHOWN, REFUTED, OPEN = "shown", "refuted", "open"
-TRIAL_RUNS = 41
+TRIAL_RUNS = 100
 
 
 def _wealth(events: np.ndarray, claimed: int, size: int, stakes: np.ndarray) -> np.ndarray:
@@ -32,6 +32,8 @@ class Bet:
 
     def verdict(self, wrong: np.ndarray) -> tuple[str, int]:
         """What some outcomes in the order drawn say, and how many of them it took."""
+        if self.allowed >= self.size:
+            return SHOWN, 0
         even = np.full(len(ODDS_RATIOS), 1 / len(ODDS_RATIOS))
         stakes = (even + np.eye(len(even))[0]) / 2 if self.expects_none else even
         needed = self.size - self.allowed
@@ -39,8 +41,6 @@ class Bet:
         refuted = _wealth(~wrong, needed, self.size, even) >= 1 / self.risk
         shown |= np.cumsum(~wrong) >= needed
         refuted |= np.cumsum(wrong) > self.allowed
-        if needed <= 0:
-            return SHOWN, 0
         if not (ends := shown | refuted).any():
             return OPEN, len(wrong)
         at = int(ends.argmax())
@@ -53,12 +53,19 @@ class Bet:
             length *= 4
         return found
 
-    def cost(self, wrong_share: float, most: int) -> tuple[int, float]:
-        """The median number of answers if that share is wrong, and how often it ends in success."""
-        random, wrong = np.random.default_rng(0), round(wrong_share * self.size)
+    def fewest(self, most: int) -> int | None:
+        """The answers that success takes if none is wrong, or None if that is over `most`."""
+        verdict, answers = self.play(np.zeros(min(most, self.size), bool))
+        return answers if verdict == SHOWN else None
+
+    def cost(self, right: float, wrong: float, most: int) -> tuple[int, float]:
+        """The median number of answers to a verdict, and how often that is a success, allowing for
+        how little an earlier sample with so many right and wrong says of the truth."""
+        random = np.random.default_rng(0)
+        counts = np.rint(self.size * random.beta(wrong + 0.5, right + 0.5, TRIAL_RUNS))
         runs = [
-            self.play(random.choice(self.size, min(most, self.size), replace=False) < wrong)
-            for _ in range(TRIAL_RUNS if wrong else 1)
+            self.play(random.choice(self.size, min(most, self.size), replace=False) < count)
+            for count in counts
         ]
         verdicts, lengths = zip(*runs, strict=True)
-        return int(np.median(lengths)), verdicts.count(SHOWN) / len(runs)
+        return int(np.median(lengths)), verdicts.count(SHOWN) / TRIAL_RUNS

@@ -17,7 +17,7 @@ def mid_p(hits: int, trials: int, effect: float = 1.0) -> Interval:
 
 def _rate(hits: np.ndarray, groups: np.ndarray | None, unseen: float) -> Interval:
     if not len(hits):
-        return Interval(unseen, 0.0, 1.0, 0)
+        return Interval(unseen, unseen, unseen, 0)
     return mid_p(int(hits.sum()), len(hits), design_effect(hits, groups))
 
 
@@ -35,8 +35,8 @@ def stratified_share(
     """
     weights = guessed.value, 1 - guessed.value
 
-    def rates(hits: np.ndarray, among: np.ndarray) -> list[Interval]:
-        strata = (among & is_guessed, 1.0), (among & ~is_guessed, 0.0)
+    def rates(hits: np.ndarray, among: np.ndarray, *unseen: float) -> list[Interval]:
+        strata = zip((among & is_guessed, among & ~is_guessed), unseen, strict=True)
         return [_rate(hits[at], groups if groups is None else groups[at], by) for at, by in strata]
 
     def total(parts: list[Interval]) -> float:
@@ -48,9 +48,8 @@ def stratified_share(
         drift = (guessed.high if upward == (slope > 0) else guessed.low) - guessed.value
         return hypot(weights[0] * limits[0], weights[1] * limits[1], slope * drift)
 
-    everyone = np.ones(len(is_member), bool)
-    known = fewest = most = rates(is_member, ~is_unknown)
-    if is_unknown.any():
-        fewest, most = rates(is_member, everyone), rates(is_member | is_unknown, everyone)
+    # Like an unknown row, a stratum with no row in the sample counts against each limit.
+    everyone, known = np.ones(len(is_member), bool), rates(is_member, ~is_unknown, 1, 0)
+    fewest, most = rates(is_member, everyone, 0, 0), rates(is_member | is_unknown, everyone, 1, 1)
     low, high = total(fewest) - reach(fewest, False), total(most) + reach(most, True)
     return Interval(total(known), max(low, 0.0), min(high, 1.0), len(is_member))

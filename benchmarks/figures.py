@@ -178,7 +178,8 @@ def certify(paths, replays, random):
             first.append(shown[0])
             ever.append(any(shown))
     print(
-        f"  False success in {len(ever):,} runs: {np.mean(first):.1%} at once, {np.mean(ever):.1%} in five tries."
+        f"  False success in {len(ever):,} runs: {np.mean(first):.1%} at once, "
+        f"{np.mean(ever):.1%} in five tries."
     )
     for size in (2000, 100_000):
         for truth, wanted in (
@@ -222,9 +223,7 @@ def doubts(paths, replays, random):
             found.append([flipped[ranking[:top]].sum() for ranking in rankings])
         totals.append(np.sum(found, axis=0))
         print(f"  {path.stem:24} {totals[-1]} of {3 * top}")
-    print(
-        f"  {'all':24} {np.sum(totals, axis=0)}: the queue, its ranking, cleanlab's scores, cleanlab's issues"
-    )
+    print(f"  {'all':24} {np.sum(totals, axis=0)}: queue, ranking, cleanlab's scores, its issues")
 
 
 def drift(paths, replays, random):
@@ -272,50 +271,49 @@ def drift(paths, replays, random):
         )
 
 
+def looks(rows, y, seed, random):
+    """A learner's figures at 200 and 400 answers, the true shares, and its accuracy then and later."""
+    pool, test = np.split(random.permutation(len(y)), [2 * len(y) // 3])
+    options = {"classes": range(y.max() + 1), "encoder": "none", "audit": 0.2, "seed": seed}
+    learner = nl.Learner(rows.iloc[pool].reset_index(drop=True), **options)
+
+    def label(budget):
+        for _ in range(budget // 25):
+            learner.tell(ids := learner.ask(25), y[pool][ids])
+        return np.mean(learner.predict(rows.iloc[test]) == y[test])
+
+    for budget in (200, 75):
+        accuracy, found = label(budget), learner.figures()
+        yield found, np.bincount(y[pool], minlength=y.max() + 1) / len(pool), accuracy, label(125)
+
+
 def projects(paths, replays, random):
-    """Whole learners on 2,000 rows, at 200 and 400 answers. 1,000 more give the true accuracy."""
-    covered, verdicts, gains, stops = Coverage(), Counter(), [], []
+    """Whole learners on 2,000 rows. 1,000 more give the true accuracy, with some noise."""
+    covered, verdicts, gains = Coverage(), Counter(), []
     for path in paths:
         rows, y = load(path, 3000)
-        for seed in range(replays // 40 + 1):
-            pool, test = np.split(random.permutation(len(y)), [2 * len(y) // 3])
-            truth, unseen = y[pool], rows.iloc[test]
-            learner = nl.Learner(
-                rows.iloc[pool].reset_index(drop=True),
-                classes=range(y.max() + 1),
-                encoder="none",
-                audit=0.2,
-                seed=seed,
-            )
-
-            def label(budget, learner=learner, truth=truth, unseen=unseen, test=test, y=y):
-                for _ in range(budget // 25):
-                    learner.tell(ids := learner.ask(25), truth[ids])
-                return np.mean(learner.predict(unseen) == y[test])
-
-            for budget in (200, 75):
-                accuracy, found = label(budget), learner.figures()
-                n, estimate = found.estimate.accuracy.n, found.estimate
-                covered.add("accuracy", n, path.stem, estimate.accuracy, accuracy)
-                for key, share in estimate.shares.items():
-                    covered.add("share", n, path.stem, share, np.mean(truth == key))
-                verdicts.update(
-                    [
-                        found.baseline.verdict,
-                        found.advice.action,
-                        *(one.kind for one in found.shifts),
-                    ]
-                )
-                gain = found.advice.gain
-                gains.append((gain.value, gain.high, label(125) - accuracy))
-                stops += [gains[-1][2]] * (found.advice.action == "stop")
+        for seed in range(replays // 60 + 1):
+            for at, (found, true_shares, accuracy, later) in enumerate(
+                looks(rows, y, seed, random)
+            ):
+                if found.estimate is None:
+                    verdicts["no estimate"] += 1
+                    continue
+                covered.add("accuracy", 40 * (at + 1), path.stem, found.estimate.accuracy, accuracy)
+                for key, share in found.estimate.shares.items():
+                    covered.add("share", 40 * (at + 1), path.stem, share, true_shares[key])
+                verdicts.update([found.baseline and found.baseline.verdict, found.advice.action])
+                verdicts.update(shift.kind for shift in found.shifts)
+                gain, stops = found.advice.gain, found.advice.action == "stop"
+                gains.append((100 * gain.value, 100 * gain.high, 100 * (later - accuracy), stops))
     covered.show()
-    forecast, most, real = 100 * np.array(gains).T
+    forecast, most, real, stops = np.array(gains).T
     print(f"  Of {len(gains)} looks: {dict(verdicts)}")
     print(
-        f"  The next 100 labels: forecast {forecast.mean():.1f} points, real {real.mean():.1f}, mean error "
-        f"{np.abs(forecast - real).mean():.1f}, correlation {np.corrcoef(forecast, real)[0, 1]:.2f}, within the "
-        f"upper limit {np.mean(real <= most):.1%}; real after advice to stop {100 * np.mean(stops or [0]):.1f}"
+        f"  The next 100 labels: forecast {forecast.mean():.1f} points, real {real.mean():.1f}, "
+        f"mean error {np.abs(forecast - real).mean():.1f}, correlation "
+        f"{np.corrcoef(forecast, real)[0, 1]:.2f}, within the upper limit {np.mean(real <= most):.1%}; "
+        f"real after advice to stop {real @ stops / max(stops.sum(), 1):.1f}"
     )
 
 

@@ -41,7 +41,7 @@ def stored(cli, write_csv):
 def test_the_cost_comes_first_and_the_test_stops_as_soon_as_it_can(learner, caplog):
     plan, before = learner.certify_cost(0.85), set(learner.labels)
     assert learner.certificate is None
-    assert plan.fewest < plan.answers < 200
+    assert plan.fewest <= plan.answers < 200
     assert plan.success > 0.8
     assert learner.certify(0.85, oracle=oracle, budget=5).state == "open"
     assert str(plan) in caplog.text

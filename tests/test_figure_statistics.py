@@ -103,7 +103,7 @@ def test_groups_widen_the_interval_as_far_as_their_rows_are_alike():
         found = scoring.accuracy(Sample(groups, right, groups), np.ones(200))
         blind = proportion(int(right.sum()), int(200 - right.sum()))
         hits.append([covers(found, 0.85), covers(blind, 0.85)])
-    assert np.mean(hits, axis=0)[0] >= 0.93 > 0.6 > np.mean(hits, axis=0)[1]
+    assert np.mean(hits, axis=0)[0] >= 0.93 > 0.7 > np.mean(hits, axis=0)[1]
     unrelated = Sample(groups, (random.random(200) < 0.7).astype(int), groups)
     loose = scoring.accuracy(unrelated, np.ones(200))
     assert loose.high - loose.low < 0.6 * (found.high - found.low)

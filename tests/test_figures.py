@@ -15,7 +15,7 @@ import nextlabel as nl
 from nextlabel.audit.figures import figures
 from nextlabel.audit.reserve import reserve
 from nextlabel.ledger.answers import record_answers
-from nextlabel.ledger.records import Answer
+from nextlabel.ledger.records import Answer, Ask
 
 
 @pytest.fixture
@@ -34,12 +34,12 @@ def learner_of(X, **options):
 
 def label(learner, y, k, rounds=1, **options):
     for _ in range(rounds):
-        learner.tell(ids := learner.ask(k), y[ids], **options)
+        learner.tell(ids := learner.ask(k), y[ids.astype(int)], **options)
     return ids
 
 
-def judge(learner, rows, labels):
-    like = Answer(0, "label", None, "judge", "a-model")
+def judge(learner, rows, labels, who="a-model"):
+    like = Answer(0, "label", None, "judge", who)
     record_answers(learner.ledger, list(map(int, rows)), labels.tolist(), str, like)
 
 
@@ -72,9 +72,9 @@ def test_shares_are_narrowed_by_the_model_and_add_known_labels(halves):
     from_the_ledger, found = figures(learner.ledger).estimate.shares[1], learner.estimate()
     assert width(found.shares[1]) < width(from_the_ledger) < 0.15  # counting gives 0.185
     assert found.shares[1].low < y.mean() < found.shares[1].high
-    imported = np.flatnonzero(y == 1)[:1200]
-    imported = np.setdiff1d(imported, list(learner.labels)).tolist()
-    record_answers(learner.ledger, imported, [1] * len(imported), str, Answer(0, "", 0, "import"))
+    learner, imported = learner_of(X), np.flatnonzero(y == 1)[:1200].tolist()
+    record_answers(learner.ledger, imported, [1] * 1200, str, Answer(0, "", 0, "import"))
+    label(learner, y, 100, 3)
     share = learner.estimate().shares[1]
     assert len(imported) / 3000 < share.low < y.mean() < share.high
 
@@ -175,6 +175,24 @@ def test_a_judge_is_scored_by_people_and_narrows_the_shares(halves):
     learner.skip(ids[:1])  # the judge's label then stands, but not as the truth
     assert sum(one.recall.n for one in learner.estimate().classes) == 99
     assert "An export has the judge's label on 2,901 rows" in str(figures(learner.ledger))
+    judge(learner, ids, 1 - y[ids], "pilot")
+    both = learner.estimate()
+    assert (both.systems["judge: pilot"].value, both.systems["judge: a-model"].n) == (0, 100)
+    assert both.shares[1].low < y.mean() < both.shares[1].high
+
+
+def test_requests_go_by_score_and_leave_the_audit_its_share(halves):
+    X, y = halves
+    learner = learner_of(X, audit=0.1)
+    order = reserve(learner.ledger.state)
+    rows = np.setdiff1d(range(3000), order)[:2000]
+    judge(learner, rows, y[rows])
+    learner.tell(order[:3], y[order[:3]])
+    learner.ledger.add_requests(Ask(row, "recheck", "judge", score=row) for row in rows.tolist())
+    ids = label(learner, y, 200)
+    assert set(ids) == {*order[3:123], *rows[-80:]}  # a tenth of 200, and 100 for the judge
+    ids = np.concatenate([label(learner, y, 1) for _ in range(100)])
+    assert 7 <= np.isin(ids, order).sum() <= 10
 
 
 @pytest.mark.parametrize(("read", "by"), [("audited", "model"), ("most", "judge")])
@@ -204,7 +222,8 @@ def test_the_baseline_says_who_is_ahead(halves):
     baseline = found["one corner"].baseline
     assert (baseline.labels, baseline.lead.n, baseline.verdict) == (160, 200, "behind")
     assert "not ahead" in str(found["one corner"])
-    assert baseline.random.value == found["margin"].baseline.random.value > 0.8
+    assert baseline.random.value == found["margin"].baseline.random.value > baseline.active.value
+    assert found["margin"].baseline.verdict == "ahead"
 
 
 def test_advice_stops_at_a_plateau_but_not_for_steadiness_alone(halves):
@@ -289,7 +308,7 @@ def test_added_rows_are_noticed_only_if_they_differ(cli, write_csv, halves):
     assert json.loads(cli("status", "f.nextlabel", "--json").out)["notices"][0]["kind"] == "added"
     cli("recheck", "f.nextlabel", "--added", "-k", 50)
     learner = nl.open("f.nextlabel")
-    assert label(learner, halves[1], 50).min() >= 600
+    assert (label(learner, halves[1], 59) >= 600).sum() >= 50  # the audit keeps its share
     assert not figures(learner.ledger).notices
 
 
@@ -310,6 +329,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(cli, write_csv, halves):
         assert words in page
     cli("report", "f.nextlabel", "-o", "f.csv", fails=".html")
     label(learner, names, 150)
+    learner.predict()
     learner.rename_class("a&b", "new")
     last = learner.report("last.html")
     assert (last.estimate.frozen, last.advice.action, len(last.curve) > 1) == (True, "stop", True)

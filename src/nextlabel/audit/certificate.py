@@ -1,5 +1,6 @@
 """Where each attempt to certify stands, worked out from people's answers as they are now."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -72,15 +73,21 @@ def certificate_of(state: State, attempt: Attempt) -> Certificate:
         len(wrong),
         int(wrong.sum()),
         attempt.risk,
-        len(left_to_people(state, attempt)),
+        int(
+            (~np.isin(_uncovered(state, attempt), list(state.standing.keys() - state.judged))).sum()
+        ),
         len(state.arrivals) > attempt.arrivals,
         max(state.classes.names, default=0) >= attempt.next_class,
     )
 
 
-def left_to_people(state: State, attempt: Attempt) -> np.ndarray:
-    rows = np.append(attempt.rest, np.arange(len(attempt.frozen), state.rows))
-    return rows[~np.isin(rows, list(state.standing.keys() - state.judged))]
+def _uncovered(state: State, attempt: Attempt) -> np.ndarray:
+    added = np.arange(len(attempt.frozen), state.rows)
+    return np.append(attempt.rest, added) if len(added) else attempt.rest
+
+
+def left_to_people(state: State, attempt: Attempt) -> Iterator[int]:
+    return filter(state.needs_a_person, map(int, _uncovered(state, attempt)))
 
 
 def open_attempt(state: State) -> Attempt | None:

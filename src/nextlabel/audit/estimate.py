@@ -28,6 +28,11 @@ Systems = Mapping[str, Mapping[int, int | None]]
 """For each system's name, the class that it gives each row."""
 
 
+def is_own(name: str) -> bool:
+    """Whether a system is the model, the judge, or one of several judges."""
+    return name in (MODEL, JUDGE) or name.startswith(f"{JUDGE}: ")
+
+
 @dataclass(frozen=True)
 class ClassFigures:
     key: int
@@ -201,16 +206,15 @@ def estimate_of(
 def _other_systems(
     state: State, sample: Sample, predicted: np.ndarray, systems: Systems
 ) -> tuple[dict[str, Interval], list[Difference]]:
-    """A system is wrong where it gives no class. The judge is scored where it was consulted."""
+    """A system is wrong where it gives no class. A judge is scored where it was consulted."""
     everywhere = np.ones(len(sample), bool)
     said = {
         name: (classes_at(state, keys, sample.rows), everywhere) for name, keys in systems.items()
     }
-    judged = classes_at(
-        state, {row: state.judgement(row) for row in sample.rows.tolist()}, sample.rows
-    )
-    if (sample.known & (judged >= 0)).sum() >= FEWEST_ANSWERS:
-        said[JUDGE] = judged, judged >= 0
+    for who, keys in state.judges.items():
+        judged = classes_at(state, keys, sample.rows)
+        if (sample.known & (judged >= 0)).sum() >= FEWEST_ANSWERS:
+            said[JUDGE if len(state.judges) == 1 else f"{JUDGE}: {who}"] = judged, judged >= 0
     accuracies = {
         name: found
         for name, (keys, where) in said.items()
@@ -220,7 +224,7 @@ def _other_systems(
     for (first, (ours, here)), (second, (theirs, there)) in combinations(
         [*said.items(), (MODEL, (predicted, everywhere))], 2
     ):
-        both = here & there
-        lead = scoring.difference(sample[both], ours[both], theirs[both])
-        differences.append(Difference(first, second, lead))
+        if (both := here & there).any():
+            lead = scoring.difference(sample[both], ours[both], theirs[both])
+            differences.append(Difference(first, second, lead))
     return accuracies, differences

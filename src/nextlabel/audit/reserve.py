@@ -1,6 +1,7 @@
 """The reserve: rows set aside at random, which no strategy picks and no scored model trains on."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.statistics.keys import uniform_keys
 
+MOST_FOR_A_JUDGE = 100
+"""A judge's labels are owed their share of audit rows too, up to this many."""
+_known: WeakKeyDictionary[State, tuple[object, tuple[np.ndarray, np.ndarray]]] = WeakKeyDictionary()
 
-@lru_cache(maxsize=4)
+
 def _in_key_order(start: int, stop: int, seed: int, share: float) -> np.ndarray:
     rows = np.arange(start, stop if share else start)
     keys = uniform_keys(rows, seed, "audit")
@@ -17,50 +21,57 @@ def _in_key_order(start: int, stop: int, seed: int, share: float) -> np.ndarray:
     return rows[under][np.argsort(keys[under])]
 
 
-@lru_cache(maxsize=4)
-def _by_group(state: State, start: int, stop: int, seed: int, share: float) -> np.ndarray:
+def _by_group(firsts: np.ndarray, start: int, seed: int, share: float) -> np.ndarray:
     """Whole groups are reserved, and their rows are mixed so that the audit meets many groups."""
-    firsts = state.groups[:stop]
     rows = np.flatnonzero((uniform_keys(firsts, seed, "audit") < share) & (firsts >= start))
     return rows[np.argsort(uniform_keys(rows, seed, "audit order"))]
 
 
-def _set_aside(state: State) -> np.ndarray:
-    terms = state.released_rows, state.rows, state.settings["seed"], state.settings["audit"]
-    return _by_group(state, *terms) if len(state.groups) else _in_key_order(*terms)
-
-
-def withheld(state: State) -> np.ndarray:
-    """Rows that no scored model trains on: the reserve, and imported rows of its groups."""
-    return _set_aside(state) if len(state.groups) else reserve(state)
+def _set_aside(state: State) -> tuple[np.ndarray, np.ndarray]:
+    """The reserve, and the rows withheld from training."""
+    start, seed, share = state.released_rows, state.settings["seed"], state.settings["audit"]
+    basis = start, state.rows, seed, share, len(state.groups), len(state.imported)
+    if state not in _known or _known[state][0] != basis:
+        if len(state.groups):
+            rows = _by_group(state.groups, start, seed, share)
+        else:
+            rows = _in_key_order(start, state.rows, seed, share)
+        reserved = rows[~np.isin(rows, list(state.imported))] if state.imported else rows
+        _known[state] = basis, (reserved, rows if len(state.groups) else reserved)
+    return _known[state][1]
 
 
 def reserve(state: State) -> np.ndarray:
     """The reserved rows in key order, so that any first few are a simple random sample."""
-    rows = _set_aside(state)
-    return rows[~np.isin(rows, list(state.imported))] if state.imported else rows
+    return _set_aside(state)[0]
+
+
+def withheld(state: State) -> np.ndarray:
+    """Rows that no scored model trains on: the reserve, and imported rows of its groups."""
+    return _set_aside(state)[1]
 
 
 def audits_due(state: State, k: int) -> int:
-    """How many of the next `k` asks keep the audit at its share of all asks."""
-    asked = len(state.last_ask) - len(state.certifying - state.audited)
-    due = round(state.settings["audit"] * (asked + k)) - len(state.audited)
+    """How many of the next `k` asks keep the audit at its share of what people are asked."""
+    share = state.settings["audit"]
+    owed = share * (len(state.paced) + k) + min(share * len(state.judged), MOST_FOR_A_JUDGE)
     # A row whose turn has passed and that is open again holds up every estimate behind it.
-    reopened = len(state.audited - _closed(state)) if state.audited else 0
-    return min(max(due + reopened, 0), k)
+    reopened = sum(map(_openness(state), state.audited))
+    return min(max(round(owed) - len(state.audited) + reopened, 0), k)
 
 
-def _closed(state: State) -> set[int]:
-    """Rows that the audit must not ask for. One that only a judge has answered is still open."""
-    return {*(state.standing.keys() - state.judged), *state.pending()}
+def _openness(state: State) -> Callable[[int], bool]:
+    """Whether the audit may ask for a row. One that only a judge has answered is still open."""
+    held = set(state.pending())
+    return lambda row: state.needs_a_person(row) and row not in held
 
 
 def next_audits(state: State, wanted: int) -> list[Ask]:
     """The next `wanted` open rows, with any volunteered answers whose turn comes on the way."""
-    asks, taken = [], _closed(state)
-    for order, row in enumerate(reserve(state).tolist() if wanted else []):
-        if row not in taken or row not in state.audited:
-            if row not in taken and (wanted := wanted - 1) < 0:
+    asks, is_open = [], _openness(state)
+    for order, row in enumerate(map(int, reserve(state)) if wanted else []):
+        if is_open(row) or row not in state.audited:
+            if is_open(row) and (wanted := wanted - 1) < 0:
                 break
             share = state.settings["audit"]
             asks.append(Ask(row, "audit", "audit", probability=share, draw_order=order))
@@ -69,5 +80,9 @@ def next_audits(state: State, wanted: int) -> list[Ask]:
 
 def still_open(state: State, asks: list[Ask]) -> list[Ask]:
     """Those of some asks whose rows can still be handed out."""
-    taken, closed = state.taken(), _closed(state)
-    return [ask for ask in asks if ask.row not in (closed if ask.purpose == "audit" else taken)]
+    is_open = _openness(state)
+    return [
+        ask
+        for ask in asks
+        if is_open(ask.row) and (ask.purpose == "audit" or ask.row not in state.judged)
+    ]

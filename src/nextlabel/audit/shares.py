@@ -17,6 +17,7 @@ from nextlabel.statistics.shifts import shift_at
 from nextlabel.statistics.strata import mid_p, stratified_share
 
 CENSUS = "census"
+Said = Mapping[int, int | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,10 @@ def _valued(share: Interval, value: float) -> Interval:
 def file_shares(state: State, sample: Sample, fit: Fit | None) -> tuple[list[Interval], str | None]:
     """The shares with imported labels counted in, and whose guesses narrowed them."""
     keys, described = list(state.classes.names), described_rows(state, sample.end)
-    guessers = [*_model(state, sample, fit, len(described)), *_judge(state, sample, fit, described)]
+    guessers = [
+        *_model(state, sample, fit, len(described)),
+        *_judges(state, sample, fit, described),
+    ]
     shares, by = min(
         [(sample_shares(sample, keys, guesses), guesses.by) for guesses in guessers],
         key=lambda option: sum(share.high - share.low for share in option[0]),
@@ -120,13 +124,13 @@ def _model(state: State, sample: Sample, fit: Fit | None, rows: int) -> Iterator
             yield _from_head(state, "model", order[:predicted], fit.predictions, len(sample), rows)
 
 
-def _leading(order: np.ndarray, guessed: Mapping[int, int]) -> int:
+def _leading(order: np.ndarray, guessed: Said) -> int:
     """How many of the first rows all have a guess."""
     return int(np.append(~np.isin(order, list(guessed)), True).argmax())
 
 
 def _from_head(
-    state: State, by: str, head: np.ndarray, guessed: Mapping[int, int], sampled: int, rows: int
+    state: State, by: str, head: np.ndarray, guessed: Said, sampled: int, rows: int
 ) -> Guesses:
     """From the first reserved rows, of which the sample is the start."""
     keys = classes_at(state, guessed, head)
@@ -134,25 +138,23 @@ def _from_head(
     return Guesses(by, keys[:sampled], Counter(keys.tolist()), rows, larger)
 
 
-def _judge(
+def _judges(
     state: State, sample: Sample, fit: Fit | None, described: np.ndarray
 ) -> Iterator[Guesses]:
-    """The judge's guesses count only where it read audited rows no more often than others."""
-    if not state.judged:
-        return
-    said = {row: key for row in state.standing if (key := state.judgement(row)) is not None}
+    """A judge's guesses count only where it read audited rows no more often than others."""
     order, rows = reserve(state), len(described)
     order = order[order < sample.end]
-    if np.isin(described, [*said, *state.judged]).all():
-        counts = Counter(classes_at(state, said, described).tolist())
-        yield Guesses("judge", classes_at(state, said, sample.rows), counts, rows)
-    elif (read := _leading(order, said)) > len(sample):
-        yield _from_head(state, "judge", order[:read], said, len(sample), rows)
-    elif fit and _read_alike(said, head := order[: _leading(order, fit.predictions)], sample):
-        yield _from_head(state, "judge", head, fit.predictions | said, len(sample), rows)
+    for said in state.judges.values():
+        if np.isin(described, list(said)).all():
+            counts = Counter(classes_at(state, said, described).tolist())
+            yield Guesses("judge", classes_at(state, said, sample.rows), counts, rows)
+        elif (read := _leading(order, said)) > len(sample):
+            yield _from_head(state, "judge", order[:read], said, len(sample), rows)
+        elif fit and _read_alike(said, head := order[: _leading(order, fit.predictions)], sample):
+            yield _from_head(state, "judge", head, {**fit.predictions, **said}, len(sample), rows)
 
 
-def _read_alike(said: Mapping[int, int], rows: np.ndarray, sample: Sample) -> bool:
+def _read_alike(said: Said, rows: np.ndarray, sample: Sample) -> bool:
     is_read = np.isin(rows, list(said))
     return (
         bool(is_read.any()) and shift_at(is_read.astype(float), np.isin(rows, sample.rows)) > 0.05

@@ -3,7 +3,7 @@
 from nextlabel.audit.baseline import AHEAD, BEHIND, LEVEL, Baseline
 from nextlabel.audit.certificate import DROPPED, LAPSED, RECALL, UNDECIDED, Certificate
 from nextlabel.audit.drift import ADDED, GUIDELINES, TIME, Shift
-from nextlabel.audit.estimate import JUDGE, MODEL, Estimate
+from nextlabel.audit.estimate import Estimate, is_own
 from nextlabel.errors import quoted
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
@@ -24,7 +24,7 @@ def class_table(estimate: Estimate) -> list[list[str]]:
     def cell(found: Interval | None) -> str:
         if found is None:
             return "not yet"
-        digits = int(found.high < 0.2)
+        digits = int(found.high - found.low < 0.1)
         low, high = (f"{100 * number:.{digits}f}" for number in (found.low, found.high))
         return f"{found.value:.{digits}%} ({low} to {high}), n={found.n:,}"
 
@@ -52,11 +52,11 @@ def of_classes(estimate: Estimate) -> str:
 
 def of_systems(estimate: Estimate) -> list[str]:
     def named(name: str) -> str:
-        return f"the {name}" if name in (MODEL, JUDGE) else quoted(name)
+        return f"the {name.replace(':', '', 1)}" if is_own(name) else quoted(name)
 
     return [
         f"Accuracy of {named(name)}: {percent(found)}, from "
-        f"{counted(found.n, 'audit row')}{' that it answered' * (name == JUDGE)}."
+        f"{counted(found.n, 'audit row')}{' that it answered' * is_own(name)}."
         for name, found in estimate.systems.items()
     ] + [
         f"Lead of {named(one.first)} over {named(one.second)}: {points(one.accuracy)}, on the same "

@@ -38,6 +38,10 @@ class State:
         """Rows that were drawn to certify."""
         self.judged: set[int] = set()
         """Rows that only a judge has answered."""
+        self.judges: dict[str | None, dict[int, int | None]] = {}
+        """The class that each judge gives each row that it read, whatever people say."""
+        self.paced: set[int] = set()
+        """The asked rows of which the audit is a share: not certify's, and not a judge's."""
         self.rechecked: dict[int, Voice | None] = {}
         """Who took a second look at a row. Theirs is its label until someone else answers."""
         self.groups = np.zeros(0, np.int64)
@@ -76,10 +80,9 @@ class State:
         """The class that people give a row. Nothing else can stand as the truth in a sample."""
         return self.labels[row] if self.sources.get(row) == "person" else None
 
-    def judgement(self, row: int) -> int | None:
-        """The class that a judge last gave a row, whatever people say."""
-        voices = reversed(self.standing.get(row, {}).items())
-        return next((key for (source, _), key in voices if source == "judge"), None)
+    def needs_a_person(self, row: int) -> bool:
+        """Whether a row has no answer, or only a judge's."""
+        return row not in self.standing or row in self.judged
 
     def awaits_second_look(self, row: int) -> bool:
         return row in self.requests and self.requests[row].purpose == "recheck"
@@ -111,6 +114,7 @@ class State:
             self.audited.add(row)
         elif purpose == "certify":
             self.certifying.add(row)
+        self._pace(row)
 
     def renewed(self, ask: int, row: int, lease_until: float) -> None:
         if self.last_ask[row] == ask and row in self.leases:
@@ -141,6 +145,10 @@ class State:
         voices.pop(voice, None)
         if kind != "retract":
             voices[voice] = value
+        if voice[0] == "judge":
+            self.judges.setdefault(voice[1], {})[row] = value
+            if kind == "retract":
+                del self.judges[voice[1]][row]
         self._settle(row)
 
     def class_changed(self, action: str, key: int, value: Any) -> None:
@@ -148,6 +156,10 @@ class State:
         if action in ("merge", "remove"):
             for row in list(self.standing):
                 self._settle(row)
+
+    def _pace(self, row: int) -> None:
+        is_aside = (row in self.judged or row in self.certifying) and row not in self.audited
+        (self.paced.discard if is_aside else self.paced.add)(row)
 
     def _has_last_word(self, row: int, voice: Voice | None) -> bool:
         voices = self.standing[row].items()
@@ -167,15 +179,17 @@ class State:
         self.skipped.discard(row)
         self.conflicts.discard(row)
         self.judged.discard(row)
-        if voices and all(source == "judge" for source, _ in voices):
+        if self.judges and voices and all(source == "judge" for source, _ in voices):
             self.judged.add(row)
+        if row in self.last_ask:
+            self._pace(row)
         if said:
             source = self.sources[row] = min(said, key=SOURCES_BY_RANK.index)
             keys = said[source]
             if row in self.rechecked and self._has_last_word(row, self.rechecked[row]):
                 keys = keys[-1:]
             self.labels[row] = keys[0] if len(keys) == 1 else self.classes.merge_answers(keys)
-            if len(set(keys)) > 1:
+            if len(set(keys)) > 1 and source != "judge":
                 self.conflicts.add(row)
             return
         self.labels.pop(row, None)

@@ -27,7 +27,7 @@ def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: floa
     release_if_done(fitter)
     with ledger.writing() as state:
         ledger.add_asks(waiting := waiting_asks(state, k), who, lease)
-    leased = [entry.row for entry in waiting]
+        leased = [entry.row for entry in waiting if state.awaits_answer(entry)]
     if len(leased) < k and only_waiting(ledger.state):
         note("The other rows are pending, or have certified labels. `certify --drop` frees them.")
         return leased

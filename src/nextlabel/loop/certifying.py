@@ -15,7 +15,7 @@ from nextlabel.audit.certificate import (
     open_attempt,
     shown_attempt,
 )
-from nextlabel.audit.sample import FEWEST_ANSWERS, resolved_run
+from nextlabel.audit.sample import FEWEST_ANSWERS, classes_at, resolved_run
 from nextlabel.audit.scoring import accuracy
 from nextlabel.audit.wording import claim
 from nextlabel.errors import NextlabelError, quoted
@@ -181,10 +181,10 @@ def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, In
             raise NextlabelError("Rows were added meanwhile. Try again.")
         sample, sources = resolved_run(state), state.sources
         judged = {row: state.labels[row] for row in sources if sources[row] == "judge"}
-        judged |= {
-            row: key for row in sample.rows.tolist() if (key := state.judgement(row)) is not None
-        }
         labelled = [row for row in sources if sources[row] != "judge"]
+        if 2 * len(judged) > state.rows - len(labelled):  # so rate the judge, and not the model
+            said = classes_at(state, max(state.judges.values(), key=len), sample.rows)
+            judged |= dict(zip(sample.rows[said >= 0].tolist(), said[said >= 0], strict=True))
     rows = list(judged)
     frozen["key"][rows], frozen["by_judge"][rows], confidence[rows] = (
         list(judged.values()),

@@ -13,11 +13,11 @@ def release_if_done(fitter: Fitter) -> None:
     ledger = fitter.store.ledger
 
     def is_done(state: State) -> bool:
+        if state.judged:
+            return False  # a judge's word finishes no row, and only the audit can measure it
         held_out = reserve(state)
         if not len(held_out) or len(state.standing) + len(held_out) < state.rows:
             return False
-        if state.judged and not all(map(state.is_heard, held_out.tolist())):
-            return False  # the audit is the only measure of the judge
         outside = len(state.standing) - int(np.isin(held_out, list(state.standing)).sum())
         return outside + len(held_out) == state.rows and not state.pending()
 

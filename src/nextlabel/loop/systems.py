@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nextlabel.audit.estimate import JUDGE, MODEL, Systems
+from nextlabel.audit.estimate import Systems, is_own
 from nextlabel.audit.reserve import reserve
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.files.cells import as_text
@@ -26,7 +26,7 @@ def read_systems(store: Store, given: Any) -> Systems:
     state, found = store.ledger.state, {}
     rows = reserve(state)
     for name in given.columns if hasattr(given, "columns") else given:
-        if name in (MODEL, JUDGE):
+        if is_own(str(name)):
             raise NextlabelError(f"{quoted(name)} is the name of nextlabel's own. Choose another.")
         cells = as_text(cells_by_row(store.corpus, given[name], str(name))[rows]).to_list()
         keys = {cell: state.classes.find(cell) for cell in set(cells) if not is_blank(cell)}

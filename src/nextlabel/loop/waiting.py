@@ -1,23 +1,44 @@
 """Rows that are asked for ahead of any strategy's picks. Finding them needs only the ledger."""
 
 from collections.abc import Iterator
+from heapq import nsmallest
+from itertools import islice
+from math import inf
+
+import numpy as np
 
 from nextlabel.audit.certificate import left_to_people, open_attempt, shown_attempt
+from nextlabel.audit.reserve import audits_due, next_audits
 from nextlabel.ledger.attempts import Attempt
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
+from nextlabel.statistics.keys import uniform_keys
 
 
 def waiting_asks(state: State, k: int) -> list[Ask]:
-    """Up to `k` of them that nobody holds."""
-    held, asks = set(state.pending()), []
-    for ask in _waiting(state) if k else ():
-        if ask.row not in held:
-            held.add(ask.row)
-            asks.append(ask)
-            if len(asks) == k:
-                break
-    return asks
+    """Up to `k` of them that nobody holds: requests, and then what a certificate needs.
+
+    Requests do not crowd the audit out: it keeps its share among them. So there may be further
+    asks, for which `State.awaits_answer` is false, of audit rows answered before their turn.
+    """
+    held = set(state.pending())
+    free = (ask for row, ask in state.requests.items() if row not in held)
+    requests = nsmallest(k, free, key=lambda ask: -inf if ask.score is None else -ask.score)
+    due = (
+        audits_due(state, new)
+        if (new := sum(ask.row not in state.paced for ask in requests))
+        else 0
+    )
+    audits = next_audits(state, due)
+    turns = {ask.row for ask in audits}
+    asks = [ask for ask in audits if state.awaits_answer(ask)]
+    asks += [ask for ask in requests if ask.row not in turns][: k - len(asks)]
+    if audits:
+        rows = np.array([ask.row for ask in asks])
+        asks = [asks[at] for at in uniform_keys(rows, state.settings["seed"], "mix").argsort()]
+    held.update(ask.row for ask in asks)
+    asks += islice((ask for ask in _certifying(state) if ask.row not in held), k - len(asks))
+    return asks + [ask for ask in audits if not state.awaits_answer(ask)]
 
 
 def only_waiting(state: State) -> bool:
@@ -34,10 +55,9 @@ def drawn_asks(state: State, attempt: Attempt) -> Iterator[Ask]:
             yield Ask(row, "certify", "certify", probability=chance, draw_order=order)
 
 
-def _waiting(state: State) -> Iterator[Ask]:
-    yield from state.requests.values()
+def _certifying(state: State) -> Iterator[Ask]:
     if attempt := open_attempt(state):
         yield from drawn_asks(state, attempt)
     elif (shown := shown_attempt(state)) and shown.above is not None:
         for row in left_to_people(state, shown):
-            yield Ask(int(row), "train", "uncertified")
+            yield Ask(row, "train", "uncertified")

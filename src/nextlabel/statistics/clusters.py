@@ -2,7 +2,7 @@
 
 import numpy as np
 
-PRIOR_GROUPS = 4
+PRIOR_GROUPS = 2
 
 
 def design_effect(values: np.ndarray, groups: np.ndarray | None) -> float:

@@ -26,12 +26,13 @@ def parts(estimator: Any) -> Iterator[Any]:
 
 def gives_numbers(estimator: Any) -> bool:
     """Whether it is a regressor, of scikit-learn's or of any other make."""
-    if hasattr(estimator, "__sklearn_tags__"):
-        from sklearn.base import is_regressor
+    if hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function"):
+        return False
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return hasattr(estimator, "predict")
+    from sklearn.base import is_regressor
 
-        return is_regressor(estimator)
-    has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-    return hasattr(estimator, "predict") and not has_scores
+    return is_regressor(estimator)
 
 
 class Fitted:

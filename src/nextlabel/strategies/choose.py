@@ -7,6 +7,7 @@ import numpy as np
 from nextlabel.batches.top import top
 from nextlabel.errors import NextlabelError
 from nextlabel.strategies.auto import auto
+from nextlabel.strategies.registry import NUMBER
 from nextlabel.strategies.round import Round
 from nextlabel.strategies.safeguards import with_calibration, without_outliers
 from nextlabel.strategies.strategy import AUTO, Strategy
@@ -43,7 +44,8 @@ def _by_strategy(strategy: Strategy, round_: Round, k: int) -> Batch:
         scorer, rule = strategy.scorer, strategy.rule.run
         scores = scorer.run(round_, strategy) if scorer else np.ones(len(round_), np.float32)
         if not np.isfinite(scores.sum()):
-            raise NextlabelError("The model's probabilities are not all finite numbers.")
+            outputs = "predictions" if round_.known.task == NUMBER else "probabilities"
+            raise NextlabelError(f"The model's {outputs} are not all finite numbers.")
         if strategy.density:
             scores = scores * round_.weights(strategy.density)
         if scorer and scorer.greedy and strategy.batch == "top":

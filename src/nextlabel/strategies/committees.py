@@ -64,7 +64,7 @@ def bald(round_: Round, options: Any) -> np.ndarray:
 
 @register(SCORES, "committee-variance", COMMITTEE, cost=COST, tasks=ANY_TASK)
 def committee_variance(round_: Round, options: Any) -> np.ndarray:
-    """The variance of the members' probabilities, or of their numbers."""
+    """The variance of the members' probabilities."""
     return votes(round_, options).map(committee.variance)
 
 

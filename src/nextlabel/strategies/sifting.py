@@ -18,7 +18,7 @@ from nextlabel.pools.containers import Rows, joined, take
 from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.pools.lazy import LazyRows
 from nextlabel.pools.pool import Pool
-from nextlabel.strategies.registry import FEATURES, Sieve
+from nextlabel.strategies.registry import FEATURES, NUMBER, Sieve
 from nextlabel.strategies.round import Knowledge, Round
 from nextlabel.strategies.strategy import AUTO, Strategy
 
@@ -50,7 +50,8 @@ def scores_of(strategy: Strategy, round_: Round) -> np.ndarray:
     scorer = strategy.scorer
     scores = scorer.run(round_, strategy) if scorer else np.ones(len(round_), np.float32)
     if not np.isfinite(scores.sum()):
-        raise NextlabelError("The model's probabilities are not all finite numbers.")
+        outputs = "predictions" if round_.known.task == NUMBER else "probabilities"
+        raise NextlabelError(f"The model's {outputs} are not all finite numbers.")
     return scores
 
 

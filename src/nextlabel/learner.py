@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.audit.estimate import Estimate, estimate_from_audit
 from nextlabel.audit.figures import Figures
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.features.corpus import Corpus
@@ -19,29 +18,29 @@ from nextlabel.ledger.answers import Told, record_answers, retract
 from nextlabel.ledger.records import Answer
 from nextlabel.ledger.status import Status, status
 from nextlabel.loop import asking
-from nextlabel.loop.fitting import NO_MODEL, Fitter, Snapshot, likeliest
+from nextlabel.loop.comparing import PairFitter
+from nextlabel.loop.fitters import checked_model, fitter_for
 from nextlabel.loop.oracle import Machine, consult
-from nextlabel.loop.release import release_if_done
-from nextlabel.loop.review import take_census
+from nextlabel.loop.predicting import Predicting
 from nextlabel.loop.reviewing import Reviewing
-from nextlabel.loop.systems import read_systems
-from nextlabel.loop.testing import estimate_from_test
-from nextlabel.models.accept import as_estimator
 from nextlabel.models.training import reads_text
-from nextlabel.notes import counted, note
+from nextlabel.notes import counted
 from nextlabel.pools.containers import Rows, take
 from nextlabel.pools.ids import as_list, in_order
 from nextlabel.report.project import write_report
 from nextlabel.store.groups import grouping, record_groups
+from nextlabel.store.pairs import item_positions
 from nextlabel.store.pools import create_or_resume
 from nextlabel.store.store import Store
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
-from nextlabel.tasks.classes import SKIP, name_array
+from nextlabel.tasks.classes import SKIP
+from nextlabel.tasks.kinds import CLASSES, PREFERENCE, task_settings
+from nextlabel.tasks.preferences import Outcomes
 
 LEASE_SECONDS = 7 * 24 * 3600
 
 
-class Learner(Reviewing):
+class Learner(Predicting, Reviewing):
     """Picks rows to label from a pool, keeps the answers, and fits a model when one is needed.
 
     `pool` is an array, a sparse matrix, a DataFrame or a list of texts. Without `classes`, any
@@ -51,6 +50,10 @@ class Learner(Reviewing):
     is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
     `group`, a column's name or a value for each row, keeps related rows on one side of the audit.
+
+    With `task="number"` an answer is a number, within `scale` if that is given. With
+    `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
+    Pairs are those in `pairs`, or else any two rows of one `group`.
 
     >>> x = np.linspace(-1, 1, 200)[:, None]
     >>> learner = Learner(x, classes=["low", "high"])
@@ -68,7 +71,9 @@ class Learner(Reviewing):
         model: Any = None,
         strategy: "StrategyLike | None" = None,
         find: Any = None,
-        task: str = "classes",
+        task: str = CLASSES,
+        scale: tuple[float, float] | None = None,
+        pairs: Any = None,
         features: Any = None,
         encoder: str | None = None,
         use: Sequence[Any] = (),
@@ -78,28 +83,33 @@ class Learner(Reviewing):
         seed: int | None = None,
         path: str | PathLike[str] | None = None,
     ) -> None:
-        if task != "classes":
-            raise NextlabelError(f'The only task is "classes": got {quoted(task)}.')
-        model = as_estimator(model, to_refit=True)
+        settings = task_settings(task, scale, has_classes=classes is not None or find is not None)
+        if pairs is not None and task != PREFERENCE:
+            raise NextlabelError('pairs go with task="preference".')
         self._strategy = None if strategy is None else Strategy.of(strategy)
         if isinstance(pool, Store):
             self.store = pool
         else:
             if find is not None and audit:
                 raise NextlabelError("Screening has no audit, which would hide what it looks for.")
-            names = _class_names(classes, find)
+            names, model = _class_names(classes, find), checked_model(model, task)
             if encoder is None and reads_text(model):
                 encoder = "none"  # the pipeline reads the text itself: spare the download
             corpus = Corpus.of(pool, features, encoder=encoder, classes=names or ())
             corpus.choose_columns(as_list(use), as_list(ignore))
             groups = grouping(corpus, group)
+            pairs = None if pairs is None else item_positions(corpus.ids, pairs)
             if path is None:
-                self.store = Store.in_memory(corpus, names, audit or 0.0, seed or 0)
+                self.store = Store.in_memory(corpus, names, audit or 0.0, seed or 0, **settings)
                 if groups is not None:
                     record_groups(self.store.ledger, groups)
+                if pairs is not None:
+                    self.store.give_pairs(pairs)
             else:
-                self.store = create_or_resume(Path(path), corpus, names, audit, seed, groups)
-        self.ledger, self.fitter = self.store.ledger, Fitter(self.store, model)
+                self.store = create_or_resume(
+                    Path(path), corpus, names, audit, seed, groups, pairs, settings
+                )
+        self.ledger, self.fitter = self.store.ledger, fitter_for(self.store, model)
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
@@ -130,15 +140,16 @@ class Learner(Reviewing):
         return self._ids(asking.ask(self.fitter, self.strategy, whole_number("k", k), who, lease))
 
     def rows(self, ids: Any) -> Rows:
-        """Those rows, in the pool's own type."""
-        return take(self.store.corpus.rows, self._positions(ids))
+        """Those rows, in the pool's own type. Of pairs, their first items and their second."""
+        if self._compares and np.ndim(ids := as_list(ids)) == 2:
+            return tuple(map(self.rows, np.array(ids, object).T))
+        return take(self.store.corpus.rows, self.store.corpus.ids.positions(ids))
 
     def search(self, words: str, k: int = 20) -> np.ndarray:
         """The ids of up to `k` unlabelled rows that hold all of the words."""
         found = search(self.store.corpus.rows, words)
-        return self._ids(
-            found[~np.isin(found, list(self.ledger.state.labels))][: whole_number("k", k)]
-        )
+        labelled = [] if self._compares else list(self.ledger.state.labels)
+        return self.store.corpus.ids.at(found[~np.isin(found, labelled)][: whole_number("k", k)])
 
     def tell(
         self,
@@ -157,13 +168,18 @@ class Learner(Reviewing):
         if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
             ids, labels = ids.keys(), [label for _, label in ids.items()]
         ids = as_list(ids)
-        labels = in_order(labels, ids, pool_has_index=self.store.corpus.ids.are_given)
+        labels = in_order(labels, ids, pool_has_index=self.store.questions.are_given)
         if len(ids) != len(labels):
             raise NextlabelError(
                 f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}."
             )
         like = Answer(0, "label", None, who=who, note=note, key=key)
         rows = self._positions(ids).tolist()
+        if isinstance(outcomes := self.ledger.state.task, Outcomes):
+            turns = zip(labels, self.store.pairs.are_swapped(ids), strict=True)
+            labels = [
+                outcomes.swapped(label) if is_swapped else label for label, is_swapped in turns
+            ]
         return record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
@@ -201,51 +217,6 @@ class Learner(Reviewing):
             consult(self.store, ids, oracle, Answer(0, "label", None, who=who))
         return spent
 
-    def predict(self, rows: Any = None) -> np.ndarray:
-        """The model's class for each of `rows`, or for the whole pool."""
-        snapshot, corpus = self._predicting(rows)
-        if snapshot.trained is None:
-            note("No model is in use yet: every label so far has the same class.")
-            return name_array(snapshot.names)[np.full(len(corpus), snapshot.y[0])]
-        return name_array(snapshot.names)[likeliest(snapshot.trained, corpus)[0]]
-
-    def predict_proba(self, rows: Any = None) -> np.ndarray:
-        """Probabilities, with a column for each of `classes`, in that order."""
-        snapshot, corpus = self._predicting(rows)
-        if snapshot.trained is None:
-            note("No model is in use yet: every label so far has the same class.")
-            return np.eye(len(snapshot.names))[np.full(len(corpus), snapshot.y[0])]
-        if not snapshot.trained.model.gives_probabilities:
-            raise NextlabelError(
-                "This model gives decision scores, which are not probabilities. "
-                "Wrap it in scikit-learn's CalibratedClassifierCV to get some."
-            )
-        if not len(corpus):
-            return np.zeros((0, len(snapshot.names)))
-        return snapshot.trained.proba(corpus).map(np.asarray)
-
-    @property
-    def model(self) -> Any:
-        """The fitted model, as a scikit-learn estimator that takes rows like the pool's."""
-        snapshot = self.fitter.current()
-        if snapshot.trained is None:
-            raise NextlabelError(snapshot.failure or NO_MODEL)
-        return snapshot.trained.standalone(snapshot.corpus)
-
-    def estimate(self, test: tuple[Any, Any] | None = None, *, systems: Any = None) -> Estimate:
-        """Accuracy and each class's figures, with 95% intervals, from the audit or a random `(X, y)`.
-
-        The audit also scores `systems`: names of columns, or `{"name": a prediction for each row}`.
-        """
-        if test is not None:
-            if systems is not None:
-                raise NextlabelError("Other systems are scored on the audit, not on test rows.")
-            return estimate_from_test(self._predicting(None)[0], self.ledger.state.classes, test)
-        snapshot = self.fitter.current(fit=bool(self.ledger.state.settings["audit"]))
-        take_census(self.ledger, snapshot)
-        with self.ledger.reading() as state:
-            return estimate_from_audit(state, snapshot.record, read_systems(self.store, systems))
-
     def report(self, path: str | PathLike[str], *, systems: Any = None) -> Figures:
         """Write the figures, with plots, as one HTML file that needs nothing else."""
         check_writable(path := Path(path), (".html", ".htm"))
@@ -265,8 +236,8 @@ class Learner(Reviewing):
     def labels(self) -> dict[Any, Any]:
         """The label that now stands, by id."""
         with self.ledger.reading() as state:
-            names = [state.classes.names[key] for key in state.labels.values()]
-            return dict(zip(self._ids(state.labels).tolist(), names, strict=True))
+            names = list(map(state.task.name_of, state.labels.values()))
+            return dict(zip(self._keys(state.labels), names, strict=True))
 
     @property
     def pending(self) -> np.ndarray:
@@ -287,15 +258,15 @@ class Learner(Reviewing):
         """For each row on which people differ, who says what."""
         with self.ledger.reading() as state:
             rows = sorted(state.conflicts)
-            return dict(zip(self._ids(rows).tolist(), map(state.opinions, rows), strict=True))
+            return dict(zip(self._keys(rows), map(state.opinions, rows), strict=True))
 
     @property
     def history(self) -> list[dict[str, Any]]:
         """Every answer ever given, oldest first, with who gave it and which strategy asked."""
         with self.ledger.reading() as state:
             answers = self.ledger.history()
-            ids = self._ids([answer.pop("row") for answer in answers]).tolist()
-            labels = [state.classes.name_of(answer.pop("value")) for answer in answers]
+            ids = self._keys([answer.pop("row") for answer in answers])
+            labels = [state.task.name_of(answer.pop("value")) for answer in answers]
         return [
             {"id": i, "label": label, **rest}
             for i, label, rest in zip(ids, labels, answers, strict=True)
@@ -320,17 +291,18 @@ class Learner(Reviewing):
         class_changes.remove_classes(self.ledger, _each(names), unlabel=unlabel)
 
     def _ids(self, positions: Iterable[int]) -> np.ndarray:
-        return self.store.corpus.ids.at(positions)
+        return self.store.questions.at(positions)
+
+    def _keys(self, positions: Iterable[int]) -> list[Any]:
+        ids = self._ids(positions).tolist()
+        return list(map(tuple, ids)) if self._compares else ids
+
+    @property
+    def _compares(self) -> bool:
+        return isinstance(self.fitter, PairFitter)
 
     def _positions(self, ids: Any) -> np.ndarray:
-        return self.store.corpus.ids.positions(ids)
-
-    def _predicting(self, rows: Any) -> tuple[Snapshot, Corpus]:
-        release_if_done(self.fitter)
-        snapshot = self.fitter.current()
-        if snapshot.failure or not len(snapshot.y):
-            raise NextlabelError(snapshot.failure or NO_MODEL)
-        return snapshot, snapshot.corpus if rows is None else snapshot.corpus.like(rows)
+        return self.store.questions.positions(ids)
 
 
 def _each(names: Sequence[Any]) -> list[Any]:

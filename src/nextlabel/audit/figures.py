@@ -25,6 +25,7 @@ from nextlabel.audit.estimate import (
     estimate_from_audit,
     scored_sample,
 )
+from nextlabel.audit.other_kinds import other_estimate
 from nextlabel.audit.sample import classes_at
 from nextlabel.errors import quoted
 from nextlabel.ledger.ledger import Ledger
@@ -33,6 +34,7 @@ from nextlabel.ledger.state import State
 from nextlabel.notes import counted
 from nextlabel.statistics.intervals import Interval
 from nextlabel.statistics.sequential import OPEN
+from nextlabel.tasks.kinds import CLASSES
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Figures:
         found = asdict(self)
         if self.baseline:
             found["baseline"]["verdict"] = self.baseline.verdict
-        has_classes = self.estimate and self.estimate.classes
+        has_classes = isinstance(self.estimate, Estimate) and self.estimate.classes
         found["class_table"] = (
             wording.class_table(self.estimate) if self.estimate and has_classes else []
         )
@@ -83,6 +85,8 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
     with ledger.reading() as state:
         fit = ledger.last_fit()
         found = Figures(cost(ledger), Advice(GO_ON, "There is no estimate to judge by."))
+        if state.kind != CLASSES:
+            return _without_classes(found, state, fit)
         try:
             found.estimate = estimate_from_audit(state, fit, systems)
         except NoEstimate as reason:
@@ -104,6 +108,17 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
         found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
         found.doubts = sum(d.chance < GRAVE and d.row not in state.requests for d in doubted(state))
         found.sentences = _sentences(found, state, fit, ledger.last_answer)
+    return found
+
+
+def _without_classes(found: Figures, state: State, fit: Fit | None) -> Figures:
+    try:
+        estimate: Any = other_estimate(state, fit)
+        found.estimate, found.sentences["accuracy"] = estimate, estimate.sentences()
+    except NoEstimate as reason:
+        found.no_estimate, found.answers_needed = str(reason), reason.needed
+        found.sentences["accuracy"] = [f"How good the model is: unknown. {reason}"]
+    found.advice = Advice(GO_ON, "Advice is given only for classes.")
     return found
 
 

@@ -8,6 +8,10 @@ import numpy as np
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.statistics.keys import uniform_keys
+from nextlabel.tasks.kinds import PREFERENCE
+
+AUDIT_PAIRS = "audit_pairs"
+"""The setting that holds random pairs of reserved items, where questions are pairs."""
 
 MOST_FOR_A_JUDGE = 100
 """A judge's labels are owed their share of audit rows too, up to this many."""
@@ -53,6 +57,8 @@ def withheld(state: State) -> np.ndarray:
 
 def closed_rows(state: State) -> np.ndarray:
     """The rows that no strategy may pick, in order."""
+    if state.kind == PREFERENCE:
+        return np.union1d(np.fromiter(state.taken(), np.int64), reserve(state))
     is_closed = np.zeros(state.rows, bool)
     is_closed[list(state.taken())] = is_closed[reserve(state)] = True
     return np.flatnonzero(is_closed)

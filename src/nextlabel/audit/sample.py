@@ -9,6 +9,7 @@ from nextlabel.audit.reserve import reserve
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
+from nextlabel.tasks.kinds import NUMBER
 
 FEWEST_ANSWERS = 10
 FEWEST_GROUPS = 8
@@ -29,7 +30,7 @@ class NoEstimate(NextlabelError):
 class Sample:
     rows: np.ndarray
     truth: np.ndarray
-    """Each row's class key, or UNKNOWN."""
+    """Each row's class key, or UNKNOWN. A number is only marked as known."""
     groups: np.ndarray | None = None
     end: int = 0
     """The rows from here on were added later, and are not sampled yet."""
@@ -66,7 +67,8 @@ def resolved_run(state: State, predicted: Container[int] | None = None) -> Sampl
 
 
 def sample_of(state: State, rows: np.ndarray, end: int) -> Sample:
-    truth = [UNKNOWN if (key := state.truth(row)) is None else key for row in rows.tolist()]
+    said = map(state.truth, rows.tolist())
+    truth = [UNKNOWN if key is None else 0 if state.kind == NUMBER else key for key in said]
     groups = state.groups[rows] if len(state.groups) else None
     return Sample(rows, np.array(truth, np.int64), groups, end)
 
@@ -87,7 +89,7 @@ def described_rows(state: State, end: int) -> np.ndarray:
     return np.flatnonzero(is_described)
 
 
-def enough_answers(state: State) -> Sample:
+def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
     """The resolved run, or else the reason why it gives no figures."""
     if state.sought is not None:
         raise NoEstimate("A screening project has no audit, which would hide what it looks for.")
@@ -98,12 +100,12 @@ def enough_answers(state: State) -> Sample:
         )
     if state.released_rows == state.rows > 0:
         raise NoEstimate("The reserve was released with too few audit answers for an estimate.")
-    if len(order := reserve(state)) < FEWEST_ANSWERS:
+    if len(order := reserve(state)) < fewest:
         raise NoEstimate(
             f"There are too few unlabelled rows for an audit: {len(order)} are reserved."
         )
     sample = resolved_run(state)
-    short = FEWEST_ANSWERS - int(sample.known.sum())
+    short = fewest - int(sample.known.sum())
     if len(state.groups):
         firsts = np.sort(np.unique(state.groups[order], return_index=True)[1])
         if len(firsts) < FEWEST_GROUPS:

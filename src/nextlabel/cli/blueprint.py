@@ -43,10 +43,12 @@ def _blueprint(
     audit: Annotated[
         float, Option(help="The share of rows and asks set aside to measure accuracy.")
     ] = 0.15,
-    group: Annotated[
-        str | None,
-        Option(metavar="COL", help="Keep rows that share this cell on one side of the audit."),
+    group: options.Group = None,
+    task: options.Task = None,
+    scale: Annotated[
+        str | None, Option(metavar="LOW,HIGH", help="Answers are numbers in this range.")
     ] = None,
+    pair: options.Pair = None,
     seed: options.Seed = 0,
     dates: options.Dates = None,
     header_row: options.HeaderRow = None,
@@ -69,6 +71,9 @@ def _blueprint(
         find=find,
         audit=audit,
         seed=seed,
+        task=task or ("preference" if pair else "number" if scale else "classes"),
+        scale=scale,
+        pair=pair or (),
     )
 
 

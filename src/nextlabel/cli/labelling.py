@@ -12,6 +12,7 @@ from nextlabel.notes import counted, detail, note
 
 if TYPE_CHECKING:
     from nextlabel.learner import Learner
+    from nextlabel.project.exporting import Output
 
 
 def _open_to_write(
@@ -47,6 +48,7 @@ def ask(
     days: Annotated[float, Option(help="Unanswered rows return to the pool after this long.")] = 7,
     exact: options.Exact = False,
     force: options.Force = False,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Write a sheet of the rows most worth labelling."""
     from nextlabel.project.sheets import write_sheet
@@ -58,6 +60,8 @@ def ask(
     if not reissues:
         ids: Any = learner.ask(k, who=who, lease=days * 86_400)
     elif search is not None:
+        if learner.ledger.state.kind == "preference":
+            raise NextlabelError("--search finds rows, and this project asks about pairs.")
         ids = learner.search(search, k)
     else:
         ids = (
@@ -121,18 +125,24 @@ def tell(
 def export(
     project: options.Project,
     output: options.Output = None,
+    no_guesses: Annotated[
+        bool, Option("--no-guesses", help="Leave the model's labels out, and fit nothing.")
+    ] = False,
+    ranking: Annotated[
+        bool, Option("--ranking", help="Of preferences: the items with their scores and ranks.")
+    ] = False,
     exact: options.Exact = False,
     force: options.Force = False,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
-    from nextlabel.files.write import write_table
-    from nextlabel.project.exporting import export_frame
+    from nextlabel.files.write import check_holds
+    from nextlabel.project import exporting
 
-    frame = export_frame(_open_to_write(project, output, force))
-    write_table(frame, output, exact=exact)
-    sources = frame["nl_source"].fill_null("no label").value_counts(sort=True).iter_rows()
-    counts = ", ".join(f"{source} {number:,}" for source, number in sources)
-    detail(f"Wrote {counted(len(frame), 'row')} to {output or 'standard output'} ({counts}).")
+    learner = _open_to_write(project, output, force)
+    check_holds(output, learner.ledger.state.rows)
+    found = exporting.export(learner.fitter, guesses=not no_guesses, ranking=ranking)
+    _write(found, output, exact)
 
 
 def predict(
@@ -142,18 +152,24 @@ def predict(
     features: options.FeatureFile = None,
     exact: options.Exact = False,
     force: options.Force = False,
+    scheduler: options.Scheduler = None,
     header_row: options.HeaderRow = None,
     sep: options.Separator = None,
     encoding: options.Encoding = None,
     sheet: options.Worksheet = None,
 ) -> None:
     """Label another file's rows with the model, without adding them."""
-    from nextlabel.files.write import write_table
-    from nextlabel.project.exporting import predict_frame
+    from nextlabel.project import exporting
 
-    learner = _open_to_write(project, output, force)
-    frame = predict_frame(
-        learner, file, options.reading(header_row, sep, encoding, sheet), features
-    )
-    write_table(frame, output, exact=exact)
-    detail(f"Wrote {counted(len(frame), 'row')} to {output or 'standard output'}.")
+    fitter = _open_to_write(project, output, force).fitter
+    reading = options.reading(header_row, sep, encoding, sheet)
+    _write(exporting.predict(fitter, file, reading, features), output, exact)
+
+
+def _write(found: "Output", output: Path | None, exact: bool) -> None:
+    from nextlabel.files.write import check_holds, write_table
+
+    check_holds(output, total := found.sources.total())
+    write_table(found.frames, output, exact=exact)
+    counts = ", ".join(f"{source or 'no label'} {n:,}" for source, n in found.sources.most_common())
+    detail(f"Wrote {counted(total, 'row')} to {output or 'standard output'} ({counts or 'none'}).")

@@ -42,6 +42,20 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", callback=_connect, help="A Dask scheduler, for a large project."),
 ]
+Task = Annotated[
+    Literal["classes", "number", "preference"] | None,
+    Option(help="The kind of answer. Default: classes, unless --scale or --pair says otherwise."),
+]
+Pair = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Each row is a pair, of these two columns' items.")
+]
+Group = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="Rows that share this cell stay on one side of the audit; items are compared only so.",
+    ),
+]
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 

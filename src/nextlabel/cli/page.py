@@ -44,7 +44,9 @@ def label(
     site.check()
     if store := resumed(blueprint):
         site.folder = store.folder or site.folder
-    elif blueprint.classes or blueprint.wishes.label or blueprint.find:
+    elif (
+        blueprint.classes or blueprint.wishes.label or blueprint.find or blueprint.task != "classes"
+    ):
         store = create_project(blueprint, blueprint.read(), fetch=False)
     else:
         site.unmade = blueprint, blueprint.read()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @taking_blueprint
-def init(blueprint: "Blueprint") -> None:
+def init(blueprint: "Blueprint", scheduler: options.Scheduler = None) -> None:
     """Make a project from a file of rows."""
     from nextlabel.ledger.status import status
     from nextlabel.project.create import create_project
@@ -24,6 +24,7 @@ def init(blueprint: "Blueprint") -> None:
     _ = store.corpus.features
     now = status(store.ledger)
     rows, known = counted(now.rows, "row"), counted(len(now.classes), "class")
+    known = known if now.task == "classes" else f"answers are {now.task}s"
     print(f"Made {folder}: {rows}, {now.labelled:,} labelled, {known}.")
     detail(f"Next: nextlabel ask {shlex.quote(str(folder))} -k 50 -o sheet.xlsx")
 

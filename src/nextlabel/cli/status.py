@@ -21,10 +21,9 @@ Systems = Annotated[
 
 def status(project: options.Project, as_json: options.Json = False, system: Systems = None) -> None:
     """Show what is labelled, how good the model is, and whether to go on."""
-    from nextlabel.audit.figures import figures
     from nextlabel.ledger.ledger import Ledger
     from nextlabel.ledger.status import status
-    from nextlabel.ledger.team import agreement
+    from nextlabel.project.overview import overview
 
     ledger, systems = Ledger(project), None
     if system:  # only this needs the rows
@@ -33,23 +32,23 @@ def status(project: options.Project, as_json: options.Json = False, system: Syst
 
         systems = read_systems(Store(ledger, project.absolute()), system)
     with ledger.reading():
-        now, found = status(ledger), figures(ledger, systems).to_json()
-    alpha = agreement(ledger)
+        now, found = status(ledger), overview(ledger, systems)
     if as_json:
-        print(json.dumps(asdict(now) | {"agreement": alpha and asdict(alpha)} | found, indent=1))
+        print(json.dumps(asdict(now) | found, indent=1))
         return
     print(_progress(now))
-    if alpha:
-        print(
-            f"Agreement: Krippendorff's alpha is {alpha.value:.2f} (95% interval {alpha.low:.2f} to "
-            f"{alpha.high:.2f}), on the {counted(alpha.n, 'row')} that several people labelled."
-        )
-    print(class_table(now))
+    if now.task == "classes":
+        print(class_table(now))
     for topic, lines in found["sentences"].items():
         for line in lines:
             print(line)
         if topic == "classes" and lines:
             print(_aligned(found["class_table"]))
+    if rated := [one for one in found["people"] if one["accuracy"] is not None]:
+        print("Each rater's accuracy, as estimated from agreeing with the others:")
+        print(
+            "\n".join(f"{one['accuracy']:>8.0%}  {_printable(one['name'])}" for one in rated[:30])
+        )
 
 
 def _printable(name: object) -> str:
@@ -67,8 +66,9 @@ def _aligned(table: list[list[str]]) -> str:
 
 def _progress(now: "Status") -> str:
     imported = f" ({now.imported:,} imported)" * bool(now.imported)
+    what = f"Pairs of {now.rows:,} items" if now.task == "preference" else counted(now.rows, "row")
     line = (
-        f"{counted(now.rows, 'row')}: {now.labelled:,} labelled{imported}, {now.pending:,} pending, "
+        f"{what}: {now.labelled:,} labelled{imported}, {now.pending:,} pending, "
         f"{now.skipped:,} skipped, {now.unasked:,} not yet asked."
     )
     conflicts = (

@@ -9,7 +9,8 @@ from nextlabel.ledger.classes import add_classes
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Answer
 from nextlabel.notes import counted, detail
-from nextlabel.tasks.classes import SKIP, Classes, is_blank, loose
+from nextlabel.tasks.classes import SKIP, is_blank, loose
+from nextlabel.tasks.kinds import Task
 
 Replays = Literal["origin", "teller", "anyone"]
 """Whose old answers a file may hold: only its own; as a copy of a sheet, any of its teller's; as an
@@ -56,7 +57,7 @@ def record_answers(
             add_classes(ledger, new)
             if new:
                 detail(f"Found {counted(len(new), 'new class')} in the answers.")
-        said = _parse(state.classes, rows, answers, given, place)
+        said = _parse(state.task, rows, answers, given, place)
         before = _told_before(ledger, like, replays) if replays else set()
         told, fresh = Told(blank=len(answers) - len(given)), []
         for row, key in said.items():
@@ -87,7 +88,7 @@ def record_answers(
 
 
 def _parse(
-    classes: Classes,
+    task: Task,
     rows: Sequence[int],
     answers: Sequence[Any],
     given: list[int],
@@ -97,7 +98,7 @@ def _parse(
     faults = []
     for at in given:
         try:
-            key = None if is_skip(answers[at]) else classes.parse(answers[at])
+            key = None if is_skip(answers[at]) else task.parse(answers[at])
             if said.setdefault(rows[at], key) != key:
                 raise NextlabelError("this row is given twice, with different answers.")
         except NextlabelError as error:
@@ -111,18 +112,16 @@ def _parse(
 
 def _told_before(ledger: Ledger, like: Answer, replays: Replays) -> set[tuple[int, int | None]]:
     """Old answers that the file would only be repeating. It can always correct its own last word."""
-    current = ledger.state.classes.current
+    current = ledger.state.task.current
     from_here: dict[int, int | None] = {}
     latest_is_from_here: dict[int, bool] = {}
     ever = set()
-    for answer in ledger.history():
-        is_teller = (answer["source"], answer["who"]) == (like.source, like.who)
-        if is_teller or replays == "anyone":
-            row, key = answer["row"], None if answer["value"] is None else current(answer["value"])
-            ever.add((row, key))
-            latest_is_from_here[row] = answer["origin"] == like.origin
-            if latest_is_from_here[row]:
-                from_here[row] = key
+    for answer in ledger.answers_of(None if replays == "anyone" else like):
+        row, key = answer["row"], None if answer["value"] is None else current(answer["value"])
+        ever.add((row, key))
+        latest_is_from_here[row] = answer["origin"] == like.origin
+        if latest_is_from_here[row]:
+            from_here[row] = key
     copies = {pair for pair in ever if replays != "origin" and not latest_is_from_here[pair[0]]}
     return copies | set(from_here.items())
 

@@ -7,6 +7,7 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.notes import counted
 from nextlabel.tasks.classes import class_name, declared
+from nextlabel.tasks.kinds import require_classes
 
 
 def add_classes(ledger: Ledger, names: Sequence[Any]) -> None:
@@ -19,7 +20,8 @@ def add_classes(ledger: Ledger, names: Sequence[Any]) -> None:
 
 
 def add_distinct_classes(ledger: Ledger, names: Sequence[Any]) -> None:
-    with ledger.writing():
+    with ledger.writing() as state:
+        require_classes(state.kind, "Changing the classes")
         for name in names:
             _refuse_lookalike(ledger, name)
             add_classes(ledger, [name])
@@ -88,4 +90,5 @@ def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> No
 
 def _named(ledger: Ledger, name: Any) -> int:
     """By today's name only: an old one could stand for the class that it was merged into."""
+    require_classes(ledger.state.kind, "Changing the classes")
     return ledger.state.classes.parse(name, former=False)

@@ -98,7 +98,7 @@ class Ledger:
     def _catch_up(self) -> None:
         state = self._state
         for _, name, value in self._new("settings", "name, value"):
-            state.settings[name] = json.loads(value)
+            state.set(name, json.loads(value))
         for _, *arrival in self._new("arrivals", "total_rows, part, origin"):
             state.arrivals.append(Arrival(*arrival))
         for _, action, key, value in self._new("class_changes", "action, class, value"):
@@ -124,6 +124,7 @@ class Ledger:
             state.answered(number, row, ask, kind, _answer_value(value), (source, who))
             if origin == SETTLING:
                 state.settled.add(row)
+        state.weigh_panel()
         for _, total_rows, estimate in self._new("releases", "total_rows, estimate"):
             state.released_rows = total_rows
             state.frozen_estimate = json.loads(estimate) or state.frozen_estimate
@@ -244,6 +245,12 @@ class Ledger:
         predictions = dict(zip(audit["rows"], audit["classes"], strict=True))
         confidence = dict(zip(audit["rows"], audit.get("confidence", ()), strict=False))
         return Fit(number, last_answer, labels, json.loads(settings), predictions, confidence)
+
+    def answers_of(self, teller: Answer | None) -> list[dict[str, Any]]:
+        """Every answer with that one's source and who, or else anyone's, oldest first."""
+        query = "SELECT row, value, origin FROM answers WHERE ? OR (source = ? AND who IS ?) ORDER BY id"
+        found = self.query(query, teller is None, teller and teller.source, teller and teller.who)
+        return [{**one, "value": _answer_value(one["value"])} for one in found]
 
     def history(self) -> list[dict[str, Any]]:
         """Every answer ever given, oldest first, with the ask behind it."""

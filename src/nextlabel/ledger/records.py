@@ -33,8 +33,8 @@ class Fit(NamedTuple):
     last_answer: int
     labels: int
     settings: dict[str, Any]
-    predictions: dict[int, int]
-    """The class predicted for each of the reserve's first rows."""
+    predictions: dict[int, Any]
+    """The class or number predicted for each of the reserve's first rows."""
     confidence: dict[int, int]
     """Its probability in percent, where the fit recorded one."""
 

@@ -8,9 +8,14 @@ import numpy as np
 
 from nextlabel.ledger.attempts import Attempt
 from nextlabel.ledger.records import Arrival, Ask
+from nextlabel.statistics.raters import merge_votes
 from nextlabel.tasks.classes import Classes
+from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE, Task
+from nextlabel.tasks.numbers import Numbers
+from nextlabel.tasks.preferences import Outcomes
 
 SOURCES_BY_RANK = ("person", "import", "judge")
+FEWEST_IN_PANEL, FEWEST_SHARED = 3, 10
 DRAWN = ("audit", "certify")
 Voice = tuple[str, str | None]
 """An answer's source and who gave it. Only a voice's latest answer on a row stands."""
@@ -20,15 +25,18 @@ class State:
     def __init__(self) -> None:
         self.settings: dict[str, Any] = {}
         self.arrivals: list[Arrival] = []
+        self.kind = CLASSES
         self.classes = Classes()
-        self.labels: dict[int, int] = {}
+        self.task: Task = self.classes
+        self.labels: dict[int, Any] = {}
+        """A class's key or a number, by question: a row's position, or the number of a pair."""
         self.sources: dict[int, str] = {}
         self.skipped: set[int] = set()
         self.conflicts: set[int] = set()
         self.settled: set[int] = set()
         self.people: set[str | None] = set()
         self.imported: set[int] = set()
-        self.standing: dict[int, dict[Voice, int | None]] = {}
+        self.standing: dict[int, dict[Voice, Any]] = {}
         """Each voice's class for a row, oldest first; None is a skip. The last row answered is last."""
         self.last_ask: dict[int, int] = {}
         self.holders: dict[int, str | None] = {}
@@ -55,11 +63,31 @@ class State:
         self.released_rows = 0
         self.frozen_estimate: dict[str, Any] | None = None
         self.leases: dict[int, float] = {}
+        self.reliability: dict[str | None, float] = {}
+        """Each person's estimated accuracy, once there is a panel."""
         self._requested_after: dict[int, int] = {}
+        self._shared: set[int] = set()
+        self._panel_is_stale = False
+
+    def set(self, name: str, value: Any) -> None:
+        self.settings[name] = value
+        if name == "task" and value == PREFERENCE:
+            self.task = self.classes = Outcomes()
+        self.kind = self.settings.get("task", CLASSES)
+        if self.kind == NUMBER:
+            self.task = Numbers(self.settings.get("scale"))
 
     @property
     def rows(self) -> int:
         return self.arrivals[-1].total_rows if self.arrivals else 0
+
+    @property
+    def questions(self) -> int:
+        """How many rows there are, or how many pairs that may be asked for."""
+        if self.kind != PREFERENCE:
+            return self.rows
+        sizes = np.bincount(self.groups) if len(self.groups) else np.array([self.rows])
+        return int(self.settings.get("given_pairs") or (sizes * (sizes - 1) // 2).sum())
 
     def pending(self) -> list[int]:
         """Rows asked for and not yet answered, whose lease still runs, in the order asked."""
@@ -78,7 +106,7 @@ class State:
         """Whether a person has labelled or skipped a row."""
         return any(source == "person" for source, _ in self.standing.get(row, ()))
 
-    def truth(self, row: int) -> int | None:
+    def truth(self, row: int) -> Any:
         """The class that people give a row. Nothing else can stand as the truth in a sample."""
         return self.labels[row] if self.sources.get(row) == "person" else None
 
@@ -101,7 +129,7 @@ class State:
     def opinions(self, row: int) -> dict[str | None, Any]:
         """Who gives a labelled row which class, among the answers of its best source."""
         return {
-            who: self.classes.names[key]
+            who: self.task.name_of(key)
             for (source, who), key in self.standing[row].items()
             if key is not None and source == self.sources[row]
         }
@@ -167,6 +195,27 @@ class State:
         is_aside = (row in self.judged or row in self.certifying) and row not in self.audited
         (self.paced.discard if is_aside else self.paced.add)(row)
 
+    def weigh_panel(self) -> None:
+        """Where three or more people share rows, settle their conflicts by each one's reliability."""
+        if not self._panel_is_stale or self.kind == NUMBER:
+            return
+        disputed = sorted(self.conflicts & self._shared)
+        for row in disputed:
+            self._settle(row)
+        self._panel_is_stale, self.reliability = False, {}
+        raters: dict[str | None, int] = {}
+        votes = [
+            (row, raters.setdefault(who, len(raters)), key)
+            for row in sorted(self._shared)
+            for (source, who), key in self.standing[row].items()
+            if source == "person" and key is not None
+        ]
+        if len(raters) >= FEWEST_IN_PANEL and len(self._shared) >= FEWEST_SHARED:
+            merged = merge_votes(*np.array(votes).T)
+            self.reliability = dict(zip(raters, merged.accuracy.tolist(), strict=True))
+            keys = merged.classes[merged.items.searchsorted(disputed)].tolist()
+            self.labels.update(zip(disputed, keys, strict=True))
+
     def _has_last_word(self, row: int, voice: Voice | None) -> bool:
         voices = self.standing[row].items()
         return [who for who, key in voices if who[0] == "person" and key is not None][-1:] == [
@@ -177,11 +226,14 @@ class State:
         voices = self.standing[row]
         said: dict[str, list[int]] = {}
         for voice, key in list(voices.items()):
-            if key is not None and (current := self.classes.current(key)) is None:
+            if key is not None and (current := self.task.current(key)) is None:
                 del voices[voice]
             elif key is not None and current is not None:
                 voices[voice] = current
                 said.setdefault(voice[0], []).append(current)
+        if len(said.get("person", ())) > 1 or row in self._shared:
+            self._panel_is_stale = True
+            (self._shared.add if len(said.get("person", ())) > 1 else self._shared.discard)(row)
         self.skipped.discard(row)
         self.conflicts.discard(row)
         self.judged.discard(row)
@@ -194,8 +246,8 @@ class State:
             keys = said[source]
             if row in self.rechecked and self._has_last_word(row, self.rechecked[row]):
                 keys = keys[-1:]
-            self.labels[row] = keys[0] if len(keys) == 1 else self.classes.merge_answers(keys)
-            if len(set(keys)) > 1 and source != "judge":
+            self.labels[row] = keys[0] if len(keys) == 1 else self.task.merge_answers(keys)
+            if len(keys) > 1 and self.task.differ(keys) and source != "judge":
                 self.conflicts.add(row)
             return
         self.labels.pop(row, None)

@@ -20,6 +20,8 @@ class Status:
     class_counts: list[int]
     """Labels in each class. They were chosen, so they are not the pool's shares."""
     finished: bool
+    task: str
+    """With "preference", `rows` counts the items and the other counts are of pairs."""
 
 
 def status(ledger: Ledger) -> Status:
@@ -32,9 +34,10 @@ def status(ledger: Ledger) -> Status:
             imported=sum(source == "import" for source in state.sources.values()),
             pending=pending,
             skipped=len(state.skipped),
-            unasked=state.rows - len(state.standing) - pending,
+            unasked=max(state.questions - len(state.standing) - pending, 0),
             conflicts=len(state.conflicts),
             classes=list(state.classes.names.values()),
             class_counts=[counts[key] for key in state.classes.names],
-            finished=labelled == state.rows,
+            finished=labelled >= state.questions,
+            task=state.kind,
         )

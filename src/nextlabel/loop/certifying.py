@@ -22,11 +22,12 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.ledger.attempts import FROZEN, Attempt
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.state import State
-from nextlabel.loop.fitting import NO_MODEL, Fitter, likeliest
+from nextlabel.loop.fitting import Fitter, likeliest
 from nextlabel.loop.release import release_if_done
 from nextlabel.notes import counted
 from nextlabel.statistics.intervals import Interval
 from nextlabel.statistics.keys import smallest, uniform_keys
+from nextlabel.tasks.kinds import require_classes
 
 MOST_DRAWN = 20_000
 
@@ -88,6 +89,7 @@ def _share(name: str, value: Any) -> float:
 def terms_of(
     state: State, accuracy: float | None, recall: float | None, above: float | None
 ) -> tuple[str, float, float | None]:
+    require_classes(state.kind, "A certificate")
     if (accuracy is None) == (recall is None):
         raise NextlabelError("Give either an accuracy or a recall to certify.")
     if accuracy is not None:
@@ -170,7 +172,7 @@ def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, In
     release_if_done(fitter)
     snapshot = fitter.current()
     if snapshot.trained is None:
-        raise NextlabelError(snapshot.failure or NO_MODEL)
+        raise NextlabelError(snapshot.failure or fitter.no_model)
     if above is not None and not snapshot.trained.model.gives_probabilities:
         raise NextlabelError("This model gives decision scores, which are no confidence.")
     frozen = np.zeros(len(snapshot.corpus), FROZEN)

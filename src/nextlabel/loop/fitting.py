@@ -1,6 +1,7 @@
 """Keep a model fitted on the labels that it may see, and record each fit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from nextlabel.audit.reserve import reserve, withheld
 from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.records import Fit
+from nextlabel.ledger.state import State
 from nextlabel.models.default.setup import default_model
 from nextlabel.models.training import TooFewLabels, Trained, as_targets, train
 from nextlabel.pools.pool import Pool
 from nextlabel.store.store import Store
+from nextlabel.tasks.classes import places_in
 
-NO_MODEL = "There is no model yet: it needs labels of two classes."
 AUDIT_LOOKAHEAD = 500
 """Reserved rows predicted beyond those asked so far, so that `status` can score later answers."""
 
@@ -29,16 +31,22 @@ class Snapshot:
     descriptions: list[str | None]
     rows: np.ndarray
     y: np.ndarray
-    """Each training row's class, as a place in `names`."""
+    """Each training row's class, as a place in `names`, or its number."""
     trained: Trained | None = None
     record: Fit | None = None
     failure: str | None = None
     """Why the user's model could not be fitted on so few labels."""
     unfitted: Any = None
     """The estimator of which the model is a fitted copy."""
+    preferences: Any = None
+    """The model, where `rows` are pairs."""
 
 
 class Fitter:
+    """For classes. Other kinds of answer replace the steps that differ."""
+
+    no_model = "There is no model yet: it needs labels of two classes."
+
     def __init__(self, store: Store, estimator: Any) -> None:
         self.store, self.estimator = store, estimator
         self.latest: Snapshot | None = None
@@ -53,31 +61,72 @@ class Fitter:
                 return self.latest
             keys, names = list(state.classes.names), list(state.classes.names.values())
             descriptions = [state.classes.descriptions.get(key) for key in keys]
-            held_out = reserve(state)
-            rows = np.setdiff1d(np.fromiter(state.labels, np.int64), withheld(state))
-            places = {key: at for at, key in enumerate(keys)}
-            y = np.array([places[state.labels[row]] for row in rows.tolist()], np.int64)
-            audited, seed = held_out[: len(state.audited) + AUDIT_LOOKAHEAD], state.settings["seed"]
-        unfitted = Snapshot(version, corpus, keys, names, descriptions, rows, y)
-        if not fit or len(np.unique(y)) < 2:
-            return unfitted
-        estimator = (
-            default_model(corpus, names, descriptions) if self.estimator is None else self.estimator
-        )
+            snapshot = Snapshot(version, corpus, keys, names, descriptions, *self._labelled(state))
+            audited = reserve(state)[: len(state.audited) + AUDIT_LOOKAHEAD]
+            seed = state.settings["seed"]
+        if not fit or not self._can_fit(snapshot.y):
+            return snapshot
         try:
-            trained = train(estimator, corpus, rows, y, as_targets(names), seed)
+            snapshot = self._fitted(snapshot, seed)
         except TooFewLabels as error:
-            self.latest = replace(unfitted, failure=str(error))
+            self.latest = replace(snapshot, failure=str(error))
             return self.latest
-        predicted, chances = likeliest(trained, corpus, audited)
-        predictions = dict(zip(audited.tolist(), np.array(keys)[predicted].tolist(), strict=True))
-        percent = np.rint(100 * chances[~np.isnan(chances)]).astype(int).tolist()
-        confidence = dict(zip(predictions, percent, strict=False))
         model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
-        settings = {"model": model, "seed": seed}
-        record = ledger.add_fit(last_answer, len(rows), settings, predictions, confidence)
-        self.latest = replace(unfitted, trained=trained, record=record, unfitted=estimator)
+        said, settings = self._on_audit(snapshot, audited), {"model": model, "seed": seed}
+        record = ledger.add_fit(last_answer, len(snapshot.rows), settings, *said)
+        self.latest = replace(snapshot, record=record)
         return self.latest
+
+    def default(self, snapshot: Snapshot) -> Any:
+        return default_model(snapshot.corpus, snapshot.names, snapshot.descriptions)
+
+    def verdicts(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
+        """A pool that reads as `(rows, 2)`: the likeliest class's key, and its probability or NaN."""
+        assert snapshot.trained is not None
+        is_probability = snapshot.trained.model.gives_probabilities
+        step = partial(_likeliest, np.array(snapshot.keys), is_probability)
+        return snapshot.trained.proba(corpus).through(step)
+
+    def has_only_reserve(self, state: State) -> bool:
+        held_out = reserve(state)
+        if len(state.standing) + len(held_out) < state.rows:
+            return False
+        outside = len(state.standing) - int(np.isin(held_out, list(state.standing)).sum())
+        return outside + len(held_out) == state.rows
+
+    def _labelled(self, state: State) -> tuple[np.ndarray, np.ndarray]:
+        """What the model may train on, and its targets."""
+        rows = np.sort(np.fromiter(state.labels, np.int64))
+        rows = rows[~np.isin(rows, withheld(state))]
+        return rows, self._targets(state, [state.labels[row] for row in rows.tolist()])
+
+    def _targets(self, state: State, values: list[Any]) -> np.ndarray:
+        return places_in(state.classes.names, values)
+
+    def _can_fit(self, y: np.ndarray) -> bool:
+        return len(np.unique(y)) > 1
+
+    def _fitted(self, snapshot: Snapshot, seed: int) -> Snapshot:
+        estimator = self.default(snapshot) if self.estimator is None else self.estimator
+        names = as_targets(snapshot.names) if snapshot.names else None
+        trained = train(estimator, snapshot.corpus, snapshot.rows, snapshot.y, names, seed)
+        return replace(snapshot, trained=trained, unfitted=estimator)
+
+    def _on_audit(
+        self, snapshot: Snapshot, rows: np.ndarray
+    ) -> tuple[dict[int, Any], dict[int, int]]:
+        """The predictions for some reserved rows, and their confidence in percent."""
+        if not len(rows):
+            return {}, {}
+        keys, chances = self.verdicts(snapshot, snapshot.corpus).subset(rows).map(np.asarray).T
+        percent = np.rint(100 * chances[~np.isnan(chances)]).astype(int).tolist()
+        predictions = dict(zip(rows.tolist(), keys.astype(int).tolist(), strict=True))
+        return predictions, dict(zip(predictions, percent, strict=False))
+
+
+def _likeliest(keys: np.ndarray, is_probability: bool, proba: np.ndarray) -> np.ndarray:
+    chances = proba.max(axis=1) if is_probability else np.full(len(proba), np.nan)
+    return np.column_stack([keys[proba.argmax(axis=1)], chances])
 
 
 def likeliest(
@@ -86,10 +135,6 @@ def likeliest(
     """Each row's likeliest class, as a place in the names, and its probability or NaN."""
     if not len(corpus if positions is None else positions):
         return np.arange(0), np.zeros(0)
-    return likeliest_of(trained.proba(corpus, positions), trained.model.gives_probabilities)
-
-
-def likeliest_of(proba: Pool, is_probability: bool) -> tuple[np.ndarray, np.ndarray]:
-    found = proba.map(lambda some: np.column_stack([some.argmax(axis=1), some.max(axis=1)]))
-    confidence = found[:, 1] if is_probability else np.full(len(found), np.nan)
-    return found[:, 0].astype(np.int64), confidence
+    step = partial(_likeliest, np.arange(len(trained.names)), trained.model.gives_probabilities)
+    places, confidence = trained.proba(corpus, positions).map(step).T
+    return places.astype(np.int64), confidence

@@ -7,7 +7,6 @@ import numpy as np
 
 from nextlabel.features.corpus import Corpus
 from nextlabel.loop.fitting import Fitter, Snapshot
-from nextlabel.models.default.setup import default_model
 from nextlabel.models.training import View
 from nextlabel.notes import note
 from nextlabel.pools.pool import Pool
@@ -27,17 +26,13 @@ def identity_of(corpus: Corpus, strategy: Strategy, fitter: Fitter) -> Pool:
 
 
 def knowledge_of(
-    snapshot: Snapshot, identity: Pool, pending: np.ndarray, is_default: bool
+    fitter: Fitter, snapshot: Snapshot, identity: Pool, pending: np.ndarray
 ) -> Knowledge:
     corpus, trained = snapshot.corpus, snapshot.trained
     covered = np.concatenate([snapshot.rows, pending])
 
     def guide() -> Guide:
-        model = (
-            trained.model.estimator
-            if trained
-            else default_model(corpus, snapshot.names, snapshot.descriptions)
-        )
+        model = trained.model.estimator if trained else fitter.default(snapshot)
         rows = View(True, model.lens).of(corpus)
         return Guide(rows, rows.subset(covered), *model.guide())
 
@@ -47,23 +42,27 @@ def knowledge_of(
         labels=len(snapshot.rows),
         classes=len(snapshot.names),
         unseen=tuple(np.setdiff1d(np.arange(len(snapshot.names)), snapshot.y).tolist()),
-        guide=guide if is_default else None,
+        guide=guide if fitter.estimator is None else None,
+        task=fitter.store.ledger.state.kind,
     )
     if trained is None:
         return known
     inputs = trained.view.of(corpus)
 
     def labelled() -> tuple[Any, np.ndarray]:
-        return inputs.take(snapshot.rows), trained.names[snapshot.y]
+        return inputs.take(snapshot.rows), trained.names[
+            snapshot.y
+        ] if snapshot.names else snapshot.y
 
     return replace(known, model=trained.model, inputs=inputs, labelled=labelled)
 
 
-def workable(strategy: Strategy, snapshot: Snapshot) -> Strategy:
+def workable(strategy: Strategy, snapshot: Snapshot, fitter: Fitter) -> Strategy:
     """The strategy, or its stand-in while there is no model for it to read."""
     if snapshot.trained is not None or not strategy.needs_model:
         return strategy
-    seen = {loose(snapshot.names[at]) for at in np.unique(snapshot.y)}
+    strategy.check_task(fitter.store.ledger.state.kind)
+    seen = {loose(snapshot.names[at]) for at in np.unique(snapshot.y) if snapshot.names}
     if (strategy.score, strategy.batch) == ("relevance", "top") and seen == {loose(strategy.find)}:
         return strategy  # it can go by likeness to the examples
     note(f"No model is in use yet. {snapshot.failure}" if snapshot.failure else NO_MODEL_YET)

@@ -1,7 +1,6 @@
 """Consult an oracle, and keep whatever it gave however it stops."""
 
 from collections.abc import Callable, Iterator
-from itertools import zip_longest
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,15 +8,11 @@ import numpy as np
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.ledger.answers import is_skip, record_answers
 from nextlabel.ledger.ledger import Ledger
-from nextlabel.ledger.records import Answer, Ask
+from nextlabel.ledger.records import Answer
 from nextlabel.loop.fitting import Fitter
-from nextlabel.loop.knowledge import identity_of, knowledge_of, workable
 from nextlabel.notes import counted
-from nextlabel.pools.containers import take
 from nextlabel.pools.ids import as_list, in_order
 from nextlabel.store.store import Store
-from nextlabel.strategies.choose import choose
-from nextlabel.strategies.round import Round
 from nextlabel.strategies.strategy import Strategy
 from nextlabel.tasks.classes import SKIP, class_name, is_blank
 
@@ -32,30 +27,9 @@ class Machine(Protocol):
         """Answer at most `budget` rows, and return how many it saw."""
 
 
-def picks_among(
-    fitter: Fitter, strategy: Strategy, candidates: np.ndarray, pending: np.ndarray, k: int
-) -> list[Ask]:
-    """A strategy's picks, best first, with no audit mixed in."""
-    identity = identity_of(fitter.store.corpus, strategy, fitter)
-    snapshot, state = fitter.current(fit=strategy.needs_model), fitter.store.ledger.state
-    strategy = workable(strategy, snapshot)
-    known = knowledge_of(snapshot, identity, pending, fitter.estimator is None)
-    rows, scores = choose(
-        strategy, Round(known, candidates, state.settings["seed"], state.rounds), k
-    )
-    fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
-    return [
-        Ask(row, "train", "explore")
-        if score is None
-        else Ask(row, "train", strategy.name, fit, score)
-        for row, score in zip_longest(rows.tolist(), scores.tolist())
-    ]
-
-
 def consult(store: Store, ids: np.ndarray, oracle: Callable[[Any], Any], like: Answer) -> None:
     """Record the oracle's answers for some rows. A generator's are recorded as they come."""
-    ledger, corpus = store.ledger, store.corpus
-    positions = corpus.ids.positions(ids)
+    ledger, positions = store.ledger, store.questions.positions(ids)
     rows: list[int] = positions.tolist()
     labels: list[Any] = []
     refusals: list[str] = []
@@ -70,13 +44,13 @@ def consult(store: Store, ids: np.ndarray, oracle: Callable[[Any], Any], like: A
         kept = len(labels)
 
     try:
-        given = oracle(take(corpus.rows, positions))
+        given = oracle(store.shown(positions))
         if isinstance(given, Iterator):
             for label in given:
                 labels += as_list([label])
                 keep()
             given = labels
-        given = in_order(given, as_list(ids), pool_has_index=corpus.ids.are_given)
+        given = in_order(given, as_list(ids), pool_has_index=store.questions.are_given)
         if len(given) != len(rows):
             raise NextlabelError(
                 f"The oracle must give a label for each of {counted(len(rows), 'row')}, in order, "
@@ -98,7 +72,7 @@ def _is_usable(ledger: Ledger, label: Any, refusals: list[str]) -> bool:
     state = ledger.state
     try:
         if not is_blank(label) and not is_skip(label):
-            state.classes.parse(label) if state.settings["closed_classes"] else class_name(label)
+            state.task.parse(label) if state.settings["closed_classes"] else class_name(label)
     except NextlabelError as error:
         refusals.append(str(error))
         return False

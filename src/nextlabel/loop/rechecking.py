@@ -11,6 +11,7 @@ from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.statistics.keys import uniform_keys
+from nextlabel.tasks.kinds import require_classes
 
 KINDS = ("doubted", "earlier", "later", "added")
 USUAL_NUMBER = 20
@@ -18,6 +19,7 @@ USUAL_NUMBER = 20
 
 def request_rechecks(ledger: Ledger, which: str, k: int | None) -> list[int]:
     """Request up to `k` more rows, from the ledger alone. Doubts are those of the last review."""
+    require_classes(ledger.state.kind, "A second look")
     if which not in KINDS:
         raise NextlabelError(f"Cannot recheck {quoted(which)}. {choices(which, KINDS)}")
     with ledger.writing() as state:

@@ -1,7 +1,5 @@
 """The end of the audit."""
 
-import numpy as np
-
 from nextlabel.audit.figures import figures
 from nextlabel.audit.reserve import reserve
 from nextlabel.ledger.state import State
@@ -16,10 +14,9 @@ def release_if_done(fitter: Fitter) -> None:
         if state.judged:
             return False  # a judge's word finishes no row, and only the audit can measure it
         held_out = reserve(state)
-        if not len(held_out) or len(state.standing) + len(held_out) < state.rows:
+        if not len(held_out) or not fitter.has_only_reserve(state):
             return False
-        outside = len(state.standing) - int(np.isin(held_out, list(state.standing)).sum())
-        return outside + len(held_out) == state.rows and not state.pending()
+        return not state.pending()
 
     with ledger.reading() as state:
         if not is_done(state):

@@ -19,6 +19,7 @@ from nextlabel.loop.fitting import Fitter, Snapshot, likeliest
 from nextlabel.loop.new_rows import compare_new_rows
 from nextlabel.loop.refitting import folds_of, held_out_proba, predict_with
 from nextlabel.statistics.keys import sample_rows, uniform_keys
+from nextlabel.tasks.kinds import CLASSES, require_classes
 
 MOST_COUNTED = 30_000
 GROWTH = 1.2
@@ -28,9 +29,10 @@ _held_out: WeakKeyDictionary[Snapshot, np.ndarray] = WeakKeyDictionary()
 
 def review(fitter: Fitter) -> None:
     """Bring the baseline, curve, shares, doubts and test of added rows up to date."""
-    ledger = fitter.store.ledger
+    ledger, snapshot = fitter.store.ledger, fitter.current()
+    if ledger.state.kind != CLASSES:
+        return
     compare_new_rows(fitter.store)
-    snapshot = fitter.current()
     find_doubts(ledger, snapshot)
     if (sample := _sample(ledger, snapshot)) is not None:
         take_census(ledger, snapshot, always=True)
@@ -58,6 +60,7 @@ def _record(ledger: Ledger, kind: str, value: Any) -> None:
 
 
 def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
+    require_classes(ledger.state.kind, "A second look")
     if snapshot.trained is None:
         return
     proba, y, keys = _unseen_proba(ledger, snapshot), snapshot.y, snapshot.keys

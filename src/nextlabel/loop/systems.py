@@ -12,12 +12,14 @@ from nextlabel.pools.ids import as_list
 from nextlabel.store.groups import cells_by_row
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
+from nextlabel.tasks.kinds import require_classes
 
 
 def read_systems(store: Store, given: Any) -> Systems:
     """From names of columns, or a mapping of names to a column's name or a prediction for each row."""
     if given is None:
         return {}
+    require_classes(store.ledger.state.kind, "Scoring other systems")
     if not isinstance(given, Mapping) and not hasattr(given, "columns"):
         names = as_list(given)
         if not all(isinstance(name, str) for name in names) or len(names) >= len(store.corpus):

@@ -67,19 +67,9 @@ class Trained:
         widened = partial(self.model.proba_of, self.names)
         return self._through(widened, corpus, positions, len(self.names))
 
-    def numbers(self, corpus: Corpus, positions: np.ndarray | None = None) -> np.ndarray:
-        """`(rows, 2)`: a regressor's predictions, and the default one's deviations, or else NaN."""
-
-        def of(rows: Rows) -> np.ndarray:
-            if isinstance(self.model.estimator, DefaultRegressor):
-                return np.column_stack(self.model.estimator.predict(rows, return_std=True))
-            found = self.model.numbers(rows)
-            return np.column_stack([found, np.full(len(found), np.nan)])
-
-        is_empty = not len(corpus if positions is None else positions)
-        return (
-            np.zeros((0, 2)) if is_empty else self._through(of, corpus, positions).map(np.asarray)
-        )
+    def numbers(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
+        """A pool that reads as `(rows, 2)`: a prediction, and the default model's deviation or NaN."""
+        return self._through(partial(_with_deviation, self.model), corpus, positions)
 
     def _through(
         self,
@@ -102,6 +92,13 @@ class Trained:
         return (
             Pipeline([*named, ("model", self.model.estimator)]) if steps else self.model.estimator
         )
+
+
+def _with_deviation(model: Fitted, rows: Rows) -> np.ndarray:
+    if isinstance(model.estimator, DefaultRegressor):
+        return np.column_stack(model.estimator.predict(rows, return_std=True))
+    found = model.numbers(rows)
+    return np.column_stack([found, np.full(len(found), np.nan)])
 
 
 def as_targets(names: Sequence[Any]) -> np.ndarray:

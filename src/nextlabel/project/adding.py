@@ -22,6 +22,7 @@ from nextlabel.pools.pool import in_spans
 from nextlabel.project.frames import with_own_paths
 from nextlabel.project.importing import Incoming, incoming
 from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import PREFERENCE
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ def add_file(
     table = read_table(file, reading)
     if not store.corpus.from_file:
         raise NextlabelError("Rows can be added only to a project that was made from a file.")
+    if store.ledger.state.kind == PREFERENCE and (label or store.pairs.given is not None):
+        raise NextlabelError("Only items can be added, and only to a project made without --pair.")
     with store.ledger.writing() as state:
         corpus, wishes = store.corpus, Wishes(**state.settings["wishes"])
         if (features is None) != (corpus.given is None):

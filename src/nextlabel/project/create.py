@@ -1,5 +1,6 @@
 """Make a project from a file."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,8 +17,12 @@ from nextlabel.ledger.classes import seek, with_its_opposite
 from nextlabel.ledger.records import Answer
 from nextlabel.project.importing import incoming
 from nextlabel.project.large import read_large
+from nextlabel.project.melting import Melted, melt
+from nextlabel.statistics.pairs import items_of, questions_of
 from nextlabel.store.parts import FILE
 from nextlabel.store.store import Store, check_free
+from nextlabel.tasks.kinds import CLASSES, PREFERENCE, task_settings
+from nextlabel.tasks.preferences import Outcomes
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,10 @@ class Blueprint:
     find: str | None = None
     audit: float = 0.15
     seed: int = 0
+    task: str = CLASSES
+    scale: str | None = None
+    pair: Sequence[str] = ()
+    """The two columns that hold the items, if the file's rows are pairs."""
 
     def read(self) -> Table:
         check_free(self.folder)
@@ -49,7 +58,15 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
     Unless `fetch`, the default encoder too is left until the features are first needed.
     """
     file, folder, classes = blueprint.file, blueprint.folder, blueprint.classes
-    wishes = blueprint.wishes_for(table)
+    wishes, task = blueprint.wishes_for(table), blueprint.task
+    answers = task_settings(task, blueprint.scale, has_classes=bool(classes or blueprint.find))
+    melted = melt(table, blueprint.pair, wishes) if blueprint.pair else None
+    if melted and (task != PREFERENCE or blueprint.features):
+        raise NextlabelError("--pair goes with the task preference, and not with --features.")
+    if melted:
+        table, wishes = melted.table, melted.wishes
+    elif task == PREFERENCE and wishes.label:
+        raise NextlabelError("Answers that the file has already are about pairs: give --pair too.")
     if blueprint.find and not classes and not wishes.label:
         classes = with_its_opposite(blueprint.find)
     rows = incoming(table, wishes.id, wishes.label, blueprint.features, classes)
@@ -58,18 +75,20 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
         "given_features": blueprint.features is not None,
         "encoder": blueprint.encoder,
         "wishes": asdict(wishes),
+        **answers,
     }
     with Store.creating(
         folder, classes, blueprint.audit, blueprint.seed, root_of(file), **settings
     ) as draft:
         positions = np.arange(len(rows.frame))
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
+        like = Answer(0, "label", None, "import", origin=file.name)
+        if melted:
+            _add_pairs(draft, melted, like)
         if rows.labels is not None:
-            like = Answer(0, "label", None, "import", origin=file.name)
             record_answers(draft.ledger, range(len(positions)), rows.labels, table.place, like)
-            draft.ledger.set(
-                closed_classes=bool(classes) or len(draft.ledger.state.classes.names) > 1
-            )
+            if len(draft.ledger.state.classes.names) > 1:
+                draft.ledger.set(closed_classes=True)
         if blueprint.find:
             seek(draft.ledger, blueprint.find)
         if fetch or blueprint.encoder:
@@ -77,6 +96,29 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
         elif rows.given is None:
             require_some(draft.corpus.plan())
     return Store.open(folder)
+
+
+def _add_pairs(store: Store, melted: Melted, like: Answer) -> None:
+    """Where the file answers a pair more than once, each answer is another voice."""
+    store.give_pairs(melted.pairs)
+    if melted.labels is None:
+        return
+    questions, outcomes = questions_of(melted.pairs, store.pairs.seed), store.ledger.state.task
+    assert isinstance(outcomes, Outcomes)
+    turns = zip(melted.labels, items_of(questions)[:, 0] != melted.pairs[:, 0], strict=True)
+    labels = [outcomes.swapped(label) if is_swapped else label for label, is_swapped in turns]
+    times, voices = Counter[int](), defaultdict(list)
+    for at, question in enumerate(questions.tolist()):
+        voices[times[question]].append(at)
+        times[question] += 1
+    for turn, some in voices.items():
+        record_answers(
+            store.ledger,
+            questions[some].tolist(),
+            [labels[at] for at in some],
+            lambda at, some=some: f"Line {melted.lines[some[at]]}",  # type: ignore[misc]
+            like._replace(who=f"answer {turn + 1}" if turn else None),
+        )
 
 
 def change_columns(store: Store, encoder: str | None, **changes: Any) -> None:

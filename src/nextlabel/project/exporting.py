@@ -1,5 +1,8 @@
 """Rows with their labels: people's where there are any, and the model's for the rest."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,51 +12,140 @@ import polars as pl
 from nextlabel.audit.certificate import exported_attempt
 from nextlabel.errors import NextlabelError
 from nextlabel.files.cells import column_of
-from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
-from nextlabel.learner import Learner
 from nextlabel.ledger.attempts import Attempt
-from nextlabel.loop.fitting import NO_MODEL, likeliest
+from nextlabel.loop.comparing import PairFitter
+from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.release import release_if_done
-from nextlabel.notes import counted, detail, note
+from nextlabel.notes import counted, detail, note, progress
+from nextlabel.pools.containers import Rows, take
+from nextlabel.pools.lazy import LazyRows
+from nextlabel.pools.pool import Pool
+from nextlabel.project.exporting_pairs import pairs_frame, ranking_frame
 from nextlabel.project.frames import project_frame, with_own_paths
 from nextlabel.project.guesses import remember_guesses
-from nextlabel.project.importing import CONFIDENCE, ID, LABEL, SOURCE, incoming
+from nextlabel.project.importing import CONFIDENCE, DEVIATION, ID, LABEL, SOURCE, incoming
+from nextlabel.project.large import read_large
+from nextlabel.project.predictions import predictions
 from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import CLASSES
+
+SOURCES = (None, "person", "import", "judge", "model")
+NONE, JUDGE, MODEL = map(SOURCES.index, (None, "judge", "model"))
+SHOWN_FROM_ROWS = 10**6
 
 
-def export_frame(learner: Learner, *, guesses: bool = True) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Output:
+    frames: Iterable[pl.DataFrame]
+    """The table, a block of rows at a time."""
+    sources: Counter[str | None]
+
+
+@dataclass
+class Verdicts:
+    """For every row."""
+
+    values: np.ndarray
+    """A class's key or a number; NaN where there is neither."""
+    certainty: np.ndarray
+    """The model's confidence in a class, or the deviation of its number."""
+    sources: np.ndarray
+    """As places in SOURCES."""
+    names: dict[int, Any] | None
+    """Of the classes, if there are classes."""
+
+    def columns(self, span: slice) -> list[pl.Series]:
+        values, certainty = self.values[span], self.certainty[span].astype(float)
+        sources = pl.Series(SOURCE, SOURCES, pl.String).gather(self.sources[span])
+        if self.names is None:
+            numbers = np.where(self.sources[span] == MODEL, _short(values, certainty), values)
+            found = pl.Series(LABEL, numbers), pl.Series(DEVIATION, _short(certainty, certainty))
+        else:
+            by_key = [self.names.get(key) for key in range(-1, max(self.names, default=-1) + 1)]
+            labels = column_of(LABEL, by_key).gather(np.nan_to_num(values, nan=-1).astype(int) + 1)
+            found = labels, pl.Series(CONFIDENCE, certainty.round(4))
+        first, last = (one.fill_nan(None) if one.dtype.is_float() else one for one in found)
+        return [first, sources, last]
+
+    def output(self, rows: Rows, cells: Any) -> Output:
+        """`cells(span)` gives the columns that come before the verdicts."""
+
+        def frames() -> Iterator[pl.DataFrame]:
+            spans = (
+                Pool(rows).spans() if isinstance(rows, LazyRows) else [slice(0, len(self.values))]
+            )
+            with progress(
+                "Writing", len(spans), shown=len(self.values) > SHOWN_FROM_ROWS
+            ) as advance:
+                for span in spans:
+                    yield pl.DataFrame([*cells(span), *self.columns(span)])
+                    advance(1)
+
+        counts = zip(SOURCES, np.bincount(self.sources).tolist(), strict=False)
+        return Output(frames(), +Counter(dict(counts)))
+
+
+def _short(numbers: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Without the digits that lie far below the deviation."""
+    digits = 2 - np.floor(np.log10(np.where(deviations > 0, deviations, 1e-9)))
+    rounded = numbers.copy()
+    for kept in np.unique(digits):
+        rounded[digits == kept] = numbers[digits == kept].round(int(kept))
+    return rounded
+
+
+def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Output:
     """Every row, in order. Without `guesses`, nothing is fitted."""
     if guesses:
-        release_if_done(learner.fitter)
-    with learner.ledger.reading() as state:
-        corpus, labels, sources = learner.store.corpus, dict(state.labels), dict(state.sources)
-        names, attempt = dict(state.classes.names), exported_attempt(state)
-    size = len(corpus)
-    keys, confidence = np.full(size, -1), np.full(size, np.nan)
-    keys[list(labels)] = list(labels.values())
-    source = np.full(size, None)
-    source[list(sources)] = list(sources.values())
+        release_if_done(fitter)
+    if ranking:
+        if not isinstance(fitter, PairFitter):
+            raise NextlabelError("A ranking goes with the task preference.")
+        return Output([frame := ranking_frame(fitter)], Counter({"model": len(frame)}))
+    if isinstance(fitter, PairFitter):
+        frame = pairs_frame(fitter, guesses=guesses)
+        return Output([frame], Counter(frame[SOURCE].to_list()))
+    store = fitter.store
+    with store.ledger.reading() as state:
+        corpus, attempt, rows = store.corpus, exported_attempt(state), list(state.labels)
+        size, names = len(corpus), dict(state.classes.names) if state.kind == CLASSES else None
+        found = Verdicts(
+            np.full(size, np.nan), np.full(size, np.nan), np.zeros(size, np.int8), names
+        )
+        found.values[rows] = list(state.labels.values())
+        found.sources[rows] = [SOURCES.index(state.sources[row]) for row in rows]
     if guesses and attempt is not None:
-        rows, keys[rows], confidence[rows], source[rows] = _frozen(learner.store, attempt)
-    if guesses and len(rest := np.flatnonzero(keys < 0)):
-        snapshot = learner.fitter.current()
-        if snapshot.trained is None:
-            note(f"{NO_MODEL} Rows without a label are left blank.")
-        else:
-            places, confidence[rest] = likeliest(snapshot.trained, snapshot.corpus, rest)
-            keys[rest], source[rest] = np.array(snapshot.keys)[places], "model"
-            names = dict(zip(snapshot.keys, snapshot.names, strict=True)) | names
-    if (source == "model").any():
-        remember_guesses(learner.store, keys, confidence.round(4))
-    ids = column_of(ID, corpus.ids.at(range(size)).tolist())
-    return pl.DataFrame(
-        [*project_frame(corpus), ids, *_verdicts(names, keys, source.tolist(), confidence)]
+        _add_frozen(found, store, attempt)
+    if guesses and (found.sources == NONE).any():
+        _add_guesses(found, fitter)
+    if names is not None and (found.sources == MODEL).any():
+        remember_guesses(store, np.nan_to_num(found.values, nan=-1), found.certainty.round(4))
+
+    def cells(span: slice) -> list[pl.Series]:
+        ids = corpus.ids.at(range(span.start, span.stop)).tolist()
+        return [*project_frame(corpus, span), column_of(ID, ids)]
+
+    return found.output(corpus.rows, cells)
+
+
+def _add_guesses(found: Verdicts, fitter: Fitter) -> None:
+    snapshot, rest = fitter.current(), np.flatnonzero(found.sources == NONE)
+    if snapshot.trained is None:
+        note(f"{fitter.no_model} Rows without a label are left blank.")
+        return
+    values, certainty = predictions(fitter, snapshot, snapshot.corpus, "the project")
+    found.values[rest], found.certainty[rest], found.sources[rest] = (
+        values[rest],
+        certainty[rest],
+        MODEL,
     )
+    if found.names is not None:
+        found.names = dict(zip(snapshot.keys, snapshot.names, strict=True)) | found.names
 
 
-def _frozen(store: Store, attempt: Attempt) -> tuple[np.ndarray, ...]:
-    """The covered rows that are unchanged and still no person's, with class, confidence and source."""
+def _add_frozen(found: Verdicts, store: Store, attempt: Attempt) -> None:
+    """On the covered rows that are unchanged and still no person's."""
     with store.ledger.reading() as state:
         theirs = [row for row, source in state.sources.items() if source != "judge"]
         stored = store.rows_stored_since(attempt.arrivals)
@@ -61,36 +153,26 @@ def _frozen(store: Store, attempt: Attempt) -> tuple[np.ndarray, ...]:
     rows = attempt.covered[~np.isin(attempt.covered, np.append(stored, theirs))]
     frozen = attempt.frozen[rows]
     detail(f"Using {counted(len(rows), 'label')} as frozen by attempt {attempt.number} to certify.")
-    sources = np.where(frozen["by_judge"], "judge", "model").astype(object)
-    return rows, today[frozen["key"]], frozen["confidence"], sources
+    found.values[rows], found.certainty[rows] = today[frozen["key"]], frozen["confidence"]
+    found.sources[rows] = np.where(frozen["by_judge"], JUDGE, MODEL)
 
 
-def predict_frame(
-    learner: Learner, file: Path, reading: ReadOptions, features: Path | None
-) -> pl.DataFrame:
+def predict(fitter: Fitter, file: Path, reading: ReadOptions, features: Path | None) -> Output:
     """Another file's rows with the model's labels. The project does not keep them."""
-    rows = incoming(read_table(file, reading), None, None, features)
-    release_if_done(learner.fitter)
-    snapshot = learner.fitter.current()
+    if isinstance(fitter, PairFitter):
+        raise NextlabelError("To score other items, `add` them, and then `export --ranking`.")
+    rows = incoming(read_large(file, reading), None, None, features)
+    release_if_done(fitter)
+    snapshot = fitter.current()
     if snapshot.trained is None:
-        raise NextlabelError(NO_MODEL)
+        raise NextlabelError(fitter.no_model)
     if snapshot.corpus.given is not None and rows.given is None:
         raise NextlabelError("This project was made with --features, so predict with them too.")
     given = rows.given if snapshot.corpus.given is not None else None
     others = snapshot.corpus.like(with_own_paths(rows.frame, file, snapshot.corpus), given)
-    places, confidence = likeliest(snapshot.trained, others)
-    verdicts = _verdicts(
-        dict(enumerate(snapshot.names)), places, ["model"] * len(places), confidence
-    )
-    return rows.frame.hstack(verdicts)
-
-
-def _verdicts(
-    names: dict[int, Any], keys: np.ndarray, sources: list[str | None], confidence: np.ndarray
-) -> list[pl.Series]:
-    by_key = column_of(LABEL, [names.get(key) for key in range(-1, max(names, default=-1) + 1)])
-    return [
-        by_key.gather(keys + 1),
-        pl.Series(SOURCE, sources, pl.String),
-        pl.Series(CONFIDENCE, confidence.round(4), nan_to_null=True),
-    ]
+    paths = sorted(path for top in (file, features) if top for path in (top, *top.rglob("*")))
+    stamps = [(path.resolve(), path.stat().st_size, path.stat().st_ctime_ns) for path in paths]
+    values, certainty = predictions(fitter, snapshot, others, (stamps, reading))
+    names = dict(zip(snapshot.keys, snapshot.names, strict=True)) or None
+    found = Verdicts(values, certainty, np.full(len(values), MODEL, np.int8), names)
+    return found.output(rows.frame, lambda span: take(rows.frame, span))

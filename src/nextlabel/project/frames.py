@@ -12,15 +12,19 @@ from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import holds_vectors, match_column
 from nextlabel.files.folder import rebased, root_of
-from nextlabel.pools.containers import is_matrix, take
+from nextlabel.pools.containers import Rows, Where, is_matrix, take
 from nextlabel.project.importing import OWN_COLUMNS
+from nextlabel.statistics.pairs import items_of
+from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import PREFERENCE
+from nextlabel.tasks.preferences import OUTCOMES
 
 
-def project_frame(corpus: Corpus, positions: np.ndarray | None = None) -> pl.DataFrame:
+def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
     """A matrix has no cells worth showing, so its rows go by their ids alone."""
     if is_matrix(corpus.rows):
         return pl.DataFrame()
-    frame = as_frame(corpus.rows if positions is None else take(corpus.rows, positions))
+    frame = as_frame(take(corpus.rows, positions))
     return frame.drop(OWN_COLUMNS, strict=False)
 
 
@@ -36,6 +40,29 @@ def shown_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> list[pl.Seri
     ]
 
 
+def item_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> tuple[str | None, list[str]]:
+    """The column that two compared items share, and those that are shown of each."""
+    wishes = settings.get("wishes", {})
+    unsaid = wishes.get("group"), None if wishes.get("show") else wishes.get("id")
+    shown = [column.name for column in shown_columns(frame, settings) if column.name not in unsaid]
+    return unsaid[0] if unsaid[0] in frame.columns else None, shown
+
+
+def question_frame(store: Store, questions: np.ndarray) -> pl.DataFrame:
+    """Some rows, or some pairs with their items side by side."""
+    state = store.ledger.state
+    if state.kind != PREFERENCE:
+        return project_frame(store.corpus, questions)
+    frames = [project_frame(store.corpus, side) for side in items_of(questions).T]
+    context, shown = item_columns(frames[0], state.settings)
+    sides = [
+        frame[name].alias(side if len(shown) == 1 and side != context else f"{side}: {name}")
+        for side, frame in zip(OUTCOMES, frames, strict=False)
+        for name in shown
+    ]
+    return pl.DataFrame([frames[0][context], *sides] if context else sides)
+
+
 def image_columns(corpus: Corpus) -> list[str]:
     is_table = corpus.given is None and not is_matrix(corpus.rows)
     recipe = corpus.recipe if is_table else None
@@ -44,9 +71,13 @@ def image_columns(corpus: Corpus) -> list[str]:
     )
 
 
-def with_own_paths(frame: pl.DataFrame, file: Path, corpus: Corpus) -> pl.DataFrame:
+def with_own_paths(frame: Rows, file: Path, corpus: Corpus) -> Rows:
     """Another file's rows, with image paths that start where the project's do."""
-    names = filter(None, (match_column(name, frame.columns) for name in image_columns(corpus)))
-    return frame.with_columns(
+    names = [
+        found for name in image_columns(corpus) if (found := match_column(name, frame.columns))
+    ]
+    if not names:
+        return frame
+    return (frame := frame[:]).with_columns(
         rebased(frame[name], root_of(file), Path(corpus.root or "")) for name in names
     )

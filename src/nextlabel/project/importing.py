@@ -18,8 +18,8 @@ from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import Ids
 from nextlabel.pools.opening import read_matrix
 
-OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_project")
-ID, LABEL, SOURCE, CONFIDENCE, STAMP = OWN_COLUMNS
+OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_deviation", "nl_project")
+ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, STAMP = OWN_COLUMNS
 NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "NULL", "NaN", "nan"}
 
 
@@ -100,7 +100,9 @@ def marked_as_guesses(frame: pl.DataFrame) -> np.ndarray:
             .eq_missing("model")
         )
         return marks.to_numpy(writable=True)
-    if confidence := match_column(CONFIDENCE, frame.columns):
+    if confidence := match_column(CONFIDENCE, frame.columns) or match_column(
+        DEVIATION, frame.columns
+    ):
         return frame.get_column(confidence).is_not_null().to_numpy(writable=True)
     return np.zeros(len(frame), bool)
 

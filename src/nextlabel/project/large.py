@@ -1,9 +1,9 @@
 """Read a file that may be too large for memory."""
 
+import atexit
 import shutil
 from pathlib import Path
 from tempfile import mkdtemp
-from weakref import finalize
 
 from nextlabel.files.delimited import read_delimited, spill_delimited
 from nextlabel.files.read import READERS, read_table
@@ -44,9 +44,7 @@ def _parquet(path: Path, options: ReadOptions) -> Table:
 
 def _spilt(path: Path, options: ReadOptions) -> Table:
     detail(f"Reading {path}...")
-    table, folder = Table(None, ()), Path(mkdtemp(prefix="nextlabel-"))
-    finalize(table, shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(shutil.rmtree, folder := Path(mkdtemp(prefix="nextlabel-")), ignore_errors=True)
     spilt = spill_delimited(path, options, folder)
     rows = ParquetRows(list(map(ParquetFile.at, spilt.paths)), without=sorted(spilt.empty))
-    table.frame, table.lines, table.account = _loaded_if_small(rows), spilt.lines, spilt.account
-    return table
+    return Table(_loaded_if_small(rows), spilt.lines, spilt.account)

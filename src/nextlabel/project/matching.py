@@ -8,7 +8,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.files.cells import as_text, holds_vectors, match_column
 from nextlabel.files.table import Table
-from nextlabel.project.frames import project_frame
+from nextlabel.project.frames import question_frame
 from nextlabel.project.importing import ID
 from nextlabel.store.store import Store
 
@@ -28,7 +28,7 @@ def _gist(column: pl.Series, dropped: str) -> pl.Series:
 
 def refuse_other_rows(store: Store, table: Table, rows: np.ndarray, path: Path) -> None:
     lines = np.flatnonzero(rows >= 0)
-    own = project_frame(store.corpus, rows[lines])
+    own = question_frame(store, rows[lines])
     pairs = [
         (column, table.frame[name][lines])
         for column in own.iter_columns()

@@ -1,5 +1,6 @@
 """The model's label for every row, a span at a time, so that an interrupted pass can go on."""
 
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -7,49 +8,45 @@ import numpy as np
 
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
-from nextlabel.loop.fitting import Snapshot, likeliest, likeliest_of
+from nextlabel.loop.fitting import Fitter, Snapshot
 from nextlabel.notes import counted, detail, progress
 from nextlabel.pools.pool import Pool
 from nextlabel.pools.spreading import waves
 
-NAMES = ("places", "confidence")
 
-
-def predictions(snapshot: Snapshot, corpus: Corpus, of: object) -> tuple[np.ndarray, np.ndarray]:
-    """As `likeliest`. `of` must differ whenever the rows do."""
-    trained = snapshot.trained
-    assert trained is not None
-    inputs = Pool(trained.view.of(corpus).data, threaded=trained.model.threaded)
-    spans, cache = inputs.spans(), snapshot.corpus.cache
+def predictions(fitter: Fitter, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
+    """`(2, rows)`: each row's value and its certainty. `of` must differ whenever the rows do."""
+    verdicts, cache = fitter.verdicts(snapshot, corpus), snapshot.corpus.cache
+    spans = verdicts.spans()
     if len(spans) == 1 or cache is None or snapshot.record is None:
-        return likeliest(trained, corpus)
-    key = digest(version("nextlabel"), snapshot.version, snapshot.record.settings, inputs.span, of)
+        return verdicts.map(np.asarray).T
+    key = digest(
+        version("nextlabel"), snapshot.version, snapshot.record.settings, verdicts.span, of
+    )
     drop_outdated(folder := cache / f"predicted-{key}")
-    places, confidence = np.empty(len(corpus), np.int32), np.empty(len(corpus), np.float32)
-    left = [span for span in spans if not _restored(folder, span, places, confidence)]
+    found = np.empty((len(corpus), 2))
+    left = [span for span in spans if not _restored(folder, span, found)]
     if done := len(corpus) - sum(span.stop - span.start for span in left):
-        detail(f"{counted(done, 'row')} were predicted by this model before.")
-    proba = trained.proba(corpus)
-
-    def predict(span: slice) -> tuple[np.ndarray, np.ndarray]:
-        return likeliest_of(proba.subset(np.arange(span.start, span.stop)), is_probability)
-
-    is_probability = trained.model.gives_probabilities
-    with progress(
-        f"Predicting {counted(len(corpus) - done, 'row')}", len(left), shown=bool(left)
-    ) as advance:
+        detail(f"This model has predicted {counted(done, 'row')} before.")
+    title = f"Predicting {counted(len(corpus) - done, 'row')}"
+    with progress(title, len(left), shown=bool(left)) as advance:
         for some in waves(left):
-            for span, found in zip(some, inputs.visit(some, predict), strict=True):
-                places[span], confidence[span] = found
-                save_arrays(
-                    folder / str(span.start),
-                    dict(zip(NAMES, (places[span], confidence[span]), strict=True)),
-                )
+            for span, part in zip(
+                some, verdicts.visit(some, partial(_within, verdicts)), strict=True
+            ):
+                found[span] = part
+                save_arrays(folder / str(span.start), {"verdicts": part})
             advance(len(some))
-    return places, confidence
+    return found.T
 
 
-def _restored(folder: Path, span: slice, places: np.ndarray, confidence: np.ndarray) -> bool:
-    if found := load_arrays(folder / str(span.start), NAMES):
-        places[span], confidence[span] = found.values()
-    return bool(found)
+def _within(verdicts: Pool, span: slice) -> np.ndarray:
+    return np.concatenate(
+        verdicts.subset(np.arange(span.start, span.stop)).each_block(lambda rows, _: rows)
+    )
+
+
+def _restored(folder: Path, span: slice, found: np.ndarray) -> bool:
+    if stored := load_arrays(folder / str(span.start), ["verdicts"]):
+        found[span] = stored["verdicts"]
+    return bool(stored)

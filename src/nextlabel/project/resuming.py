@@ -40,10 +40,12 @@ def _unmet(blueprint: Blueprint, store: Store) -> list[str]:
     state, usual = store.ledger.state, Blueprint(blueprint.file, blueprint.folder)
     has = state.settings | state.settings["wishes"] | {"find": state.sought and str(state.sought)}
     wishes = blueprint.wishes
-    if wishes != Wishes() and store.corpus.from_file:
+    if blueprint.pair:
+        wishes = Wishes()
+    elif wishes != Wishes() and store.corpus.from_file:
         wishes = wishes.resolved(store.corpus.rows.columns)
     given = {name: value for name, value in vars(wishes).items() if value}
-    for name in ("encoder", "find", "audit", "seed"):
+    for name in ("encoder", "find", "audit", "seed", "task"):
         if getattr(blueprint, name) != getattr(usual, name):
             given[name] = getattr(blueprint, name)
     unmet = [f"--{name}" for name, value in given.items() if value != has.get(name)]

@@ -9,27 +9,30 @@ from nextlabel.features.images import as_png, sources_of
 from nextlabel.files.cells import as_text, column_of
 from nextlabel.files.write import write_table
 from nextlabel.files.write_excel import MOST_CHARACTERS, PICTURE_SIDE, Dropdown
-from nextlabel.project.frames import image_columns, project_frame, shown_columns
+from nextlabel.project.frames import image_columns, question_frame, shown_columns
 from nextlabel.project.importing import ID, LABEL, STAMP
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import SKIP
+from nextlabel.tasks.kinds import NUMBER, PREFERENCE
 
 
 def write_sheet(
     store: Store, ids: Any, path: Path | None, *, exact: bool, with_answers: bool
 ) -> None:
     state, corpus = store.ledger.state, store.corpus
-    positions = corpus.ids.positions(ids)
-    frame = project_frame(corpus, positions)
-    shown = shown_columns(frame, state.settings)
+    positions, are_pairs = store.questions.positions(ids), state.kind == PREFERENCE
+    frame = question_frame(store, positions)
+    shown = frame.get_columns() if are_pairs else shown_columns(frame, state.settings)
     if with_answers:
         said = [state.opinions(row).items() for row in positions.tolist()]
         texts = ["; ".join(f"{who or 'unnamed'}: {name}" for who, name in each) for each in said]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
-    id_cells = column_of(ID, corpus.ids.at(positions).tolist())
+    id_cells = column_of(
+        ID, store.pairs.texts(positions) if are_pairs else corpus.ids.at(positions).tolist()
+    )
     pictures: list[bytes | None] = []
     if path is not None and path.suffix.lower() == ".xlsx":
-        for name in image_columns(corpus)[:1]:
+        for name in image_columns(corpus)[: not are_pairs]:
             pictures = [
                 as_png(source, PICTURE_SIDE) for source in sources_of(frame[name], corpus.root)
             ]
@@ -37,7 +40,8 @@ def write_sheet(
     blank = pl.Series(LABEL, [None] * len(ids), pl.String)
     stamp = pl.Series(STAMP, [state.settings["project"]] * len(ids), pl.String)
     choices = [*map(str, state.classes.names.values()), SKIP]
-    dropdown = Dropdown(LABEL, choices, state.settings["closed_classes"], pictures)
+    is_closed = state.settings["closed_classes"] and state.kind != NUMBER
+    dropdown = Dropdown(LABEL, choices, is_closed, pictures)
     write_table(
         pl.DataFrame([id_cells, blank, *shown, stamp]), path, exact=exact, dropdown=dropdown
     )

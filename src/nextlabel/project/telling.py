@@ -1,6 +1,6 @@
 """Read answers back from a sheet, or from an export that someone has corrected."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,9 @@ from nextlabel.project.importing import (
 from nextlabel.project.matching import refuse_other_rows
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
+from nextlabel.tasks.kinds import CLASSES
 
+WHO = "nl_who"
 MOST_CHECKED_BYTES = 2**27
 
 
@@ -60,7 +62,7 @@ def _read(store: Store, table: Table, path: Path) -> Sheet:
             raise NextlabelError(f"{path} is a sheet of another project. No answer was recorded.")
     labels = labels_in(frame, label_name, state.classes.names.values())
     spelt = {
-        label: label if state.classes.find(label) is not None else _unescaped(label)
+        label: label if state.task.find(label) is not None else _unescaped(label)
         for label in set(labels)
         if isinstance(label, str)
     }
@@ -68,7 +70,7 @@ def _read(store: Store, table: Table, path: Path) -> Sheet:
     rows = _positions(store, table, cells_of(as_text(frame[id_name])), labels)
     refuse_other_rows(store, table, rows, path)
     guessed = marked_as_guesses(frame)
-    if confidence := named[CONFIDENCE]:
+    if confidence := state.kind == CLASSES and named[CONFIDENCE]:
         lines = np.flatnonzero(guessed & (rows >= 0))
         numbers = parse_numbers(as_text(frame[confidence][lines]), ".").to_numpy()
         guessed[lines[_edited(store, rows[lines], [labels[at] for at in lines], numbers)]] = False
@@ -86,7 +88,7 @@ def _unescaped(cell: str) -> str:
 def _positions(
     store: Store, table: Table, cells: list[str | None], labels: list[Any]
 ) -> np.ndarray:
-    ids, rows = store.corpus.ids, np.full(len(cells), -1)
+    ids, rows = store.questions, np.full(len(cells), -1)
     for at, (cell, label) in enumerate(zip(cells, labels, strict=True)):
         row = None if cell is None else ids.find(cell)
         row = ids.find(_unescaped(cell)) if cell and row is None else row
@@ -120,9 +122,23 @@ def tell_sheet(
     table = read_table(path, replace(reading, key_column=ID), may_be_empty=True)
     sheet, like = _read(store, table, path), Answer(0, "label", None, who=who, origin=path.name)
     replays = None if overrule else sheet.replays
-    return record_answers(
-        store.ledger, sheet.rows, sheet.labels, table.place, like, replays=replays
-    )
+    voices: dict[str | None, list[int]] = {}
+    named = match_column(WHO, table.frame.columns)
+    for line, name in enumerate(as_text(table.frame[named]) if named else [None] * len(sheet.rows)):
+        voices.setdefault((name or "").strip() or who, []).append(line)
+    with store.ledger.writing():
+        each = [
+            record_answers(
+                store.ledger,
+                [sheet.rows[line] for line in lines],
+                [sheet.labels[line] for line in lines],
+                lambda at, lines=lines: table.place(lines[at]),  # type: ignore[misc]
+                like._replace(who=name),
+                replays=replays,
+            )
+            for name, lines in voices.items()
+        ]
+    return Told(*map(sum, zip(*map(astuple, each), strict=True)))
 
 
 def check_replaceable(store: Store, path: Path | None) -> None:
@@ -145,19 +161,21 @@ def check_replaceable(store: Store, path: Path | None) -> None:
                 and SOURCE in table.frame
             ):
                 return  # predictions
+            if ID in table.frame and not {"chosen", "nl_rank"}.isdisjoint(table.frame.columns):
+                return  # the results of comparisons
             sheet = _read(store, table, path)
         except NextlabelError as error:
             raise NextlabelError(
                 f"{path} exists, and is not this project's sheet or export as it stands. {way_out}\n({error})"
             ) from None
-    classes = store.ledger.state.classes
+    classes = store.ledger.state.task
     told = {(answer["row"], classes.name_of(answer["value"])) for answer in store.ledger.history()}
 
     def is_untold(row: int, label: Any) -> bool:
         if is_skip(label):
             return (row, None) not in told
         key = classes.find(label)
-        return (row, label if key is None else classes.names[key]) not in told
+        return (row, label if key is None else classes.name_of(key)) not in told
 
     pairs = zip(sheet.rows, sheet.labels, strict=True)
     if untold := sum(not is_blank(label) and is_untold(row, label) for row, label in pairs):

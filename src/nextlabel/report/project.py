@@ -25,7 +25,7 @@ PURPOSES = {
 
 
 def write_report(ledger: Ledger, found: Figures, path: Path) -> None:
-    state, estimate = ledger.state, found.estimate
+    state, estimate = ledger.state, found.estimate if isinstance(found.estimate, Estimate) else None
     parts = [
         paragraph(f"{counted(state.rows, 'row')}, of which {len(state.labels):,} have a label.")
     ]

@@ -10,8 +10,10 @@ from nextlabel.statistics.intervals import TAIL, Interval
 RESAMPLES = 400
 
 
-def krippendorff_alpha(units: Sequence[Sequence[int]]) -> Interval | None:
-    """Nominal alpha from each unit's two or more votes; None while every vote is the same.
+def krippendorff_alpha(
+    units: Sequence[Sequence[float]], *, are_numbers: bool = False
+) -> Interval | None:
+    """Nominal or interval alpha, from each unit's two or more votes; None while every vote is the same.
 
     The interval is a Bayesian bootstrap of the units. Half a unit of full agreement and half of
     none are added to it, so that a few units that all agree do not look certain.
@@ -24,19 +26,23 @@ def krippendorff_alpha(units: Sequence[Sequence[int]]) -> Interval | None:
     commonest = [vote for vote, _ in Counter(v for votes in units for v in votes).most_common()]
     if len(commonest) < 2:
         return None
-    first, second = commonest[:2]
+    first, second = (min(commonest), max(commonest)) if are_numbers else commonest[:2]
     kinds = [*patterns, (first, second), (second, second)]
-    places = {vote: at for at, vote in enumerate(commonest)}
-    counts = np.zeros((len(kinds), len(places)), np.float32)
-    for line, votes in zip(counts, kinds, strict=True):
-        np.add.at(line, [places[vote] for vote in votes], 1)
-    sizes = counts.sum(axis=1)
-    clashes = (sizes**2 - np.square(counts).sum(axis=1)) / (sizes - 1)
+    sizes, places = np.array(list(map(len, kinds))), {vote: at for at, vote in enumerate(commonest)}
+    # Votes are points, a class being a corner of its own, so that both kinds are sums of squares.
+    sums, squares = np.zeros((len(kinds), 1 if are_numbers else len(places))), sizes.astype(float)
+    for at, votes in enumerate(kinds):
+        if are_numbers:
+            centred = np.subtract(votes, commonest[0])
+            sums[at], squares[at] = centred.sum(), centred @ centred
+        else:
+            np.add.at(sums[at], [places[vote] for vote in votes], 1)
+    clashes = (sizes * squares - np.square(sums).sum(axis=1)) / (sizes - 1)
 
     def alpha(weights: np.ndarray) -> np.ndarray:
-        totals = weights @ counts
-        votes = totals.sum(axis=-1)
-        return 1 - (votes - 1) * (weights @ clashes) / (votes**2 - np.square(totals).sum(axis=-1))
+        votes = weights @ sizes
+        by_chance = votes * (weights @ squares) - np.square(weights @ sums).sum(axis=-1)
+        return 1 - (votes - 1) * (weights @ clashes) / by_chance
 
     seen = np.array([*patterns.values(), 0, 0], float)
     value = float(alpha(seen))

@@ -25,3 +25,21 @@ def design_effect(values: np.ndarray, groups: np.ndarray | None) -> float:
     # The last factor allows for a variance that is itself estimated, as Student's t does.
     seen = (totals @ totals) / (deviations @ deviations) * (1 + 3.5 / (len(sizes) - 1))
     return float(max((telling * seen + PRIOR_GROUPS * worst) / (telling + PRIOR_GROUPS), 1))
+
+
+def pairs_effect(values: np.ndarray, pairs: np.ndarray) -> float:
+    """The design effect of pairs that share items. At most half of a pair's variance is one item's.
+
+    >>> [pairs_effect(np.ones(2), np.array([[0, 1], [third, 3]])) for third in (2, 1)]
+    [1.0, 1.5]
+    """
+    _, codes, times = np.unique(pairs.ravel(), return_inverse=True, return_counts=True)
+    worst, deviations = float(times @ times / len(values) / 2), values - values.mean()
+    if not deviations.any():
+        return worst
+    totals, telling = (
+        np.bincount(codes, deviations.repeat(2)),
+        min(values.sum(), (1 - values).sum()),
+    )
+    seen = (totals @ totals) / (deviations @ deviations) - 1
+    return float(max((telling * seen + PRIOR_GROUPS * worst) / (telling + PRIOR_GROUPS), 1))

@@ -15,6 +15,7 @@ from nextlabel.notes import counted, note
 from nextlabel.pools.containers import is_frame
 from nextlabel.pools.ids import as_list, in_order
 from nextlabel.tasks.classes import is_blank
+from nextlabel.tasks.kinds import PREFERENCE
 
 FEW_GROUPS, LARGE_SHARE = 15, 0.1
 
@@ -64,7 +65,10 @@ def record_groups(ledger: Ledger, cells: pl.Series) -> None:
         firsts = first_rows(cells)
         firsts[:known] = state.groups
         ledger.add_groups(firsts[firsts[known:]])
-        sizes, share = np.bincount(state.groups), state.settings["audit"]
+        sizes, share = (
+            np.bincount(state.groups),
+            state.settings["audit"] * (state.kind != PREFERENCE),
+        )
     if share and share * (groups := np.count_nonzero(sizes)) < FEW_GROUPS:
         note(
             f"With only {counted(int(groups), 'group')}, the audit may hold too few to give figures."

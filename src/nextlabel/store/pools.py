@@ -24,11 +24,15 @@ def create_or_resume(
     audit: float | None,
     seed: int | None,
     groups: pl.Series | None,
+    pairs: np.ndarray | None,
+    task: dict[str, Any],
 ) -> Store:
     """Running the same program again goes on where it stopped."""
     if (folder / FILE_NAME).exists():
         store = Store.open(folder)
-        _check_same(store, corpus, classes, groups, audit=audit, seed=seed)
+        _check_same(store, corpus, classes, groups, audit=audit, seed=seed, **task)
+        if pairs is not None and not np.array_equal(pairs, store.pairs.given):  # type: ignore[arg-type]
+            raise NextlabelError(f"{folder} is a project with other pairs. Choose another path.")
     else:
         settings = {
             "container": container_of(corpus.rows),
@@ -37,12 +41,14 @@ def create_or_resume(
             "wishes": asdict(corpus.wishes),
         }
         with Store.creating(
-            folder, classes, audit or 0.0, seed or 0, Path.cwd(), **settings
+            folder, classes, audit or 0.0, seed or 0, Path.cwd(), **settings, **task
         ) as draft:
             ids = None if corpus.ids.values is None else as_list(corpus.ids.values)
             draft.add_rows(corpus.rows, np.arange(len(corpus)), ids, corpus.given, None)
             if groups is not None and not len(draft.ledger.state.groups):
                 record_groups(draft.ledger, groups)
+            if pairs is not None:
+                draft.give_pairs(pairs)
         store = Store.open(folder)
     store.adopt(corpus.rows, corpus.ids, corpus.given)
     return store
@@ -69,8 +75,8 @@ def _check_same(
     if groups is not None and not np.array_equal(first_rows(groups), state.groups):
         differs = "other groups"
     for name, value in settings.items():
-        if value not in (None, state.settings[name]):
-            differs = f"{name}={state.settings[name]}"
+        if value not in (None, state.settings.get(name)):
+            differs = f"{name}={state.settings.get(name)}"
     for name in classes or ():
         if state.classes.find(name) is None:
             differs = f"no class {quoted(name)}"

@@ -29,7 +29,9 @@ from nextlabel.ledger.schema import damaged
 from nextlabel.pools.column_ids import ColumnIds
 from nextlabel.pools.containers import Rows, count, is_frame, take
 from nextlabel.pools.ids import Ids, id_text
+from nextlabel.statistics.pairs import MOST_ITEMS, items_of, questions_of
 from nextlabel.store.groups import record_groups
+from nextlabel.store.pairs import Pairs
 from nextlabel.store.parts import (
     FILE,
     as_stored,
@@ -39,6 +41,8 @@ from nextlabel.store.parts import (
     restore,
     save_part,
 )
+from nextlabel.tasks.kinds import CLASSES, PREFERENCE
+from nextlabel.tasks.preferences import OUTCOMES
 
 MOST_AUDIT = 0.9
 MOST_LISTED_IDS = 200_000
@@ -51,6 +55,8 @@ class Store:
         self.ledger, self.folder, self._corpus = ledger, folder, corpus
         self._classes_checked = list(corpus.classes) if corpus is not None else []
         self._loaded = self._rows_version() if corpus is not None else None
+        self._given_pairs: np.ndarray | None = None
+        self._pairs: Pairs | None = None
 
     @classmethod
     def open(cls, folder: Path) -> "Store":
@@ -58,10 +64,10 @@ class Store:
 
     @classmethod
     def in_memory(
-        cls, corpus: Corpus, classes: Sequence[Any] | None, audit: float, seed: int
+        cls, corpus: Corpus, classes: Sequence[Any] | None, audit: float, seed: int, **settings: Any
     ) -> "Store":
         ledger = Ledger(None, create=True)
-        _begin(ledger, classes, audit, seed)
+        _begin(ledger, classes, audit, seed, **settings)
         ledger.add_arrival(Arrival(len(corpus), None, None))
         return cls(ledger, None, corpus)
 
@@ -126,6 +132,10 @@ class Store:
         ]
         return np.concatenate([np.arange(0), *parts])
 
+    def _class_names(self) -> list[Any]:
+        state = self.ledger.state
+        return list(state.classes.names.values()) if state.kind == CLASSES else []
+
     def _rows_version(self) -> tuple[int, Any]:
         state = self.ledger.state
         return len(state.arrivals), state.settings.get("recipe")
@@ -138,6 +148,41 @@ class Store:
             if self._corpus is None or self._loaded != version:
                 self._corpus, self._loaded = self._load(), version
             return self._corpus
+
+    @property
+    def questions(self) -> Ids | Pairs:
+        """The names of what is asked about."""
+        return self.pairs if self.ledger.state.kind == PREFERENCE else self.corpus.ids
+
+    @property
+    def pairs(self) -> Pairs:
+        with self.ledger.reading() as state:
+            if self._pairs is None or self._pairs.items is not self.corpus.ids:
+                if state.rows > MOST_ITEMS:
+                    raise NextlabelError(f"At most {MOST_ITEMS:,} items can be compared.")
+                if self.folder and state.settings.get("given_pairs"):
+                    self._given_pairs = load_part(self.folder / "rows" / "pairs")
+                groups, first = state.groups if len(state.groups) else None, state.arrivals[0]
+                seed = state.settings["seed"]
+                self._pairs = Pairs(
+                    self.corpus.ids, seed, groups, self._given_pairs, first.total_rows
+                )
+            return self._pairs
+
+    def shown(self, questions: np.ndarray) -> Rows:
+        """Those rows in the pool's own type; for pairs, their first items and their second."""
+        if self.ledger.state.kind != PREFERENCE:
+            return take(self.corpus.rows, questions)
+        return tuple(take(self.corpus.rows, side) for side in items_of(questions).T)
+
+    def give_pairs(self, pairs: np.ndarray) -> None:
+        """Ask only about these, which are `(pairs, 2)` of positions."""
+        if not len(pairs):
+            raise NextlabelError("pairs is empty. Leave it out to compare any two items.")
+        self._given_pairs, self._pairs = pairs, None
+        if self.folder:
+            save_part(self.folder / "rows" / "pairs", pairs)
+        self.ledger.set(given_pairs=len(np.unique(questions_of(pairs, 0))))
 
     def adopt(self, rows: Rows, ids: Ids, given: Rows) -> None:
         """Use the caller's own objects for the stored rows, which they equal."""
@@ -174,7 +219,7 @@ class Store:
             ids,
             given,
             state.settings["encoder"],
-            list(state.classes.names.values()),
+            self._class_names(),
             wishes=Wishes(**state.settings["wishes"]),
             root=str((self.folder / state.settings["root"]).resolve()),
             cache=self.folder / "cache",
@@ -183,7 +228,7 @@ class Store:
         )
 
         def recipe() -> Recipe:
-            if plain.from_file and "recipe" not in self.ledger.state.settings:
+            if plain.from_file and not self.ledger.state.settings.get("recipe"):
                 self.replan()
             if given is None and (stored := self.ledger.state.settings.get("recipe")):
                 return TableRecipe.from_json(stored)
@@ -196,7 +241,7 @@ class Store:
 
     def drop_label_copies(self) -> None:
         """Look again for a copy of the label, now that there may be classes to know it by."""
-        classes, corpus = list(self.ledger.state.classes.names.values()), self.corpus
+        classes, corpus = self._class_names(), self.corpus
         if classes == self._classes_checked:
             return
         self._classes_checked = classes
@@ -212,13 +257,15 @@ class Store:
         if corpus.given is not None or not is_frame(corpus.rows):
             return
         labels = pl.repeat(None, len(corpus), dtype=pl.Int32, eager=True)
-        if state.labels:
-            labels = labels.scatter(list(state.labels), list(state.labels.values()))
+        known = {} if state.kind == PREFERENCE else state.labels
+        if known:
+            codes = np.unique(list(known.values()), return_inverse=True)[1]
+            labels = labels.scatter(list(known), codes.tolist())
         fresh = replace(
             corpus,
             encoder=state.settings["encoder"],
-            classes=list(state.classes.names.values()),
-            labels=labels if state.labels else None,
+            classes=self._class_names(),
+            labels=labels if known else None,
             wishes=Wishes(**state.settings["wishes"]),
             recipe_of=None,
         )
@@ -233,17 +280,22 @@ def check_free(folder: Path) -> None:
 
 
 def _begin(
-    ledger: Ledger, classes: Sequence[Any] | None, audit: float, seed: int, **settings: Any
+    ledger: Ledger,
+    classes: Sequence[Any] | None,
+    audit: float,
+    seed: int,
+    task: str = CLASSES,
+    **settings: Any,
 ) -> None:
     if not (isinstance(audit, int | float) and 0 <= audit <= MOST_AUDIT):
         raise NextlabelError(f"audit is a share from 0 to {MOST_AUDIT}: got {quoted(audit)}.")
     with ledger.writing():
         ledger.set(
             project=f"nl-{secrets.token_hex(5)}",
-            task="classes",
+            task=task,
             audit=float(audit),
             seed=whole_number("seed", seed),
-            closed_classes=bool(classes),
+            closed_classes=bool(classes) or task != CLASSES,
             **settings,
         )
-        add_classes(ledger, classes or [])
+        add_classes(ledger, OUTCOMES if task == PREFERENCE else classes or [])

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from nextlabel.tasks.kinds import CLASSES as CLASSES
+from nextlabel.tasks.kinds import NUMBER as NUMBER
+
 NEEDS = PROBABILITIES, COMMITTEE, FEATURES, LABELLED = (
     "probabilities",
     "committee",
     "features",
     "labelled rows",
 )
-TASKS = CLASSES, NUMBER = "classes", "number"
+TASKS = CLASSES, NUMBER
 ANY_TASK = frozenset(TASKS)
 Run = TypeVar("Run", bound=Callable[..., Any])
 

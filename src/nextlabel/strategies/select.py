@@ -27,7 +27,7 @@ from nextlabel.strategies.round import Round
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 
 NO_MODEL_YET = (
-    "No model is in use yet, as it needs labels of two classes: these rows cover the pool."
+    "No model is in use yet, as it needs two different answers: these rows cover the pool."
 )
 NO_REGRESSOR_YET = NO_MODEL_YET.replace("labels of two classes", "two different numbers")
 

@@ -136,6 +136,9 @@ class Classes:
         """The commonest of several people's answers, oldest first; the latest breaks a tie."""
         return Counter(reversed(keys)).most_common(1)[0][0]
 
+    def differ(self, keys: Sequence[int]) -> bool:
+        return len(set(keys)) > 1
+
 
 def places_in(names: Iterable[Any], labels: Iterable[Any]) -> np.ndarray:
     """Where each label is among some names."""

@@ -173,8 +173,16 @@ class Preferences:
 
         return Pool(as_pairs(pairs, len(self.items))).map(of, width=4 * LANDMARKS)
 
-    def ranking(self, positions: np.ndarray | None = None, level: float = 0.95) -> Ranking:
-        """Some distinct items, or all, ranked among themselves, with an interval for each rank."""
+    def ranking(
+        self,
+        positions: np.ndarray | None = None,
+        level: float = 0.95,
+        groups: np.ndarray | None = None,
+    ) -> Ranking:
+        """Some distinct items, or all, ranked among themselves, with an interval for each rank.
+
+        With `groups`, one for each of those items, ranks and scores are within each group.
+        """
         positions = np.arange(len(self.items)) if positions is None else np.asarray(positions)
         if not len(positions):
             raise NextlabelError("There are no items to rank.")
@@ -187,19 +195,28 @@ class Preferences:
             return np.column_stack([mean, own**0.5, shared @ shocks]).astype(np.float32)
 
         found = Pool(positions).map(of, width=4 * LANDMARKS).T
-        mean = found[0] - found[0].mean()
+        codes = np.zeros(size, int) if groups is None else np.unique(groups, return_inverse=True)[1]
+        mean = _centred(found[0], codes)
         drawn = mean + found[2:] + found[1] * random.standard_normal((draws, size), np.float32)
-        drawn -= drawn.mean(axis=1, keepdims=True)  # answers say nothing of a shift in all scores
-        rank, tail = _ranks(mean), (1 - level) / 2
-        best, worst = np.quantile(_ranks(drawn), [tail, 1 - tail], axis=0, method="nearest")
+        drawn = _centred(drawn, codes)  # answers say nothing of a shift in all scores
+        rank, tail = _ranks(mean, codes), (1 - level) / 2
+        best, worst = np.quantile(_ranks(drawn, codes), [tail, 1 - tail], axis=0, method="nearest")
         return Ranking(
             mean, drawn.std(axis=0), rank, np.minimum(best, rank), np.maximum(worst, rank)
         )
 
 
-def _ranks(scores: np.ndarray) -> np.ndarray:
-    ranks = np.empty(scores.shape, int)
-    np.put_along_axis(ranks, np.argsort(-scores), np.arange(1, scores.shape[-1] + 1), axis=-1)
+def _centred(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    members = sparse.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+    return scores - (scores @ members.T / members.sum(axis=1))[..., groups]
+
+
+def _ranks(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    ranks, in_order = np.empty(scores.shape, np.int32), np.sort(groups)
+    order = np.argsort(groups * (2.0 * float(abs(scores).max()) + 1) - scores)
+    np.put_along_axis(
+        ranks, order, np.arange(len(groups)) - in_order.searchsorted(in_order) + 1, -1
+    )
     return ranks
 
 

@@ -1,0 +1,89 @@
+"""The pairs of a preference project: which may be asked, which audit, and what they are called."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.ledger.state import State
+from nextlabel.pools.ids import Ids, as_list, id_text
+from nextlabel.statistics.keys import uniform_keys
+from nextlabel.statistics.pairs import MOST_ITEMS, items_of, questions_of
+
+VERSUS = " vs "
+SMALL_GROUP, FEWEST_RESERVED = 20, 20
+
+
+def item_positions(items: Ids, pairs: Any) -> np.ndarray:
+    """`(pairs, 2)` of positions, in the order given."""
+    pairs = [
+        as_list(pair) for pair in as_list(pairs.to_numpy() if hasattr(pairs, "columns") else pairs)
+    ]
+    if odd := [pair for pair in pairs if len(pair) != 2 or pair[0] == pair[1]]:
+        raise NextlabelError(f"Give a list of pairs of two different ids: got {quoted(odd[0])}.")
+    return items.positions([name for pair in pairs for name in pair]).reshape(-1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """It stands in for `Ids`, where a position is a question's number."""
+
+    items: Ids
+    seed: int
+    groups: np.ndarray | None
+    given: np.ndarray | None
+    first_items: int
+    """How many items the project began with."""
+    are_given = False
+
+    def at(self, questions: Iterable[int]) -> np.ndarray:
+        return self.items.at(items_of(list(questions)).ravel()).reshape(-1, 2)
+
+    def texts(self, questions: Iterable[int]) -> list[str]:
+        return [VERSUS.join(map(id_text, pair)) for pair in self.at(questions).tolist()]
+
+    def positions(self, pairs: Any) -> np.ndarray:
+        return questions_of(item_positions(self.items, pairs), self.seed)
+
+    def are_swapped(self, pairs: Any) -> np.ndarray:
+        """Whether each pair is the other way round from how it is shown."""
+        return item_positions(self.items, pairs)[:, 0] != items_of(self.positions(pairs))[:, 0]
+
+    def find(self, text: Any) -> int | None:
+        """The question with that text, which an id may hold `VERSUS` within."""
+        parts = str(text).split(VERSUS)
+        for cut in range(1, min(len(parts), 20)):
+            pair = [self.items.find(VERSUS.join(some)) for some in (parts[:cut], parts[cut:])]
+            if None not in pair and pair[0] != pair[1]:
+                question = questions_of(np.array([pair]), self.seed)
+                return int(question[0]) if items_of(question)[0].tolist() == pair else None
+        return None
+
+    def is_question(self, number: int) -> bool:
+        pair = items_of([number])
+        is_pair = number >= 0 and pair.max() < self.items.size and pair[0, 0] != pair[0, 1]
+        return bool(is_pair and questions_of(pair, self.seed)[0] == number)
+
+    def reserved(self, state: State) -> np.ndarray:
+        """Whether each item is set aside. Those that came later, and those of a small set, are not."""
+        rows = np.arange(self.items.size)
+        is_under = uniform_keys(self._units, self.seed, "audit") < state.settings["audit"]
+        is_reserved = is_under & (rows < self.first_items) & (not state.released_rows)
+        return is_reserved & (is_reserved.sum() >= FEWEST_RESERVED)
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        """Items that can be compared with only a few others are reserved along with those."""
+        units, size = self.groups, self.items.size
+        if self.given is not None:
+            from scipy import sparse
+
+            links = sparse.coo_array((np.ones(len(self.given)), tuple(self.given.T)), (size, size))
+            units = sparse.csgraph.connected_components(links, directed=False)[1]
+        if units is None:
+            return np.arange(size)
+        sizes = np.bincount(units[: self.first_items], minlength=units.max() + 1)[units]
+        return np.where(sizes < SMALL_GROUP, MOST_ITEMS + units, np.arange(size))

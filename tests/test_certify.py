@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import nextlabel as nl
 from nextlabel.ledger.answers import record_answers
 from nextlabel.ledger.records import Answer
-from nextlabel.project.exporting import export_frame
+from nextlabel.project.exporting import export
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(2, size=1500)
@@ -137,9 +137,9 @@ def test_export_has_the_frozen_labels_whatever_comes_after(cli, stored, write_cs
 def test_a_judges_labels_are_certified_as_they_are_exported(stored):
     rows = [row for row in range(600) if str(row) not in stored.labels][:300]
     record_answers(stored.ledger, rows, (1 - Y[rows]).tolist(), str, Answer(0, "", 0, "judge"))
-    before = export_frame(stored)
+    before = next(iter(export(stored.fitter).frames))
     stored.certify(0.8)
-    assert export_frame(stored).equals(before)
+    assert next(iter(export(stored.fitter).frames)).equals(before)
     stored.tell(ids := stored.ask(40), Y[ids.astype(int)])
     assert stored.certificate.state == "refuted"
 

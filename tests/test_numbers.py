@@ -23,7 +23,7 @@ KNOWN = {"X_labelled": X[:40], "y_labelled": Y[:40]}
 def predicted(corpus, y, labels):
     """Predictions and deviations for the rows after the labelled ones."""
     trained = train(default_regressor(corpus), corpus, np.arange(labels), y[:labels], None, 0)
-    return trained.numbers(corpus, np.arange(labels, len(y))).T
+    return trained.numbers(corpus, np.arange(labels, len(y))).take().T
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_auto_beats_random_where_rows_crowd_together():
             known = {"X_labelled": rows[seen], "y_labelled": y[seen], "exclude": seen}
             seen = np.r_[seen, nl.select(rows, 12, strategy=name, task="number", **known)]
         trained = train(default_regressor(corpus), corpus, seen, y[seen], None, 0)
-        errors[name] = np.square(trained.numbers(corpus)[:, 0] - y).mean()
+        errors[name] = np.square(trained.numbers(corpus).take()[:, 0] - y).mean()
     assert errors["auto"] < errors["random"] / 2
 
 
@@ -154,6 +154,6 @@ def test_a_users_regressor_may_wait_for_more_labels():
     corpus = Corpus.of(X)
     with pytest.raises(TooFewLabels, match="on 3 labels: "):
         train(KNeighborsRegressor(), corpus, np.arange(3), Y[:3], None, 0)
-    found = train(Ridge(), corpus, np.arange(40), Y[:40], None, 0).numbers(corpus)
+    found = train(Ridge(), corpus, np.arange(40), Y[:40], None, 0).numbers(corpus).take()
     assert found[:, 0] == pytest.approx(Ridge().fit(X[:40], Y[:40]).predict(X))
     assert np.isnan(found[:, 1]).all()

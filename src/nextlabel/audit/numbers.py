@@ -76,7 +76,7 @@ def estimate_of_numbers(
 ) -> NumberEstimate:
     return NumberEstimate(
         error_of(truth, predicted, groups),
-        mean_interval(truth, groups, tuple(scale or (None, None)), float(np.ptp(predicted)) / 2),
+        mean_interval(truth, groups, scale or (None, None), float(np.ptp(predicted)) / 2),
         float(abs(truth - np.median(truth)).mean()),
         labels,
         len(truth),
@@ -97,7 +97,7 @@ def number_estimate(state: State, fit: Fit | None) -> NumberEstimate:
     truth, predicted = _at(state.labels, rows), _at(fit.predictions, rows)
     found = estimate_of_numbers(truth, predicted, fit.labels, state.settings.get("scale"), groups)
     described = described_rows(state, run.end)
-    judged = {row: said for row in state.standing if (said := state.judgement(row)) is not None}
+    judged = state.judgements()
     means: dict[str | None, Interval] = {None: found.mean}
     # Guesses at skipped rows would count rows that the answers leave out; groups need more care.
     for by, guesses in (
@@ -109,20 +109,20 @@ def number_estimate(state: State, fit: Fit | None) -> NumberEstimate:
             means[by] = guided_mean(
                 truth, _at(guesses, rows), _at(guesses, more), len(described), groups
             )
-    by = min(means, key=lambda name: means[name].high - means[name].low)
+    best = min(means, key=lambda name: means[name].high - means[name].low)
     is_judged = np.isin(rows, list(judged))
     judge_error = None
     if is_judged.sum() >= FEWEST_NUMBERS:
         both = sample[is_judged]
         judge_error = error_of(truth[is_judged], _at(judged, both.rows.tolist()), both.groups)
-    mean, total = _with_imports(state, means[by], len(described), run.end)
+    mean, total = _with_imports(state, means[best], len(described), run.end)
     return replace(
         found,
         mean=mean,
         rows=total,
         skipped=len(run) - len(sample),
         judge_error=judge_error,
-        narrowed_by=by,
+        narrowed_by=best,
     )
 
 

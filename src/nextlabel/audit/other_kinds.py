@@ -18,7 +18,7 @@ def other_estimate(state: State, fit: Fit | None) -> NumberEstimate | Preference
     except NoEstimate:
         if (stored := state.frozen_estimate) is None:
             raise
-    kind = NumberEstimate if state.kind == NUMBER else PreferenceEstimate
+    kind: Any = NumberEstimate if state.kind == NUMBER else PreferenceEstimate
     found: dict[str, Any] = {
         field.name: Interval(**value) if isinstance(value := stored[field.name], dict) else value
         for field in fields(kind)

@@ -73,6 +73,6 @@ def preference_estimate(state: State, fit: Fit | None) -> PreferenceEstimate:
     accuracy = _accuracy(state, predicted, list(takewhile(predicted.__contains__, decided)))
     if fit is None or accuracy is None:
         raise NoEstimate("Not yet: no model is as new as the audit. Ask or export to fit one.")
-    judged = {q: said for q in decided if (said := state.judgement(q)) is not None}
-    by_judge = _accuracy(state, judged, list(judged))
+    judged = state.judgements()
+    by_judge = _accuracy(state, judged, [question for question in decided if question in judged])
     return PreferenceEstimate(accuracy, first_wins, len(run) - len(decided), fit.labels, by_judge)

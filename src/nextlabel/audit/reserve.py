@@ -34,9 +34,19 @@ def _by_group(firsts: np.ndarray, start: int, seed: int, share: float) -> np.nda
 def _set_aside(state: State) -> tuple[np.ndarray, np.ndarray]:
     """The reserve, and the rows withheld from training."""
     start, seed, share = state.released_rows, state.settings["seed"], state.settings["audit"]
-    basis = start, state.rows, seed, share, len(state.groups), len(state.imported)
+    basis = (
+        start,
+        state.rows,
+        seed,
+        share,
+        len(state.groups),
+        len(state.imported),
+        AUDIT_PAIRS in state.settings,
+    )
     if state not in _known or _known[state][0] != basis:
-        if len(state.groups):
+        if state.kind == PREFERENCE:
+            rows = np.array([] if start else state.settings.get(AUDIT_PAIRS, []), np.int64)
+        elif len(state.groups):
             rows = _by_group(state.groups, start, seed, share)
         else:
             rows = _in_key_order(start, state.rows, seed, share)

@@ -99,7 +99,7 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
             "Start with audit=0.15, or pass test=(X, y)."
         )
     if state.released_rows == state.rows > 0:
-        raise NoEstimate("The reserve was released with too few audit answers for an estimate.")
+        raise NoEstimate("The audit is over, and had too few answers for an estimate.")
     if len(order := reserve(state)) < fewest:
         raise NoEstimate(
             f"There are too few unlabelled rows for an audit: {len(order)} are reserved."

@@ -49,7 +49,12 @@ def simulate(
     target: Annotated[
         float | None, Option(help="The score to reach. Default: random's last.")
     ] = None,
-    metric: Annotated[str, Option(help="accuracy, balanced-accuracy or macro-f1.")] = "accuracy",
+    metric: Annotated[
+        str | None, Option(help="For classes: accuracy, balanced-accuracy or macro-f1.")
+    ] = None,
+    task: options.Task = None,
+    pair: options.Pair = None,
+    group: options.Group = None,
     as_json: options.Json = False,
     output: Report = None,
     jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
@@ -67,15 +72,19 @@ def simulate(
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
     from nextlabel.features.plan import Wishes
-    from nextlabel.project.labelled import labelled_rows
+    from nextlabel.project.labelled import labelled_pairs, labelled_rows
     from nextlabel.simulation.runs import simulate
 
-    wishes = Wishes(id_column, label, use or [], ignore or [], [], dates)
+    wishes = Wishes(id_column, label, use or [], ignore or [], [], dates, group)
     reading = options.reading(header_row, sep, encoding, sheet)
 
     def run() -> "Simulation":
+        if pair:
+            labelled = labelled_pairs(file, reading, wishes, pair, encoder)
+        else:
+            labelled = labelled_rows(file, reading, wishes, features, encoder, task or "classes")
         return simulate(
-            *labelled_rows(file, reading, wishes, features, encoder),
+            **{"task": task, "group": group} | labelled,
             strategies=strategy or None,
             first=first,
             batch=batch,

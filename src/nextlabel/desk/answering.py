@@ -6,10 +6,25 @@ from typing import Any
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import PAGE, SETTLING, Answer
+from nextlabel.ledger.state import State
+from nextlabel.tasks.kinds import NUMBER
 
 
-def _is_resend(ledger: Ledger, key: str) -> bool:
-    return bool(ledger.query("SELECT 1 FROM answers WHERE key = ?", key))
+def _is_resend(ledger: Ledger, key: str, row: int) -> bool:
+    rows = [found for (found,) in ledger.query("SELECT row FROM answers WHERE key = ?", key)]
+    if rows and rows != [row]:
+        raise NextlabelError("That key was used for another row. Each answer needs its own.")
+    return bool(rows)
+
+
+def _checked(state: State, value: float) -> Any:
+    if state.kind == NUMBER:
+        return state.task.parse(value)
+    if not isinstance(value, int) or not 0 <= value < state.classes.next_key:
+        raise NextlabelError(f"No class has the key {value}.")
+    if (key := state.classes.current(value)) is None:
+        raise NextlabelError("That class has been removed.")
+    return key
 
 
 def answer(
@@ -22,12 +37,12 @@ def answer(
     *,
     settles: bool,
 ) -> None:
-    """`value` is a class's key, or None to skip. To settle a row withdraws those who differ."""
+    """`value` is a class's key, a number, or None to skip. To settle a row withdraws those who differ."""
     with ledger.writing() as state:
-        if _is_resend(ledger, key):
+        if _is_resend(ledger, key, row):
             return
-        if value is not None and (value := state.classes.current(value)) is None:
-            raise NextlabelError("That class has been removed.")
+        value = None if value is None else _checked(state, value)
+        settles = settles and value is not None
         origin = SETTLING if settles else PAGE
         withdrawn = [
             Answer(row, "retract", None, source, name, origin, key=f"{key}/{at}")
@@ -45,7 +60,7 @@ def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:
     query = """SELECT id, key, kind, value, who, origin, note, ask FROM answers
         WHERE row = ? AND source = 'person' ORDER BY id"""
     with ledger.writing() as state:
-        if _is_resend(ledger, key):
+        if _is_resend(ledger, key, row):
             return False
         records, restored, was_asked = ledger.query(query, row), [], False
         for at, record in enumerate(records):
@@ -53,6 +68,9 @@ def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:
             if name != undone:
                 continue
             who, origin = record["who"], record["origin"]
+            last = next(one for one in reversed(records) if one["who"] == who)
+            if (last["kind"], last["value"]) != (record["kind"], record["value"]):
+                raise NextlabelError("It has been changed since, so it was not undone.")
             before = [one for one in records[:at] if one["who"] == who]
             kind, value, note = ("retract", None, None)
             if before:

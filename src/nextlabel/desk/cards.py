@@ -1,7 +1,7 @@
 """Rows as a person sees them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import as_jpeg, image_side, sources_of
 from nextlabel.files.cells import as_text
+from nextlabel.notes import counted
 from nextlabel.pools.containers import as_dense, as_matrix, is_matrix, take
 from nextlabel.pools.ids import id_text
 from nextlabel.project.frames import project_frame, shown_columns
 from nextlabel.statistics.keys import sample_rows
+from nextlabel.statistics.pairs import items_of
+from nextlabel.store.pairs import VERSUS
+from nextlabel.tasks.kinds import PREFERENCE
 
 MOST_CHARACTERS, MOST_FIELDS, IMAGE_SIDE = 20_000, 300, 1600
 SAMPLE = 500
@@ -30,6 +34,8 @@ class Field:
     """Whether the text goes on."""
     image: int | None = None
     """The number of its image, in place of any text."""
+    side: int | None = None
+    """Of a pair, 0 for the first item's and 1 for the second's."""
 
 
 @dataclass(frozen=True)
@@ -67,13 +73,46 @@ class Cards:
             if image_side(column, self.corpus.root)
         ]
 
-    def of(self, rows: Sequence[int], most: int | None = MOST_CHARACTERS) -> list[Card]:
+    @property
+    def searched(self) -> list[str]:
+        """The texts, and the names of image files."""
+        return self.texts + [name for name in self._images if self._frame[name].dtype == pl.String]
+
+    def of(self, questions: Sequence[int], most: int | None = MOST_CHARACTERS) -> list[Card]:
+        if self.settings["task"] != PREFERENCE:
+            return self._rows(questions, most)
+        sides = (self._rows(side.tolist(), most) for side in items_of(list(questions)).T)
+        return list(map(self._pair, questions, *sides))
+
+    def _pair(self, question: int, *items: Card) -> Card:
+        context = self.settings.get("wishes", {}).get("group")
+        fields = [field for field in items[0].fields if field.name == context]
+        for side, item in enumerate(items):
+            later = side * len(self._images)
+            fields += [
+                replace(
+                    field, side=side, image=None if field.image is None else later + field.image
+                )
+                for field in item.fields
+                if field.name != context
+            ]
+        return Card(question, VERSUS.join(item.id for item in items), fields)
+
+    def _rows(self, rows: Sequence[int], most: int | None) -> list[Card]:
         positions = np.array(rows, np.int64)
         ids = map(id_text, self.corpus.ids.at(positions).tolist())
         cells = self._numbers(positions) if is_matrix(self.corpus.rows) else self._cells(positions)
         pictures = [Field(name, image=at) for at, name in enumerate(self._images)]
+        width = (
+            self.corpus.rows.shape[1]
+            if is_matrix(self.corpus.rows) and self.corpus.rows.ndim == 2
+            else len(self.texts)
+        )
+        more = [Field("Not shown", counted(width - MOST_FIELDS, "more column"))] * (
+            width > MOST_FIELDS
+        )
         return [
-            Card(row, name, [*pictures, *(_field(*cell, most) for cell in line)])
+            Card(row, name, [*pictures, *(_field(*cell, most) for cell in line), *more])
             for row, name, line in zip(rows, ids, cells, strict=True)
         ]
 
@@ -88,6 +127,9 @@ class Cards:
 
     def image(self, row: int, number: int) -> bytes:
         """Only from the folders that the user named, whatever path a row holds."""
+        if self.settings["task"] == PREFERENCE and 0 <= number < 2 * len(self._images):
+            side, number = divmod(number, len(self._images))
+            row = int(items_of([row])[0, side])
         if not 0 <= number < len(self._images):
             raise NextlabelError("There is no such image.")
         cell = project_frame(self.corpus, np.array([row]))[self._images[number]]
@@ -100,7 +142,8 @@ class Cards:
                     "To show it, start again with --images FOLDER."
                 )
         if (jpeg := as_jpeg(source, IMAGE_SIDE)) is None:
-            raise NextlabelError("This image is missing, or cannot be read.")
+            name = quoted(source.name) if isinstance(source, Path) else "This image"
+            raise NextlabelError(f"{name} is missing, or cannot be read.")
         return jpeg
 
 

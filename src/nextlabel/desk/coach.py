@@ -20,7 +20,8 @@ class Coach(threading.Thread):
         self.dealer, self.worker, self.ledger = dealer, worker, dealer.ledger
         self.has_features = self.has_picks = False
         self.failure: str | None = None
-        self.stopping = threading.Event()
+        self.stopping, self.review_wanted = threading.Event(), threading.Event()
+        self.reviews = 0
 
     def run(self) -> None:
         while not self.stopping.is_set():
@@ -44,6 +45,10 @@ class Coach(threading.Thread):
             self.has_picks, self.failure = True, None
             # Enough to last through the next two rounds at the present pace.
             size = min(max(3 * (self.dealer.dealt - dealt), FEWEST_PICKS), MOST_PICKS)
+            if self.review_wanted.is_set():
+                self.review_wanted.clear()
+                self.worker.submit("review").result()
+                self.reviews += 1
             self._wait_for_news(version, answers + int(enough), dealt + size // 2)
 
     def _wait_for_news(self, version: tuple[int, ...], answers: int, dealt: int) -> None:
@@ -53,5 +58,11 @@ class Coach(threading.Thread):
                 if self.ledger.version != seen:
                     seen, since = self.ledger.version, time.monotonic()
             has_paused = seen != version and time.monotonic() > since + PAUSE_SECONDS
-            if has_paused or self.ledger.last_answer >= answers or self.dealer.dealt >= dealt:
+            is_low = self.dealer.dealt >= dealt
+            if (
+                has_paused
+                or is_low
+                or self.ledger.last_answer >= answers
+                or self.review_wanted.is_set()
+            ):
                 return

@@ -5,16 +5,17 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextlabel.audit.reserve import audits_due, closed_rows, next_audits
-from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
-from nextlabel.loop.waiting import waiting_asks
+from nextlabel.loop.waiting import only_waiting, waiting_asks
 from nextlabel.statistics.keys import sample_besides, uniform_keys
+from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import PREFERENCE
 
 LEASE_SECONDS = 15 * 60
 UNCLAIMED_SECONDS = 20
@@ -34,8 +35,8 @@ class Pick(NamedTuple):
 class Dealer:
     """Its own state is only ever touched under the ledger's lock."""
 
-    def __init__(self, ledger: Ledger, lease: float = LEASE_SECONDS) -> None:
-        self.ledger, self.lease = ledger, lease
+    def __init__(self, store: Store, lease: float = LEASE_SECONDS) -> None:
+        self.store, self.ledger, self.lease = store, store.ledger, lease
         self.dealt = 0
         self._queue: deque[Pick] = deque(maxlen=MOST_QUEUED)
         self._spares: deque[Pick] = deque()
@@ -80,7 +81,7 @@ class Dealer:
             return False
         left = state.leases.get(row, 0) - time.time()
         if left <= 0:
-            if not (row in state.requests or _is_unanswered(state, row)):
+            if not (row in state.requests or state.needs_a_person(row)):
                 return False
             self.deal_again(row, who)
         elif left < self.lease / 2:
@@ -106,6 +107,8 @@ class Dealer:
     def _sources(self, state: State, who: str | None) -> Iterator[list[Pick]]:
         """What to lease next, in order of preference: a row, and any audit turns that it passes."""
         yield [Pick(ask) for ask in waiting_asks(state, 1)]
+        if only_waiting(state):
+            return
         if self._audit_is_next(state):
             yield [Pick(ask) for ask in next_audits(state, 1)]
         if self._dice.random() < 0.5 + state.settings.get("overlap", 0) / 2:
@@ -118,15 +121,27 @@ class Dealer:
         """By chance, or else every seventh row would be known for an audit."""
         return self._dice.random() * AUDIT_JITTER < audits_due(state, AUDIT_JITTER)
 
+    def _at_random(self, state: State) -> list[int]:
+        closed = closed_rows(state)
+        if state.kind == PREFERENCE:
+            from nextlabel.loop.fitters import fitter_for  # slow to import, and rows do without it
+
+            fitter: Any = fitter_for(self.store)
+            return [
+                ask.row for ask in fitter.pick("random", closed, closed[:0], SPARES, state.rounds)
+            ]
+        purpose = state.settings["seed"], state.rounds, "spares"
+        drawn = sample_besides(closed, state.rows, SPARES, *purpose).tolist()
+        self._dice.shuffle(drawn)
+        return drawn
+
     def _next_pick(self, state: State) -> list[Pick]:
         def drained(queue: deque[Pick]) -> Iterator[Pick]:
             while queue:
                 yield queue.popleft()
 
         def redrawn() -> Iterator[Pick]:
-            purpose = state.settings["seed"], state.rounds, "spares"
-            drawn = sample_besides(closed_rows(state), state.rows, SPARES, *purpose).tolist()
-            self._dice.shuffle(drawn)
+            drawn = self._at_random(state)
             self._spares.extend(Pick(Ask(row, "train", "random")) for row in drawn)
             yield from drained(self._spares)
 
@@ -135,10 +150,6 @@ class Dealer:
             if pick.ask.row not in state.standing and state.leases.get(pick.ask.row, 0) <= now:
                 return [pick]
         return []
-
-
-def _is_unanswered(state: State, row: int) -> bool:
-    return all(source == "judge" for source, _ in state.standing.get(row, {}))
 
 
 def _second_opinion(state: State, who: str | None) -> list[Pick]:

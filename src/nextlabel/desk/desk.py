@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from nextlabel.desk import answering
+from nextlabel.desk.board import Board
 from nextlabel.desk.cards import Cards
 from nextlabel.desk.coach import Coach
 from nextlabel.desk.dealer import LEASE_SECONDS, Dealer
 from nextlabel.desk.worker import Worker
 from nextlabel.errors import NextlabelError
 from nextlabel.features.search import by_likeness, search
-from nextlabel.files.write import write_table
+from nextlabel.files.write import check_holds, write_table
 from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import PREFERENCE
 
 
 class Desk:
@@ -23,9 +25,10 @@ class Desk:
         assert store.folder is not None
         self.store, self.ledger, self.name = store, store.ledger, store.folder.stem
         self.project: str = self.ledger.state.settings["project"]
-        self.dealer = Dealer(self.ledger, lease)
+        self.dealer = Dealer(store, lease)
         self.coach = Coach(self.dealer, Worker(store.folder, strategy))
-        self._cards = Cards(store.corpus, self.ledger.state.settings)
+        self.board = Board(self.coach)
+        self._cards = Cards(store.corpus, dict(self.ledger.state.settings))
         self._spellings = {
             who.casefold(): who for who in self.ledger.state.people if who is not None
         }
@@ -40,8 +43,10 @@ class Desk:
 
     @property
     def cards(self) -> Cards:
-        if self._cards.corpus is not (corpus := self.store.corpus):
-            self._cards = Cards(corpus, self.ledger.state.settings)
+        corpus, settings = self.store.corpus, dict(self.ledger.state.settings)
+        is_current = self._cards.settings.get("wishes") == settings.get("wishes")
+        if self._cards.corpus is not corpus or not is_current:
+            self._cards = Cards(corpus, settings)
         return self._cards
 
     def person(self, name: str | None) -> str | None:
@@ -50,7 +55,11 @@ class Desk:
         return self._spellings.setdefault(name.casefold(), name) if name else None
 
     def known(self, row: int) -> int:
-        if not 0 <= row < self.ledger.state.rows:
+        is_pair = self.ledger.state.kind == PREFERENCE
+        if not (
+            0 <= row < 2**53
+            and (self.store.pairs.is_question(row) if is_pair else row < len(self.store.corpus))
+        ):
             raise NextlabelError(f"There is no row {row}.")
         return row
 
@@ -62,9 +71,11 @@ class Desk:
 
     def search(self, words: str | None, like: int | None, *, unlabelled: bool) -> np.ndarray:
         """The rows that hold the words, nearest first if there is a row to be like."""
+        if self.ledger.state.kind == PREFERENCE:
+            raise NextlabelError("A search finds rows, and this project asks about pairs.")
         found: Any = None
         if words or like is None:
-            found = search(self.store.corpus.rows, words or "", self.cards.texts)
+            found = search(self.store.corpus.rows, words or "", self.cards.searched)
         if like is not None:
             if not self.coach.has_features:
                 raise NextlabelError("Likeness needs the features, which are still being made.")
@@ -73,11 +84,16 @@ class Desk:
         with self.ledger.reading() as state:
             return found[~np.isin(found, list(state.labels))] if unlabelled else found
 
-    def export(self, path: Path, *, guesses: bool) -> None:
-        if guesses:
-            self.coach.worker.submit("export", path).result()
-        else:
-            from nextlabel.learner import Learner
-            from nextlabel.project.exporting import export_frame
+    def slowly(self, job: str, *arguments: Any) -> Any:
+        """One of the worker's jobs, once those before it are done."""
+        return self.coach.worker.submit(job, *arguments).result()
 
-            write_table(export_frame(Learner(self.store), guesses=False), path)
+    def export(self, path: Path, *, guesses: bool, ranking: bool) -> None:
+        check_holds(path, self.ledger.state.rows)
+        if guesses or ranking:
+            self.slowly("export", path, ranking)
+        else:
+            from nextlabel.loop.fitters import fitter_for
+            from nextlabel.project.exporting import export
+
+            write_table(export(fitter_for(self.store), guesses=False).frames, path)

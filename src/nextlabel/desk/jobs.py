@@ -6,11 +6,14 @@ import numpy as np
 
 from nextlabel import learner
 from nextlabel.desk.dealer import Pick
+from nextlabel.errors import NextlabelError
 from nextlabel.files.write import write_table
+from nextlabel.loop import certifying
 from nextlabel.loop.asking import propose
 from nextlabel.loop.release import release_if_done
+from nextlabel.loop.review import review
 from nextlabel.notes import hushed
-from nextlabel.project.exporting import export_frame
+from nextlabel.project.exporting import export
 
 GUESSES, MOST_KEYED_CLASSES = 5, 10
 
@@ -40,5 +43,28 @@ class Jobs:
         likeliest = np.array(snapshot.keys)[np.argsort(-proba, axis=1)[:, :GUESSES]].tolist()
         return [Pick(ask, tuple(keys)) for ask, keys in zip(asks, likeliest, strict=True)]
 
-    def export(self, path: Path) -> None:
-        write_table(export_frame(self.learner), path)
+    def export(self, path: Path, ranking: bool) -> None:
+        write_table(export(self.learner.fitter, ranking=ranking).frames, path)
+
+    def review(self) -> None:
+        review(self.learner.fitter)
+
+    def recheck(self, which: str) -> int:
+        return len(self.learner.recheck(which))
+
+    def certify(self, target: float, above: float | None, start: bool) -> str:
+        state = self.learner.ledger.state
+        asked = (target, None) if state.sought is None else (None, target)
+        terms = certifying.terms_of(state, *asked, above)
+        if certifying.same_attempt(state, terms):
+            raise NextlabelError("That claim is being tested already, or has been shown.")
+        plan = certifying.plan(self.learner.fitter, *terms)
+        if start:
+            certifying.start(self.learner.ledger, plan)
+        return str(plan)
+
+    def drop_certificate(self) -> None:
+        self.learner.drop_certificate()
+
+    def report(self, path: Path) -> None:
+        self.learner.report(path)

@@ -1,5 +1,6 @@
 """Answers already given, for looking back over."""
 
+import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ Only = Literal["all", "mine", "skipped", "notes", "conflicts"]
 
 @dataclass(frozen=True)
 class Said:
-    """An answer that stands. `value` is a class's key, or None for a skip."""
+    """An answer that stands. `value` is a class's key, a number, or None for a skip."""
 
     who: str | None
     source: str
@@ -28,18 +29,26 @@ def reviewed(state: State, only: Only, who: str | None, value: Any, noted: set[i
         row
         for row, voices in reversed(state.standing.items())
         if (wanted is None or row in wanted)
+        and not _is_blind(state, row, who)
         and (only != "mine" or ("person", who) in voices)
         and (value is None or state.labels.get(row) == value)
     ]
+
+
+def _is_blind(state: State, row: int, who: str | None) -> bool:
+    """Whoever holds a row is to answer it without seeing what others said."""
+    return state.leases.get(row, 0) > time.time() and state.holders[row] == who
 
 
 def rows_with_notes(ledger: Ledger) -> set[int]:
     return {row for (row,) in ledger.query("SELECT row FROM answers WHERE note IS NOT NULL")}
 
 
-def said_of(ledger: Ledger, row: int) -> list[Said]:
+def said_of(ledger: Ledger, row: int, reader: str | None) -> list[Said]:
     query = "SELECT source, who, note, guideline, at FROM answers WHERE row = ? ORDER BY id"
     with ledger.reading() as state:
+        if _is_blind(state, row, reader):
+            return []
         latest = {(source, who): rest for source, who, *rest in ledger.query(query, row)}
         return [
             Said(who, source, value, *latest[source, who])

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.schema import BUSY_SECONDS, explained
 
-COLUMNS = ("attempt", "row", "other_row", "prompt", "cost", "at", "reply")
+COLUMNS = ("attempt", "row", "prompt", "cost", "at", "reply")
 PER_DOLLAR = 10**12
 """Sums are whole numbers of these, so that no rounding builds up."""
 
@@ -23,7 +23,6 @@ PER_DOLLAR = 10**12
 class Charge(NamedTuple):
     attempt: str
     row: int
-    other_row: int | None
     prompt: str
     cost: float
     at: float
@@ -80,14 +79,12 @@ class Charges:
             since = time.time() - seconds
             return {charge.prompt for charge in self._open.values() if charge.at > since}
 
-    def reserve(
-        self, row: int, other_row: int | None, prompt: str, worst: float, cap: float
-    ) -> Charge | None:
+    def reserve(self, row: int, prompt: str, worst: float, cap: float) -> Charge | None:
         """Charge an attempt its worst case, unless that would pass the cap."""
         with self._ledger.writing(), self._caught_up():
             if worst and self._total + _whole(worst) > _whole(cap):
                 return None
-            charge = Charge(secrets.token_hex(8), row, other_row, prompt, worst, time.time())
+            charge = Charge(secrets.token_hex(8), row, prompt, worst, time.time())
             self._ledger.append("charges", COLUMNS, [(*charge, None)])
             return charge
 

@@ -74,6 +74,12 @@ class Ledger:
         tables = ("settings", "arrivals", "class_changes", "answers", "releases")
         return tuple(self._seen.get(table, 0) for table in tables)
 
+    @property
+    def setup_version(self) -> tuple[int, ...]:
+        """Changes with anything but asks, answers and what is worked out from them."""
+        tables = ("settings", "arrivals", "class_changes", "guidelines", "releases", "requests")
+        return tuple(self._seen.get(table, 0) for table in tables)
+
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
         with explained(self.path):
@@ -98,7 +104,7 @@ class Ledger:
     def _catch_up(self) -> None:
         state = self._state
         for _, name, value in self._new("settings", "name, value"):
-            state.set(name, json.loads(value))
+            state.changed(name, json.loads(value))
         for _, *arrival in self._new("arrivals", "total_rows, part, origin"):
             state.arrivals.append(Arrival(*arrival))
         for _, action, key, value in self._new("class_changes", "action, class, value"):
@@ -186,8 +192,8 @@ class Ledger:
         with self.writing() as state:
             now, guideline = time.time(), max(state.guidelines, default=None)
             records = [
-                (row, kind, json.dumps(value), *rest, state.last_ask.get(row), guideline, now)
-                for row, kind, value, *rest in answers
+                (*one._replace(value=json.dumps(one.value)), state.ask_behind(one), guideline, now)
+                for one in answers
             ]
             self.append("answers", (*Answer._fields, "ask", "guideline", "at"), records)
 

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+JUDGES_LEASE = "judge: "
+"""How the name on a judge's leases starts, which sets them apart from people's."""
 PAGE, SETTLING = "page", "page, settling"
 """Origins. An answer that settles a row was given in sight of the others."""
 

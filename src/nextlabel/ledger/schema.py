@@ -10,7 +10,7 @@ from nextlabel.errors import NextlabelError
 APPLICATION_ID = 0x6E78746C  # "nxtl"
 BUSY_SECONDS = 60
 
-# A question is `row`, or the ordered pair (`row`, `other_row`). Rows are positions from 0, times
+# `row` is a position from 0, or a pair's number (statistics/pairs.py); `other_row` is unused. Times
 # are Unix seconds, and `value`, `settings`, `audit` and `estimate` hold JSON.
 FORMAT_1 = [
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -55,13 +55,13 @@ FORMAT_2 = [
         at REAL NOT NULL)""",
     # A request is open until a person gives an answer later than `last_answer`.
     """CREATE TABLE requests (
-        id INTEGER PRIMARY KEY, row INTEGER NOT NULL, other_row INTEGER, purpose TEXT NOT NULL,
+        id INTEGER PRIMARY KEY, row INTEGER NOT NULL, purpose TEXT NOT NULL,
         strategy TEXT NOT NULL, fit INTEGER REFERENCES fits, score REAL, probability REAL,
         draw_order INTEGER, last_answer INTEGER NOT NULL, at REAL NOT NULL)""",
     # A paid call is charged its worst case before it is sent, and again with its reply, in JSON.
     # An attempt's last charge stands. `prompt` is a digest of the model and all that it was sent.
     """CREATE TABLE charges (
-        id INTEGER PRIMARY KEY, attempt TEXT NOT NULL, row INTEGER NOT NULL, other_row INTEGER,
+        id INTEGER PRIMARY KEY, attempt TEXT NOT NULL, row INTEGER NOT NULL,
         prompt TEXT NOT NULL, cost REAL NOT NULL, reply TEXT, at REAL NOT NULL)""",
     # For each row that arrived, the first row of its group, as little-endian 32-bit integers.
     "CREATE TABLE groups (id INTEGER PRIMARY KEY, firsts BLOB NOT NULL)",

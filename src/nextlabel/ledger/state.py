@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.ledger.attempts import Attempt
-from nextlabel.ledger.records import Arrival, Ask
+from nextlabel.ledger.records import JUDGES_LEASE, Answer, Arrival, Ask
 from nextlabel.statistics.raters import merge_votes
 from nextlabel.tasks.classes import Classes
 from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE, Task
@@ -48,7 +48,7 @@ class State:
         """Rows that were drawn to certify."""
         self.judged: set[int] = set()
         """Rows that only a judge has answered."""
-        self.judges: dict[str | None, dict[int, int | None]] = {}
+        self.judges: dict[str | None, dict[int, Any]] = {}
         """The class that each judge gives each row that it read, whatever people say."""
         self.paced: set[int] = set()
         """The asked rows of which the audit is a share: not certify's, and not a judge's."""
@@ -69,7 +69,7 @@ class State:
         self._shared: set[int] = set()
         self._panel_is_stale = False
 
-    def set(self, name: str, value: Any) -> None:
+    def changed(self, name: str, value: Any) -> None:
         self.settings[name] = value
         if name == "task" and value == PREFERENCE:
             self.task = self.classes = Outcomes()
@@ -102,6 +102,15 @@ class State:
         """False for a randomly drawn row that a person answered before its turn came."""
         return ask.purpose not in DRAWN or not self.is_heard(ask.row)
 
+    def ask_behind(self, answer: Answer) -> int | None:
+        """A judge does not answer what a person was asked, and so leaves that person's lease alone."""
+        is_for_a_judge = (self.holders.get(answer.row) or "").startswith(JUDGES_LEASE)
+        return (
+            None
+            if answer.source == "judge" and not is_for_a_judge
+            else self.last_ask.get(answer.row)
+        )
+
     def is_heard(self, row: int) -> bool:
         """Whether a person has labelled or skipped a row."""
         return any(source == "person" for source, _ in self.standing.get(row, ()))
@@ -109,6 +118,11 @@ class State:
     def truth(self, row: int) -> Any:
         """The class that people give a row. Nothing else can stand as the truth in a sample."""
         return self.labels[row] if self.sources.get(row) == "person" else None
+
+    def judgements(self) -> dict[int, Any]:
+        """The answers of the judge that has given most."""
+        said = max(self.judges.values(), key=len, default={})
+        return {row: value for row, value in said.items() if value is not None}
 
     def needs_a_person(self, row: int) -> bool:
         """Whether a row has no answer, or only a judge's."""
@@ -160,8 +174,8 @@ class State:
     def answered(
         self, number: int, row: int, ask: int | None, kind: str, value: int | None, voice: Voice
     ) -> None:
-        # A row's holder keeps it while a judge answers, or someone else corrects an answer.
-        is_aside = voice[0] == "judge" or voice in self.standing.get(row, ())
+        # A row's holder keeps it while someone else corrects an answer.
+        is_aside = voice[0] != "judge" and voice in self.standing.get(row, ())
         if ask is not None and (not is_aside or voice[1] == self.holders[row]):
             self.returned(ask, row)
         is_later = row in self.requests and number > self._requested_after[row]

@@ -185,7 +185,7 @@ def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, In
         judged = {row: state.labels[row] for row in sources if sources[row] == "judge"}
         labelled = [row for row in sources if sources[row] != "judge"]
         if 2 * len(judged) > state.rows - len(labelled):  # so rate the judge, and not the model
-            said = classes_at(state, max(state.judges.values(), key=len), sample.rows)
+            said = classes_at(state, state.judgements(), sample.rows)
             judged |= dict(zip(sample.rows[said >= 0].tolist(), said[said >= 0], strict=True))
     rows = list(judged)
     frozen["key"][rows], frozen["by_judge"][rows], confidence[rows] = (

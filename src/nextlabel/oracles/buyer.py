@@ -74,14 +74,12 @@ class Buyer:
         hidden = (past["usage"][0] - past["most"] for past in earlier_usage(charges, terms.model))
         self._hidden_tokens = max(0, 2 * max(hidden, default=0))
 
-    def buy(
-        self, row: int, other_row: int | None, prompt: Prompt, keep: Callable[[Purchase], None]
-    ) -> None:
+    def buy(self, row: int, prompt: Prompt, keep: Callable[[Purchase], None]) -> None:
         """Call `keep` in the transaction that settles the charge, unless the run stops first."""
         wasted, tries, paid_tries, replies = 0.0, 0, 0, self._replies
         while True:
             with self._alone_at_first():
-                if (charge := self._reserve(row, other_row, prompt, keep)) is None:
+                if (charge := self._reserve(row, prompt, keep)) is None:
                     return
                 result = self._server.send(prompt)
                 if isinstance(result, Reply):
@@ -116,9 +114,7 @@ class Buyer:
                 return
         yield
 
-    def _reserve(
-        self, row: int, other_row: int | None, prompt: Prompt, keep: Callable[[Purchase], None]
-    ) -> Charge | None:
+    def _reserve(self, row: int, prompt: Prompt, keep: Callable[[Purchase], None]) -> Charge | None:
         """None if there is nothing to send: the reply was there already, or the run has stopped."""
         terms, charges = self._terms, self._charges
         while not self.stopped.wait(max(0.0, self._quiet_until - time.monotonic())):
@@ -132,7 +128,7 @@ class Buyer:
                 worst = terms.cost(prompt.most_tokens + self._hidden_tokens, terms.max_tokens)
                 if prompt.digest not in flying:
                     cap = terms.max_cost
-                    if charge := charges.reserve(row, other_row, prompt.digest, worst, cap):
+                    if charge := charges.reserve(row, prompt.digest, worst, cap):
                         return charge
                     if not flying:  # or else their settling may free enough
                         self.unaffordable = worst

@@ -11,8 +11,11 @@ from nextlabel.errors import NextlabelError
 from nextlabel.ledger.state import State
 from nextlabel.oracles.replies import Reply, Token
 from nextlabel.tasks.classes import SKIP, loose
+from nextlabel.tasks.kinds import NUMBER, PREFERENCE
+from nextlabel.tasks.numbers import Numbers
 
 Outcome = Literal["answered", "unsure", "refused", "cut off", "unreadable", "failed"]
+MOST_LISTED_SCORES = 101
 NO_ANSWER = ("cut off", "unreadable", "failed")
 """These say nothing of the row, which stays in the pool."""
 
@@ -80,6 +83,52 @@ class ClassForm:
 
     def value(self, answer: Any, state: State) -> int | None:
         return state.classes.current(self._keys[answer])
+
+
+class PreferenceForm(ClassForm):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.task = (
+            "The row holds two items, first and second. Say which is better. Their order is random "
+            "and means nothing. It is a tie only if they are equally good."
+        )
+
+
+class NumberForm:
+    def __init__(self, state: State) -> None:
+        self._numbers = numbers = Numbers(state.settings.get("scale"))
+        within = " from {:g} to {:g}".format(*numbers.scale) if numbers.scale else ""
+        self.task = f"Give the row a score{within}."
+        self.instruction = (
+            f'Reply with only a JSON object, {{"score": ...}}, whose score is a number{within}. '
+            "If you cannot tell, it is null."
+        )
+        self.schema: dict[str, Any] = {
+            "type": "object",
+            "properties": {"score": {"type": ["number", "null"]}},
+            "required": ["score"],
+            "additionalProperties": False,
+        }
+        if numbers.scale and all(end % 1 == 0 for end in numbers.scale):
+            # Servers hold a reply to a list far more surely than to a range.
+            scores = range(int(numbers.scale[0]), int(numbers.scale[1]) + 1)
+            if 2 < len(scores) <= MOST_LISTED_SCORES:
+                self.schema["properties"]["score"]["enum"] = [*scores, None]
+
+    def read(self, reply: Reply) -> Verdict:
+        said = field_of(reply.text, "score")
+        if said is None and re.search(r'"score"\s*:\s*null', reply.text):
+            return Verdict("unsure")
+        number = self._numbers.find(said)
+        return Verdict("unreadable") if number is None else Verdict("answered", number)
+
+    def value(self, answer: Any, state: State) -> float:
+        return answer
+
+
+def form_for(state: State) -> Form:
+    forms: dict[str, Any] = {NUMBER: NumberForm, PREFERENCE: PreferenceForm}
+    return forms.get(state.kind, ClassForm)(state)
 
 
 def verdict_on(reply: Reply, form: Form) -> Verdict:

@@ -34,7 +34,7 @@ class Judge(Terms):
         budget = None if budget is None else whole_number("budget", budget)
         with learner.ledger.reading() as state:
             first, _ = pilot_rows(state, whole_number("pilot", pilot))
-        rows = Order(learner.fitter, None, self.model, again).remaining()
+        rows = Order(learner.fitter, None, self.model, again).remaining(budget)
         return estimate_bill(Desk(self, learner.store), first, rows, budget)
 
     def pilot(self, learner: Learner, rows: int = PILOT_ROWS) -> Pilot | None:
@@ -81,7 +81,7 @@ class Judge(Terms):
             sitting(desk, who) as at_work,
             closing(Order(fitter, strategy, who, again)) as order,
         ):
-            left = len(order.remaining()[:budget])
+            left = len(order.remaining(budget)[:budget])
             with progress("Judging", left) as advance:
                 self._feed(at_work, order, left, max(batch, 2 * self.concurrency), advance)
         return at_work.tally

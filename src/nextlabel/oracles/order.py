@@ -5,31 +5,25 @@ from collections import deque
 
 import numpy as np
 
-from nextlabel.audit.reserve import reserve
-from nextlabel.ledger.records import Ask
+from nextlabel.audit.reserve import closed_rows, reserve
+from nextlabel.ledger.records import JUDGES_LEASE, Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter
-from nextlabel.loop.oracle import picks_among
+from nextlabel.loop.picking import picks
 from nextlabel.statistics.keys import uniform_keys
 from nextlabel.strategies.strategy import Strategy
+from nextlabel.tasks.kinds import PREFERENCE
 
 LEASE_SECONDS = 3600
 LARGEST_BATCH = 4096
+MOST_PAIRS = 200_000
+"""In one run with no budget."""
 CATCHING_UP = 0.5
 """The share of each batch that goes to reserved rows, while people have audited the next of them."""
 
 
-def holder(who: str) -> str:
-    """The name on a judge's leases, which sets them apart from people's."""
-    return f"judge: {who}"
-
-
 def is_judges(name_on_lease: str | None) -> bool:
-    return (name_on_lease or "").startswith(holder(""))
-
-
-def has_human_answer(state: State, row: int) -> bool:
-    return any(source != "judge" for source, _ in state.standing.get(row, ()))
+    return (name_on_lease or "").startswith(JUDGES_LEASE)
 
 
 def shuffled(rows: np.ndarray, state: State) -> np.ndarray:
@@ -56,11 +50,10 @@ class Order:
                 if row not in theirs
                 and (again or ("judge", who) not in state.standing.get(row, ()))
             )
-            judged = [row for row in state.standing if again and not has_human_answer(state, row)]
+            judged = [row for row in state.standing if again and row in state.judged]
             redone = np.setdiff1d(np.array(judged, np.int64), [*held_out, *theirs]).astype(np.int64)
             self._redone = deque(shuffled(redone, state).tolist())
-            self._untried = np.ones(state.rows, bool)
-            self._untried[held_out] = False
+            self._rows = state.rows
 
     @property
     def largest_batch(self) -> int:
@@ -68,8 +61,9 @@ class Order:
         taught = len(self._ledger.state.labels) // 2
         return LARGEST_BATCH if self._strategy is None else min(taught, LARGEST_BATCH)
 
-    def remaining(self) -> np.ndarray:
-        return np.array([*self._reserved, *self._redone, *self._open()], np.int64)
+    def remaining(self, budget: int | None) -> np.ndarray:
+        """Of pairs, no more are listed than the budget needs."""
+        return np.array([*self._reserved, *self._redone, *self._open(budget)], np.int64)
 
     def take(self, k: int) -> list[int]:
         """Up to `k` rows, none of which this order has given before."""
@@ -88,38 +82,44 @@ class Order:
         self._owed -= (due := min(math.floor(self._owed), k))
         return _first(self._reserved, due)
 
-    def _open(self) -> np.ndarray:
+    def _closed(self) -> np.ndarray:
         with self._ledger.reading() as state:
-            is_open = np.zeros(state.rows, bool)  # rows added meanwhile wait for the next run
-            is_open[: len(self._untried)] = self._untried
-            is_open[[*state.taken(), *state.requests]] = False
-        return np.flatnonzero(is_open)
+            # Rows added meanwhile wait for the next run.
+            late = range(self._rows, state.rows if state.kind != PREFERENCE else 0)
+            others = np.array([*state.requests, *self._leased, *late], np.int64)
+            return np.union1d(closed_rows(state), others)
+
+    def _open(self, most: int | None) -> np.ndarray:
+        """Open questions at random; every open row, if they are rows."""
+        state = self._ledger.state
+        if state.kind != PREFERENCE:
+            return shuffled(np.delete(np.arange(state.rows), self._closed()), state)
+        most = min(state.questions, MOST_PAIRS if most is None else most)
+        asks = picks(self._fitter, Strategy("random"), self._closed(), most)
+        return np.array([ask.row for ask in asks], np.int64)
 
     def _lease(self, k: int) -> list[int]:
-        while k and len(candidates := self._open()) and (asks := self._choose(candidates, k)):
+        while k and (asks := self._choose(k)):
             with self._ledger.writing() as state:
                 taken = state.taken()  # another process may have taken some meanwhile
                 asks = [ask for ask in asks if ask.row not in taken]
                 self._leased += (rows := [ask.row for ask in asks])
-                self._ledger.add_asks(asks, holder(self._who), LEASE_SECONDS)
-            self._untried[rows] = False
+                self._ledger.add_asks(asks, JUDGES_LEASE + self._who, LEASE_SECONDS)
             if rows:
                 return rows
         return []
 
-    def _choose(self, candidates: np.ndarray, k: int) -> list[Ask]:
-        with self._ledger.reading() as state:
-            if self._strategy is None or k >= len(candidates):
-                rows = shuffled(candidates, state)[:k].tolist()
-                return [Ask(row, "train", "random") for row in rows]
-            pending = np.setdiff1d(np.array(state.pending(), np.int64), reserve(state))
-        return picks_among(self._fitter, self._strategy, candidates, pending, k)
+    def _choose(self, k: int) -> list[Ask]:
+        closed = self._closed()
+        if self._strategy is None or k >= self._ledger.state.questions - len(closed):
+            return [Ask(row, "train", "random") for row in self._open(k)[:k].tolist()]
+        return picks(self._fitter, self._strategy, closed, k)
 
     def close(self) -> None:
         """Return the rows that got no answer to the pool."""
         with self._ledger.writing() as state:
             self._ledger.give_back(
-                r for r in self._leased if state.holders.get(r) == holder(self._who)
+                r for r in self._leased if state.holders.get(r) == JUDGES_LEASE + self._who
             )
 
 

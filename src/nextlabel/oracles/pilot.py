@@ -10,10 +10,12 @@ import numpy as np
 from nextlabel.audit.reserve import reserve
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted, progress
-from nextlabel.oracles.order import has_human_answer, shuffled
+from nextlabel.oracles.order import shuffled
 from nextlabel.oracles.sitting import Desk, sitting
 from nextlabel.oracles.terms import dollars
 from nextlabel.statistics.intervals import Interval, proportion
+from nextlabel.tasks.kinds import NUMBER
+from nextlabel.tasks.numbers import APART
 
 FEWEST_FROM_AUDIT = 20
 
@@ -32,6 +34,8 @@ class Pilot:
     differences: list[tuple[Any, Any, int]]
     """People's label, the judge's and how often, commonest first."""
     cost: float
+    error: float | None = None
+    """Of numbers, the mean absolute one. Two numbers agree unless they would be a conflict."""
 
     def __str__(self) -> str:
         if (found := self.agreement) is None:
@@ -46,6 +50,11 @@ class Pilot:
             f"(95% interval {found.low:.0%} to {found.high:.0%}). That cost {dollars(self.cost)}.",
             f"{sample} Always giving the commonest label would agree on {self.baseline:.0%}.",
         ]
+        if self.error is not None:
+            lines.append(
+                f"Numbers agree if they are within {APART:.0%} of the scale, or else of their size."
+            )
+            lines.append(f"On these rows the judge is off by {self.error:.3g} on average.")
         if found.value <= self.baseline < 1:
             lines.append(
                 "The judge does no better than that. Clearer guidelines or another model may."
@@ -59,7 +68,7 @@ class Pilot:
 
 def pilot_rows(state: State, most: int) -> tuple[list[int], bool]:
     """The audit's first rows if there are enough, or else any that people have labelled."""
-    run = takewhile(lambda row: has_human_answer(state, row), reserve(state).tolist())
+    run = takewhile(lambda row: not state.needs_a_person(row), reserve(state).tolist())
     known = {row for row, source in state.sources.items() if source != "judge"}
     audited = [row for row in run if row in known]
     if len(audited) >= min(most, FEWEST_FROM_AUDIT):
@@ -76,21 +85,30 @@ def run_pilot(desk: Desk, who: str, most: int) -> Pilot | None:
         at_work.submit(rows)
         at_work.wait(advance)
     with desk.ledger.reading() as state:
-        name = state.classes.name_of
+        name, differ = state.task.name_of, state.task.differ
         pairs = [
-            (name(state.labels[row]), name(desk.form.value(verdict.answer, state)))
+            (state.labels[row], desk.form.value(verdict.answer, state))
             for row in rows
             if (verdict := at_work.verdicts.get(row))
             and verdict.outcome == "answered"
             and row in state.labels
         ]
-    wrong = Counter(pair for pair in pairs if pair[0] != pair[1])
-    commonest = max(Counter(theirs for theirs, _ in pairs).values(), default=0)
+    pairs = [pair for pair in pairs if pair[1] is not None]
+    wrong = Counter(tuple(map(name, pair)) for pair in pairs if differ(pair))
+    truth = Counter(theirs for theirs, _ in pairs)
+    commonest = max(
+        (
+            sum(n for one, n in truth.items() if not differ([one, said]))
+            for said, _ in truth.most_common(100)
+        ),
+        default=0,
+    )
     return Pilot(
         proportion(len(pairs) - wrong.total(), wrong.total()) if pairs else None,
         is_fair,
         at_work.tally.rows - len(pairs),
         commonest / max(len(pairs), 1),
-        [(*pair, times) for pair, times in wrong.most_common()],
+        [(theirs, its, times) for (theirs, its), times in wrong.most_common()],
         at_work.tally.cost,
+        float(np.abs(np.diff(pairs)).mean()) if pairs and state.kind == NUMBER else None,
     )

@@ -11,12 +11,15 @@ from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import IMAGE, VECTOR, Column
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, as_png, sources_of
-from nextlabel.features.plan import CODE, COUNTER, LABEL_COPY, NO_IMAGES, Wishes, plan_columns
+from nextlabel.features.plan import CODE, COUNTER, LABEL_COPY, NO_IMAGES, Wishes
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import as_text, holds_vectors
 from nextlabel.notes import hushed
 from nextlabel.pools.containers import is_matrix, take
+from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import PREFERENCE
+from nextlabel.tasks.preferences import OUTCOMES
 
 IMAGE_SIDE = 512
 OWN_PREFIX = "nl_"
@@ -50,6 +53,8 @@ class Viewer:
         plan = {column.name: column for column in _plan(store)}
         frame = as_frame(take(corpus.rows, slice(0, 100)))
         names = [name for name in corpus.wishes.show or plan if _may_see(plan[name], corpus.wishes)]
+        if (group := corpus.wishes.group) and store.ledger.state.kind == PREFERENCE:
+            names = list(dict.fromkeys([group, *names]))  # the prompt that both items answer
         # An image goes without its path, whose folder is often the class.
         self.images = [name for name in names if plan[name].kind == IMAGE]
         unreadable = {c.name for c in frame if c.dtype == pl.Binary or holds_vectors(c)}
@@ -63,7 +68,23 @@ class Viewer:
                 "No column is left for a judge to read. Name some with `nextlabel columns --show`."
             )
 
-    def __call__(self, rows: Sequence[int]) -> list[Shown]:
+    def __call__(self, questions: Sequence[int]) -> list[Shown]:
+        if self._store.ledger.state.kind != PREFERENCE:
+            return self._rows(questions)
+        sides = (self._rows(side.tolist()) for side in items_of(list(questions)).T)
+        return list(map(self._pair, *sides))
+
+    def _pair(self, first: Shown, second: Shown) -> Shown:
+        """Any images come in the same order as the items."""
+        context = self._store.corpus.wishes.group
+        cells = {name: text for name, text in first.cells.items() if name == context}
+        for side, item in zip(OUTCOMES, (first, second), strict=False):
+            cells |= {
+                f"{side}: {name}": text for name, text in item.cells.items() if name != context
+            }
+        return Shown(cells, first.sources + second.sources, first.is_cut or second.is_cut)
+
+    def _rows(self, rows: Sequence[int]) -> list[Shown]:
         corpus = self._store.corpus
         frame = as_frame(take(corpus.rows, np.array(rows, np.int64)))
         texts = {name: as_text(frame[name]).to_list() for name in self.texts if name in frame}
@@ -89,7 +110,7 @@ def _plan(store: Store) -> list[Column]:
     elif stored := state.settings.get("recipe"):
         return TableRecipe.from_json(stored).columns
     with hushed():
-        return plan_columns(as_frame(corpus.rows), wishes, lambda at: at, names, root=corpus.root)
+        return replace(corpus, wishes=wishes, classes=names).plan()
 
 
 def _may_see(column: Column, wishes: Wishes) -> bool:

@@ -1,6 +1,5 @@
 """A judge at work on one project: rows go in, and each answer is stored as it arrives."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -15,8 +14,8 @@ from nextlabel.ledger.records import Answer, Ask
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted, note
 from nextlabel.oracles.buyer import Buyer, Purchase
-from nextlabel.oracles.forms import NO_ANSWER, ClassForm, Form, Verdict
-from nextlabel.oracles.order import has_human_answer, is_judges
+from nextlabel.oracles.forms import NO_ANSWER, Verdict, form_for
+from nextlabel.oracles.order import is_judges
 from nextlabel.oracles.prompts import Briefing
 from nextlabel.oracles.shown import Shown, Viewer
 from nextlabel.oracles.terms import Terms, dollars
@@ -61,7 +60,7 @@ class Desk:
     def __init__(self, terms: Terms, store: Store) -> None:
         self.terms, self.ledger, self.charges = terms, store.ledger, Charges(store.ledger)
         with store.ledger.reading() as state:
-            self.form: Form = ClassForm(state)
+            self.form = form_for(state)
             self.briefing = Briefing(terms, self.form, state)
         self.view = Viewer(store, terms.max_characters)
 
@@ -108,7 +107,7 @@ class Sitting:
         if shown.is_empty:
             keep(Purchase(Verdict("failed"), is_new=True, why="The row holds nothing to read."))
         else:
-            self._buyer.buy(row, None, self._desk.briefing.prompt(shown), keep)
+            self._buyer.buy(row, self._desk.briefing.prompt(shown), keep)
 
     def _keep(self, state: State, row: int, purchase: Purchase) -> None:
         verdict = self.verdicts[row] = purchase.verdict
@@ -119,9 +118,6 @@ class Sitting:
             self._leave(purchase.why)
         elif is_label and value is None:
             self._leave("Its class has been removed.")
-        elif state.leases.get(row, 0) > time.time() and not is_judges(state.holders[row]):
-            # An answer would end that lease. The reply is stored, and a later run has it free.
-            self._leave("A person has it.")
         else:
             self.tally.labelled += is_label
             self.tally.reused += not purchase.is_new
@@ -145,7 +141,7 @@ class Sitting:
 
     def _refer(self, state: State, row: int, doubt: float) -> None:
         """Send a row to people. A reserved one reaches them in its turn, whatever the judge says."""
-        if not (row in self._reserved or row in state.requests or has_human_answer(state, row)):
+        if not (row in self._reserved or row in state.requests or not state.needs_a_person(row)):
             self._desk.ledger.add_requests([Ask(row, "recheck", DOUBT, score=doubt)])
             self.tally.doubtful += 1
 

@@ -13,12 +13,20 @@ from nextlabel.files.table import ReadOptions
 from nextlabel.notes import counted, note
 from nextlabel.pools.ids import Ids
 from nextlabel.project.importing import incoming
+from nextlabel.project.melting import melt
 from nextlabel.tasks.classes import Classes, is_blank
+from nextlabel.tasks.kinds import CLASSES
 
 
 def labelled_rows(
-    file: Path, reading: ReadOptions, wishes: Wishes, features: Path | None, encoder: str | None
-) -> tuple[Corpus, list[Any]]:
+    file: Path,
+    reading: ReadOptions,
+    wishes: Wishes,
+    features: Path | None,
+    encoder: str | None,
+    task: str,
+) -> dict[str, Any]:
+    """As `simulate` takes them."""
     table = read_table(file, reading)
     wishes = wishes.resolved(table.frame.columns).for_source(file)
     rows = incoming(table, None, wishes.label, features)
@@ -26,9 +34,6 @@ def labelled_rows(
     kept = np.flatnonzero([not is_blank(label) for label in labels])
     if len(kept) < len(labels):
         note(f"Passing over {counted(len(labels) - len(kept), 'row')} without a label.")
-    classes = Classes()
-    for key, name in enumerate(classes.unknown(labels[at] for at in kept)):
-        classes.apply("add", key, name)
     given = None if rows.given is None else rows.given[kept]
     corpus = Corpus(
         rows.frame[kept],
@@ -39,4 +44,34 @@ def labelled_rows(
         root=str(root_of(file)),
         from_file=True,
     )
-    return corpus, [classes.names[classes.parse(labels[at])] for at in kept]
+    labels = [labels[at] for at in kept]
+    if task == CLASSES:
+        classes = Classes()
+        for key, name in enumerate(classes.unknown(labels)):
+            classes.apply("add", key, name)
+        labels = [classes.names[classes.parse(label)] for label in labels]
+    return {"X": corpus, "y": labels, "task": task}
+
+
+def labelled_pairs(
+    file: Path, reading: ReadOptions, wishes: Wishes, columns: list[str], encoder: str | None
+) -> dict[str, Any]:
+    table = read_table(file, reading)
+    melted = melt(table, columns, wishes.resolved(table.frame.columns))
+    frame, labels = melted.table.frame, melted.labels or []
+    kept = np.flatnonzero([not is_blank(label) for label in labels])
+    corpus = Corpus(
+        frame,
+        Ids(len(frame)),
+        None,
+        encoder,
+        wishes=melted.wishes,
+        root=str(root_of(file)),
+        from_file=True,
+    )
+    return {
+        "X": corpus,
+        "y": [labels[at] for at in kept],
+        "pairs": melted.pairs[kept],
+        "group": melted.wishes.group,
+    }

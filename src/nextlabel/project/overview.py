@@ -15,22 +15,21 @@ def overview(ledger: Ledger, systems: Systems | None = None) -> dict[str, Any]:
     """As JSON. `sentences` has it in words, by topic."""
     with ledger.reading():
         found, streamed = figures(ledger, systems).to_json(), stream_estimate(ledger)
-        alpha, team = agreement(ledger), people(ledger)
-    sentences = found["sentences"]
+        team = team_overview(ledger)
+    sentences = found["sentences"] | team["sentences"]
     if streamed:  # its rows are a biased sample, which only their recorded chances can correct
         found["no_estimate"] = "A stream's figures are under `stream`."
         sentences |= {"accuracy": streamed.lines(), "advice": []}
-    sentences["team"] = (
-        []
-        if alpha is None
-        else [
+    return found | team | {"stream": streamed and streamed.to_json(), "sentences": sentences}
+
+
+def team_overview(ledger: Ledger) -> dict[str, Any]:
+    sentences = []
+    if alpha := agreement(ledger):
+        sentences.append(
             f"Agreement: Krippendorff's alpha is {alpha.value:.2f} (95% interval {alpha.low:.2f} to "
             f"{alpha.high:.2f}), on the {counted(alpha.n, 'row')} that several people labelled. "
             "1 is full agreement, and 0 is chance."
-        ]
-    )
-    return found | {
-        "stream": streamed and streamed.to_json(),
-        "agreement": alpha and asdict(alpha),
-        "people": list(map(asdict, team)),
-    }
+        )
+    team = list(map(asdict, people(ledger)))
+    return {"agreement": alpha and asdict(alpha), "people": team, "sentences": {"team": sentences}}

@@ -29,7 +29,6 @@ from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 NO_MODEL_YET = (
     "No model is in use yet, as it needs two different answers: these rows cover the pool."
 )
-NO_REGRESSOR_YET = NO_MODEL_YET.replace("labels of two classes", "two different numbers")
 
 
 def select(
@@ -92,7 +91,7 @@ def select(
         known = knowledge_of(rows, labelled, y, model, proba, strategy, seed, task)
         round_ = Round.over(known, closed, k, seed)
         if strategy.needs_model and not round_.has_model:
-            note(NO_REGRESSOR_YET if task == NUMBER else NO_MODEL_YET)
+            note(NO_MODEL_YET)
             strategy = strategy.before_any_model()
         return choose(strategy, round_, k).rows
     except ValueError:

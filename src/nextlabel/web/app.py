@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.schema import Unavailable
-from nextlabel.web.api import classes, labelling, progress, rows, setup
+from nextlabel.web.api import classes, figures, labelling, progress, rows, setup
 from nextlabel.web.guard import Access, Guard
 from nextlabel.web.site import Site
 
@@ -36,7 +36,7 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         },
     )
     app.state.site = site
-    for part in (setup, labelling, rows, classes, progress):
+    for part in (setup, labelling, rows, classes, progress, figures):
         app.include_router(part.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
@@ -70,7 +70,8 @@ class Guard:
             headers.get("authorization", "").removeprefix("Bearer "),
         )
         if self.access.token and not any(map(self._is_token, offered)):
-            return _refused(401, "Open the invitation link that `nextlabel label` printed.")
+            why = "Open the invitation link that `nextlabel label` printed."
+            return PlainTextResponse(why, 401) if is_link else _refused(401, why)
         return None
 
     def _answers_to(self, host: str) -> bool:

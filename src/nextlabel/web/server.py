@@ -74,6 +74,8 @@ def serve(
 def _access(site: Site, host: str | None, url: str | None) -> Access:
     if not host and not url:
         return Access()
+    if site.who:
+        raise NextlabelError("--who would give its name to everyone invited. The page asks each.")
     public = urlsplit(url or "")
     is_origin = (
         public.scheme in ("http", "https") and public.hostname and not public.path.strip("/")

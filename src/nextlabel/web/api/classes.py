@@ -82,5 +82,7 @@ def write_guidelines(desk: TheDesk, new: Guidelines) -> None:
     """Save a new version."""
     with desk.ledger.writing() as state:
         if new.replaces not in (None, max(state.guidelines, default=0)):
-            raise NextlabelError("Someone else has just changed the guidelines. Copy your text.")
+            raise NextlabelError(
+                "Someone else has just changed the guidelines. Save again to put yours after theirs."
+            )
         desk.ledger.add_guidelines(new.text)

@@ -36,8 +36,8 @@ class Given(Message):
     key: Key
     who: Name = None
     row: Row
-    value: int | None
-    """A class's key, or null to skip the row."""
+    value: int | float | None
+    """A class's key, a number, or null to skip the row."""
     note: Annotated[str | None, Field(max_length=10_000)] = None
     settles: bool = False
     """Whether to withdraw other people's answers that differ."""

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from nextlabel.audit.estimate import Estimate, NoEstimate, estimate_from_audit
 from nextlabel.desk.coach import Coach
 from nextlabel.ledger.status import Status, status
-from nextlabel.ledger.team import Person, agreement, people
-from nextlabel.statistics.intervals import Interval
+from nextlabel.project.overview import team_overview
 from nextlabel.web.api.shared import Message, TheDesk, TheSite
 
 router = APIRouter(tags=["progress"])
@@ -31,6 +29,8 @@ class Project:
     name: str
     status: Status
     classes: list[Class]
+    scale: list[float] | None
+    screening: bool
     guidelines: int
     """The version in force, or 0."""
     model: str | None
@@ -40,18 +40,12 @@ class Project:
     """The name given on the command line."""
 
 
-@dataclass(frozen=True)
-class Progress:
-    estimate: Estimate | None
-    no_estimate: str | None
-    people: list[Person]
-    agreement: Interval | None
-
-
 class Export(Message):
     format: Literal["csv", "xlsx", "jsonl", "parquet"] = "csv"
     guesses: bool = True
     """Whether the model labels the rest."""
+    ranking: bool = False
+    """Of preferences, the items' ranks in place of the pairs."""
 
 
 def _why_random(coach: Coach) -> str | None:
@@ -79,6 +73,8 @@ def read_project(site: TheSite, desk: TheDesk) -> Project:
             desk.name,
             now,
             classes,
+            state.settings.get("scale"),
+            state.sought is not None,
             max(state.guidelines, default=0),
             _why_random(desk.coach),
             site.needs_names(desk),
@@ -87,15 +83,10 @@ def read_project(site: TheSite, desk: TheDesk) -> Project:
 
 
 @router.get("/progress")
-def read_progress(desk: TheDesk) -> Progress:
-    """Accuracy from the audit, each person's count and pace, and their agreement."""
-    estimate = why_not = None
-    with desk.ledger.reading() as state:
-        try:
-            estimate = estimate_from_audit(state, desk.ledger.last_fit())
-        except NoEstimate as reason:
-            why_not = str(reason)
-    return Progress(estimate, why_not, people(desk.ledger), agreement(desk.ledger))
+def read_progress(desk: TheDesk) -> dict[str, Any]:
+    """The figures of `nextlabel status --json`. Those from the audit move every 20 answers."""
+    figures, now = desk.board.figures(), team_overview(desk.ledger)
+    return figures | now | {"sentences": figures["sentences"] | now["sentences"]}
 
 
 @router.post(
@@ -106,5 +97,9 @@ def read_progress(desk: TheDesk) -> Progress:
 def export(desk: TheDesk, wanted: Export) -> Response:
     """Every row with its label, as `nextlabel export` writes it."""
     with TemporaryDirectory() as folder:
-        desk.export(path := Path(folder, f"export.{wanted.format}"), guesses=wanted.guesses)
+        desk.export(
+            path := Path(folder, f"export.{wanted.format}"),
+            guesses=wanted.guesses,
+            ranking=wanted.ranking,
+        )
         return Response(path.read_bytes(), media_type="application/octet-stream")

@@ -12,6 +12,7 @@ from nextlabel.web.api.shared import TheDesk
 
 router = APIRouter(tags=["rows"])
 PAGE_ROWS, SUMMARY_CHARACTERS = 30, 300
+Reader = Annotated[str | None, Query(max_length=80, description="Who is looking.")]
 Start = Annotated[int, Query(ge=0, lt=2**53, description="How many rows to pass over.")]
 
 
@@ -26,15 +27,18 @@ class Listing:
     rows: list[Answered]
 
 
-def _answered(desk: Desk, rows: list[int], most: int | None) -> list[Answered]:
+def _answered(desk: Desk, rows: list[int], most: int | None, who: str | None) -> list[Answered]:
     cards = desk.cards.of(rows, most)
-    return [Answered(**vars(card), answers=said_of(desk.ledger, card.row)) for card in cards]
+    return [
+        Answered(**vars(card), answers=said_of(desk.ledger, card.row, desk.person(who)))
+        for card in cards
+    ]
 
 
 @router.get("/rows/{row}")
-def read_row(desk: TheDesk, row: int, whole: bool = False) -> Answered:
+def read_row(desk: TheDesk, row: int, whole: bool = False, who: Reader = None) -> Answered:
     """A row and the answers that stand on it. Very long texts are cut, unless `whole`."""
-    return _answered(desk, [desk.known(row)], None if whole else MOST_CHARACTERS)[0]
+    return _answered(desk, [desk.known(row)], None if whole else MOST_CHARACTERS, who)[0]
 
 
 @router.get(
@@ -53,19 +57,20 @@ def search(
     words: Annotated[str | None, Query(max_length=200)] = None,
     like: int | None = None,
     unlabelled: bool = True,
+    who: Reader = None,
     start: Start = 0,
 ) -> Listing:
     """Rows that hold all of the words. With `like`, those nearest to that row come first."""
     found = desk.search(words, like, unlabelled=unlabelled)
     some = found[start : start + PAGE_ROWS].tolist()
-    return Listing(len(found), _answered(desk, some, SUMMARY_CHARACTERS))
+    return Listing(len(found), _answered(desk, some, SUMMARY_CHARACTERS, who))
 
 
 @router.get("/history")
 def history(
     desk: TheDesk,
     only: Only = "all",
-    who: Annotated[str | None, Query(max_length=80)] = None,
+    who: Reader = None,
     value: int | None = None,
     start: Start = 0,
 ) -> Listing:
@@ -74,4 +79,4 @@ def history(
     with desk.ledger.reading() as state:
         found = reviewed(state, only, desk.person(who), value, noted)
     some = found[start : start + PAGE_ROWS]
-    return Listing(len(found), _answered(desk, some, SUMMARY_CHARACTERS))
+    return Listing(len(found), _answered(desk, some, SUMMARY_CHARACTERS, who))

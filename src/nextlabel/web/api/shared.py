@@ -9,8 +9,10 @@ from nextlabel.desk.desk import Desk
 from nextlabel.web.site import Site
 
 Name = Annotated[str | None, Field(max_length=80, description="Who is labelling.")]
-Row = Annotated[int, Field(ge=0, lt=2**53, description="A row's position, from 0.")]
-ClassName = Annotated[str, Field(max_length=300)]
+Row = Annotated[
+    int, Field(ge=0, lt=2**53, description="A row's position from 0, or a pair's number.")
+]
+ClassName = Annotated[str, Field(max_length=300, pattern=r"^[^\p{Cc}]*[^\p{C}\p{Z}][^\p{Cc}]*$")]
 
 
 class Message(BaseModel):

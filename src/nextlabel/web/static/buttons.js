@@ -1,35 +1,48 @@
-// A button and a key for each of a few classes.
+// A button and a key for each of a few answers.
 
 import { el } from "./dom.js";
 
 export const DIGITS = [..."1234567890"];
 const DOUBLE_CLICK_MS = 200;
 
-export function buttons(classes, choose) {
-  const areDigits = classes.every(({ name }) => DIGITS.includes(name));
-  // By the class's own number where possible, so that a merge does not move the others' keys.
-  const areStable = classes.every(({ key }) => key < DIGITS.length);
-  const keyOf = (one, at) => (areDigits ? one.name : DIGITS[areStable ? one.key : at]);
+/** A class named by a digit has that digit. Others go by their own number where it is free, so
+ * that adding or merging a class does not move the rest. */
+function assignKeys(classes) {
+  const keys = {};
+  const wishes = [({ name }) => DIGITS.find((digit) => digit === name), ({ key }) => DIGITS[key], () => DIGITS.find((digit) => !(digit in keys))];
+  for (const wish of wishes) {
+    for (const one of classes) {
+      const digit = wish(one);
+      if (digit && !(digit in keys) && !Object.values(keys).includes(one.key)) keys[digit] = one.key;
+    }
+  }
+  return keys;
+}
+
+export function buttons(classes, choose, otherKeys = {}) {
+  const keys = { ...assignKeys(classes), ...otherKeys };
   let clickedAt = 0;
-  const button = (one, at) => {
+  const button = (one) => {
+    const key = DIGITS.find((digit) => keys[digit] === one.key);
     const onclick = ({ timeStamp }) => {
       if (timeStamp - clickedAt > DOUBLE_CLICK_MS) choose(one.key);
       clickedAt = timeStamp;
     };
     return el(
       "button",
-      { onclick, "aria-keyshortcuts": keyOf(one, at) },
-      !areDigits && el("kbd", { "aria-hidden": "true" }, keyOf(one, at)),
+      { onclick, "aria-keyshortcuts": key },
+      key !== one.name && el("kbd", { "aria-hidden": "true" }, key),
       el("bdi", {}, one.name),
       one.description && el("small", { dir: "auto" }, one.description),
     );
   };
+  const areDigits = classes.every(({ name }) => DIGITS.includes(name));
   return {
     elements: [el("div", { class: areDigits ? "buttons short" : "buttons" }, classes.map(button))],
+    keys,
     press(key) {
-      const chosen = classes.find((one, at) => keyOf(one, at) === key);
-      if (chosen) choose(chosen.key);
-      return Boolean(chosen);
+      if (Object.hasOwn(keys, key)) choose(keys[key]);
+      return Object.hasOwn(keys, key);
     },
   };
 }

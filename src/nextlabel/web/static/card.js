@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { complain, el } from "./dom.js";
-import { nameOf } from "./project.js";
+import { nameOf, project } from "./project.js";
 
 const CELL_CHARACTERS = 40;
 const BRIEF_CHARACTERS = 280;
@@ -14,24 +14,31 @@ const texts = (card) => card.fields.filter((field) => field.image === null);
 
 /** Images start to load at once, so a row that is set out ahead of its turn is ready for it. */
 export function fullCard(card) {
-  const isAlone = card.fields.length === 1;
-  const field = (one, at) => {
-    const kind = one.image === null ? textKind(one.text ?? "", card.fields.length) : "picture";
-    const value = one.image === null ? text(card, one, at) : image(card, one);
-    return el("div", { class: kind }, el("dt", { hidden: isAlone }, one.name), value);
+  const fields = (side) => {
+    const own = card.fields.filter((one) => one.side === side);
+    const field = (one) => {
+      const kind = one.image === null ? textKind(one.text ?? "", side === null ? own.length : 0) : "picture";
+      const value = one.image === null ? text(card, one, card.fields.indexOf(one)) : image(card, one);
+      const isPlain = own.length === 1 && (side !== null || card.fields.length === 1);
+      return el("div", { class: kind }, el("dt", { hidden: isPlain }, one.name), value);
+    };
+    return own.length ? el("dl", {}, own.map(field)) : null;
   };
+  const isPair = project.status.task === "preference";
+  const item = (title, side) => el("div", {}, el("h3", {}, title), fields(side));
   return el(
     "div",
     { class: "row" },
-    el("div", { class: "id" }, `Row ${card.id}`),
+    el("div", { class: "id" }, `${isPair ? "Items" : "Row"} ${card.id}`),
     answers(card),
-    el("dl", {}, card.fields.map(field)),
+    fields(null),
+    isPair && el("div", { class: "pair" }, item("First", 0), item("Second", 1)),
   );
 }
 
 function textKind(text, fields) {
   if (text.length <= CELL_CHARACTERS && fields > 2) return "cell";
-  return text.length <= BRIEF_CHARACTERS && fields <= 2 ? "prose brief" : "prose";
+  return text.length <= BRIEF_CHARACTERS && [1, 2].includes(fields) ? "prose brief" : "prose";
 }
 
 function text(card, field, at) {

@@ -8,11 +8,14 @@ import { nameOf, project, refresh } from "./project.js";
 function line({ key, name, description, labels }) {
   const field = (property, value, attributes) => {
     const onchange = async ({ target }) => {
+      if (target.value === target.defaultValue) return;
       await send("PATCH", `classes/${key}`, { [property]: target.value }).then(() => notify("Saved."), complain);
       await refresh();
-      if (property === "name") target.value = nameOf(key);
+      target.value = target.defaultValue = project.classes.find((one) => one.key === key)?.[property] ?? "";
     };
-    return el("input", { value, dir: "auto", "aria-label": `The ${property} of ${name}`, onchange, ...attributes });
+    const onkeydown = ({ key, target }) => key === "Escape" && (target.value = target.defaultValue);
+    const label = `The ${property} of ${name}`;
+    return el("input", { value, dir: "auto", "aria-label": label, onchange, onkeydown, ...attributes });
   };
   const [verb, act] = labels ? ["Merge", merge] : ["Remove", remove];
   const onclick = () => act(key).catch(complain);

@@ -41,7 +41,11 @@ $("guidelines-edit").addEventListener("click", () => {
   edit(true);
 });
 onSubmit("guidelines-form", async () => {
-  await send("POST", "guidelines", { text: $("guidelines-text").value, replaces: edited });
-  await refresh();
+  try {
+    await send("POST", "guidelines", { text: $("guidelines-text").value, replaces: edited });
+  } finally {
+    await refresh();
+    edited = project.guidelines;
+  }
   edit(false);
 });

@@ -4,12 +4,11 @@ import { get } from "./api.js";
 import { $, complain, counted, option } from "./dom.js";
 import { startVisit } from "./labelling.js";
 import { listing } from "./listing.js";
-import { me, project, watch } from "./project.js";
+import { project, watch } from "./project.js";
 
 const load = listing("history", "history", () => ({
   only: $("history-only").value,
   value: $("history-class").value,
-  who: me.name,
 }));
 
 async function settle() {
@@ -21,7 +20,7 @@ async function settle() {
     return card ? [await get(`rows/${card.row}`)] : [];
   };
   const cards = await next();
-  if (cards.length) startVisit("People differ on this row. Your answer settles it.", cards, "history", next);
+  if (cards.length) startVisit("People differ here. Skip leaves it for later.", cards, "history", next);
 }
 
 $("history-filters").addEventListener("change", load);

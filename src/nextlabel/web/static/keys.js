@@ -2,10 +2,10 @@
 
 import { $, prompt } from "./dom.js";
 import { labelling } from "./labelling.js";
-import { current, go, goBy } from "./views.js";
+import { current, go, goBy, views } from "./views.js";
 
 const EVERYWHERE = {
-  "/": () => go("search"),
+  "/": () => views.search && go("search"),
   "[": () => goBy(-1),
   "]": () => goBy(1),
   "?": () => prompt("help-dialog"),
@@ -13,7 +13,7 @@ const EVERYWHERE = {
 
 function isTyping({ target }) {
   const isIdlePicker = target.matches("#picker input, #search-words") && !target.value;
-  return target.matches("textarea, select, input:not([type=checkbox])") && !isIdlePicker;
+  return target.matches("#guidelines-form *, textarea, select, input:not([type=checkbox])") && !isIdlePicker;
 }
 
 function handle(event) {

@@ -1,13 +1,13 @@
 // The row on show, and what a person can do with it.
 
 import { get } from "./api.js";
-import { DIGITS, buttons } from "./buttons.js";
+import { DIGITS } from "./buttons.js";
 import { fullCard } from "./card.js";
-import { $, complain, counted, el, notify, setText } from "./dom.js";
+import { $, complain, counted, el, notify, prompt, setText } from "./dom.js";
 import { drop, hand, putBack, refill } from "./hand.js";
 import { flush, outbox, post } from "./outbox.js";
+import { pickerFor } from "./picker.js";
 import { me, nameOf, project, refresh, watch } from "./project.js";
-import { typeahead } from "./typeahead.js";
 import { go } from "./views.js";
 
 const MOST_UNDONE = 50;
@@ -15,7 +15,7 @@ const ACTIONS = {
   skip: ["s", ".", () => answer(null)],
   undo: ["u", ",", undo],
   "add-note": ["n", ";", openNote],
-  "find-alike": ["f", "=", () => shown && go("search", shown)],
+  "find-alike": ["f", "=", () => shown && !$("find-alike").hidden && go("search", shown)],
 };
 const drawn = new WeakMap();
 let picker = null;
@@ -24,12 +24,14 @@ let given = [];
 /** Rows opened from a list: `{ title, cards, back, more }`, where `more` fetches further ones. */
 let visit = null;
 
+const othersOn = (card) => (card.answers ?? []).filter(({ source, who }) => source === "person" && who !== me.name);
 const drawing = (card) => drawn.get(card) ?? drawn.set(card, fullCard(card)).get(card);
 
 function render() {
   const card = (visit ?? hand).cards[0] ?? null;
   $("visit").hidden = !visit;
-  $("visit-title").textContent = visit?.title ?? "";
+  const replaces = visit && card && othersOn(card).length ? " Your answer replaces any that differs." : "";
+  $("visit-title").textContent = visit ? visit.title + replaces : "";
   $("undo").ariaDisabled = String(!given.length);
   if (!card) rest();
   if (card !== shown) {
@@ -60,9 +62,13 @@ function rest() {
 function answer(value) {
   const card = shown;
   if (!card) return;
+  if (visit && value === null && card.answers?.some((said) => said.value !== null)) {
+    // To pass over a row that has a label must not cost it that label.
+    moveOn();
+    return render();
+  }
   const note = $("note").value.trim() || null;
-  const others = card.answers?.filter(({ source, who }) => source === "person" && who !== me.name);
-  const key = post("answers", { who: me.name, row: card.row, value, note, settles: others?.length > 0 });
+  const key = post("answers", { who: me.name, row: card.row, value, note, settles: othersOn(card).length > 0 });
   given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited: Boolean(visit) }];
   $("last").textContent = `Row ${card.id}: ${nameOf(value)}`;
   drop(card.row);
@@ -99,7 +105,12 @@ function after() {
   refill().then(refresh).catch(() => {});
 }
 
-outbox.onRefusal = async ({ key, row }, error) => {
+outbox.onRefusal = async ({ key, row, undone }, error) => {
+  if (undone) {
+    complain(new Error(`That answer stays. ${error.message}`));
+    drop(row);
+    return render();
+  }
   const entry = given.find((one) => one.key === key);
   given = given.filter((one) => one !== entry);
   const card = entry?.card ?? (await get(`rows/${row}`));
@@ -133,16 +144,19 @@ function focus() {
   (field ?? $("card")).focus({ preventScroll: true });
 }
 
+/** Letters, unless they are needed to type the answer. */
+const keyFor = ([letter, mark]) => (picker.input && !picker.marks?.includes(mark) ? mark : letter);
+
 /** Whether a key that was pressed outside any text was meant for this view. */
 function press({ key, code, shiftKey, repeat }) {
   const pages = { PageDown: 0.8, PageUp: -0.8 }[key];
   if (pages) $("card").scrollBy(0, pages * $("card").clientHeight);
   else if (key === "Escape" && visit) endVisit();
   else {
-    const action = Object.values(ACTIONS).find(([letter, mark]) => key === mark || (key === letter && !picker.input));
+    const action = Object.values(ACTIONS).find((keys) => key === keyFor(keys) || (key === keys[1] && !picker.input));
     // On some keyboards the digits need Shift, so the key's place counts too.
-    const digit = DIGITS.includes(key) || picker.input || shiftKey ? key : code.replace("Digit", "");
-    if (repeat) return Boolean(action) || DIGITS.includes(digit);
+    const digit = picker.input || shiftKey || !code.startsWith("Digit") ? key : code.replace("Digit", "");
+    if (repeat) return Boolean(action) || DIGITS.includes(digit) || digit in picker.keys;
     if (action) action[2]();
     else if (!picker.press(digit)) {
       if (key.length === 1 && key !== " ") picker.input?.focus();
@@ -156,15 +170,20 @@ watch(
   () => project.classes.map(({ key, name, description }) => [key, name, description]),
   (isFirst) => {
     const hadFocus = $("picker").contains(document.activeElement);
-    const isFew = project.classes.length > 1 && project.classes.length <= DIGITS.length;
-    picker = (isFew ? buttons : typeahead)(project.classes, answer);
+    const before = picker?.keys ?? {};
+    picker = pickerFor(answer);
     picker.show?.(shown);
     $("picker").replaceChildren(...picker.elements);
-    for (const [id, [letter, mark]] of Object.entries(ACTIONS)) {
-      $(id).lastElementChild.textContent = $(id).ariaKeyShortcuts = isFew ? letter : mark;
+    for (const [id, keys] of Object.entries(ACTIONS)) {
+      $(id).lastElementChild.textContent = $(id).ariaKeyShortcuts = keyFor(keys);
     }
     if (hadFocus) focus();
-    if (!isFirst && !$("view-label").hidden) notify("The classes have changed.");
+    $("find-alike").hidden = project.status.task === "preference";
+    // Fingers run ahead of eyes, so a key that now means something else must stop them.
+    const haveMoved = Object.entries(picker.keys).some(([key, value]) => key in before && before[key] !== value);
+    if (isFirst || $("view-label").hidden) return;
+    if (haveMoved) prompt("moved-dialog");
+    else notify("The classes have changed.");
   },
 );
 watch(
@@ -181,6 +200,7 @@ for (const [id, [, , act]] of Object.entries(ACTIONS)) {
   $(id).lastElementChild.ariaHidden = "true";
 }
 $("visit-end").addEventListener("click", endVisit);
+$("note").addEventListener("input", () => shown && (shown.note = $("note").value));
 $("note").addEventListener("keydown", (event) => {
   if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
   event.preventDefault();
@@ -191,7 +211,7 @@ $("note").addEventListener("keydown", (event) => {
 addEventListener("pagehide", () => {
   const holding = hand.cards.map((card) => card.row);
   const undoable = given.slice(-10).filter(({ card }) => JSON.stringify(card).length < 100_000);
-  if (project.id) sessionStorage.setItem(project.id, JSON.stringify({ holding, given: undoable }));
+  if (project.id) sessionStorage.setItem(project.id, JSON.stringify({ holding, given: undoable, note: hand.cards[0]?.note }));
 });
 
 export const labelling = {
@@ -201,7 +221,11 @@ export const labelling = {
     const kept = JSON.parse(sessionStorage.getItem(project.id));
     sessionStorage.removeItem(project.id);
     given = kept?.given ?? [];
-    return refill({ holding: kept?.holding });
+    return refill({ holding: kept?.holding }).then(() => {
+      if (!kept?.note || shown?.row !== kept.holding[0]) return;
+      shown.note = $("note").value = kept.note;
+      $("note").hidden = false;
+    });
   },
   enter() {
     render();

@@ -5,6 +5,7 @@ import { briefCard } from "./card.js";
 import { $, complain, counted, el } from "./dom.js";
 import { startVisit } from "./labelling.js";
 import { flush } from "./outbox.js";
+import { me } from "./project.js";
 
 /** Gives a function that loads the list. Back from a row, the keyboard goes on from its place. */
 export function listing(view, path, query) {
@@ -14,8 +15,8 @@ export function listing(view, path, query) {
 
   async function open(card, at) {
     opened = at;
-    const whole = await get(`rows/${card.row}`);
-    startVisit(whole.answers.length ? "Correct this row" : "Label this row", [whole], view);
+    const whole = await get(`rows/${card.row}`, { who: me.name });
+    startVisit(whole.answers.length ? "Correct this row." : "Label this row.", [whole], view);
   }
 
   async function load(focusAt = opened) {
@@ -24,7 +25,7 @@ export function listing(view, path, query) {
     await flush();
     let found;
     do {
-      found = await get(path, { ...query(), start: cards.length });
+      found = await get(path, { ...query(), who: me.name, start: cards.length });
       cards.push(...found.rows);
     } while (cards.length <= (focusAt ?? -1) && cards.length < found.total);
     if (mine !== turn) return;

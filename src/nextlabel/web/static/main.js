@@ -51,6 +51,12 @@ async function start() {
   become(project.who ?? localStorage.getItem(`name of ${project.id}`));
   if (project.needs_names && !me.name) await askName();
   Object.assign(views, { label: labelling, search, history: past, classes, progress });
+  const needless = { number: ["classes"], preference: ["classes", "search"] }[project.status.task] ?? [];
+  for (const name of needless) {
+    delete views[name];
+    $("views").querySelector(`[href="#${name}"]`).remove();
+  }
+  $("history-class").parentElement.hidden = project.status.task === "number";
   $("views").hidden = $("me").hidden = false;
   labelling.start();
   goByAddress();

@@ -1,7 +1,8 @@
 // Counts, figures and the export.
 
 import { get, send } from "./api.js";
-import { $, complain, counted, el, figure, onSubmit, table } from "./dom.js";
+import { $, complain, el, figure, onSubmit, table } from "./dom.js";
+import { figures } from "./figures.js";
 import { flush } from "./outbox.js";
 import { me, project, refresh } from "./project.js";
 
@@ -15,7 +16,7 @@ function tiles(people) {
   const { rows, labelled, skipped, conflicts } = project.status;
   const pace = people.find(({ name }) => name === me.name)?.per_minute;
   const counts = {
-    Rows: figure(rows),
+    [project.status.task === "preference" ? "Items" : "Rows"]: figure(rows),
     Labelled: figure(labelled),
     Skipped: figure(skipped),
     Conflicts: (conflicts > 0 || people.length > 1) && figure(conflicts),
@@ -23,13 +24,6 @@ function tiles(people) {
   };
   const shown = Object.entries(counts).filter(([, value]) => value);
   return shown.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value)));
-}
-
-function accuracy({ estimate, no_estimate }) {
-  if (!estimate) return [el("h3", {}, "Accuracy"), muted(no_estimate)];
-  const { value, low, high, n } = estimate.accuracy;
-  const text = `${percent(value)} (95% interval ${percent(low)} to ${percent(high)}), from ${counted(n, "random audit row")}.`;
-  return [el("h3", {}, "Accuracy"), el("p", {}, text)];
 }
 
 function labelsByClass() {
@@ -46,15 +40,17 @@ function labelsByClass() {
   ];
 }
 
-function team({ people, agreement }) {
+function team({ people, sentences }) {
   if (people.length < 2) return [];
-  const line = ({ name, rows, per_minute }) => [name ?? "(no name)", figure(rows), per_minute?.toFixed(1) ?? "–"];
-  const [value, low, high] = ["value", "low", "high"].map((name) => agreement?.[name].toFixed(2));
-  const agreed = agreement
-    ? `Krippendorff's alpha is ${value} (95% interval ${low} to ${high}), on the ${counted(agreement.n, "row")} ` +
-      "that several people labelled. 1 is full agreement, and 0 is chance. Chosen rows are harder than most."
-    : "Agreement needs rows of two classes that several people labelled: start with --overlap 0.1.";
-  return [el("h3", {}, "Team"), muted(agreed), table(["Name", "Rows", "A minute"], people.map(line))];
+  const line = ({ name, rows, per_minute, accuracy }) => [
+    name ?? "(no name)",
+    figure(rows),
+    per_minute?.toFixed(1) ?? "–",
+    accuracy === null ? "–" : percent(accuracy),
+  ];
+  const agreed = sentences.team[0] ?? "Agreement needs rows that several people labelled: start with --overlap 0.1.";
+  const header = ["Name", "Rows", "A minute", "Accuracy, judged by the others"];
+  return [el("h3", {}, "Team"), muted(agreed), table(header, people.map(line))];
 }
 
 async function render() {
@@ -63,22 +59,31 @@ async function render() {
   if (seen === drawn) return;
   drawn = seen;
   $("tiles").replaceChildren(...tiles(progress.people));
-  $("figures").replaceChildren(...accuracy(progress), ...team(progress), ...labelsByClass());
+  const wasOpen = $("figures").querySelector("details")?.open;
+  $("figures").replaceChildren(...figures(progress));
+  $("figures").querySelector("details")?.toggleAttribute("open", Boolean(wasOpen));
+  $("counts").replaceChildren(...team(progress), ...(project.status.task === "classes" ? labelsByClass() : []));
+  $("export-ranking").parentElement.hidden = project.status.task !== "preference";
 }
 
-onSubmit("export-form", async () => {
-  const wanted = { format: $("export-format").value, guesses: $("export-guesses").checked };
-  const isWaiting = wanted.guesses && project.model;
-  $("export-state").textContent = isWaiting ? "Waiting for the model. Your labels alone need no wait." : "Exporting…";
+async function download(path, wanted, name) {
+  const isWaiting = wanted?.guesses !== false && project.model;
+  $("export-state").textContent = isWaiting ? "Waiting for the model. Your labels alone need no wait." : "Working…";
   try {
     await flush();
-    const href = URL.createObjectURL(await (await send("POST", "export", wanted, 0)).blob());
-    el("a", { href, download: `${project.name}-labelled.${wanted.format}` }).click();
+    const href = URL.createObjectURL(await (await send("POST", path, wanted, 0)).blob());
+    el("a", { href, download: `${project.name}-${name}` }).click();
     setTimeout(URL.revokeObjectURL, 60_000, href);
   } finally {
     $("export-state").textContent = "";
   }
+}
+
+onSubmit("export-form", () => {
+  const [format, guesses, ranking] = [$("export-format").value, $("export-guesses").checked, $("export-ranking").checked];
+  return download("export", { format, guesses, ranking }, `${ranking ? "ranked" : "labelled"}.${format}`);
 });
+$("report").addEventListener("click", () => download("report", null, "report.html").catch(complain));
 
 export const progress = {
   enter() {

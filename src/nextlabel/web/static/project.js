@@ -29,5 +29,6 @@ export async function refresh() {
 
 export function nameOf(value) {
   if (value === null) return "skipped";
+  if (project.status.task === "number") return String(value);
   return project.classes.find(({ key }) => key === value)?.name ?? "a former class";
 }

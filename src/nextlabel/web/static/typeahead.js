@@ -104,6 +104,7 @@ export function typeahead(classes, choose) {
   return {
     elements: [input, list],
     input,
+    keys: Object.fromEntries([1, 2, 3, 4, 5].map((digit) => [digit, "a guess"])),
     show,
     press(key) {
       const guess = digitsAreFree ? guesses[key - 1] : undefined;

@@ -1,0 +1,70 @@
+"""Replay comparisons, and test on items that the model never saw compared."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError
+from nextlabel.features.corpus import Corpus
+from nextlabel.learner import Learner
+from nextlabel.notes import hushed
+from nextlabel.statistics.keys import sample_rows, stream
+from nextlabel.statistics.pairs import questions_of
+from nextlabel.store.store import Store
+from nextlabel.strategies.strategy import Strategy
+from nextlabel.tasks.kinds import PREFERENCE
+from nextlabel.tasks.preferences import FIRST, OUTCOMES, SECOND, TIE, Outcomes
+
+TEST_SHARE, MOST_TEST_PAIRS = 0.3, 5000
+
+
+def outcome_keys(labels: list[Any]) -> np.ndarray:
+    outcomes = Outcomes()
+    for key, name in enumerate(OUTCOMES):
+        outcomes.apply("add", key, name)
+    return np.array(list(map(outcomes.parse, labels)))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    """Each run holds out its own units: groups, or else items."""
+
+    corpus: Corpus
+    pairs: np.ndarray
+    keys: np.ndarray
+    units: np.ndarray
+    seed: int
+
+    def split(self, run: int) -> tuple[np.ndarray, np.ndarray]:
+        """The places of the pairs to choose from, and of those to test on, which have a winner."""
+        units = np.unique(self.units)
+        held = units[
+            sample_rows(len(units), round(TEST_SHARE * len(units)), self.seed, run, "test")
+        ]
+        is_held = np.isin(self.units, held)[self.pairs]
+        test = np.flatnonzero(is_held.all(axis=1) & (self.keys != TIE))
+        if not len(test) or is_held.any(axis=1).all():
+            raise NextlabelError("There are too few items, or groups, to hold some out for a test.")
+        test = test[sample_rows(len(test), MOST_TEST_PAIRS, self.seed, run, "pairs")]
+        return np.flatnonzero(~is_held.any(axis=1)), test
+
+    def replay(self, first: int, steps: list[int], strategy: Strategy, run: int) -> list[float]:
+        seed, (pool, test) = stream(self.seed, "run", run) % 2**32, self.split(run)
+        store = Store.in_memory(self.corpus, None, 0.0, seed, task=PREFERENCE)
+        store.give_pairs(self.pairs[pool])
+        learner, spent, scores = Learner(store), 0, []
+        lines = dict(zip(questions_of(self.pairs[pool], seed).tolist(), pool.tolist(), strict=True))
+        with hushed():
+            for step in steps:
+                learner.strategy = "random" if step <= first else strategy
+                asked = store.pairs.positions(learner.ask(step - spent))
+                some = [lines[question] for question in asked.tolist()]
+                ids = self.corpus.ids.at(self.pairs[some].ravel()).reshape(-1, 2)
+                learner.tell(ids, [OUTCOMES[key] for key in self.keys[some]])
+                chances = learner.fitter.current().preferences.probability(self.pairs[test])
+                scores.append(
+                    float(np.mean(np.where(chances > 0.5, FIRST, SECOND) == self.keys[test]))
+                )
+                spent = step
+        return scores

@@ -1,0 +1,59 @@
+// How good the model is, in the server's words, and what can be done about it.
+
+import { send } from "./api.js";
+import { $, complain, counted, el, notify, onSubmit, prompt, table } from "./dom.js";
+import { hand, refill } from "./hand.js";
+import { flush } from "./outbox.js";
+import { project } from "./project.js";
+import { go } from "./views.js";
+
+const REMEDIES = {
+  doubted: "Take a second look",
+  earlier: "Ask again for the earlier rows",
+  later: "Ask again for the later rows",
+  added: "Label some added rows",
+};
+const paragraphs = (lines = []) => lines.map((line) => el("p", {}, line));
+
+/** The rows that were asked for come after the two that this tab already holds. */
+function labelThem(message) {
+  notify(hand.cards.length ? `${message} They come after the next ${counted(hand.cards.length, "row")}.` : message);
+  refill();
+  go("label");
+}
+
+async function recheck(which) {
+  await flush();
+  const rows = await (await send("POST", "recheck", { which }, 0)).json();
+  if (rows) labelThem(`${counted(rows, "row")} to look at.`);
+  else notify("No row needs another look.");
+}
+
+const remedy = (which) => el("button", { onclick: () => recheck(which).catch(complain) }, REMEDIES[which]);
+
+export function figures({ sentences, notices, class_table: [header, ...lines], certificates }) {
+  $("certify-form").hidden = project.status.task !== "classes";
+  $("certify-measure").textContent = project.screening ? "recall" : "accuracy";
+  $("certify-above").parentElement.hidden = project.screening;
+  $("certify-drop").hidden = !certificates.some(({ state }) => state === "open" || state === "shown");
+  const topics = ["accuracy", "systems", "baseline", "certificate", "advice"];
+  return [
+    ...topics.flatMap((topic) => paragraphs(sentences[topic])),
+    ...notices.map(({ text, remedies }) => el("div", { class: "banner" }, el("p", {}, text), remedies.map(remedy))),
+    ...(header ? [el("details", {}, el("summary", {}, sentences.classes[0]), table(header, lines))] : []),
+  ];
+}
+
+onSubmit("certify-form", async () => {
+  const share = (id) => ($(id).value ? $(id).valueAsNumber / 100 : null);
+  const claim = { target: share("certify-target"), above: share("certify-above") };
+  await flush();
+  $("certify-plan").textContent = await (await send("POST", "certificate", claim, 0)).json();
+  if (!(await prompt("certify-dialog"))) return;
+  await send("POST", "certificate", { ...claim, start: true }, 0);
+  labelThem("Random rows are drawn. Progress gives the verdict once there is one.");
+});
+$("certify-drop").addEventListener("click", () =>
+  send("DELETE", "certificate", null, 0).then(() => notify("Dropped."), complain),
+);
+$("second-look").addEventListener("click", () => recheck("doubted").catch(complain));

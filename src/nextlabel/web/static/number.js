@@ -1,0 +1,30 @@
+// Answer with a number.
+
+import { complain, el } from "./dom.js";
+
+export function numberField(scale, choose) {
+  const range = scale ? ` from ${scale[0]} to ${scale[1]}` : "";
+  const input = el("input", {
+    "aria-label": `A number${range}`,
+    placeholder: `Type a number${range}, then press Enter`,
+    autocomplete: "off",
+  });
+
+  function submit(event) {
+    event.preventDefault();
+    const text = input.value.trim();
+    const isAmbiguous = /^[+-]?[1-9]\d{0,2},\d{3}$/.test(text);
+    const number = text && !isAmbiguous ? Number(text.replace(",", ".")) : NaN;
+    if (Math.abs(number) < 1e150 && (!scale || (scale[0] <= number && number <= scale[1]))) choose(number);
+    else if (text) complain(new Error(`“${text}” is not a plain number${range}.`));
+  }
+
+  return {
+    elements: [el("form", { class: "bar", onsubmit: submit }, input, el("button", { class: "primary" }, "Answer"))],
+    input,
+    marks: ".,",
+    keys: {},
+    show: () => (input.value = ""),
+    press: () => false,
+  };
+}

@@ -41,14 +41,14 @@ def visit(browser):
 
 
 def shown(page):
-    return page.text_content("#card .id").removeprefix("Row ")
+    return page.text_content("#card .id").split(" ", 1)[1]
 
 
 def press(page, *keys):
     row = shown(page)
     for key in keys:
         page.keyboard.press(key)
-    expect(page.locator("#card .id", has_text=re.compile(f"^Row {row}$"))).to_have_count(0)
+    expect(page.locator("#card .id", has_text=re.compile(f"^(Row|Items) {row}$"))).to_have_count(0)
     return row
 
 
@@ -215,3 +215,59 @@ def test_the_demo_fits_a_phone_and_digits_are_their_own_keys(serve, visit):
         page.wait_for_timeout(300)
         for part in ("html", "main"):
             assert page.locator(part).evaluate("(part) => part.scrollWidth") <= 340, view
+
+
+def test_keys_that_move_stop_the_labeller(serve, visit, write_csv, cli):
+    write_csv("d.csv", [{"text": f"row w{at}"} for at in range(30)])
+    page = visit(serve("label", "d.csv", "--classes", "2,unsure,0", "--audit", 0))
+    rows = [int(press(page, key)) for key in "021"]
+    assert saved(page, "d.nextlabel") == dict(zip(rows, ["0", "2", "unsure"], strict=True))
+    cli("classes", "d.nextlabel", "add", "1")
+    expect(page.get_by_role("dialog")).to_contain_text("some keys now give other answers")
+    page.keyboard.type("1\n")
+    rows.append(int(press(page, "1")))
+    assert list(saved(page, "d.nextlabel").items())[3:] == [(rows[-1], "1")]
+
+
+def test_numbers_and_pairs(serve, visit, write_csv):
+    write_csv("k.csv", [{"text": f"essay w{at}", "topic": f"t{at % 2}"} for at in range(30)])
+    page = visit(serve("label", "k.csv", "-p", "free", "--task", "number"))
+    row = int(shown(page))
+    page.keyboard.type("x\n")
+    expect(page.locator("#trouble")).to_contain_text("not a plain number")
+    page.keyboard.press("Backspace")
+    page.keyboard.type("-,5\n")
+    assert saved(page, "free") == {row: -0.5}
+    page = visit(serve("label", "k.csv", "-p", "rubric", "--scale", "0,4"))
+    rows = [int(press(page, key)) for key in "04"]
+    assert saved(page, "rubric") == dict(zip(rows, [0, 4], strict=True))
+    page = visit(serve("label", "k.csv", "-p", "pairs", "--task", "preference", "--group", "topic"))
+    loser, winner = page.locator(".pair dd").all_text_contents() if shown(page) else ()
+    press(page, "ArrowRight")
+    press(page, "3")
+    assert list(saved(page, "pairs").values()) == ["second", "tie"]
+    page.get_by_role("link", name="Progress").click()
+    with page.expect_download(timeout=90_000) as download:
+        page.get_by_role("button", name="Download").click()
+    (line,) = csv.DictReader(Path(download.value.path()).read_text().splitlines())
+    assert (line["chosen"], line["rejected"]) == (winner, loser)
+
+
+def test_certify_from_the_page(serve, visit, project, tickets):
+    learner = nl.open(project)
+    ids = learner.ask(90)
+    learner.tell(ids, [tickets[1][int(at)] for at in ids])
+    page = visit(serve("label", project))
+    page.get_by_role("link", name="Progress").click()
+    expect(page.locator("#figures")).to_contain_text("random audit rows")
+    page.locator("#certify-target").fill("70")
+    page.get_by_role("button", name="Certify").click()
+    expect(page.get_by_role("dialog")).to_contain_text("at least 70%")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#view-label")).to_be_visible()
+    until(lambda: press(page, KEYS[tickets[1][int(shown(page))]]) and learner.certificate.shown)
+    page.get_by_role("link", name="Progress").click()
+    expect(page.locator("#figures")).to_contain_text("Certified: at least 70%")
+    with page.expect_download(timeout=90_000) as download:
+        page.get_by_role("button", name="Get the report").click()
+    assert "Confusion matrix" in Path(download.value.path()).read_text()

@@ -73,6 +73,12 @@ def test_the_model_takes_over_and_the_audit_is_unmarked(serve, cli, write_csv):
     assert 0 < len(hinted) < len(picked)
     assert sum(card["guesses"][0] == card["row"] % 12 for card in hinted) > 0.9 * len(hinted)
     assert until(lambda: server.get("progress")["estimate"])["accuracy"]["value"] > 0.9
+    until(lambda: server.get("progress")["baseline"])
+    sizes = set()
+    for _ in range(15):
+        label_one()
+        sizes.add(server.get("progress")["estimate"]["accuracy"]["n"])
+    assert len(sizes) == 1
 
 
 def test_leases_lapse_renew_and_end_with_the_server(serve, cli, write_csv):
@@ -97,6 +103,8 @@ def test_overlap_conflicts_settling_and_undo(serve, project, cli):
     assert not set(take(server, " first ", size=10)) & set(range(6))
     again = [row for row in take(server, "Second", size=12) if row < 6]
     assert sorted(again) == list(range(6))
+    assert server.get("history", who="Second")["total"] == 0 < server.get("history")["total"]
+    assert server.get("rows/0", who="Second")["answers"] == []
     assert not set(take(server, "Third", size=10)) & set(range(6))
     for row in again:
         say(server, "Second", row, row % 2 if row else 1)
@@ -104,6 +112,8 @@ def test_overlap_conflicts_settling_and_undo(serve, project, cli):
     assert (before["value"], before["n"]) == (pytest.approx(1 - 11 * 2 / (2 * 5 * 7)), 6)
     (conflict,) = server.get("history", only="conflicts")["rows"]
     assert {said["who"]: said["value"] for said in conflict["answers"]} == {"First": 0, "Second": 1}
+    say(server, "Fourth", 0, None, settles=True)
+    assert server.get("history", only="conflicts")["total"] == 1
     key = say(server, "Third", 0, 2, settles=True)
     learner = nl.open(project)
     assert (learner.labels["000"], learner.conflicts) == ("other", {})
@@ -118,6 +128,10 @@ def test_overlap_conflicts_settling_and_undo(serve, project, cli):
 def test_answers_follow_their_class_and_guidelines(serve, project, cli):
     server = serve("label", project)
     say(server, None, 0, 0)
+    stale = say(server, None, 0, 1, key="once")
+    say(server, None, 0, 0)
+    assert server.http.post("undo", json={"key": "u", "row": 0, "undone": stale}).status_code == 400
+    assert server.http.post("answers", json={"key": stale, "row": 5, "value": 0}).status_code == 400
     server.post("guidelines", text="Be kind.", replaces=0)
     assert server.http.post("guidelines", json={"text": "No.", "replaces": 0}).status_code == 400
     Path("g.txt").write_text("Be fair.")

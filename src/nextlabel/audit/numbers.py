@@ -97,11 +97,13 @@ def number_estimate(state: State, fit: Fit | None) -> NumberEstimate:
     truth, predicted = _at(state.labels, rows), _at(fit.predictions, rows)
     found = estimate_of_numbers(truth, predicted, fit.labels, state.settings.get("scale"), groups)
     described = described_rows(state, run.end)
-    judged = state.judgements()
+    judged = {row: said for row, said in state.judgements().items() if said is not None}
+    usual = np.mean([*judged.values()] or 0)  # any fixed guess will do where the judge was unsure
+    read = dict.fromkeys(state.judgements(), usual) | judged
     means: dict[str | None, Interval] = {None: found.mean}
     # Guesses at skipped rows would count rows that the answers leave out; groups need more care.
     for by, guesses in (
-        (("model", fit.predictions), ("judge", judged)) if len(sample) == len(run) else ()
+        (("model", fit.predictions), ("judge", read)) if len(sample) == len(run) else ()
     ):
         if len(more := _guessed(state, guesses, described, by == "judge")) > len(rows) and (
             groups is None or len(more) == len(described)

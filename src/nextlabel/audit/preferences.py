@@ -74,5 +74,7 @@ def preference_estimate(state: State, fit: Fit | None) -> PreferenceEstimate:
     if fit is None or accuracy is None:
         raise NoEstimate("Not yet: no model is as new as the audit. Ask or export to fit one.")
     judged = state.judgements()
-    by_judge = _accuracy(state, judged, [question for question in decided if question in judged])
+    by_judge = _accuracy(
+        state, judged, [question for question in decided if judged.get(question) is not None]
+    )
     return PreferenceEstimate(accuracy, first_wins, len(run) - len(decided), fit.labels, by_judge)

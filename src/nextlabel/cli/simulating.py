@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -83,8 +83,9 @@ def simulate(
             labelled = labelled_pairs(file, reading, wishes, pair, encoder)
         else:
             labelled = labelled_rows(file, reading, wishes, features, encoder, task or "classes")
+        given: dict[str, Any] = {"task": task, "group": group}
         return simulate(
-            **{"task": task, "group": group} | labelled,
+            **given | labelled,
             strategies=strategy or None,
             first=first,
             batch=batch,

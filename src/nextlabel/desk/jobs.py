@@ -54,8 +54,8 @@ class Jobs:
 
     def certify(self, target: float, above: float | None, start: bool) -> str:
         state = self.learner.ledger.state
-        asked = (target, None) if state.sought is None else (None, target)
-        terms = certifying.terms_of(state, *asked, above)
+        accuracy, recall = (target, None) if state.sought is None else (None, target)
+        terms = certifying.terms_of(state, accuracy, recall, above)
         if certifying.same_attempt(state, terms):
             raise NextlabelError("That claim is being tested already, or has been shown.")
         plan = certifying.plan(self.learner.fitter, *terms)

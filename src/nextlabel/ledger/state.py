@@ -120,9 +120,8 @@ class State:
         return self.labels[row] if self.sources.get(row) == "person" else None
 
     def judgements(self) -> dict[int, Any]:
-        """The answers of the judge that has given most."""
-        said = max(self.judges.values(), key=len, default={})
-        return {row: value for row, value in said.items() if value is not None}
+        """The answers of the judge that has given most; None where it was unsure."""
+        return max(self.judges.values(), key=len, default={})
 
     def needs_a_person(self, row: int) -> bool:
         """Whether a row has no answer, or only a judge's."""

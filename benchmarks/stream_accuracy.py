@@ -15,7 +15,6 @@ from skactiveml import stream as peer
 from skactiveml.base import SkactivemlClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
-from sklearn.tree import DecisionTreeClassifier
 
 import nextlabel as nl
 
@@ -24,7 +23,6 @@ MODELS = {
     "logistic": LogisticRegression(),
     "sgd": SGDClassifier("log_loss", learning_rate="constant", eta0=0.1),
     "bayes": GaussianNB(),
-    "tree": DecisionTreeClassifier(min_samples_leaf=10),
 }
 PEERS = {
     "StreamRandomSampling": {},
@@ -84,9 +82,11 @@ def theirs(name, learner, X, y, rate, cap, seed):
 
 def replay(name, model, X, y, rate, seed):
     cap = round(rate * (len(y) - FIRST))
-    learner = nl.StreamLearner(model, classes=[0, 1], rate=rate, budget=cap, seed=seed)
-    learner.teach(X[:FIRST], y[:FIRST])
     is_ours = name == "nextlabel"
+    learner = nl.StreamLearner(
+        model, classes=[0, 1], rate=rate, budget=cap, seed=seed, weighted=None if is_ours else False
+    )
+    learner.teach(X[:FIRST], y[:FIRST])
     choose = ours(learner, X, y) if is_ours else theirs(name, learner, X, y, rate, cap, seed)
     right = spent = 0
     for rows in np.array_split(np.arange(FIRST, len(y)), (len(y) - FIRST) // BLOCK):

@@ -18,7 +18,7 @@ from nextlabel.files.cells import column_of
 from nextlabel.ledger.classes import add_classes
 from nextlabel.ledger.ledger import FILE_NAME
 from nextlabel.ledger.records import Ask
-from nextlabel.notes import detail
+from nextlabel.notes import detail, note
 from nextlabel.pools.ids import id_text
 from nextlabel.store.parts import FILE
 from nextlabel.store.store import Store, check_free
@@ -31,7 +31,7 @@ from nextlabel.stream.tally import Tally
 
 STATE_FILE = "stream.json"
 MODEL_OUTPUT = re.compile(
-    r"(?i)predict|guess|confidence|probabilit|logit|(^|_)(pred|proba|probs?)(_|$)"
+    r"(?i)predict|guess|confidence|probabilit|logit|^nl_|(^|_)(pred|proba|probs?)(_|$)"
 )
 PARTS_A_SECOND, LONGEST_GATHER = 10, 300
 ENOUGH_WAITING, UNHURRIED = 20, 30
@@ -75,6 +75,11 @@ class Feed:
             self.sampler = StreamSampler(**settings)
             return
         store = self._open()
+        if wishes not in (Wishes(), self._wishes):
+            raise NextlabelError(
+                f"{folder} was made with another --show or --ignore. Leave them out here, and "
+                "change them with `nextlabel columns`."
+            )
         state = read_state(folder / STATE_FILE)
         self.sampler = StreamSampler.from_json(state, **settings)
         recorded = recorded_mark(store.ledger).rows
@@ -93,6 +98,7 @@ class Feed:
             raise NextlabelError(
                 f"{self._folder} was made " + (f"with --id {made}." if made else "without --id.")
             )
+        self._wishes = Wishes(**settings["stream_wishes"])
         hold(self._stack, self._folder / STATE_FILE)
         return store
 
@@ -138,11 +144,15 @@ class Feed:
             return waited > wait * (UNHURRIED if len(state.requests) >= ENOUGH_WAITING else 1)
 
     def _create(self) -> None:
-        names = self.sampler.names
+        names, wishes = self.sampler.names, self._wishes
+        present = {name for one in self._gathered for name in one.record}
+        if absent := [name for name in wishes.show + wishes.ignore if name not in present]:
+            note(f"The first rows have no {listed(absent)}. Their fields are {listed(present)}.")
         settings = {
             "container": {"kind": FILE},
             "given_features": False,
             "encoder": self._encoder,
+            "stream_wishes": asdict(self._wishes),
             "wishes": asdict(Wishes(self._fields.id)),
         }
         seed = self.sampler.pace.target.seed

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.models.training import as_targets
 from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_series, is_sparse, take
 from nextlabel.pools.ids import id_text
+from nextlabel.stream.contest import Contest
 from nextlabel.stream.figures import StreamEstimate
 from nextlabel.stream.sampler import Decision, Decisions, StreamSampler
 from nextlabel.stream.scoring import RANDOM
@@ -18,15 +20,17 @@ from nextlabel.stream.tally import MOST_PENDING
 from nextlabel.stream.trainers import Refitted, trainer_for
 from nextlabel.tasks.classes import name_array
 
-EXPLORE, MEMORY = 0.5, 2000
+EXPLORE, FOCUS, MEMORY = 0.4, 4.0, 2000
+"""A learner spreads its asks more widely than a sampler, which keeps the weights moderate."""
 
 
 class StreamLearner:
     """Asks about rows as they arrive, and trains on each answer with one over its chance as weight.
 
     `model` is a river classifier, one with `partial_fit`, or any other scikit-learn classifier or
-    pipeline, which is refitted on the last `memory` answers. It is copied, not changed. The other
-    keywords are those of `StreamSampler`.
+    pipeline, which is refitted on the last `memory` answers. It is copied, not changed. By default
+    an unweighted copy is trained too, and takes over while it errs less; `weighted` keeps just one.
+    The other keywords are those of `StreamSampler`.
 
     >>> from sklearn.linear_model import LogisticRegression
     >>> learner = StreamLearner(LogisticRegression(), classes=["low", "high"], rate=0.1)
@@ -42,19 +46,26 @@ class StreamLearner:
         model: Any,
         *,
         classes: Iterable[Any],
+        weighted: bool | None = None,
         memory: int = MEMORY,
         explore: float = EXPLORE,
+        focus: float | None = FOCUS,
         seed: int = 0,
         **sampling: Any,
     ) -> None:
-        self.sampler = StreamSampler(classes=classes, explore=explore, seed=seed, **sampling)
+        self.sampler = StreamSampler(
+            classes=classes, explore=explore, focus=focus, seed=seed, **sampling
+        )
         self.classes = self.sampler.names.columns or []
         if len(self.classes) < 2:
             raise NextlabelError("A stream learner needs at least two classes.")
         if self.sampler.scorer.needs_committee:
             raise NextlabelError("A stream learner has one model, so its score takes no committee.")
         memory = whole_number("memory", memory, 2)
-        self._trainer = trainer_for(model, as_targets(self.classes), seed, memory)
+        if self.sampler.scorer.name == RANDOM:
+            weighted = False  # its asks are a fair sample as they are
+        make = partial(trainer_for, model, as_targets(self.classes), seed, memory)
+        self._contest = Contest(make, weighted)
         self._rows: OrderedDict[int, Rows] = OrderedDict()
         """The row of each open ask, by its place in the stream."""
         self._counts = np.zeros(len(self.classes))
@@ -89,9 +100,9 @@ class StreamLearner:
             asks, key = sampler.tally.asks_of(id_text(id)), sampler.names.key_of(label)
             for ask in asks:
                 if key is not None and ask.mark.rows in self._rows:
-                    # Random asks are a fair sample as they are: pacing alone varies their chances.
-                    weight = 1 if sampler.scorer.name == RANDOM else self._usual_chance / ask.chance
-                    self._learn(self._rows[ask.mark.rows], key, weight)
+                    row, weight = self._rows[ask.mark.rows], self._usual_chance / ask.chance
+                    self._contest.judge(row, key, weight)
+                    self._learn(row, key, weight)
                 self._rows.pop(ask.mark.rows, None)
             sampler.tally.answer(asks, key)
 
@@ -112,19 +123,19 @@ class StreamLearner:
                     self._learn(deepcopy(take(rows, np.array([place]))), key, 1.0)
 
     def _learn(self, row: Rows, key: int, weight: float) -> None:
-        self._trainer.learn(row, key, weight)
+        self._contest.learn(row, key, weight)
         self._counts[key] += weight
 
     def _proba(self, rows: Rows) -> np.ndarray:
         """Until the model can say, every row gets the classes' shares so far."""
-        proba = self._trainer.proba(rows) if count(rows) else None
+        proba = self._contest.leader.proba(rows) if count(rows) else None
         if proba is None:
             return np.tile((self._counts + 1) / (self._counts + 1).sum(), (count(rows), 1))
         return proba
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         """Probabilities, with a column for each of `classes`, in that order."""
-        model = self._trainer.model
+        model = self._contest.leader.model
         if not (hasattr(model, "predict_proba") or hasattr(model, "predict_proba_one")):
             raise NextlabelError("This model gives decision scores, which are not probabilities.")
         with self.sampler.lock:
@@ -136,11 +147,11 @@ class StreamLearner:
 
     @property
     def model(self) -> Any:
-        """The model, trained on every answer so far."""
+        """The copy that is in use, brought up to the latest answer."""
         with self.sampler.lock:
-            if isinstance(self._trainer, Refitted):
-                self._trainer.catch_up()
-            return self._trainer.model
+            if isinstance(leader := self._contest.leader, Refitted):
+                leader.catch_up()
+            return leader.model
 
     def estimate(self) -> StreamEstimate:
         """As a sampler's. The accuracy is that of each guess before its row was learnt from."""

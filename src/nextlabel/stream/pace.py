@@ -241,7 +241,7 @@ class Pace:
         focus = self.target.focus
         self.top = top = focus * rate if focus and focus * rate < 1 and behind < 1 else 1.0
         if behind >= 1 or rate == 1:
-            self.bar = -inf
+            self.bar, self.floor = -inf, 1.0
         elif behind <= -1 or not ranked:
             self.bar = inf
         else:

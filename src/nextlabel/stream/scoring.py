@@ -30,7 +30,7 @@ OF_TOP_TWO: dict[str, Callable[[float, float], float]] = {
     "least-confidence": lambda first, second: 1 - first,
     "margin": lambda first, second: 1 - first + second,
 }
-LEEWAY = 0.02
+LEEWAY, MOST_PARTS = 0.02, 1000
 NOT_PROBABILITIES = "Probabilities must be 0 or more and sum to 1, with no NaN. Are these logits?"
 
 
@@ -148,6 +148,6 @@ def from_mapping(proba: Mapping[Any, Any]) -> tuple[list[Any], list[Any]]:
     if len(values) == 1 and not values[0] >= 0.5:
         raise NextlabelError("One class's probability under 0.5 does not say which is likeliest.")
     if len(values) == 1 or (rest >= LEEWAY and least > 0):
-        parts = int(min(rest / least, 1000)) + 1
-        values += [max(rest, 0) / parts] * parts
+        parts = int(min(max(rest, 0) / least, MOST_PARTS)) + 1
+        values += [min(max(rest, 0) / parts, max(values))] * parts
     return names, values

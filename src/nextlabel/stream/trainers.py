@@ -1,6 +1,7 @@
 """One way to teach weighted rows to each make of model."""
 
 import inspect
+import re
 from collections import deque
 from copy import deepcopy
 from typing import Any
@@ -13,7 +14,17 @@ from nextlabel.errors import NextlabelError
 from nextlabel.models.accept import as_estimator, is_fitted
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
 from nextlabel.models.training import ENOUGH_OF_A_CLASS
-from nextlabel.pools.containers import Rows, as_dense, is_frame, is_matrix, stack, take
+from nextlabel.notes import counted, note
+from nextlabel.pools.containers import (
+    Rows,
+    as_dense,
+    as_matrix,
+    is_frame,
+    is_matrix,
+    is_numeric,
+    stack,
+    take,
+)
 from nextlabel.statistics.keys import stream
 
 REFIT_SHARE = 0.02
@@ -84,7 +95,7 @@ class Incremental(Trainer):
     """A model with `partial_fit`. One that is fitted already goes on from there."""
 
     def __init__(self, model: Any, names: np.ndarray, seed: int) -> None:
-        self._is_ready = is_fitted(model) and hasattr(model, "classes_")
+        self._is_ready = is_trained(model)
         super().__init__(
             deepcopy(model) if self._is_ready else fresh_copy(model, seed), names, seed
         )
@@ -109,12 +120,22 @@ class Incremental(Trainer):
         return proba
 
 
+class Unchanged(Trainer):
+    """A fitted model that cannot go on learning. It serves until a refitted one does better."""
+
+    def learn(self, row: Rows, key: int, weight: float) -> None:
+        pass
+
+    def proba(self, rows: Rows) -> np.ndarray:
+        return Fitted(self.model).proba_of(self.names, rows)
+
+
 class Refitted(Trainer):
     """Any other model, fitted afresh on the last `memory` labels."""
 
     def __init__(self, model: Any, names: np.ndarray, seed: int, memory: int) -> None:
         super().__init__(model, names, seed)
-        self._fitted = Fitted(model) if is_fitted(model) and hasattr(model, "classes_") else None
+        self._fitted: Fitted | None = None
         self._kept: deque[tuple[Rows, int, float]] = deque(maxlen=memory)
         self._fresh = 0
 
@@ -127,8 +148,8 @@ class Refitted(Trainer):
         return self._fitted.proba_of(self.names, rows) if self._fitted else None
 
     def catch_up(self, allowed: float = 0) -> None:
-        if self._fresh <= allowed:
-            return
+        if self._fresh <= allowed or not self._kept:
+            return None
         each, keys, weights = zip(*self._kept, strict=True)
         counts = np.unique(keys, return_counts=True)[1]
         if len(counts) > 1:
@@ -139,10 +160,27 @@ class Refitted(Trainer):
                 )
                 fitted.proba(take(rows, slice(1)))  # a nearest-neighbour model fails only here
                 self._fitted, self.model = fitted, fitted.estimator
-            except ValueError:
+            except ValueError as error:
+                if self._dropped_gaps(error):
+                    return self.catch_up()
                 if counts.min() >= ENOUGH_OF_A_CLASS or len(keys) >= ENOUGH_OF_A_CLASS**2:
                     raise
         self._fresh = 0
+        return None
+
+    def _dropped_gaps(self, error: ValueError) -> bool:
+        """Rows kept before there was a model to refuse them would otherwise spoil every fit."""
+        whole = [
+            kept
+            for kept in self._kept
+            if not is_numeric(kept[0]) or np.isfinite(as_matrix(kept[0]).sum())
+        ]
+        if not re.search("NaN|infinity", str(error)) or len(whole) == len(self._kept):
+            return False
+        dropped = counted(len(self._kept) - len(whole), "labelled row")
+        note(f"Leaving out {dropped} with NaN or infinity, which the model refuses.")
+        self._kept = deque(whole, self._kept.maxlen)
+        return True
 
     def _fit(self, rows: Rows, y: np.ndarray, weights: np.ndarray) -> Fitted:
         model = last = fresh_copy(self.model, self.seed)
@@ -160,6 +198,10 @@ def _joined(rows: list[Rows]) -> Rows:
         frames = [nw.from_native(row, eager_only=True) for row in rows]
         return nw.concat(frames).to_native()
     return stack(rows) if hasattr(rows[0], "shape") else [item for row in rows for item in row]
+
+
+def is_trained(model: Any) -> bool:
+    return hasattr(model, "classes_") and is_fitted(model)
 
 
 def is_river(model: Any) -> bool:

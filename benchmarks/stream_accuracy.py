@@ -2,8 +2,8 @@
 
 python benchmarks/stream_accuracy.py electricity.parquet [--rate 0.05] [--runs 5] [--only nextlabel]
 
-Every strategy gets the same model, scaled rows, first labels and hard cap. A refitted model is
-refitted just as often, on the same number of latest labels.
+Every strategy gets the same model, scaled rows, first labels and hard cap, and hears its answers
+after each ten rows. The peers' models are trained without weights, on the same schedule.
 """
 
 import argparse

@@ -222,6 +222,22 @@ def test_intervals_cover_the_truth(errors, rows):
     assert rows < 1000 or abs(np.mean(offsets)) < 0.015
 
 
+def test_intervals_cover_a_flood_that_the_model_gets_wrong():
+    covered = 0
+    for seed in range(30):
+        random, sampler = (
+            np.random.default_rng(seed),
+            nl.StreamSampler(budget=90, period="day", seed=seed),
+        )
+        times = np.sort(np.r_[a_day(random, 1500), 30_000 + random.random(500)])
+        p, in_flood = random.random(2000), times // 1 == 30_000
+        wrong = random.random(2000) < np.where(in_flood, 0.6, 0.02)
+        answer(sampler, found := sampler.offer_many(p, at=times), ((p > 0.5) ^ wrong).astype(int))
+        accuracy = sampler.estimate().accuracy
+        covered += accuracy.low <= 1 - wrong[found.probability > 0].mean() <= accuracy.high
+    assert covered >= 28
+
+
 def test_answers_that_go_missing_for_a_reason_widen_the_interval():
     random, sampler = np.random.default_rng(0), nl.StreamSampler(0.1)
     p = random.random(ROWS)

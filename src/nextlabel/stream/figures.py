@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from itertools import accumulate
+from operator import sub
 from typing import Any
 
 from nextlabel.errors import quoted
@@ -125,8 +126,11 @@ class Stretch:
         return reduce(Mass.plus, (self.totals.get(key, NOTHING) for key in keys))
 
     def _share(self, hits: Mass, misses: Mass, unknown: Mass, tail: float) -> Interval:
-        # The weight of a typical row that was not drawn, leaning to the heaviest.
-        unseen = (self.end.squares - self.start.squares) / (self.end.weights - self.start.weights)
+        rows, uncovered, weights, squares = map(sub, self.end, self.start)
+        # What one undrawn row could stand for: about the heaviest rows' weight, but no more than
+        # their number, and never less than the mean weight.
+        heaviest, their_number = squares / weights, weights**2 / squares
+        unseen = max(min(heaviest, their_number), weights / (rows - uncovered))
         return weighted_share(hits, misses, unknown, unseen, tail)
 
     def accuracy(self) -> Interval | None:

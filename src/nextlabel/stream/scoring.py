@@ -59,12 +59,15 @@ class Scorer:
     def one(self, proba: Any, names: Sequence[Any] | None) -> tuple[float, int, int]:
         """A row's score, the column of its likeliest class, and the number of columns."""
         values = proba.tolist() if hasattr(proba, "tolist") else proba
-        if self._of_top_two and type(values) is list and len(values) > 1:
+        if self._score and self.name in OF_ONE_MODEL and type(values) is list and len(values) > 1:
             try:
                 ranked = sorted(values)
                 if ranked[0] >= 0 and abs(sum(values) - 1) < LEEWAY:
                     first = float(ranked[-1])
-                    score = self._of_top_two(first, float(ranked[-2]))
+                    if self._of_top_two:
+                        score = self._of_top_two(first, float(ranked[-2]))
+                    else:
+                        score = self._score(np.array([values], float)).item()
                     return score, values.index(first), len(values)
             except (TypeError, OverflowError):
                 pass  # the block's checks name the fault

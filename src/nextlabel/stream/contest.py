@@ -1,16 +1,20 @@
-"""A weighted and an unweighted copy of a model, of which the one that errs less is in use.
+"""Copies of a model that are trained in different ways, of which the one that errs least is in use.
 
-Weights undo the bias of choosing, so the weighted copy cannot get stuck, but they add noise, so the
-other is often better. Each guesses at an answer before learning it. Its errors are counted with the
-row's weight, which makes the count a fair one for all the traffic.
+Weights undo the bias of choosing, so the weighted copy cannot get stuck. But they add noise, so an
+unweighted one is often better, and after a drift so is one that knows only the latest answers. Each
+guesses at an answer before learning it. Its errors are counted with the row's weight, which makes
+the count a fair one for all the traffic.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from nextlabel.pools.containers import Rows
-from nextlabel.stream.trainers import Refitted, Trainer, Unchanged, is_trained
+from nextlabel.stream.trainers import Refitted, Trainer, Unchanged, is_trained, trainer_for
 
+SHORT_MEMORY = 200
 FADE = 0.99
 """What is left of past errors after each answer."""
 
@@ -23,11 +27,16 @@ class Entrant:
 
 
 class Contest:
-    def __init__(self, make: Callable[[], Trainer], weighted: bool | None) -> None:
+    def __init__(
+        self, model: Any, names: np.ndarray, seed: int, memory: int, weighted: bool | None
+    ) -> None:
         kinds = (True, False) if weighted is None else (weighted,)
-        self._entrants = [Entrant(make(), kind) for kind in kinds]
-        if isinstance(first := self._entrants[0].trainer, Refitted) and is_trained(first.model):
-            self._entrants.insert(0, Entrant(Unchanged(first.model, first.names, 0), False))
+        self._entrants = [Entrant(trainer_for(model, names, seed, memory), kind) for kind in kinds]
+        first = self._entrants[0].trainer
+        if weighted is None and hasattr(first.model, "fit") and memory > SHORT_MEMORY:
+            self._entrants.append(Entrant(Refitted(first.model, names, seed, SHORT_MEMORY), False))
+        if isinstance(first, Refitted) and is_trained(first.model):
+            self._entrants.insert(0, Entrant(Unchanged(first.model, names, seed), False))
 
     @property
     def leader(self) -> Trainer:

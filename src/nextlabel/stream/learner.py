@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from nextlabel.stream.figures import StreamEstimate
 from nextlabel.stream.sampler import Decision, Decisions, StreamSampler
 from nextlabel.stream.scoring import RANDOM
 from nextlabel.stream.tally import MOST_PENDING
-from nextlabel.stream.trainers import Refitted, trainer_for
+from nextlabel.stream.trainers import Refitted
 from nextlabel.tasks.classes import name_array
 
 EXPLORE, FOCUS, MEMORY = 0.4, 4.0, 2000
@@ -29,7 +28,7 @@ class StreamLearner:
 
     `model` is a river classifier, one with `partial_fit`, or any other scikit-learn classifier or
     pipeline, which is refitted on the last `memory` answers. It is copied, not changed. By default
-    an unweighted copy is trained too, and takes over while it errs less; `weighted` keeps just one.
+    unweighted copies are trained too, and take over while they err less; `weighted` keeps just one.
     The other keywords are those of `StreamSampler`.
 
     >>> from sklearn.linear_model import LogisticRegression
@@ -64,8 +63,7 @@ class StreamLearner:
         memory = whole_number("memory", memory, 2)
         if self.sampler.scorer.name == RANDOM:
             weighted = False  # its asks are a fair sample as they are
-        make = partial(trainer_for, model, as_targets(self.classes), seed, memory)
-        self._contest = Contest(make, weighted)
+        self._contest = Contest(model, as_targets(self.classes), seed, memory, weighted)
         self._rows: OrderedDict[int, Rows] = OrderedDict()
         """The row of each open ask, by its place in the stream."""
         self._counts = np.zeros(len(self.classes))

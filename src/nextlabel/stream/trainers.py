@@ -2,12 +2,14 @@
 
 import inspect
 import re
+import warnings
 from collections import deque
 from copy import deepcopy
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
 from nextlabel.errors import NextlabelError
@@ -155,9 +157,13 @@ class Refitted(Trainer):
         if len(counts) > 1:
             rows = _joined(list(each))
             try:
-                fitted = self._fit(
-                    rows, self.names[list(keys)], np.array(weights) / np.mean(weights)
-                )
+                with warnings.catch_warnings():
+                    warnings.simplefilter(
+                        "ignore", ConvergenceWarning
+                    )  # few labels are often separable
+                    fitted = self._fit(
+                        rows, self.names[list(keys)], np.array(weights) / np.mean(weights)
+                    )
                 fitted.proba(take(rows, slice(1)))  # a nearest-neighbour model fails only here
                 self._fitted, self.model = fitted, fitted.estimator
             except ValueError as error:

@@ -30,7 +30,7 @@ OF_TOP_TWO: dict[str, Callable[[float, float], float]] = {
     "least-confidence": lambda first, second: 1 - first,
     "margin": lambda first, second: 1 - first + second,
 }
-LEEWAY = 0.02
+LEEWAY, MOST_PARTS = 0.02, 1000
 NOT_PROBABILITIES = "Probabilities must be 0 or more and sum to 1, with no NaN. Are these logits?"
 
 
@@ -59,12 +59,15 @@ class Scorer:
     def one(self, proba: Any, names: Sequence[Any] | None) -> tuple[float, int, int]:
         """A row's score, the column of its likeliest class, and the number of columns."""
         values = proba.tolist() if hasattr(proba, "tolist") else proba
-        if self._of_top_two and type(values) is list and len(values) > 1:
+        if self._score and self.name in OF_ONE_MODEL and type(values) is list and len(values) > 1:
             try:
                 ranked = sorted(values)
                 if ranked[0] >= 0 and abs(sum(values) - 1) < LEEWAY:
                     first = float(ranked[-1])
-                    score = self._of_top_two(first, float(ranked[-2]))
+                    if self._of_top_two:
+                        score = self._of_top_two(first, float(ranked[-2]))
+                    else:
+                        score = self._score(np.array([values], float)).item()
                     return score, values.index(first), len(values)
             except (TypeError, OverflowError):
                 pass  # the block's checks name the fault
@@ -148,6 +151,6 @@ def from_mapping(proba: Mapping[Any, Any]) -> tuple[list[Any], list[Any]]:
     if len(values) == 1 and not values[0] >= 0.5:
         raise NextlabelError("One class's probability under 0.5 does not say which is likeliest.")
     if len(values) == 1 or (rest >= LEEWAY and least > 0):
-        parts = int(min(rest / least, 1000)) + 1
-        values += [max(rest, 0) / parts] * parts
+        parts = int(min(max(rest, 0) / least, MOST_PARTS)) + 1
+        values += [min(max(rest, 0) / parts, max(values))] * parts
     return names, values

@@ -1,6 +1,7 @@
 """A Dask array or DataFrame as rows. Work goes to the partitions, on whatever scheduler is in use."""
 
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -59,7 +60,10 @@ def _copied(rows: Rows, where: Where) -> Rows:
 def compute(work: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], threaded: bool) -> list[Any]:
     """`work` travels once to each worker, however many jobs it does there."""
     shared = dask.delayed(_Shared(work, threaded), traverse=False)
-    return list(dask.compute(*(shared.run(*job) for job in jobs)))
+    with warnings.catch_warnings():
+        # The model is in the graph on purpose: scattered, it would be lost with a worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return list(dask.compute(*(shared.run(*job) for job in jobs)))
 
 
 class _Shared:

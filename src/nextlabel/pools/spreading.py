@@ -31,7 +31,7 @@ def use_scheduler(address: str) -> None:
 
 def waves(jobs: Sequence[Any]) -> list[Sequence[Any]]:
     """Jobs in lots that keep every core busy, so that progress shows and few results wait."""
-    size = cores() if _client is None else 2 * max(sum(_client.nthreads().values()), 1)
+    size = cores() if _client is None else 4 * max(sum(_client.nthreads().values()), 1)
     return [jobs[at : at + size] for at in range(0, len(jobs), size)]
 
 

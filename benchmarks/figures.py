@@ -292,7 +292,7 @@ def projects(paths, replays, random):
     covered, verdicts, gains = Coverage(), Counter(), []
     for path in paths:
         rows, y = load(path, 3000)
-        for seed in range(replays // 60 + 1):
+        for seed in range(replays // 200 + 1):
             for at, (found, true_shares, accuracy, later) in enumerate(
                 looks(rows, y, seed, random)
             ):
@@ -312,7 +312,7 @@ def projects(paths, replays, random):
     print(
         f"  The next 100 labels: forecast {forecast.mean():.1f} points, real {real.mean():.1f}, "
         f"mean error {np.abs(forecast - real).mean():.1f}, correlation "
-        f"{np.corrcoef(forecast, real)[0, 1]:.2f}, within the upper limit {np.mean(real <= most):.1%}; "
+        f"{np.corrcoef(forecast, real)[0, 1]:.2f}, under its limit {np.mean(real <= most):.1%}; "
         f"real after advice to stop {real @ stops / max(stops.sum(), 1):.1f}"
     )
 
@@ -325,7 +325,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--only", action="append", choices=PARTS)
-    parser.add_argument("--replays", type=int, default=200, help="for each file and audit size")
+    parser.add_argument("--replays", type=int, default=500, help="for each file and audit size")
     arguments = parser.parse_args()
     for name in arguments.only or PARTS:
         print(name, flush=True)

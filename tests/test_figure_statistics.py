@@ -106,7 +106,7 @@ def test_groups_widen_the_interval_as_far_as_their_rows_are_alike():
     assert np.mean(hits, axis=0)[0] >= 0.93 > 0.7 > np.mean(hits, axis=0)[1]
     unrelated = Sample(groups, (random.random(200) < 0.7).astype(int), groups)
     loose = scoring.accuracy(unrelated, np.ones(200))
-    assert loose.high - loose.low < 0.6 * (found.high - found.low)
+    assert loose.high - loose.low < 0.2  # 20 rows would give 0.42, and 200 would give 0.13
 
 
 @pytest.mark.parametrize("expects_none", [False, True])

@@ -10,6 +10,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, recall_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
 
 import nextlabel as nl
 from nextlabel.audit.figures import figures
@@ -133,6 +134,10 @@ def test_groups_stay_on_one_side_so_that_memorising_them_does_not_flatter():
         few.estimate()
     learner_of(X, group=group, path="p")
     assert len(nl.open("p").ledger.state.groups) == 1200
+    frame = pd.DataFrame({"x": X[:, 0], "thread": group})
+    for _ in range(2):
+        by_name = learner_of(frame, group="thread", path="q").ledger.state.groups
+    assert np.array_equal(by_name, learner.ledger.state.groups)
     with pytest.raises(nl.NextlabelError, match="other groups"):
         learner_of(X, group=group // 2, path="p")
 
@@ -244,7 +249,7 @@ def test_advice_stops_at_a_plateau_but_not_for_steadiness_alone(halves):
     assert (advice.action, "misses most rows of 0" in advice.reason) == ("go on", True)
 
 
-@pytest.mark.parametrize("model", [None, LogisticRegression()])
+@pytest.mark.parametrize("model", [None, LogisticRegression(), LinearSVC()])
 def test_a_second_look_finds_slips_and_never_takes_the_audit(blobs, model):
     X, y = blobs
     told = np.where(np.arange(400) % 10, y, (y + 1) % 3)
@@ -252,6 +257,7 @@ def test_a_second_look_finds_slips_and_never_takes_the_audit(blobs, model):
     label(learner, told, 300, who="first")
     doubts = [doubt["id"] for doubt in learner.doubts()]
     assert learner.ledger.state.audited.isdisjoint(doubts)
+    assert (learner.doubts()[0]["chance"] is None) == isinstance(model, LinearSVC)
     ids = learner.recheck(k=15)
     assert ids.tolist() == doubts[:15] == learner.ask(15).tolist()
     assert np.mean(told[ids] != y[ids]) >= 0.8
@@ -298,6 +304,19 @@ def test_a_change_of_guidelines_is_noticed_and_can_be_mended(halves):
     label(learner, wider, len(ids))
     assert not learner.figures().notices
     assert all(key == wider[row] for row, key in learner.labels.items())
+
+
+def test_a_shift_in_time_is_noticed_but_not_a_sheet_sorted_by_class(halves):
+    X, y = halves
+    learner = learner_of(X, audit=0.5)
+    ids = sorted(learner.ask(300), key=lambda row: y[row])
+    learner.tell(ids, y[ids])
+    assert not learner.figures().notices
+    tired = label(learner, np.where(np.arange(3000) % 5 < 2, 1, y), 300)
+    assert [notice.kind for notice in learner.figures().notices] == ["time"]
+    again = learner.recheck("later")
+    assert np.isin(again, tired).mean() > 0.8
+    assert np.isin([row for row in tired if learner.labels[row] != y[row]], again).mean() > 0.8
 
 
 def test_added_rows_are_noticed_only_if_they_differ(cli, write_csv, halves):

@@ -17,8 +17,8 @@ GRAVE = 0.1
 class Doubt(NamedTuple):
     row: int
     key: int
-    chance: float
-    """The probability that the model gives the label."""
+    chance: float | None
+    """The probability that the model gives the label, if it gives probabilities."""
     likelier: int
 
 

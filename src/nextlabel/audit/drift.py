@@ -30,7 +30,7 @@ one, chance seldom makes a shift of this size. So false notices do not pile up."
 class Shift:
     kind: str
     start: int
-    """Where the later part begins: an answer's number, a guideline version or a row."""
+    """Where the later part begins: an answer's turn, a guideline version or a row."""
     key: int | None
     """The class whose share moved, or None for the model's accuracy."""
     before: float
@@ -39,33 +39,36 @@ class Shift:
 
 
 def last_labels(ledger: Ledger) -> dict[int, tuple[int, int]]:
-    """For each row that a person labelled, the last such answer's number and guideline version."""
+    """For each row that a person labelled, the last such answer's turn and guideline version.
+
+    Answers told together go in the order asked, since a sheet may have been sorted by class.
+    """
     query = """SELECT row, max(id), coalesce(guideline, 0) FROM answers
-               WHERE source = 'person' AND kind = 'label' GROUP BY row"""
-    return {row: (number, version) for row, number, version in ledger.query(query)}
+               WHERE source = 'person' AND kind = 'label' GROUP BY row ORDER BY at, ask, row"""
+    return {row: (turn, version) for turn, (row, _, version) in enumerate(ledger.query(query))}
 
 
 def audit_shifts(ledger: Ledger, sample: Sample, predicted: np.ndarray) -> list[Shift]:
     if sample.known.sum() < 2 * FEWEST_A_SIDE:
         return []
     told, known = last_labels(ledger), sample[sample.known]
-    numbers, versions = np.array([told[row] for row in known.rows.tolist()]).T
+    turns, versions = np.array([told[row] for row in known.rows.tolist()]).T
     ends = np.array([arrival.total_rows for arrival in ledger.state.arrivals])
     starts = np.append(0, ends)[np.searchsorted(ends, known.rows, side="right")]
-    return find_shifts(known, predicted[sample.known], numbers, versions, starts)
+    return find_shifts(known, predicted[sample.known], turns, versions, starts)
 
 
 def find_shifts(
     sample: Sample,
     predicted: np.ndarray,
-    numbers: np.ndarray,
+    turns: np.ndarray,
     versions: np.ndarray,
     starts: np.ndarray,
 ) -> list[Shift]:
-    """Each row has its answer's number and guideline version, and the first row of its arrival."""
-    order = np.argsort(numbers)
+    """Each row has its answer's turn and guideline version, and the first row of its arrival."""
+    order = np.argsort(turns)
     sample, predicted = sample[order], predicted[order]
-    marks = {TIME: numbers[order], GUIDELINES: versions[order], ADDED: starts[order]}
+    marks = {TIME: turns[order], GUIDELINES: versions[order], ADDED: starts[order]}
     cuts = {kind: _cuts(marks[kind]) for kind in (GUIDELINES, ADDED)}
     risk = RISK * min(len(sample) / FULL_RISK_AT, 1) ** 2 / (1 + sum(map(bool, cuts.values())))
     tests: dict[str, list[tuple[float, int, Any, np.ndarray]]] = {kind: [] for kind in marks}

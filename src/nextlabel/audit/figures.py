@@ -102,7 +102,8 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
         found.advice = _overriding_advice(state, found.certificates) or found.advice
         found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
-        found.doubts = sum(d.chance < GRAVE and d.row not in state.requests for d in doubted(state))
+        waiting = (one.chance for one in doubted(state) if one.row not in state.requests)
+        found.doubts = sum(chance is not None and chance < GRAVE for chance in waiting)
         found.sentences = _sentences(found, state, fit, ledger.last_answer)
     return found
 

@@ -55,7 +55,9 @@ def resolved_run(state: State, predicted: Container[int] | None = None) -> Sampl
     order = reserve(state)
     answered = [row for row in state.audited if state.is_heard(row)]
     answered = [row for row in answered if predicted is None or row in predicted]
-    waiting = ~np.isin(order, answered)
+    is_waiting = np.ones(state.rows, bool)
+    is_waiting[answered] = False
+    waiting = is_waiting[order]
     best, best_end = order[:0], state.rows
     for end in dict.fromkeys(arrival.total_rows for arrival in state.arrivals):
         within = order < end

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from math import sqrt
 
 import numpy as np
 
 from nextlabel.audit.reserve import reserve
-from nextlabel.audit.sample import Sample, classes_at, described_rows
+from nextlabel.audit.sample import NO_CLASS, Sample, classes_at, described_rows
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
 from nextlabel.statistics.clusters import design_effect
@@ -107,14 +108,9 @@ def census_holds(state: State, sample: Sample, rows: int) -> bool:
 def _model(state: State, sample: Sample, fit: Fit | None, rows: int) -> Iterator[Guesses]:
     if census_holds(state, sample, rows):
         census = state.findings[CENSUS]
-        counted = dict(enumerate(census["keys"]))
         counts: Counter[int] = Counter()
-        for key, count in zip(
-            classes_at(state, counted, np.arange(len(counted))).tolist(),
-            census["counts"],
-            strict=True,
-        ):
-            counts[key] += count
+        for key, count in zip(census["keys"], census["counts"], strict=True):
+            counts[NO_CLASS if (now := state.classes.current(key)) is None else now] += count
         guessed = dict(zip(census["rows"], census["classes"], strict=True))
         yield Guesses("model", classes_at(state, guessed, sample.rows), counts, rows)
     elif fit is not None:
@@ -126,7 +122,7 @@ def _model(state: State, sample: Sample, fit: Fit | None, rows: int) -> Iterator
 
 def _leading(order: np.ndarray, guessed: Said) -> int:
     """How many of the first rows all have a guess."""
-    return int(np.append(~np.isin(order, list(guessed)), True).argmax())
+    return sum(1 for _ in takewhile(guessed.__contains__, map(int, order)))
 
 
 def _from_head(
@@ -156,6 +152,6 @@ def _judges(
 
 def _read_alike(said: Said, rows: np.ndarray, sample: Sample) -> bool:
     is_read = np.isin(rows, list(said))
-    return (
-        bool(is_read.any()) and shift_at(is_read.astype(float), np.isin(rows, sample.rows)) > 0.05
-    )
+    if len(rows) <= len(sample) or not is_read.any():
+        return False
+    return shift_at(is_read.astype(float), np.isin(rows, sample.rows)) > 0.05

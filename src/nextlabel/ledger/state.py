@@ -163,9 +163,8 @@ class State:
 
     def _has_last_word(self, row: int, voice: Voice | None) -> bool:
         voices = self.standing[row].items()
-        return [who for who, key in voices if who[0] == "person" and key is not None][-1:] == [
-            voice
-        ]
+        people = [who for who, key in voices if who[0] == "person" and key is not None]
+        return people[-1:] == [voice]
 
     def _settle(self, row: int) -> None:
         voices = self.standing[row]

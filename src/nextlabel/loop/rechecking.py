@@ -23,7 +23,8 @@ def request_rechecks(ledger: Ledger, which: str, k: int | None) -> list[int]:
     with ledger.writing() as state:
         if which == "doubted":
             asks = [
-                Ask(one.row, "recheck", "doubt", score=1 - one.chance) for one in doubted(state)
+                Ask(row, "recheck", "doubt", score=None if chance is None else 1 - chance)
+                for row, _, chance, _ in doubted(state)
             ]
         elif which == "added":
             asks = [Ask(row, "train", "added") for row in _added(state)]

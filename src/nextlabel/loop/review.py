@@ -64,8 +64,11 @@ def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
     order, likelier = most_doubted(proba, y), proba.argmax(axis=1)
     # A model without a class's only label cannot but doubt it.
     can_doubt = (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
+    chances = proba[np.arange(len(y)), y].astype(float).round(4).tolist()
+    if not snapshot.trained.model.gives_probabilities:
+        chances = [None] * len(y)
     doubts = [
-        [int(snapshot.rows[at]), keys[y[at]], round(float(proba[at, y[at]]), 4), keys[likelier[at]]]
+        [int(snapshot.rows[at]), keys[y[at]], chances[at], keys[likelier[at]]]
         for at in order[can_doubt[order]][:MOST_DOUBTS]
     ]
     _record(ledger, DOUBTS, doubts)

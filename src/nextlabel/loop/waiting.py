@@ -24,12 +24,8 @@ def waiting_asks(state: State, k: int) -> list[Ask]:
     held = set(state.pending())
     free = (ask for row, ask in state.requests.items() if row not in held)
     requests = nsmallest(k, free, key=lambda ask: -inf if ask.score is None else -ask.score)
-    due = (
-        audits_due(state, new)
-        if (new := sum(ask.row not in state.paced for ask in requests))
-        else 0
-    )
-    audits = next_audits(state, due)
+    new = sum(ask.row not in state.paced for ask in requests)
+    audits = next_audits(state, new and audits_due(state, new))
     turns = {ask.row for ask in audits}
     asks = [ask for ask in audits if state.awaits_answer(ask)]
     asks += [ask for ask in requests if ask.row not in turns][: k - len(asks)]

@@ -12,17 +12,19 @@ from pathlib import Path
 
 import numpy as np
 from fitted import fits, load
-from scipy import stats
+from scipy import sparse, stats
 
 import nextlabel as nl
 from nextlabel.audit import scoring
 from nextlabel.audit.doubts import most_doubted
-from nextlabel.audit.drift import find_shifts
+from nextlabel.audit.drift import ROWS_RISK, find_shifts
 from nextlabel.audit.sample import Sample
 from nextlabel.audit.shares import Guesses, sample_shares
+from nextlabel.features.corpus import Corpus
 from nextlabel.loop.refitting import held_out_proba
 from nextlabel.notes import hushed
 from nextlabel.statistics.sequential import REFUTED, SHOWN, Bet
+from nextlabel.statistics.shifts import samples_differ
 
 SIZES, RARE = (30, 100, 300), 0.05
 
@@ -267,8 +269,29 @@ def drift(paths, replays, random):
         rates = {name: np.mean(hits) for name, hits in by_file.items()}
         worst = (min if case == "shift" else max)(rates, key=rates.get)
         print(
-            f"  {kind:16} {case:8} fires in {np.mean(list(rates.values())):.1%}; {rates[worst]:.1%} on {worst}"
+            f"  {kind:16} {case:8} fires in {np.mean(list(rates.values())):.1%}; "
+            f"{rates[worst]:.1%} on {worst}"
         )
+
+
+def features(paths, replays, random):
+    """The test of added rows, on 400 a side: of the same kind, or with 20 points more of a class."""
+    fired = []
+    for path in paths:
+        rows, y = load(path, 3000)
+        space = Corpus.of(rows, encoder="none").space.take()
+        for _ in range(replays // 16 + 1):
+            key = random.choice(np.flatnonzero(np.bincount(y) < 0.8 * len(y)))
+            same = random.choice(len(y), 800, replace=len(y) < 800)
+            shifted, moved = same.copy(), 400 + np.flatnonzero(y[same[400:]] != key)[:80]
+            shifted[moved] = random.choice(np.flatnonzero(y == key), len(moved))
+            grams = (sparse.csr_array(space[at] @ space[at].T).toarray() for at in (same, shifted))
+            chances = [samples_differ(gram, np.arange(800) >= 400, random) for gram in grams]
+            fired.append(np.array(chances) <= ROWS_RISK)
+    calm, shift = np.mean(fired, axis=0)
+    print(
+        f"  Of {len(fired)} runs, it fires in {calm:.1%} with no drift and {shift:.1%} with the shift."
+    )
 
 
 def looks(rows, y, seed, random):
@@ -318,7 +341,8 @@ def projects(paths, replays, random):
 
 
 PARTS = {
-    part.__name__: part for part in (intervals, groups, shares, certify, doubts, drift, projects)
+    part.__name__: part
+    for part in (intervals, groups, shares, certify, doubts, drift, features, projects)
 }
 
 if __name__ == "__main__":

@@ -121,3 +121,19 @@ def test_added_rows_wait_for_their_audit_and_imports_never_audit(cli, write_csv,
     waiting = estimate_after(0)
     assert (waiting["rows"], waiting["accuracy"]["n"], waiting["labels"]) == (200, 20, 80)
     assert estimate_after(60)["rows"] == 350
+
+
+def test_labels_imported_once_the_audit_has_begun_do_not_bias_it(cli, write_csv, blobs):
+    X, y = blobs
+    rows = [{"a": a, "b": b, "y": ""} for a, b in X[:, :2]]
+    cli("init", write_csv("f.csv", rows), "--label", "y", "--audit", "0.4")
+    learner = nl.open("f.nextlabel")
+    label(learner, y, 50)
+    order = reserve(learner.ledger.state).tolist()
+    ones = [row | {"y": 1 if y[at] == 1 else ""} for at, row in enumerate(rows)]
+    cli("add", "f.nextlabel", write_csv("ones.csv", ones))
+    label(learner, y, 50)
+    found = nl.open("f.nextlabel").estimate()
+    assert sorted(audited(learner)[-20:]) == sorted(order[20:40])
+    assert (found.rows, found.recall[1].n) == (400, np.sum(y[order[:40]] == 1))
+    assert found.shares[1].low <= np.mean(y == 1) < found.shares[1].high

@@ -61,9 +61,9 @@ def audits_due(state: State, k: int) -> int:
 
 
 def _openness(state: State) -> Callable[[int], bool]:
-    """Whether the audit may ask for a row. One that only a judge has answered is still open."""
+    """Whether the audit may ask for a row. It is open until a person answers it."""
     held = set(state.pending())
-    return lambda row: state.needs_a_person(row) and row not in held
+    return lambda row: row not in held and not state.is_heard(row)
 
 
 def next_audits(state: State, wanted: int) -> list[Ask]:
@@ -84,5 +84,5 @@ def still_open(state: State, asks: list[Ask]) -> list[Ask]:
     return [
         ask
         for ask in asks
-        if is_open(ask.row) and (ask.purpose == "audit" or ask.row not in state.judged)
+        if is_open(ask.row) and (ask.purpose == "audit" or ask.row not in state.standing)
     ]

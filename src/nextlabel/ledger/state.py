@@ -139,7 +139,7 @@ class State:
                 self.rechecked[row] = voice if kind == "label" else None
             if is_second_look and kind == "skip":
                 return  # passing on a second look must not cost the label
-        if voice[0] == "import":
+        if voice[0] == "import" and not self._is_late(number, row):
             self.imported.add(row)
         voices = self.standing.setdefault(row, {})
         voices.pop(voice, None)
@@ -156,6 +156,11 @@ class State:
         if action in ("merge", "remove"):
             for row in list(self.standing):
                 self._settle(row)
+
+    def _is_late(self, number: int, row: int) -> bool:
+        """Whether an imported label came for a row that the audit was already sampling."""
+        late = self.settings.get("late_imports", ())
+        return bool(late) and any(number > answer and row < rows for answer, rows in late)
 
     def _pace(self, row: int) -> None:
         is_aside = (row in self.judged or row in self.certifying) and row not in self.audited

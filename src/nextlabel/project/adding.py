@@ -84,6 +84,10 @@ def add_file(
             store.add_rows(frame, positions[stored], ids, given, file.name)
         told = Told()
         if rows.labels is not None:
+            if state.audited and not is_new.all():
+                # Which known rows get a label may depend on the audit, so none leaves it.
+                late = [store.ledger.last_answer, len(corpus)]
+                store.ledger.set(late_imports=[*state.settings.get("late_imports", ()), late])
             like = Answer(0, "label", None, "import", origin=file.name)
             told = record_answers(
                 store.ledger, positions.tolist(), rows.labels, table.place, like, replays="origin"

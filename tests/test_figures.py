@@ -258,6 +258,7 @@ def test_a_second_look_finds_slips_and_never_takes_the_audit(blobs, model):
     doubts = [doubt["id"] for doubt in learner.doubts()]
     assert learner.ledger.state.audited.isdisjoint(doubts)
     assert (learner.doubts()[0]["chance"] is None) == isinstance(model, LinearSVC)
+    assert (figures(learner.ledger).doubts > 0) != isinstance(model, LinearSVC)
     ids = learner.recheck(k=15)
     assert ids.tolist() == doubts[:15] == learner.ask(15).tolist()
     assert np.mean(told[ids] != y[ids]) >= 0.8

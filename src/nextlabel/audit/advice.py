@@ -48,10 +48,11 @@ def expected_gain(
     # Few audited predictions change, so lean on a prior that 5 in 8 changes are for the better.
     value = changed.value * max(lead.value * lead.n + 2, 0) / (seen + 8)
     scale = log(1 + NEXT_LABELS / fit.labels) / log(fit.labels / labels)
-    room = 1 - float(np.mean((now == sample.truth)[sample.known]))
-    value = min(scale * value, room / 2)
+    right = int((now == sample.truth).sum())
+    room = proportion(len(sample) - right, right)
+    value = min(scale * value, (room.value + 1 / room.n) / 2)
     low, high = scale * max(lead.low, -changed.high), scale * min(lead.high, changed.high)
-    return Interval(value, max(min(low, value), -1), min(max(high, value), 1), len(sample))
+    return Interval(value, max(min(low, value), -1), max(min(high, room.high), value), len(sample))
 
 
 def advise(

@@ -10,8 +10,8 @@ from nextlabel.ledger.state import State
 
 DOUBTS = "doubts"
 MOST_DOUBTS = 2000
-GRAVE = 0.1
-"""A label that the model gives less chance than this is strongly doubted."""
+GRAVE = 0.8
+"""A label is strongly doubted if another class is more probable than this."""
 
 
 class Doubt(NamedTuple):
@@ -20,6 +20,7 @@ class Doubt(NamedTuple):
     chance: float | None
     """The probability that the model gives the label, if it gives probabilities."""
     likelier: int
+    is_grave: bool
 
 
 def most_doubted(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -39,8 +40,8 @@ def doubted(state: State) -> list[Doubt]:
     barred = {*reserve(state).tolist(), *state.audited, *state.certifying, *state.rechecked}
     barred.update(attempt.draw if attempt else ())
     return [
-        Doubt(row, label, chance, other)
-        for row, key, chance, likelier in found
+        Doubt(row, label, chance, other, is_grave)
+        for row, key, chance, likelier, is_grave in found
         if row not in barred
         and (label := state.labels.get(row)) is not None
         and (other := current(likelier)) is not None

@@ -70,7 +70,7 @@ def find_shifts(
     sample, predicted = sample[order], predicted[order]
     marks = {TIME: turns[order], GUIDELINES: versions[order], ADDED: starts[order]}
     cuts = {kind: _cuts(marks[kind]) for kind in (GUIDELINES, ADDED)}
-    risk = RISK * min(len(sample) / FULL_RISK_AT, 1) ** 2 / (1 + sum(map(bool, cuts.values())))
+    risk = RISK * min(len(sample) / FULL_RISK_AT, 1) ** 3 / (1 + sum(map(bool, cuts.values())))
     tests: dict[str, list[tuple[float, int, Any, np.ndarray]]] = {kind: [] for kind in marks}
     for key, values, part in _series(sample, predicted):
         # Rows are drawn alike all along, so what the model and the arrival explain is only noise.

@@ -16,7 +16,7 @@ from nextlabel.audit.certificate import (
 )
 from nextlabel.audit.cost import Cost, cost
 from nextlabel.audit.curve import Point, earlier_models, learning_curve
-from nextlabel.audit.doubts import GRAVE, doubted
+from nextlabel.audit.doubts import doubted
 from nextlabel.audit.drift import ADDED, NEW_ROWS, Shift, audit_shifts
 from nextlabel.audit.estimate import (
     Estimate,
@@ -102,8 +102,7 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
         found.advice = _overriding_advice(state, found.certificates) or found.advice
         found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
-        waiting = (one.chance for one in doubted(state) if one.row not in state.requests)
-        found.doubts = sum(chance is not None and chance < GRAVE for chance in waiting)
+        found.doubts = sum(one.is_grave and one.row not in state.requests for one in doubted(state))
         found.sentences = _sentences(found, state, fit, ledger.last_answer)
     return found
 

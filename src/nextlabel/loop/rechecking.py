@@ -24,7 +24,7 @@ def request_rechecks(ledger: Ledger, which: str, k: int | None) -> list[int]:
         if which == "doubted":
             asks = [
                 Ask(row, "recheck", "doubt", score=None if chance is None else 1 - chance)
-                for row, _, chance, _ in doubted(state)
+                for row, _, chance, *_ in doubted(state)
             ]
         elif which == "added":
             asks = [Ask(row, "train", "added") for row in _added(state)]

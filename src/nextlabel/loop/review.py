@@ -9,7 +9,7 @@ import numpy as np
 
 from nextlabel.audit.baseline import BASELINE, FEWEST_FOR_BASELINE, Baseline
 from nextlabel.audit.curve import REFITS, earlier_models, near_share
-from nextlabel.audit.doubts import DOUBTS, MOST_DOUBTS, most_doubted
+from nextlabel.audit.doubts import DOUBTS, GRAVE, MOST_DOUBTS, most_doubted
 from nextlabel.audit.estimate import NoEstimate, scored_sample
 from nextlabel.audit.sample import Sample, described_rows
 from nextlabel.audit.scoring import accuracy, difference
@@ -65,10 +65,11 @@ def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
     # A model without a class's only label cannot but doubt it.
     can_doubt = (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
     chances = proba[np.arange(len(y)), y].astype(float).round(4).tolist()
+    is_grave = (proba.max(axis=1) > GRAVE).tolist()
     if not snapshot.trained.model.gives_probabilities:
-        chances = [None] * len(y)
+        chances, is_grave = [None] * len(y), [False] * len(y)
     doubts = [
-        [int(snapshot.rows[at]), keys[y[at]], chances[at], keys[likelier[at]]]
+        [int(snapshot.rows[at]), keys[y[at]], chances[at], keys[likelier[at]], is_grave[at]]
         for at in order[can_doubt[order]][:MOST_DOUBTS]
     ]
     _record(ledger, DOUBTS, doubts)

@@ -43,7 +43,7 @@ class Reviewing:
             ids = self.store.corpus.ids.at([one.row for one in found]).tolist()
             return [
                 {"id": i, "label": names[key], "chance": chance, "likelier": names[likelier]}
-                for i, (_, key, chance, likelier) in zip(ids, found, strict=True)
+                for i, (_, key, chance, likelier, _) in zip(ids, found, strict=True)
             ]
 
     def recheck(self, which: str = "doubted", k: int | None = None) -> np.ndarray:

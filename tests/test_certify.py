@@ -78,7 +78,8 @@ def test_blanks_skips_and_judges_cannot_help_it(learner):
     assert learner.certificate.state == "refuted"
     audited = len(learner.ledger.state.audited)
     learner.ask(10)
-    assert {answer["purpose"] for answer in learner.history[150:]} == {"certify"}
+    by_people = [answer for answer in learner.history[150:] if answer["source"] == "person"]
+    assert {answer["purpose"] for answer in by_people} == {"certify"}
     assert len(learner.ledger.state.audited) - audited < 10
 
 
@@ -178,3 +179,17 @@ def test_bad_terms_start_nothing(terms, fault):
     with pytest.raises(nl.NextlabelError, match=fault):
         learner.certify(**terms)
     assert learner.certificate is None
+
+
+def test_merging_confused_classes_cannot_turn_a_failure_into_a_success():
+    random = np.random.default_rng(0)
+    x = random.standard_normal((800, 1))
+    y = np.where(x[:, 0] < 0, "low", random.choice(["high", "tall"], 800))
+    learner = nl.Learner(x, model=LogisticRegression(), strategy="random")
+    learner.tell(range(100), y[:100])
+    learner.certify(0.9)
+    ids = learner.ask(150)
+    learner.tell(ids, y[ids])
+    assert learner.certificate.state == "refuted"
+    learner.merge_classes(["tall"], "high")
+    assert learner.certificate.state == "lapsed"

@@ -99,7 +99,7 @@ def test_two_connections_share_one_total():
             standing[charge.attempt] = draw.randint(0, standing[charge.attempt])
             charges.settle(charge, standing[charge.attempt] / 100)
         else:
-            charge = charges.reserve(0, None, "prompt", cents / 100, 3)
+            charge = charges.reserve(0, "prompt", cents / 100, 3)
             assert (charge is not None) == (sum(standing.values()) + cents <= 300)
             if charge:
                 standing[charge.attempt] = cents

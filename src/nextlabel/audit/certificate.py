@@ -21,7 +21,7 @@ class Certificate:
     target: float
     above: float | None
     state: str
-    """open, shown or refuted; undecided if the draw ran out; dropped; lapsed if a class went."""
+    """open, shown or refuted; undecided if the draw ran out; dropped; lapsed if classes changed."""
     rows: int
     """How many rows the claim is about."""
     answers: int
@@ -51,10 +51,15 @@ def _verdict(state: State, attempt: Attempt) -> tuple[str, np.ndarray]:
     else:
         frozen = map(current, attempt.frozen["key"][rows].tolist())
         wrong = np.array([a is None or a != b for a, b in zip(truths, frozen, strict=True)], bool)
+    # Merging the classes that the draw saw confused would change the claim to suit the evidence.
+    if has_merged := attempt.measure == ACCURACY and state.merges > attempt.merges:
+        wrong |= np.array([state.as_given[row] for row in rows]) != attempt.frozen["key"][rows]
     verdict, used = bet_of(attempt).verdict(wrong)
     if attempt.number in state.settings.get("dropped_attempts", ()):
         verdict = DROPPED
-    elif attempt.measure == ACCURACY and None in map(current, attempt.keys):
+    elif (attempt.measure == ACCURACY and None in map(current, attempt.keys)) or (
+        has_merged and verdict != SHOWN
+    ):
         verdict = LAPSED
     elif verdict == OPEN and (used == len(attempt.draw) or attempt is not state.attempts[-1]):
         verdict = UNDECIDED

@@ -101,7 +101,7 @@ def of_certificate(one: Certificate) -> str:
         REFUTED: f"Refuted: it is not so that {what} ({evidence}; attempt {one.attempt}).",
         UNDECIDED: f"Attempt {one.attempt} could not tell whether {what} ({evidence}).",
         DROPPED: f"Attempt {one.attempt} to certify was dropped.",
-        LAPSED: f"Attempt {one.attempt} to certify lapsed when a class that it used was removed.",
+        LAPSED: f"Attempt {one.attempt} to certify lapsed when a class was removed or merged.",
     }[one.state]
     if not one.shown:
         return said

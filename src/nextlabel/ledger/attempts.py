@@ -24,6 +24,8 @@ class Attempt:
     """Covered rows in random order."""
     arrivals: int
     next_class: int
+    merges: int
+    """How many classes had been merged before it."""
     frozen: np.ndarray
 
     @classmethod

@@ -59,6 +59,9 @@ class State:
         self.attempts: list[Attempt] = []
         self.findings: dict[str, Any] = {}
         self.guidelines: dict[int, str] = {}
+        self.merges = 0
+        self.as_given: dict[int, Any] = {}
+        """A person's last answer on a row, untouched by later merges."""
         self.rounds = 0
         self.released_rows = 0
         self.frozen_estimate: dict[str, Any] | None = None
@@ -188,6 +191,7 @@ class State:
             self.imported.add(row)
         elif voice[0] == "person":
             self.people.add(voice[1])
+            self.as_given[row] = value
         voices = self.standing[row] = self.standing.pop(row, {})
         voices.pop(voice, None)
         if kind != "retract":
@@ -200,6 +204,7 @@ class State:
 
     def class_changed(self, action: str, key: int, value: Any) -> None:
         self.classes.apply(action, key, value)
+        self.merges += action == "merge"
         if action in ("merge", "remove"):
             for row in list(self.standing):
                 self._settle(row)

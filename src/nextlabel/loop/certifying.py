@@ -125,6 +125,7 @@ def same_attempt(state: State, terms: tuple[str, float, float | None]) -> Certif
 def plan(fitter: Fitter, measure: str, target: float, above: float | None) -> Plan:
     ledger = fitter.store.ledger
     with ledger.reading() as state:
+        merges = state.merges
         number, arrivals, next_class = (
             len(state.attempts) + 1,
             len(state.arrivals),
@@ -148,7 +149,9 @@ def plan(fitter: Fitter, measure: str, target: float, above: float | None) -> Pl
         allowed = floor(found * (1 - target) / target + 1e-9)
     keys = uniform_keys(covered, state.settings["seed"], number, "certify")
     draw = covered[smallest(keys, MOST_DRAWN)].tolist()
-    attempt = Attempt(number, measure, target, above, allowed, draw, arrivals, next_class, frozen)
+    attempt = Attempt(
+        number, measure, target, above, allowed, draw, arrivals, next_class, merges, frozen
+    )
     if (fewest := bet_of(attempt).fewest(MOST_DRAWN)) is None:
         raise NextlabelError(f"That would take over {MOST_DRAWN:,} answers. Choose a lower target.")
     proposal = Plan(attempt, fewest)

@@ -23,7 +23,7 @@ def waiting_asks(state: State, k: int) -> list[Ask]:
     """
     held = set(state.pending())
     free = (ask for row, ask in state.requests.items() if row not in held)
-    requests = nsmallest(k, free, key=lambda ask: -inf if ask.score is None else -ask.score)
+    requests = nsmallest(k, free, key=_urgency)
     new = sum(ask.row not in state.paced for ask in requests)
     audits = next_audits(state, new and audits_due(state, new))
     turns = {ask.row for ask in audits}
@@ -35,6 +35,11 @@ def waiting_asks(state: State, k: int) -> list[Ask]:
     held.update(ask.row for ask in asks)
     asks += islice((ask for ask in _certifying(state) if ask.row not in held), k - len(asks))
     return asks + [ask for ask in audits if not state.awaits_answer(ask)]
+
+
+def _urgency(ask: Ask) -> float:
+    """By score. Rows drawn at random keep their order: a stream's figures rest on it."""
+    return -inf if ask.score is None or ask.draw_order is not None else -ask.score
 
 
 def only_waiting(state: State) -> bool:

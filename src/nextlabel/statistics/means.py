@@ -4,7 +4,7 @@ import numpy as np
 
 from nextlabel.statistics.intervals import TAIL, Interval
 
-DRAWS = 1000
+DRAWS = 2000
 MOST_UNITS = 500
 """A larger sample is summed into this many random parts, which keeps the draws cheap."""
 REACH = 0.25
@@ -23,8 +23,8 @@ def mean_interval(
     An unknown limit is at least `spread` from the mean.
 
     >>> found = mean_interval(np.arange(40) < 10, limits=(0, 1))
-    >>> found.value, round(found.low, 2), round(found.high, 2)
-    (0.25, 0.13, 0.41)
+    >>> found.value, abs(found.low - 0.127) < 0.01, abs(found.high - 0.412) < 0.015
+    (0.25, True, True)
     """
     values = np.asarray(values, float)
     units = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]

@@ -212,7 +212,7 @@ def _centred(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _ranks(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    ranks, in_order = np.empty(scores.shape, np.int32), np.sort(groups)
+    ranks, in_order = np.empty(scores.shape, int), np.sort(groups)
     order = np.argsort(groups * (2.0 * float(abs(scores).max()) + 1) - scores)
     np.put_along_axis(
         ranks, order, np.arange(len(groups)) - in_order.searchsorted(in_order) + 1, -1

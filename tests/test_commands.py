@@ -129,7 +129,7 @@ def test_output_never_replaces_untold_answers_or_the_data(cli, project, write_cs
 def test_an_exports_guesses_never_become_labels(cli, project, answers, status):
     cli("tell", project, answers("s.csv", _001="bug", _002="other", _003="billing"))
     cli("export", project, "-o", "all.csv")
-    assert "297 labels that the model guessed" in cli("tell", project, "all.csv").err
+    assert "297 labels that a model guessed" in cli("tell", project, "all.csv").err
     assert status()["labelled"] == 3
     assert "3 labelled" in cli("init", "all.csv", "--label", "nl_label").out
 

@@ -109,6 +109,11 @@ def test_numbers_through_sheets(cli, write_csv, measured):
     assert (exported["nl_deviation"].notna() == (exported["nl_source"] == "model")).all()
     assert np.corrcoef(exported["nl_label"], y)[0, 1] > 0.9
     assert "0 new labels" in cli("tell", "n.nextlabel", "out.csv").out
+    edited = exported.index[exported["nl_source"] == "model"][0]
+    exported.loc[edited, "nl_label"] = 29
+    exported.to_csv("out.csv", index=False)
+    cli("export", "n.nextlabel", "-o", "out.csv", fails="holds 1 answer")
+    assert "1 new label" in cli("tell", "n.nextlabel", "out.csv").out
     assert "Mean absolute error" in cli("status", "n.nextlabel").out
     assert "Mean of 600 rows" in cli("report", "n.nextlabel").out
     assert len(cli("predict", "n.nextlabel", "n.csv").rows) == 600
@@ -155,7 +160,7 @@ def test_a_pair_can_be_told_either_way_round(items):
     learner = nl.Learner(items[0][:4], task="preference", audit=0.5)
     pairs = learner.ask(10)
     assert len(pairs) == 6
-    learner.tell(pairs[:3], ["first", "b", "tie"])
+    learner.tell(pairs[:3], ["first", "right", "tie"])
     before = learner.labels
     assert learner.tell(pairs[:3, ::-1], ["second", "left", "="]).known == 3
     assert before == dict(zip(map(tuple, pairs[:3]), ["first", "second", "tie"], strict=True))
@@ -184,7 +189,7 @@ def test_given_pairs_from_a_file_to_chosen_and_rejected(cli, write_csv):
         told[0]["nl_label"] = "tie" if turn else told[0]["nl_label"]
         cli("tell", "p.nextlabel", write_csv("s.csv", told))
     swapped = told[1] | {"nl_id": " vs ".join(told[1]["nl_id"].split(" vs ")[::-1])}
-    cli("tell", "p.nextlabel", write_csv("t.csv", [swapped]), fails="no row has the id")
+    cli("tell", "p.nextlabel", write_csv("t.csv", [swapped]), fails="turned round")
     for _ in range(2):
         cli("export", "p.nextlabel", "-o", "out.jsonl")
     exported = pd.read_json("out.jsonl", lines=True)
@@ -195,7 +200,11 @@ def test_given_pairs_from_a_file_to_chosen_and_rejected(cli, write_csv):
         "import": 10,
     }
     assert (exported["chosen"] == "helpful clear reply r" + exported["prompt"].str[1:]).all()
-    assert len(cli("export", "p.nextlabel", "--no-guesses").rows) == 59
+    confirmed = cli("export", "p.nextlabel", "--no-guesses").rows
+    confirmed = [{"nl_id": row["nl_id"], "nl_label": "first", "nl_who": "two"} for row in confirmed]
+    assert "59 new labels" in cli("tell", "p.nextlabel", write_csv("c.csv", confirmed)).out
+    assert cli("export", "p.nextlabel", "--no-guesses").out.count("helpful clear reply r") == 59
+    assert not nl.open("p.nextlabel").conflicts
     ranked = cli("export", "p.nextlabel", "--ranking").rows
     assert np.mean([("helpful" in row["item"]) == (row["nl_rank"] == "1") for row in ranked]) > 0.98
     assert (
@@ -288,3 +297,32 @@ def test_simulate_takes_numbers_and_pairs(measured, items, cli, write_csv):
     assert json.loads(found.out)["strategies"]["auto"]["mean"][-1] > 0.9
     found = cli("simulate", "p.csv", "--task", "number", "--label", "a", *quick)
     assert json.loads(found.out)["metric"] == "r2"
+
+
+def test_a_judges_labels_in_an_export_never_become_a_persons(cli, project, write_csv):
+    with MockServer(lambda row: "bug") as server:
+        nl.Judge(server.url, "m", max_cost=9, **PRICES).label(nl.open(project), ranked=False)
+    exported = cli("export", project).rows
+    exported[0]["nl_label"], exported[1]["nl_source"] = "other", "person"
+    cli("tell", project, write_csv("e.csv", exported), "--overrule")
+    bare = [
+        {name: row[name] for name in ("nl_id", "nl_label", "nl_confidence")} for row in exported
+    ]
+    cli("tell", project, write_csv("f.csv", bare), "--overrule")
+    theirs = [one for one in nl.open(project).history if one["source"] == "person"]
+    assert [(one["id"], one["label"]) for one in theirs] == [("000", "other"), ("001", "bug")]
+
+
+def test_a_sheet_with_a_column_named_chosen_is_not_overwritten(cli, write_csv):
+    write_csv("d.csv", [{"chosen": f"good w{at}", "rejected": f"bad w{at}"} for at in range(20)])
+    cli("init", "d.csv", "--scale", "1,5")
+    write_csv("s.csv", [row | {"nl_label": 3} for row in cli("ask", "d.nextlabel", "-k", 4).rows])
+    cli("ask", "d.nextlabel", "-o", "s.csv", fails="holds 4 answers")
+
+
+def test_ids_that_look_like_pairs_stay_apart(cli, write_csv):
+    names = ["x vs y", "z", "x", "y vs z", '"q', "vs"]
+    write_csv("i.csv", [{"id": name, "text": f"item w{at}"} for at, name in enumerate(names)])
+    cli("init", "i.csv", "--task", "preference", "--id", "id", "--seed", 1)
+    sheet = [row | {"nl_label": "first"} for row in cli("ask", "i.nextlabel").rows]
+    assert "15 new labels" in cli("tell", "i.nextlabel", write_csv("s.csv", sheet)).out

@@ -21,7 +21,7 @@ class Certificate:
     target: float
     above: float | None
     state: str
-    """open, shown or refuted; undecided if the draw ran out; dropped; lapsed if classes changed."""
+    """open, shown or refuted; undecided if the draw ran out; dropped; or lapsed."""
     rows: int
     """How many rows the claim is about."""
     answers: int

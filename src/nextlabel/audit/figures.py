@@ -26,6 +26,7 @@ from nextlabel.audit.estimate import (
     scored_sample,
 )
 from nextlabel.audit.other_kinds import other_estimate
+from nextlabel.audit.preferences import judges_bias
 from nextlabel.audit.sample import classes_at
 from nextlabel.errors import quoted
 from nextlabel.ledger.ledger import Ledger
@@ -34,7 +35,7 @@ from nextlabel.ledger.state import State
 from nextlabel.notes import counted
 from nextlabel.statistics.intervals import Interval
 from nextlabel.statistics.sequential import OPEN
-from nextlabel.tasks.kinds import CLASSES
+from nextlabel.tasks.kinds import CLASSES, PREFERENCE
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ def _without_classes(found: Figures, state: State, fit: Fit | None) -> Figures:
     except NoEstimate as reason:
         found.no_estimate, found.answers_needed = str(reason), reason.needed
         found.sentences["accuracy"] = [f"How good the model is: unknown. {reason}"]
+    found.sentences["systems"] = judges_bias(state) if state.kind == PREFERENCE else []
     found.advice = Advice(GO_ON, "Advice is given only for classes.")
     return found
 

@@ -1,5 +1,6 @@
 """How often a model picks the better of two items, neither of which it has seen compared."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import takewhile
@@ -16,7 +17,7 @@ from nextlabel.notes import counted
 from nextlabel.statistics.clusters import pairs_effect
 from nextlabel.statistics.intervals import Interval, proportion
 from nextlabel.statistics.pairs import items_of
-from nextlabel.tasks.preferences import FIRST, TIE
+from nextlabel.tasks.preferences import FIRST, SECOND, TIE
 
 
 @dataclass(frozen=True)
@@ -78,3 +79,13 @@ def preference_estimate(state: State, fit: Fit | None) -> PreferenceEstimate:
         state, judged, [question for question in decided if judged.get(question) is not None]
     )
     return PreferenceEstimate(accuracy, first_wins, len(run) - len(decided), fit.labels, by_judge)
+
+
+def judges_bias(state: State) -> list[str]:
+    """Sides are shuffled, so this needs no audit."""
+    said = Counter(state.judgements().values())
+    if not said[FIRST] + said[SECOND]:
+        return []
+    found = proportion(said[FIRST], said[SECOND])
+    is_even = found.low <= 0.5 <= found.high
+    return [] if is_even else [f"The judge favours a side: the first item won {percent(found)}."]

@@ -16,7 +16,7 @@ from nextlabel.pools.threads import in_threads
 from nextlabel.statistics.distances import unit_length
 
 PATCH, FEWEST_PATCHES, MOST_PATCHES = 14, 7, 16
-THUMBNAIL = 16
+THUMBNAIL, GAP = 16, 8
 IMAGES_AT_ONCE = 16
 # The colour statistics that the encoder was trained with.
 MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
@@ -94,6 +94,18 @@ def as_png(source: Source, side: int) -> bytes | None:
     if (image := _open(source, side)) is None:
         return None
     image.save(png := BytesIO(), "PNG")
+    return png.getvalue()
+
+
+def side_by_side(sources: Sequence[Source], side: int) -> bytes:
+    """One PNG. An image that cannot be read leaves its place blank."""
+    from PIL import Image
+
+    sheet = Image.new("RGB", ((side + GAP) * len(sources) - GAP, side), "white")
+    for at, source in enumerate(sources):
+        if image := _open(source, side):
+            sheet.paste(image, ((side + GAP) * at, 0))
+    sheet.save(png := BytesIO(), "PNG")
     return png.getvalue()
 
 

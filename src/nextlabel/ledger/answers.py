@@ -62,7 +62,11 @@ def record_answers(
         told, fresh = Told(blank=len(answers) - len(given)), []
         for row, key in said.items():
             own = state.standing.get(row, {}).get((like.source, like.who), ...)
-            is_repeat = own == key or (replays == "anyone" and state.labels.get(row, ...) == key)
+            is_repeat = own == key or (
+                replays == "anyone"
+                and row not in state.judged
+                and state.labels.get(row, ...) == key
+            )
             # A file that was written before the row went out again holds only the first look.
             is_new_look = not replays or (replays != "anyone" and row in state.leases)
             looks_again = like.source == "person" and is_new_look and state.awaits_second_look(row)
@@ -72,9 +76,10 @@ def record_answers(
                 told.superseded += 1
             else:
                 fresh.append(Answer(row, "skip" if key is None else "label", key, *like[3:]))
+                is_another_voice = own is ... and state.is_heard(row) and not looks_again
                 if key is None:
                     told.skipped += 1
-                elif state.labels.get(row, key) != key:
+                elif state.labels.get(row, key) != key and not is_another_voice:
                     told.corrected += 1
                 elif looks_again and row in state.labels:
                     told.confirmed += 1

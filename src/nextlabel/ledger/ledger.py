@@ -253,8 +253,11 @@ class Ledger:
         return Fit(number, last_answer, labels, json.loads(settings), predictions, confidence)
 
     def answers_of(self, teller: Answer | None) -> list[dict[str, Any]]:
-        """Every answer with that one's source and who, or else anyone's, oldest first."""
-        query = "SELECT row, value, origin FROM answers WHERE ? OR (source = ? AND who IS ?) ORDER BY id"
+        """Every answer with that one's source and who, or else anyone's but a judge's, oldest first."""
+        query = (
+            "SELECT row, value, origin FROM answers"
+            " WHERE (? AND source != 'judge') OR (source = ? AND who IS ?) ORDER BY id"
+        )
         found = self.query(query, teller is None, teller and teller.source, teller and teller.who)
         return [{**one, "value": _answer_value(one["value"])} for one in found]
 

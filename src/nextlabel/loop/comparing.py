@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.audit.reserve import AUDIT_PAIRS
+from nextlabel.audit.reserve import AUDIT_PAIRS, reserve
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
@@ -93,7 +93,9 @@ class PairFitter(Fitter):
         return dict(zip(rows.tolist(), keys.tolist(), strict=True)), {}
 
     def has_only_reserve(self, state: State) -> bool:
-        return not self.pick("random", np.fromiter(state.standing, np.int64), np.arange(0), 1, 0)
+        return not self.pick(
+            "random", np.array([*state.standing, *reserve(state)], np.int64), np.arange(0), 1, 0
+        )
 
     def pick(
         self, strategy: str, closed: np.ndarray, pending: np.ndarray, k: int, number: int
@@ -103,6 +105,15 @@ class PairFitter(Fitter):
         fit = snapshot.record.id if snapshot and snapshot.record else None
         among = np.flatnonzero(~self.store.pairs.reserved(self.store.ledger.state))
         found = _chosen(self.store, model, strategy, k, among, closed, pending, number)
+        if len(found) < k and len(among) < len(self.store.corpus):
+            # The scored model will not see these answers, but the ranking and the export will.
+            everyone, closed = (
+                np.arange(len(self.store.corpus)),
+                np.append(closed, found).astype(np.int64),
+            )
+            found += _chosen(
+                self.store, model, strategy, k - len(found), everyone, closed, pending, number
+            )
         return [Ask(question, "train", strategy, fit) for question in found]
 
     def on_every_answer(self) -> Preferences:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -15,9 +16,10 @@ from nextlabel.oracles.sitting import Desk, sitting
 from nextlabel.oracles.terms import dollars
 from nextlabel.statistics.intervals import Interval, proportion
 from nextlabel.tasks.kinds import NUMBER
-from nextlabel.tasks.numbers import APART
+from nextlabel.tasks.numbers import Numbers
 
 FEWEST_FROM_AUDIT = 20
+NEAR = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Pilot:
     """People's label, the judge's and how often, commonest first."""
     cost: float
     error: float | None = None
-    """Of numbers, the mean absolute one. Two numbers agree unless they would be a conflict."""
+    """Of numbers, the mean absolute one."""
 
     def __str__(self) -> str:
         if (found := self.agreement) is None:
@@ -52,7 +54,7 @@ class Pilot:
         ]
         if self.error is not None:
             lines.append(
-                f"Numbers agree if they are within {APART:.0%} of the scale, or else of their size."
+                f"Numbers agree if they are within {NEAR:.0%} of the scale, or else of their size."
             )
             lines.append(f"On these rows the judge is off by {self.error:.3g} on average.")
         if found.value <= self.baseline < 1:
@@ -86,6 +88,8 @@ def run_pilot(desk: Desk, who: str, most: int) -> Pilot | None:
         at_work.wait(advance)
     with desk.ledger.reading() as state:
         name, differ = state.task.name_of, state.task.differ
+        if isinstance(state.task, Numbers):
+            differ = partial(state.task.differ, share=NEAR)
         pairs = [
             (state.labels[row], desk.form.value(verdict.answer, state))
             for row in rows

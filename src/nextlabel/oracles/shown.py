@@ -75,13 +75,17 @@ class Viewer:
         return list(map(self._pair, *sides))
 
     def _pair(self, first: Shown, second: Shown) -> Shown:
-        """Any images come in the same order as the items."""
+        """An item with nothing to show leaves nothing to compare."""
+        if any(item.is_empty or len(item.images) < len(item.sources) for item in (first, second)):
+            return Shown({}, [], False)
         context = self._store.corpus.wishes.group
         cells = {name: text for name, text in first.cells.items() if name == context}
         for side, item in zip(OUTCOMES, (first, second), strict=False):
             cells |= {
                 f"{side}: {name}": text for name, text in item.cells.items() if name != context
             }
+        for at in range(2 * len(first.sources)):
+            cells[f"image {at + 1}"] = f"of the {OUTCOMES[at // len(first.sources)]} item"
         return Shown(cells, first.sources + second.sources, first.is_cut or second.is_cut)
 
     def _rows(self, rows: Sequence[int]) -> list[Shown]:

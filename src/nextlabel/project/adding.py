@@ -21,6 +21,7 @@ from nextlabel.pools.containers import Rows, as_matrix, take
 from nextlabel.pools.pool import in_spans
 from nextlabel.project.frames import with_own_paths
 from nextlabel.project.importing import Incoming, incoming
+from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
 
@@ -77,7 +78,12 @@ def add_file(
             raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
         positions, changed = _match(store, rows, wishes)
         is_new = positions >= len(corpus)
-        relabelled = [row for row in positions[changed].tolist() if row in state.labels]
+        answered = (
+            set(items_of(list(state.labels)).ravel().tolist())
+            if state.kind == PREFERENCE
+            else state.labels
+        )
+        relabelled = [row for row in positions[changed].tolist() if row in answered]
         if len(stored := np.flatnonzero(is_new | changed)):
             frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
             ids = (

@@ -128,6 +128,8 @@ def change_columns(store: Store, encoder: str | None, **changes: Any) -> None:
             raise NextlabelError(
                 "This project's features were given to it, or it was made in Python."
             )
+        if state.settings.get("given_pairs") and changes.keys() - {"dates"}:
+            raise NextlabelError("A project made with --pair has no other columns to choose from.")
         asked = Wishes(**changes).resolved(store.corpus.rows.columns)
         wishes = state.settings["wishes"] | {name: getattr(asked, name) for name in changes}
         store.ledger.set(wishes=wishes, encoder=encoder or state.settings["encoder"])

@@ -23,7 +23,7 @@ from nextlabel.pools.lazy import LazyRows
 from nextlabel.pools.pool import Pool
 from nextlabel.project.exporting_pairs import pairs_frame, ranking_frame
 from nextlabel.project.frames import project_frame, with_own_paths
-from nextlabel.project.guesses import remember_guesses
+from nextlabel.project.guesses import as_if_classes, remember_guesses
 from nextlabel.project.importing import CONFIDENCE, DEVIATION, ID, LABEL, SOURCE, incoming
 from nextlabel.project.large import read_large
 from nextlabel.project.predictions import predictions
@@ -68,6 +68,13 @@ class Verdicts:
         first, last = (one.fill_nan(None) if one.dtype.is_float() else one for one in found)
         return [first, sources, last]
 
+    def as_remembered(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.names is None:
+            return as_if_classes(
+                *(_short(one, self.certainty) for one in (self.values, self.certainty))
+            )
+        return np.nan_to_num(self.values, nan=-1), self.certainty.round(4)
+
     def output(self, rows: Rows, cells: Any) -> Output:
         """`cells(span)` gives the columns that come before the verdicts."""
 
@@ -99,6 +106,7 @@ def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Ou
     """Every row, in order. Without `guesses`, nothing is fitted."""
     if guesses:
         release_if_done(fitter)
+        fitter.current(fit=bool(fitter.store.ledger.state.settings["audit"]))  # for `status`
     if ranking:
         if not isinstance(fitter, PairFitter):
             raise NextlabelError("A ranking goes with the task preference.")
@@ -119,8 +127,8 @@ def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Ou
         _add_frozen(found, store, attempt)
     if guesses and (found.sources == NONE).any():
         _add_guesses(found, fitter)
-    if names is not None and (found.sources == MODEL).any():
-        remember_guesses(store, np.nan_to_num(found.values, nan=-1), found.certainty.round(4))
+    if (found.sources == MODEL).any():
+        remember_guesses(store, *found.as_remembered())
 
     def cells(span: slice) -> list[pl.Series]:
         ids = corpus.ids.at(range(span.start, span.stop)).tolist()

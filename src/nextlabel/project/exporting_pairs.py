@@ -7,11 +7,11 @@ from nextlabel.files.cells import as_text, column_of
 from nextlabel.loop.comparing import PairFitter
 from nextlabel.notes import counted, detail
 from nextlabel.project.frames import item_columns, project_frame
-from nextlabel.project.importing import CONFIDENCE, ID, SOURCE
+from nextlabel.project.importing import CONFIDENCE, ID, PAIR_COLUMNS, SOURCE
 from nextlabel.statistics.pairs import items_of, questions_of
 from nextlabel.tasks.preferences import FIRST, SECOND, TIE
 
-PROMPT, CHOSEN, REJECTED = "prompt", "chosen", "rejected"
+PROMPT, CHOSEN, REJECTED = PAIR_COLUMNS[:3]
 
 
 def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
@@ -37,6 +37,7 @@ def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
     )
     winners, losers = (project_frame(store.corpus, side) for side in items.T)
     context, shown = item_columns(winners, settings)
+    shown = shown or [column.name for column in winners if column.dtype == pl.Binary][:1]
 
     def text(frame: pl.DataFrame, side: np.ndarray, name: str) -> pl.Series:
         if not shown:
@@ -57,7 +58,7 @@ def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
             ).alias(PROMPT),
             text(winners, items[:, 0], CHOSEN),
             text(losers, items[:, 1], REJECTED),
-            pl.Series(ID, pairs.texts(decided), pl.String),
+            pl.Series(ID, pairs.texts(items), pl.String),
             pl.Series(SOURCE, [sources.get(q, "model") for q in decided], pl.String),
             pl.Series(CONFIDENCE, [confidence.get(q) for q in decided], pl.Float64),
         ]

@@ -16,6 +16,12 @@ def _code(confidence: np.ndarray) -> np.ndarray:
     return np.rint(np.nan_to_num(confidence, nan=-1e-4).clip(-1, 1) * 10_000).astype(np.int16)
 
 
+def as_if_classes(numbers: np.ndarray, deviations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Short digests of numbers and their deviations, which stand in for keys and confidences."""
+    first, second = (np.asarray(one, np.float32).view(np.uint32) for one in (numbers, deviations))
+    return first % 32_749, np.where(np.isnan(deviations), np.nan, second % 9973 / 10_000)
+
+
 def remember_guesses(store: Store, keys: np.ndarray, confidence: np.ndarray) -> None:
     assert store.folder is not None
     guesses, folder = np.array([keys.astype(np.int16), _code(confidence)]), store.folder / "guesses"

@@ -20,6 +20,7 @@ from nextlabel.pools.opening import read_matrix
 
 OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_deviation", "nl_project")
 ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, STAMP = OWN_COLUMNS
+PAIR_COLUMNS = ["prompt", "chosen", "rejected", ID, SOURCE, CONFIDENCE]
 NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "NULL", "NaN", "nan"}
 
 
@@ -90,14 +91,20 @@ def labels_in(frame: pl.DataFrame, name: str, classes: Iterable[Any]) -> list[An
     return texts.set(missing, None).to_list()
 
 
+def is_result(columns: list[str]) -> bool:
+    """Whether a table is pairs or a ranking as `export` writes them, with nothing added."""
+    return columns == PAIR_COLUMNS or (columns[-1:] == ["nl_worst_rank"] and LABEL not in columns)
+
+
 def marked_as_guesses(frame: pl.DataFrame) -> np.ndarray:
-    """Which rows of an export have the model's label, not a person's."""
+    """Which rows of an export have the model's label or a judge's, not a person's."""
     if source := match_column(SOURCE, frame.columns):
         marks = (
             as_text(frame.get_column(source))
             .str.strip_chars()
             .str.to_lowercase()
-            .eq_missing("model")
+            .is_in(["model", "judge"])
+            .fill_null(False)
         )
         return marks.to_numpy(writable=True)
     if confidence := match_column(CONFIDENCE, frame.columns) or match_column(
@@ -110,7 +117,7 @@ def marked_as_guesses(frame: pl.DataFrame) -> np.ndarray:
 def without_guesses(labels: list[Any], guessed: np.ndarray) -> list[Any]:
     if guessed.any():
         note(
-            f"Passing over {counted(int(guessed.sum()), 'label')} that the model guessed. "
+            f"Passing over {counted(int(guessed.sum()), 'label')} that a model guessed. "
             f"To confirm one, set its {SOURCE} to 'person'."
         )
     return [None if guess else label for guess, label in zip(guessed.tolist(), labels, strict=True)]

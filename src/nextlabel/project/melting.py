@@ -9,11 +9,11 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.plan import Wishes
-from nextlabel.files.cells import as_text, find_column, match_column, name_key
+from nextlabel.files.cells import as_text, find_column, match_column
 from nextlabel.files.table import Table
 from nextlabel.notes import counted, note
 from nextlabel.project.importing import labels_in
-from nextlabel.tasks.preferences import OUTCOMES
+from nextlabel.tasks.preferences import by_columns
 
 ITEM = "item"
 
@@ -58,10 +58,8 @@ def melt(table: Table, columns: Sequence[str], wishes: Wishes) -> Melted:
             f"Passing over {counted(len(pairs) - len(usable), 'row')} whose two items are the same."
         )
     labels = None
-    if wishes.label:  # a column's own name says that its item won
-        by_name = {name_key(side): outcome for side, outcome in zip(sides, OUTCOMES, strict=False)}
-        said = labels_in(frame[usable], wishes.label, ())
-        labels = [by_name.get(name_key(label), label) for label in said]
+    if wishes.label:
+        labels = [by_columns(label, sides) for label in labels_in(frame[usable], wishes.label, ())]
     lines = np.asarray(table.lines)
     items = Table(both[kept], lines[kept % len(frame)].tolist(), table.account)
     return Melted(

@@ -5,12 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from nextlabel.features.images import as_png, sources_of
+from nextlabel.features.images import side_by_side, sources_of
 from nextlabel.files.cells import as_text, column_of
 from nextlabel.files.write import write_table
 from nextlabel.files.write_excel import MOST_CHARACTERS, PICTURE_SIDE, Dropdown
-from nextlabel.project.frames import image_columns, question_frame, shown_columns
+from nextlabel.project.frames import image_columns, project_frame, question_frame, shown_columns
 from nextlabel.project.importing import ID, LABEL, STAMP
+from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import SKIP
 from nextlabel.tasks.kinds import NUMBER, PREFERENCE
@@ -28,14 +29,15 @@ def write_sheet(
         texts = ["; ".join(f"{who or 'unnamed'}: {name}" for who, name in each) for each in said]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
     id_cells = column_of(
-        ID, store.pairs.texts(positions) if are_pairs else corpus.ids.at(positions).tolist()
+        ID,
+        store.pairs.texts(items_of(positions)) if are_pairs else corpus.ids.at(positions).tolist(),
     )
     pictures: list[bytes | None] = []
     if path is not None and path.suffix.lower() == ".xlsx":
-        for name in image_columns(corpus)[: not are_pairs]:
-            pictures = [
-                as_png(source, PICTURE_SIDE) for source in sources_of(frame[name], corpus.root)
-            ]
+        for name in image_columns(corpus)[:1]:
+            sides = items_of(positions).T if are_pairs else [positions]
+            sources = [sources_of(project_frame(corpus, side)[name], corpus.root) for side in sides]
+            pictures = [side_by_side(some, PICTURE_SIDE) for some in zip(*sources, strict=True)]
         id_cells, shown = as_text(id_cells), [_fitting_a_cell(column) for column in shown]
     blank = pl.Series(LABEL, [None] * len(ids), pl.String)
     stamp = pl.Series(STAMP, [state.settings["project"]] * len(ids), pl.String)

@@ -1,5 +1,6 @@
 """Read answers back from a sheet, or from an export that someone has corrected."""
 
+import json
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,15 @@ from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import Replays, Told, is_skip, record_answers
 from nextlabel.ledger.records import Answer
 from nextlabel.notes import counted, hushed
-from nextlabel.project.guesses import guesses_behind
+from nextlabel.project.guesses import as_if_classes, guesses_behind
 from nextlabel.project.importing import (
     CONFIDENCE,
+    DEVIATION,
     ID,
     LABEL,
     SOURCE,
     STAMP,
+    is_result,
     labels_in,
     marked_as_guesses,
     without_guesses,
@@ -28,7 +31,8 @@ from nextlabel.project.importing import (
 from nextlabel.project.matching import refuse_other_rows
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
-from nextlabel.tasks.kinds import CLASSES
+from nextlabel.tasks.kinds import NUMBER, PREFERENCE
+from nextlabel.tasks.preferences import OUTCOMES, Outcomes
 
 WHO = "nl_who"
 MOST_CHECKED_BYTES = 2**27
@@ -45,7 +49,8 @@ class Sheet:
 def _read(store: Store, table: Table, path: Path) -> Sheet:
     frame, state = table.frame, store.ledger.state
     named = {
-        name: match_column(name, frame.columns) for name in (ID, LABEL, STAMP, SOURCE, CONFIDENCE)
+        name: match_column(name, frame.columns)
+        for name in (ID, LABEL, STAMP, SOURCE, CONFIDENCE, DEVIATION)
     }
     id_name, label_name = named[ID], named[LABEL]
     if (
@@ -67,17 +72,50 @@ def _read(store: Store, table: Table, path: Path) -> Sheet:
         if isinstance(label, str)
     }
     labels = [spelt.get(label, label) for label in labels]
-    rows = _positions(store, table, cells_of(as_text(frame[id_name])), labels)
+    cells = cells_of(as_text(frame[id_name]))
+    rows = _positions(store, table, cells, labels)
     refuse_other_rows(store, table, rows, path)
+    if isinstance(outcomes := state.task, Outcomes):
+        labels = _as_shown(store, outcomes, table, cells, labels)
     guessed = marked_as_guesses(frame)
-    if confidence := state.kind == CLASSES and named[CONFIDENCE]:
+    certainty = named[CONFIDENCE] or named[DEVIATION]
+    if certainty and state.kind != PREFERENCE:
         lines = np.flatnonzero(guessed & (rows >= 0))
-        numbers = parse_numbers(as_text(frame[confidence][lines]), ".").to_numpy()
+        numbers = parse_numbers(as_text(frame[certainty][lines]), ".").to_numpy()
         guessed[lines[_edited(store, rows[lines], [labels[at] for at in lines], numbers)]] = False
-    replays: Replays = (
-        "anyone" if named[SOURCE] or named[CONFIDENCE] else "teller" if stamp else "origin"
-    )
+    if named[SOURCE] or certainty:
+        _mark_the_judges(store, table, rows, labels, guessed)
+    replays: Replays = "anyone" if named[SOURCE] or certainty else "teller" if stamp else "origin"
     return Sheet(rows.tolist(), without_guesses(labels, guessed), replays)
+
+
+def _as_shown(
+    store: Store, outcomes: Outcomes, table: Table, cells: list[Any], labels: list[Any]
+) -> list[Any]:
+    """An answer goes by the order in its own id, which may not be the order that is shown."""
+    are_turned = [bool(cell) and store.pairs.is_turned(cell) for cell in cells]
+    has_sides = any(name.startswith(OUTCOMES[0]) for name in table.frame.columns)
+    if has_sides and any(are_turned):
+        place = table.place(are_turned.index(True))
+        raise NextlabelError(f"{place}: the {ID} has been turned round. No answer was recorded.")
+    turns = zip(labels, are_turned, strict=True)
+    return [outcomes.swapped(label) if is_turned else label for label, is_turned in turns]
+
+
+def _mark_the_judges(
+    store: Store, table: Table, rows: np.ndarray, labels: list[Any], guessed: np.ndarray
+) -> None:
+    """A label that a judge gave is no person's unless its source says so. Any other is an edit."""
+    task, source = store.ledger.state.task, match_column(SOURCE, table.frame.columns)
+    query = "SELECT row, value FROM answers WHERE source = 'judge' AND kind = 'label'"
+    said = {(row, task.current(json.loads(value))) for row, value in store.ledger.query(query)}
+    sources = as_text(table.frame[source]).str.strip_chars().str.to_lowercase() if source else None
+    for line, (row, label) in enumerate(zip(rows.tolist(), labels, strict=True)) if said else ():
+        is_its_own = (row, task.find(label)) in said
+        if sources is None:
+            guessed[line] |= is_its_own
+        elif sources[line] == "judge":
+            guessed[line] = is_its_own
 
 
 def _unescaped(cell: str) -> str:
@@ -104,7 +142,13 @@ def _edited(
     store: Store, rows: np.ndarray, labels: list[Any], confidence: np.ndarray
 ) -> np.ndarray:
     """Which of an export's guessed labels are not what the export said."""
-    classes, exports = store.ledger.state.classes, guesses_behind(store, rows, confidence)
+    state = store.ledger.state
+    if state.kind == NUMBER:
+        numbers = np.array(list(map(state.task.find, labels)), float)
+        codes, confidence = as_if_classes(numbers, confidence)
+        others = [(old >= 0) & (old != codes) for old in guesses_behind(store, rows, confidence)]
+        return np.all(others or [np.zeros(len(rows), bool)], axis=0)
+    classes, exports = state.classes, guesses_behind(store, rows, confidence)
     keys = {label: classes.find(label) for label in set(labels) if not is_blank(label)}
     said = np.array([-2 if keys.get(label) is None else keys[label] for label in labels])
     today = np.array(
@@ -161,8 +205,8 @@ def check_replaceable(store: Store, path: Path | None) -> None:
                 and SOURCE in table.frame
             ):
                 return  # predictions
-            if ID in table.frame and not {"chosen", "nl_rank"}.isdisjoint(table.frame.columns):
-                return  # the results of comparisons
+            if store.ledger.state.kind == PREFERENCE and is_result(table.frame.columns):
+                return
             sheet = _read(store, table, path)
         except NextlabelError as error:
             raise NextlabelError(

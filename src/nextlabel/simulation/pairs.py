@@ -14,7 +14,7 @@ from nextlabel.statistics.pairs import questions_of
 from nextlabel.store.store import Store
 from nextlabel.strategies.strategy import Strategy
 from nextlabel.tasks.kinds import PREFERENCE
-from nextlabel.tasks.preferences import FIRST, OUTCOMES, SECOND, TIE, Outcomes
+from nextlabel.tasks.preferences import FIRST, OUTCOMES, SECOND, TIE, Outcomes, by_columns
 
 TEST_SHARE, MOST_TEST_PAIRS = 0.3, 5000
 
@@ -23,7 +23,7 @@ def outcome_keys(labels: list[Any]) -> np.ndarray:
     outcomes = Outcomes()
     for key, name in enumerate(OUTCOMES):
         outcomes.apply("add", key, name)
-    return np.array(list(map(outcomes.parse, labels)))
+    return np.array([outcomes.parse(by_columns(label)) for label in labels])
 
 
 @dataclass(frozen=True, eq=False)

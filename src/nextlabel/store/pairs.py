@@ -1,6 +1,9 @@
 """The pairs of a preference project: which may be asked, which audit, and what they are called."""
 
+import json
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +17,17 @@ from nextlabel.statistics.keys import uniform_keys
 from nextlabel.statistics.pairs import MOST_ITEMS, items_of, questions_of
 
 VERSUS = " vs "
+_SIDE = r'("(?:[^"\\]|\\.)*"|.+?)'
+_PAIR = re.compile(f"{_SIDE}{VERSUS}{_SIDE}", re.DOTALL)
 SMALL_GROUP, FEWEST_RESERVED = 20, 20
+
+
+def _spelt(name: Any) -> str:
+    """In quotes if it could be mistaken for part of a pair."""
+    text = id_text(name)
+    return (
+        json.dumps(text, ensure_ascii=False) if VERSUS in f" {text} " or text[:1] == '"' else text
+    )
 
 
 def item_positions(items: Ids, pairs: Any) -> np.ndarray:
@@ -42,25 +55,39 @@ class Pairs:
     def at(self, questions: Iterable[int]) -> np.ndarray:
         return self.items.at(items_of(list(questions)).ravel()).reshape(-1, 2)
 
-    def texts(self, questions: Iterable[int]) -> list[str]:
-        return [VERSUS.join(map(id_text, pair)) for pair in self.at(questions).tolist()]
+    def texts(self, pairs: np.ndarray) -> list[str]:
+        """For `(pairs, 2)` of positions, in that order."""
+        ids = self.items.at(pairs.ravel()).reshape(-1, 2).tolist()
+        return [VERSUS.join(map(_spelt, pair)) for pair in ids]
 
     def positions(self, pairs: Any) -> np.ndarray:
-        return questions_of(item_positions(self.items, pairs), self.seed)
+        return self._questions(item_positions(self.items, pairs))
+
+    def _questions(self, pairs: np.ndarray) -> np.ndarray:
+        if self.given is None and self.groups is not None:
+            for pair in pairs[np.not_equal(*self.groups[pairs].T)][:1]:
+                raise NextlabelError(f"{self.texts(pair[None])[0]} are items of different groups.")
+        return questions_of(pairs, self.seed)
 
     def are_swapped(self, pairs: Any) -> np.ndarray:
         """Whether each pair is the other way round from how it is shown."""
         return item_positions(self.items, pairs)[:, 0] != items_of(self.positions(pairs))[:, 0]
 
     def find(self, text: Any) -> int | None:
-        """The question with that text, which an id may hold `VERSUS` within."""
-        parts = str(text).split(VERSUS)
-        for cut in range(1, min(len(parts), 20)):
-            pair = [self.items.find(VERSUS.join(some)) for some in (parts[:cut], parts[cut:])]
-            if None not in pair and pair[0] != pair[1]:
-                question = questions_of(np.array([pair]), self.seed)
-                return int(question[0]) if items_of(question)[0].tolist() == pair else None
-        return None
+        """The question that a text names, either way round."""
+        pair = self._parsed(text)
+        return None if pair is None else int(self._questions(pair)[0])
+
+    def is_turned(self, text: Any) -> bool:
+        pair = self._parsed(text)
+        return pair is not None and not np.array_equal(items_of(self._questions(pair)), pair)
+
+    def _parsed(self, text: Any) -> np.ndarray | None:
+        pair: list[int | None] = []
+        with suppress(ValueError):
+            for side in found.groups() if (found := _PAIR.fullmatch(str(text).strip())) else ():
+                pair.append(self.items.find(json.loads(side) if side[0] == '"' else side))
+        return np.array([pair]) if len({*pair} - {None}) == 2 else None
 
     def is_question(self, number: int) -> bool:
         pair = items_of([number])

@@ -57,6 +57,6 @@ class Numbers:
     def merge_answers(self, values: Sequence[float]) -> float:
         return fmean(values)
 
-    def differ(self, values: Sequence[float]) -> bool:
+    def differ(self, values: Sequence[float], share: float = APART) -> bool:
         size = self.scale[1] - self.scale[0] if self.scale else max(map(abs, values))
-        return max(values) - min(values) > APART * size
+        return max(values) - min(values) > share * size

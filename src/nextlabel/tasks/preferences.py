@@ -1,5 +1,6 @@
 """The task of saying which of two items is better. Its three answers are fixed classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from nextlabel.tasks.classes import Classes, loose
@@ -9,10 +10,31 @@ FIRST, SECOND, TIE = range(3)
 FIRST_WINS = (1.0, 0.0, 0.5)
 """By key, an outcome as the model takes it."""
 SPELLINGS = (
-    ("a", "left", "model_a", "model a"),
-    ("b", "right", "model_b", "model b"),
+    ("left",),
+    ("right",),
     ("=", "equal", "same", "draw", "both", "neither", "tie (bothbad)"),
 )
+
+
+def by_columns(answer: Any, columns: Sequence[str] = ("a", "b")) -> Any:
+    """An answer that names the winning column, or else its letter, as an outcome.
+
+    >>> [by_columns(answer, ["reply B", "reply A"]) for answer in ("reply_b", "model_a", "tie")]
+    ['first', 'second', 'tie']
+    """
+    said, names = _words(answer), list(map(_words, columns))
+    for matches in (
+        [name == said for name in names],
+        [name[-1:] == said[-1:] for name in names],
+        [said in ([letter], ["model", letter]) for letter in "ab"],
+    ):
+        if sum(matches) == 1:
+            return OUTCOMES[matches.index(True)]
+    return answer
+
+
+def _words(text: Any) -> list[str]:
+    return loose(text).replace("_", " ").replace("-", " ").split()
 
 
 class Outcomes(Classes):

@@ -69,12 +69,12 @@ function answers(card) {
 }
 
 export function briefCard(card) {
-  const picture = card.fields.find((field) => field.image !== null);
+  const pictures = card.fields.filter((field) => field.image !== null);
   const cells = texts(card).filter((field) => field.text);
   const line = cells.map(({ name, text }) => (texts(card).length > 2 ? `${name}: ${text}` : text)).join(" · ");
   const isCut = line.length > LISTED_CHARACTERS || cells.some((field) => field.cut);
   return [
-    picture && el("img", { src: `api/${imagePath(card, picture)}`, alt: "", loading: "lazy" }),
+    el("span", {}, pictures.map((one) => el("img", { src: `api/${imagePath(card, one)}`, alt: "", loading: "lazy" }))),
     el("span", { dir: "auto" }, line.slice(0, LISTED_CHARACTERS), isCut && "…"),
     el("span", { class: "bar small" }, answers(card), el("span", { class: "muted" }, `Row ${card.id}`)),
   ];

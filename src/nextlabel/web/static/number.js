@@ -1,6 +1,6 @@
 // Answer with a number.
 
-import { complain, el } from "./dom.js";
+import { $, complain, el } from "./dom.js";
 
 export function numberField(scale, choose) {
   const range = scale ? ` from ${scale[0]} to ${scale[1]}` : "";
@@ -10,12 +10,17 @@ export function numberField(scale, choose) {
     autocomplete: "off",
   });
 
+  function accept(number) {
+    $("trouble").textContent = "";
+    choose(number);
+  }
+
   function submit(event) {
     event.preventDefault();
     const text = input.value.trim();
     const isAmbiguous = /^[+-]?[1-9]\d{0,2},\d{3}$/.test(text);
     const number = text && !isAmbiguous ? Number(text.replace(",", ".")) : NaN;
-    if (Math.abs(number) < 1e150 && (!scale || (scale[0] <= number && number <= scale[1]))) choose(number);
+    if (Math.abs(number) < 1e150 && (!scale || (scale[0] <= number && number <= scale[1]))) accept(number);
     else if (text) complain(new Error(`“${text}” is not a plain number${range}.`));
   }
 

@@ -17,7 +17,8 @@ from nextlabel.strategies.strategy import Strategy
 def picks(fitter: Fitter, strategy: Strategy, closed: np.ndarray, k: int) -> list[Ask]:
     """Up to `k`, best first, and none of them in `closed`, which is in order."""
     with fitter.store.ledger.reading() as state:
-        pending = np.setdiff1d(np.array(state.pending(), np.int64), reserve(state))
+        pending = np.sort(np.array(state.pending(), np.int64))
+        pending = pending[~np.isin(pending, reserve(state))]
         seed, number = state.settings["seed"], state.rounds
     if isinstance(fitter, PairFitter):
         return fitter.pick(strategy.name, closed, pending, k, number)

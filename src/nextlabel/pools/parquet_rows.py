@@ -1,20 +1,24 @@
 """Parquet files as rows, read in place a slice at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.pools.containers import Rows, compact
+from nextlabel.pools.containers import Rows, Where, compact, joined
 from nextlabel.pools.lazy import LazyRows
+from nextlabel.pools.spreading import has_workers, spread
+from nextlabel.pools.threads import cores
 
-SLICE_CELLS = 2**23
+SLICE_CELLS, LONG_READ_SLICES = 2**23, 4
 SAMPLE_ROWS = 1000
 
 
@@ -135,6 +139,32 @@ class ParquetRows(LazyRows):
             rows = file.collect(self._query(file).slice(first, size))
             pieces.append(rows if size == len(some) else _compacted(rows[some - first]))
         return self._shaped(pl.concat(pieces, rechunk=len(pieces) > 1))
+
+    def each(
+        self, work: Callable[[int], Any], blocks: Sequence[Where], threaded: bool
+    ) -> list[Any]:
+        """Consecutive blocks share long reads, as each end of a read decodes a row group in vain."""
+        runs = [block for block in blocks if isinstance(block, slice)]
+        is_one_run = len(runs) == len(blocks) and all(a.stop == b.start for a, b in pairwise(runs))
+        if has_workers() or not is_one_run:
+            return super().each(work, blocks, threaded)
+        done: list[Any] = []
+        held, read_to, stops = self.empty, runs[0].start, np.array([run.stop for run in runs])
+        while len(done) < len(runs):
+            stop = min(self._end_of_long_read(read_to), stops[-1])
+            held, read_to = joined([held, self._gather(np.arange(read_to, stop))]), stop
+            ready = range(len(done), stops.searchsorted(stop, "right"))
+            with self.at_hand(np.arange(stop - len(held), stop), held):
+                done += spread(work, ready, threaded)
+            left = stop - (stops[len(done) - 1] if done else runs[0].start)
+            held = held[np.arange(len(held) - left, len(held))]  # a copy, which lets the rest go
+        return done
+
+    def _end_of_long_read(self, start: int) -> int:
+        """At the end of a file, if one is within reach."""
+        reach = start + max(max(LONG_READ_SLICES, cores()) * SLICE_CELLS // self.cells, 1)
+        last_end = int(self.starts[self.starts.searchsorted(reach, "right") - 1])
+        return last_end if last_end > start else reach
 
 
 def _exactly(name: str) -> str:

@@ -29,6 +29,10 @@ def use_scheduler(address: str) -> None:
     detail(f"Working on {counted(len(_client.nthreads()), 'Dask worker')}.")
 
 
+def has_workers() -> bool:
+    return _client is not None
+
+
 def waves(jobs: Sequence[Any]) -> list[Sequence[Any]]:
     """Jobs in lots that keep every core busy, so that progress shows and few results wait."""
     size = cores() if _client is None else 4 * max(sum(_client.nthreads().values()), 1)

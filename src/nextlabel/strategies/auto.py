@@ -93,7 +93,7 @@ def _settle(round_: Round, guide: Guide, doubt: np.ndarray, k: int) -> np.ndarra
         return np.arange(0)
     weighed = min(k, MOST_WEIGHED)
     shortlist = _shortlist(round_, doubt, 3 * weighed)
-    rest = np.setdiff1d(np.arange(len(round_)), shortlist)
+    rest = np.delete(np.arange(len(round_)), shortlist)
     witnesses = rest[
         round_.narrowed(rest).sample(WITNESSES, "witnesses")
     ]  # they stand for the rest

@@ -23,7 +23,7 @@ from nextlabel.pools.finite import check_finite, fill_missing
 from nextlabel.pools.ids import Ids
 from nextlabel.pools.pool import Pool
 from nextlabel.strategies.registry import LABELLED, NUMBER
-from nextlabel.strategies.round import Guide, Knowledge
+from nextlabel.strategies.round import MOST_CANDIDATES, Guide, Knowledge
 from nextlabel.strategies.strategy import AUTO, Strategy
 from nextlabel.tasks.classes import class_name, places_in
 
@@ -123,7 +123,8 @@ def _geometry(rows: Rows, labelled: Rows, model: Any) -> tuple[Pool, Matrix]:
 
 def _numeric_geometry(rows: Rows, labelled: Rows) -> tuple[Pool, Matrix]:
     pool = Pool(rows).through(as_matrix)
-    has_gaps = check_finite(rows) | check_finite(labelled)
+    is_large = len(pool) > MOST_CANDIDATES  # checked as it is read, which spares a pass
+    has_gaps = (is_large or check_finite(rows)) | check_finite(labelled)
     seen = pool.take(slice(0)) if labelled is None else as_matrix(labelled)
     if seen.shape[1] != pool.take(slice(0)).shape[1]:
         raise NextlabelError("X_labelled must have the same columns as X.")
@@ -131,4 +132,8 @@ def _numeric_geometry(rows: Rows, labelled: Rows) -> tuple[Pool, Matrix]:
         return pool, seen
     head = pool.take(slice(MEAN_ROWS))
     means = 0.0 if is_sparse(head) else np.ma.masked_invalid(head).mean(axis=0).filled(0)
-    return pool.through(partial(fill_missing, values=means)), fill_missing(seen, means)
+    return pool.through(partial(_without_gaps, means)), fill_missing(seen, means)
+
+
+def _without_gaps(means: np.ndarray | float, block: Matrix) -> Matrix:
+    return fill_missing(block, means) if check_finite(block) else block

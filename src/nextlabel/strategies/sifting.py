@@ -153,7 +153,7 @@ def _round_on(
     if best.rows is not None:
         data.remember(best.positions[order], take(best.rows, order))
     # If the pool is little but copies, some have to fill the batch.
-    copies = np.setdiff1d(round_.candidates, best.positions)[: max(k - len(order), 0)]
+    copies = np.setdiff1d(round_.candidates[:k], best.positions)[: max(k - len(order), 0)]
     positions = np.concatenate([best.positions, copies])
     order = positions.argsort()
     return round_.on(positions[order]), np.pad(scores, (0, len(copies)))[order]

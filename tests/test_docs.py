@@ -73,7 +73,8 @@ def test_examples(page, cli, serve):
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https:)(.*?)\)", page.read_text()):
         name, _, anchor = link.partition("#")
-        assert (target := page.parent / name if name else page).exists(), link
+        target = page.parent / name if name else page
+        assert target.exists(), link
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -13,11 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from stored_projects import FOLDER, holdings
 
 import nextlabel as nl
 from nextlabel.ledger import schema
 
-RELEASED = sorted((Path(__file__).parent / "projects").glob("*.nextlabel"))
+RELEASED = sorted(FOLDER.glob("*.nextlabel"))
 
 # Forked from one process that has done the imports, so that each kill lands in real work.
 KILLS = """
@@ -115,14 +117,24 @@ def test_the_ledger_is_append_only(project):
 def test_projects_of_every_released_format_open_whole(cli, stored):
     shutil.copytree(stored, "p")
     expected = json.loads(stored.with_suffix(".json").read_text())
-    learner = nl.open("p")
-    assert learner.labels == expected["labels"]
-    assert learner.skipped.tolist() == expected["skipped"]
     estimate = json.loads(cli("status", "p", "--json").out)["estimate"]
-    for name, value in expected["estimate"].items():
+    for name, value in expected.pop("estimate").items():
         assert estimate[name] == pytest.approx(value)
-    assert [row["message"] for row in cli("export", "p").rows] == expected["messages"]
+    messages, learner = expected.pop("messages", None), nl.open("p")
+    found = holdings(learner)
+    assert {name: found[name] for name in expected} == expected
+    exported = cli("export", "p").rows
+    assert messages is None or [row["message"] for row in exported] == messages
+    labels = [label for label in found["labels"].values() if label != "tie"]
+    assert sum(row["nl_source"] != "model" for row in exported) == len(labels)
     assert len(learner.ask(5)) == 5
+
+
+def test_the_stored_projects_have_records_in_every_table_of_format_2():
+    shutil.copytree(FOLDER / "format-2-classes.nextlabel", "p")
+    ledger = nl.open("p").ledger
+    for table in [*re.findall(r"CREATE TABLE (\w+)", " ".join(schema.FORMAT_2)), "guidelines"]:
+        assert ledger.query(f"SELECT * FROM {table}"), table
 
 
 def test_a_migration_is_all_or_nothing(project, monkeypatch):

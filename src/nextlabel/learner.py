@@ -18,7 +18,6 @@ from nextlabel.ledger.answers import Told, record_answers, retract
 from nextlabel.ledger.records import Answer
 from nextlabel.ledger.status import Status, status
 from nextlabel.loop import asking
-from nextlabel.loop.comparing import PairFitter
 from nextlabel.loop.fitters import checked_model, fitter_for
 from nextlabel.loop.oracle import Machine, consult
 from nextlabel.loop.predicting import Predicting
@@ -28,9 +27,9 @@ from nextlabel.notes import counted
 from nextlabel.pools.containers import Rows, take
 from nextlabel.pools.ids import as_list, in_order
 from nextlabel.report.project import write_report
-from nextlabel.store.groups import grouping, record_groups
+from nextlabel.store.groups import grouping
 from nextlabel.store.pairs import item_positions
-from nextlabel.store.pools import create_or_resume
+from nextlabel.store.pools import store_of_pool
 from nextlabel.store.store import Store
 from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.tasks.classes import SKIP
@@ -99,16 +98,8 @@ class Learner(Predicting, Reviewing):
             corpus.choose_columns(as_list(use), as_list(ignore))
             groups = grouping(corpus, group)
             pairs = None if pairs is None else item_positions(corpus.ids, pairs)
-            if path is None:
-                self.store = Store.in_memory(corpus, names, audit or 0.0, seed or 0, **settings)
-                if groups is not None:
-                    record_groups(self.store.ledger, groups)
-                if pairs is not None:
-                    self.store.give_pairs(pairs)
-            else:
-                self.store = create_or_resume(
-                    Path(path), corpus, names, audit, seed, groups, pairs, settings
-                )
+            folder = None if path is None else Path(path)
+            self.store = store_of_pool(folder, corpus, names, audit, seed, groups, pairs, settings)
         self.ledger, self.fitter = self.store.ledger, fitter_for(self.store, model)
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
@@ -174,12 +165,10 @@ class Learner(Predicting, Reviewing):
                 f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}."
             )
         like = Answer(0, "label", None, who=who, note=note, key=key)
-        rows = self._positions(ids).tolist()
+        rows = self._positions(ids)
         if isinstance(outcomes := self.ledger.state.task, Outcomes):
             turns = zip(labels, self.store.pairs.are_swapped(ids), strict=True)
-            labels = [
-                outcomes.swapped(label) if is_swapped else label for label, is_swapped in turns
-            ]
+            labels = [outcomes.swapped(label) if turned else label for label, turned in turns]
         return record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
@@ -189,11 +178,11 @@ class Learner(Predicting, Reviewing):
 
     def retract(self, ids: Any) -> None:
         """Withdraw every answer on these rows, which return to the pool."""
-        retract(self.ledger, self._positions(ids).tolist())
+        retract(self.ledger, self._positions(ids))
 
     def give_back(self, ids: Any) -> None:
         """Return pending rows to the pool unanswered."""
-        self.ledger.give_back(self._positions(ids).tolist())
+        self.ledger.give_back(self._positions(ids))
 
     def run(
         self,
@@ -212,9 +201,12 @@ class Learner(Predicting, Reviewing):
         budget, batch, spent = whole_number("budget", budget), whole_number("batch", batch, 1), 0
         if isinstance(oracle, Machine):
             return oracle.work_through(self.fitter, self.strategy, budget, batch, who)
-        while spent < budget and len(ids := self.ask(min(batch, budget - spent), who=who)):
-            spent += len(ids)
-            consult(self.store, ids, oracle, Answer(0, "label", None, who=who))
+        while spent < budget:
+            k = min(batch, budget - spent)
+            if not (rows := asking.ask(self.fitter, self.strategy, k, who, LEASE_SECONDS)):
+                break
+            spent += len(rows)
+            consult(self.store, rows, oracle, who)
         return spent
 
     def report(self, path: str | PathLike[str], *, systems: Any = None) -> Figures:
@@ -299,10 +291,10 @@ class Learner(Predicting, Reviewing):
 
     @property
     def _compares(self) -> bool:
-        return isinstance(self.fitter, PairFitter)
+        return self.fitter.kind == PREFERENCE
 
-    def _positions(self, ids: Any) -> np.ndarray:
-        return self.store.questions.positions(ids)
+    def _positions(self, ids: Any) -> list[int]:
+        return self.store.questions.positions(ids).tolist()
 
 
 def _each(names: Sequence[Any]) -> list[Any]:

@@ -1,25 +1,20 @@
 """Choose a batch, mix the audit into it, and lease it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 import numpy as np
 
 from nextlabel.audit.reserve import audits_due, closed_rows, next_audits, still_open
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
-from nextlabel.loop.comparing import PairFitter
+from nextlabel.loop.fitters import picker_for
 from nextlabel.loop.fitting import Fitter
-from nextlabel.loop.knowledge import identity_of
-from nextlabel.loop.picking import picks
+from nextlabel.loop.picking import Picker
 from nextlabel.loop.release import release_if_done
 from nextlabel.loop.waiting import only_waiting, waiting_asks
 from nextlabel.notes import counted, note
-from nextlabel.pools.fingerprints import fingerprints
 from nextlabel.statistics.keys import uniform_keys
 from nextlabel.strategies.strategy import Strategy
-
-Identify = Callable[[list[Ask]], list[Hashable]]
-"""Values that are equal for asks about identical rows."""
 
 
 def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: float) -> list[int]:
@@ -56,49 +51,35 @@ def propose(
     fitter: Fitter, strategy: Strategy, k: int, *, with_audits: bool = True
 ) -> tuple[list[Ask], list[Ask]]:
     """Asks for open rows, and for answered reserve rows whose turn has come."""
+    picker = picker_for(fitter, strategy)
     with fitter.store.ledger.reading() as state:
         closed = closed_rows(state)
-        left = _left(fitter, state, closed, k)
+        left = picker.left(closed, k)
         audits = next_audits(state, with_audits * max(audits_due(state, k), k - left))
         answered = {entry.row for entry in audits if not state.awaits_answer(entry)}
         seed, number = state.settings["seed"], state.rounds
     if not audits and not left:
         return [], []
-    identify = _identifier(fitter, strategy)
-    audits, seen = _until_a_copy(audits, answered, identify, left >= k)
+    audits, seen = _until_a_copy(audits, answered, picker, left >= k)
     asks = [entry for entry in audits if entry.row not in answered]
     volunteered = [entry for entry in audits if entry.row in answered]
-    chosen = picks(fitter, strategy, closed, k - len(asks)) if left else []
+    chosen = picker.picks(closed, k - len(asks)) if left else []
     if not asks or not chosen:
         return asks or chosen, volunteered
-    if any(repeats := [value in seen for value in identify(chosen)]):
-        chosen = picks(fitter, strategy, closed, k)  # enough to do without copies of audit rows
-        repeats = [value in seen for value in identify(chosen)]
+    if any(repeats := [value in seen for value in picker.identify(chosen)]):
+        chosen = picker.picks(closed, k)  # enough to do without copies of audit rows
+        repeats = [value in seen for value in picker.identify(chosen)]
     asks += [chosen[at] for at in np.argsort(repeats, kind="stable")[: k - len(asks)]]
     order = uniform_keys(np.array([entry.row for entry in asks]), seed, number, "mix").argsort()
     return [asks[at] for at in order], volunteered
 
 
-def _left(fitter: Fitter, state: State, closed: np.ndarray, k: int) -> int:
-    """How many a strategy can still pick, as far as `k`."""
-    if isinstance(fitter, PairFitter):
-        return len(fitter.pick("random", closed, closed[:0], k, 0))
-    return min(state.rows - len(closed), k)
-
-
-def _identifier(fitter: Fitter, strategy: Strategy) -> Identify:
-    if isinstance(fitter, PairFitter):
-        return lambda asks: [entry.row for entry in asks]
-    identity = identity_of(fitter.store.corpus, strategy, fitter)
-    return lambda asks: fingerprints(identity.take(np.array([one.row for one in asks], np.int64)))
-
-
 def _until_a_copy(
-    audits: list[Ask], answered: set[int], identify: Identify, can_wait: bool
+    audits: list[Ask], answered: set[int], picker: Picker, can_wait: bool
 ) -> tuple[list[Ask], set[Hashable]]:
     """The audit may not pass over a copy, but it can leave it for the next batch."""
     seen: set[Hashable] = set()
-    for at, value in enumerate(identify(audits) if audits else ()):
+    for at, value in enumerate(picker.identify(audits) if audits else ()):
         if audits[at].row not in answered:
             if value in seen and can_wait:
                 return audits[:at], seen

@@ -17,60 +17,27 @@ from nextlabel.strategies.pairs import choose_pairs
 from nextlabel.tasks.preferences import FIRST, FIRST_WINS, SECOND
 
 MOST_AUDIT_PAIRS = 3000
+NONE = np.arange(0)
 
 
-def draw_audit(store: Store) -> None:
-    """Record random pairs of reserved items, so that the ledger alone can hand them out."""
-    with store.ledger.writing() as state:
-        if AUDIT_PAIRS not in state.settings:
-            reserved = np.flatnonzero(store.pairs.reserved(state))
-            drawn = _chosen(
-                store,
-                _blank(store),
-                "random",
-                MOST_AUDIT_PAIRS,
-                reserved,
-                reserved[:0],
-                reserved[:0],
-                -1,
-            )
-            store.ledger.set(**{AUDIT_PAIRS: drawn})
-
-
-def _blank(store: Store) -> Preferences:
-    return Preferences(Items.of(len(store.corpus)))
-
-
-def _chosen(
-    store: Store,
-    model: Preferences,
-    strategy: str,
-    k: int,
-    among: np.ndarray,
-    closed: np.ndarray,
-    pending: np.ndarray,
-    number: int,
-) -> list[int]:
-    pairs = store.pairs
-    found = choose_pairs(
-        model,
-        k,
-        given=pairs.given,
-        groups=pairs.groups,
-        among=among,
-        asked=items_of(closed),
-        pending=items_of(pending),
-        strategy=strategy,
-        seed=pairs.seed,
-        number=number,
-    )
-    return questions_of(found, pairs.seed).tolist()
+def winners(chances: np.ndarray) -> np.ndarray:
+    """Each pair's likelier side, from the chance that its first item wins."""
+    return np.where(chances > 0.5, FIRST, SECOND)
 
 
 class PairFitter(Fitter):
     """The scored model sees no answer about a reserved item."""
 
     no_model = "There is no model yet: no pair has an answer."
+
+    def __init__(self, store: Store, estimator: None) -> None:
+        super().__init__(store, estimator)
+        # The audit's pairs are recorded, so that the ledger alone can hand them out.
+        with store.ledger.writing() as state:
+            if AUDIT_PAIRS not in state.settings:
+                reserved = np.flatnonzero(store.pairs.reserved(state))
+                drawn = self._choose(None, "random", MOST_AUDIT_PAIRS, reserved, NONE, NONE, -1)
+                store.ledger.set(**{AUDIT_PAIRS: drawn})
 
     def _labelled(self, state: State) -> tuple[np.ndarray, np.ndarray]:
         questions = np.sort(np.fromiter(state.labels, np.int64))
@@ -89,32 +56,54 @@ class PairFitter(Fitter):
     ) -> tuple[dict[int, Any], dict[int, int]]:
         if not len(rows) or not len(snapshot.rows):
             return {}, {}
-        keys = np.where(snapshot.preferences.probability(items_of(rows)) > 0.5, FIRST, SECOND)
+        keys = winners(snapshot.preferences.probability(items_of(rows)))
         return dict(zip(rows.tolist(), keys.tolist(), strict=True)), {}
 
     def has_only_reserve(self, state: State) -> bool:
-        return not self.pick(
-            "random", np.array([*state.standing, *reserve(state)], np.int64), np.arange(0), 1, 0
-        )
+        return not self.left(np.array([*state.standing, *reserve(state)], np.int64), 1)
+
+    def left(self, closed: np.ndarray, k: int) -> int:
+        """How many pairs are open, as far as `k`."""
+        return len(self.pick("random", closed, NONE, k, 0))
 
     def pick(
         self, strategy: str, closed: np.ndarray, pending: np.ndarray, k: int, number: int
     ) -> list[Ask]:
         snapshot = None if strategy == "random" or not k else self.current()
-        model = snapshot.preferences if snapshot else _blank(self.store)
         fit = snapshot.record.id if snapshot and snapshot.record else None
-        among = np.flatnonzero(~self.store.pairs.reserved(self.store.ledger.state))
-        found = _chosen(self.store, model, strategy, k, among, closed, pending, number)
-        if len(found) < k and len(among) < len(self.store.corpus):
+        is_reserved = self.store.pairs.reserved(self.store.ledger.state)
+        among = np.flatnonzero(~is_reserved)
+        found = self._choose(snapshot, strategy, k, among, closed, pending, number)
+        if len(found) < k and is_reserved.any():
             # The scored model will not see these answers, but the ranking and the export will.
-            everyone, closed = (
-                np.arange(len(self.store.corpus)),
-                np.append(closed, found).astype(np.int64),
-            )
-            found += _chosen(
-                self.store, model, strategy, k - len(found), everyone, closed, pending, number
-            )
+            closed = np.append(closed, found).astype(np.int64)
+            found += self._choose(snapshot, strategy, k - len(found), None, closed, pending, number)
         return [Ask(question, "train", strategy, fit) for question in found]
+
+    def _choose(
+        self,
+        snapshot: Snapshot | None,
+        strategy: str,
+        k: int,
+        among: np.ndarray | None,
+        closed: np.ndarray,
+        pending: np.ndarray,
+        number: int,
+    ) -> list[int]:
+        pairs = self.store.pairs
+        found = choose_pairs(
+            snapshot.preferences if snapshot else Preferences(Items.of(len(self.store.corpus))),
+            k,
+            given=pairs.given,
+            groups=pairs.groups,
+            among=among,
+            asked=items_of(closed),
+            pending=items_of(pending),
+            strategy=strategy,
+            seed=pairs.seed,
+            number=number,
+        )
+        return questions_of(found, pairs.seed).tolist()
 
     def on_every_answer(self) -> Preferences:
         """The model that ranks and predicts. It is not the scored one, as it has the audit's too."""

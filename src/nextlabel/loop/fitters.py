@@ -1,14 +1,26 @@
-"""Each kind of answer has its own fitter."""
+"""Each kind of answer has its own way to fit, to pick and to predict."""
 
+from collections.abc import Callable
 from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.loop.comparing import PairFitter, draw_audit
+from nextlabel.loop.comparing import PairFitter
 from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.measuring import NumberFitter
+from nextlabel.loop.picking import PairPicker, Picker
+from nextlabel.loop.predictors import ClassPredictor, NumberPredictor, PairPredictor, Predictor
 from nextlabel.models.accept import as_estimator
 from nextlabel.store.store import Store
-from nextlabel.tasks.kinds import NUMBER, PREFERENCE
+from nextlabel.strategies.strategy import Strategy
+from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE
+
+FITTERS = {CLASSES: Fitter, NUMBER: NumberFitter, PREFERENCE: PairFitter}
+PICKERS = {CLASSES: Picker, NUMBER: Picker, PREFERENCE: PairPicker}
+PREDICTORS: dict[str, Callable[[Fitter], Predictor]] = {
+    CLASSES: ClassPredictor,
+    NUMBER: NumberPredictor,
+    PREFERENCE: PairPredictor,
+}
 
 
 def checked_model(model: Any, kind: str) -> Any:
@@ -19,7 +31,12 @@ def checked_model(model: Any, kind: str) -> Any:
 
 def fitter_for(store: Store, model: Any = None) -> Fitter:
     kind = store.ledger.state.kind
-    if kind == PREFERENCE:
-        draw_audit(store)
-    fitter = {NUMBER: NumberFitter, PREFERENCE: PairFitter}.get(kind, Fitter)
-    return fitter(store, checked_model(model, kind))
+    return FITTERS[kind](store, checked_model(model, kind))
+
+
+def picker_for(fitter: Fitter, strategy: Strategy) -> Picker:
+    return PICKERS[fitter.kind](fitter, strategy)
+
+
+def predictor_for(fitter: Fitter) -> Predictor:
+    return PREDICTORS[fitter.kind](fitter)

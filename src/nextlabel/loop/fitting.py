@@ -49,6 +49,7 @@ class Fitter:
 
     def __init__(self, store: Store, estimator: Any) -> None:
         self.store, self.estimator = store, estimator
+        self.kind = store.ledger.state.kind
         self.latest: Snapshot | None = None
 
     def current(self, *, fit: bool = True) -> Snapshot:

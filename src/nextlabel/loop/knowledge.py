@@ -43,16 +43,15 @@ def knowledge_of(
         classes=len(snapshot.names),
         unseen=tuple(np.setdiff1d(np.arange(len(snapshot.names)), snapshot.y).tolist()),
         guide=guide if fitter.estimator is None else None,
-        task=fitter.store.ledger.state.kind,
+        task=fitter.kind,
     )
     if trained is None:
         return known
     inputs = trained.view.of(corpus)
 
     def labelled() -> tuple[Any, np.ndarray]:
-        return inputs.take(snapshot.rows), trained.names[
-            snapshot.y
-        ] if snapshot.names else snapshot.y
+        targets = trained.names[snapshot.y] if snapshot.names else snapshot.y
+        return inputs.take(snapshot.rows), targets
 
     return replace(known, model=trained.model, inputs=inputs, labelled=labelled)
 
@@ -61,7 +60,7 @@ def workable(strategy: Strategy, snapshot: Snapshot, fitter: Fitter) -> Strategy
     """The strategy, or its stand-in while there is no model for it to read."""
     if snapshot.trained is not None or not strategy.needs_model:
         return strategy
-    strategy.check_task(fitter.store.ledger.state.kind)
+    strategy.check_task(fitter.kind)
     seen = {loose(snapshot.names[at]) for at in np.unique(snapshot.y) if snapshot.names}
     if (strategy.score, strategy.batch) == ("relevance", "top") and seen == {loose(strategy.find)}:
         return strategy  # it can go by likeness to the examples

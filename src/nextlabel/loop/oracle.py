@@ -27,10 +27,9 @@ class Machine(Protocol):
         """Answer at most `budget` rows, and return how many it saw."""
 
 
-def consult(store: Store, ids: np.ndarray, oracle: Callable[[Any], Any], like: Answer) -> None:
+def consult(store: Store, rows: list[int], oracle: Callable[[Any], Any], who: str | None) -> None:
     """Record the oracle's answers for some rows. A generator's are recorded as they come."""
-    ledger, positions = store.ledger, store.questions.positions(ids)
-    rows: list[int] = positions.tolist()
+    ledger, like = store.ledger, Answer(0, "label", None, who=who)
     labels: list[Any] = []
     refusals: list[str] = []
     kept = 0
@@ -44,13 +43,14 @@ def consult(store: Store, ids: np.ndarray, oracle: Callable[[Any], Any], like: A
         kept = len(labels)
 
     try:
-        given = oracle(store.shown(positions))
+        given = oracle(store.shown(np.array(rows, np.int64)))
         if isinstance(given, Iterator):
             for label in given:
                 labels += as_list([label])
                 keep()
             given = labels
-        given = in_order(given, as_list(ids), pool_has_index=store.questions.are_given)
+        ids = as_list(store.questions.at(rows))
+        given = in_order(given, ids, pool_has_index=store.questions.are_given)
         if len(given) != len(rows):
             raise NextlabelError(
                 f"The oracle must give a label for each of {counted(len(rows), 'row')}, in order, "

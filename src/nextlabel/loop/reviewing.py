@@ -10,7 +10,6 @@ from nextlabel.audit.doubts import doubted
 from nextlabel.audit.figures import Figures, figures
 from nextlabel.errors import whole_number
 from nextlabel.ledger.ledger import Ledger
-from nextlabel.ledger.records import Answer
 from nextlabel.loop import certifying
 from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.oracle import consult
@@ -95,7 +94,7 @@ class Reviewing:
         for _ in range(found.rows if budget is None else budget):
             if oracle is None or (row := self._lease_next()) is None:
                 break
-            consult(self.store, self.store.corpus.ids.at([row]), oracle, Answer(0, "label", None))
+            consult(self.store, [row], oracle, None)
         with self.ledger.reading() as state:
             return certificate_of(state, state.attempts[found.attempt - 1])
 

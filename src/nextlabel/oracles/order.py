@@ -8,8 +8,8 @@ import numpy as np
 from nextlabel.audit.reserve import closed_rows, reserve
 from nextlabel.ledger.records import JUDGES_LEASE, Ask
 from nextlabel.ledger.state import State
+from nextlabel.loop.fitters import picker_for
 from nextlabel.loop.fitting import Fitter
-from nextlabel.loop.picking import picks
 from nextlabel.statistics.keys import uniform_keys
 from nextlabel.strategies.strategy import Strategy
 from nextlabel.tasks.kinds import PREFERENCE
@@ -95,7 +95,7 @@ class Order:
         if state.kind != PREFERENCE:
             return shuffled(np.delete(np.arange(state.rows), self._closed()), state)
         most = min(state.questions, MOST_PAIRS if most is None else most)
-        asks = picks(self._fitter, Strategy("random"), self._closed(), most)
+        asks = picker_for(self._fitter, Strategy("random")).picks(self._closed(), most)
         return np.array([ask.row for ask in asks], np.int64)
 
     def _lease(self, k: int) -> list[int]:
@@ -113,7 +113,7 @@ class Order:
         closed = self._closed()
         if self._strategy is None or k >= self._ledger.state.questions - len(closed):
             return [Ask(row, "train", "random") for row in self._open(k)[:k].tolist()]
-        return picks(self._fitter, self._strategy, closed, k)
+        return picker_for(self._fitter, self._strategy).picks(closed, k)
 
     def close(self) -> None:
         """Return the rows that got no answer to the pool."""

@@ -79,18 +79,15 @@ class Verdicts:
         """`cells(span)` gives the columns that come before the verdicts."""
 
         def frames() -> Iterator[pl.DataFrame]:
-            spans = (
-                Pool(rows).spans() if isinstance(rows, LazyRows) else [slice(0, len(self.values))]
-            )
-            with progress(
-                "Writing", len(spans), shown=len(self.values) > SHOWN_FROM_ROWS
-            ) as advance:
+            size = len(self.values)
+            spans = Pool(rows).spans() if isinstance(rows, LazyRows) else [slice(0, size)]
+            with progress("Writing", len(spans), shown=size > SHOWN_FROM_ROWS) as advance:
                 for span in spans:
                     yield pl.DataFrame([*cells(span), *self.columns(span)])
                     advance(1)
 
         counts = zip(SOURCES, np.bincount(self.sources).tolist(), strict=False)
-        return Output(frames(), +Counter(dict(counts)))
+        return Output(frames(), Counter({source: count for source, count in counts if count}))
 
 
 def _short(numbers: np.ndarray, deviations: np.ndarray) -> np.ndarray:
@@ -107,13 +104,12 @@ def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Ou
     if guesses:
         release_if_done(fitter)
         fitter.current(fit=bool(fitter.store.ledger.state.settings["audit"]))  # for `status`
-    if ranking:
-        if not isinstance(fitter, PairFitter):
-            raise NextlabelError("A ranking goes with the task preference.")
-        return Output([frame := ranking_frame(fitter)], Counter({"model": len(frame)}))
     if isinstance(fitter, PairFitter):
-        frame = pairs_frame(fitter, guesses=guesses)
-        return Output([frame], Counter(frame[SOURCE].to_list()))
+        frame = ranking_frame(fitter) if ranking else pairs_frame(fitter, guesses=guesses)
+        sources = ["model"] * len(frame) if ranking else frame[SOURCE].to_list()
+        return Output([frame], Counter(sources))
+    if ranking:
+        raise NextlabelError("A ranking goes with the task preference.")
     store = fitter.store
     with store.ledger.reading() as state:
         corpus, attempt, rows = store.corpus, exported_attempt(state), list(state.labels)
@@ -143,11 +139,8 @@ def _add_guesses(found: Verdicts, fitter: Fitter) -> None:
         note(f"{fitter.no_model} Rows without a label are left blank.")
         return
     values, certainty = predictions(fitter, snapshot, snapshot.corpus, "the project")
-    found.values[rest], found.certainty[rest], found.sources[rest] = (
-        values[rest],
-        certainty[rest],
-        MODEL,
-    )
+    found.values[rest], found.certainty[rest] = values[rest], certainty[rest]
+    found.sources[rest] = MODEL
     if found.names is not None:
         found.names = dict(zip(snapshot.keys, snapshot.names, strict=True)) | found.names
 

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from nextlabel.files.cells import as_text, column_of
-from nextlabel.loop.comparing import PairFitter
+from nextlabel.loop.comparing import PairFitter, winners
 from nextlabel.notes import counted, detail
 from nextlabel.project.frames import item_columns, project_frame
 from nextlabel.project.importing import CONFIDENCE, ID, PAIR_COLUMNS, SOURCE
 from nextlabel.statistics.pairs import items_of, questions_of
-from nextlabel.tasks.preferences import FIRST, SECOND, TIE
+from nextlabel.tasks.preferences import FIRST, TIE
 
 PROMPT, CHOSEN, REJECTED = PAIR_COLUMNS[:3]
 
@@ -24,20 +24,18 @@ def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
     confidence: dict[int, float] = {}
     if rest:
         chances = fitter.on_every_answer().probability(items_of(rest))
-        labels |= dict(zip(rest, np.where(chances > 0.5, FIRST, SECOND).tolist(), strict=True))
-        confidence = dict(
-            zip(rest, np.maximum(chances, 1 - chances).round(4).tolist(), strict=True)
-        )
+        labels |= dict(zip(rest, winners(chances).tolist(), strict=True))
+        of_winners = np.maximum(chances, 1 - chances).round(4).tolist()
+        confidence = dict(zip(rest, of_winners, strict=True))
     decided = [q for q in dict.fromkeys([*given, *labels]) if labels.get(q, TIE) != TIE]
     if ties := len(labels) - len(decided):
         detail(f"Leaving out {counted(ties, 'tie')}.")
     items = items_of(decided)
-    items = np.where(
-        np.array([labels[q] == FIRST for q in decided], bool)[:, None], items, items[:, ::-1]
-    )
-    winners, losers = (project_frame(store.corpus, side) for side in items.T)
-    context, shown = item_columns(winners, settings)
-    shown = shown or [column.name for column in winners if column.dtype == pl.Binary][:1]
+    first_won = np.array([labels[q] == FIRST for q in decided], bool)
+    items = np.where(first_won[:, None], items, items[:, ::-1])
+    chosen, rejected = (project_frame(store.corpus, side) for side in items.T)
+    context, shown = item_columns(chosen, settings)
+    shown = shown or [column.name for column in chosen if column.dtype == pl.Binary][:1]
 
     def text(frame: pl.DataFrame, side: np.ndarray, name: str) -> pl.Series:
         if not shown:
@@ -45,19 +43,15 @@ def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
         if len(shown) == 1:
             return frame[shown[0]].alias(name)
         lines = pl.DataFrame([(f"{one}: " + as_text(frame[one])).alias(one) for one in shown])
-        return lines.select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True).alias(name))[
-            name
-        ]
+        joined = pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)
+        return lines.select(joined.alias(name)).to_series()
 
+    prompts = as_text(chosen[context]) if context else pl.repeat("", len(items), eager=True)
     return pl.DataFrame(
         [
-            (
-                as_text(winners[context]).fill_null("")
-                if context
-                else pl.repeat("", len(items), eager=True)
-            ).alias(PROMPT),
-            text(winners, items[:, 0], CHOSEN),
-            text(losers, items[:, 1], REJECTED),
+            prompts.fill_null("").alias(PROMPT),
+            text(chosen, items[:, 0], CHOSEN),
+            text(rejected, items[:, 1], REJECTED),
             pl.Series(ID, pairs.texts(items), pl.String),
             pl.Series(SOURCE, [sources.get(q, "model") for q in decided], pl.String),
             pl.Series(CONFIDENCE, [confidence.get(q) for q in decided], pl.Float64),

@@ -65,13 +65,15 @@ class Pairs:
 
     def _questions(self, pairs: np.ndarray) -> np.ndarray:
         if self.given is None and self.groups is not None:
-            for pair in pairs[np.not_equal(*self.groups[pairs].T)][:1]:
-                raise NextlabelError(f"{self.texts(pair[None])[0]} are items of different groups.")
+            mixed = pairs[np.not_equal(*self.groups[pairs].T)]
+            if len(mixed):
+                raise NextlabelError(f"{self.texts(mixed[:1])[0]} are items of different groups.")
         return questions_of(pairs, self.seed)
 
     def are_swapped(self, pairs: Any) -> np.ndarray:
         """Whether each pair is the other way round from how it is shown."""
-        return item_positions(self.items, pairs)[:, 0] != items_of(self.positions(pairs))[:, 0]
+        items = item_positions(self.items, pairs)
+        return items[:, 0] != items_of(self._questions(items))[:, 0]
 
     def find(self, text: Any) -> int | None:
         """The question that a text names, either way round."""

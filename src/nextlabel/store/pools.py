@@ -17,8 +17,8 @@ from nextlabel.store.parts import as_stored, container_of, same_rows
 from nextlabel.store.store import Store
 
 
-def create_or_resume(
-    folder: Path,
+def store_of_pool(
+    folder: Path | None,
     corpus: Corpus,
     classes: Sequence[Any] | None,
     audit: float | None,
@@ -27,7 +27,11 @@ def create_or_resume(
     pairs: np.ndarray | None,
     task: dict[str, Any],
 ) -> Store:
-    """Running the same program again goes on where it stopped."""
+    """With a folder, running the same program again goes on where it stopped."""
+    if folder is None:
+        store = Store.in_memory(corpus, classes, audit or 0.0, seed or 0, **task)
+        _relate_rows(store, groups, pairs)
+        return store
     if (folder / FILE_NAME).exists():
         store = Store.open(folder)
         _check_same(store, corpus, classes, groups, audit=audit, seed=seed, **task)
@@ -45,13 +49,17 @@ def create_or_resume(
         ) as draft:
             ids = None if corpus.ids.values is None else as_list(corpus.ids.values)
             draft.add_rows(corpus.rows, np.arange(len(corpus)), ids, corpus.given, None)
-            if groups is not None and not len(draft.ledger.state.groups):
-                record_groups(draft.ledger, groups)
-            if pairs is not None:
-                draft.give_pairs(pairs)
+            _relate_rows(draft, groups, pairs)
         store = Store.open(folder)
     store.adopt(corpus.rows, corpus.ids, corpus.given)
     return store
+
+
+def _relate_rows(store: Store, groups: pl.Series | None, pairs: np.ndarray | None) -> None:
+    if groups is not None and not len(store.ledger.state.groups):  # a column's come with the rows
+        record_groups(store.ledger, groups)
+    if pairs is not None:
+        store.give_pairs(pairs)
 
 
 def _check_same(

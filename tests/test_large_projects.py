@@ -20,7 +20,7 @@ from nextlabel.models import training
 from nextlabel.pools import pool as pools
 from nextlabel.pools import spreading
 from nextlabel.project import large, predictions
-from nextlabel.store import store
+from nextlabel.store import arrivals
 from nextlabel.strategies import round as rounds
 
 ENDS = (7, 900, 900, 2100)
@@ -31,7 +31,7 @@ def _small_spans(monkeypatch):
     monkeypatch.setattr(pools, "MOST_SPAN_ROWS", 500)
     monkeypatch.setattr(training, "MOST_KEPT_ROWS", 10)
     monkeypatch.setattr(rounds, "MOST_CANDIDATES", 1000)
-    monkeypatch.setattr(store, "MOST_LISTED_IDS", 10)
+    monkeypatch.setattr(arrivals, "MOST_LISTED_IDS", 10)
 
 
 @pytest.fixture

@@ -1,10 +1,9 @@
 """Feed a project with the rows that a stream's sampler chooses."""
 
-import re
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
-from nextlabel.features.leaks import GENERIC_CLASS
 from nextlabel.features.plan import Wishes
 from nextlabel.files.cells import column_of
 from nextlabel.ledger.classes import add_classes
 from nextlabel.ledger.ledger import FILE_NAME
 from nextlabel.ledger.records import Ask
-from nextlabel.notes import detail, note
+from nextlabel.notes import note
 from nextlabel.pools.ids import id_text
+from nextlabel.project.stream_columns import with_new_columns
 from nextlabel.store.parts import FILE
 from nextlabel.store.store import Store, check_free
 from nextlabel.stream.pace import Mark
@@ -30,9 +29,6 @@ from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_
 from nextlabel.stream.tally import Tally
 
 STATE_FILE = "stream.json"
-MODEL_OUTPUT = re.compile(
-    r"(?i)predict|guess|confidence|probabilit|logit|^nl_|(^|_)(pred|proba|probs?)(_|$)"
-)
 PARTS_A_SECOND, LONGEST_GATHER = 10, 300
 ENOUGH_WAITING, UNHURRIED = 20, 30
 MOST_GATHERED, MOST_GATHERED_BYTES = 5000, 2**22
@@ -204,43 +200,16 @@ class Feed:
         frame = pl.DataFrame(
             {name: column_of(name, [one.record.get(name) for one in new]) for name in names}
         )
-        before, ids = state.rows, (self._fields.id and [one.id for one in new]) or None
+        before, ids = state.rows, [one.id for one in new] if self._fields.id else None
         store.add_rows(frame, np.arange(before, before + len(new)), ids, None, SETTING)
         known = state.settings.get("stream_columns", [])
         if fresh := [name for name in names if name not in known]:
-            wishes = self._sorted(Wishes(**state.settings["wishes"]), fresh, new)
-            store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
-        if fresh or before.bit_length() < state.rows.bit_length():
-            store.ledger.set(recipe=None)  # whoever next needs features plans the columns afresh
-
-    def _sorted(self, wishes: Wishes, columns: list[str], rows: list[Chosen]) -> Wishes:
-        """With some new columns. The model's own output would sway the labeller, and our model."""
-        fields, asked = self._fields, self._wishes
-        given = {fields.score, fields.guess, *(fields.proba_in(one.record) for one in rows)} - {
-            None
-        }
-        given |= {str(name).partition(".")[0] for name in given}
-        hidden = [
-            name
-            for name in columns
-            if name in given or MODEL_OUTPUT.search(name) or _spells_the_guess(name, rows)
-        ]
-        if unshown := [name for name in hidden if name not in asked.show]:
-            detail(f"Keeping the model's output from labellers: {listed(unshown)}.")
-        shown = [name for name in columns if name not in hidden and name not in asked.ignore]
-        ignored = [name for name in columns if name not in shown or name == fields.time]
-        if asked.show:
-            shown = [name for name in asked.show if name in columns]
-        if not wishes.show + shown:
-            raise NextlabelError(
-                f"The rows have nothing to show a labeller. Name some of {listed(columns)} with --show."
+            so_far, seen = (
+                Wishes(**state.settings["wishes"]),
+                [(one.record, one.guess) for one in new],
             )
-        return replace(wishes, show=wishes.show + shown, ignore=wishes.ignore + ignored)
-
-
-def _spells_the_guess(name: str, rows: list[Chosen]) -> bool:
-    """Of classes such as 0 and 1, a few rows could match any column by chance."""
-    can_tell = len(rows) >= 20 or not any(GENERIC_CLASS.fullmatch(str(one.guess)) for one in rows)
-    return can_tell and all(
-        one.guess is not None and one.record.get(name) == one.guess for one in rows
-    )
+            wishes = with_new_columns(so_far, self._wishes, self._fields, fresh, seen)
+            store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
+        has_doubled = before.bit_length() < state.rows.bit_length()
+        if fresh or has_doubled:
+            store.ledger.set(recipe=None)  # whoever next needs features plans the columns afresh

@@ -1,7 +1,6 @@
 """A ledger and the rows that it speaks of.
 
-A project folder holds `ledger.sqlite`, `rows/` and a disposable `cache/`. Each arrival of rows is
-a part of `rows/`, and counts only once the ledger names it.
+A project folder holds `ledger.sqlite`, `rows/` and a disposable `cache/`.
 """
 
 import os
@@ -21,31 +20,24 @@ from nextlabel.features.frames import whole_column
 from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.atomic import atomically
-from nextlabel.files.cells import cells_of, column_of
 from nextlabel.ledger.classes import add_classes
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Arrival
-from nextlabel.ledger.schema import damaged
-from nextlabel.pools.column_ids import ColumnIds
-from nextlabel.pools.containers import Rows, count, is_frame, take
-from nextlabel.pools.ids import Ids, id_text
+from nextlabel.pools.containers import Rows, is_frame, take
+from nextlabel.pools.ids import Ids
 from nextlabel.statistics.pairs import MOST_ITEMS, items_of, questions_of
+from nextlabel.store.arrivals import load_arrivals, positions_of, save_arrival
 from nextlabel.store.groups import record_groups
 from nextlabel.store.pairs import Pairs
 from nextlabel.store.parts import (
     FILE,
-    as_stored,
-    join_parts,
-    latest_rows,
     load_part,
-    restore,
     save_part,
 )
 from nextlabel.tasks.kinds import CLASSES, PREFERENCE
 from nextlabel.tasks.preferences import OUTCOMES
 
 MOST_AUDIT = 0.9
-MOST_LISTED_IDS = 200_000
 
 
 class Store:
@@ -108,16 +100,7 @@ class Store:
         assert self.folder is not None
         with self.ledger.writing() as state:
             part = f"{len(state.arrivals) + 1:04}-{secrets.token_hex(4)}"
-            places = {"position": pl.Series(positions)}
-            if isinstance(ids, pl.Series):
-                places["id"] = ids
-            elif ids is not None:
-                plain = [value if type(value) in (int, str) else id_text(value) for value in ids]
-                places["id"] = column_of("id", plain)
-            save_part(self.folder / "rows" / f"{part}-rows", rows)
-            save_part(self.folder / "rows" / f"{part}-places", pl.DataFrame(places))
-            if given is not None:
-                save_part(self.folder / "rows" / f"{part}-features", as_stored(given))
+            save_arrival(self.folder, part, rows, positions, ids, given)
             total = max(state.rows, int(positions.max(initial=-1)) + 1)
             self.ledger.add_arrival(Arrival(total, part, origin))
             if (column := state.settings["wishes"].get("group")) and len(state.groups) < total:
@@ -125,12 +108,10 @@ class Store:
 
     def rows_stored_since(self, arrivals: int) -> np.ndarray:
         """The rows that were added or changed after the first `arrivals`."""
-        parts = [
-            load_part(self.folder / "rows" / f"{arrival.part}-places")["position"].to_numpy()
-            for arrival in self.ledger.state.arrivals[arrivals:]
-            if self.folder
-        ]
-        return np.concatenate([np.arange(0), *parts])
+        folder, later = self.folder, self.ledger.state.arrivals[arrivals:]
+        return np.concatenate(
+            [np.arange(0), *(positions_of(folder, one) for one in later if folder)]
+        )
 
     def _class_names(self) -> list[Any]:
         state = self.ledger.state
@@ -143,10 +124,12 @@ class Store:
     @property
     def corpus(self) -> Corpus:
         """The rows, with any that another process has added."""
-        with self.ledger.reading():
+        with self.ledger.reading() as state:
             version = self._rows_version()
             if self._corpus is None or self._loaded != version:
-                self._corpus, self._loaded = self._load(), version
+                assert self.folder is not None
+                self._corpus = self._as_corpus(*load_arrivals(self.folder, state))
+                self._loaded = version
             return self._corpus
 
     @property
@@ -162,11 +145,9 @@ class Store:
                     raise NextlabelError(f"At most {MOST_ITEMS:,} items can be compared.")
                 if self.folder and state.settings.get("given_pairs"):
                     self._given_pairs = load_part(self.folder / "rows" / "pairs")
-                groups, first = state.groups if len(state.groups) else None, state.arrivals[0]
-                seed = state.settings["seed"]
-                self._pairs = Pairs(
-                    self.corpus.ids, seed, groups, self._given_pairs, first.total_rows
-                )
+                groups = state.groups if len(state.groups) else None
+                seed, first_items = state.settings["seed"], state.arrivals[0].total_rows
+                self._pairs = Pairs(self.corpus.ids, seed, groups, self._given_pairs, first_items)
             return self._pairs
 
     def shown(self, questions: np.ndarray) -> Rows:
@@ -187,29 +168,6 @@ class Store:
     def adopt(self, rows: Rows, ids: Ids, given: Rows) -> None:
         """Use the caller's own objects for the stored rows, which they equal."""
         self._corpus, self._loaded = self._as_corpus(rows, ids, given), self._rows_version()
-
-    def _load(self) -> Corpus:
-        assert self.folder is not None
-        state, folder = self.ledger.state, self.folder / "rows"
-
-        def parts(kind: str) -> list[Rows]:
-            return [load_part(folder / f"{arrival.part}-{kind}") for arrival in state.arrivals]
-
-        pieces, places = parts("rows"), join_parts(parts("places"))
-        given = join_parts(parts("features")) if state.settings["given_features"] else None
-        if sum(map(count, pieces)) != len(places) or len(places) < state.rows:
-            raise damaged(folder, "rows are missing")
-        rows = pieces[0]
-        if len(pieces) > 1:
-            latest = np.zeros(state.rows, np.int64)
-            np.maximum.at(latest, places["position"].to_numpy(), np.arange(len(places)))
-            rows, places = latest_rows(pieces, latest), places[latest]
-            given = None if given is None else take(given, latest)
-        ids = Ids(state.rows)
-        if "id" in places:
-            is_long = state.rows > MOST_LISTED_IDS and places["id"].dtype in (pl.String, pl.Int64)
-            ids = ColumnIds(places["id"]) if is_long else Ids.trusted(cells_of(places["id"]))
-        return self._as_corpus(restore(rows, state.settings["container"], ids), ids, given)
 
     def _as_corpus(self, rows: Rows, ids: Ids, given: Rows) -> Corpus:
         assert self.folder is not None

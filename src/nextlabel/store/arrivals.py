@@ -1,0 +1,66 @@
+"""Each arrival of rows is some files in `rows/`, which count only once the ledger names them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.files.cells import cells_of, column_of
+from nextlabel.ledger.records import Arrival
+from nextlabel.ledger.schema import damaged
+from nextlabel.ledger.state import State
+from nextlabel.pools.column_ids import ColumnIds
+from nextlabel.pools.containers import Rows, count, take
+from nextlabel.pools.ids import Ids, id_text
+from nextlabel.store.parts import as_stored, join_parts, latest_rows, load_part, restore, save_part
+
+MOST_LISTED_IDS = 200_000
+
+
+def save_arrival(
+    project: Path,
+    part: str,
+    rows: Rows,
+    positions: np.ndarray,
+    ids: Sequence[Any] | pl.Series | None,
+    given: Rows,
+) -> None:
+    places = {"position": pl.Series(positions)}
+    if isinstance(ids, pl.Series):
+        places["id"] = ids
+    elif ids is not None:
+        plain = [value if type(value) in (int, str) else id_text(value) for value in ids]
+        places["id"] = column_of("id", plain)
+    save_part(project / "rows" / f"{part}-rows", rows)
+    save_part(project / "rows" / f"{part}-places", pl.DataFrame(places))
+    if given is not None:
+        save_part(project / "rows" / f"{part}-features", as_stored(given))
+
+
+def positions_of(project: Path, arrival: Arrival) -> np.ndarray:
+    return load_part(project / "rows" / f"{arrival.part}-places")["position"].to_numpy()
+
+
+def load_arrivals(project: Path, state: State) -> tuple[Rows, Ids, Rows]:
+    """Each row as it last arrived, the ids, and any features that were given."""
+
+    def parts(kind: str) -> list[Rows]:
+        return [load_part(project / "rows" / f"{one.part}-{kind}") for one in state.arrivals]
+
+    pieces, places = parts("rows"), join_parts(parts("places"))
+    given = join_parts(parts("features")) if state.settings["given_features"] else None
+    if sum(map(count, pieces)) != len(places) or len(places) < state.rows:
+        raise damaged(project / "rows", "rows are missing")
+    rows = pieces[0]
+    if len(pieces) > 1:
+        latest = np.zeros(state.rows, np.int64)
+        np.maximum.at(latest, places["position"].to_numpy(), np.arange(len(places)))
+        rows, places = latest_rows(pieces, latest), places[latest]
+        given = None if given is None else take(given, latest)
+    ids = Ids(state.rows)
+    if "id" in places:
+        is_long = state.rows > MOST_LISTED_IDS and places["id"].dtype in (pl.String, pl.Int64)
+        ids = ColumnIds(places["id"]) if is_long else Ids.trusted(cells_of(places["id"]))
+    return restore(rows, state.settings["container"], ids), ids, given

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
@@ -177,6 +178,13 @@ def test_screening_finds_a_class_sooner_than_reading_everything(cli, write_csv, 
     assert read <= (truth == "keep").sum() + 40
     assert {answer["purpose"] for answer in learner.history} == {"train"}
     assert "screening project has no audit" in cli("status", "f.nextlabel").out
+
+
+def test_a_model_with_a_guide_of_its_own_is_not_taken_for_the_default(blobs):
+    model = LogisticRegression().fit(*blobs)
+    picks = nl.select(blobs[0], 5, model=model, strategy="relevance,find=1").tolist()
+    model.guide = "as a variational model has"
+    assert nl.select(blobs[0], 5, model=model, strategy="relevance,find=1").tolist() == picks
 
 
 def test_relevance_ranks_by_one_class():

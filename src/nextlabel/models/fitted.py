@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -12,6 +12,17 @@ from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_num
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.softmax import softmax
 from nextlabel.tasks.classes import places_in
+
+
+@runtime_checkable
+class KernelClassifier(Protocol):
+    """One that averages Gaussian processes and can show its kernel, as the default does."""
+
+    def guide(self) -> tuple[Any, ...]:
+        """The fields of a strategy's `Guide`, from `kernel` on."""
+
+    def relevance(self, rows: Pool, column: int) -> np.ndarray | None:
+        """How like one class the rows are, or None if its probabilities say that as well."""
 
 
 def parts(estimator: Any) -> Iterator[Any]:

@@ -1,10 +1,11 @@
-"""Maps that make probabilities match reality, fitted on predictions for held-out rows."""
+"""Maps that make probabilities match reality, fitted on predictions for held-out rows.
+
+Each imports SciPy's optimisers itself, since every strategy reads the list of their names.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import isotonic_regression, minimize, minimize_scalar
-from scipy.special import expit, log_expit, log_softmax
 
 from nextlabel.statistics.softmax import softmax
 
@@ -27,6 +28,9 @@ def _summing_to_one(scores: np.ndarray) -> np.ndarray:
 
 def temperature(held_out: np.ndarray, y: np.ndarray) -> Calibration:
     """Scale every logit by the one factor that gives the least log loss (Guo et al., 2017)."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import log_softmax
+
     logits = _log(held_out)
 
     def loss(log_factor: float) -> float:
@@ -38,6 +42,8 @@ def temperature(held_out: np.ndarray, y: np.ndarray) -> Calibration:
 
 def platt(held_out: np.ndarray, y: np.ndarray) -> Calibration:
     """A sigmoid of each class's log odds, with Platt's softened targets."""
+    from scipy.optimize import minimize
+    from scipy.special import expit, log_expit
 
     def fit(odds: np.ndarray, is_class: np.ndarray) -> np.ndarray:
         positives, negatives = is_class.sum(), (~is_class).sum()
@@ -57,6 +63,7 @@ def platt(held_out: np.ndarray, y: np.ndarray) -> Calibration:
 
 def isotonic(held_out: np.ndarray, y: np.ndarray) -> Calibration:
     """The best rising map of each class's probability."""
+    from scipy.optimize import isotonic_regression
 
     def fit(proba: np.ndarray, is_class: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         knots, place, sizes = np.unique(proba, return_inverse=True, return_counts=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.models.fitted import fit_quietly, fresh_copy
+from nextlabel.models.fitted import KernelClassifier, fit_quietly, fresh_copy
 from nextlabel.models.linear import is_logistic
 from nextlabel.pools.containers import Matrix, as_dense, count, join_rows, take
 from nextlabel.scores.error_reduction import LOSSES, Kernel, kernel_risks, logistic_risks
@@ -62,16 +62,21 @@ def _candidates(round_: Round, most: int) -> np.ndarray:
     return round_.sample(most, "candidates", round_.proba.map(margin) ** 4)
 
 
+def _is_named(model: Any, name: str) -> bool:
+    """For scikit-learn's models: importing their classes would slow every other strategy."""
+    return type(model).__name__ == name
+
+
 def _kernel(round_: Round) -> Kernel | None:
     """The prior covariance of the logits, for a model that has one."""
     model = round_.model
-    final, name = model.final, type(model.final).__name__
-    if name == "GaussianProcessClassifier":
+    final = model.final
+    if _is_named(final, "GaussianProcessClassifier"):
         fitted = getattr(final.kernel_, "kernels", [final.kernel_])
         return lambda rows, others: np.mean(
             [k(as_dense(rows), as_dense(others)) for k in fitted], axis=0
         )
-    if name == "SVC" and final.kernel in ("rbf", "poly", "linear"):
+    if _is_named(final, "SVC") and final.kernel in ("rbf", "poly", "linear"):
         from sklearn.metrics.pairwise import pairwise_kernels
 
         shape = {"gamma": final._gamma, "degree": final.degree, "coef0": final.coef0}
@@ -80,7 +85,7 @@ def _kernel(round_: Round) -> Kernel | None:
         )
     if hasattr(final, "coef_") or model.is_network:
         return lambda rows, others: (products(rows, others).astype(float) + 1) / ridge(round_)
-    if name == "DefaultClassifier":
+    if isinstance(final, KernelClassifier):
         sample = round_.features.take(round_.sample(TARGETS, "targets"))
         width = typical(squared_distances(sample, sample))
         return lambda rows, others: DEFAULT_AMPLITUDE * gaussian(rows, others, width).astype(float)
@@ -93,7 +98,8 @@ def _updated_risks(
     known_proba, known = labelled_head_rows(round_)
     (labels, classes), width, rows = known_proba.shape, known.shape[1], head_rows(round_)
     weights = width * (classes if classes > 2 else 1)
-    is_exact = is_logistic(round_.model.final) or round_.model.is_network
+    final = round_.model.final
+    is_exact = is_logistic(final) or round_.model.is_network
     is_exact = is_exact and weights <= MOST_LOGISTIC_WEIGHTS and width <= MOST_FEATURES
     work = classes * (
         weights * (weights + 2 * labels + len(targets))
@@ -107,17 +113,13 @@ def _updated_risks(
     seen = [(round_.proba.take(some), prepare(rows.take(some))) for some in (targets, candidates)]
     if not is_exact:
         kept = round_.generator("labels").permutation(labels)[:MOST_KERNEL_LABELS]
-        averaged = type(round_.model.final).__name__ in (
-            "GaussianProcessClassifier",
-            "DefaultClassifier",
-        )
+        is_process = _is_named(final, "GaussianProcessClassifier")
+        averaged = is_process or isinstance(final, KernelClassifier)
         some = known_proba[kept], known[kept]
         return candidates, kernel_risks(some, seen[0], seen[1], kernel, loss, averaged=averaged)
     penalty = np.full(width + 1, ridge(round_))
     # An intercept has no penalty, and a head without one cannot move it.
-    penalty[-1] = (
-        min(penalty[-1], 1e-3) if getattr(round_.model.final, "fit_intercept", True) else 1e9
-    )
+    penalty[-1] = min(penalty[-1], 1e-3) if getattr(final, "fit_intercept", True) else 1e9
     labelled = known_proba, with_intercept(known).astype(float)
     return candidates, logistic_risks(labelled, seen[0], seen[1], penalty, loss)
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from nextlabel.batches.top import top
 from nextlabel.models.accept import as_estimator
+from nextlabel.models.held_out import held_out_proba
 from nextlabel.notes import note
+from nextlabel.statistics.calibration import CALIBRATIONS
 from nextlabel.strategies.round import Round
 
 FEWEST_TO_CALIBRATE = 10
@@ -14,9 +16,6 @@ FEWEST_TO_CALIBRATE = 10
 
 def with_calibration(round_: Round, method: str) -> Round:
     """A round whose probabilities are corrected by how the model does on labels it has not seen."""
-    from nextlabel.models.held_out import held_out_proba
-    from nextlabel.statistics.calibration import CALIBRATIONS
-
     rows, y = round_.labelled("Calibration is fitted on held-out predictions for the labelled rows")
     as_estimator(round_.model.estimator, to_refit=True)
     proba, truth = held_out_proba(round_.model, rows, y, round_.generator("folds"))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.errors import NextlabelError, choices, quoted
+from nextlabel.models.fitted import KernelClassifier
 from nextlabel.strategies.auto import guide_of
 from nextlabel.strategies.registry import PROBABILITIES, SCORES, register
 from nextlabel.strategies.round import Round
@@ -24,8 +25,12 @@ def relevance(round_: Round, options: Any) -> np.ndarray:
     width = round_.proba.take(slice(1)).shape[1]
     names = np.asarray(getattr(estimator, "classes_", range(width))).tolist()
     column = _sought(options.find, names)
-    own = estimator.relevance(round_.inputs, column) if hasattr(estimator, "guide") else None  # type: ignore[union-attr]
-    return round_.proba.map(lambda proba: proba[:, column]) if own is None else own
+    if (
+        isinstance(estimator, KernelClassifier)
+        and (own := estimator.relevance(round_.inputs, column)) is not None
+    ):
+        return own
+    return round_.proba.map(lambda proba: proba[:, column])
 
 
 def _sought(find: Any, names: list[Any]) -> int:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from nextlabel.errors import NextlabelError, choices, listed, quoted, whole_number
 from nextlabel.scores.error_reduction import LOSSES
+from nextlabel.statistics.calibration import CALIBRATIONS
 from nextlabel.strategies import committees
 from nextlabel.strategies.own import own_rule, own_score
 from nextlabel.strategies.registry import (
@@ -19,7 +20,6 @@ from nextlabel.strategies.registry import (
 )
 
 AUTO = "auto"
-CALIBRATIONS = ("platt", "isotonic", "temperature")
 StrategyLike: TypeAlias = "str | Strategy | Callable[..., Any]"
 
 

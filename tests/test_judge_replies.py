@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import nextlabel as nl
 from nextlabel.ledger.charges import Charges
-from nextlabel.oracles.forms import ClassForm, chance, verdict_on
+from nextlabel.oracles.chances import chance
+from nextlabel.oracles.forms import ClassForm, verdict_on
 from nextlabel.oracles.replies import Reply, Token, read_reply
 
 OPTIONS = ["card", "card lost", "card late", "café", "cash"]

@@ -68,6 +68,7 @@ def _verdict(state: State, attempt: Attempt) -> tuple[str, np.ndarray]:
 
 def certificate_of(state: State, attempt: Attempt) -> Certificate:
     verdict, wrong = _verdict(state, attempt)
+    is_answered = np.isin(_uncovered(state, attempt), list(state.standing.keys() - state.judged))
     return Certificate(
         attempt.number,
         attempt.measure,
@@ -78,9 +79,7 @@ def certificate_of(state: State, attempt: Attempt) -> Certificate:
         len(wrong),
         int(wrong.sum()),
         attempt.risk,
-        int(
-            (~np.isin(_uncovered(state, attempt), list(state.standing.keys() - state.judged))).sum()
-        ),
+        int((~is_answered).sum()),
         len(state.arrivals) > attempt.arrivals,
         max(state.classes.names, default=0) >= attempt.next_class,
     )

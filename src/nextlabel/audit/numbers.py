@@ -40,18 +40,14 @@ class NumberEstimate:
 
     def sentences(self) -> list[str]:
         def spelt(found: Interval) -> str:
-            value, low, high = (
-                _rounded(number, found) for number in (found.value, found.low, found.high)
-            )
-            return f"{value} (95% interval {low} to {high})"
+            return found.spelt(lambda number: _rounded(number, found))
 
         helped = f", narrowed by the {self.narrowed_by}'s guesses" * bool(self.narrowed_by)
+        frozen = " It was frozen when the audit rows were released." * self.frozen
         lines = [
             f"Mean absolute error: {spelt(self.error)}, from {counted(self.error.n, 'random audit row')}, "
             f"for the model of {counted(self.labels, 'label')}. Always answering the median would be "
-            f"off by {_rounded(self.plain_error, self.error)}."
-            + " It was frozen when the audit rows were released."
-            * self.frozen,
+            f"off by {_rounded(self.plain_error, self.error)}.{frozen}",
             f"Mean of {counted(self.rows, 'row')}: {spelt(self.mean)}{helped}.",
         ]
         if found := self.judge_error:
@@ -102,12 +98,10 @@ def number_estimate(state: State, fit: Fit | None) -> NumberEstimate:
     read = dict.fromkeys(state.judgements(), usual) | judged
     means: dict[str | None, Interval] = {None: found.mean}
     # Guesses at skipped rows would count rows that the answers leave out; groups need more care.
-    for by, guesses in (
-        (("model", fit.predictions), ("judge", read)) if len(sample) == len(run) else ()
-    ):
-        if len(more := _guessed(state, guesses, described, by == "judge")) > len(rows) and (
-            groups is None or len(more) == len(described)
-        ):
+    guessers = {"model": fit.predictions, "judge": read} if len(sample) == len(run) else {}
+    for by, guesses in guessers.items():
+        more = _guessed(state, guesses, described, by == "judge")
+        if len(more) > len(rows) and (groups is None or len(more) == len(described)):
             means[by] = guided_mean(
                 truth, _at(guesses, rows), _at(guesses, more), len(described), groups
             )
@@ -145,7 +139,6 @@ def _guessed(
 def _with_imports(state: State, mean: Interval, rows: int, end: int) -> tuple[Interval, int]:
     known = [state.labels[row] for row in state.imported if row < end and row in state.labels]
     low, high = state.settings.get("scale") or (-np.inf, np.inf)
-    ends = (sum(known) + rows * np.clip([mean.value, mean.low, mean.high], low, high)) / (
-        rows + len(known)
-    )
-    return Interval(*ends.tolist(), mean.n), rows + len(known)  # type: ignore[call-arg]
+    total, held = rows + len(known), np.clip([mean.value, mean.low, mean.high], low, high)
+    value, low, high = ((sum(known) + rows * held) / total).tolist()
+    return Interval(value, low, high, mean.n), total

@@ -10,7 +10,6 @@ import numpy as np
 
 from nextlabel.audit.reserve import reserve
 from nextlabel.audit.sample import FEWEST_ANSWERS, NoEstimate
-from nextlabel.audit.wording import percent
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
@@ -37,16 +36,16 @@ class PreferenceEstimate:
 
     def sentences(self) -> list[str]:
         lines = [
-            f"The model picks the better item in {percent(self.accuracy)} of "
+            f"The model picks the better item in {self.accuracy.spelt()} of "
             f"{counted(self.accuracy.n, 'random pair')} of items that it never saw compared, after "
             f"{counted(self.labels, 'answer')}."
             + f" That leaves out {counted(self.ties, 'tie')}." * bool(self.ties)
             + " It was frozen when the audit's items were released." * self.frozen
         ]
         if found := self.judge_accuracy:
-            lines.append(f"The judge does in {percent(found)} of {counted(found.n, 'such pair')}.")
+            lines.append(f"The judge does in {found.spelt()} of {counted(found.n, 'such pair')}.")
         if not self.first_wins.low <= 0.5 <= self.first_wins.high:
-            lines.append(f"People favour a side: the first item won {percent(self.first_wins)}.")
+            lines.append(f"People favour a side: the first item won {self.first_wins.spelt()}.")
         return lines
 
 
@@ -88,4 +87,4 @@ def judges_bias(state: State) -> list[str]:
         return []
     found = proportion(said[FIRST], said[SECOND])
     is_even = found.low <= 0.5 <= found.high
-    return [] if is_even else [f"The judge favours a side: the first item won {percent(found)}."]
+    return [] if is_even else [f"The judge favours a side: the first item won {found.spelt()}."]

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
-from nextlabel.statistics.keys import uniform_keys
+from nextlabel.statistics.keys import shuffled, uniform_keys
 from nextlabel.tasks.kinds import PREFERENCE
 
 AUDIT_PAIRS = "audit_pairs"
@@ -28,21 +28,14 @@ def _in_key_order(start: int, stop: int, seed: int, share: float) -> np.ndarray:
 def _by_group(firsts: np.ndarray, start: int, seed: int, share: float) -> np.ndarray:
     """Whole groups are reserved, and their rows are mixed so that the audit meets many groups."""
     rows = np.flatnonzero((uniform_keys(firsts, seed, "audit") < share) & (firsts >= start))
-    return rows[np.argsort(uniform_keys(rows, seed, "audit order"))]
+    return shuffled(rows, seed, "audit order")
 
 
 def _set_aside(state: State) -> tuple[np.ndarray, np.ndarray]:
     """The reserve, and the rows withheld from training."""
     start, seed, share = state.released_rows, state.settings["seed"], state.settings["audit"]
-    basis = (
-        start,
-        state.rows,
-        seed,
-        share,
-        len(state.groups),
-        len(state.imported),
-        AUDIT_PAIRS in state.settings,
-    )
+    sizes = state.rows, len(state.groups), len(state.imported)
+    basis = start, seed, share, sizes, AUDIT_PAIRS in state.settings
     if state not in _known or _known[state][0] != basis:
         if state.kind == PREFERENCE:
             rows = np.array([] if start else state.settings.get(AUDIT_PAIRS, []), np.int64)

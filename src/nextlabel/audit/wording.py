@@ -11,13 +11,8 @@ from nextlabel.statistics.intervals import Interval
 from nextlabel.statistics.sequential import OPEN, REFUTED, SHOWN
 
 
-def percent(found: Interval) -> str:
-    return f"{found.value:.1%} (95% interval {found.low:.1%} to {found.high:.1%})"
-
-
 def points(found: Interval) -> str:
-    value, low, high = (f"{100 * number:+.1f}" for number in (found.value, found.low, found.high))
-    return f"{value} points (95% interval {low} to {high})"
+    return found.spelt(lambda share: f"{100 * share:+.1f}", " points")
 
 
 def class_table(estimate: Estimate) -> list[list[str]]:
@@ -40,7 +35,7 @@ def of_accuracy(estimate: Estimate, state: State) -> str:
     scope = f" It describes {estimate.rows:,} of the rows." * (estimate.rows < state.rows)
     frozen = " It was frozen when the audit rows were released." * estimate.frozen
     return (
-        f"Accuracy: {percent(found)}, from {counted(found.n, 'random audit row')}{groups}, "
+        f"Accuracy: {found.spelt()}, from {counted(found.n, 'random audit row')}{groups}, "
         f"for the model of {counted(estimate.labels, 'label')}.{scope}{frozen}"
     )
 
@@ -55,7 +50,7 @@ def of_systems(estimate: Estimate) -> list[str]:
         return f"the {name.replace(':', '', 1)}" if is_own(name) else quoted(name)
 
     return [
-        f"Accuracy of {named(name)}: {percent(found)}, from "
+        f"Accuracy of {named(name)}: {found.spelt()}, from "
         f"{counted(found.n, 'audit row')}{' that it answered' * is_own(name)}."
         for name, found in estimate.systems.items()
     ] + [

@@ -106,10 +106,8 @@ def recheck(
     if len(given) > 1:
         raise NextlabelError("Give only one of --earlier, --later and --added.")
     opened = learner.open(project)
-    ids, waiting = (
-        opened.recheck(given[0] if given else "doubted", k),
-        len(opened.ledger.state.requests),
-    )
+    ids = opened.recheck(given[0] if given else "doubted", k)
+    waiting = len(opened.ledger.state.requests)
     print(f"Put {counted(len(ids), 'row')} ahead of the next picks; {waiting:,} now wait.")
     if waiting:
         _point_to_ask(project, waiting)

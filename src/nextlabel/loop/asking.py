@@ -55,7 +55,7 @@ def propose(
     with fitter.store.ledger.reading() as state:
         closed = closed_rows(state)
         left = picker.left(closed, k)
-        audits = next_audits(state, with_audits * max(audits_due(state, k), k - left))
+        audits = next_audits(state, max(audits_due(state, k), k - left) if with_audits else 0)
         answered = {entry.row for entry in audits if not state.awaits_answer(entry)}
         seed, number = state.settings["seed"], state.rounds
     if not audits and not left:

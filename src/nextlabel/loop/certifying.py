@@ -22,7 +22,7 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.ledger.attempts import FROZEN, Attempt
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.state import State
-from nextlabel.loop.fitting import Fitter, likeliest
+from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.release import release_if_done
 from nextlabel.notes import counted
 from nextlabel.statistics.intervals import Interval
@@ -66,20 +66,16 @@ class Plan:
         )
         if self.expected:
             cost = (
-                f"At the audit's {self.expected.value:.1%} ({self.expected.low:.1%} to "
-                f"{self.expected.high:.1%}), expect about {counted(self.answers or 0, 'answer')}, with "
-                f"a chance of success of about {self.success:.0%}. {cost}"
+                f"At the audit's {self.expected.spelt(brief=True)}, expect about "
+                f"{counted(self.answers or 0, 'answer')}, with a chance of success of about "
+                f"{self.success:.0%}. {cost}"
             )
         rest = f" That leaves {counted(len(one.rest), 'row')} for people." * (one.above is not None)
         return f"Attempt {one.number} tests whether {what}.{rest} {cost}"
 
 
 def _share(name: str, value: Any) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float | np.floating)
-        or not 0 < value < 1
-    ):
+    if not isinstance(value, float | np.floating) or not 0 < value < 1:
         raise NextlabelError(
             f"{name} is a share between 0 and 1, such as 0.9: got {quoted(value)}."
         )
@@ -93,11 +89,8 @@ def terms_of(
     if (accuracy is None) == (recall is None):
         raise NextlabelError("Give either an accuracy or a recall to certify.")
     if accuracy is not None:
-        return (
-            ACCURACY,
-            _share(ACCURACY, accuracy),
-            None if above is None else _share("above", above),
-        )
+        target = _share(ACCURACY, accuracy)
+        return ACCURACY, target, None if above is None else _share("above", above)
     if state.sought is None:
         raise NextlabelError(
             "Recall is certified in a screening project, which --find (find=) makes."
@@ -125,20 +118,13 @@ def same_attempt(state: State, terms: tuple[str, float, float | None]) -> Certif
 def plan(fitter: Fitter, measure: str, target: float, above: float | None) -> Plan:
     ledger = fitter.store.ledger
     with ledger.reading() as state:
-        merges = state.merges
-        number, arrivals, next_class = (
-            len(state.attempts) + 1,
-            len(state.arrivals),
-            state.classes.next_key,
-        )
+        number, arrivals = len(state.attempts) + 1, len(state.arrivals)
+        next_class, merges = state.classes.next_key, state.merges
     frozen, expected = _unread(ledger) if measure == RECALL else _machine_labels(fitter, above)
     covered, state = np.flatnonzero(frozen["covered"]), ledger.state
     if not len(covered):
-        why = (
-            "None is that confident."
-            if above and (frozen["key"] >= 0).any()
-            else "All are labelled."
-        )
+        are_too_doubtful = above and (frozen["key"] >= 0).any()
+        why = "None is that confident." if are_too_doubtful else "All are labelled."
         raise NextlabelError(f"No row is left to certify. {why}")
     allowed = floor(len(covered) * (1 - target) + 1e-9)
     if measure == RECALL:
@@ -179,8 +165,8 @@ def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, In
     if above is not None and not snapshot.trained.model.gives_probabilities:
         raise NextlabelError("This model gives decision scores, which are no confidence.")
     frozen = np.zeros(len(snapshot.corpus), FROZEN)
-    places, confidence = likeliest(snapshot.trained, snapshot.corpus)
-    frozen["key"], confidence = np.array(snapshot.keys)[places], confidence.round(4)
+    keys, confidence = fitter.verdicts(snapshot, snapshot.corpus).map(np.asarray).T
+    frozen["key"], confidence = keys, confidence.round(4)
     with fitter.store.ledger.reading() as state:
         if state.rows != len(frozen):
             raise NextlabelError("Rows were added meanwhile. Try again.")
@@ -191,18 +177,14 @@ def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, In
             said = classes_at(state, state.judgements(), sample.rows)
             judged |= dict(zip(sample.rows[said >= 0].tolist(), said[said >= 0], strict=True))
     rows = list(judged)
-    frozen["key"][rows], frozen["by_judge"][rows], confidence[rows] = (
-        list(judged.values()),
-        True,
-        np.nan,
-    )
+    frozen["key"][rows] = list(judged.values())
+    frozen["by_judge"][rows], confidence[rows] = True, np.nan
     frozen["confidence"], frozen["covered"] = confidence, above is None or confidence >= above
     sample = sample[frozen["covered"][sample.rows]]
     expected = accuracy(sample, frozen["key"][sample.rows])
     if expected:  # as the test does, count skips against
-        expected = replace(
-            expected, value=float(np.mean(sample.truth == frozen["key"][sample.rows]))
-        )
+        is_right = sample.truth == frozen["key"][sample.rows]
+        expected = replace(expected, value=float(is_right.mean()))
     frozen["key"][labelled], frozen["covered"][labelled] = -1, False
     return frozen, expected if len(sample) >= FEWEST_ANSWERS else None
 

@@ -10,7 +10,7 @@ from nextlabel.errors import NextlabelError, choices, quoted
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
-from nextlabel.statistics.keys import uniform_keys
+from nextlabel.statistics.keys import shuffled
 from nextlabel.tasks.kinds import require_classes
 
 KINDS = ("doubted", "earlier", "later", "added")
@@ -38,16 +38,13 @@ def request_rechecks(ledger: Ledger, which: str, k: int | None) -> list[int]:
     return [ask.row for ask in asks]
 
 
-def _shuffled(state: State, rows: np.ndarray) -> list[int]:
-    return rows[uniform_keys(rows, state.settings["seed"], "recheck").argsort()].tolist()
-
-
 def _added(state: State) -> list[int]:
     ends = sorted({arrival.total_rows for arrival in state.arrivals})
     if len(ends) < 2:
         raise NextlabelError("No rows have been added to this project.")
     closed = np.append(reserve(state), np.fromiter(state.taken(), np.int64))
-    return _shuffled(state, np.setdiff1d(np.arange(ends[-2], state.rows), closed))
+    rows = np.setdiff1d(np.arange(ends[-2], state.rows), closed)
+    return shuffled(rows, state.settings["seed"], "recheck").tolist()
 
 
 def _shifted(ledger: Ledger, earlier: bool) -> list[int]:
@@ -77,4 +74,4 @@ def _shifted(ledger: Ledger, earlier: bool) -> list[int]:
             or (state.labels[row] == shift.key) == has_too_many
         )
     ]
-    return _shuffled(state, np.array(rows, np.int64))
+    return shuffled(np.array(rows, np.int64), state.settings["seed"], "recheck").tolist()

@@ -124,10 +124,8 @@ def _refit_earlier(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> None:
     """Fill the curve's gaps, as there are when labels came in one lot."""
     fit, state = snapshot.record, ledger.state
     assert fit is not None
-    earlier, order = (
-        earlier_models(ledger, fit, sample),
-        np.concatenate(_in_order_told(ledger, snapshot)),
-    )
+    earlier = earlier_models(ledger, fit, sample)
+    order = np.concatenate(_in_order_told(ledger, snapshot))
     refits = [one for one in state.findings.get(REFITS, []) if one["labels"] in earlier]
     head = np.array(list(fit.predictions))
     for share in (0.125, 0.25, 0.5):

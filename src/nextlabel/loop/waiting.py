@@ -25,7 +25,7 @@ def waiting_asks(state: State, k: int) -> list[Ask]:
     free = (ask for row, ask in state.requests.items() if row not in held)
     requests = nsmallest(k, free, key=_urgency)
     new = sum(ask.row not in state.paced for ask in requests)
-    audits = next_audits(state, new and audits_due(state, new))
+    audits = next_audits(state, audits_due(state, new) if new else 0)
     turns = {ask.row for ask in audits}
     asks = [ask for ask in audits if state.awaits_answer(ask)]
     asks += [ask for ask in requests if ask.row not in turns][: k - len(asks)]

@@ -47,11 +47,8 @@ class View:
                 first, *rest = pool.through(self.step).each_block(lambda blocks, _: blocks, 2048)
                 corpus.derived[self.step] = first.joined(*rest)
             return Pool(corpus.derived[self.step])
-        return (
-            pool
-            if self.step is None
-            else pool.through(self.step, width=2048 * self.of_features or 1)
-        )
+        width = 2048 if self.of_features else 1
+        return pool if self.step is None else pool.through(self.step, width=width)
 
 
 @dataclass(frozen=True, eq=False)

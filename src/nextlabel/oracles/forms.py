@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Protocol
 
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.state import State
-from nextlabel.oracles.replies import Reply, Token
+from nextlabel.oracles.chances import as_json, chance
+from nextlabel.oracles.replies import Reply
 from nextlabel.tasks.classes import SKIP, loose
 from nextlabel.tasks.kinds import NUMBER, PREFERENCE
 from nextlabel.tasks.numbers import Numbers
@@ -40,6 +39,11 @@ class Form(Protocol):
         """What the ledger keeps for an answer, or None if it no longer applies."""
 
 
+def _schema(field: str, values: dict[str, Any]) -> dict[str, Any]:
+    only_it = {"required": [field], "additionalProperties": False}
+    return {"type": "object", "properties": {field: values}, **only_it}
+
+
 class ClassForm:
     def __init__(self, state: State) -> None:
         classes = state.classes
@@ -52,21 +56,16 @@ class ClassForm:
         self._unsure = "unsure" if classes.find("unsure", former=False) is None else SKIP
         self._options = [*self._keys, self._unsure]
         meanings = [
-            f"- {_spelt(name)}: {classes.descriptions[key]}"
+            f"- {as_json(name)}: {classes.descriptions[key]}"
             for name, key in self._keys.items()
             if classes.descriptions.get(key)
         ]
         self.task = "\n".join(["Put the row in the one class that fits it best.", *meanings])
         self.instruction = (
             'Reply with only a JSON object, {"label": ...}, whose label is one of '
-            f"{', '.join(map(_spelt, self._keys))}. If you cannot tell, it is {_spelt(self._unsure)}."
+            f"{', '.join(map(as_json, self._keys))}. If you cannot tell, it is {as_json(self._unsure)}."
         )
-        self.schema: dict[str, Any] = {
-            "type": "object",
-            "properties": {"label": {"type": "string", "enum": self._options}},
-            "required": ["label"],
-            "additionalProperties": False,
-        }
+        self.schema = _schema("label", {"type": "string", "enum": self._options})
 
     def read(self, reply: Reply) -> Verdict:
         said = field_of(reply.text, "label")
@@ -103,12 +102,7 @@ class NumberForm:
             f'Reply with only a JSON object, {{"score": ...}}, whose score is a number{within}. '
             "If you cannot tell, it is null."
         )
-        self.schema: dict[str, Any] = {
-            "type": "object",
-            "properties": {"score": {"type": ["number", "null"]}},
-            "required": ["score"],
-            "additionalProperties": False,
-        }
+        self.schema = _schema("score", {"type": ["number", "null"]})
         if numbers.scale and all(end % 1 == 0 for end in numbers.scale):
             # Servers hold a reply to a list far more surely than to a range.
             scores = range(int(numbers.scale[0]), int(numbers.scale[1]) + 1)
@@ -152,50 +146,3 @@ def field_of(text: str, name: str) -> Any:
         found = json.loads(text, parse_int=str, parse_float=str)  # 1.10 may be a code
         return found.get(name) if isinstance(found, dict) else found
     return text
-
-
-def chance(tokens: Sequence[Token], field: str, given: str, options: Sequence[str]) -> float | None:
-    """The probability of the option given, among the options, from the tokens that spell it.
-
-    At each token, the others count only if they lead to some option. A rival that is not among
-    those listed is taken to be as likely as it could be.
-    """
-    text = b"".join(token.text for token in tokens)
-    own = _ending(given)
-    starts = [found.end() for found in re.finditer(rb'"%b"\s*:\s*"' % field.encode(), text)]
-    if not starts or not text.startswith(own, start := starts[-1]):
-        return None
-    possible, probability, end = set(map(_ending, options)), 1.0, 0
-    for token in tokens:
-        at, end = end, end + len(token.text)
-        if end <= start:
-            continue
-        if len(possible) == 1:
-            break
-        leads = {
-            other: _leading_on(possible, (text[:at] + other)[start:])
-            for other in token.chances
-            if at + len(other) > start and other.startswith(text[at:start])
-        }
-        ours = sum(token.chances[other] for other, to in leads.items() if own in to)
-        total = sum(token.chances[other] for other, to in leads.items() if to)
-        if possible.difference(*leads.values()):
-            others = [p for other, p in token.chances.items() if other != token.text]
-            total += min([*others, max(0.0, 1 - sum(token.chances.values()))])
-        probability *= ours / total if total else 0.0
-        possible = leads.get(token.text, possible)
-    return probability
-
-
-def _leading_on(endings: set[bytes], begun: bytes) -> set[bytes]:
-    return {ending for ending in endings if ending.startswith(begun) or begun.startswith(ending)}
-
-
-@lru_cache(maxsize=2**14)
-def _ending(option: str) -> bytes:
-    """What follows the opening quote."""
-    return _spelt(option)[1:].encode()
-
-
-def _spelt(name: str) -> str:
-    return json.dumps(name, ensure_ascii=False)

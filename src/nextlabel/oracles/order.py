@@ -10,7 +10,7 @@ from nextlabel.ledger.records import JUDGES_LEASE, Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitters import picker_for
 from nextlabel.loop.fitting import Fitter
-from nextlabel.statistics.keys import uniform_keys
+from nextlabel.statistics import keys
 from nextlabel.strategies.strategy import Strategy
 from nextlabel.tasks.kinds import PREFERENCE
 
@@ -27,8 +27,7 @@ def is_judges(name_on_lease: str | None) -> bool:
 
 
 def shuffled(rows: np.ndarray, state: State) -> np.ndarray:
-    """In an order that more or fewer rows do not disturb."""
-    return rows[uniform_keys(rows, state.settings["seed"], "judge").argsort()]
+    return keys.shuffled(rows, state.settings["seed"], "judge")
 
 
 class Order:

@@ -16,7 +16,6 @@ from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import as_text, holds_vectors
 from nextlabel.notes import hushed
 from nextlabel.pools.containers import is_matrix, take
-from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
 from nextlabel.tasks.preferences import OUTCOMES
@@ -69,10 +68,8 @@ class Viewer:
             )
 
     def __call__(self, questions: Sequence[int]) -> list[Shown]:
-        if self._store.ledger.state.kind != PREFERENCE:
-            return self._rows(questions)
-        sides = (self._rows(side.tolist()) for side in items_of(list(questions)).T)
-        return list(map(self._pair, *sides))
+        sides = list(map(self._rows, self._store.sides(np.array(questions, np.int64))))
+        return sides[0] if len(sides) == 1 else list(map(self._pair, *sides))
 
     def _pair(self, first: Shown, second: Shown) -> Shown:
         """An item with nothing to show leaves nothing to compare."""
@@ -88,9 +85,9 @@ class Viewer:
             cells[f"image {at + 1}"] = f"of the {OUTCOMES[at // len(first.sources)]} item"
         return Shown(cells, first.sources + second.sources, first.is_cut or second.is_cut)
 
-    def _rows(self, rows: Sequence[int]) -> list[Shown]:
+    def _rows(self, rows: np.ndarray) -> list[Shown]:
         corpus = self._store.corpus
-        frame = as_frame(take(corpus.rows, np.array(rows, np.int64)))
+        frame = as_frame(take(corpus.rows, rows))
         texts = {name: as_text(frame[name]).to_list() for name in self.texts if name in frame}
         images = [sources_of(frame[name], corpus.root) for name in self.images if name in frame]
         return [

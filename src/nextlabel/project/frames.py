@@ -14,9 +14,7 @@ from nextlabel.files.cells import holds_vectors, match_column
 from nextlabel.files.folder import rebased, root_of
 from nextlabel.pools.containers import Rows, Where, is_matrix, take
 from nextlabel.project.importing import OWN_COLUMNS
-from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
-from nextlabel.tasks.kinds import PREFERENCE
 from nextlabel.tasks.preferences import OUTCOMES
 
 
@@ -50,11 +48,10 @@ def item_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> tuple[str | N
 
 def question_frame(store: Store, questions: np.ndarray) -> pl.DataFrame:
     """Some rows, or some pairs with their items side by side."""
-    state = store.ledger.state
-    if state.kind != PREFERENCE:
-        return project_frame(store.corpus, questions)
-    frames = [project_frame(store.corpus, side) for side in items_of(questions).T]
-    context, shown = item_columns(frames[0], state.settings)
+    frames = [project_frame(store.corpus, side) for side in store.sides(questions)]
+    if len(frames) == 1:
+        return frames[0]
+    context, shown = item_columns(frames[0], store.ledger.state.settings)
     sides = [
         frame[name].alias(side if len(shown) == 1 and side != context else f"{side}: {name}")
         for side, frame in zip(OUTCOMES, frames, strict=False)

@@ -29,9 +29,8 @@ def remember_guesses(store: Store, keys: np.ndarray, confidence: np.ndarray) -> 
     with atomically(folder / f"{blake2b(guesses.data, digest_size=8).hexdigest()}.npy") as draft:
         np.save(draft, guesses)
     with suppress(OSError):  # another export may be tidying too
-        for old in sorted(folder.glob("[!.]*"), key=lambda path: path.stat().st_mtime)[
-            :-KEPT_EXPORTS
-        ]:
+        exports = sorted(folder.glob("[!.]*"), key=lambda path: path.stat().st_mtime)
+        for old in exports[:-KEPT_EXPORTS]:
             old.unlink()
 
 

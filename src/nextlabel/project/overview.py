@@ -27,8 +27,8 @@ def team_overview(ledger: Ledger) -> dict[str, Any]:
     sentences = []
     if alpha := agreement(ledger):
         sentences.append(
-            f"Agreement: Krippendorff's alpha is {alpha.value:.2f} (95% interval {alpha.low:.2f} to "
-            f"{alpha.high:.2f}), on the {counted(alpha.n, 'row')} that several people labelled. "
+            f"Agreement: Krippendorff's alpha is {alpha.spelt('{:.2f}'.format)}, on the "
+            f"{counted(alpha.n, 'row')} that several people labelled. "
             "1 is full agreement, and 0 is chance."
         )
     team = list(map(asdict, people(ledger)))

@@ -31,9 +31,8 @@ def predictions(fitter: Fitter, snapshot: Snapshot, corpus: Corpus, of: object) 
     title = f"Predicting {counted(len(corpus) - done, 'row')}"
     with progress(title, len(left), shown=bool(left)) as advance:
         for some in waves(left):
-            for span, part in zip(
-                some, verdicts.visit(some, partial(_within, verdicts)), strict=True
-            ):
+            parts = verdicts.visit(some, partial(_within, verdicts))
+            for span, part in zip(some, parts, strict=True):
                 found[span] = part
                 save_arrays(folder / str(span.start), {"verdicts": part})
             advance(len(some))

@@ -28,14 +28,14 @@ def write_sheet(
         said = [state.opinions(row).items() for row in positions.tolist()]
         texts = ["; ".join(f"{who or 'unnamed'}: {name}" for who, name in each) for each in said]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
-    id_cells = column_of(
-        ID,
-        store.pairs.texts(items_of(positions)) if are_pairs else corpus.ids.at(positions).tolist(),
+    names = (
+        store.pairs.texts(items_of(positions)) if are_pairs else corpus.ids.at(positions).tolist()
     )
+    id_cells = column_of(ID, names)
     pictures: list[bytes | None] = []
     if path is not None and path.suffix.lower() == ".xlsx":
         for name in image_columns(corpus)[:1]:
-            sides = items_of(positions).T if are_pairs else [positions]
+            sides = store.sides(positions)
             sources = [sources_of(project_frame(corpus, side)[name], corpus.root) for side in sides]
             pictures = [side_by_side(some, PICTURE_SIDE) for some in zip(*sources, strict=True)]
         id_cells, shown = as_text(id_cells), [_fitting_a_cell(column) for column in shown]

@@ -4,6 +4,15 @@ import numpy as np
 
 FEW_CLASSES = 32
 
+LEEWAY = 0.02
+"""How far from 1 rounded probabilities may sum."""
+
+
+def are_probabilities(proba: np.ndarray) -> bool:
+    """With the classes last. NaN fails."""
+    ones = np.ones(proba.shape[-1], proba.dtype)
+    return not proba.size or bool(proba.min() >= 0 and abs(proba @ ones - 1).max() < LEEWAY)
+
 
 def least_confidence(proba: np.ndarray) -> np.ndarray:
     """The chance that the likeliest class is wrong.

@@ -24,7 +24,7 @@ def design_effect(values: np.ndarray, groups: np.ndarray | None) -> float:
     totals = np.bincount(codes, deviations)
     # The last factor allows for a variance that is itself estimated, as Student's t does.
     seen = (totals @ totals) / (deviations @ deviations) * (1 + 3.5 / (len(sizes) - 1))
-    return float(max((telling * seen + PRIOR_GROUPS * worst) / (telling + PRIOR_GROUPS), 1))
+    return _between(worst, seen, telling)
 
 
 def pairs_effect(values: np.ndarray, pairs: np.ndarray) -> float:
@@ -37,9 +37,12 @@ def pairs_effect(values: np.ndarray, pairs: np.ndarray) -> float:
     worst, deviations = float(times @ times / len(values) / 2), values - values.mean()
     if not deviations.any():
         return worst
-    totals, telling = (
-        np.bincount(codes, deviations.repeat(2)),
-        min(values.sum(), (1 - values).sum()),
-    )
+    totals = np.bincount(codes, deviations.repeat(2))
+    telling = min(values.sum(), (1 - values).sum())
     seen = (totals @ totals) / (deviations @ deviations) - 1
+    return _between(worst, seen, telling)
+
+
+def _between(worst: float, seen: float, telling: float) -> float:
+    """Nearer to what is `seen` the more groups tell of it, and never under 1."""
     return float(max((telling * seen + PRIOR_GROUPS * worst) / (telling + PRIOR_GROUPS), 1))

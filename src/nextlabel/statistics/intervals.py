@@ -1,5 +1,6 @@
 """95% intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from math import exp, lgamma, log, log1p, sqrt
@@ -16,6 +17,16 @@ class Interval:
     low: float
     high: float
     n: int
+
+    def spelt(
+        self, number: Callable[[float], str] = "{:.1%}".format, unit: str = "", brief: bool = False
+    ) -> str:
+        """
+        >>> Interval(0.5, 0.4, 0.6, 99).spelt()
+        '50.0% (95% interval 40.0% to 60.0%)'
+        """
+        ends = f"{number(self.low)} to {number(self.high)}"
+        return f"{number(self.value)}{unit} ({ends if brief else f'95% interval {ends}'})"
 
 
 @lru_cache(maxsize=2**16)

@@ -30,6 +30,11 @@ def uniform_keys(rows: np.ndarray, *purpose: int | str) -> np.ndarray:
     return ((state >> np.uint64(12)) + 0.5) / 2.0**52
 
 
+def shuffled(rows: np.ndarray, *purpose: int | str) -> np.ndarray:
+    """In a random order that more or fewer rows do not disturb."""
+    return rows[uniform_keys(rows, *purpose).argsort()]
+
+
 def smallest(keys: np.ndarray, size: int) -> np.ndarray:
     """The positions of the `size` smallest keys, smallest first."""
     some = np.argpartition(keys, size)[:size] if size < len(keys) else np.arange(len(keys))

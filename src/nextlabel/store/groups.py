@@ -65,13 +65,11 @@ def record_groups(ledger: Ledger, cells: pl.Series) -> None:
         firsts = first_rows(cells)
         firsts[:known] = state.groups
         ledger.add_groups(firsts[firsts[known:]])
-        sizes, share = (
-            np.bincount(state.groups),
-            state.settings["audit"] * (state.kind != PREFERENCE),
-        )
-    if state.kind == PREFERENCE and (alone := int((sizes == 1).sum())):
-        note(f"{counted(alone, 'item')} have no other in their group, so cannot be compared.")
-    if share and share * (groups := np.count_nonzero(sizes)) < FEW_GROUPS:
+        sizes, share = np.bincount(state.groups), state.settings["audit"]
+    if state.kind == PREFERENCE:
+        if alone := int((sizes == 1).sum()):
+            note(f"{counted(alone, 'item')} have no other in their group, so cannot be compared.")
+    elif share and share * (groups := np.count_nonzero(sizes)) < FEW_GROUPS:
         note(
             f"With only {counted(int(groups), 'group')}, the audit may hold too few to give figures."
         )

@@ -152,9 +152,12 @@ class Store:
 
     def shown(self, questions: np.ndarray) -> Rows:
         """Those rows in the pool's own type; for pairs, their first items and their second."""
-        if self.ledger.state.kind != PREFERENCE:
-            return take(self.corpus.rows, questions)
-        return tuple(take(self.corpus.rows, side) for side in items_of(questions).T)
+        first, *second = (take(self.corpus.rows, side) for side in self.sides(questions))
+        return (first, *second) if second else first
+
+    def sides(self, questions: np.ndarray) -> list[np.ndarray]:
+        """The rows that some questions show: themselves, or pairs' first items and their second."""
+        return list(items_of(questions).T) if self.ledger.state.kind == PREFERENCE else [questions]
 
     def give_pairs(self, pairs: np.ndarray) -> None:
         """Ask only about these, which are `(pairs, 2)` of positions."""

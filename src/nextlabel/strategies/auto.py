@@ -52,10 +52,8 @@ def _exploring_share(round_: Round) -> float:
     if known.labels and not round_.has_model:  # all one answer so far
         return 0.5
     # The search fades, since a declared class may not be in the pool at all.
-    return max(
-        EXPLORING,
-        bool(known.unseen) * SEARCHING * min(FULL_SEARCH_LABELS / max(known.labels, 1), 1),
-    )
+    strength = min(FULL_SEARCH_LABELS / max(known.labels, 1), 1)
+    return max(EXPLORING, SEARCHING * strength) if known.unseen else EXPLORING
 
 
 def _doubt(round_: Round, guide: Guide) -> np.ndarray:
@@ -68,10 +66,8 @@ def _explore(
     round_: Round, guide: Guide, picks: np.ndarray, weights: np.ndarray, k: int
 ) -> np.ndarray:
     """Rows most like the names of unseen classes, or else the farthest from every known row."""
-    unseen, by_names = (
-        round_.generator("unseen").permutation(round_.known.unseen)[:k],
-        guide.by_names,
-    )
+    unseen = round_.generator("unseen").permutation(round_.known.unseen)[:k]
+    by_names = guide.by_names
     if by_names is None or not len(unseen):
         centres = stack([round_.covered, round_.features.take(picks)])
         return farthest_first(round_.features, centres, weights, k, round_.tie_keys)
@@ -94,17 +90,15 @@ def _settle(round_: Round, guide: Guide, doubt: np.ndarray, k: int) -> np.ndarra
     weighed = min(k, MOST_WEIGHED)
     shortlist = _shortlist(round_, doubt, 3 * weighed)
     rest = np.setdiff1d(np.arange(len(round_)), shortlist)
-    witnesses = rest[
-        round_.narrowed(rest).sample(WITNESSES, "witnesses")
-    ]  # they stand for the rest
+    # Witnesses stand for the rest.
+    witnesses = rest[round_.narrowed(rest).sample(WITNESSES, "witnesses")]
     weights = np.r_[doubt[shortlist], doubt[witnesses] * len(rest) / max(len(witnesses), 1)]
     both = np.r_[shortlist, witnesses]
     rows, explained = guide.rows.take(both), np.zeros((0, len(both)), np.float32)
     if size := len(guide.known):
         known = guide.known.take(np.sort(round_.generator("known").permutation(size)[:MOST_KNOWN]))
-        explained = inverse_root(guide.kernel(known, known), guide.noise) @ guide.kernel(
-            known, rows
-        )
+        root = inverse_root(guide.kernel(known, known), guide.noise)
+        explained = root @ guide.kernel(known, rows)
     features = round_.features.take(both)
     apart = squared_distances(features, features)
     for size in (len(shortlist), len(both)):  # the shortlist may be little but near-copies

@@ -61,7 +61,7 @@ def _filled(
 ) -> np.ndarray:
     """Exactly `k` rows: the picks, less copies unless `keep`, and then the best of the rest."""
     distinct = round_.best(scores, k, first=picks)
-    found = list(picks) * keep + list(distinct)
+    found = [*picks, *distinct] if keep else list(distinct)
     if len(distinct) < k:  # nothing but copies is left
         found += list(top(scores, k, round_.tie_keys))
     return np.array(list(dict.fromkeys(found))[:k], np.int64)

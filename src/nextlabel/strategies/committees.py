@@ -25,7 +25,7 @@ def votes(round_: Round, options: Any) -> Pool:
             )
         return round_.among(Pool(known.proba))
     model, (vote, size) = round_.model, round_.once("committee", lambda: _convened(round_, options))
-    width = 4 * size * len(getattr(model.estimator, "classes_", "."))
+    width = 4 * size * len(getattr(model.estimator, "classes_", [None]))
     return round_.calibrated(round_.inputs.through(vote, threaded=model.threaded, width=width))
 
 

@@ -141,12 +141,7 @@ def _most_informative(
     scale = np.sqrt(information).astype(np.float32)
     gaps = of_gaps(covariance, places[rows], places[both]) * np.outer(scale[rows], scale[both])
     weights = np.r_[np.zeros(len(rows)), information[both[len(rows) :]]]
-    preference = np.where(
-        rows >= count, 1e20, information[rows]
-    )  # the pending pairs are picked first
-    picks = rows[
-        reduce_variance(
-            gaps, weights, preference, np.eye(len(rows), dtype=bool), 1, len(pending) + k
-        )
-    ]
+    preference = np.where(rows >= count, 1e20, information[rows])  # pending pairs go first
+    alike = np.eye(len(rows), dtype=bool)
+    picks = rows[reduce_variance(gaps, weights, preference, alike, 1, len(pending) + k)]
     return picks[picks < count][:k]

@@ -10,16 +10,11 @@ import numpy as np
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.models.accept import as_estimator, predicts_numbers
 from nextlabel.notes import note
-from nextlabel.pools.containers import (
-    Rows,
-    as_rows,
-    count,
-    form_of,
-    is_frame,
-)
+from nextlabel.pools.containers import Rows, as_rows, count, form_of, is_frame
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import as_list
 from nextlabel.pools.opening import as_pool
+from nextlabel.scores.uncertainty import are_probabilities
 from nextlabel.strategies.choose import choose
 from nextlabel.strategies.given import knowledge_of
 from nextlabel.strategies.registry import CLASSES, FEATURES, NUMBER, TASKS
@@ -76,12 +71,9 @@ def select(
     if not k or len(closed) == size:
         return np.arange(0)
     labelled: Rows = None if X_labelled is None else as_rows(X_labelled)
-    if (
-        is_frame(rows)
-        and is_frame(labelled)
-        and set(form_of(rows).columns) == set(labelled.columns)
-    ):
-        labelled = labelled[list(form_of(rows).columns)]
+    if is_frame(rows) and is_frame(labelled):
+        columns = list(form_of(rows).columns)
+        labelled = labelled[columns] if set(columns) == set(labelled.columns) else labelled
     y = None if y_labelled is None else as_list(y_labelled)
     if y is not None and (labelled is None or count(labelled) != len(y)):
         raise NextlabelError("y_labelled needs X_labelled, with one label for each of its rows.")
@@ -121,24 +113,21 @@ def _checked_proba(proba: Any, rows: Rows) -> np.ndarray:
         raise NextlabelError(
             f"proba needs a row for each row of X, and a column for each class: got {proba.shape}."
         )
-    if proba.size and not (
-        proba.min() >= 0 and abs(proba @ np.ones(proba.shape[-1], proba.dtype) - 1).max() < 0.02
-    ):
+    if not are_probabilities(proba):
         raise NextlabelError("Each row of proba must be 0 or more and sum to 1. Are these logits?")
     return proba
 
 
 def _closed(size: int, exclude: Any) -> np.ndarray:
-    if (
-        exclude is None
-        or not (exclude := np.asarray(list(exclude) if isinstance(exclude, set) else exclude)).size
-    ):
+    if exclude is None:
         return np.arange(0)
-    is_mask = exclude.dtype == bool and exclude.shape == (size,)
-    if not (
-        is_mask or (exclude.dtype.kind in "iu" and exclude.min() >= 0 and exclude.max() < size)
-    ):
+    exclude = np.asarray(list(exclude) if isinstance(exclude, set) else exclude)
+    if not exclude.size:
+        return np.arange(0)
+    if exclude.dtype == bool and exclude.shape == (size,):
+        return np.flatnonzero(exclude)
+    if not (exclude.dtype.kind in "iu" and exclude.min() >= 0 and exclude.max() < size):
         raise NextlabelError(
             f"exclude takes positions from 0 to {size - 1}, or a mask of that length."
         )
-    return np.flatnonzero(exclude) if is_mask else np.unique(exclude).astype(np.int64)
+    return np.unique(exclude).astype(np.int64)

@@ -61,9 +61,7 @@ def sift(strategy: Strategy, round_: Round, k: int) -> tuple[Round, np.ndarray]:
     (total, closed), sieve = round_.whole, strategy.rule.sieve
     source = Pool((round_.known.inputs or round_.known.identity).data)
     travelling = round_.on(np.arange(1), _standing_alone(round_.known, strategy))
-    scores_of(
-        strategy, travelling
-    )  # what is worked out once is worked out here, not by each worker
+    scores_of(strategy, travelling)  # what a round keeps is worked out here, not by each worker
     spans, size = source.spans(), sieve.size(k)
     threaded = round_.known.model is None or round_.known.model.threaded
     threaded &= not callable(strategy.score)

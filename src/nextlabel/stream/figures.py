@@ -106,7 +106,7 @@ class StreamEstimate(Figures):
 
 
 def _spelt(found: Interval | None) -> str:
-    return f"{found.value:.1%} ({found.low:.1%} to {found.high:.1%})" if found else "unknown"
+    return found.spelt(brief=True) if found else "unknown"
 
 
 @dataclass(frozen=True)

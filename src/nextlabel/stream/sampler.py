@@ -106,11 +106,8 @@ class StreamSampler:
                 columns, proba = from_mapping(proba)
             own, column, width = self.scorer.one(proba, columns or self.names.columns)
         if score is not None:
-            own = (
-                score
-                if type(score) is float and isfinite(score)
-                else checked_scores([score]).item()
-            )
+            is_plain = type(score) is float and isfinite(score)
+            own = score if is_plain else checked_scores([score]).item()
         elif proba is None:
             raise NextlabelError("A row needs its probabilities or a score.")
         with self.lock:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.scores import committee, uncertainty
+from nextlabel.scores.uncertainty import LEEWAY, are_probabilities
 from nextlabel.tasks.classes import loose
 
 Score = Callable[[np.ndarray], np.ndarray]
@@ -30,7 +31,7 @@ OF_TOP_TWO: dict[str, Callable[[float, float], float]] = {
     "least-confidence": lambda first, second: 1 - first,
     "margin": lambda first, second: 1 - first + second,
 }
-LEEWAY, MOST_PARTS = 0.02, 1000
+MOST_PARTS = 1000
 NOT_PROBABILITIES = "Probabilities must be 0 or more and sum to 1, with no NaN. Are these logits?"
 
 
@@ -92,7 +93,7 @@ class Scorer:
         if block.ndim not in (2, 3) or block.shape[-1] < 2:
             raise NextlabelError(f"Probabilities need a column for each class: got {block.shape}.")
         width = block.shape[-1]
-        if block.size and not (block.min() >= 0 and abs(block @ np.ones(width) - 1).max() < LEEWAY):
+        if not are_probabilities(block):
             raise NextlabelError(NOT_PROBABILITIES)
         # In one layout, a row's sums come out the same alone as in a block.
         block = np.ascontiguousarray(block.transpose(1, 0, 2) if block.ndim == 3 else block)

@@ -155,15 +155,11 @@ class Refitted(Trainer):
         each, keys, weights = zip(*self._kept, strict=True)
         counts = np.unique(keys, return_counts=True)[1]
         if len(counts) > 1:
-            rows = _joined(list(each))
+            rows, y = _joined(list(each)), self.names[list(keys)]
             try:
                 with warnings.catch_warnings():
-                    warnings.simplefilter(
-                        "ignore", ConvergenceWarning
-                    )  # few labels are often separable
-                    fitted = self._fit(
-                        rows, self.names[list(keys)], np.array(weights) / np.mean(weights)
-                    )
+                    warnings.simplefilter("ignore", ConvergenceWarning)  # few labels often separate
+                    fitted = self._fit(rows, y, np.array(weights) / np.mean(weights))
                 fitted.proba(take(rows, slice(1)))  # a nearest-neighbour model fails only here
                 self._fitted, self.model = fitted, fitted.estimator
             except ValueError as error:

@@ -1,16 +1,15 @@
 """The options that make a project, which `init` and `label` share."""
 
-import csv
-from collections.abc import Callable
-from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from nextlabel.cli import options
+from nextlabel.cli.bundles import bundling, names_in, taking_reading
 
 if TYPE_CHECKING:
+    from nextlabel.files.table import ReadOptions
     from nextlabel.project.create import Blueprint
 
 
@@ -19,6 +18,7 @@ def _beside(file: Path) -> Path:
     return file.with_name(f"{file.stem}.nextlabel")
 
 
+@taking_reading
 def _blueprint(
     file: options.File,
     project: Annotated[
@@ -51,21 +51,18 @@ def _blueprint(
     pair: options.Pair = None,
     seed: options.Seed = 0,
     dates: options.Dates = None,
-    header_row: options.HeaderRow = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = None,
-    sheet: options.Worksheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> "Blueprint":
     from nextlabel.features.plan import Wishes
     from nextlabel.project.create import Blueprint
 
-    names = [name for line in csv.reader(classes or [], skipinitialspace=True) for name in line]
     return Blueprint(
         file,
         project or _beside(file),
-        classes=[name for name in names if name.strip()],
+        classes=names_in(classes),
         wishes=Wishes(id_column, label, use or [], ignore or [], show or [], dates, group),
-        reading=options.reading(header_row, sep, encoding, sheet),
+        reading=reading,
         features=features,
         encoder=encoder,
         find=find,
@@ -77,14 +74,4 @@ def _blueprint(
     )
 
 
-def taking_blueprint(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options in place of its first argument, and before its own."""
-    shared, (_, *own) = signature(_blueprint).parameters, signature(command).parameters.values()
-
-    def run(**given: Any) -> None:
-        command(_blueprint(**{name: given.pop(name) for name in shared}), **given)
-
-    both = [one.replace(kind=Parameter.KEYWORD_ONLY) for one in (*shared.values(), *own)]
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    run.__signature__ = Signature(both)  # type: ignore[attr-defined]
-    return run
+taking_blueprint = bundling("blueprint", _blueprint)

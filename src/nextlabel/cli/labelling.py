@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from nextlabel.cli import options
+from nextlabel.cli.bundles import taking_reading
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail, note
 
 if TYPE_CHECKING:
+    from nextlabel.files.table import ReadOptions
     from nextlabel.learner import Learner
     from nextlabel.project.exporting import Output
 
@@ -63,14 +65,10 @@ def ask(
         if learner.ledger.state.kind == "preference":
             raise NextlabelError("--search finds rows, and this project asks about pairs.")
         ids = learner.search(search, k)
+    elif pending:
+        ids = learner.pending_for(who)
     else:
-        ids = (
-            learner.pending_for(who)
-            if pending
-            else learner.skipped
-            if skipped
-            else list(learner.conflicts)
-        )
+        ids = learner.skipped if skipped else list(learner.conflicts)
     try:
         write_sheet(learner.store, ids, output, exact=exact, with_answers=conflicts)
     except BaseException:
@@ -82,6 +80,7 @@ def ask(
         detail(f"Fill in nl_label, then: nextlabel tell {shlex.join(map(str, (project, output)))}")
 
 
+@taking_reading
 def tell(
     project: options.Project,
     answers: Annotated[Path, Argument(metavar="SHEET", help="A file with nl_id and nl_label.")],
@@ -89,10 +88,8 @@ def tell(
     overrule: Annotated[
         bool, Option("--overrule", help="Let this sheet undo later corrections.")
     ] = False,
-    header_row: options.HeaderRow = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = None,
-    sheet: options.Worksheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Record a sheet's answers: all of them, or none."""
     from nextlabel.audit.certificate import certificate_of, open_attempt
@@ -100,7 +97,6 @@ def tell(
     from nextlabel.project.telling import tell_sheet
     from nextlabel.store.store import Store
 
-    reading = options.reading(header_row, sep, encoding, sheet)
     store = Store.open(project)
     attempt = open_attempt(store.ledger.state)
     told = tell_sheet(store, answers, reading, who, overrule=overrule)
@@ -145,6 +141,7 @@ def export(
     _write(found, output, exact)
 
 
+@taking_reading
 def predict(
     project: options.Project,
     file: options.File,
@@ -153,16 +150,13 @@ def predict(
     exact: options.Exact = False,
     force: options.Force = False,
     scheduler: options.Scheduler = None,
-    header_row: options.HeaderRow = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = None,
-    sheet: options.Worksheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Label another file's rows with the model, without adding them."""
     from nextlabel.project import exporting
 
     fitter = _open_to_write(project, output, force).fitter
-    reading = options.reading(header_row, sep, encoding, sheet)
     _write(exporting.predict(fitter, file, reading, features), output, exact)
 
 

@@ -7,10 +7,12 @@ from typer import Option
 
 from nextlabel.cli import options
 from nextlabel.cli.blueprint import taking_blueprint
+from nextlabel.cli.bundles import taking_reading
 from nextlabel.errors import listed
 from nextlabel.notes import counted, detail, note
 
 if TYPE_CHECKING:
+    from nextlabel.files.table import ReadOptions
     from nextlabel.project.create import Blueprint
 
 
@@ -29,6 +31,7 @@ def init(blueprint: "Blueprint", scheduler: options.Scheduler = None) -> None:
     detail(f"Next: nextlabel ask {shlex.quote(str(folder))} -k 50 -o sheet.xlsx")
 
 
+@taking_reading
 def add(
     project: options.Project,
     file: options.File,
@@ -39,10 +42,8 @@ def add(
         str | None, Option("--id", metavar="COL", help="The id column. Default: as at init.")
     ] = None,
     features: options.FeatureFile = None,
-    header_row: options.HeaderRow = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = None,
-    sheet: options.Worksheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Add a file's new rows, and update those that changed."""
     from nextlabel.audit.figures import new_rows_notice
@@ -51,9 +52,7 @@ def add(
     from nextlabel.store.store import Store
 
     store = Store.open(project)
-    added = add_file(
-        store, file, options.reading(header_row, sep, encoding, sheet), id_column, label, features
-    )
+    added = add_file(store, file, reading, id_column, label, features)
     _ = store.corpus.features
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)

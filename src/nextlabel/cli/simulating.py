@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from nextlabel.cli import options
+from nextlabel.cli.bundles import taking_reading
 from nextlabel.cli.page import demo_page
 from nextlabel.notes import detail
 
 if TYPE_CHECKING:
+    from nextlabel.files.table import ReadOptions
     from nextlabel.simulation.result import Simulation
 
 Report = Annotated[
@@ -33,6 +35,7 @@ def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -
         detail(f"Wrote {output}.")
 
 
+@taking_reading
 def simulate(
     file: options.File,
     label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
@@ -65,10 +68,8 @@ def simulate(
     encoder: options.EncoderName = None,
     seed: options.Seed = 0,
     dates: options.Dates = None,
-    header_row: options.HeaderRow = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = None,
-    sheet: options.Worksheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
     from nextlabel.features.plan import Wishes
@@ -76,7 +77,6 @@ def simulate(
     from nextlabel.simulation.runs import simulate
 
     wishes = Wishes(id_column, label, use or [], ignore or [], [], dates, group)
-    reading = options.reading(header_row, sep, encoding, sheet)
 
     def run() -> "Simulation":
         if pair:

@@ -1,6 +1,5 @@
 """`nextlabel stream`: choose among rows as they arrive."""
 
-import csv
 import json
 import signal
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from nextlabel.cli import options
+from nextlabel.cli.bundles import names_in
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail
 
@@ -79,7 +79,7 @@ def stream(
     others = {
         "strategy": strategy,
         "explore": explore,
-        "classes": _each(classes) or None,
+        "classes": names_in(classes) or None,
         "seed": seed,
     }
     settings = {name: value for name, value in (given | others).items() if value is not None}
@@ -89,17 +89,12 @@ def stream(
             from nextlabel.features.plan import Wishes
             from nextlabel.project.streaming import Feed
 
-            wishes = Wishes(ignore=_each(ignore), show=_each(show))
+            wishes = Wishes(ignore=names_in(ignore), show=names_in(show))
             outlet = Feed(project, settings, fields, wishes, encoder, stack)
         else:
             outlet = _printer(state, settings, stack)
         counts = pipe(_until_stopped(file, stack), fields, outlet)
     return _sum_up(counts)
-
-
-def _each(lists: list[str] | None) -> list[str]:
-    names = (name for line in csv.reader(lists or [], skipinitialspace=True) for name in line)
-    return [name for name in names if name.strip()]
 
 
 def _printer(state: Path | None, settings: dict[str, Any], stack: ExitStack) -> "Outlet":

@@ -1,6 +1,7 @@
 """Numbers, preferences and panels, through the loop, the command line, the judge and simulate."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import nextlabel as nl
+from nextlabel.project.create import Blueprint
+from nextlabel.project.resuming import resumed
 from nextlabel.statistics.agreement import krippendorff_alpha
 from nextlabel.statistics.means import guided_mean, mean_interval
 from nextlabel.statistics.pairs import items_of, questions_of
@@ -295,6 +298,8 @@ def test_simulate_takes_numbers_and_pairs(measured, items, cli, write_csv):
     quick = ["--runs", 1, "--jobs", 1, "--budget", 40, "--json"]
     found = cli("simulate", write_csv("p.csv", rows), "--pair", "a,b", "--label", "won", *quick)
     assert json.loads(found.out)["strategies"]["auto"]["mean"][-1] > 0.9
+    with_features = ["--pair", "a,b", "--label", "won", "--features", "f.npy"]
+    cli("simulate", "p.csv", *with_features, *quick, fails="does not go with --features")
     found = cli("simulate", "p.csv", "--task", "number", "--label", "a", *quick)
     assert json.loads(found.out)["metric"] == "r2"
 
@@ -326,3 +331,10 @@ def test_ids_that_look_like_pairs_stay_apart(cli, write_csv):
     cli("init", "i.csv", "--task", "preference", "--id", "id", "--seed", 1)
     sheet = [row | {"nl_label": "first"} for row in cli("ask", "i.nextlabel").rows]
     assert "15 new labels" in cli("tell", "i.nextlabel", write_csv("s.csv", sheet)).out
+
+
+@pytest.mark.parametrize(("scale", "is_passed_over"), [("1,5.0", False), ("0,10", True)])
+def test_going_on_with_another_scale_is_noted(cli, write_csv, caplog, scale, is_passed_over):
+    cli("init", write_csv("s.csv", [{"size": size} for size in range(30)]), "--scale", "1,5")
+    resumed(Blueprint(Path("s.csv"), Path("s.nextlabel"), task="number", scale=scale))
+    assert ("passed over: --scale" in caplog.text) == is_passed_over

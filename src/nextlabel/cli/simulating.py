@@ -10,6 +10,7 @@ from typer import Option
 from nextlabel.cli import options
 from nextlabel.cli.bundles import taking_reading
 from nextlabel.cli.page import demo_page
+from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ def simulate(
     from nextlabel.project.labelled import labelled_pairs, labelled_rows
     from nextlabel.simulation.runs import simulate
 
+    if pair and features:
+        raise NextlabelError("--pair does not go with --features: its items are not the rows.")
     wishes = Wishes(id_column, label, use or [], ignore or [], [], dates, group)
 
     def run() -> "Simulation":

@@ -6,6 +6,7 @@ from nextlabel.ledger.ledger import FILE_NAME
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.create import Blueprint
 from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import NUMBER, task_settings
 
 
 def resumed(blueprint: Blueprint) -> Store | None:
@@ -48,6 +49,8 @@ def _unmet(blueprint: Blueprint, store: Store) -> list[str]:
     for name in ("encoder", "find", "audit", "seed", "task"):
         if getattr(blueprint, name) != getattr(usual, name):
             given[name] = getattr(blueprint, name)
+    if blueprint.scale:
+        given["scale"] = task_settings(NUMBER, blueprint.scale, has_classes=False)["scale"]
     unmet = [f"--{name}" for name, value in given.items() if value != has.get(name)]
     new = [name for name in blueprint.classes if state.classes.find(name) is None]
     return unmet + [f"--classes {listed(new)}"] * bool(new)

@@ -27,7 +27,8 @@ class Picker:
     def picks(self, closed: np.ndarray, k: int) -> list[Ask]:
         """Up to `k`, best first."""
         with self.fitter.store.ledger.reading() as state:
-            pending = np.setdiff1d(np.array(state.pending(), np.int64), reserve(state))
+            pending = np.sort(np.array(state.pending(), np.int64))
+            pending = pending[~np.isin(pending, reserve(state))]
             seed, number = state.settings["seed"], state.rounds
         return self._chosen(closed, pending, k, seed, number)
 

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from nextlabel.cli import options
+from nextlabel.cli.bundles import taking_reading
 from nextlabel.cli.page import demo_page
+from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail
 
 if TYPE_CHECKING:
+    from nextlabel.files.table import ReadOptions
     from nextlabel.simulation.result import Simulation
 
 Report = Annotated[
@@ -33,6 +36,7 @@ def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -
         detail(f"Wrote {output}.")
 
 
+@taking_reading
 def simulate(
     file: options.File,
     label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
@@ -65,18 +69,17 @@ def simulate(
     encoder: options.EncoderName = None,
     seed: options.Seed = 0,
     dates: options.Dates = None,
-    header_row: options.HeaderRow = None,
-    sep: options.Separator = None,
-    encoding: options.Encoding = None,
-    sheet: options.Worksheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
     from nextlabel.features.plan import Wishes
     from nextlabel.project.labelled import labelled_pairs, labelled_rows
     from nextlabel.simulation.runs import simulate
 
+    if pair and features:
+        raise NextlabelError("--pair does not go with --features: its items are not the rows.")
     wishes = Wishes(id_column, label, use or [], ignore or [], [], dates, group)
-    reading = options.reading(header_row, sep, encoding, sheet)
 
     def run() -> "Simulation":
         if pair:

@@ -8,9 +8,9 @@ import numpy as np
 from nextlabel.audit.reserve import closed_rows, reserve
 from nextlabel.ledger.records import JUDGES_LEASE, Ask
 from nextlabel.ledger.state import State
+from nextlabel.loop.fitters import picker_for
 from nextlabel.loop.fitting import Fitter
-from nextlabel.loop.picking import picks
-from nextlabel.statistics.keys import uniform_keys
+from nextlabel.statistics import keys
 from nextlabel.strategies.strategy import Strategy
 from nextlabel.tasks.kinds import PREFERENCE
 
@@ -27,8 +27,7 @@ def is_judges(name_on_lease: str | None) -> bool:
 
 
 def shuffled(rows: np.ndarray, state: State) -> np.ndarray:
-    """In an order that more or fewer rows do not disturb."""
-    return rows[uniform_keys(rows, state.settings["seed"], "judge").argsort()]
+    return keys.shuffled(rows, state.settings["seed"], "judge")
 
 
 class Order:
@@ -95,7 +94,7 @@ class Order:
         if state.kind != PREFERENCE:
             return shuffled(np.delete(np.arange(state.rows), self._closed()), state)
         most = min(state.questions, MOST_PAIRS if most is None else most)
-        asks = picks(self._fitter, Strategy("random"), self._closed(), most)
+        asks = picker_for(self._fitter, Strategy("random")).picks(self._closed(), most)
         return np.array([ask.row for ask in asks], np.int64)
 
     def _lease(self, k: int) -> list[int]:
@@ -113,7 +112,7 @@ class Order:
         closed = self._closed()
         if self._strategy is None or k >= self._ledger.state.questions - len(closed):
             return [Ask(row, "train", "random") for row in self._open(k)[:k].tolist()]
-        return picks(self._fitter, self._strategy, closed, k)
+        return picker_for(self._fitter, self._strategy).picks(closed, k)
 
     def close(self) -> None:
         """Return the rows that got no answer to the pool."""

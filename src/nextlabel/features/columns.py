@@ -11,15 +11,18 @@ from nextlabel.features.dates import (
     SERIAL,
     SERIAL_OF_1970,
     date_numbers,
+    date_order,
     days_since_1970,
     parse_dates,
 )
 from nextlabel.features.numbers import parse_numbers, without_missing
 from nextlabel.files.cells import as_text, holds_vectors
+from nextlabel.notes import counted, note
 
 KINDS = ("text", "image", "number", "category", "date", "vector")
 TEXT, IMAGE, NUMBER, CATEGORY, DATE, VECTOR = KINDS
 UNUSED = "unused"
+ORDER_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,18 @@ def category_texts(cells: pl.Series) -> pl.Series:
 def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
     """A column of numbers or dates as floats in two dimensions, with NaN for what is missing."""
     if kind == DATE and spelling == SERIAL:
-        return date_numbers(measure(cells, NUMBER, ".")[:, 0] - SERIAL_OF_1970)
+        days = np.full(len(cells), np.nan)
+        if not cells.dtype.is_temporal():
+            days = measure(cells, NUMBER, ".")[:, 0] - SERIAL_OF_1970
+        if (spelt := np.isnan(days)).any():
+            days[spelt] = measure(cells.filter(spelt), DATE, None)[:, 0]
+        return date_numbers(days)
     if kind == DATE:
         if cells.dtype not in (pl.Date, pl.Datetime):
-            cells = parse_dates(without_missing(as_text(cells)), spelling)
+            # A later file need not spell its dates as the first did.
+            texts = without_missing(as_text(cells))
+            some = texts.gather_every(len(texts) // ORDER_SAMPLE + 1)
+            cells = parse_dates(texts, date_order(some, spelling))
         return date_numbers(days_since_1970(cells))
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time)):
         cells = parse_numbers(without_missing(as_text(cells)), spelling or ".")
@@ -62,16 +73,32 @@ def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
 def encode(column: Column, cells: pl.Series) -> np.ndarray:
     """A number, date or category as standardised measures and 0/1 flags."""
     if column.kind == CATEGORY:
-        codes = {value: at for at, value in enumerate(column.categories)}
-        texts = category_texts(cells)
-        places = texts.fill_null("").replace_strict(
-            {value or "": at for value, at in codes.items()}, default=-1, return_dtype=pl.Int32
-        )
+        codes = {value or "": at for at, value in enumerate(column.categories)}
+        # A later file may have a word in another case. In a short code, the case may be the point.
+        recased = {
+            spelling: at
+            for value, at in codes.items()
+            for spelling in (value.lower(), value.upper(), value.title(), value.capitalize())
+            if len(value) > 2
+        }
+        texts = category_texts(cells).fill_null("")
+        places = texts.replace_strict(recased | codes, default=-1, return_dtype=pl.Int32)
         return places.to_numpy()[:, None] == np.arange(len(codes))
     values = (measure(cells, column.kind, column.spelling) - column.centre) / column.scale
     gaps = np.isnan(values[:, :1])
+    if 2 * gaps.sum() > len(gaps):
+        _note_unreadable(column, cells, gaps[:, 0])
     values = np.where(gaps, 0, values)
     return np.hstack([values, gaps]) if column.has_gaps else values
+
+
+def _note_unreadable(column: Column, cells: pl.Series, gaps: np.ndarray) -> None:
+    unread = without_missing(as_text(cells.filter(gaps))).drop_nulls()
+    if 2 * len(unread) > len(cells):
+        note(
+            f"Column {quoted(column.name)} should hold {column.kind}s. Taking "
+            f"{counted(len(unread), 'cell')} such as {quoted(unread[0])} as missing."
+        )
 
 
 def vectors(cells: pl.Series) -> pl.Series | None:

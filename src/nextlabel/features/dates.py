@@ -26,6 +26,7 @@ _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _LOOKS_LIKE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]|\p{L}{3,9} \d{1,2},? )\d{1,4}([ T]\d.*)?$"
 SAMPLE = 200
 SERIAL, SERIAL_OF_1970 = "serial", 25_569
+_SERIAL = r"^(2[6-9]|[34]\d|50)\d{3}(\.\d+)?$"
 _DATE_NAME = re.compile(
     r"(?i)(^|[\W_])(date|datum|created|updated|opened|closed)($|[\W_])|_(at|on)$"
 )
@@ -38,7 +39,9 @@ def parse_dates(texts: pl.Series, order: str | None) -> pl.Series:
     short_year = r"^(\d{1,2}[-/.]\w{1,3}[-/.])(%s\d)( |$)"
     texts = texts.str.replace(short_year % "[0-6]", "${1}20${2}${3}")
     texts = texts.str.replace(short_year % "[7-9]", "${1}19${2}${3}")
-    found = pl.Series(texts.name, [None] * len(texts), pl.Datetime("ms"))
+    # Rows from another file may have the day numbers of a spreadsheet.
+    serials = texts.str.extract(_SERIAL, 0).cast(pl.Float64, strict=False)
+    found = ((serials - SERIAL_OF_1970) * 86_400_000).cast(pl.Int64).cast(pl.Datetime("ms"))
     for day in _DAYS[None] + (_DAYS[order] if order else []):
         for time in _TIMES:
             left = texts.filter(found.is_null()).drop_nulls().head(SAMPLE)
@@ -53,7 +56,9 @@ def _as_dates(texts: pl.Series, spelling: str) -> pl.Series:
 
 
 def looks_like_dates(texts: pl.Series) -> bool:
-    return 2 * texts.head(SAMPLE).str.contains(_LOOKS_LIKE).sum() > min(len(texts), SAMPLE)
+    some = texts.gather_every(len(texts) // SAMPLE + 1)
+    dates, serials = (some.str.contains(form).sum() for form in (_LOOKS_LIKE, _SERIAL))
+    return 2 * (dates + serials) > len(some) and 4 * dates >= serials
 
 
 def looks_like_serials(name: str, numbers: np.ndarray) -> bool:
@@ -76,8 +81,8 @@ def date_order(texts: pl.Series, given: str | None) -> str | None:
     if given is None and len(differing):
         raise NextlabelError(
             f"Column {quoted(texts.name)} has dates such as {quoted(differing[0])}, where the day or "
-            "the month could come first. Give --dates day-first or --dates month-first; in Python, "
-            "convert the column to dates."
+            "the month could come first. Give --dates day-first or --dates month-first (for a "
+            "project, to `nextlabel columns`); in Python, convert the column to dates."
         )
     return given or DAY_FIRST
 

@@ -18,6 +18,8 @@ from nextlabel.statistics.distances import unit_length
 PATCH, FEWEST_PATCHES, MOST_PATCHES = 14, 7, 16
 THUMBNAIL, GAP = 16, 8
 IMAGES_AT_ONCE = 16
+LONGEST_SIDE = 4096
+"""A larger image is shrunk before it is copied."""
 # The colour statistics that the encoder was trained with.
 MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
@@ -42,6 +44,7 @@ def _open(source: Source, side: int | None = None, *, square: bool = True) -> An
             if side is None:
                 return image
             image.draft("RGB", (side, side))  # a JPEG decodes much faster at a lower size
+            image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), reducing_gap=None)
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith(("I", "F")):  # convert() would clip 16-bit greys to white
                 greys = np.asarray(upright, np.float32)

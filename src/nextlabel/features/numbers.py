@@ -69,7 +69,10 @@ def parse_numbers(texts: pl.Series, decimal: str) -> pl.Series:
     digits = parts["digits"].str.replace_all("[ ']", "")
     # A cell that only the other decimal mark can explain is read with that one.
     other = "," if decimal == "." else "."
-    plain = _plain(digits, decimal).fill_null(_plain(digits, other))
+    ours, theirs = _plain(digits, decimal), _plain(digits, other)
+    if theirs.count() > ours.count():  # these cells are from a file with the other mark
+        ours, theirs = theirs, ours
+    plain = ours.fill_null(theirs)
     size = (plain + parts["power"].fill_null("")).cast(pl.Float64, strict=False)
     minus = parts["sign"].eq_missing("-")
     for mark in ("open", "inner", "after"):

@@ -23,9 +23,10 @@ from nextlabel.files.grid import (
     take_header,
     unnamed_and_empty,
 )
+from nextlabel.files.limits import MOST_LINE_CHARACTERS
 from nextlabel.files.spill import Spilt, write_blocks
 from nextlabel.files.table import ReadOptions, Table
-from nextlabel.files.text import blank_lines, decode, open_text
+from nextlabel.files.text import blank_lines, bounded_lines, decode, open_text
 
 NO_SEPARATOR = "\x1f"
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -48,10 +49,11 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
 def spill_delimited(path: Path, options: ReadOptions, folder: Path) -> Spilt:
     """The same table, as Parquet files in `folder`. Its layout is told from its start."""
     with open_text(path, options.encoding) as file, _decoding(file):
-        text = (file.read(HEAD_CHARACTERS) + file.readline()).removeprefix("\ufeff")
+        rest = bounded_lines(file)
+        text = (file.read(HEAD_CHARACTERS) + next(rest, "")).removeprefix("\ufeff")
         sep, start = _layout(text, options)
         quoted = sep != "\t" or _tabs_are_quoted(text[start:], is_whole=False)
-        stream = chain(io.StringIO(text[start:], newline=""), file)
+        stream = chain(io.StringIO(text[start:], newline=""), rest)
         blocks = _blocks(stream, text[start:], sep, quoted, BLOCK_CHARACTERS)
         spilt = Spilt([], [file.encoding, _worded(sep)])
 
@@ -86,7 +88,7 @@ def _decoding(file: TextIO) -> Iterator[None]:
 
 def _layout(text: str, options: ReadOptions) -> tuple[str, int]:
     """The separator, and where the table starts."""
-    csv.field_size_limit(2**31 - 1)  # the default refuses a cell over 128 kB
+    csv.field_size_limit(MOST_LINE_CHARACTERS)  # the default refuses a cell over 128 kB
     announced = re.match(r"sep=(.)\r?\n", text)
     given = options.sep or (announced and announced[1])
     sep = SPELT_OUT.get(given, given) if given else _separator(text)

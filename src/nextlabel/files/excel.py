@@ -1,73 +1,70 @@
 """Read Excel and OpenDocument workbooks."""
 
+import pickle
+import subprocess
+import sys
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any
-
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from zipfile import BadZipFile, ZipFile
 
 from nextlabel.errors import NextlabelError, choices, listed, quoted
 from nextlabel.files.grid import HEAD_ROWS, Row, filled, holds_column, table_from_grid
+from nextlabel.files.limits import WORKBOOK_GROWTH, WORKBOOK_MEMORY, WORKBOOK_UNPACKED
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.files.text import blank_lines
 
+Sheets = dict[str, dict[int, Row]]
+
 
 def read_excel(path: Path, options: ReadOptions) -> Table:
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            sheet = _choose_sheet(book, options)
-            grid = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
-    except CalamineError as error:
-        raise NextlabelError(f"it is not a readable workbook ({error}). Save it again.") from None
-    margin = sheet.start[1] if sheet.start else 0
-    rows: dict[int, Row] = {
-        line: [_cell(cell) for cell in row[margin:]]
-        for line, row in enumerate(grid, 1)
-        if filled(row)
-    }
+    names, sheets = _unpacked(path, options.sheet)
+    if options.sheet and not sheets:
+        raise NextlabelError(
+            f"it has no sheet {quoted(options.sheet)}. {choices(options.sheet, names)}"
+        )
+    name = _choose_sheet(sheets, options.key_column)
+    rows = {line: row for line, row in sheets[name].items() if filled(row)}
     table = table_from_grid(list(rows.values()), list(rows), options)
-    table.account[:0] = [f"sheet {quoted(sheet.name)}", *blank_lines(len(grid) - len(rows))]
+    table.account[:0] = [f"sheet {quoted(name)}", *blank_lines(max(rows) - len(rows))]
     return table
 
 
-def _cell(cell: Any) -> Any:
-    if isinstance(cell, CellError):
-        return cell.value
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
-        return int(cell)  # a workbook keeps every number as a float
-    return cell
-
-
-def _choose_sheet(book: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
-    if options.sheet is not None:
-        for name in book.sheet_names:
-            if name.casefold() == options.sheet.casefold():
-                return book.get_sheet_by_name(name, load_merged_cells=False)
+def _unpacked(path: Path, sheet: str | None) -> tuple[list[str], Sheets]:
+    growth = WORKBOOK_GROWTH * path.stat().st_size
+    with suppress(BadZipFile), ZipFile(path) as archive:
+        if (size := sum(part.file_size for part in archive.filelist)) > WORKBOOK_UNPACKED + growth:
+            raise NextlabelError(f"it unpacks to {size >> 20:,} MiB, which is past the limit.")
+    script, memory = Path(__file__).with_name("unpacking.py"), WORKBOOK_MEMORY + growth
+    done = subprocess.run(
+        [sys.executable, "-P", script, path, sheet or "", str(memory)], capture_output=True
+    )
+    if not done.returncode:
+        return pickle.loads(done.stdout)
+    said = done.stderr.decode(errors="replace").strip()
+    if any(words in said for words in ("Cell limit", "memory allocation", "MemoryError")):
         raise NextlabelError(
-            f"it has no sheet {quoted(options.sheet)}. {choices(options.sheet, book.sheet_names)}"
+            "its cells are past the limit. Delete any stray cell far from the table "
+            "(Ctrl+End finds it), or save the sheet as CSV."
         )
-    sheets = [
-        book.get_sheet_by_name(about.name, load_merged_cells=False)
-        for about in book.sheets_metadata
-        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
-    ]
+    cause = said.rpartition("\n")[2].partition(": ")[2]
+    raise NextlabelError(f"it is not a readable workbook ({cause}). Save it again.")
+
+
+def _choose_sheet(sheets: Sheets, key_column: str | None) -> str:
     if not sheets:
         raise NextlabelError("it has no visible worksheet.")
     keyed = [
-        sheet
-        for sheet in sheets
-        if any(holds_column(row, options.key_column) for row in sheet.to_python(nrows=HEAD_ROWS))
+        name
+        for name, rows in sheets.items()
+        if any(holds_column(row, key_column) for row in islice(rows.values(), HEAD_ROWS))
     ]
     # A cover page or a list of notes is far smaller than the table; two tables are a choice.
-    most = max(sheet.height * sheet.width for sheet in sheets)
-    tables = keyed or [sheet for sheet in sheets if 4 * sheet.height * sheet.width >= most]
+    sizes = {name: sum(map(len, rows.values())) for name, rows in sheets.items()}
+    most = max(sizes.values())
+    tables = keyed or [name for name, size in sizes.items() if 4 * size >= most]
     if len(tables) > 1 and most:
-        names = listed(sheet.name for sheet in tables)
-        raise NextlabelError(f"the rows could be in any of {names}. Say which with --sheet.")
+        raise NextlabelError(
+            f"the rows could be in any of {listed(tables)}. Say which with --sheet."
+        )
     return tables[0]

@@ -12,6 +12,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.files.cells import cells_of, column_of, name_key
+from nextlabel.files.limits import check_shape
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.notes import counted
 
@@ -127,7 +128,7 @@ def _is_total(row: Row, above: list[Row]) -> bool:
         return False
     if len(rest) + 1 < len(filled(above[-1])):
         return True
-    for total, *cells in zip_longest(row, *above):
+    for total, *cells in islice(zip_longest(row, *above), len(row)):
         with suppress(ValueError):
             numbers = [float(cell.replace(",", "")) for cell in filled([total, *cells])]
             if numbers and math.isclose(numbers[0], sum(numbers[1:]), abs_tol=0.01):
@@ -154,15 +155,16 @@ def _refuse_long_rows(rows: list[Row], lines: list[int], width: int) -> None:
 
 
 def frame_of(header: Row, rows: list[Row], lines: list[int]) -> pl.DataFrame:
+    check_shape(len(rows), len(header), sum(map(len, rows)))
     if max(map(len, rows), default=0) > len(header):
         _refuse_long_rows(rows, lines, len(header))
     columns: dict[str, pl.Series] = {}
+    repeats: dict[str, int] = {}
     for number, (title, *cells) in enumerate(islice(zip_longest(header, *rows), len(header)), 1):
         name = base = next(iter(filled([title])), f"column {number}")
-        repeat = 1
         while name in columns:
-            repeat += 1
-            name = f"{base} ({repeat})"
+            repeats[base] = repeats.get(base, 1) + 1
+            name = f"{base} ({repeats[base]})"
         column = column_of(name, cells)
         columns[name] = column.replace("", None) if column.dtype == pl.String else column
     return pl.DataFrame(columns)

@@ -8,6 +8,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError
 from nextlabel.files.cells import column_of
+from nextlabel.files.limits import MOST_DEPTH, check_shape, is_too_deep
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.files.text import blank_lines, decode, numbered_lines
 
@@ -20,6 +21,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         values = {at: _parse(line, at) for at, line in numbered_lines(text)}
     records = [_record(value, at) for at, value in values.items()]
     names = dict.fromkeys(name for record in records for name in record)
+    check_shape(len(records), len(names), sum(map(len, records)))
     try:
         frame = pl.DataFrame(
             {name: column_of(name, [record.get(name) for record in records]) for name in names}
@@ -34,8 +36,13 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
 
 def _parse(text: str, first_line: int) -> Any:
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
+        value = json.loads(text)
+        if text.count("[") + text.count("{") > MOST_DEPTH and is_too_deep(value):
+            raise RecursionError
+        return value
+    except RecursionError:
+        raise NextlabelError(f"line {first_line} nests more than {MOST_DEPTH} deep.") from None
+    except ValueError as error:
         line = first_line + getattr(error, "lineno", 1) - 1
         raise NextlabelError(
             f"line {line} is not JSON ({getattr(error, 'msg', error)}). Put one object on each line."

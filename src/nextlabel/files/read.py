@@ -3,24 +3,15 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import polars as pl
-
 from nextlabel.errors import NextlabelError
 from nextlabel.files.delimited import read_delimited
 from nextlabel.files.excel import read_excel
 from nextlabel.files.folder import read_folder
 from nextlabel.files.json_lines import read_json_lines
+from nextlabel.files.parquet import check_growth, read_parquet
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.files.text import read_lines
 from nextlabel.notes import counted, detail
-
-
-def _read_parquet(path: Path, options: ReadOptions) -> Table:
-    try:
-        frame = pl.read_parquet(path.absolute(), glob=False)
-    except pl.exceptions.PolarsError as error:
-        raise NextlabelError(f"it is not readable Parquet ({error}).") from None
-    return Table(frame, range(1, len(frame) + 1), ["Parquet"])
 
 
 def _read_txt(path: Path, options: ReadOptions) -> Table:
@@ -34,7 +25,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ""], read_delimited),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_excel),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
-    ".parquet": _read_parquet,
+    ".parquet": read_parquet,
     ".txt": _read_txt,
 }
 
@@ -49,6 +40,8 @@ def read_table(
         reader = reader or (read_folder if path.is_dir() else READERS.get(path.suffix.lower()))
         if reader is None:
             raise NextlabelError(f"its name must end in one of {' '.join(filter(None, READERS))}")
+        if path.suffix.lower() == ".parquet" and path.is_file():
+            check_growth(path)
         table = reader(path, options)
         if not len(table.frame) and not may_be_empty:
             raise NextlabelError("it has no rows.")

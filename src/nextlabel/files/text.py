@@ -1,6 +1,5 @@
 """Files of text: decoding them, and reading an item a line."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -8,11 +7,13 @@ from typing import TextIO
 import chardet
 import polars as pl
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.files.limits import MOST_LINE_CHARACTERS, MOST_TEXT_BYTES
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.notes import counted
 
 BLOCK_BYTES = 2**20
+TOO_LONG = f"is past the limit of {MOST_LINE_CHARACTERS:,} characters."
 
 
 def _encoding_of(data: bytes, encoding: str | None) -> str:
@@ -39,15 +40,27 @@ def open_text(path: Path, encoding: str | None) -> TextIO:
     with path.open("rb") as file:
         telling = file.read(BLOCK_BYTES)
         is_wide = b"\0" in telling
-        telling += b"" if is_wide else file.readline()
+        telling += b"" if is_wide else file.readline(BLOCK_BYTES)
         while not is_wide and len(telling) < 8 * BLOCK_BYTES and (block := file.read(BLOCK_BYTES)):
-            block += file.readline()
+            block += file.readline(BLOCK_BYTES)
             telling += b"" if block.isascii() else block
     return path.open(encoding=_encoding_of(telling, encoding), newline="")
 
 
+def bounded_lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MOST_LINE_CHARACTERS + 1):
+        if len(line) > MOST_LINE_CHARACTERS:
+            raise NextlabelError(f"the line that holds {quoted(line[:60])} {TOO_LONG}")
+        yield line
+
+
 def decode(path: Path, encoding: str | None) -> tuple[str, str]:
     """A file's text, and the encoding that was used."""
+    if path.stat().st_size > MOST_TEXT_BYTES:
+        raise NextlabelError(
+            f"it is over {MOST_TEXT_BYTES >> 30} GiB, the limit for a file that is read whole. "
+            "Split it, or save it as Parquet."
+        )
     encoding = _encoding_of(data := path.read_bytes(), encoding)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
@@ -61,7 +74,11 @@ def decode(path: Path, encoding: str | None) -> tuple[str, str]:
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank. `splitlines` would also break at form feeds and the like."""
-    return ((at, line) for at, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip())
+    for at, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if len(line) > MOST_LINE_CHARACTERS:
+            raise NextlabelError(f"line {at} {TOO_LONG}")
+        if line.strip():
+            yield at, line
 
 
 def blank_lines(passed_over: int) -> list[str]:

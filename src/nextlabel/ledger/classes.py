@@ -6,7 +6,7 @@ from typing import Any
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.notes import counted
-from nextlabel.tasks.classes import class_name, declared
+from nextlabel.tasks.classes import Classes, class_name, declared
 from nextlabel.tasks.kinds import require_classes
 
 
@@ -22,13 +22,15 @@ def add_classes(ledger: Ledger, names: Sequence[Any]) -> None:
 def add_distinct_classes(ledger: Ledger, names: Sequence[Any]) -> None:
     with ledger.writing() as state:
         require_classes(state.kind, "Changing the classes")
-        for name in names:
-            _refuse_lookalike(ledger, name)
-            add_classes(ledger, [name])
+        new = Classes()
+        for key, name in enumerate(names):
+            for known in (state.classes, new):
+                _refuse_lookalike(known, name)
+            new.apply("add", key, class_name(name))
+        add_classes(ledger, names)
 
 
-def _refuse_lookalike(ledger: Ledger, name: Any, *, but: int | None = None) -> None:
-    classes = ledger.state.classes
+def _refuse_lookalike(classes: Classes, name: Any, *, but: int | None = None) -> None:
     if (key := classes.find(name, former=False)) not in (None, but):
         raise NextlabelError(
             f"There is a class {quoted(classes.names[key])} already. To join two, merge them."
@@ -36,9 +38,9 @@ def _refuse_lookalike(ledger: Ledger, name: Any, *, but: int | None = None) -> N
 
 
 def rename_class(ledger: Ledger, old: Any, new: Any) -> None:
-    with ledger.writing():
+    with ledger.writing() as state:
         key = _named(ledger, old)
-        _refuse_lookalike(ledger, new, but=key)
+        _refuse_lookalike(state.classes, new, but=key)
         ledger.change_classes([("rename", key, class_name(new))])
 
 

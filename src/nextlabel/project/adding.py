@@ -69,7 +69,7 @@ def add_file(
         table = _with_known_names(table, corpus.rows.columns, wishes)
         table = replace(table, frame=with_own_paths(table.frame, file, corpus))
         label = label or (wishes.label and match_column(wishes.label, table.frame.columns))
-        rows = incoming(table, wishes.id, label, features, state.classes.names.values())
+        rows = incoming(table, wishes.id, label, features, state.classes.names.values(), state.kind)
         if label and label != wishes.label:  # labels must not become a column to learn from
             rows = replace(
                 rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)

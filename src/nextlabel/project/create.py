@@ -69,7 +69,7 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
         raise NextlabelError("Answers that the file has already are about pairs: give --pair too.")
     if blueprint.find and not classes and not wishes.label:
         classes = with_its_opposite(blueprint.find)
-    rows = incoming(table, wishes.id, wishes.label, blueprint.features, classes)
+    rows = incoming(table, wishes.id, wishes.label, blueprint.features, classes, task)
     settings = {
         "container": {"kind": FILE},
         "given_features": blueprint.features is not None,

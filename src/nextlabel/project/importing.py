@@ -1,6 +1,6 @@
 """A file's rows on their way into a project: their ids, and the labels that they bring."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,15 @@ from nextlabel.pools.containers import Rows
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import Ids
 from nextlabel.pools.opening import read_matrix
+from nextlabel.tasks.classes import is_blank
+from nextlabel.tasks.kinds import CLASSES, NUMBER
+from nextlabel.tasks.numbers import with_decimal_points
 
 OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_deviation", "nl_project")
 ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, STAMP = OWN_COLUMNS
 PAIR_COLUMNS = ["prompt", "chosen", "rejected", ID, SOURCE, CONFIDENCE]
 NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "NULL", "NaN", "nan"}
+FEWEST_TO_DOUBT, MOST_DISTINCT, SENTENCE_WORDS = 200, 0.8, 6
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,8 @@ def incoming(
     id_column: str | None,
     label_column: str | None,
     features: Path | None,
-    classes: Iterable[Any] = (),
+    classes: Collection[Any] = (),
+    task: str = CLASSES,
 ) -> Incoming:
     frame = table.frame
     ids = None if id_column is None else _ids(table, find_column(id_column, frame.columns))
@@ -46,6 +51,10 @@ def incoming(
         labels = labels_in(frame, label_column := find_column(label_column, frame.columns), classes)
         if label_column == match_column(LABEL, frame.columns):
             labels = without_guesses(labels, marked_as_guesses(frame))
+        if task == NUMBER:
+            labels = with_decimal_points(labels)
+        elif not classes:
+            _refuse_free_text(labels, label_column)
     for name in OWN_COLUMNS:
         if name in frame.columns:
             # An earlier export: its columns would clash with those of the next.
@@ -54,8 +63,25 @@ def incoming(
                 hint = f" Give --label {LABEL} to import its labels." * (name == LABEL)
                 note(f"Passing over the column {name}, which nextlabel writes itself.{hint}")
     given = None if features is None else checked_features(read_matrix(features), len(frame))
+    if given is not None and not given.size:
+        raise NextlabelError(f"{features} holds no features: its shape is {given.shape}.")
     check_finite(given, ids)
     return Incoming(frame, ids, labels, given)
+
+
+def _refuse_free_text(labels: list[Any], name: str) -> None:
+    """A few rows may hold one example of each class, but most rows cannot, nor can sentences."""
+    given = [label for label in labels if label is not None]
+    distinct = [str(label) for label in dict.fromkeys(given) if not is_blank(label)]
+    if len(distinct) <= max(FEWEST_TO_DOUBT, MOST_DISTINCT * len(given)):
+        return
+    words = sum(label.count(" ") + 1 for label in distinct)
+    if 2 * len(given) > len(labels) or words > SENTENCE_WORDS * len(distinct):
+        raise NextlabelError(
+            f"Column {quoted(name)} does not look like classes: {len(distinct):,} of its "
+            f"{len(given):,} cells differ, such as {quoted(distinct[0])}. Name another column, "
+            "or give --task number, or declare them with --classes."
+        )
 
 
 def _ids(table: Table, name: str) -> pl.Series:

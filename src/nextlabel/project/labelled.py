@@ -29,7 +29,7 @@ def labelled_rows(
     """As `simulate` takes them."""
     table = read_table(file, reading)
     wishes = wishes.resolved(table.frame.columns).for_source(file)
-    rows = incoming(table, None, wishes.label, features)
+    rows = incoming(table, None, wishes.label, features, task=task)
     labels = rows.labels or []
     kept = np.flatnonzero([not is_blank(label) for label in labels])
     if len(kept) < len(labels):

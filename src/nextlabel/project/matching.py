@@ -19,6 +19,8 @@ LETTERS, LETTERS_AND_DIGITS = r"[^\p{L}]", r"[^\p{L}1-9]"  # 007 is 7, and 1.50 
 def _gist(column: pl.Series, dropped: str) -> pl.Series:
     return (
         as_text(column)
+        .str.head(3 * COMPARED_CHARACTERS)
+        .str.normalize("NFKC")
         .str.head(COMPARED_CHARACTERS)
         .str.to_lowercase()
         .str.replace_all(dropped, "")

@@ -32,6 +32,7 @@ from nextlabel.project.matching import refuse_other_rows
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
 from nextlabel.tasks.kinds import NUMBER, PREFERENCE
+from nextlabel.tasks.numbers import with_decimal_points
 from nextlabel.tasks.preferences import OUTCOMES, Outcomes
 
 WHO = "nl_who"
@@ -66,6 +67,7 @@ def _read(store: Store, table: Table, path: Path) -> Sheet:
         if (stamps.drop_nulls() != state.settings["project"]).any():
             raise NextlabelError(f"{path} is a sheet of another project. No answer was recorded.")
     labels = labels_in(frame, label_name, state.classes.names.values())
+    labels = with_decimal_points(labels) if state.kind == NUMBER else labels
     spelt = {
         label: label if state.task.find(label) is not None else _unescaped(label)
         for label in set(labels)

@@ -6,6 +6,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.files.arriving import LONGEST_LINE
+from nextlabel.files.limits import MOST_DEPTH, is_too_deep
 from nextlabel.stream.sampler import Decision, StreamSampler
 
 Record = dict[str, Any]
@@ -18,11 +19,15 @@ def parse(line: bytes | None) -> Record:
         raise NextlabelError(f"It is longer than {LONGEST_LINE >> 20} MiB.")
     try:
         record = json.loads(line.decode())
+        if line.count(b"[") + line.count(b"{") > MOST_DEPTH and is_too_deep(record):
+            raise RecursionError
         if b"\\ud" in line or b"\\uD" in line:
             json.dumps(record, ensure_ascii=False).encode()
     except UnicodeError:
         raise NextlabelError("It is not UTF-8, or holds half a character.") from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise NextlabelError(f"It nests more than {MOST_DEPTH} deep.") from None
+    except ValueError as error:
         raise NextlabelError(f"It is not JSON ({getattr(error, 'msg', error)}).") from None
     if not isinstance(record, dict):
         raise NextlabelError('It is not an object such as {"proba": [0.2, 0.8]}.')

@@ -13,7 +13,7 @@ from nextlabel.errors import NextlabelError, choices, listed, quoted
 
 ClassName: TypeAlias = str | int | float | bool
 SKIP = "(skip)"
-MOST_CLASSES = 10_000
+MOST_CLASSES, MOST_NAME_CHARACTERS = 10_000, 1000
 PADDED = re.compile(r"0\d[\d.]*|\d+\.\d*[1-9]0+")
 
 
@@ -32,8 +32,12 @@ def class_name(answer: Any) -> ClassName:
     if isinstance(answer, str):
         if loose(answer) == SKIP:
             raise NextlabelError(f"{SKIP} cannot be a class: in a sheet it skips the row.")
+        if len(answer.strip()) > MOST_NAME_CHARACTERS:
+            raise NextlabelError(
+                f"A class's name has at most {MOST_NAME_CHARACTERS:,} characters: got {quoted(answer)}."
+            )
         return answer.strip()
-    if not isinstance(answer, int | float) or math.isinf(answer):
+    if not isinstance(answer, int | float) or abs(answer) == math.inf:
         raise NextlabelError(f"A class is a text, a number or true/false: got {quoted(answer)}.")
     return answer
 
@@ -45,8 +49,9 @@ def loose(name: Any) -> str:
     ('needs review', '1', '1', '1')
     """
     text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
-    if number := re.fullmatch(r"\+?(-?)0*(\d+?)(?:\.(\d*?)0*)?", text):
-        return number[1] + number[2] + (f".{number[3]}" if number[3] else "")
+    if number := re.fullmatch(r"\+?(-?)(\d+)(?:\.(\d*))?", text):
+        sign, whole, fraction = number.groups("")
+        return f"{sign}{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
     text = text.removesuffix(".") or text
     return {"true": "1", "false": "0"}.get(text, text)
 
@@ -130,6 +135,8 @@ class Classes:
         for (_, name), _ in names.most_common():
             if self.find(name) is None:
                 new.setdefault(str(name) if _is_padded(name) else loose(name), name)
+            if len(new) > MOST_CLASSES:
+                raise NextlabelError(f"The answers name over {MOST_CLASSES:,} classes, the limit.")
         return sorted(new.values(), key=lambda name: (isinstance(name, str), name))
 
     def merge_answers(self, keys: Sequence[int]) -> int:

@@ -1,0 +1,37 @@
+"""The limits on a file's size and shape, which docs/limits.md lists."""
+
+from typing import Any
+
+from nextlabel.errors import NextlabelError
+
+MOST_TEXT_BYTES = 2**32
+MOST_LINE_CHARACTERS = 2**26
+MOST_COLUMNS = 100_000
+MOST_DEPTH = 100
+SPARSE_CELLS, MOST_GAPS = 10**7, 100
+"""A table of more cells than the first may have the second for each cell that the file gives."""
+# A packed file may grow to a fixed size, plus a multiple of its own.
+WORKBOOK_UNPACKED, WORKBOOK_MEMORY, WORKBOOK_GROWTH = 2**28, 2**31, 300
+PARQUET_UNPACKED, PARQUET_GROWTH = 2**32, 1000
+
+
+def check_shape(rows: int, columns: int, given: int) -> None:
+    """Short rows are filled out to the full width, which could square a small file's size."""
+    if columns > MOST_COLUMNS:
+        raise NextlabelError(f"it has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    if rows * columns > max(SPARSE_CELLS, MOST_GAPS * given):
+        raise NextlabelError(
+            f"its {rows:,} rows have only {given:,} cells among {columns:,} columns. "
+            "Give the rows the same columns."
+        )
+
+
+def is_too_deep(value: Any) -> bool:
+    """Whether JSON that could be parsed might overflow the stack when it is next handled."""
+    level = [value]
+    for _ in range(MOST_DEPTH + 1):
+        nested = [one for one in level if type(one) in (list, dict)]
+        if not nested:
+            return False
+        level = [part for one in nested for part in (one.values() if type(one) is dict else one)]
+    return True

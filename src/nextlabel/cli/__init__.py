@@ -83,6 +83,9 @@ def main(arguments: list[str] | None = None) -> None:
     except (NextlabelError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1) from None
+    except MemoryError:
+        print("Error: Out of memory. Use a smaller file, or a Parquet folder.", file=sys.stderr)
+        raise SystemExit(1) from None
     finally:
         logger.removeHandler(notes)
         logger.setLevel(logging.NOTSET)

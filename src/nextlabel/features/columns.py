@@ -1,5 +1,6 @@
 """The kinds of column, and how each becomes numbers."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,7 +56,8 @@ def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
         if not cells.dtype.is_temporal():
             days = measure(cells, NUMBER, ".")[:, 0] - SERIAL_OF_1970
         if (spelt := np.isnan(days)).any():
-            days[spelt] = measure(cells.filter(spelt), DATE, None)[:, 0]
+            with suppress(NextlabelError):  # if the day could be the month, they stay missing
+                days[spelt] = measure(cells.filter(spelt), DATE, None)[:, 0]
         return date_numbers(days)
     if kind == DATE:
         if cells.dtype not in (pl.Date, pl.Datetime):

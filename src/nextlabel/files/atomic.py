@@ -1,11 +1,35 @@
 """Files that appear whole or not at all."""
 
+import errno
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+REFUSALS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+WRAPPED_CODE = re.compile(r"\(os error (\d+)\)|^\[Errno (\d+)\]")
+"""How Polars and XlsxWriter pass on the system's error, in one of their own."""
+
+
+class CannotWrite(OSError):
+    def __str__(self) -> str:
+        return f"Cannot write {self.filename}: {self.strerror}."
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name `path`, and not some draft of it, when the disk is full or may not be written to."""
+    try:
+        yield
+    except Exception as error:
+        wrapped = WRAPPED_CODE.search(str(error))
+        code = int(wrapped[1] or wrapped[2]) if wrapped else getattr(error, "errno", None) or 0
+        if code in REFUSALS or ".draft" in str(getattr(error, "filename", "")):
+            raise CannotWrite(code, os.strerror(code), str(path)) from None
+        raise
 
 
 def _sync(path: Path) -> None:
@@ -21,17 +45,19 @@ def _sync(path: Path) -> None:
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a path for a file or folder, which takes the place of `path` once it is on disk."""
-    path = path.resolve()
-    draft = path.with_name(f".{secrets.token_hex(6)}.draft{path.suffix}")
-    try:
-        yield draft
-        if path.is_file():
-            shutil.copymode(path, draft)
-        for written in (*draft.rglob("*"), draft):
-            _sync(written)
-        draft.replace(path)
-        _sync(path.parent)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+    target = path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(6)}.draft{target.suffix}")
+    with writing(path):
+        try:
+            yield draft
+            if target.is_file():
+                shutil.copymode(target, draft)
+            for written in (*draft.rglob("*"), draft):
+                _sync(written)
+            draft.replace(target)
+            _sync(target.parent)
+        finally:
+            if draft.is_dir():
+                shutil.rmtree(draft)
+            elif draft.exists():
+                draft.unlink()

@@ -98,6 +98,11 @@ def join_frames(frames: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def plain_name(name: str) -> str:
+    """Polars takes ^...$ for a pattern, and makes up a name for a column without one."""
+    return f"{name} " if not name or (name[0], name[-1]) == ("^", "$") else name
+
+
 def name_key(name: Any) -> str:
     """A column's name without regard to case, spaces, hyphens or underscores."""
     return "_".join(str(name).casefold().replace("-", " ").replace("_", " ").split())

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
-from nextlabel.files.cells import cells_of, column_of, name_key
+from nextlabel.files.cells import cells_of, column_of, name_key, plain_name
 from nextlabel.files.limits import check_shape
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.notes import counted
@@ -161,7 +161,7 @@ def frame_of(header: Row, rows: list[Row], lines: list[int]) -> pl.DataFrame:
     columns: dict[str, pl.Series] = {}
     repeats: dict[str, int] = {}
     for number, (title, *cells) in enumerate(islice(zip_longest(header, *rows), len(header)), 1):
-        name = base = next(iter(filled([title])), f"column {number}")
+        name = base = plain_name(next(iter(filled([title])), f"column {number}"))
         while name in columns:
             repeats[base] = repeats.get(base, 1) + 1
             name = f"{base} ({repeats[base]})"

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from nextlabel.errors import NextlabelError
-from nextlabel.files.cells import column_of
+from nextlabel.files.cells import column_of, plain_name
 from nextlabel.files.limits import MOST_DEPTH, check_shape, is_too_deep
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.files.text import blank_lines, decode, numbered_lines
@@ -24,7 +24,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
     check_shape(len(records), len(names), sum(map(len, records)))
     try:
         frame = pl.DataFrame(
-            {name: column_of(name, [record.get(name) for record in records]) for name in names}
+            {plain_name(name): column_of("", [one.get(name) for one in records]) for name in names}
         )
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
+from nextlabel.files.atomic import writing
+
 GROUP_ROWS = 8192
 
 
@@ -24,5 +26,6 @@ def write_blocks(frames: Iterable[pl.DataFrame], folder: Path) -> list[Path]:
     paths = []
     for number, frame in enumerate(frames):
         paths.append(folder / f"{number:06}.parquet")
-        frame.write_parquet(paths[-1], compression="lz4", row_group_size=GROUP_ROWS)
+        with writing(folder):
+            frame.write_parquet(paths[-1], compression="lz4", row_group_size=GROUP_ROWS)
     return paths

@@ -30,7 +30,7 @@ def _encoding_of(data: bytes, encoding: str | None) -> str:
         raise NextlabelError("it is not text. Save it as UTF-8 CSV, or give --encoding.")
     try:
         "a".encode(encoding)
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise NextlabelError(f"{encoding!r} is not an encoding. Try utf-8 or cp1252.") from None
     return encoding
 

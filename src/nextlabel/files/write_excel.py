@@ -39,7 +39,8 @@ def check_size(rows: int, columns: int) -> None:
 
 def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> None:
     check_size(*frame.shape)
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    # Packed in memory, since a zip file that fails on a full disk complains again at exit.
+    with xlsxwriter.Workbook(packed := BytesIO(), {"constant_memory": True}) as book:
         sheet = book.add_worksheet("rows")
         text = book.add_format({"num_format": "@", "valign": "top"})
         prose = book.add_format({"text_wrap": dropdown is not None, "valign": "top"})
@@ -77,6 +78,7 @@ def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> N
                     sheet.write(line, at, cell, styles.get(type(cell)))
         if dropdown and dropdown.choices and frame.height:
             _add_dropdown(book, sheet, frame, dropdown)
+    path.write_bytes(packed.getbuffer())
 
 
 def _cells(column: pl.Series) -> list[Any]:

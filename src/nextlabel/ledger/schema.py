@@ -1,14 +1,18 @@
 """The ledger's tables, and opening a ledger of any released format."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from nextlabel.errors import NextlabelError
 
 APPLICATION_ID = 0x6E78746C  # "nxtl"
 BUSY_SECONDS = 60
+UNWRITABLE = ("SQLITE_READONLY", "SQLITE_FULL", "SQLITE_IOERR_SHM", "SQLITE_IOERR_WRITE")
+WORKED_OUT = ("fits", "findings", "releases")
+"""Tables that a command adds to on its way, and that can be worked out again."""
 
 # `row` is a position from 0, or a pair's number (statistics/pairs.py); `other_row` is unused. Times
 # are Unix seconds, and `value`, `settings`, `audit` and `estimate` hold JSON.
@@ -86,8 +90,14 @@ def explained(path: Path | None) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise damaged(path, str(error)) from None
+        if name.startswith((*UNWRITABLE, "SQLITE_AUTH")):
+            raise Unavailable(
+                f"Cannot write to {path}: the disk is full, or the project is read-only. "
+                "Earlier answers are safe."
+            ) from None
         if isinstance(error, sqlite3.OperationalError):
             raise Unavailable(f"Cannot use the ledger {path}: {error}.") from None
         raise
@@ -99,21 +109,55 @@ def damaged(path: Path | None, cause: str) -> NextlabelError:
 
 def connect(path: Path | None, *, create: bool) -> sqlite3.Connection:
     """Open a ledger, in memory if there is no path, and bring it to the newest format."""
-    address = ":memory:" if path is None else f"{path.absolute().as_uri()}?mode=rw{'c' * create}"
     with explained(path):
-        db = sqlite3.connect(
-            address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-        )
+        if path is None or create:
+            return _writable(path, create=create)
         try:
-            if not create:
-                _check(db, path)
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute("PRAGMA synchronous = FULL")
-            db.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops short of the disk
-            _migrate(db)
-        except BaseException:
-            db.close()
-            raise
+            if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+                return _writable(path, create=False)
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith(UNWRITABLE):
+                raise
+        return _copy_to_read(path)
+
+
+def _opened(path: Path | None, options: str = "") -> sqlite3.Connection:
+    address = ":memory:" if path is None else f"{path.absolute().as_uri()}?{options}"
+    return sqlite3.connect(
+        address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
+
+
+def _writable(path: Path | None, *, create: bool) -> sqlite3.Connection:
+    db = _opened(path, "mode=rwc" if create else "mode=rw")
+    try:
+        if not create:
+            _check(db, path)
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops short of the disk
+        _migrate(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _copy_to_read(path: Path) -> sqlite3.Connection:
+    """A copy in memory, which refuses whatever it would be a loss to forget."""
+
+    def permit(action: int, table: str | None, *_: str | None) -> int:
+        is_loss = action == sqlite3.SQLITE_INSERT and table not in WORKED_OUT
+        return sqlite3.SQLITE_DENY if is_loss else sqlite3.SQLITE_OK
+
+    # SQLite would make files beside the ledger to read it. Without a log, it can do without them.
+    log = path.with_name(f"{path.name}-wal")
+    options = "mode=ro&readonly_shm=1" if log.exists() and log.stat().st_size else "immutable=1"
+    with closing(_opened(path, options)) as original:
+        _check(original, path)
+        original.backup(db := _opened(None))
+    _migrate(db)
+    db.set_authorizer(permit)
     return db
 
 

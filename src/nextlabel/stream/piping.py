@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from nextlabel.errors import NextlabelError
 from nextlabel.files.arriving import Line
+from nextlabel.files.atomic import writing
 from nextlabel.notes import note
 from nextlabel.stream.records import ID, LABEL, Fields, Record, field, marked, parse
 from nextlabel.stream.sampler import Decision, StreamSampler
@@ -37,7 +38,8 @@ def hold(stack: ExitStack, state: Path) -> None:
     """Two streams on one state would each spend the whole budget."""
     state = state.resolve()
     try:
-        stack.enter_context(FileLock(state.with_name(f".{state.name}.lock"), timeout=0))
+        with writing(state):
+            stack.enter_context(FileLock(state.with_name(f".{state.name}.lock"), timeout=0))
     except Timeout:
         raise NextlabelError(f"Another stream is running on {state}.") from None
 

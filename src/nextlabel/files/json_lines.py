@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from nextlabel.errors import NextlabelError
-from nextlabel.files.cells import column_of
+from nextlabel.files.cells import column_of, plain_name
+from nextlabel.files.limits import MOST_DEPTH, check_shape, is_too_deep
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.files.text import blank_lines, decode, numbered_lines
 
@@ -20,9 +21,10 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         values = {at: _parse(line, at) for at, line in numbered_lines(text)}
     records = [_record(value, at) for at, value in values.items()]
     names = dict.fromkeys(name for record in records for name in record)
+    check_shape(len(records), len(names), sum(map(len, records)))
     try:
         frame = pl.DataFrame(
-            {name: column_of(name, [record.get(name) for record in records]) for name in names}
+            {plain_name(name): column_of("", [one.get(name) for one in records]) for name in names}
         )
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
@@ -34,8 +36,13 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
 
 def _parse(text: str, first_line: int) -> Any:
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
+        value = json.loads(text)
+        if text.count("[") + text.count("{") > MOST_DEPTH and is_too_deep(value):
+            raise RecursionError
+        return value
+    except RecursionError:
+        raise NextlabelError(f"line {first_line} nests more than {MOST_DEPTH} deep.") from None
+    except ValueError as error:
         line = first_line + getattr(error, "lineno", 1) - 1
         raise NextlabelError(
             f"line {line} is not JSON ({getattr(error, 'msg', error)}). Put one object on each line."

@@ -84,7 +84,8 @@ def cli(job, watch):
     timed("export", "export", "p", "-o", "out.csv")
     timed("export again", "export", "p", "-o", "out.csv")
     timed("columns", "columns", "p")
-    timed("guidelines", "guidelines", "p")
+    Path("rules.txt").write_text("Go by the words.")
+    timed("guidelines", "guidelines", "p", "rules.txt")
     timed("judge --dry-run", "judge", "p", *JUDGE, *PRICES)
     if job.task == "preference":
         return timed("export --ranking", "export", "p", "--ranking", "-o", "ranks.csv")

@@ -101,7 +101,9 @@ def test_export_has_the_frozen_labels_whatever_comes_after(cli, stored, write_cs
         }
 
     frozen = export()
-    assert "expect about" in cli("certify", "f.nextlabel", "--accuracy", 0.8, "--dry-run").out
+    assert (
+        "verdict after about" in cli("certify", "f.nextlabel", "--accuracy", 0.8, "--dry-run").out
+    )
     assert (
         json.loads(cli("certify", "f.nextlabel", "--accuracy", 0.8, "--json").out)["attempt"] == 1
     )

@@ -260,7 +260,7 @@ def test_id_and_label_columns_are_never_features(cli, write_csv, tickets):
     for words in (
         "1 text column: 'text'",
         "'key': it is the id",
-        "'team': it copies",
+        "'team': it may copy",
         "'topic': it is the label",
     ):
         assert words in said

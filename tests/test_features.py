@@ -98,12 +98,12 @@ def test_each_column_gets_its_kind_or_a_reason(tickets, caplog):
         *(
             "it counts the rows",
             "it looks like an id",
-            "it copies the label",
-            "it copies the label",
+            "it may copy the label",
+            "it may copy the label",
         ),
         *("it never varies", "it is empty"),
     ]
-    assert "Leaving out 'topic', 'coded': it copies the label." in caplog.text
+    assert "Leaving out 'topic', 'coded': it may copy the label." in caplog.text
     features = corpus.features.take()
     np.testing.assert_allclose(features.vectors[:, -4:], np.stack(frame["vector"]), rtol=1e-6)
     again = corpus.like(frame.iloc[5:8, ::-1]).features.take()

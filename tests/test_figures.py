@@ -217,11 +217,12 @@ def test_a_judge_narrows_shares_only_from_rows_taken_at_random(halves, read, by)
 def test_the_baseline_says_who_is_ahead(halves):
     X, y = halves
     found = {}
-    for name, score in (("margin", "margin"), ("one corner", None)):
+    one_corner = nl.Strategy(
+        lambda features: 1.0 * (features[:, 0] < np.quantile(features[:, 0], 0.3))
+    )
+    for name, strategy in (("margin", "margin"), ("one corner", one_corner)):
         learner = learner_of(X, audit=0.5, model=KNeighborsClassifier(1))
-        if score is None:
-            corner = np.setdiff1d(np.flatnonzero(X[:, 0] < 0.3), reserve(learner.ledger.state))
-            learner.tell(corner[:200], y[corner[:200]])
+        learner.strategy = strategy
         label(learner, y, 50, 8)
         found[name] = learner.figures()
     baseline = found["one corner"].baseline
@@ -229,6 +230,30 @@ def test_the_baseline_says_who_is_ahead(halves):
     assert "not ahead" in str(found["one corner"])
     assert baseline.random.value == found["margin"].baseline.random.value > baseline.active.value
     assert found["margin"].baseline.verdict == "ahead"
+
+
+def test_the_baseline_never_takes_random_rows_for_active_picks(halves):
+    X, y = halves
+    learner = learner_of(X, audit=0.5, model=KNeighborsClassifier(1))
+    learner.strategy = "random"
+    label(learner, y, 80, 1)
+    assert learner.figures().baseline is None
+    learner.strategy = "margin"
+    label(learner, y, 20, 1)
+    baseline = learner.figures().baseline
+    assert (baseline.imported, baseline.labels) == (40, 10)
+
+
+def test_screening_never_doubts_a_find_and_plots_the_finds(halves):
+    X, y = halves[0][:600], halves[1][:600].copy()
+    y[:] = np.random.default_rng(0).random(600) < 0.05
+    learner = nl.Learner(X, classes=[0, 1], find=1)
+    label(learner, y, 100, 3)
+    assert all(doubt["label"] == 0 for doubt in learner.doubts())
+    found = learner.report("r.html")
+    assert found.doubts == 0
+    assert f"{sum(learner.labels.values())} found" in repr(found)
+    assert "Found so far" in Path("r.html").read_text()
 
 
 def test_advice_stops_at_a_plateau_but_not_for_steadiness_alone(halves):

@@ -83,14 +83,22 @@ def test_a_changed_or_missing_source_is_noticed(cli, table):
     part.unlink()
     cli("ask", "parts.nextlabel", fails="part-11.parquet is missing")
     assert "2 labelled" in cli("status", "parts.nextlabel").out
+    saved = cli("export", "parts.nextlabel", "--labels-only").rows
+    assert [(row["nl_id"], row["nl_label"]) for row in saved] == [("0", truth[0]), ("1", truth[1])]
+    assert nl.open("parts.nextlabel").labels == {0: truth[0], 1: truth[1]}
     part.write_bytes(good)
-    frame[:5].write_parquet("parts/part-0.parquet")
+    frame[:5].with_columns(key="new " + pl.col("key")).write_parquet("parts/part-0.parquet")
     Path("moved").mkdir()
     for name in ("parts", "parts.nextlabel"):
         shutil.move(name, "moved")
     exported = cli("export", "moved/parts.nextlabel")
     assert [row["key"] for row in exported.rows] == frame["key"].to_list()
-    assert "1 newer file" in exported.err
+    assert "also has 'part-0.parquet'" in exported.err
+    for new in (5, 0):
+        assert f"{new} new" in cli("add", "moved/parts.nextlabel", "moved/parts").out
+    exported = cli("export", "moved/parts.nextlabel")
+    assert len(exported.rows) == len(frame) + 5
+    assert "also has" not in exported.err
 
 
 def interrupt(monkeypatch, module, name, after):

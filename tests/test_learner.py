@@ -380,7 +380,7 @@ def test_a_label_column_in_the_pool_is_found_out(blobs, path, caplog):
     frame = pd.DataFrame(blobs[0]).assign(answer=np.array(["ant", "bee", "cow"])[blobs[1]])
     learner = nl.Learner(frame, ignore=[4], path=path)
     learner.run(lambda rows: rows["answer"], budget=30)
-    assert "Leaving out 'answer': it copies the label" in caplog.text
+    assert "Leaving out 'answer': it may copy the label" in caplog.text
     assert (learner.predict(frame[[0, 1, 2, 3]]) == learner.predict()).all()
 
 

@@ -266,8 +266,13 @@ def test_certify_from_the_page(serve, visit, project, tickets):
     page.get_by_role("button", name="Start").click()
     expect(page.locator("#view-label")).to_be_visible()
     until(lambda: press(page, KEYS[tickets[1][int(shown(page))]]) and learner.certificate.shown)
+    expect(page.locator("#verdict")).to_contain_text("Certified", timeout=15_000)
     page.get_by_role("link", name="Progress").click()
     expect(page.locator("#figures")).to_contain_text("Certified: at least 70%")
+    page.get_by_role("button", name="Give up the certificate").click()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert learner.certificate.shown
     with page.expect_download(timeout=90_000) as download:
         page.get_by_role("button", name="Get the report").click()
     assert "Confusion matrix" in Path(download.value.path()).read_text()

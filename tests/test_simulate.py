@@ -76,7 +76,7 @@ def test_the_command(cli, write_csv, tickets):
     ]
     options = ["--label", "topic", "--first", 0, "--budget", 25, "--runs", 2, "--jobs", 1]
     done = cli("simulate", write_csv("f.csv", rows), *options, "--json", "-o", "r.html")
-    assert "'copy': it copies the label" in done.err
+    assert "'copy': it may copy the label" in done.err
     found = json.loads(done.out)
     assert (found["labels"], list(found["strategies"])) == ([10, 20, 25], ["random", "auto"])
     assert "<td>auto</td>" in Path("r.html").read_text()

@@ -106,6 +106,23 @@ def test_ready_scores_with_times_keep_each_days_cap(cli):
     assert all(11 <= days.count(day) <= 12 for day in "123")
 
 
+@pytest.mark.parametrize("kept", [("--state", "s.json"), ("-p", "p")])
+def test_a_restart_remembers_which_fields_to_read(cli, kept):
+    start = np.datetime64("2024-03-01T00:00")
+    rows = [
+        {"s": at % 7, "t": str(start + 6 * at), "key": f"k{at}", "size": at % 11}
+        for at in range(720)
+    ]
+    fields = ("--score", "s", "--time", "t", "--id", "key")
+    cli("stream", write(rows[:240]), *fields, "--budget", 12, "--period", "day", *kept)
+    later = cli("stream", write(rows[240:]), *kept)
+    assert "Asked about 24 of 480" in later.err or "Asked about 23 of 480" in later.err
+    assert all(row["nl_id"] == row["key"] for row in records_of(later.out))
+    assert "share its budget" in cli("stream", write(rows[:9]), *kept).err
+    if kept[0] == "-p":
+        assert "Stream: 729 rows" in cli("report", "p").out
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_rows_come_out_live_and_the_cap_survives_an_end(cli, running, ending):
     options = ("--rate", 1, "--budget", 5, "--state", "s.json")
@@ -153,7 +170,7 @@ def test_a_repeated_id_is_one_row_of_a_project(cli):
     learner = nl.open(PROJECT)
     learner.tell(learner.ask(4), ["ham"] * 4)
     assert (learner.status().rows, stream_estimate(learner.ledger).answers) == (4, 16)
-    cli("stream", "in.jsonl", "-p", PROJECT, fails="made with --id id")
+    cli("stream", "in.jsonl", "-p", PROJECT, "--id", "text", fails="made with --id id")
 
 
 def test_a_kill_loses_no_row_that_was_gathered_for_a_project(cli, running):

@@ -90,3 +90,14 @@ def test_the_loop_refits_with_the_users_function(network, blobs):
 def test_the_example_runs(capsys):
     runpy.run_path(str(Path(__file__).parent.parent / "examples" / "torch_digits.py"))
     assert float(capsys.readouterr().out.split()[-1]) > 0.85
+
+
+def test_ids_and_labels_may_be_tensors(blobs):
+    X, y = map(torch.tensor, blobs)
+    learner = nl.Learner(X, classes=range(3))
+    ids = torch.tensor(learner.ask(9))
+    learner.tell(ids[:5], y[ids[:5]])
+    learner.tell(list(ids[5:]), list(y[ids[5:]]))
+    assert learner.labels == dict(zip(ids.tolist(), y[ids].tolist(), strict=True))
+    result = nl.simulate(X, y, strategies=["margin"], budget=30, runs=1)
+    assert result.plot()._repr_png_().startswith(b"\x89PNG")

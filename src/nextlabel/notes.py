@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.util import find_spec
 
 logger = logging.getLogger("nextlabel")
 _hushed = ContextVar("hushed", default=False)
@@ -46,7 +47,8 @@ def progress(title: str, total: int, *, shown: bool = True) -> Iterator[Callable
         advance(0)
         yield advance
         return
-    if not shown or _hushed.get() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    has_widgets = "ipykernel" in sys.modules and find_spec("ipywidgets")
+    if not shown or _hushed.get() or not (sys.stderr.isatty() or has_widgets):
         if shown:
             detail(f"{title}...")
         yield lambda steps: None

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from math import log
+from operator import not_
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from nextlabel.statistics.recall import chance_of_missing
 
 GO_ON, STOP = "go on", "stop"
 NEXT_LABELS, SMALL_GAIN, FEWEST_TO_STOP = 100, 0.01, 50
-WANTED_RECALL = 0.95
+WANTED_RECALL, UNLIKELY = 0.95, 0.05
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ def expected_gain(
 ) -> Interval:
     """From the gain since a model of fewer `labels`, as if every doubling of labels gave the same.
 
-    Real curves flatten faster than that, so it errs towards going on. No gain can exceed the share
-    of predictions that changed, which is known from many more rows than are audited.
+    No gain can exceed the share of predictions that changed, which is known from many more rows
+    than are audited.
     """
     both = np.array([row for row in fit.predictions if row in earlier])
     changes = int(
@@ -98,10 +100,16 @@ def _flaw(state: State, fit: Fit, estimate: Estimate) -> str | None:
     return None
 
 
+def finds_in_order(state: State) -> list[bool]:
+    """For each row that was asked for and labelled, whether it is of the class that is sought."""
+    sought = state.classes.current(state.settings["find"])
+    return [key == sought for row, key in state.labels.items() if row in state.last_ask]
+
+
 def advise_screening(state: State) -> Advice:
     """By the ranked recall test, which takes the ranking to be no worse than random."""
     sought = state.classes.current(state.settings["find"])
-    asked = [key == sought for row, key in state.labels.items() if row in state.last_ask]
+    asked = finds_in_order(state)
     found, total = state.class_counts()[sought or 0], state.rows - len(state.labels) + len(asked)
     if len(state.labels) == state.rows:
         return Advice(STOP, "Every row has been read.")
@@ -109,7 +117,10 @@ def advise_screening(state: State) -> Advice:
         return Advice(GO_ON, "Nothing has been found yet.")
     chance = chance_of_missing(np.array(asked, bool), total, WANTED_RECALL, found - sum(asked))
     test = f"The ranked recall test, which is advice and no proof, gives p = {chance:.2g}"
-    if chance < 0.05:
+    if chance < UNLIKELY:
         proof = f"For a proof, use `certify --recall {WANTED_RECALL}`."
         return Advice(STOP, f"{test}: recall is likely to be {WANTED_RECALL:.0%} or more. {proof}")
-    return Advice(GO_ON, f"{test}: with {found:,} found, recall may be under {WANTED_RECALL:.0%}.")
+    dry = len(list(takewhile(not_, reversed(asked))))
+    so_far = f"{found:,} found" + f", none of them in the last {dry:,} read" * bool(dry)
+    doubt = f"recall may be under {WANTED_RECALL:.0%} until it is below {UNLIKELY}"
+    return Advice(GO_ON, f"{so_far}. {test}: {doubt}.")

@@ -20,6 +20,7 @@ from nextlabel.audit.sample import NoEstimate as NoEstimate
 from nextlabel.audit.shares import file_shares
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
+from nextlabel.notes import counted
 from nextlabel.statistics.intervals import Interval
 from nextlabel.tasks.classes import Classes
 
@@ -55,7 +56,7 @@ class Difference:
     accuracy: Interval
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
     """Figures for one model. The intervals hold for one look, not for watching until they please."""
 
@@ -76,6 +77,12 @@ class Estimate:
     differences: list[Difference] = field(default_factory=list)
     calibration: list[tuple[float, Interval]] = field(default_factory=list)
     """The mean confidence and the accuracy, in bands of confidence."""
+
+    def __repr__(self) -> str:
+        return (
+            f"<Estimate: accuracy {self.accuracy.spelt()} on {counted(self.accuracy.n, 'row')}; "
+            "also .precision, .recall and .shares>"
+        )
 
     @property
     def precision(self) -> dict[Any, Interval | None]:

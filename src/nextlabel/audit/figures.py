@@ -47,7 +47,7 @@ class Notice:
     """What to give `Learner.recheck`."""
 
 
-@dataclass
+@dataclass(repr=False)
 class Figures:
     cost: Cost
     advice: Advice
@@ -76,7 +76,7 @@ class Figures:
         )
         return found
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return "\n".join(
             line for topic, lines in self.sentences.items() for line in lines if topic != "classes"
         )
@@ -174,8 +174,9 @@ def _sentences(
         ]
     if estimate and not estimate.frozen and not baseline:
         short = FEWEST_FOR_BASELINE - estimate.accuracy.n
-        why = f"not yet. The audit needs {counted(short, 'more answer')}."
-        baseline = [f"Against random picks: {why if short > 0 else '`report` works it out.'}"]
+        why = "`report` works it out, from rows that a strategy chose."
+        why = f"not yet. The audit needs {counted(short, 'more answer')}." if short > 0 else why
+        baseline = [f"Against random picks: {why}"]
     doubts = f"The model strongly doubts {counted(found.doubts, 'label')}: see `recheck`."
     return {
         "accuracy": accuracy,

@@ -3,12 +3,15 @@
 from nextlabel.audit.baseline import AHEAD, BEHIND, LEVEL, Baseline
 from nextlabel.audit.certificate import DROPPED, LAPSED, RECALL, UNDECIDED, Certificate
 from nextlabel.audit.drift import ADDED, GUIDELINES, TIME, Shift
-from nextlabel.audit.estimate import Estimate, is_own
+from nextlabel.audit.estimate import ClassFigures, Estimate, is_own
 from nextlabel.errors import quoted
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
 from nextlabel.statistics.intervals import Interval
 from nextlabel.statistics.sequential import OPEN, REFUTED, SHOWN
+
+FEWEST_FOR_A_SHARE = 5
+"""With fewer audit rows of a class, one more would move its share so far that only the ends are shown."""
 
 
 def points(found: Interval) -> str:
@@ -23,8 +26,13 @@ def class_table(estimate: Estimate) -> list[list[str]]:
         low, high = (f"{100 * number:.{digits}f}" for number in (found.low, found.high))
         return f"{found.value:.{digits}%} ({low} to {high}), n={found.n:,}"
 
+    def share(one: ClassFigures) -> str:
+        if one.recall and one.recall.n >= FEWEST_FOR_A_SHARE:
+            return cell(one.share)
+        return f"{one.share.low:.1%} to {one.share.high:.1%}, n={one.share.n:,}"
+
     return [["Class", "Share", "Precision", "Recall"]] + [
-        [str(one.name), cell(one.share), cell(one.precision), cell(one.recall)]
+        [str(one.name), share(one), cell(one.precision), cell(one.recall)]
         for one in estimate.classes
     ]
 
@@ -69,7 +77,7 @@ def of_baseline(baseline: Baseline) -> str:
     if verdict is None:
         lagging = ", and so far they are not ahead" * (baseline.lead.value <= 0)
         verdict = f"It is too early to tell whether active picks beat random ones{lagging}"
-    imported = f" beside {baseline.imported:,} imported" * bool(baseline.imported)
+    imported = f" beside {baseline.imported:,} that both share" * bool(baseline.imported)
     return (
         f"{verdict}. With {counted(baseline.labels, 'label')} each{imported}, they score "
         f"{baseline.active.value:.1%} against {baseline.random.value:.1%} on "
@@ -80,7 +88,7 @@ def of_baseline(baseline: Baseline) -> str:
 
 def claim(measure: str, target: float, above: float | None, rows: int) -> str:
     if measure == RECALL:
-        return f"recall is at least {100 * target:g}%, with {counted(rows, 'row')} left unread"
+        return f"recall is at least {100 * target:g}%, even if {counted(rows, 'row')} went unread"
     confident = "" if above is None else f" of confidence {above:g} or more"
     return f"at least {100 * target:g}% of {counted(rows, 'frozen label')}{confident} are right"
 

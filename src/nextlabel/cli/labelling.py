@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nextlabel.files.table import ReadOptions
     from nextlabel.learner import Learner
     from nextlabel.project.exporting import Output
+    from nextlabel.store.store import Store
 
 
 def _open_to_write(
@@ -22,7 +23,7 @@ def _open_to_write(
 ) -> "Learner":
     from nextlabel import learner
     from nextlabel.files.write import check_writable
-    from nextlabel.project.telling import check_replaceable
+    from nextlabel.project.replacing import check_replaceable
 
     check_writable(output)
     opened = learner.open(project, strategy=strategy)
@@ -53,12 +54,14 @@ def ask(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write a sheet of the rows most worth labelling."""
+    from nextlabel.project.newer_files import note_newer_files
     from nextlabel.project.sheets import write_sheet
 
     reissues = pending + skipped + conflicts + (search is not None)
     if reissues > 1:
         raise NextlabelError("Give only one of --pending, --skipped, --conflicts and --search.")
     learner = _open_to_write(project, output, force, strategy)
+    note_newer_files(learner.store)
     if not reissues:
         ids: Any = learner.ask(k, who=who, lease=days * 86_400)
     elif search is not None:
@@ -124,6 +127,9 @@ def export(
     no_guesses: Annotated[
         bool, Option("--no-guesses", help="Leave the model's labels out, and fit nothing.")
     ] = False,
+    labels_only: Annotated[
+        bool, Option("--labels-only", help="Only the labelled rows' ids, labels and sources.")
+    ] = False,
     ranking: Annotated[
         bool, Option("--ranking", help="Of preferences: the items with their scores and ranks.")
     ] = False,
@@ -134,11 +140,18 @@ def export(
     """Write every row with its label: a person's, or else the model's."""
     from nextlabel.files.write import check_holds
     from nextlabel.project import exporting
+    from nextlabel.project.newer_files import note_newer_files
 
+    if labels_only and ranking:
+        raise NextlabelError("Give only one of --labels-only and --ranking.")
     learner = _open_to_write(project, output, force)
-    check_holds(output, learner.ledger.state.rows)
-    found = exporting.export(learner.fitter, guesses=not no_guesses, ranking=ranking)
-    _write(found, output, exact)
+    if labels_only:
+        found = exporting.labels_alone(learner.store)
+    else:
+        check_holds(output, learner.ledger.state.rows)
+        note_newer_files(learner.store)
+        found = exporting.export(learner.fitter, guesses=not no_guesses, ranking=ranking)
+    _write(learner.store, found, output, exact)
 
 
 @taking_reading
@@ -157,13 +170,15 @@ def predict(
     from nextlabel.project import exporting
 
     fitter = _open_to_write(project, output, force).fitter
-    _write(exporting.predict(fitter, file, reading, features), output, exact)
+    _write(fitter.store, exporting.predict(fitter, file, reading, features), output, exact)
 
 
-def _write(found: "Output", output: Path | None, exact: bool) -> None:
+def _write(store: "Store", found: "Output", output: Path | None, exact: bool) -> None:
     from nextlabel.files.write import check_holds, write_table
+    from nextlabel.project.replacing import remember_written
 
     check_holds(output, total := found.sources.total())
     write_table(found.frames, output, exact=exact)
+    remember_written(store, output)
     counts = ", ".join(f"{source or 'no label'} {n:,}" for source, n in found.sources.most_common())
     detail(f"Wrote {counted(total, 'row')} to {output or 'standard output'} ({counts or 'none'}).")

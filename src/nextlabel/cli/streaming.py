@@ -71,7 +71,7 @@ def stream(
         return _show_estimate(state, project, as_json)
     if as_json:
         raise NextlabelError("--json goes with --estimate. Chosen rows are always JSON Lines.")
-    from nextlabel.stream.piping import pipe
+    from nextlabel.stream.piping import Printer, pipe
     from nextlabel.stream.records import Fields
 
     fields = Fields(proba, score, guess, id_field, time)
@@ -92,20 +92,9 @@ def stream(
             wishes = Wishes(ignore=names_in(ignore), show=names_in(show))
             outlet = Feed(project, settings, fields, wishes, encoder, stack)
         else:
-            outlet = _printer(state, settings, stack)
-        counts = pipe(_until_stopped(file, stack), fields, outlet)
+            outlet = Printer(state, settings, fields, stack)
+        counts = pipe(_until_stopped(file, stack), outlet)
     return _sum_up(counts)
-
-
-def _printer(state: Path | None, settings: dict[str, Any], stack: ExitStack) -> "Outlet":
-    from nextlabel.stream.piping import Printer, hold
-    from nextlabel.stream.sampler import StreamSampler
-
-    if state:
-        hold(stack, state)
-        if state.exists():
-            return Printer(StreamSampler.load(state, **settings), state)
-    return Printer(StreamSampler(**settings), state)
 
 
 def _until_stopped(file: Path | None, stack: ExitStack) -> Iterator[list["Line"]]:

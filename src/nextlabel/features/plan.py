@@ -43,7 +43,7 @@ MOST_CATEGORIES = 50
 READABLE_SHARE = 0.8
 SAMPLE = 2000
 NO_IMAGES = "it names images that cannot be found or read"
-COUNTER, CODE, LABEL_COPY = "it counts the rows", "it looks like an id", "it copies the label"
+COUNTER, CODE, LABEL_COPY = "it counts the rows", "it looks like an id", "it may copy the label"
 
 
 @dataclass(frozen=True)

@@ -261,6 +261,10 @@ class Ledger:
         found = self.query(query, teller is None, teller and teller.source, teller and teller.who)
         return [{**one, "value": _answer_value(one["value"])} for one in found]
 
+    def ever_said(self) -> list[tuple[int, Any]]:
+        found = self.query("SELECT row, value FROM answers")
+        return [(row, _answer_value(value)) for row, value in found]
+
     def history(self) -> list[dict[str, Any]]:
         """Every answer ever given, oldest first, with the ask behind it."""
         query = """

@@ -32,7 +32,7 @@ from nextlabel.tasks.kinds import require_classes
 MOST_DRAWN = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan:
     """What an attempt would claim and cost. Nothing is drawn until it is started."""
 
@@ -58,15 +58,13 @@ class Plan:
             "sentence": str(self),
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         one = self.attempt
         what = claim(one.measure, one.target, one.above, len(one.covered))
-        cost = (
-            f"It takes {counted(self.fewest, 'answer')} if none is against it, and more if any is."
-        )
+        cost = f"Success takes {counted(self.fewest, 'answer')} if none is against it, and more if any is."
         if self.expected:
             cost = (
-                f"At the audit's {self.expected.spelt(brief=True)}, expect about "
+                f"At the audit's {self.expected.spelt(brief=True)}, expect a verdict after about "
                 f"{counted(self.answers or 0, 'answer')}, with a chance of success of about "
                 f"{self.success:.0%}. {cost}"
             )

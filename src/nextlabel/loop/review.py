@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from nextlabel.audit.baseline import BASELINE, FEWEST_FOR_BASELINE, Baseline
+from nextlabel.audit.cost import choosers
 from nextlabel.audit.curve import REFITS, earlier_models, near_share
 from nextlabel.audit.doubts import DOUBTS, GRAVE, MOST_DOUBTS, most_doubted
 from nextlabel.audit.estimate import NoEstimate, scored_sample
@@ -24,6 +25,7 @@ from nextlabel.tasks.kinds import CLASSES, require_classes
 MOST_COUNTED = 30_000
 GROWTH = 1.2
 """A census stays valid as the model moves on. It is retaken at this many times the labels."""
+UNPICKED = ("random", "volunteered", "audit", "certify")
 _held_out: WeakKeyDictionary[Snapshot, np.ndarray] = WeakKeyDictionary()
 
 
@@ -67,8 +69,12 @@ def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
     order, likelier = most_doubted(proba, y), proba.argmax(axis=1)
     # A model without a class's only label cannot but doubt it.
     can_doubt = (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
-    chances = proba[np.arange(len(y)), y].astype(float).round(4).tolist()
-    is_grave = (proba.max(axis=1) > GRAVE).tolist()
+    if (sought := ledger.state.sought) is not None:
+        can_doubt &= y != snapshot.names.index(sought)  # a find struck out is the costly mistake
+    own = proba[np.arange(len(y)), y]
+    # A rare class is seldom the likeliest, so its row must also look less like it than most do.
+    is_grave = ((proba.max(axis=1) > GRAVE) & (own < np.bincount(y)[y] / len(y))).tolist()
+    chances = own.astype(float).round(4).tolist()
     if not snapshot.trained.model.gives_probabilities:
         chances, is_grave = [None] * len(y), [False] * len(y)
     doubts = [
@@ -138,10 +144,19 @@ def _refit_earlier(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> None:
     _record(ledger, REFITS, refits)
 
 
+def _shared_and_picked(ledger: Ledger, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
+    """The labels from before any strategy but random chose one, and then the chosen ones."""
+    (imported, told), chosen_by = _in_order_told(ledger, snapshot), choosers(ledger)
+    is_picked = np.array(
+        [chosen_by[row] not in UNPICKED for row in snapshot.rows[told].tolist()], bool
+    )
+    return np.append(imported, told[is_picked.cumsum() == 0]), told[is_picked]
+
+
 def _compare_with_random(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> None:
     """The audit is a random pick: cross-validate on it, against as many of the first active picks."""
     sample, state = sample[sample.known], ledger.state
-    imported, picked = _in_order_told(ledger, snapshot)
+    shared, picked = _shared_and_picked(ledger, snapshot)
     assert snapshot.record is not None
     basis = [snapshot.record.last_answer, snapshot.keys, snapshot.record.settings["model"]]
     if (
@@ -157,7 +172,7 @@ def _compare_with_random(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> 
     size = min(len(picked), len(sample) - int(np.bincount(folds).max()))
 
     def predict(rows: np.ndarray, y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        rows, y = np.append(snapshot.rows[imported], rows), np.append(snapshot.y[imported], y)
+        rows, y = np.append(snapshot.rows[shared], rows), np.append(snapshot.y[shared], y)
         return predict_with(snapshot, rows, y, wanted, seed)
 
     active = predict(snapshot.rows[picked[:size]], snapshot.y[picked[:size]], sample.rows)
@@ -168,5 +183,5 @@ def _compare_with_random(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> 
     ours, theirs = accuracy(sample, active), accuracy(sample, random)
     assert ours is not None
     assert theirs is not None
-    baseline = Baseline(size, len(imported), ours, theirs, difference(sample, active, random))
+    baseline = Baseline(size, len(shared), ours, theirs, difference(sample, active, random))
     _record(ledger, BASELINE, asdict(baseline) | {"basis": basis})

@@ -19,6 +19,7 @@ from nextlabel.loop.systems import read_systems
 from nextlabel.loop.waiting import drawn_asks
 from nextlabel.notes import note
 from nextlabel.store.store import Store
+from nextlabel.stream.recorded import stream_estimate, with_stream
 
 ORACLE_LEASE = 3600
 
@@ -32,7 +33,7 @@ class Reviewing:
         """The estimate, the random baseline, advice and notices. It may fit a dozen models."""
         scored = read_systems(self.store, systems)
         review(self.fitter)
-        return figures(self.ledger, scored)
+        return with_stream(figures(self.ledger, scored), stream_estimate(self.ledger))
 
     def doubts(self) -> list[dict[str, Any]]:
         """Labels that a model without them disputes, least probable first."""

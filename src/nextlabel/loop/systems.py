@@ -6,13 +6,18 @@ from typing import Any
 from nextlabel.audit.estimate import Systems, is_own
 from nextlabel.audit.reserve import reserve
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.files.cells import as_text
+from nextlabel.files.cells import as_text, match_column
 from nextlabel.notes import note
 from nextlabel.pools.ids import as_list
 from nextlabel.store.groups import cells_by_row
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
 from nextlabel.tasks.kinds import require_classes
+
+
+def _is_shown(store: Store, column: str) -> bool:
+    shown = store.ledger.state.settings["wishes"]["show"]
+    return not shown or match_column(column, shown) is not None
 
 
 def read_systems(store: Store, given: Any) -> Systems:
@@ -38,5 +43,13 @@ def read_systems(store: Store, given: Any) -> Systems:
                     f"{quoted(name)} gives none of the classes: {listed(strangers)}."
                 )
             note(f"{quoted(name)} counts as wrong where it gives no class: {listed(strangers)}.")
+        if (
+            isinstance(column := given[name], str)
+            and store.corpus.from_file
+            and _is_shown(store, column)
+        ):
+            note(
+                f"Labellers see {quoted(column)}, which may sway them. Hide it with `columns --show`."
+            )
         found[str(name)] = dict(zip(rows.tolist(), map(keys.get, cells), strict=True))
     return found

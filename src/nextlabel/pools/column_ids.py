@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nextlabel.pools.ids import WHOLE, Ids
+from nextlabel.pools.ids import WHOLE, Ids, id_text
 
 
 class ColumnIds(Ids):
@@ -19,6 +20,11 @@ class ColumnIds(Ids):
 
     def at(self, positions: Iterable[int]) -> np.ndarray:
         return self.column.gather(np.fromiter(positions, np.int64)).to_numpy()
+
+    def find_spelt(self, values: Iterable[Any]) -> list[int | None]:
+        texts = pl.Series([id_text(value) for value in values], dtype=pl.String)
+        places = pl.int_range(self.size, eager=True)
+        return texts.replace_strict(self._texts.column, places, default=None).to_list()
 
     def _spelt(self, text: str) -> list[int]:
         return self._texts.positions(text)

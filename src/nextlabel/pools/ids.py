@@ -25,9 +25,9 @@ def as_list(values: Any) -> list[Any]:
     """Plain Python values from a sequence, an array or a lone value."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         values = [values]
-    if isinstance(values, np.ndarray):
-        return np.atleast_1d(values).tolist()
-    return [value.item() if isinstance(value, np.generic) else value for value in values]
+    if isinstance(values, np.ndarray) or hasattr(values, "detach"):  # or a torch tensor
+        return values.tolist() if values.ndim else [values.item()]
+    return [value.item() if getattr(value, "ndim", None) == 0 else value for value in values]
 
 
 def in_order(labels: Any, ids: list[Any], *, pool_has_index: bool) -> list[Any]:
@@ -103,6 +103,10 @@ class Ids:
         found = self._numbered(number)
         return found[0] if len(found) == 1 else None
 
+    def find_spelt(self, values: Iterable[Any]) -> list[int | None]:
+        """The positions of the ids that are spelt just so."""
+        return [self.find(value, respelt=False) for value in values]
+
     def _spelt(self, text: str) -> list[int]:
         return [self._positions[text]] if text in self._positions else []
 
@@ -111,7 +115,8 @@ class Ids:
 
     def positions(self, ids: Any) -> np.ndarray:
         ids = as_list(ids)
-        found = [self.find(value) for value in ids]
+        spelt = zip(ids, self.find_spelt(ids), strict=True)
+        found = [self.find(value) if row is None else row for value, row in spelt]
         if None in found:
             raise NextlabelError(f"No row has the id {quoted(ids[found.index(None)])}.")
         return np.array(found, np.int64)

@@ -23,9 +23,8 @@ def use_scheduler(address: str) -> None:
         _client = Client(address, timeout=CONNECT_SECONDS)
         _client.wait_for_workers(1, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise NextlabelError(
-            f"Found no Dask scheduler with workers at {address}: {error}"
-        ) from None
+        cause = "has no workers" if _client else f"cannot be reached ({error})"
+        raise NextlabelError(f"The Dask scheduler at {address} {cause}.") from None
     detail(f"Working on {counted(len(_client.nthreads()), 'Dask worker')}.")
 
 

@@ -13,7 +13,6 @@ import polars as pl
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.plan import Wishes
 from nextlabel.files.cells import as_text, find_column, match_column
-from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import Told, record_answers
 from nextlabel.ledger.records import Answer
@@ -21,6 +20,7 @@ from nextlabel.pools.containers import Rows, as_matrix, take
 from nextlabel.pools.pool import in_spans
 from nextlabel.project.frames import with_own_paths
 from nextlabel.project.importing import Incoming, incoming
+from nextlabel.project.newer_files import ADDED_FILES, read_to_add
 from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
@@ -45,7 +45,9 @@ def add_file(
     features: Path | None,
 ) -> Added:
     """Match rows on the id, or else on their content, so that adding a file twice is harmless."""
-    table = read_table(file, reading)
+    table, newer_files = read_to_add(store, file, reading)
+    if not len(table.frame):
+        return Added(0, 0, 0, [], Told())
     if not store.corpus.from_file:
         raise NextlabelError("Rows can be added only to a project that was made from a file.")
     if store.ledger.state.kind == PREFERENCE and (label or store.pairs.given is not None):
@@ -106,6 +108,8 @@ def add_file(
             told = record_answers(
                 store.ledger, positions.tolist(), rows.labels, table.place, like, replays="origin"
             )
+        if newer_files:
+            store.ledger.set(**{ADDED_FILES: [*state.settings.get(ADDED_FILES, ()), *newer_files]})
         if len(stored):
             store.replan()
     known = len(positions) - len(stored)
@@ -146,7 +150,7 @@ def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np
     ]
     new = _contents(rows.frame, shared)
     if rows.ids is not None:
-        found = [corpus.ids.find(value, respelt=False) for value in rows.ids]
+        found = corpus.ids.find_spelt(rows.ids)
         claimed = set(found)
         for at, value in enumerate(rows.ids):
             if found[at] is None and (respelt := corpus.ids.find(value)) not in claimed:

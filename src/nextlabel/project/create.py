@@ -15,6 +15,7 @@ from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import record_answers
 from nextlabel.ledger.classes import seek, with_its_opposite
 from nextlabel.ledger.records import Answer
+from nextlabel.notes import counted, detail
 from nextlabel.project.importing import incoming
 from nextlabel.project.large import read_large
 from nextlabel.project.melting import Melted, melt
@@ -101,6 +102,8 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
 def _add_pairs(store: Store, melted: Melted, like: Answer) -> None:
     """Where the file answers a pair more than once, each answer is another voice."""
     store.give_pairs(melted.pairs)
+    state = store.ledger.state
+    detail(f"Found {counted(state.questions, 'distinct pair')} of {counted(state.rows, 'item')}.")
     if melted.labels is None:
         return
     questions, outcomes = questions_of(melted.pairs, store.pairs.seed), store.ledger.state.task

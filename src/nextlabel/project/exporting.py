@@ -99,6 +99,18 @@ def _short(numbers: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     return rounded
 
 
+def labels_alone(store: Store) -> Output:
+    """The labels that stand, by id. It reads no row."""
+    with store.ledger.reading() as state:
+        rows = np.sort(np.fromiter(state.labels, np.int64))
+        labels = [state.task.name_of(state.labels[row]) for row in rows.tolist()]
+        sources = [state.sources[row] for row in rows.tolist()]
+    columns = {ID: store.written_ids(rows), LABEL: labels, SOURCE: sources}
+    return Output(
+        [pl.DataFrame([column_of(*column) for column in columns.items()])], Counter(sources)
+    )
+
+
 def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Output:
     """Every row, in order. Without `guesses`, nothing is fitted."""
     if guesses:

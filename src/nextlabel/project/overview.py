@@ -8,18 +8,19 @@ from nextlabel.audit.figures import figures
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.team import agreement, people
 from nextlabel.notes import counted
-from nextlabel.stream.recorded import stream_estimate
+from nextlabel.stream.recorded import stream_estimate, with_stream
 
 
 def overview(ledger: Ledger, systems: Systems | None = None) -> dict[str, Any]:
     """As JSON. `sentences` has it in words, by topic."""
-    with ledger.reading():
-        found, streamed = figures(ledger, systems).to_json(), stream_estimate(ledger)
-        team = team_overview(ledger)
-    sentences = found["sentences"] | team["sentences"]
-    if streamed:  # its rows are a biased sample, which only their recorded chances can correct
-        found["no_estimate"] = "A stream's figures are under `stream`."
-        sentences |= {"accuracy": streamed.lines(), "advice": []}
+    with ledger.reading() as state:
+        streamed, team = stream_estimate(ledger), team_overview(ledger)
+        found, waiting = (
+            with_stream(figures(ledger, systems), streamed).to_json(),
+            len(state.requests),
+        )
+    ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
+    sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}
     return found | team | {"stream": streamed and streamed.to_json(), "sentences": sentences}
 
 

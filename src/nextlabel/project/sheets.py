@@ -11,7 +11,6 @@ from nextlabel.files.write import write_table
 from nextlabel.files.write_excel import MOST_CHARACTERS, PICTURE_SIDE, Dropdown
 from nextlabel.project.frames import image_columns, project_frame, question_frame, shown_columns
 from nextlabel.project.importing import ID, LABEL, STAMP
-from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import SKIP
 from nextlabel.tasks.kinds import NUMBER, PREFERENCE
@@ -28,10 +27,7 @@ def write_sheet(
         said = [state.opinions(row).items() for row in positions.tolist()]
         texts = ["; ".join(f"{who or 'unnamed'}: {name}" for who, name in each) for each in said]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
-    names = (
-        store.pairs.texts(items_of(positions)) if are_pairs else corpus.ids.at(positions).tolist()
-    )
-    id_cells = column_of(ID, names)
+    id_cells = column_of(ID, store.written_ids(positions))
     pictures: list[bytes | None] = []
     if path is not None and path.suffix.lower() == ".xlsx":
         for name in image_columns(corpus)[:1]:

@@ -60,7 +60,7 @@ class Feed:
         encoder: str | None,
         stack: ExitStack,
     ) -> None:
-        self._folder, self._fields, self._wishes, self._encoder = folder, fields, wishes, encoder
+        self._folder, self.fields, self._wishes, self._encoder = folder, fields, wishes, encoder
         self._stack = stack
         self._store: Store | None = None
         self._gathered: list[Chosen] = []
@@ -77,7 +77,11 @@ class Feed:
                 "change them with `nextlabel columns`."
             )
         state = read_state(folder / STATE_FILE)
-        self.sampler = StreamSampler.from_json(state, **settings)
+        self.sampler, self.fields = StreamSampler.from_json(state, **settings), fields.after(state)
+        if (made := store.ledger.state.settings["wishes"]["id"]) != self.fields.id:
+            raise NextlabelError(
+                f"{folder} was made " + (f"with --id {made}." if made else "without --id.")
+            )
         recorded = recorded_mark(store.ledger).rows
         waiting = [Chosen(*chosen) for chosen in state["gathered"]]
         self._gathered = [chosen for chosen in waiting if chosen.mark[0] > recorded]
@@ -89,10 +93,6 @@ class Feed:
             raise NextlabelError(
                 f"{self._folder} was not made by a stream, whose rows would bias its figures. "
                 "Name a new project."
-            )
-        if (made := settings["wishes"]["id"]) != self._fields.id:
-            raise NextlabelError(
-                f"{self._folder} was made " + (f"with --id {made}." if made else "without --id.")
             )
         self._wishes = Wishes(**settings["stream_wishes"])
         hold(self._stack, self._folder / STATE_FILE)
@@ -116,7 +116,8 @@ class Feed:
             self._write_state(self._folder)
 
     def _write_state(self, folder: Path) -> None:
-        write_state(folder / STATE_FILE, self.sampler.to_json() | {"gathered": self._gathered})
+        own = {"fields": vars(self.fields), "gathered": self._gathered}
+        write_state(folder / STATE_FILE, self.sampler.to_json() | own)
 
     def settle(self, *, last: bool) -> None:
         if self._store is None:
@@ -149,7 +150,7 @@ class Feed:
             "given_features": False,
             "encoder": self._encoder,
             "stream_wishes": asdict(self._wishes),
-            "wishes": asdict(Wishes(self._fields.id)),
+            "wishes": asdict(Wishes(self.fields.id)),
         }
         seed = self.sampler.pace.target.seed
         with Store.creating(
@@ -182,7 +183,7 @@ class Feed:
     def _placed(self, store: Store) -> tuple[list[int], list[Chosen]]:
         """Each gathered row's position, and those that are new. A known id is labelled once."""
         rows = store.ledger.state.rows
-        if self._fields.id is None:
+        if self.fields.id is None:
             return list(range(rows, rows + len(self._gathered))), self._gathered
         if len(self._positions) != rows:
             ids = store.corpus.ids.at(range(rows))
@@ -200,7 +201,7 @@ class Feed:
         frame = pl.DataFrame(
             {name: column_of(name, [one.record.get(name) for one in new]) for name in names}
         )
-        before, ids = state.rows, [one.id for one in new] if self._fields.id else None
+        before, ids = state.rows, [one.id for one in new] if self.fields.id else None
         store.add_rows(frame, np.arange(before, before + len(new)), ids, None, SETTING)
         known = state.settings.get("stream_columns", [])
         if fresh := [name for name in names if name not in known]:
@@ -208,7 +209,7 @@ class Feed:
                 Wishes(**state.settings["wishes"]),
                 [(one.record, one.guess) for one in new],
             )
-            wishes = with_new_columns(so_far, self._wishes, self._fields, fresh, seen)
+            wishes = with_new_columns(so_far, self._wishes, self.fields, fresh, seen)
             store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
         has_doubled = before.bit_length() < state.rows.bit_length()
         if fresh or has_doubled:

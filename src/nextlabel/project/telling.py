@@ -12,9 +12,9 @@ from nextlabel.features.numbers import parse_numbers
 from nextlabel.files.cells import as_text, cells_of, match_column
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions, Table
-from nextlabel.ledger.answers import Replays, Told, is_skip, record_answers
+from nextlabel.ledger.answers import Replays, Told, record_answers
 from nextlabel.ledger.records import Answer
-from nextlabel.notes import counted, hushed
+from nextlabel.pools.ids import Ids
 from nextlabel.project.guesses import as_if_classes, guesses_behind
 from nextlabel.project.importing import (
     CONFIDENCE,
@@ -23,7 +23,6 @@ from nextlabel.project.importing import (
     LABEL,
     SOURCE,
     STAMP,
-    is_result,
     labels_in,
     marked_as_guesses,
     without_guesses,
@@ -36,7 +35,6 @@ from nextlabel.tasks.numbers import with_decimal_points
 from nextlabel.tasks.preferences import OUTCOMES, Outcomes
 
 WHO = "nl_who"
-MOST_CHECKED_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Sheet:
     replays: Replays
 
 
-def _read(store: Store, table: Table, path: Path) -> Sheet:
+def read_sheet(store: Store, table: Table, path: Path) -> Sheet:
     frame, state = table.frame, store.ledger.state
     named = {
         name: match_column(name, frame.columns)
@@ -129,8 +127,9 @@ def _positions(
     store: Store, table: Table, cells: list[str | None], labels: list[Any]
 ) -> np.ndarray:
     ids, rows = store.questions, np.full(len(cells), -1)
-    for at, (cell, label) in enumerate(zip(cells, labels, strict=True)):
-        row = None if cell is None else ids.find(cell)
+    spelt = ids.find_spelt(cells) if isinstance(ids, Ids) else [None] * len(cells)
+    for at, (cell, label, row) in enumerate(zip(cells, labels, spelt, strict=True)):
+        row = None if cell is None else ids.find(cell) if row is None else row
         row = ids.find(_unescaped(cell)) if cell and row is None else row
         if row is not None:
             rows[at] = row
@@ -166,7 +165,10 @@ def tell_sheet(
     store: Store, path: Path, reading: ReadOptions, who: str | None, *, overrule: bool
 ) -> Told:
     table = read_table(path, replace(reading, key_column=ID), may_be_empty=True)
-    sheet, like = _read(store, table, path), Answer(0, "label", None, who=who, origin=path.name)
+    sheet, like = (
+        read_sheet(store, table, path),
+        Answer(0, "label", None, who=who, origin=path.name),
+    )
     replays = None if overrule else sheet.replays
     voices: dict[str | None, list[int]] = {}
     named = match_column(WHO, table.frame.columns)
@@ -185,46 +187,3 @@ def tell_sheet(
             for name, lines in voices.items()
         ]
     return Told(*map(sum, zip(*map(astuple, each), strict=True)))
-
-
-def check_replaceable(store: Store, path: Path | None) -> None:
-    """Refuse to write over anything but this project's own output, and over untold answers."""
-    if path is None:
-        return
-    if store.folder is not None and store.folder.resolve() in path.resolve().parents:
-        raise NextlabelError(f"{path} is inside the project. Write it somewhere else.")
-    if not path.is_file() or not path.stat().st_size:
-        return
-    way_out = "Choose another name, or replace it with --force."
-    if path.stat().st_size > MOST_CHECKED_BYTES:
-        raise NextlabelError(f"{path} exists, and is too large to check for answers. {way_out}")
-    with hushed():
-        try:
-            table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
-            if (
-                ID not in table.frame
-                and marked_as_guesses(table.frame).all()
-                and SOURCE in table.frame
-            ):
-                return  # predictions
-            if store.ledger.state.kind == PREFERENCE and is_result(table.frame.columns):
-                return
-            sheet = _read(store, table, path)
-        except NextlabelError as error:
-            raise NextlabelError(
-                f"{path} exists, and is not this project's sheet or export as it stands. {way_out}\n({error})"
-            ) from None
-    classes = store.ledger.state.task
-    told = {(answer["row"], classes.name_of(answer["value"])) for answer in store.ledger.history()}
-
-    def is_untold(row: int, label: Any) -> bool:
-        if is_skip(label):
-            return (row, None) not in told
-        key = classes.find(label)
-        return (row, label if key is None else classes.name_of(key)) not in told
-
-    pairs = zip(sheet.rows, sheet.labels, strict=True)
-    if untold := sum(not is_blank(label) and is_untold(row, label) for row, label in pairs):
-        raise NextlabelError(
-            f"{path} holds {counted(untold, 'answer')} that the project lacks. Tell it first. {way_out}"
-        )

@@ -9,10 +9,10 @@ from nextlabel.audit.curve import Point
 from nextlabel.statistics.intervals import Interval
 
 
-def _axes(width: float, height: float) -> Any:
-    from matplotlib.figure import Figure
+def _axes() -> Any:
+    from nextlabel.report.canvas import new_axes  # Matplotlib is slow to import
 
-    return Figure((width, height), layout="constrained").subplots()
+    return new_axes(8, 3.8)
 
 
 def _bars(axes: Any, places: list[float], found: list[Interval], **style: Any) -> None:
@@ -29,7 +29,7 @@ def _finish(axes: Any, **settings: Any) -> Any:
 
 
 def draw_learning_curve(curve: list[Point], baseline: Baseline | None) -> Any:
-    axes = _axes(8, 3.8)
+    axes = _axes()
     _bars(axes, [p.labels for p in curve], [p.accuracy for p in curve], fmt="o-", label="the model")
     if baseline:
         size = baseline.labels + baseline.imported
@@ -39,7 +39,7 @@ def draw_learning_curve(curve: list[Point], baseline: Baseline | None) -> Any:
 
 
 def draw_calibration(bands: list[tuple[float, Interval]]) -> Any:
-    axes = _axes(8, 3.8)
+    axes = _axes()
     axes.plot([0, 1], [0, 1], "--", color="0.35", label="as confident as it is right")
     _bars(
         axes, [mean for mean, _ in bands], [found for _, found in bands], fmt="o", label="the model"
@@ -49,3 +49,11 @@ def draw_calibration(bands: list[tuple[float, Interval]]) -> Any:
         axes.annotate(f"n={found.n}", (mean, found.low), fontsize=8, **place)
     axes.xaxis.set_major_formatter("{x:.0%}")
     return _finish(axes, xlabel="confidence", ylabel="accuracy", ylim=(-0.08, 1.03))
+
+
+def draw_finds(finds: list[bool], rows: int) -> Any:
+    axes = _axes()
+    axes.step(range(len(finds) + 1), np.cumsum([0, *finds]), where="post")
+    axes.set(xlabel="rows read", ylabel="found", xlim=(0, rows), ylim=(0, None))
+    axes.grid(alpha=0.25)
+    return axes.figure

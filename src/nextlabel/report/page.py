@@ -1,5 +1,6 @@
 """A self-contained HTML page of text, tables and plots."""
 
+import re
 from base64 import b64encode
 from html import escape
 from io import BytesIO
@@ -24,7 +25,8 @@ img {{ width: 100%; margin-top: 1.5rem }}
 
 
 def paragraph(text: str, tag: str = "p") -> str:
-    return f"<{tag}>{escape(text)}</{tag}>"
+    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+    return f"<{tag}>{marked}</{tag}>"
 
 
 def table(lines: list[list[str]], shades: list[list[float]] | None = None) -> str:

@@ -12,9 +12,9 @@ def draw_curves(
     baseline: str,
     axes: Any = None,
 ) -> Any:
-    from matplotlib.figure import Figure
+    from nextlabel.report.canvas import new_axes  # Matplotlib is slow to import
 
-    axes = axes or Figure((7, 4.2), layout="constrained").subplots()
+    axes = axes or new_axes(7, 4.2)
     for name, (mean, low, high) in bands.items():
         style = {"color": "0.35", "linestyle": "--"} if name == baseline else {}
         (line,) = axes.plot(labels, mean, label=name.replace("$", r"\$"), **style)

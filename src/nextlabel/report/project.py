@@ -4,13 +4,14 @@ from collections import Counter
 from pathlib import Path
 
 from nextlabel.audit import wording
+from nextlabel.audit.advice import finds_in_order
 from nextlabel.audit.cost import choosers
 from nextlabel.audit.estimate import Estimate
 from nextlabel.audit.figures import Figures
 from nextlabel.files.atomic import atomically
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.notes import counted
-from nextlabel.report.charts import draw_calibration, draw_learning_curve
+from nextlabel.report.charts import draw_calibration, draw_finds, draw_learning_curve
 from nextlabel.report.page import page, paragraph, picture, table
 
 MOST_COLUMNS = 30
@@ -34,9 +35,9 @@ def write_report(ledger: Ledger, found: Figures, path: Path) -> None:
     def section(heading: str, caption: str, content: str) -> None:
         parts.extend([paragraph(heading, "h2"), paragraph(caption), content])
 
-    if estimate and estimate.classes:
-        section("Classes", wording.of_classes(estimate), table(wording.class_table(estimate)))
-        section("Confusion matrix", *_confusion(estimate))
+    if state.sought is not None:
+        finds = picture(draw_finds(finds_in_order(state), state.rows), "Rows found by rows read")
+        section("Found so far", "Among the rows that were asked for, in order.", finds)
     if found.curve:
         section(
             "Learning curve",
@@ -51,6 +52,9 @@ def write_report(ledger: Ledger, found: Figures, path: Path) -> None:
             "How often the model is right on audit rows of each confidence, with 95% intervals.",
             picture(draw_calibration(estimate.calibration), "Accuracy by confidence"),
         )
+    if estimate and estimate.classes:
+        section("Confusion matrix", *_confusion(estimate))
+        section("Classes", wording.of_classes(estimate), table(wording.class_table(estimate)))
     answers, money = found.cost.answers, found.cost.money
     section(
         "Cost so far",

@@ -108,7 +108,7 @@ class Simulation:
         runs = len(self.scores[BASELINE])
         return (
             f"Mean {self.metric} by number of labels, on {self.test_rows:,} test rows, "
-            f"over {counted(runs, 'paired run')}."
+            f"over {counted(runs, 'paired run')}. Labels saved are read between the steps."
         )
 
     def __repr__(self) -> str:

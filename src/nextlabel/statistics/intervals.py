@@ -9,7 +9,7 @@ TAIL = 0.025
 Z = 1.959964
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Interval:
     """An estimate, its 95% interval and the size of the sample behind it."""
 
@@ -17,6 +17,10 @@ class Interval:
     low: float
     high: float
     n: int
+
+    def __repr__(self) -> str:
+        value, low, high = (f"{number:.6g}" for number in (self.value, self.low, self.high))
+        return f"Interval(value={value}, low={low}, high={high}, n={self.n})"
 
     def spelt(
         self, number: Callable[[float], str] = "{:.1%}".format, unit: str = "", brief: bool = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -43,24 +43,43 @@ def positions_of(project: Path, arrival: Arrival) -> np.ndarray:
     return load_part(project / "rows" / f"{arrival.part}-places")["position"].to_numpy()
 
 
-def load_arrivals(project: Path, state: State) -> tuple[Rows, Ids, Rows]:
-    """Each row as it last arrived, the ids, and any features that were given."""
+class Places(NamedTuple):
+    ids: Ids
+    latest: np.ndarray | None
+    """Where each row last arrived, among the rows of all arrivals, if there were several."""
+    arrived: int
 
-    def parts(kind: str) -> list[Rows]:
-        return [load_part(project / "rows" / f"{one.part}-{kind}") for one in state.arrivals]
 
-    pieces, places = parts("rows"), join_parts(parts("places"))
-    given = join_parts(parts("features")) if state.settings["given_features"] else None
-    if sum(map(count, pieces)) != len(places) or len(places) < state.rows:
+def _parts(project: Path, state: State, kind: str) -> list[Rows]:
+    return [load_part(project / "rows" / f"{one.part}-{kind}") for one in state.arrivals]
+
+
+def load_places(project: Path, state: State) -> Places:
+    """They need none of the rows, so labels keep their ids even if a source file is lost."""
+    places, latest = join_parts(_parts(project, state, "places")), None
+    if (arrived := len(places)) < state.rows:
         raise damaged(project / "rows", "rows are missing")
-    rows = pieces[0]
-    if len(pieces) > 1:
+    if len(state.arrivals) > 1:
         latest = np.zeros(state.rows, np.int64)
-        np.maximum.at(latest, places["position"].to_numpy(), np.arange(len(places)))
-        rows, places = latest_rows(pieces, latest), places[latest]
-        given = None if given is None else take(given, latest)
+        np.maximum.at(latest, places["position"].to_numpy(), np.arange(arrived))
+        places = places[latest]
     ids = Ids(state.rows)
     if "id" in places:
         is_long = state.rows > MOST_LISTED_IDS and places["id"].dtype in (pl.String, pl.Int64)
         ids = ColumnIds(places["id"]) if is_long else Ids.trusted(cells_of(places["id"]))
-    return restore(rows, state.settings["container"], ids), ids, given
+    return Places(ids, latest, arrived)
+
+
+def load_arrivals(project: Path, state: State, places: Places) -> tuple[Rows, Ids, Rows]:
+    """Each row as it last arrived, the ids, and any features that were given."""
+    pieces = _parts(project, state, "rows")
+    given = (
+        join_parts(_parts(project, state, "features")) if state.settings["given_features"] else None
+    )
+    if sum(map(count, pieces)) != places.arrived:
+        raise damaged(project / "rows", "rows are missing")
+    rows = pieces[0]
+    if places.latest is not None:
+        rows = latest_rows(pieces, places.latest)
+        given = None if given is None else take(given, places.latest)
+    return restore(rows, state.settings["container"], places.ids), places.ids, given

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest
-from nextlabel.notes import counted, note, progress
-from nextlabel.pools.parquet_rows import ParquetFile, ParquetRows, parquet_paths
+from nextlabel.notes import progress
+from nextlabel.pools.parquet_rows import ParquetFile, ParquetRows
 from nextlabel.pools.threads import in_threads
 
 SHOWN_FROM_BYTES = 2**30
-ADVICE = "Labels go by a row's place in these files, so put it back as it was. No label is lost."
+ADVICE = (
+    "Labels go by a row's place in these files, so put it back as it was. "
+    "No label is lost: `nextlabel export --labels-only` needs no rows."
+)
 
 
 def _checksums(files: list[ParquetFile]) -> list[str]:
@@ -71,8 +74,6 @@ def open_source(description: str, project: Path) -> ParquetRows:
             _passed(project, file, checksum)
     except NextlabelError as error:
         raise NextlabelError(f"{error} {ADVICE}") from None
-    if new := len(parquet_paths(folder)) - len(files):
-        note(f"{folder} has {counted(new, 'newer file')}, which count only once given to `add`.")
     return ParquetRows(
         list(files), folder, without=source["without"], as_matrix=source["as_matrix"]
     )

@@ -26,7 +26,7 @@ from nextlabel.ledger.records import Arrival
 from nextlabel.pools.containers import Rows, is_frame, take
 from nextlabel.pools.ids import Ids
 from nextlabel.statistics.pairs import MOST_ITEMS, items_of, questions_of
-from nextlabel.store.arrivals import load_arrivals, positions_of, save_arrival
+from nextlabel.store.arrivals import Places, load_arrivals, load_places, positions_of, save_arrival
 from nextlabel.store.groups import record_groups
 from nextlabel.store.pairs import Pairs
 from nextlabel.store.parts import (
@@ -49,6 +49,7 @@ class Store:
         self._loaded = self._rows_version() if corpus is not None else None
         self._given_pairs: np.ndarray | None = None
         self._pairs: Pairs | None = None
+        self._placed: tuple[int, Places] | None = None
 
     @classmethod
     def open(cls, folder: Path) -> "Store":
@@ -128,32 +129,51 @@ class Store:
             version = self._rows_version()
             if self._corpus is None or self._loaded != version:
                 assert self.folder is not None
-                self._corpus = self._as_corpus(*load_arrivals(self.folder, state))
+                self._corpus = self._as_corpus(*load_arrivals(self.folder, state, self._places()))
                 self._loaded = version
             return self._corpus
 
     @property
+    def ids(self) -> Ids:
+        with self.ledger.reading():
+            is_loaded = self._corpus is not None and self._loaded == self._rows_version()
+            return self.corpus.ids if is_loaded or self.folder is None else self._places().ids
+
+    def _places(self) -> Places:
+        assert self.folder is not None
+        arrivals = len((state := self.ledger.state).arrivals)
+        if self._placed is None or self._placed[0] != arrivals:
+            self._placed = arrivals, load_places(self.folder, state)
+        return self._placed[1]
+
+    @property
     def questions(self) -> Ids | Pairs:
         """The names of what is asked about."""
-        return self.pairs if self.ledger.state.kind == PREFERENCE else self.corpus.ids
+        return self.pairs if self.ledger.state.kind == PREFERENCE else self.ids
 
     @property
     def pairs(self) -> Pairs:
         with self.ledger.reading() as state:
-            if self._pairs is None or self._pairs.items is not self.corpus.ids:
+            if self._pairs is None or self._pairs.items is not self.ids:
                 if state.rows > MOST_ITEMS:
                     raise NextlabelError(f"At most {MOST_ITEMS:,} items can be compared.")
                 if self.folder and state.settings.get("given_pairs"):
                     self._given_pairs = load_part(self.folder / "rows" / "pairs")
                 groups = state.groups if len(state.groups) else None
                 seed, first_items = state.settings["seed"], state.arrivals[0].total_rows
-                self._pairs = Pairs(self.corpus.ids, seed, groups, self._given_pairs, first_items)
+                self._pairs = Pairs(self.ids, seed, groups, self._given_pairs, first_items)
             return self._pairs
 
     def shown(self, questions: np.ndarray) -> Rows:
         """Those rows in the pool's own type; for pairs, their first items and their second."""
         first, *second = (take(self.corpus.rows, side) for side in self.sides(questions))
         return (first, *second) if second else first
+
+    def written_ids(self, questions: np.ndarray) -> list[Any]:
+        """Their names in a file."""
+        if self.ledger.state.kind == PREFERENCE:
+            return self.pairs.texts(items_of(questions))
+        return self.ids.at(questions).tolist()
 
     def sides(self, questions: np.ndarray) -> list[np.ndarray]:
         """The rows that some questions show: themselves, or pairs' first items and their second."""

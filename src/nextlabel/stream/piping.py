@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from filelock import FileLock, Timeout
 
@@ -15,13 +15,14 @@ from nextlabel.files.arriving import Line
 from nextlabel.files.atomic import writing
 from nextlabel.notes import note
 from nextlabel.stream.records import ID, LABEL, Fields, Record, field, marked, parse
-from nextlabel.stream.sampler import Decision, StreamSampler
+from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state
 
 SAVE_SECONDS = 1.0
 
 
 class Outlet(Protocol):
     sampler: StreamSampler
+    fields: Fields
 
     def take(self, line: bytes, record: Record, decision: Decision) -> None:
         """Hold a chosen row until the next `settle`."""
@@ -47,8 +48,17 @@ def hold(stack: ExitStack, state: Path) -> None:
 class Printer:
     """Chosen rows go to standard output, and answers come back as lines."""
 
-    def __init__(self, sampler: StreamSampler, state: Path | None) -> None:
-        self.sampler, self._state, self._lines = sampler, state, list[bytes]()
+    def __init__(
+        self, state: Path | None, settings: dict[str, Any], fields: Fields, stack: ExitStack
+    ) -> None:
+        self.fields, self._state, self._lines = fields, state, list[bytes]()
+        if state:
+            hold(stack, state)
+        if state and state.exists():
+            self.sampler = StreamSampler.from_json(earlier := read_state(state), **settings)
+            self.fields = fields.after(earlier)
+        else:
+            self.sampler = StreamSampler(**settings)
 
     def take(self, line: bytes, record: Record, decision: Decision) -> None:
         self._lines.append(marked(line, record, decision))
@@ -59,7 +69,7 @@ class Printer:
 
     def save(self) -> None:
         if self._state:
-            self.sampler.save(self._state)
+            write_state(self._state, self.sampler.to_json() | {"fields": vars(self.fields)})
 
     def settle(self, *, last: bool) -> None:
         sys.stdout.buffer.writelines(self._lines)
@@ -76,12 +86,12 @@ class Counts:
     bad: int = 0
 
 
-def pipe(batches: Iterable[list[Line]], fields: Fields, outlet: Outlet) -> Counts:
+def pipe(batches: Iterable[list[Line]], outlet: Outlet) -> Counts:
     counts, saved, saved_at = Counts(), Counts(), time.monotonic()
     for batch in batches:
         for number, line in batch:
             try:
-                _read(line, fields, outlet, counts)
+                _read(line, outlet, counts)
             except NextlabelError as error:
                 counts.bad += 1
                 note(f"Line {number} is passed over. {error}")
@@ -96,14 +106,14 @@ def pipe(batches: Iterable[list[Line]], fields: Fields, outlet: Outlet) -> Count
     return counts
 
 
-def _read(line: bytes | None, fields: Fields, outlet: Outlet, counts: Counts) -> None:
+def _read(line: bytes | None, outlet: Outlet, counts: Counts) -> None:
     if line == b"":
         return
     if LABEL in (record := parse(line)):
         outlet.tell(record)
         counts.answers += 1
         return
-    decision = fields.offer(outlet.sampler, record)
+    decision = outlet.fields.offer(outlet.sampler, record)
     counts.rows += 1
     counts.uncovered += not decision.probability
     if decision.ask:

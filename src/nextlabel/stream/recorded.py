@@ -1,8 +1,11 @@
 """A stream project's figures. They need only the ledger."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
+from nextlabel.audit.advice import GO_ON, Advice
+from nextlabel.audit.figures import Figures
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.stream.figures import Asked, StreamEstimate, estimate
 from nextlabel.stream.pace import Mark
@@ -40,3 +43,15 @@ def stream_estimate(ledger: Ledger) -> StreamEstimate | None:
             settled = label is not None or row in state.skipped
             asks.append(Asked(Mark(*mark), chance, keys.get(guess), label, settled))
         return estimate(asks, {}, Mark(*batches[-1]["now"]), dict(state.classes.names))
+
+
+def with_stream(found: Figures, streamed: StreamEstimate | None) -> Figures:
+    """A stream's rows are a biased sample, which only their recorded chances can correct."""
+    if streamed is None:
+        return found
+    return replace(
+        found,
+        no_estimate="A stream has its own figures: see `nextlabel stream --estimate`.",
+        advice=Advice(GO_ON, "A stream's figures last only while its rows are answered."),
+        sentences=found.sentences | {"accuracy": streamed.lines(), "advice": []},
+    )

@@ -1,7 +1,8 @@
 """JSON Lines records as offers and answers."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nextlabel.errors import NextlabelError, listed, quoted
@@ -61,6 +62,13 @@ class Fields:
     guess: str | None = None
     id: str | None = None
     time: str | None = None
+
+    def after(self, state: Mapping[str, Any]) -> "Fields":
+        """These, and for any that are not named, those that an earlier run's state has."""
+        earlier = dict(state.get("fields", {}))
+        if self.proba or self.score:
+            earlier |= {"proba": None, "score": None}
+        return replace(self, **{name: own or earlier.get(name) for name, own in vars(self).items()})
 
     def proba_in(self, record: Record) -> str | None:
         if self.proba is not None:

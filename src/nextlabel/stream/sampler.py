@@ -14,7 +14,7 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.files.atomic import atomically
-from nextlabel.notes import counted
+from nextlabel.notes import counted, note
 from nextlabel.pools.ids import as_list, id_text
 from nextlabel.stream.clock import many_seconds, refuse_leap, seconds
 from nextlabel.stream.figures import WINDOW, Asked, StreamEstimate, estimate
@@ -84,7 +84,7 @@ class StreamSampler:
         self.pace = Pace(Target.checked(rate, threshold, budget, period, explore, focus, seed))
         self.scorer, self.names = Scorer(strategy), Names(classes)
         self.tally = Tally(whole_number("window", window, 1))
-        self.lock = threading.RLock()
+        self.lock, self._has_noted_old_rows = threading.RLock(), False
 
     def __repr__(self) -> str:
         return f"<StreamSampler: asked about {self.asked:,} of {counted(self.seen, 'row')}>"
@@ -132,6 +132,9 @@ class StreamSampler:
         if before is None or period is None:
             return at
         refuse_leap(before, at, period)
+        if at < before - period and not self._has_noted_old_rows:
+            self._has_noted_old_rows = True
+            note("Rows come with dates over a period before the latest, and share its budget.")
         return max(at, before)
 
     def offer_many(

@@ -7,7 +7,10 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
+from nextlabel.audit.certificate import certificate_of, open_attempt
+from nextlabel.audit.wording import of_certificate
 from nextlabel.desk.coach import Coach
+from nextlabel.ledger.state import State
 from nextlabel.ledger.status import Status, status
 from nextlabel.project.overview import team_overview
 from nextlabel.web.api.shared import Message, TheDesk, TheSite
@@ -31,6 +34,9 @@ class Project:
     classes: list[Class]
     scale: list[float] | None
     screening: bool
+    audited: bool
+    verdict: str | None
+    """How the latest attempt to certify ended, if it has."""
     guidelines: int
     """The version in force, or 0."""
     model: str | None
@@ -57,6 +63,12 @@ def _why_random(coach: Coach) -> str | None:
     return f"{doing[0]}: {doing[1]:.0%}." if doing else "Preparing the model."
 
 
+def _verdict(state: State) -> str | None:
+    if not state.attempts or open_attempt(state):
+        return None
+    return of_certificate(certificate_of(state, state.attempts[-1]))
+
+
 @router.get("/project")
 def read_project(site: TheSite, desk: TheDesk) -> Project:
     """Counts and classes. It is cheap enough to poll."""
@@ -75,6 +87,8 @@ def read_project(site: TheSite, desk: TheDesk) -> Project:
             classes,
             state.settings.get("scale"),
             state.sought is not None,
+            bool(state.settings["audit"]),
+            _verdict(state),
             max(state.guidelines, default=0),
             _why_random(desk.coach),
             site.needs_names(desk),

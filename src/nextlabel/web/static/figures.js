@@ -4,7 +4,7 @@ import { send } from "./api.js";
 import { $, complain, counted, el, notify, onSubmit, prompt, table } from "./dom.js";
 import { hand, refill } from "./hand.js";
 import { flush } from "./outbox.js";
-import { project } from "./project.js";
+import { project, watch } from "./project.js";
 import { go } from "./views.js";
 
 const REMEDIES = {
@@ -13,7 +13,8 @@ const REMEDIES = {
   later: "Ask again for the later rows",
   added: "Label some added rows",
 };
-const paragraphs = (lines = []) => lines.map((line) => el("p", {}, line));
+const paragraph = (line) => el("p", {}, line.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part)));
+const paragraphs = (lines = []) => lines.map(paragraph);
 
 /** The rows that were asked for come after the two that this tab already holds. */
 function labelThem(message) {
@@ -31,15 +32,17 @@ async function recheck(which) {
 
 const remedy = (which) => el("button", { onclick: () => recheck(which).catch(complain) }, REMEDIES[which]);
 
-export function figures({ sentences, notices, class_table: [header, ...lines], certificates }) {
-  $("certify-form").hidden = project.status.task !== "classes";
+export function figures({ sentences, notices, class_table: [header, ...lines], certificates, stream }) {
+  $("certify-form").hidden = project.status.task !== "classes" || stream !== null;
+  $("figures-move").hidden = !project.audited;
   $("certify-measure").textContent = project.screening ? "recall" : "accuracy";
   $("certify-above").parentElement.hidden = project.screening;
   $("certify-drop").hidden = !certificates.some(({ state }) => state === "open" || state === "shown");
+  $("certify-drop").textContent = certificates.at(-1)?.state === "open" ? "End the attempt…" : "Give up the certificate…";
   const topics = ["accuracy", "systems", "baseline", "certificate", "advice"];
   return [
     ...topics.flatMap((topic) => paragraphs(sentences[topic])),
-    ...notices.map(({ text, remedies }) => el("div", { class: "banner" }, el("p", {}, text), remedies.map(remedy))),
+    ...notices.map(({ text, remedies }) => el("div", { class: "banner" }, paragraph(text), remedies.map(remedy))),
     ...(header ? [el("details", {}, el("summary", {}, sentences.classes[0]), table(header, lines))] : []),
   ];
 }
@@ -51,9 +54,17 @@ onSubmit("certify-form", async () => {
   $("certify-plan").textContent = await (await send("POST", "certificate", claim, 0)).json();
   if (!(await prompt("certify-dialog"))) return;
   await send("POST", "certificate", { ...claim, start: true }, 0);
-  labelThem("Random rows are drawn. Progress gives the verdict once there is one.");
+  labelThem("Random rows are drawn. You will be told the verdict.");
 });
-$("certify-drop").addEventListener("click", () =>
-  send("DELETE", "certificate", null, 0).then(() => notify("Dropped."), complain),
+$("certify-drop").addEventListener("click", async () => {
+  if (await prompt("drop-dialog")) send("DELETE", "certificate", null, 0).catch(complain);
+});
+watch(
+  () => project.verdict?.split(" ")[0],
+  (isFirst) => {
+    $("verdict").hidden = isFirst || !project.verdict;
+    $("verdict-text").textContent = project.verdict ?? "";
+  },
 );
+$("verdict-seen").addEventListener("click", () => ($("verdict").hidden = true));
 $("second-look").addEventListener("click", () => recheck("doubted").catch(complain));

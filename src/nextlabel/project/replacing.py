@@ -1,0 +1,77 @@
+"""Whether a file may be written over."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from nextlabel.errors import NextlabelError
+from nextlabel.files.read import read_table
+from nextlabel.files.table import ReadOptions
+from nextlabel.ledger.answers import is_skip
+from nextlabel.notes import counted, hushed
+from nextlabel.project.importing import ID, LABEL, SOURCE, is_result, marked_as_guesses
+from nextlabel.project.telling import read_sheet
+from nextlabel.store.store import Store
+from nextlabel.tasks.classes import is_blank
+from nextlabel.tasks.kinds import PREFERENCE
+
+MOST_CHECKED_BYTES = 2**27
+
+
+def _mark(project: Path, path: Path) -> Path:
+    with path.open("rb") as content:
+        return project / "cache" / "written" / hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def remember_written(store: Store, path: Path | None) -> None:
+    """An output that is still as it was written holds nobody's answer, so need not be parsed."""
+    if store.folder and path and path.is_file():
+        with suppress(OSError):
+            (mark := _mark(store.folder, path)).parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+
+
+def check_replaceable(store: Store, path: Path | None) -> None:
+    """Refuse to write over anything but this project's own output, and over untold answers."""
+    if path is None:
+        return
+    if store.folder is not None and store.folder.resolve() in path.resolve().parents:
+        raise NextlabelError(f"{path} is inside the project. Write it somewhere else.")
+    if not path.is_file() or not path.stat().st_size:
+        return
+    if store.folder is not None and _mark(store.folder, path).exists():
+        return
+    way_out = "Choose another name, or replace it with --force."
+    if path.stat().st_size > MOST_CHECKED_BYTES:
+        raise NextlabelError(f"{path} exists, and is too large to check for answers. {way_out}")
+    with hushed():
+        try:
+            table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
+            if (
+                ID not in table.frame
+                and marked_as_guesses(table.frame).all()
+                and SOURCE in table.frame
+            ):
+                return  # predictions
+            if store.ledger.state.kind == PREFERENCE and is_result(table.frame.columns):
+                return
+            sheet = read_sheet(store, table, path)
+        except NextlabelError as error:
+            raise NextlabelError(
+                f"{path} exists, and is not this project's sheet or export as it stands. {way_out}\n({error})"
+            ) from None
+    classes = store.ledger.state.task
+    told = {(row, classes.name_of(value)) for row, value in store.ledger.ever_said()}
+
+    def is_untold(row: int, label: Any) -> bool:
+        if is_skip(label):
+            return (row, None) not in told
+        key = classes.find(label)
+        return (row, label if key is None else classes.name_of(key)) not in told
+
+    pairs = zip(sheet.rows, sheet.labels, strict=True)
+    if untold := sum(not is_blank(label) and is_untold(row, label) for row, label in pairs):
+        raise NextlabelError(
+            f"{path} holds {counted(untold, 'answer')} that the project lacks. Tell it first. {way_out}"
+        )

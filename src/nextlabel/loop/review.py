@@ -22,7 +22,7 @@ from nextlabel.loop.refitting import folds_of, held_out_proba, predict_with
 from nextlabel.statistics.keys import sample_rows, uniform_keys
 from nextlabel.tasks.kinds import CLASSES, require_classes
 
-MOST_COUNTED = 30_000
+MOST_COUNTED, MOST_COMPARED = 30_000, 2000
 GROWTH = 1.2
 """A census stays valid as the model moves on. It is retaken at this many times the labels."""
 UNPICKED = ("random", "volunteered", "audit", "certify")
@@ -150,12 +150,12 @@ def _shared_and_picked(ledger: Ledger, snapshot: Snapshot) -> tuple[np.ndarray, 
     is_picked = np.array(
         [chosen_by[row] not in UNPICKED for row in snapshot.rows[told].tolist()], bool
     )
-    return np.append(imported, told[is_picked.cumsum() == 0]), told[is_picked]
+    return np.append(imported, told[is_picked.cumsum() == 0])[:MOST_COMPARED], told[is_picked]
 
 
 def _compare_with_random(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> None:
     """The audit is a random pick: cross-validate on it, against as many of the first active picks."""
-    sample, state = sample[sample.known], ledger.state
+    sample, state = sample[np.flatnonzero(sample.known)[:MOST_COMPARED]], ledger.state
     shared, picked = _shared_and_picked(ledger, snapshot)
     assert snapshot.record is not None
     basis = [snapshot.record.last_answer, snapshot.keys, snapshot.record.settings["model"]]

@@ -2,9 +2,9 @@
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -25,16 +25,24 @@ def _controller(modules_loaded: int) -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    return _controller(len(sys.modules)).limit(limits=1)
+@contextmanager
+def blas_on_one_thread() -> Iterator[bool]:
+    """Yields False if a pass has seen to that already."""
+    if not _one_pass_at_a_time.acquire(blocking=False):
+        yield False
+        return
+    try:
+        with _controller(len(sys.modules)).limit(limits=1):
+            yield True
+    finally:
+        _one_pass_at_a_time.release()
 
 
 def in_threads(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     """Results in the jobs' order. A pass that starts within another runs on its own thread."""
-    if len(jobs) < 2 or cores() < 2 or not _one_pass_at_a_time.acquire(blocking=False):
-        return [work(job) for job in jobs]
-    try:
-        with one_blas_thread(), ThreadPoolExecutor(min(cores(), len(jobs))) as threads:
-            return list(threads.map(work, jobs))
-    finally:
-        _one_pass_at_a_time.release()
+    if len(jobs) > 1 and cores() > 1:
+        with blas_on_one_thread() as is_outermost:
+            if is_outermost:
+                with ThreadPoolExecutor(min(cores(), len(jobs))) as threads:
+                    return list(threads.map(work, jobs))
+    return [work(job) for job in jobs]

@@ -8,6 +8,7 @@ from scipy.linalg import cholesky, get_lapack_funcs
 
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.pools.containers import is_sparse
+from nextlabel.pools.threads import blas_on_one_thread
 from nextlabel.statistics.distances import matern, products
 
 BIAS = 0.3
@@ -90,7 +91,7 @@ def inverse_root(matrix: np.ndarray, ridge: float) -> np.ndarray:
     """R such that `R.T @ R` is the inverse of `matrix + ridge * I`."""
     ridged = matrix.astype(float)
     ridged[np.diag_indices_from(ridged)] += ridge
-    lower = cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
-    return get_lapack_funcs("trtri", (lower,))(lower, lower=True, overwrite_c=True)[0].astype(
-        np.float32
-    )
+    with blas_on_one_thread():  # SciPy's threads would wait for cores on which NumPy's still spin
+        lower = cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
+        root, _ = get_lapack_funcs("trtri", (lower,))(lower, lower=True, overwrite_c=True)
+    return root.astype(np.float32)

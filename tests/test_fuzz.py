@@ -4,7 +4,6 @@ import json
 import math
 from contextlib import suppress
 from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import openpyxl

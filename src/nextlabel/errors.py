@@ -29,9 +29,11 @@ def choices(given: Any, known: Iterable[Any], most: int = 12) -> str:
     return f"Did you mean {quoted(near[0])}?" if near else f"Choose from {listed(known, most)}."
 
 
-def whole_number(name: str, value: Any, least: int = 0) -> int:
+def whole_number(name: str, value: Any, least: int = 0, most: int = 10**100) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
         raise NextlabelError(
             f"{name} must be a whole number, {least} or more: got {quoted(value)}."
         )
+    if value > most:
+        raise NextlabelError(f"{name} is past the limit of {most:,g}: got {quoted(value)}.")
     return index(value)

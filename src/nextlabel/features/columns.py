@@ -9,6 +9,8 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.dates import (
+    DAY_FIRST,
+    MONTH_FIRST,
     SERIAL,
     SERIAL_OF_1970,
     date_numbers,
@@ -64,7 +66,8 @@ def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
             # A later file need not spell its dates as the first did.
             texts = without_missing(as_text(cells))
             some = texts.gather_every(len(texts) // ORDER_SAMPLE + 1)
-            cells = parse_dates(texts, date_order(some, spelling))
+            order = spelling if spelling in (DAY_FIRST, MONTH_FIRST) else None
+            cells = parse_dates(texts, date_order(some, order))
         return date_numbers(days_since_1970(cells))
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time)):
         cells = parse_numbers(without_missing(as_text(cells)), spelling or ".")

@@ -30,6 +30,11 @@ class Dropdown:
     """A small PNG for each row, to be shown after the last column."""
 
 
+class _Packed(BytesIO):
+    def close(self) -> None:
+        """After a failure XlsxWriter leaves its zip file open, and that writes here when dropped."""
+
+
 def check_size(rows: int, columns: int) -> None:
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise NextlabelError(
@@ -39,8 +44,7 @@ def check_size(rows: int, columns: int) -> None:
 
 def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> None:
     check_size(*frame.shape)
-    # Packed in memory, since a zip file that fails on a full disk complains again at exit.
-    with xlsxwriter.Workbook(packed := BytesIO(), {"constant_memory": True}) as book:
+    with xlsxwriter.Workbook(packed := _Packed(), {"constant_memory": True}) as book:
         sheet = book.add_worksheet("rows")
         text = book.add_format({"num_format": "@", "valign": "top"})
         prose = book.add_format({"text_wrap": dropdown is not None, "valign": "top"})

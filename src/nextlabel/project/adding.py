@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
+from nextlabel.features.columns import DATE, NUMBER, Column, category_texts, measure
 from nextlabel.features.plan import Wishes
+from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import as_text, find_column, match_column
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions, Table
@@ -24,6 +26,8 @@ from nextlabel.project.importing import Incoming, incoming
 from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
+
+LARGEST_EXACT = 1e15
 
 
 @dataclass(frozen=True)
@@ -124,15 +128,29 @@ def _with_known_names(table: Table, columns: list[str], wishes: Wishes) -> Table
     return replace(table, frame=table.frame.rename({new: old for old, new in found.items() if new}))
 
 
-def _contents(frame: pl.DataFrame, columns: list[str]) -> list[Hashable]:
+def _as_read(cells: pl.Series, column: Column | None) -> pl.Series:
+    """What cells say, however a spreadsheet has respelt them."""
+    texts = category_texts(cells)
+    if column is None or column.kind not in (NUMBER, DATE):
+        return texts
+    values = pl.Series(measure(cells, column.kind, column.spelling)[:, 0], nan_to_null=True)
+    return as_text(values).zip_with((values.abs() < LARGEST_EXACT).fill_null(False), texts)
+
+
+def _contents(
+    frame: pl.DataFrame, columns: list[str], plan: dict[str, Column] | None
+) -> list[Hashable]:
+    """With a `plan`, the cells as they are read, and else as they are written."""
+
     def spelt(column: pl.Series) -> pl.Series:
+        column = column if plan is None else _as_read(column, plan.get(column.name))
         # A CSV file's 3.50 and TRUE are a workbook's 3.5 and true.
         texts = (
             as_text(column).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
         )
         return texts.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
 
-    cells = pl.DataFrame([spelt(frame[name]) for name in columns])
+    cells = pl.DataFrame({name: spelt(frame[name]) for name in columns})
     return list(cells.iter_rows()) if columns else [()] * len(frame)
 
 
@@ -144,7 +162,11 @@ def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np
         for name in corpus.rows.columns
         if name in rows.frame.columns and name not in (wishes.label, wishes.id)
     ]
-    new = _contents(rows.frame, shared)
+    plan = None
+    if rows.ids is None:  # a row that was only respelt must not be added again
+        recipe = corpus.recipe
+        plan = {one.name: one for one in recipe.columns} if isinstance(recipe, TableRecipe) else {}
+    new = _contents(rows.frame, shared, plan)
     if rows.ids is not None:
         found = [corpus.ids.find(value, respelt=False) for value in rows.ids]
         claimed = set(found)
@@ -154,7 +176,9 @@ def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np
                 found[at] = respelt
     else:
         places: dict[Hashable, deque[int]] = {content: deque() for content in new}
-        stored = chain.from_iterable(_contents(some, shared) for some in in_spans(corpus.rows))
+        stored = chain.from_iterable(
+            _contents(some, shared, plan) for some in in_spans(corpus.rows)
+        )
         for position, content in enumerate(stored):
             if content in places:
                 places[content].append(position)
@@ -162,8 +186,9 @@ def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np
     fresh = count(len(corpus))
     positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
     known, changed = np.flatnonzero(positions < len(corpus)), np.zeros(len(positions), bool)
-    old = _contents(take(corpus.rows, positions[known]), shared)
-    changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
+    if rows.ids is not None:
+        old = _contents(take(corpus.rows, positions[known]), shared, None)
+        changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
     if rows.given is not None:
         same: Any = np.isclose(
             as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True

@@ -9,12 +9,14 @@ import numpy as np
 import openpyxl
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import nextlabel as nl
 from nextlabel.features.columns import DATE, NUMBER, UNUSED, measure
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, SERIAL
+from nextlabel.features.images import as_png
 from nextlabel.features.plan import Wishes, plan_columns
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.read import read_table
@@ -140,6 +142,20 @@ def test_workbooks(folder, rows, header_row):
         book.active.append(row)
     book.save(content := BytesIO())
     go_through(folder / "f.xlsx", content.getvalue(), header_row=header_row)
+
+
+@given(
+    st.sampled_from(["PNG", "JPEG", "GIF", "TIFF", "WEBP"]), st.integers(8, 120), st.integers(0, 12)
+)
+@example("JPEG", 65, 2)
+def test_damaged_images(kind, place, byte):
+    exif = Image.Exif()
+    exif.update({271: "maker", 274: 6, 282: 72.0})
+    Image.new("RGB", (4, 4)).save(saved := BytesIO(), kind, exif=exif)
+    content = bytearray(saved.getvalue())
+    content[place % len(content)] = byte
+    png = as_png(bytes(content), 8)
+    assert png is None or Image.open(BytesIO(png)).size == (8, 8)
 
 
 @given(st.lists(CELLS, min_size=1, max_size=5))

@@ -1,5 +1,6 @@
 """Columns of images, as paths or bytes, and their embeddings."""
 
+import struct
 from collections.abc import Sequence
 from functools import cache
 from io import BytesIO
@@ -55,7 +56,14 @@ def _open(source: Source, side: int | None = None, *, square: bool = True) -> An
                 return flat.resize((side, side), Image.Resampling.BICUBIC)
             flat.thumbnail((side, side))
             return flat
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        TypeError,
+        struct.error,
+        Image.DecompressionBombError,
+    ):
         return None
 
 

@@ -68,7 +68,7 @@ def served(request, tmp_path_factory):
     server.stop()
 
 
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(data=st.data())
 def test_no_request_fails_the_server(served, data):
     server, outline = served

@@ -57,7 +57,7 @@ def _as_dates(texts: pl.Series, spelling: str) -> pl.Series:
 
 def looks_like_dates(texts: pl.Series) -> bool:
     some = texts.gather_every(len(texts) // SAMPLE + 1)
-    dates, serials = (some.str.contains(form).sum() for form in (_LOOKS_LIKE, _SERIAL))
+    dates, serials = (int(some.str.contains(form).sum()) for form in (_LOOKS_LIKE, _SERIAL))
     return 2 * (dates + serials) > len(some) and 4 * dates >= serials
 
 

@@ -62,9 +62,7 @@ def test_a_project_that_cannot_be_written_to_can_be_read(cli, begun, stuck):
         cli("add", begun, "more.csv", fails="Cannot write")
         cli("classes", begun, "add", "refund", fails=NO_LEDGER)
         assert counts(cli, begun) == (300, 30, 0)
-        assert len(cli("export", begun, "--no-guesses").rows) == len(
-            cli("predict", begun, "t.csv").rows
-        )
+        assert len(cli("export", begun).rows) == len(cli("predict", begun, "t.csv").rows)
     cli("tell", begun, "answers.csv")
     cli("add", begun, "more.csv")
     assert counts(cli, begun) == (301, 31, 0)

@@ -2,7 +2,8 @@
 
 import json
 import math
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from io import BytesIO
 
 import numpy as np
@@ -222,9 +223,37 @@ ANSWER = st.fixed_dictionaries({"nl_id": st.just(0) | JSON, "nl_label": JSON})
 )
 def test_stream_lines(folder, records, used, strategy):
     fields = Fields(**{name: "at" if name == "time" else name for name in used})
-    sampler = nl.StreamSampler(1.0, budget=9, period="day", strategy=strategy)
+    terms = {"rate": 1.0, "budget": 9, "period": "day", "strategy": strategy}
+    sampler = (printer := Printer(None, terms, fields, ExitStack())).sampler
     lines = [(at, json.dumps(record).encode()) for at, record in enumerate(records)]
-    counts = pipe([lines], fields, Printer(sampler, None))
+    counts = pipe([lines], printer)
     assert counts.rows + counts.answers + counts.bad == len(records)
     again = nl.StreamSampler.from_json(json.loads(json.dumps(sampler.to_json())))
     assert str(again.estimate()) == str(sampler.estimate())
+
+
+@cache
+def saved_state():
+    sampler = nl.StreamSampler(budget=20, period="hour", classes=["a", "b"], window=2)
+    for row in range(8):
+        if sampler.offer([0.4, 0.6], at=200.0 * row).ask and row % 3:
+            sampler.tell(row, "a")
+    return json.dumps(sampler.to_json())
+
+
+@given(st.data(), JSON)
+def test_a_streams_state(data, value):
+    state = holder = json.loads(saved_state())
+    while True:
+        key = data.draw(st.sampled_from([*holder] if type(holder) is dict else range(len(holder))))
+        if not (type(holder[key]) in (list, dict) and holder[key] and data.draw(st.integers(0, 5))):
+            break
+        holder = holder[key]
+    holder[key] = value
+    with suppress(nl.NextlabelError):
+        sampler = nl.StreamSampler.from_json(state)
+        before = sampler.seen
+        for row in range(3):
+            sampler.offer([0.5, 0.5], at=2000.0 * row)
+        assert sampler.seen == before + 3
+        assert str(sampler.estimate())

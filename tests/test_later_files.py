@@ -42,6 +42,8 @@ def test_added_day_numbers_are_dates_like_the_rest(serials):
 def test_dates_that_could_be_either_way_round_are_refused():
     with pytest.raises(nl.NextlabelError, match="--dates day-first"):
         features(DATES["iso"], ["01/02/2024"])
+    (column,) = plan_columns(pl.DataFrame({"opened": DAYS}), Wishes(dates="month-first"), int)
+    assert column.spelling == "month-first"
 
 
 @pytest.mark.parametrize(

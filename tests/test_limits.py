@@ -109,7 +109,9 @@ def test_parquet_that_unpacks_hugely_is_refused(cli, monkeypatch):
     cli("init", "f.parquet", fails="10,000 rows unpack to")
 
 
-@pytest.mark.parametrize(("width", "cause"), [(10**9, "Cannot read"), (0, "holds no features")])
+@pytest.mark.parametrize(
+    ("width", "cause"), [(10**9, "Cannot read"), (-2000, "Cannot read"), (0, "holds no features")]
+)
 def test_features_whose_header_lies_are_refused(cli, width, cause):
     Path("f.csv").write_text(labelled("ab"))
     with Path("f.npy").open("wb") as file:
@@ -134,3 +136,11 @@ def test_a_long_run_of_zeros_is_spelt_in_one_pass():
 def test_a_count_too_large_for_arithmetic_is_refused():
     with pytest.raises(nl.NextlabelError, match="budget is past the limit"):
         nl.StreamSampler(budget=10**400, period="day")
+
+
+def test_counts_and_documents_have_limits(cli, project):
+    Path("long.txt").write_text("word " * 2**18)
+    cli("guidelines", project, "long.txt", fails="past the limit of 1 MiB")
+    cli("ask", project, "--strategy", "bald,members=1001", fails="past the limit of 1,000")
+    cli("demo", "--runs", 10**12, fails="past the limit of 10,000")
+    assert len(cli("ask", project, "-k", 10**30, "--strategy", "random").rows) > 200

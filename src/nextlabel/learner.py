@@ -128,7 +128,8 @@ class Learner(Predicting, Reviewing):
         """The ids of up to `k` rows to label, pending until answered or for `lease` seconds."""
         if not lease > 0:
             raise NextlabelError(f"A lease is a time above 0: got {quoted(lease)}.")
-        return self._ids(asking.ask(self.fitter, self.strategy, whole_number("k", k), who, lease))
+        k = min(whole_number("k", k), 2**53)
+        return self._ids(asking.ask(self.fitter, self.strategy, k, who, lease))
 
     def rows(self, ids: Any) -> Rows:
         """Those rows, in the pool's own type. Of pairs, their first items and their second."""

@@ -68,6 +68,7 @@ def judge(
     timeout: Annotated[float, Option(metavar="SECONDS", help="How long a call may take.")] = 120,
 ) -> None:
     """Have a language model label rows, under a hard cap on the cost."""
+    from nextlabel.files.text import read_document
     from nextlabel.learner import open as open_project
     from nextlabel.oracles.judge import Judge
 
@@ -79,7 +80,7 @@ def judge(
         max_cost=max_cost,
         price_in=price_in,
         price_out=price_out,
-        prompt=None if prompt is None else _text_of(prompt),
+        prompt=None if prompt is None else read_document(prompt),
         key_env=key_env,
         concurrency=concurrency,
         max_tokens=max_tokens,
@@ -114,15 +115,6 @@ def judge(
 
 def _is_attended() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
-
-
-def _text_of(path: Path) -> str:
-    from nextlabel.files.text import decode
-
-    try:
-        return decode(path, None)[0].replace("\r\n", "\n")
-    except NextlabelError:
-        raise NextlabelError(f"Cannot read {path} as text. Save it as UTF-8.") from None
 
 
 def _require_agreement(tried: "Pilot | None", least: float | None) -> None:

@@ -69,12 +69,12 @@ def guidelines(
     version: Annotated[int | None, Option(help="Show this earlier version.")] = None,
 ) -> None:
     """Show the guidelines that labellers read, or save a new version."""
-    from nextlabel.files.text import decode
+    from nextlabel.files.text import read_document
     from nextlabel.ledger.ledger import Ledger
 
     ledger = Ledger(project)
     if file:
-        ledger.add_guidelines(decode(file, None)[0].replace("\r\n", "\n"))
+        ledger.add_guidelines(read_document(file))
     versions = ledger.state.guidelines
     if (version := version or max(versions, default=0)) not in versions:
         raise NextlabelError(

@@ -1,6 +1,7 @@
 """Commands that put rows into a project."""
 
 import shlex
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -47,6 +48,7 @@ def add(
 ) -> None:
     """Add a file's new rows, and update those that changed."""
     from nextlabel.audit.figures import new_rows_notice
+    from nextlabel.ledger.schema import Unavailable
     from nextlabel.loop.new_rows import compare_new_rows
     from nextlabel.project.adding import add_file
     from nextlabel.store.store import Store
@@ -57,7 +59,8 @@ def add(
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)
     print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
-    compare_new_rows(store)
+    with suppress(Unavailable):  # the rows are in, and the next review compares them
+        compare_new_rows(store)
     if added.new and (notice := new_rows_notice(store.ledger.state)):
         note(notice)
     if added.changed_labelled:

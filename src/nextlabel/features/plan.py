@@ -167,8 +167,8 @@ def _plan_column(
         refuse_infinity(vector_matrix(column, cells), name, id_of)
         return column
     if kind.is_numeric() or kind.is_temporal():
-        measured = DATE if kind in (pl.Date, pl.Datetime) else NUMBER
-        return _plan_measure(Column(name, measured, spelling=decimal), cells, id_of, forced)
+        measured, spelling = (DATE, dates) if kind in (pl.Date, pl.Datetime) else (NUMBER, decimal)
+        return _plan_measure(Column(name, measured, spelling=spelling), cells, id_of, forced)
     texts = without_missing(as_text(cells)).drop_nulls()
     sample = _sample(texts)
 

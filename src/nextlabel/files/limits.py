@@ -4,7 +4,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError
 
-MOST_TEXT_BYTES = 2**32
+MOST_TEXT_BYTES, MOST_DOCUMENT_BYTES = 2**32, 2**20
 MOST_LINE_CHARACTERS = 2**26
 MOST_COLUMNS = 100_000
 MOST_DEPTH = 100

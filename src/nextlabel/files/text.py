@@ -8,7 +8,7 @@ import chardet
 import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.files.limits import MOST_LINE_CHARACTERS, MOST_TEXT_BYTES
+from nextlabel.files.limits import MOST_DOCUMENT_BYTES, MOST_LINE_CHARACTERS, MOST_TEXT_BYTES
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.notes import counted
 
@@ -70,6 +70,16 @@ def decode(path: Path, encoding: str | None) -> tuple[str, str]:
             f"line {line} is not {encoding}. Save the file as UTF-8, or give --encoding."
         ) from None
     return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
+
+
+def read_document(path: Path) -> str:
+    """Guidelines, or a prompt."""
+    if path.stat().st_size > MOST_DOCUMENT_BYTES:
+        raise NextlabelError(f"{path} is past the limit of {MOST_DOCUMENT_BYTES >> 20} MiB.")
+    try:
+        return decode(path, None)[0].replace("\r\n", "\n")
+    except NextlabelError:
+        raise NextlabelError(f"Cannot read {path} as text. Save it as UTF-8.") from None
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -34,5 +34,5 @@ def read_matrix(path: Path) -> np.ndarray:
     """A `.npy` file as a memory map."""
     try:
         return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, OverflowError) as error:
         raise NextlabelError(f"Cannot read {path} as a .npy array of numbers: {error}") from None

@@ -66,7 +66,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise NextlabelError(f"{path} is missing.") from None
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise NextlabelError(f"{path} is not readable Parquet ({error}).") from None
 
 

@@ -6,6 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from nextlabel.files.atomic import atomically
+from nextlabel.notes import note
 from nextlabel.store.store import Store
 
 KEPT_EXPORTS = 10
@@ -25,9 +26,16 @@ def as_if_classes(numbers: np.ndarray, deviations: np.ndarray) -> tuple[np.ndarr
 def remember_guesses(store: Store, keys: np.ndarray, confidence: np.ndarray) -> None:
     assert store.folder is not None
     guesses, folder = np.array([keys.astype(np.int16), _code(confidence)]), store.folder / "guesses"
-    folder.mkdir(exist_ok=True)
-    with atomically(folder / f"{blake2b(guesses.data, digest_size=8).hexdigest()}.npy") as draft:
-        np.save(draft, guesses)
+    name = blake2b(guesses.data, digest_size=8).hexdigest()
+    try:
+        folder.mkdir(exist_ok=True)
+        with atomically(folder / f"{name}.npy") as draft:
+            np.save(draft, guesses)
+    except OSError as error:
+        note(
+            f"The project cannot remember this export's guesses ({error.strerror}). "
+            "If you correct one, set its nl_source to 'person'."
+        )
     with suppress(OSError):  # another export may be tidying too
         exports = sorted(folder.glob("[!.]*"), key=lambda path: path.stat().st_mtime)
         for old in exports[:-KEPT_EXPORTS]:

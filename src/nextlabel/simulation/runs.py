@@ -87,7 +87,7 @@ def simulate(
         raise NextlabelError(f"The target is a score from 0 to 1: got {quoted(target)}.")
     model = model if stream and is_river(model) else checked_model(model, task)
     strategies = ("margin" if stream else AUTO) if strategies is None else strategies
-    named, runs = _named(strategies), whole_number("runs", runs, 1)
+    named, runs = _named(strategies), whole_number("runs", runs, 1, 10_000)
     for strategy in named.values() if stream else ():
         Scorer(strategy)  # refuses one that needs a pool, before any work
     test = None if test is None else rows_and_labels(test)

@@ -100,7 +100,7 @@ class Strategy:
         for option in ("standardise", "refit"):
             if (value := getattr(self, option)) not in (True, False):
                 raise NextlabelError(f"{option} is true or false: got {quoted(value)}.")
-        whole_number("members", self.members, 2)
+        whole_number("members", self.members, 2, 1000)
         whole_number("candidates", 1 if self.candidates is None else self.candidates, 1)
 
     @classmethod

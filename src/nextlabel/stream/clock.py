@@ -23,8 +23,8 @@ SLOTS, PERIODS_KEPT, RECENT_SLOTS = 48, 3, 4
 
 def period_seconds(period: Any) -> float:
     length: Any = period.total_seconds() if isinstance(period, timedelta) else period
-    with suppress(TypeError, ValueError):
-        if 0 < (span := float(PERIODS.get(length, length))) < LATEST:
+    with suppress(TypeError, ValueError, OverflowError):
+        if 1e-3 <= (span := float(PERIODS.get(length, length))) < LATEST:
             return span
     raise NextlabelError(f"A period is one of {listed(PERIODS)}, or seconds: got {quoted(period)}.")
 

@@ -20,6 +20,7 @@ from nextlabel.stream.clock import many_seconds, refuse_leap, seconds
 from nextlabel.stream.figures import WINDOW, Asked, StreamEstimate, estimate
 from nextlabel.stream.names import Names
 from nextlabel.stream.pace import LEAST_EXPLORE, Pace, Target
+from nextlabel.stream.saved import check_values
 from nextlabel.stream.scoring import Scorer, checked_scores, from_mapping
 from nextlabel.stream.tally import Tally
 
@@ -237,6 +238,7 @@ class StreamSampler:
         try:
             if state["format"] != FORMAT:
                 raise NextlabelError("This state is from a later nextlabel. Upgrade it.")
+            check_values(state)
             settings = dict(state["settings"])
             names, pace, tally = Names.from_json(state["classes"]), state["pace"], state["tally"]
             before = Target(**{key: settings[key] for key in asdict(Target())})
@@ -250,7 +252,7 @@ class StreamSampler:
             sampler.pace = Pace.from_json(sampler.pace.target, pace)
         except NextlabelError:
             raise
-        except (KeyError, IndexError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise NextlabelError(f"This is not a sampler's state ({error!r}).") from None
         if sampler.pace.target != before:
             sampler.pace.due, sampler.pace.balance = sampler.seen, 0.0
@@ -275,7 +277,7 @@ def write_state(path: Path, state: Mapping[str, Any]) -> None:
 def read_state(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise NextlabelError(
             f"{path} is not a sampler's state ({error}). It is left as it is."
         ) from None

@@ -297,3 +297,18 @@ for command, heavy in ((["--help"], "numpy"), (["status", sys.argv[1]], "scipy p
     assert not set(heavy.split()) & set(sys.modules), command
 """
     subprocess.run([sys.executable, "-c", script, project], check=True)
+
+
+def test_add_refuses_dates_in_the_other_order(cli, write_csv):
+    def dated(spelling, year):
+        return [
+            {"day": spelling.format(day=day, year=year), "size": day % 7} for day in range(1, 29)
+        ]
+
+    cli("init", write_csv("d.csv", dated("{day}/3/{year}", 2024)))
+    later = write_csv("us.csv", dated("3/{day}/{year}", 2025))
+    cli("add", "d.nextlabel", later, fails="are day-first, and this file's are not")
+    assert (
+        "28 new"
+        in cli("add", "d.nextlabel", write_csv("uk.csv", dated("{day}/3/{year}", 2025))).out
+    )

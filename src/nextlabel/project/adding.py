@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.errors import NextlabelError, listed
+from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.columns import DATE, NUMBER, Column, category_texts, measure
+from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_order
 from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import as_text, find_column, match_column
@@ -82,6 +83,7 @@ def add_file(
             )
         if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
             raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
+        _refuse_other_date_order(rows.frame, state.settings.get("recipe"))
         positions, changed = _match(store, rows, wishes)
         is_new = positions >= len(corpus)
         answered = (
@@ -130,6 +132,20 @@ def _with_known_names(table: Table, columns: list[str], wishes: Wishes) -> Table
             "To do without one, first leave it out with `nextlabel columns --ignore`."
         )
     return replace(table, frame=table.frame.rename({new: old for old, new in found.items() if new}))
+
+
+def _refuse_other_date_order(frame: pl.DataFrame, recipe: Any) -> None:
+    """A column has one order, so 01/02/2024 would be misread in one file or the other."""
+    for column in TableRecipe.from_json(recipe).of_kind(DATE) if recipe else ():
+        order = column.spelling
+        if (
+            order in (DAY_FIRST, MONTH_FIRST)
+            and date_order(as_text(frame[column.name]), order) != order
+        ):
+            raise NextlabelError(
+                f"The project's dates in {quoted(column.name)} are {order}, and this file's are not. "
+                "Save them in that order, or as 2024-01-31."
+            )
 
 
 def _as_read(cells: pl.Series, column: Column | None) -> pl.Series:

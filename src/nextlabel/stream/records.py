@@ -65,9 +65,11 @@ class Fields:
 
     def after(self, state: Mapping[str, Any]) -> "Fields":
         """These, and for any that are not named, those that an earlier run's state has."""
-        earlier = dict(state.get("fields", {}))
+        earlier = state.get("fields", {})
+        if not isinstance(earlier, dict) or set(map(type, earlier.values())) - {str, type(None)}:
+            raise NextlabelError("This is not a sampler's state: its fields are not names.")
         if self.proba or self.score:
-            earlier |= {"proba": None, "score": None}
+            earlier = earlier | {"proba": None, "score": None}
         return replace(self, **{name: own or earlier.get(name) for name, own in vars(self).items()})
 
     def proba_in(self, record: Record) -> str | None:

@@ -1,16 +1,27 @@
 """Kernel ridge regression on the labels, whose leave-one-out scores come free."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.kernels import Kernel, inverse_root
 from nextlabel.models.default.names import NamePrior
 from nextlabel.pools.pool import Pool
+from nextlabel.statistics.distances import squared_norms
 
 KERNEL_CELLS, FEWEST_LANDMARKS = 5e6, 1000
 """The fit is exact while labels squared are within this, and beyond it has fewer landmarks."""
 TRUST = 0.3
 """The prior mean, and deviation, of the weight on class names."""
+
+
+def _fill(out: np.ndarray, rows: Any, per_row: Callable[[Any], np.ndarray]) -> None:
+    """A block at a time, as whole temporaries would take several times the memory."""
+    Pool(rows).each_block(
+        lambda some, where: np.copyto(out[where], per_row(some)), 8 * out.shape[1]
+    )
 
 
 class Ridge:
@@ -37,12 +48,14 @@ class Ridge:
             left, freedom = noise * dual, noise * np.square(root).sum(axis=0)
         else:
             whiten = inverse_root(gram, 1e-2 * noise + 1e-3)
-            features = kernel(rows, self.landmarks) @ whiten.T
-            shrink = inverse_root(features.T @ features, noise)
-            hat = features @ shrink.T  # times its transpose, it maps targets to fitted values
+            # First the rows' features. In the end, times its transpose, it maps targets to fits.
+            hat = np.empty((len(rows), size), np.float32)
+            _fill(hat, rows, lambda some: kernel(some, self.landmarks) @ whiten.T)
+            shrink = inverse_root(hat.T @ hat, noise)
+            _fill(hat, hat, lambda features: features @ shrink.T)
             projected = hat.T @ both
             dual = whiten.T @ (shrink.T @ projected)
-            left, freedom = both - hat @ projected, 1 - np.square(hat).sum(axis=1)
+            left, freedom = both - hat @ projected, 1 - squared_norms(hat)
         (left, left_of_names), (dual, dual_of_names) = np.hsplit(left, 2), np.hsplit(dual, 2)
         # The names' weight is a regression coefficient under the kernel's covariance.
         pull = (left * targets).sum() / (len(rows) * max(len(mean) - 1, 1)) / TRUST**2 + 1e-9

@@ -1,5 +1,6 @@
 """The command line: parse, call, show. Commands import what they need only when they run."""
 
+import gc
 import io
 import logging
 import sys
@@ -73,6 +74,7 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Results go to standard output; notes and errors go to standard error."""
+    gc.set_threshold(100_000)  # imports and a ledger's replay make many objects, and no garbage
     notes = logging.StreamHandler()
     logger.addHandler(notes)
     logger.setLevel(logging.INFO)

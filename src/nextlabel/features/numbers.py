@@ -37,7 +37,9 @@ def _parts(texts: pl.Series) -> pl.DataFrame:
 
 def decimal_votes(texts: pl.Series) -> tuple[int, int]:
     """How many cells can only have a decimal point, and how many only a decimal comma."""
-    digits = _parts(texts)["digits"].drop_nulls().str.replace_all("[ ']", "")
+    digits = texts.str.strip_prefix("-")
+    if not digits.str.contains(r"^[0-9][0-9.,]*$").all():  # most columns need no taking apart
+        digits = _parts(texts)["digits"].drop_nulls().str.replace_all("[ ']", "")
     with_point, with_comma = _well_formed(digits, "."), _well_formed(digits, ",")
     return int((with_point & ~with_comma).sum()), int((with_comma & ~with_point).sum())
 
@@ -53,12 +55,18 @@ def _plain(digits: pl.Series, decimal: str) -> pl.Series:
     return plain.set(~_well_formed(digits, decimal).fill_null(False), None)
 
 
+def plain_numbers(texts: pl.Series, decimal: str) -> pl.Series | None:
+    """Floats, if every cell is spelt as a program would write it."""
+    if decimal != ".":
+        return None
+    numbers = texts.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == texts.null_count() else None
+
+
 def parse_numbers(texts: pl.Series, decimal: str) -> pl.Series:
     """Floats, with null where a cell is not a number or its unit is not the column's."""
-    if decimal == ".":
-        quick = texts.cast(pl.Float64, strict=False)
-        if quick.null_count() == texts.null_count():
-            return quick
+    if (quick := plain_numbers(texts, decimal)) is not None:
+        return quick
     clock = (
         texts.str.extract_groups(r"^(\d\d?):([0-5]\d)(?::\d\d)?$")
         .struct.unnest()

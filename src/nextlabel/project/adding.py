@@ -148,30 +148,36 @@ def _refuse_other_date_order(frame: pl.DataFrame, recipe: Any) -> None:
             )
 
 
-def _as_read(cells: pl.Series, column: Column | None) -> pl.Series:
-    """What cells say, however a spreadsheet has respelt them."""
-    texts = category_texts(cells)
+def _as_read(cells: pl.Series, column: Column | None) -> list[pl.Series]:
+    """What cells say, however a spreadsheet has respelt them: a number, or else a text."""
     if column is None or column.kind not in (NUMBER, DATE):
-        return texts
-    values = pl.Series(measure(cells, column.kind, column.spelling)[:, 0], nan_to_null=True)
-    return as_text(values).zip_with((values.abs() < LARGEST_EXACT).fill_null(False), texts)
+        return [_as_written(category_texts(cells))]
+    values = measure(cells, column.kind, column.spelling)[:, 0]
+    is_exact = abs(values) < LARGEST_EXACT
+    texts = pl.repeat("", len(cells), eager=True)
+    if not is_exact.all():
+        texts = texts.zip_with(pl.Series(is_exact), _as_written(category_texts(cells)))
+    return [pl.Series(np.where(is_exact, values, np.inf)), texts]
+
+
+def _as_written(cells: pl.Series) -> pl.Series:
+    """A CSV file's 3.50 and TRUE are a workbook's 3.5 and true."""
+    texts = as_text(cells).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
+    return texts.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
 
 
 def _contents(
     frame: pl.DataFrame, columns: list[str], plan: dict[str, Column] | None
 ) -> list[Hashable]:
-    """With a `plan`, the cells as they are read, and else as they are written."""
-
-    def spelt(column: pl.Series) -> pl.Series:
-        column = column if plan is None else _as_read(column, plan.get(column.name))
-        # A CSV file's 3.50 and TRUE are a workbook's 3.5 and true.
-        texts = (
-            as_text(column).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
-        )
-        return texts.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
-
-    cells = pl.DataFrame({name: spelt(frame[name]) for name in columns})
-    return list(cells.iter_rows()) if columns else [()] * len(frame)
+    """128 bits for each row's cells: with a `plan`, as they are read, and else as they are written."""
+    if not columns:
+        return [()] * len(frame)
+    parts = chain.from_iterable(
+        [_as_written(frame[name])] if plan is None else _as_read(frame[name], plan.get(name))
+        for name in columns
+    )
+    cells = pl.DataFrame({str(at): part for at, part in enumerate(parts)})
+    return list(zip(*(cells.hash_rows(seed).to_list() for seed in (0, 1)), strict=True))
 
 
 def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np.ndarray]:

@@ -36,7 +36,9 @@ def refuse_other_rows(store: Store, table: Table, rows: np.ndarray, path: Path) 
         for column in own.iter_columns()
         if not holds_vectors(column) and (name := match_column(column.name, table.frame.columns))
     ]
-    for dropped in (LETTERS_AND_DIGITS, LETTERS) if pairs else ():
+    if all(ours.equals(theirs) for ours, theirs in pairs):
+        return
+    for dropped in (LETTERS_AND_DIGITS, LETTERS):
         ours, theirs = (
             pl.DataFrame([_gist(c, dropped) for c in side]).hash_rows()
             for side in zip(*pairs, strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import sparse, stats
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import expit, softmax
 from sklearn.base import clone
@@ -26,6 +26,7 @@ from nextlabel.batches.dpp import greedy_volume
 from nextlabel.scores import committee, gradients
 from nextlabel.scores.uncertainty import entropy
 from nextlabel.statistics.calibration import CALIBRATIONS
+from nextlabel.statistics.distances import products
 from nextlabel.strategies import batch_rules, model_change
 
 seeds = st.integers(0, 10**6)
@@ -427,3 +428,12 @@ def test_uncertainty_gets_stuck_on_a_missed_cluster_and_auto_does_not():
 def test_what_cannot_work_is_refused_with_the_reason(strategy, options, cause):
     with pytest.raises(nl.NextlabelError, match=cause):
         Problem().select(strategy, 3, **options)
+
+
+@pytest.mark.parametrize("common", [0, 3, 1500])
+def test_sparse_products_are_the_dense_ones_however_common_the_columns(common):
+    random = np.random.default_rng(0)
+    rates = np.r_[np.full(common, 0.5), np.full(2000, 0.003)]
+    dense = random.standard_normal((700, len(rates))) * (random.random((700, len(rates))) < rates)
+    found = products(sparse.csr_array(dense[:400]), sparse.csc_matrix(dense[400:]))
+    assert np.allclose(found, dense[:400] @ dense[400:].T)

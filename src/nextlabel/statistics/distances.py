@@ -6,6 +6,10 @@ from nextlabel.pools.containers import Matrix, as_dense, is_sparse
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.keys import uniform_keys
 
+FEWEST_SPLIT, DENSE_COLUMNS = 2**16, 1024
+DENSE_SHARE = 1 / 100
+"""A column is dense if it joins this share of the pairs of rows."""
+
 
 def squared_norms(rows: Matrix) -> np.ndarray:
     if is_sparse(rows):
@@ -14,7 +18,22 @@ def squared_norms(rows: Matrix) -> np.ndarray:
 
 
 def products(rows: Matrix, others: Matrix) -> np.ndarray:
+    if is_sparse(rows) and is_sparse(others) and rows.shape[0] * others.shape[0] >= FEWEST_SPLIT:
+        return _sparse_products(rows.tocsr(), others.tocsr())
     return as_dense(rows @ others.T)
+
+
+def _sparse_products(rows: Matrix, others: Matrix) -> np.ndarray:
+    """Most of the work is in a few columns, such as common words, which BLAS does far sooner."""
+    ours, theirs = (np.bincount(some.indices, minlength=rows.shape[1]) for some in (rows, others))
+    is_common = ours * theirs > DENSE_SHARE * rows.shape[0] * others.shape[0]
+    common, rare = np.flatnonzero(is_common), others.copy()
+    rare.data[is_common[rare.indices]] = 0
+    rare.eliminate_zeros()
+    found = (rows @ rare.T).toarray()
+    for some in np.split(common, range(DENSE_COLUMNS, len(common), DENSE_COLUMNS)):
+        found += rows[:, some].toarray() @ others[:, some].toarray().T
+    return found
 
 
 def squared_distances(rows: Matrix, others: Matrix) -> np.ndarray:

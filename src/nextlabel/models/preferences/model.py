@@ -200,7 +200,8 @@ class Preferences:
         drawn = mean + found[2:] + found[1] * random.standard_normal((draws, size), np.float32)
         drawn = _centred(drawn, codes)  # answers say nothing of a shift in all scores
         rank, tail = _ranks(mean, codes), (1 - level) / 2
-        best, worst = np.quantile(_ranks(drawn, codes), [tail, 1 - tail], axis=0, method="nearest")
+        ranks = np.array([_ranks(one, codes) for one in drawn], np.int32)
+        best, worst = np.quantile(ranks, [tail, 1 - tail], axis=0, method="nearest")
         return Ranking(
             mean, drawn.std(axis=0), rank, np.minimum(best, rank), np.maximum(worst, rank)
         )

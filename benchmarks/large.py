@@ -3,8 +3,8 @@
 python benchmarks/large.py select FOLDER          needs 12 GB there
 python benchmarks/large.py project FOLDER FILE.parquet     a table with a `label` column, drawn from again
 
-Each measurement is a process of its own; memory is its peak resident size. Files are in the system's
-cache, which makes the time to read them as short as it can be.
+Each measurement is a process of its own; memory is its peak resident size. Selection is timed with
+the files in the system's cache, and then with them dropped from it, which needs Linux.
 """
 
 import os
@@ -75,6 +75,14 @@ def pick(pool, strategy):
     print(time.perf_counter() - start)
 
 
+def uncached(job, pool, *arguments):
+    for path in [pool] if pool.is_file() else pool.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return float(measured(__file__, job, pool, *arguments)[0])
+
+
 def select(folder):
     measured(__file__, "write_pools", folder)
     for pool in (Path(folder, f"{size}{kind}") for kind in (".npy", "") for size in SIZES):
@@ -84,6 +92,9 @@ def select(folder):
             runs = [measured(__file__, "pick", pool, strategy) for _ in range(2)]
             seconds, memory = min(float(run[0]) for run in runs), max(run[2] for run in runs)
             print(f"  {strategy}: {seconds:.2f} s ({seconds / reading:.1f} reads), {memory:.0f} MB")
+        runs = [(uncached("read", pool), uncached("pick", pool, "margin")) for _ in range(3)]
+        reading, seconds = np.median(runs, axis=0)
+        print(f"  from the disk: read in {reading:.2f} s, margin {seconds:.2f} s")
 
 
 def write_table(folder, source):

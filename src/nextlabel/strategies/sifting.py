@@ -111,9 +111,8 @@ def _sift_span(
     if not len(rows):
         return None
     here = here.narrowed(rows)
-    kept = (
-        here.best(keys[rows], size) if sieve.is_distinct else top(keys[rows], size, here.tie_keys)
-    )
+    may_crowd = sieve.is_distinct and len(rows) > size  # else the merge drops the copies
+    kept = here.best(keys[rows], size) if may_crowd else top(keys[rows], size, here.tie_keys)
     positions, rows = here.candidates[kept], rows[kept]
     identities = np.empty(len(rows), object)
     if sieve.is_distinct:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from math import inf
+from numbers import Real
 from operator import index
 from typing import Any
 
@@ -37,3 +39,10 @@ def whole_number(name: str, value: Any, least: int = 0, most: int = 10**100) -> 
     if value > most:
         raise NextlabelError(f"{name} is past the limit of {most:,g}: got {quoted(value)}.")
     return index(value)
+
+
+def number_within(name: str, value: Any, least: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        span = f" from {least:g} to {most:,g}" * (most < inf)
+        raise NextlabelError(f"{name} must be a number{span}: got {quoted(value)}.")
+    return float(value)

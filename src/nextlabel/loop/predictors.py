@@ -9,7 +9,7 @@ from nextlabel.audit.estimate import Systems, estimate_from_audit
 from nextlabel.audit.other_kinds import other_estimate
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
-from nextlabel.loop.comparing import PairFitter
+from nextlabel.loop.comparing import PairFitter, winners
 from nextlabel.loop.fitting import Fitter, Snapshot, likeliest
 from nextlabel.loop.release import release_if_done
 from nextlabel.loop.review import take_census
@@ -114,7 +114,7 @@ class PairPredictor(Predictor):
     fitter: PairFitter
 
     def predict(self, rows: Any) -> np.ndarray:
-        return np.array(OUTCOMES)[self.proba(rows).argmax(axis=1)]
+        return np.array(OUTCOMES)[winners(self.proba(rows)[:, 0])]
 
     def proba(self, rows: Any) -> np.ndarray:
         store = self.store

@@ -9,7 +9,6 @@ from nextlabel.loop.fitting import Snapshot, likeliest
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.training import TooFewLabels, Trained, train
 from nextlabel.statistics.keys import uniform_keys
-from nextlabel.statistics.softmax import softmax
 
 FOLDS = 5
 
@@ -46,11 +45,7 @@ def held_out_proba(snapshot: Snapshot, seed: int) -> np.ndarray:
     assert snapshot.trained is not None
     trained, rows, y = snapshot.trained, snapshot.rows, snapshot.y
     if isinstance(model := trained.model.estimator, DefaultClassifier):
-        # Its members work out their own held-out scores as they are fitted.
-        scores = sum(
-            w * one.held_out for w, one in zip(model.weights_, model.members_, strict=True)
-        )
-        return softmax(model.offsets_ + scores, axis=1)[:, trained.model.columns(trained.names)]
+        return model.held_out_proba()[:, trained.model.columns(trained.names)]
     proba, folds = np.full((len(rows), len(snapshot.keys)), np.nan), folds_of(rows, seed)
     for fold in np.unique(folds):
         held = folds == fold

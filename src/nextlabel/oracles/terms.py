@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
 from urllib.parse import urlsplit
 
-from nextlabel.errors import NextlabelError, quoted, whole_number
+from nextlabel.errors import NextlabelError, number_within, quoted, whole_number
 
 MOST_CONCURRENCY = 256
 
@@ -34,12 +33,12 @@ class Terms:
         if self.prompt is not None and not (isinstance(self.prompt, str) and self.prompt.strip()):
             raise NextlabelError(f"The prompt must be some text: got {quoted(self.prompt)}.")
         for name in ("max_cost", "price_in", "price_out"):
-            _check_number(name, getattr(self, name), 0, 1e12)
-        _check_number("timeout", self.timeout, 0.001, 86_400)
-        _check_number("doubt", self.doubt, 0, 1)
+            number_within(name, getattr(self, name), 0, 1e12)
+        number_within("timeout", self.timeout, 0.001, 86_400)
+        number_within("doubt", self.doubt, 0, 1)
         for name in ("concurrency", "max_tokens", "max_characters"):
             whole_number(name, getattr(self, name), 1)
-        _check_number("concurrency", self.concurrency, 1, MOST_CONCURRENCY)
+        number_within("concurrency", self.concurrency, 1, MOST_CONCURRENCY)
 
     def cost(self, tokens_in: float, tokens_out: float) -> float:
         return float(tokens_in * self.price_in + tokens_out * self.price_out) / 1e6
@@ -53,13 +52,6 @@ def dollars(amount: float) -> str:
     places = 2 - math.floor(math.log10(amount)) if 0 < amount < 1 else 2
     whole, _, part = f"{amount:,.{places}f}".partition(".")
     return f"${whole}.{part.rstrip('0'):0<2}"
-
-
-def _check_number(name: str, value: float, least: float, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= most:
-        raise NextlabelError(
-            f"{name} must be a number from {least} to {most:,.0f}: got {quoted(value)}."
-        )
 
 
 def _check_url(url: str) -> None:

@@ -9,12 +9,11 @@ from bisect import bisect_left, bisect_right
 from copy import copy, deepcopy
 from dataclasses import asdict, dataclass, field, fields, replace
 from math import inf
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextlabel.errors import NextlabelError, quoted, whole_number
+from nextlabel.errors import NextlabelError, number_within, whole_number
 from nextlabel.statistics.keys import uniform_keys
 from nextlabel.stream.clock import Traffic, period_seconds
 
@@ -57,21 +56,14 @@ class Target:
                 "Say how much to ask: a rate such as 0.05, a budget and a period, or a threshold."
             )
         return cls(
-            None if rate is None else _within("rate", rate, 1e-9, 1),
-            None if threshold is None else _within("threshold", threshold, -inf, inf),
+            None if rate is None else number_within("rate", rate, 1e-9, 1),
+            None if threshold is None else number_within("threshold", threshold, -inf, inf),
             None if budget is None else whole_number("budget", budget),
             None if period is None else period_seconds(period),
-            _within("explore", explore, LEAST_EXPLORE, MOST_EXPLORE),
-            None if focus is None else _within("focus", focus, 1.5, 1e9),
+            number_within("explore", explore, LEAST_EXPLORE, MOST_EXPLORE),
+            None if focus is None else number_within("focus", focus, 1.5, 1e9),
             whole_number("seed", seed),
         )
-
-
-def _within(name: str, value: Any, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        span = f" from {least:g} to {most:g}" * (most < inf)
-        raise NextlabelError(f"{name} is a number{span}: got {quoted(value)}.")
-    return float(value)
 
 
 class Mark(NamedTuple):

@@ -1,6 +1,6 @@
 """The default model, as a scikit-learn classifier of `Blocks`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -80,12 +80,16 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.rows_, self.codes_ = rows, codes
         return self
 
-    def _logits(self, rows: Blocks) -> np.ndarray:
-        pairs = zip(self.weights_, self.members_, strict=True)
-        return self.offsets_ + sum(weight * member.scores(rows) for weight, member in pairs)
+    def _blended(self, scores: Iterable[np.ndarray]) -> np.ndarray:
+        weighted = (weight * own for weight, own in zip(self.weights_, scores, strict=True))
+        return softmax(self.offsets_ + sum(weighted), axis=1)
 
     def predict_proba(self, rows: Blocks) -> np.ndarray:
-        return softmax(self._logits(rows), axis=1)
+        return self._blended(member.scores(rows) for member in self.members_)
+
+    def held_out_proba(self) -> np.ndarray:
+        """For each training row, from members that did not see it."""
+        return self._blended(member.held_out for member in self.members_)
 
     def predict(self, rows: Blocks) -> np.ndarray:
         return self.classes_[self.predict_proba(rows).argmax(axis=1)]

@@ -312,3 +312,28 @@ def test_add_refuses_dates_in_the_other_order(cli, write_csv):
         "28 new"
         in cli("add", "d.nextlabel", write_csv("uk.csv", dated("{day}/3/{year}", 2025))).out
     )
+
+
+def test_a_file_is_not_replaced_if_columns_of_its_own_would_be_lost(cli, project, write_csv):
+    cli("export", project, "-o", "e.csv")
+    noted = [row | {"comment": "odd"} for row in cli("export", project).rows]
+    cli("export", project, "-o", write_csv("e.csv", noted), fails="would be lost: 'comment'")
+
+
+def test_labels_alone_go_back_only_to_their_own_project(cli, project, write_csv):
+    cli("tell", project, write_csv("s.csv", [{"nl_id": "001", "nl_label": "bug"}]))
+    cli("export", project, "--labels-only", "-o", "l.csv")
+    assert "1 already known" in cli("tell", project, "l.csv").out
+    cli("init", "t.csv", "-p", "other", "--id", "id")
+    cli("tell", "other", "l.csv", fails="another project")
+
+
+def test_add_knows_rows_from_a_workbook_but_not_in_another_currency(cli, write_csv):
+    rows = [{"size": 1 / (at + 3), "price": f"${at % 7}"} for at in range(40)]
+    cli("init", write_csv("d.csv", rows))
+    book = openpyxl.Workbook()
+    for cells in (rows[0], *(row.values() for row in rows)):
+        book.active.append(list(cells))
+    book.save("d.xlsx")
+    assert "0 new" in cli("add", "d.nextlabel", "d.xlsx").out
+    assert "1 new" in cli("add", "d.nextlabel", write_csv("e.csv", [rows[1] | {"price": "€1"}])).out

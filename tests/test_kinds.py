@@ -338,3 +338,19 @@ def test_going_on_with_another_scale_is_noted(cli, write_csv, caplog, scale, is_
     cli("init", write_csv("s.csv", [{"size": size} for size in range(30)]), "--scale", "1,5")
     resumed(Blueprint(Path("s.csv"), Path("s.nextlabel"), task="number", scale=scale))
     assert ("passed over: --scale" in caplog.text) == is_passed_over
+
+
+def test_a_mean_comes_back_from_a_workbook_as_no_new_answer(cli, write_csv):
+    cli("init", write_csv("d.csv", [{"text": f"essay w{at}"} for at in range(9)]), "--scale", "1,5")
+    votes = [{"nl_id": 0, "nl_label": 1 + (who == "c"), "nl_who": who} for who in "abc"]
+    cli("tell", "d.nextlabel", write_csv("s.csv", votes))
+    cli("export", "d.nextlabel", "--no-guesses", "-o", "e.xlsx")
+    assert "0 new labels, 1 already known" in cli("tell", "d.nextlabel", "e.xlsx").out
+
+
+def test_another_projects_pairs_are_not_written_over(cli, write_csv):
+    write_csv("d.csv", [{"a": f"good w{at}", "b": f"bad w{at}", "won": "a"} for at in range(9)])
+    cli("init", "d.csv", "--pair", "a,b", "--label", "won")
+    cli("init", "d.csv", "--pair", "a,b", "-p", "other")
+    cli("export", "d.nextlabel", "--no-guesses", "-o", "train.jsonl")
+    cli("export", "other", "--no-guesses", "-o", "train.jsonl", fails="--force")

@@ -99,6 +99,8 @@ def test_a_changed_or_missing_source_is_noticed(cli, table):
     exported = cli("export", "moved/parts.nextlabel")
     assert len(exported.rows) == len(frame) + 5
     assert "also has" not in exported.err
+    frame[:8].with_columns(key="new " + pl.col("key")).write_parquet("moved/parts/part-0.parquet")
+    assert "3 new" in cli("add", "moved/parts.nextlabel", "moved/parts").out
 
 
 def interrupt(monkeypatch, module, name, after):

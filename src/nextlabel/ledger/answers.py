@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import isclose
 from typing import Any, Literal
 
 from nextlabel.errors import NextlabelError
@@ -62,10 +63,10 @@ def record_answers(
         told, fresh = Told(blank=len(answers) - len(given)), []
         for row, key in said.items():
             own = state.standing.get(row, {}).get((like.source, like.who), ...)
-            is_repeat = own == key or (
+            is_repeat = _same(own, key) or (
                 replays == "anyone"
                 and row not in state.judged
-                and state.labels.get(row, ...) == key
+                and _same(state.labels.get(row, ...), key)
             )
             # A file that was written before the row went out again holds only the first look.
             is_new_look = not replays or (replays != "anyone" and row in state.leases)
@@ -90,6 +91,12 @@ def record_answers(
             for answer in fresh
         )
     return told
+
+
+def _same(known: Any, told: Any) -> bool:
+    """A workbook keeps only 15 digits of a number for sure."""
+    are_numbers = isinstance(known, float) and isinstance(told, float)
+    return isclose(known, told, rel_tol=1e-14) if are_numbers else known == told
 
 
 def _parse(

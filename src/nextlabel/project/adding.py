@@ -29,6 +29,7 @@ from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
 
 LARGEST_EXACT = 1e15
+CURRENCY_OR_ZONE = r"(\p{Sc}|USD|EUR|GBP|[+-]\d\d:\d\d$)"
 
 
 @dataclass(frozen=True)
@@ -149,21 +150,28 @@ def _refuse_other_date_order(frame: pl.DataFrame, recipe: Any) -> None:
 
 
 def _as_read(cells: pl.Series, column: Column | None) -> list[pl.Series]:
-    """What cells say, however a spreadsheet has respelt them: a number, or else a text."""
+    """What cells say, however a spreadsheet has respelt them: a number and its marks, or a text."""
     if column is None or column.kind not in (NUMBER, DATE):
         return [_as_written(category_texts(cells))]
     values = measure(cells, column.kind, column.spelling)[:, 0]
-    is_exact = abs(values) < LARGEST_EXACT
+    is_exact, is_long = abs(values) < LARGEST_EXACT, values.round(8) != values
+    values = np.where(is_exact, values, np.inf)
+    is_long &= is_exact
+    values[is_long] = np.char.mod("%.16g", values[is_long]).astype(float)  # as a workbook has them
     texts = pl.repeat("", len(cells), eager=True)
+    if cells.dtype == pl.String:
+        texts = cells.str.extract(CURRENCY_OR_ZONE).fill_null("")
     if not is_exact.all():
         texts = texts.zip_with(pl.Series(is_exact), _as_written(category_texts(cells)))
-    return [pl.Series(np.where(is_exact, values, np.inf)), texts]
+    return [pl.Series(values), texts]
 
 
 def _as_written(cells: pl.Series) -> pl.Series:
     """A CSV file's 3.50 and TRUE are a workbook's 3.5 and true."""
     texts = as_text(cells).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
-    return texts.replace({"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"})
+    return texts.replace(
+        {"-0": "0", "TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+    )
 
 
 def _contents(

@@ -24,7 +24,7 @@ from nextlabel.pools.pool import Pool
 from nextlabel.project.exporting_pairs import pairs_frame, ranking_frame
 from nextlabel.project.frames import project_frame, with_own_paths
 from nextlabel.project.guesses import as_if_classes, remember_guesses
-from nextlabel.project.importing import CONFIDENCE, DEVIATION, ID, LABEL, SOURCE, incoming
+from nextlabel.project.importing import CONFIDENCE, DEVIATION, ID, LABEL, SOURCE, STAMP, incoming
 from nextlabel.project.large import read_large
 from nextlabel.project.predictions import predictions
 from nextlabel.store.store import Store
@@ -106,6 +106,7 @@ def labels_alone(store: Store) -> Output:
         labels = [state.task.name_of(state.labels[row]) for row in rows.tolist()]
         sources = [state.sources[row] for row in rows.tolist()]
     columns = {ID: store.written_ids(rows), LABEL: labels, SOURCE: sources}
+    columns[STAMP] = [state.settings["project"]] * len(rows)
     return Output(
         [pl.DataFrame([column_of(*column) for column in columns.items()])], Counter(sources)
     )

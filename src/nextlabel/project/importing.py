@@ -117,11 +117,6 @@ def labels_in(frame: pl.DataFrame, name: str, classes: Iterable[Any]) -> list[An
     return texts.set(missing, None).to_list()
 
 
-def is_result(columns: list[str]) -> bool:
-    """Whether a table is pairs or a ranking as `export` writes them, with nothing added."""
-    return columns == PAIR_COLUMNS or (columns[-1:] == ["nl_worst_rank"] and LABEL not in columns)
-
-
 def marked_as_guesses(frame: pl.DataFrame) -> np.ndarray:
     """Which rows of an export have the model's label or a judge's, not a person's."""
     if source := match_column(SOURCE, frame.columns):

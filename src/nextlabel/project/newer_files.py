@@ -14,6 +14,11 @@ from nextlabel.store.store import Store
 ADDED_FILES = "added_files"
 
 
+def _version(name: str, path: Path) -> str:
+    """A file that is written again after it was added counts as newer again."""
+    return f"{name}:{path.stat().st_size}:{path.stat().st_mtime_ns}"
+
+
 def _source(store: Store) -> tuple[Path | None, dict[str, Path]]:
     """The folder that is read in place, if any, and its files that the project lacks, by name."""
     rows = store.corpus.rows
@@ -26,7 +31,9 @@ def _source(store: Store) -> tuple[Path | None, dict[str, Path]]:
     )
     newer = (path for path in parquet_paths(rows.folder) if path not in known)
     named = {path.relative_to(rows.folder).as_posix(): path for path in newer}
-    return rows.folder, {name: path for name, path in named.items() if name not in added}
+    return rows.folder, {
+        name: path for name, path in named.items() if _version(name, path) not in added
+    }
 
 
 def note_newer_files(store: Store) -> None:
@@ -36,11 +43,12 @@ def note_newer_files(store: Store) -> None:
 
 
 def read_to_add(store: Store, path: Path, reading: ReadOptions) -> tuple[Table, list[str]]:
-    """Any file or folder; of the project's own folder, only the newer files. Also their names."""
+    """Any file or folder; of the project's own folder, only the newer files. Also their versions."""
     (folder, newer), given = _source(store), path.resolve()
     taken = {name: file for name, file in newer.items() if given in (file, *file.parents)}
     if not taken and not holds_parquet(path):
         return read_table(path, reading), []
+    versions = [_version(*file) for file in taken.items()]
 
     def in_memory(path: Path, options: ReadOptions) -> Table:
         files = [ParquetFile.at(file, folder) for file in taken.values()]
@@ -50,4 +58,4 @@ def read_to_add(store: Store, path: Path, reading: ReadOptions) -> tuple[Table, 
         account = [counted(0 if is_known else len(rows.files), "new Parquet file")]
         return Table(frame, range(1, len(frame) + 1), account)
 
-    return read_table(path, reading, reader=in_memory, may_be_empty=True), list(taken)
+    return read_table(path, reading, reader=in_memory, may_be_empty=True), versions

@@ -5,16 +5,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nextlabel.errors import NextlabelError
+import numpy as np
+
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.files.cells import match_column
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
 from nextlabel.ledger.answers import is_skip
 from nextlabel.notes import counted, hushed
-from nextlabel.project.importing import ID, LABEL, SOURCE, is_result, marked_as_guesses
+from nextlabel.project.frames import question_frame
+from nextlabel.project.importing import ID, LABEL, SOURCE, marked_as_guesses
 from nextlabel.project.telling import read_sheet
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
-from nextlabel.tasks.kinds import PREFERENCE
 
 MOST_CHECKED_BYTES = 2**27
 
@@ -54,8 +57,6 @@ def check_replaceable(store: Store, path: Path | None) -> None:
                 and SOURCE in table.frame
             ):
                 return  # predictions
-            if store.ledger.state.kind == PREFERENCE and is_result(table.frame.columns):
-                return
             sheet = read_sheet(store, table, path)
         except NextlabelError as error:
             raise NextlabelError(
@@ -73,5 +74,16 @@ def check_replaceable(store: Store, path: Path | None) -> None:
     pairs = zip(sheet.rows, sheet.labels, strict=True)
     if untold := sum(not is_blank(label) and is_untold(row, label) for row, label in pairs):
         raise NextlabelError(
-            f"{path} holds {counted(untold, 'answer')} that the project lacks. Tell it first. {way_out}"
+            f"{path} holds {counted(untold, 'answer')} that the project lacks. "
+            f"If it is this project's, tell it first. {way_out}"
         )
+    own = question_frame(store, np.arange(0)).columns
+    added = [
+        column.name
+        for column in table.frame
+        if column.count()
+        and not column.name.lower().startswith("nl_")
+        and not match_column(column.name, own)
+    ]
+    if added:
+        raise NextlabelError(f"{path} has columns that would be lost: {listed(added)}. {way_out}")

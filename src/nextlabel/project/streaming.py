@@ -82,6 +82,13 @@ class Feed:
             raise NextlabelError(
                 f"{folder} was made " + (f"with --id {made}." if made else "without --id.")
             )
+        shown = set(store.ledger.state.settings["wishes"]["show"]) - set(self._wishes.show)
+        named = (self.fields.proba, self.fields.score, self.fields.guess)
+        if outputs := [name for name in named if name and name.partition(".")[0] in shown]:
+            raise NextlabelError(
+                f"{folder} shows {listed(outputs)} to labellers, and a model's output would sway "
+                "them. First hide it with `nextlabel columns --show`."
+            )
         recorded = recorded_mark(store.ledger).rows
         waiting = [Chosen(*chosen) for chosen in state["gathered"]]
         self._gathered = [chosen for chosen in waiting if chosen.mark[0] > recorded]

@@ -60,7 +60,7 @@ $("certify-drop").addEventListener("click", async () => {
   if (await prompt("drop-dialog")) send("DELETE", "certificate", null, 0).catch(complain);
 });
 watch(
-  () => project.verdict?.split(" ")[0],
+  () => project.verdict?.split(" ")[0] ?? null,
   (isFirst) => {
     $("verdict").hidden = isFirst || !project.verdict;
     $("verdict-text").textContent = project.verdict ?? "";

@@ -17,8 +17,8 @@ from nextlabel.files import delimited
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
 from nextlabel.models import training
+from nextlabel.pools import column_ids, spreading
 from nextlabel.pools import pool as pools
-from nextlabel.pools import spreading
 from nextlabel.project import large, predictions
 from nextlabel.store import arrivals
 from nextlabel.strategies import round as rounds
@@ -32,6 +32,7 @@ def _small_spans(monkeypatch):
     monkeypatch.setattr(training, "MOST_KEPT_ROWS", 10)
     monkeypatch.setattr(rounds, "MOST_CANDIDATES", 1000)
     monkeypatch.setattr(arrivals, "MOST_LISTED_IDS", 10)
+    monkeypatch.setattr(column_ids, "FEWEST_JOINED", 25)
 
 
 @pytest.fixture

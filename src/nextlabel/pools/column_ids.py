@@ -9,6 +9,9 @@ import polars as pl
 
 from nextlabel.pools.ids import WHOLE, Ids, id_text
 
+FEWEST_JOINED = 20_000
+"""Fewer ids are looked up one by one, which takes far less memory."""
+
 
 class ColumnIds(Ids):
     def __init__(self, column: pl.Series) -> None:
@@ -23,6 +26,8 @@ class ColumnIds(Ids):
 
     def find_spelt(self, values: Iterable[Any]) -> list[int | None]:
         texts = pl.Series([id_text(value) for value in values], dtype=pl.String)
+        if len(texts) < FEWEST_JOINED:
+            return super().find_spelt(texts)
         places = pl.int_range(self.size, eager=True)
         return texts.replace_strict(self._texts.column, places, default=None).to_list()
 

@@ -16,11 +16,12 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 import nextlabel as nl
-from nextlabel.pools import mapped
+from nextlabel.pools import mapped, parquet_rows
 from nextlabel.pools import pool as pools
 from nextlabel.pools.dask_rows import DaskRows
 from nextlabel.scores.uncertainty import margin
 from nextlabel.statistics.distances import squared_distances
+from nextlabel.strategies import given as arguments
 from nextlabel.strategies import round as rounds
 from nextlabel.strategies.strategy import names
 
@@ -42,6 +43,7 @@ def case():
 def sifted(monkeypatch):
     """Treat 30,000 rows as a pool too large to score at once."""
     monkeypatch.setattr(rounds, "MOST_CANDIDATES", 5000)
+    monkeypatch.setattr(arguments, "MOST_CANDIDATES", 5000)
     monkeypatch.setattr(rounds, "MOST_SAMPLED", 3000)
     monkeypatch.setattr(pools, "MOST_SPAN_ROWS", 2500)
 
@@ -169,3 +171,17 @@ def test_two_workers_give_the_same_picks_also_when_one_is_killed(case, cluster, 
         picks = nl.select(frame, 20, strategy="margin", **known).tolist()
         pool = dd.from_pandas(frame, npartitions=7)
         assert nl.select(pool, 20, strategy=on_workers_only, **known).tolist() == picks
+
+
+@pytest.mark.parametrize("cells", [700, 4000, 20_000])
+def test_long_reads_give_each_block_its_rows_wherever_they_end(case, sifted, monkeypatch, cells):
+    monkeypatch.setattr(parquet_rows, "SLICE_CELLS", cells)
+    rows = parquet_rows.ParquetRows.at(Path(as_folder(pl.DataFrame(case[0]))))
+    assert np.array_equal(pools.Pool(rows).map(pl.DataFrame.to_numpy), case[0])
+
+
+def test_infinity_in_a_large_pool_is_named_by_its_row(case, sifted):
+    X = case[0].copy()
+    X[27_000, 3] = np.inf
+    with pytest.raises(nl.NextlabelError, match="Row 27000, column 3"):
+        nl.select(X, 5, strategy="coreset", X_labelled=X[:9])

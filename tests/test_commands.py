@@ -335,5 +335,7 @@ def test_add_knows_rows_from_a_workbook_but_not_in_another_currency(cli, write_c
     for cells in (rows[0], *(row.values() for row in rows)):
         book.active.append(list(cells))
     book.save("d.xlsx")
-    assert "0 new" in cli("add", "d.nextlabel", "d.xlsx").out
+    assert cli("add", "d.nextlabel", "d.xlsx").out.startswith("0 new")
+    bare = [{"size": "-", "price": "$"}, *(row | {"price": row["price"][1:]} for row in rows)]
+    assert cli("add", "d.nextlabel", write_csv("b.csv", bare)).out.startswith("0 new")
     assert "1 new" in cli("add", "d.nextlabel", write_csv("e.csv", [rows[1] | {"price": "€1"}])).out

@@ -138,10 +138,9 @@ def _is_total(row: Row, above: list[Row]) -> bool:
 
 def _is_units(row: Row, below: Row) -> bool:
     pairs = [(filled([cell]), filled([under])) for cell, under in zip_longest(row, below)]
-    return all(
-        UNIT.fullmatch(cell[0]) and under and NUMBER.fullmatch(under[0])
-        for cell, under in pairs
-        if cell
+    pairs = [(cell, under) for cell, under in pairs if cell not in ([], ["-"])]  # "-" is no unit
+    return bool(pairs) and all(
+        UNIT.fullmatch(cell[0]) and under and NUMBER.fullmatch(under[0]) for cell, under in pairs
     )
 
 

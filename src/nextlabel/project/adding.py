@@ -1,9 +1,6 @@
 """Add a file's rows to a project."""
 
-from collections import deque
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.features.columns import DATE, NUMBER, Column, category_texts, measure
+from nextlabel.features.columns import DATE
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_order
 from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
@@ -20,16 +17,13 @@ from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import Told, record_answers
 from nextlabel.ledger.records import Answer
 from nextlabel.pools.containers import Rows, as_matrix, take
-from nextlabel.pools.pool import in_spans
 from nextlabel.project.frames import with_own_paths
-from nextlabel.project.importing import Incoming, incoming
+from nextlabel.project.importing import incoming
 from nextlabel.project.newer_files import ADDED_FILES, read_to_add
+from nextlabel.project.recognising import match_rows
 from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
-
-LARGEST_EXACT = 1e15
-CURRENCY_OR_ZONE = r"(\p{Sc}|USD|EUR|GBP|[+-]\d\d:\d\d$)"
 
 
 @dataclass(frozen=True)
@@ -85,7 +79,7 @@ def add_file(
         if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
             raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
         _refuse_other_date_order(rows.frame, state.settings.get("recipe"))
-        positions, changed = _match(store, rows, wishes)
+        positions, changed = match_rows(store, rows, wishes)
         is_new = positions >= len(corpus)
         answered = (
             set(items_of(list(state.labels)).ravel().tolist())
@@ -147,88 +141,6 @@ def _refuse_other_date_order(frame: pl.DataFrame, recipe: Any) -> None:
                 f"The project's dates in {quoted(column.name)} are {order}, and this file's are not. "
                 "Save them in that order, or as 2024-01-31."
             )
-
-
-def _as_read(cells: pl.Series, column: Column | None) -> list[pl.Series]:
-    """What cells say, however a spreadsheet has respelt them: a number and its marks, or a text."""
-    if column is None or column.kind not in (NUMBER, DATE):
-        return [_as_written(category_texts(cells))]
-    values = measure(cells, column.kind, column.spelling)[:, 0]
-    is_exact, is_long = abs(values) < LARGEST_EXACT, values.round(8) != values
-    values = np.where(is_exact, values, np.inf)
-    is_long &= is_exact
-    values[is_long] = np.char.mod("%.16g", values[is_long]).astype(float)  # as a workbook has them
-    texts = pl.repeat("", len(cells), eager=True)
-    if cells.dtype == pl.String:
-        texts = cells.str.extract(CURRENCY_OR_ZONE).fill_null("")
-    if not is_exact.all():
-        texts = texts.zip_with(pl.Series(is_exact), _as_written(category_texts(cells)))
-    return [pl.Series(values), texts]
-
-
-def _as_written(cells: pl.Series) -> pl.Series:
-    """A CSV file's 3.50 and TRUE are a workbook's 3.5 and true."""
-    texts = as_text(cells).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
-    return texts.replace(
-        {"-0": "0", "TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
-    )
-
-
-def _contents(
-    frame: pl.DataFrame, columns: list[str], plan: dict[str, Column] | None
-) -> list[Hashable]:
-    """128 bits for each row's cells: with a `plan`, as they are read, and else as they are written."""
-    if not columns:
-        return [()] * len(frame)
-    parts = chain.from_iterable(
-        [_as_written(frame[name])] if plan is None else _as_read(frame[name], plan.get(name))
-        for name in columns
-    )
-    cells = pl.DataFrame({str(at): part for at, part in enumerate(parts)})
-    return list(zip(*(cells.hash_rows(seed).to_list() for seed in (0, 1)), strict=True))
-
-
-def _match(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np.ndarray]:
-    """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
-    corpus = store.corpus
-    shared = [
-        name
-        for name in corpus.rows.columns
-        if name in rows.frame.columns and name not in (wishes.label, wishes.id)
-    ]
-    plan = None
-    if rows.ids is None:  # a row that was only respelt must not be added again
-        recipe = corpus.recipe
-        plan = {one.name: one for one in recipe.columns} if isinstance(recipe, TableRecipe) else {}
-    new = _contents(rows.frame, shared, plan)
-    if rows.ids is not None:
-        found = corpus.ids.find_spelt(rows.ids)
-        claimed = set(found)
-        for at, value in enumerate(rows.ids):
-            if found[at] is None and (respelt := corpus.ids.find(value)) not in claimed:
-                claimed.add(respelt)
-                found[at] = respelt
-    else:
-        places: dict[Hashable, deque[int]] = {content: deque() for content in new}
-        stored = chain.from_iterable(
-            _contents(some, shared, plan) for some in in_spans(corpus.rows)
-        )
-        for position, content in enumerate(stored):
-            if content in places:
-                places[content].append(position)
-        found = [places[content].popleft() if places[content] else None for content in new]
-    fresh = count(len(corpus))
-    positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
-    known, changed = np.flatnonzero(positions < len(corpus)), np.zeros(len(positions), bool)
-    if rows.ids is not None:
-        old = _contents(take(corpus.rows, positions[known]), shared, None)
-        changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
-    if rows.given is not None:
-        same: Any = np.isclose(
-            as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True
-        )
-        changed[known] |= ~same.all(axis=1)
-    return positions, changed
 
 
 def _keeping_old_cells(frame: pl.DataFrame, old: Rows, positions: np.ndarray) -> pl.DataFrame:

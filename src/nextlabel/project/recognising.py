@@ -1,0 +1,122 @@
+"""Find which of a file's rows a project has already."""
+
+from collections import deque
+from collections.abc import Hashable
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.features.columns import DATE, NUMBER, Column, category_texts, measure
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.plan import Wishes
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.files.cells import as_text
+from nextlabel.pools.containers import as_matrix, take
+from nextlabel.pools.pool import in_spans
+from nextlabel.project.importing import Incoming
+from nextlabel.store.store import Store
+
+LARGEST_EXACT, SAMPLE = 1e15, 100
+CURRENCY_OR_ZONE = r"(\p{Sc}|USD|EUR|GBP|[+-]\d\d:\d\d$)"
+
+
+Plan = dict[str, tuple[Column | None, str]]
+"""For each column, how it is read, and the currency or time zone that goes without saying."""
+
+
+def _marks(cells: pl.Series) -> pl.Series:
+    is_text = cells.dtype == pl.String
+    return (
+        cells.str.extract(CURRENCY_OR_ZONE)
+        if is_text
+        else pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    )
+
+
+def _plan(corpus: Corpus, new: pl.DataFrame, columns: list[str]) -> Plan:
+    recipe, old = corpus.recipe, take(corpus.rows, slice(SAMPLE))
+    read = {one.name: one for one in recipe.columns} if isinstance(recipe, TableRecipe) else {}
+
+    def usual(name: str) -> str:
+        marks = (_marks(frame[name].head(SAMPLE)).drop_nulls() for frame in (old, new))
+        return next((some[0] for some in marks if len(some)), "")
+
+    return {name: (read.get(name), usual(name)) for name in columns}
+
+
+def _as_read(cells: pl.Series, column: Column | None, usual: str) -> list[pl.Series]:
+    """What cells say, however a spreadsheet has respelt them: a number and its marks, or a text."""
+    if column is None or column.kind not in (NUMBER, DATE):
+        return [_as_written(category_texts(cells))]
+    values = measure(cells, column.kind, column.spelling)[:, 0]
+    is_exact, is_long = abs(values) < LARGEST_EXACT, values.round(8) != values
+    values = np.where(is_exact, values, np.inf)
+    is_long &= is_exact
+    values[is_long] = np.char.mod("%.16g", values[is_long]).astype(float)  # as a workbook has them
+    texts = _marks(cells).fill_null(usual)
+    if not is_exact.all():
+        texts = texts.zip_with(pl.Series(is_exact), _as_written(category_texts(cells)))
+    return [pl.Series(values), texts]
+
+
+def _as_written(cells: pl.Series) -> pl.Series:
+    """A CSV file's 3.50 and TRUE are a workbook's 3.5 and true."""
+    texts = as_text(cells).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
+    return texts.replace(
+        {"-0": "0", "TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+    )
+
+
+def _contents(frame: pl.DataFrame, columns: list[str], plan: Plan | None) -> list[Hashable]:
+    """128 bits for each row's cells: with a `plan`, as they are read, and else as they are written."""
+    if not columns:
+        return [()] * len(frame)
+    parts = chain.from_iterable(
+        [_as_written(frame[name])] if plan is None else _as_read(frame[name], *plan[name])
+        for name in columns
+    )
+    cells = pl.DataFrame({str(at): part for at, part in enumerate(parts)})
+    return list(zip(*(cells.hash_rows(seed).to_list() for seed in (0, 1)), strict=True))
+
+
+def match_rows(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np.ndarray]:
+    """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
+    corpus = store.corpus
+    shared = [
+        name
+        for name in corpus.rows.columns
+        if name in rows.frame.columns and name not in (wishes.label, wishes.id)
+    ]
+    # Without ids, a row that was only respelt must not be added again.
+    plan = _plan(corpus, rows.frame, shared) if rows.ids is None else None
+    new = _contents(rows.frame, shared, plan)
+    if rows.ids is not None:
+        found = corpus.ids.find_spelt(rows.ids)
+        claimed = set(found)
+        for at, value in enumerate(rows.ids):
+            if found[at] is None and (respelt := corpus.ids.find(value)) not in claimed:
+                claimed.add(respelt)
+                found[at] = respelt
+    else:
+        places: dict[Hashable, deque[int]] = {content: deque() for content in new}
+        stored = chain.from_iterable(
+            _contents(some, shared, plan) for some in in_spans(corpus.rows)
+        )
+        for position, content in enumerate(stored):
+            if content in places:
+                places[content].append(position)
+        found = [places[content].popleft() if places[content] else None for content in new]
+    fresh = count(len(corpus))
+    positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
+    known, changed = np.flatnonzero(positions < len(corpus)), np.zeros(len(positions), bool)
+    if rows.ids is not None:
+        old = _contents(take(corpus.rows, positions[known]), shared, None)
+        changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
+    if rows.given is not None:
+        same: Any = np.isclose(
+            as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True
+        )
+        changed[known] |= ~same.all(axis=1)
+    return positions, changed

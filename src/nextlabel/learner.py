@@ -168,8 +168,7 @@ class Learner(Predicting, Reviewing):
         like = Answer(0, "label", None, who=who, note=note, key=key)
         rows = self._positions(ids)
         if isinstance(outcomes := self.ledger.state.task, Outcomes):
-            turns = zip(labels, self.store.pairs.are_swapped(ids), strict=True)
-            labels = [outcomes.swapped(label) if turned else label for label, turned in turns]
+            labels = outcomes.as_shown(labels, self.store.pairs.are_swapped(ids))
         return record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:

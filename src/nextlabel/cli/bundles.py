@@ -40,7 +40,9 @@ def _reading(
     encoding: options.Encoding = None,
     sheet: options.Worksheet = None,
 ) -> "ReadOptions":
-    return options.reading(header_row, sep, encoding, sheet)
+    from nextlabel.files.table import ReadOptions
+
+    return ReadOptions(header_row, sep, encoding, sheet)
 
 
 taking_reading = bundling("reading", _reading)

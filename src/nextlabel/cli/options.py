@@ -1,12 +1,9 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
-
-if TYPE_CHECKING:
-    from nextlabel.files.table import ReadOptions
 
 Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
 File = Annotated[
@@ -85,11 +82,3 @@ HeaderRow = Annotated[
 Separator = Annotated[str | None, Option("--sep", help="The separator: a character, tab or none.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
 Worksheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The worksheet to read.")]
-
-
-def reading(
-    header_row: int | None, sep: str | None, encoding: str | None, sheet: str | None
-) -> "ReadOptions":
-    from nextlabel.files.table import ReadOptions
-
-    return ReadOptions(header_row, sep, encoding, sheet)

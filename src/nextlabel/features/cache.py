@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from hashlib import blake2b
+from hashlib import blake2b, file_digest
 from pathlib import Path
 
 import numpy as np
@@ -37,3 +37,15 @@ def drop_outdated(current: Path) -> None:
     for folder in current.parent.glob(f"{current.name.partition('-')[0]}-*"):
         if folder != current:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as content:
+        return file_digest(content, "sha256").hexdigest()
+
+
+def leave_mark(path: Path) -> None:
+    """An empty file, which spares some work later. Where it cannot be made, the work is done again."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()

@@ -156,16 +156,14 @@ def _shared_and_picked(ledger: Ledger, snapshot: Snapshot) -> tuple[np.ndarray, 
 def _compare_with_random(ledger: Ledger, snapshot: Snapshot, sample: Sample) -> None:
     """The audit is a random pick: cross-validate on it, against as many of the first active picks."""
     sample, state = sample[np.flatnonzero(sample.known)[:MOST_COMPARED]], ledger.state
-    shared, picked = _shared_and_picked(ledger, snapshot)
     assert snapshot.record is not None
     basis = [snapshot.record.last_answer, snapshot.keys, snapshot.record.settings["model"]]
-    if (
-        len(sample) < FEWEST_FOR_BASELINE
-        or not len(picked)
-        or not np.isin(sample.truth, snapshot.keys).all()
-    ):
+    if len(sample) < FEWEST_FOR_BASELINE or not np.isin(sample.truth, snapshot.keys).all():
         return
     if state.findings.get(BASELINE, {}).get("basis") == basis:
+        return
+    shared, picked = _shared_and_picked(ledger, snapshot)
+    if not len(picked):
         return
     seed, places = state.settings["seed"], np.searchsorted(snapshot.keys, sample.truth)
     folds = folds_of(sample.rows if sample.groups is None else sample.groups, seed)

@@ -105,7 +105,7 @@ class Ids:
 
     def find_spelt(self, values: Iterable[Any]) -> list[int | None]:
         """The positions of the ids that are spelt just so."""
-        return [self.find(value, respelt=False) for value in values]
+        return [self.find(value, respelt=False) if self.are_given else None for value in values]
 
     def _spelt(self, text: str) -> list[int]:
         return [self._positions[text]] if text in self._positions else []

@@ -57,9 +57,8 @@ class LazyRows(Elsewhere):
             if len(missing) and missing[0] <= positions[-1] and positions[0] <= missing[-1]:
                 places, found = _among(positions, missing)
                 if isinstance(places, slice) and not isinstance(where, slice):
-                    places = np.arange(
-                        places.start, places.stop
-                    )  # a view would keep the whole block
+                    # A view would keep the whole block.
+                    places = np.arange(places.start, places.stop)
                 pieces.append((missing[found], take(rows, places)))
                 missing = missing[~found]
         if len(missing):

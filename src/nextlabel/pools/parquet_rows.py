@@ -146,10 +146,8 @@ class ParquetRows(LazyRows):
         """Consecutive blocks share long reads, as each end of a read decodes a row group in vain."""
         runs = [block for block in blocks if isinstance(block, slice)]
         is_one_run = len(runs) == len(blocks) and all(a.stop == b.start for a, b in pairwise(runs))
-        is_copied = (
-            self._width is not None
-        )  # into an array, for which long reads cost too much memory
-        if has_workers() or is_copied or not is_one_run:
+        # Vectors are copied into an array, for which long reads cost too much memory.
+        if has_workers() or self._width is not None or not is_one_run:
             return super().each(work, blocks, threaded)
         done: list[Any] = []
         held, read_to, stops = self.empty, runs[0].start, np.array([run.stop for run in runs])

@@ -108,8 +108,7 @@ def _add_pairs(store: Store, melted: Melted, like: Answer) -> None:
         return
     questions, outcomes = questions_of(melted.pairs, store.pairs.seed), store.ledger.state.task
     assert isinstance(outcomes, Outcomes)
-    turns = zip(melted.labels, items_of(questions)[:, 0] != melted.pairs[:, 0], strict=True)
-    labels = [outcomes.swapped(label) if is_swapped else label for label, is_swapped in turns]
+    labels = outcomes.as_shown(melted.labels, items_of(questions)[:, 0] != melted.pairs[:, 0])
     times, voices = Counter[int](), defaultdict(list)
     for at, question in enumerate(questions.tolist()):
         voices[times[question]].append(at)

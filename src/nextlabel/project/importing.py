@@ -23,7 +23,6 @@ from nextlabel.tasks.numbers import with_decimal_points
 
 OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_deviation", "nl_project")
 ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, STAMP = OWN_COLUMNS
-PAIR_COLUMNS = ["prompt", "chosen", "rejected", ID, SOURCE, CONFIDENCE]
 NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "NULL", "NaN", "nan"}
 FEWEST_TO_DOUBT, MOST_DISTINCT, SENTENCE_WORDS = 200, 0.8, 6
 

@@ -25,10 +25,8 @@ def _source(store: Store) -> tuple[Path | None, dict[str, Path]]:
     rows = rows.first if isinstance(rows, AmendedRows) else rows
     if not isinstance(rows, ParquetRows) or rows.folder is None:
         return None, {}
-    known, added = (
-        {file.path for file in rows.files},
-        store.ledger.state.settings.get(ADDED_FILES, ()),
-    )
+    known = {file.path for file in rows.files}
+    added = store.ledger.state.settings.get(ADDED_FILES, ())
     newer = (path for path in parquet_paths(rows.folder) if path not in known)
     named = {path.relative_to(rows.folder).as_posix(): path for path in newer}
     return rows.folder, {

@@ -15,10 +15,8 @@ def overview(ledger: Ledger, systems: Systems | None = None) -> dict[str, Any]:
     """As JSON. `sentences` has it in words, by topic."""
     with ledger.reading() as state:
         streamed, team = stream_estimate(ledger), team_overview(ledger)
-        found, waiting = (
-            with_stream(figures(ledger, systems), streamed).to_json(),
-            len(state.requests),
-        )
+        found = with_stream(figures(ledger, systems), streamed).to_json()
+        waiting = len(state.requests)
     ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
     sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}
     return found | team | {"stream": streamed and streamed.to_json(), "sentences": sentences}

@@ -1,6 +1,5 @@
 """Whether a file may be written over."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.errors import NextlabelError, listed
+from nextlabel.features.cache import checksum_of, leave_mark
 from nextlabel.files.cells import match_column
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
@@ -23,16 +23,14 @@ MOST_CHECKED_BYTES = 2**27
 
 
 def _mark(project: Path, path: Path) -> Path:
-    with path.open("rb") as content:
-        return project / "cache" / "written" / hashlib.file_digest(content, "sha256").hexdigest()
+    return project / "cache" / "written" / checksum_of(path)
 
 
 def remember_written(store: Store, path: Path | None) -> None:
     """An output that is still as it was written holds nobody's answer, so need not be parsed."""
     if store.folder and path and path.is_file():
         with suppress(OSError):
-            (mark := _mark(store.folder, path)).parent.mkdir(parents=True, exist_ok=True)
-            mark.touch()
+            leave_mark(_mark(store.folder, path))
 
 
 def check_replaceable(store: Store, path: Path | None) -> None:

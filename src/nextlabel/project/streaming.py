@@ -212,10 +212,8 @@ class Feed:
         store.add_rows(frame, np.arange(before, before + len(new)), ids, None, SETTING)
         known = state.settings.get("stream_columns", [])
         if fresh := [name for name in names if name not in known]:
-            so_far, seen = (
-                Wishes(**state.settings["wishes"]),
-                [(one.record, one.guess) for one in new],
-            )
+            so_far = Wishes(**state.settings["wishes"])
+            seen = [(one.record, one.guess) for one in new]
             wishes = with_new_columns(so_far, self._wishes, self.fields, fresh, seen)
             store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
         has_doubled = before.bit_length() < state.rows.bit_length()

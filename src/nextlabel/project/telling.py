@@ -98,8 +98,7 @@ def _as_shown(
     if has_sides and any(are_turned):
         place = table.place(are_turned.index(True))
         raise NextlabelError(f"{place}: the {ID} has been turned round. No answer was recorded.")
-    turns = zip(labels, are_turned, strict=True)
-    return [outcomes.swapped(label) if is_turned else label for label, is_turned in turns]
+    return outcomes.as_shown(labels, are_turned)
 
 
 def _mark_the_judges(
@@ -165,10 +164,8 @@ def tell_sheet(
     store: Store, path: Path, reading: ReadOptions, who: str | None, *, overrule: bool
 ) -> Told:
     table = read_table(path, replace(reading, key_column=ID), may_be_empty=True)
-    sheet, like = (
-        read_sheet(store, table, path),
-        Answer(0, "label", None, who=who, origin=path.name),
-    )
+    sheet = read_sheet(store, table, path)
+    like = Answer(0, "label", None, who=who, origin=path.name)
     replays = None if overrule else sheet.replays
     voices: dict[str | None, list[int]] = {}
     named = match_column(WHO, table.frame.columns)

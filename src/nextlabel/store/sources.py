@@ -1,13 +1,11 @@
 """Parquet files that a project reads in place, and proof that they are still the same."""
 
-import hashlib
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from nextlabel.errors import NextlabelError
-from nextlabel.features.cache import digest
+from nextlabel.features.cache import checksum_of, digest, leave_mark
 from nextlabel.notes import progress
 from nextlabel.pools.parquet_rows import ParquetFile, ParquetRows
 from nextlabel.pools.threads import in_threads
@@ -21,8 +19,7 @@ ADVICE = (
 
 def _checksums(files: list[ParquetFile]) -> list[str]:
     def checksum(file: ParquetFile) -> str:
-        with file.path.open("rb") as content:
-            found = hashlib.file_digest(content, "sha256").hexdigest()
+        found = checksum_of(file.path)
         advance(file.stamp[0])
         return found
 
@@ -36,17 +33,11 @@ def _mark(project: Path, file: ParquetFile, checksum: str) -> Path:
     return project / "cache" / "checked" / digest(str(file.path), file.stamp, checksum)
 
 
-def _passed(project: Path, file: ParquetFile, checksum: str) -> None:
-    with suppress(OSError):
-        (mark := _mark(project, file, checksum)).parent.mkdir(parents=True, exist_ok=True)
-        mark.touch()
-
-
 def describe_source(rows: ParquetRows, project: Path) -> str:
     assert rows.folder is not None
     checksums = dict(zip(rows.files, _checksums(list(rows.files)), strict=True))
     for file, checksum in checksums.items():
-        _passed(project, file, checksum)
+        leave_mark(_mark(project, file, checksum))
     return json.dumps(
         {
             "places": [Path(os.path.relpath(rows.folder, project)).as_posix(), str(rows.folder)],
@@ -71,7 +62,7 @@ def open_source(description: str, project: Path) -> ParquetRows:
         for file, checksum in zip(unchecked, _checksums(unchecked), strict=True):
             if checksum != files[file]:
                 raise NextlabelError(f"{file.path} has changed since the project was made.")
-            _passed(project, file, checksum)
+            leave_mark(_mark(project, file, checksum))
     except NextlabelError as error:
         raise NextlabelError(f"{error} {ADVICE}") from None
     return ParquetRows(

@@ -1,6 +1,6 @@
 """The task of saying which of two items is better. Its three answers are fixed classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nextlabel.tasks.classes import Classes, loose
@@ -45,3 +45,8 @@ class Outcomes(Classes):
     def swapped(self, answer: Any) -> Any:
         """The same answer, about the pair the other way round."""
         return {FIRST: OUTCOMES[SECOND], SECOND: OUTCOMES[FIRST]}.get(self.find(answer), answer)  # type: ignore[arg-type]
+
+    def as_shown(self, answers: Iterable[Any], are_turned: Iterable[Any]) -> list[Any]:
+        """Answers for the order in which pairs are shown, where some were given the other way round."""
+        turns = zip(answers, are_turned, strict=True)
+        return [self.swapped(answer) if is_turned else answer for answer, is_turned in turns]

@@ -200,7 +200,9 @@ class Preferences:
         drawn = mean + found[2:] + found[1] * random.standard_normal((draws, size), np.float32)
         drawn = _centred(drawn, codes)  # answers say nothing of a shift in all scores
         rank, tail = _ranks(mean, codes), (1 - level) / 2
-        ranks = np.array([_ranks(one, codes) for one in drawn], np.int32)
+        ranks = np.vstack(
+            [_ranks(some, codes).astype(np.int32) for some in np.array_split(drawn, 10)]
+        )
         best, worst = np.quantile(ranks, [tail, 1 - tail], axis=0, method="nearest")
         return Ranking(
             mean, drawn.std(axis=0), rank, np.minimum(best, rank), np.maximum(worst, rank)

@@ -1,5 +1,8 @@
 import datetime as dt
+import gc
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,7 @@ import polars as pl
 import pytest
 
 import nextlabel as nl
+from nextlabel.features.cache import load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.plan import Wishes
 
@@ -147,3 +151,22 @@ def test_given_features_are_what_the_model_learns_from(cli, write_csv, blobs):
     assert np.mean(exported == y) > 0.85
     cli("predict", "f.nextlabel", "f.csv", fails="--features")
     assert len(cli("predict", "f.nextlabel", "f.csv", "--features", "x.npy").rows) == 400
+
+
+def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
+    """A collection may hand over to another thread in the middle of an array's header."""
+    save_arrays(tmp_path / "kept", {"a": np.arange(3)})
+
+    def read(depth):
+        return read(depth - 1) if depth else load_arrays(tmp_path / "kept", ["a"])["a"].tolist()
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(10, 10**6)
+    gc.callbacks.append(hand_over := lambda *_: time.sleep(0))
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            found = list(threads.map(read, [0, 1, 2, 3] * 50))
+    finally:
+        gc.callbacks.remove(hand_over)
+        gc.set_threshold(*thresholds)
+    assert found == [[0, 1, 2]] * 200

@@ -1,6 +1,7 @@
 """Arrays kept on disk to save time. Any of them may be missing or damaged, and is then remade."""
 
 import shutil
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import blake2b, file_digest
@@ -9,6 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from nextlabel.files.atomic import atomically
+
+# NumPy reads a header with `ast`, which in Python 3.11.7 can fail when two threads are in it.
+_one_header_at_a_time = threading.Lock()
 
 
 def digest(*parts: object) -> str:
@@ -26,7 +30,8 @@ def save_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
 
 def load_arrays(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray] | None:
     try:
-        return {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names}
+        with _one_header_at_a_time:
+            return {name: np.asarray(np.load(folder / f"{name}.npy", "r")) for name in names}
     except (OSError, ValueError, EOFError):
         shutil.rmtree(folder, ignore_errors=True)
         return None

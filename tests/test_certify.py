@@ -75,7 +75,7 @@ def test_blanks_skips_and_judges_cannot_help_it(learner):
     assert (learner.certificate.state, learner.certificate.answers) == ("open", 0)
     assert learner.ask(1).tolist() == [ids[0]]
     learner.skip(ids[:30])
-    assert learner.certificate.state == "refuted"
+    assert learner.certificate.state == "undecided"
     audited = len(learner.ledger.state.audited)
     learner.ask(10)
     by_people = [answer for answer in learner.history[150:] if answer["source"] == "person"]

@@ -175,8 +175,8 @@ def test_ids_that_slipped_from_their_rows_are_refused(cli, write_csv, blobs):
     )
 
 
-def test_imported_codes_stay_apart_and_na_is_no_class(cli, write_csv):
-    codes = ["1.1", "1.10", "1", "01", "1.0", "NA"]
+def test_imported_codes_stay_apart_and_null_is_no_class(cli, write_csv):
+    codes = ["1.1", "1.10", "1", "01", "1.0", "NULL"]
     cli(
         "init",
         write_csv("f.csv", [{"t": f"text {c}", "code": c} for c in codes]),
@@ -213,7 +213,7 @@ def test_add_matches_on_the_id(cli, project, write_csv, answers, tickets):
     assert cli("add", project, "more.csv").out == "0 new, 0 changed, 3 known.\n"
     rows = cli("export", project).rows
     assert [(row["id"], row["text"]) for row in (rows[0], rows[1], rows[-1])] == more
-    assert (len(rows), rows[1]["nl_label"]) == (301, "bug")
+    assert (len(rows), rows[1]["nl_label"]) == (301, "")
     assert watching.rows(["900"])["text"].to_list() == ["brand new"]
     stripped = write_csv("stripped.csv", [{"id": 5, "text": tickets[0][5]}])
     assert cli("add", project, stripped).out == "0 new, 0 changed, 1 known.\n"

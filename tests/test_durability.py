@@ -1,6 +1,5 @@
 """No acknowledged answer is lost, whatever happens to the process or the files."""
 
-import gc
 import json
 import os
 import re
@@ -91,7 +90,6 @@ def test_threads_never_get_the_same_row(blobs):
     ],
 )
 def test_a_damaged_ledger_is_reported_and_left_alone(cli, project, damage):
-    gc.collect()  # closes the ledger, which folds its log into the file
     ledger = Path(project, "ledger.sqlite")
     ledger.write_bytes(damaged := damage(ledger.read_bytes()))
     for command in ("status", "ask"):
@@ -122,6 +120,8 @@ def test_projects_of_every_released_format_open_whole(cli, stored):
         assert estimate[name] == pytest.approx(value)
     messages, learner = expected.pop("messages", None), nl.open("p")
     found = holdings(learner)
+    if certificate := expected.pop("certificate", None):
+        assert certificate.items() <= found["certificate"].items()
     assert {name: found[name] for name in expected} == expected
     exported = cli("export", "p").rows
     assert messages is None or [row["message"] for row in exported] == messages

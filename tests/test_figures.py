@@ -266,6 +266,7 @@ def test_advice_stops_at_a_plateau_but_not_for_steadiness_alone(halves):
     assert advice.action == "stop"
     assert 0 <= advice.gain.value <= advice.gain.high < 0.01
     learner.add_classes(2)
+    label(learner, y, 100, 5)
     assert "No row has the label 2" in learner.figures().advice.reason
     stuck = learner_of(X, model=DummyClassifier(strategy="constant", constant=1))
     label(stuck, y, 900)

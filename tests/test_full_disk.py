@@ -4,11 +4,13 @@ import gc
 import json
 import os
 import shutil
+import sqlite3
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from stored_projects import FOLDER
 
 import nextlabel as nl
 from nextlabel.ledger.ledger import Ledger
@@ -63,17 +65,22 @@ def test_a_project_that_cannot_be_written_to_can_be_read(cli, begun, stuck):
         cli("classes", begun, "add", "refund", fails=NO_LEDGER)
         assert counts(cli, begun) == (300, 30, 0)
         assert len(cli("export", begun).rows) == len(cli("predict", begun, "t.csv").rows)
-    cli("tell", begun, "answers.csv")
+    cli("tell", begun, "answers.csv", "--no-guesses")
     cli("add", begun, "more.csv")
     assert counts(cli, begun) == (301, 31, 0)
 
 
-def test_a_read_only_project_shows_answers_that_are_still_in_its_log(cli, project):
-    (learner := nl.open(project)).tell(["001"], ["bug"])
-    shutil.copytree(project, "copy")
+def test_an_older_read_only_project_shows_answers_that_are_still_in_its_log(cli):
+    shutil.copytree(FOLDER / "format-1.nextlabel", "p")
+    before = counts(cli, shutil.copytree("p", "upgraded"))[1]
+    with closing(sqlite3.connect("p/ledger.sqlite", isolation_level=None)) as db:
+        db.execute(
+            "INSERT INTO answers (row, kind, value, source, at) VALUES (0, 'label', '0', 'person', 2e9)"
+        )
+        shutil.copytree("p", "copy")
     assert Path("copy/ledger.sqlite-wal").stat().st_size
     with read_only("copy"):
-        assert counts(cli, "copy")[1] == len(learner.labels) == 1
+        assert counts(cli, "copy")[1] == before + 1
 
 
 @pytest.mark.parametrize("size", [100, 40_000])

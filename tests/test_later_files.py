@@ -69,7 +69,7 @@ def test_a_column_that_cannot_be_read_is_reported(caplog):
 )
 def test_numbers_as_answers(cli, write_csv, answers):
     rows = [{"nl_id": at, "text": f"row w{at}", "nl_label": one} for at, one in enumerate(answers)]
-    write_csv("f.csv", rows)
+    write_csv("f.csv", [row | {"nl_source": "person"} for row in rows])
     cli("init", "f.csv", "-p", "imported", "--task", "number", "--label", "nl_label")
     cli("init", "f.csv", "-p", "told", "--task", "number")
     cli("tell", "told", "f.csv")

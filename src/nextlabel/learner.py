@@ -254,11 +254,15 @@ class Learner(Predicting, Reviewing):
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """Every answer ever given, oldest first, with who gave it and which strategy asked."""
+        """Every answer ever given, oldest first, with who gave it, what they saw and who asked."""
         with self.ledger.reading() as state:
             answers = self.ledger.history()
-            ids = self._keys([answer.pop("row") for answer in answers])
+            ids = self._keys(rows := [answer.pop("row") for answer in answers])
             labels = [state.task.name_of(answer.pop("value")) for answer in answers]
+            for answer, row in zip(answers, rows, strict=True):
+                answer["row_changed"] = not state.is_current(row, answer.pop("arrival"))
+                answer["guess_shown"] = bool(answer.pop("guess"))
+                answer["classes"] = state.classes.as_of(answer["classes"]).listed
         return [
             {"id": i, "label": label, **rest}
             for i, label, rest in zip(ids, labels, answers, strict=True)

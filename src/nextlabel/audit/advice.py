@@ -100,18 +100,21 @@ def _flaw(state: State, fit: Fit, estimate: Estimate) -> str | None:
     return None
 
 
-def finds_in_order(state: State) -> list[bool]:
-    """For each row that was asked for and labelled, whether it is of the class that is sought."""
-    sought = state.classes.current(state.settings["find"])
-    return [key == sought for row, key in state.labels.items() if row in state.last_ask]
+def finds_in_order(state: State, arrival: int = 0) -> list[bool]:
+    """For each row that was asked for since some arrival, whether it is of the class that is sought."""
+    sought, asked = state.classes.current(state.settings["find"]), state.asked_as
+    rows = (row for row in state.labels if row in asked and asked[row].arrival >= arrival)
+    return [state.labels[row] == sought for row in rows]
 
 
 def advise_screening(state: State) -> Advice:
     """By the ranked recall test, which takes the ranking to be no worse than random."""
     sought = state.classes.current(state.settings["find"])
-    asked = finds_in_order(state)
+    asked = finds_in_order(
+        state, len(state.arrivals)
+    )  # earlier reads ranked none of the added rows
     found, total = state.class_counts()[sought or 0], state.rows - len(state.labels) + len(asked)
-    if len(state.labels) == state.rows:
+    if len(state.labels) == state.rows and not state.judged:
         return Advice(STOP, "Every row has been read.")
     if not found:
         return Advice(GO_ON, "Nothing has been found yet.")

@@ -28,7 +28,9 @@ class Baseline:
 
 
 def recorded_baseline(state: State) -> Baseline | None:
-    if not (found := state.findings.get(BASELINE)):
+    """The last one worked out, unless it was of other classes."""
+    found = state.findings.get(BASELINE)
+    if not found or found["basis"][1] != list(state.classes.names):
         return None
     intervals = (Interval(**found[name]) for name in ("active", "random", "lead"))
     return Baseline(found["labels"], found["imported"], *intervals)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from nextlabel.ledger.attempts import Attempt
 from nextlabel.ledger.state import State
-from nextlabel.statistics.sequential import OPEN, SHOWN, Bet
+from nextlabel.statistics.sequential import OPEN, REFUTED, SHOWN, Bet
 
 UNDECIDED, DROPPED, LAPSED = "undecided", "dropped", "lapsed"
 ACCURACY, RECALL = "accuracy", "recall"
@@ -21,7 +22,7 @@ class Certificate:
     target: float
     above: float | None
     state: str
-    """open, shown or refuted; undecided if the draw ran out; dropped; or lapsed."""
+    """open, shown or refuted; undecided if the draw ran out or skips hold it up; dropped; or lapsed."""
     rows: int
     """How many rows the claim is about."""
     answers: int
@@ -32,6 +33,12 @@ class Certificate:
     """How many rows that it does not cover still lack a person's answer."""
     has_newer_rows: bool
     has_newer_classes: bool
+    skipped: int
+    """How many of the answers are skips."""
+
+    @property
+    def awaits_skipped(self) -> bool:
+        return self.state == UNDECIDED and self.skipped > 0
 
     @property
     def shown(self) -> bool:
@@ -42,32 +49,57 @@ def bet_of(attempt: Attempt) -> Bet:
     return Bet(len(attempt.covered), attempt.allowed, attempt.risk, attempt.measure == RECALL)
 
 
-def _verdict(state: State, attempt: Attempt) -> tuple[str, np.ndarray]:
-    """The attempt's state, and which of the answers that led to it count against the claim."""
-    current, rows = state.classes.current, list(takewhile(state.is_heard, attempt.draw))
-    truths = map(state.truth, rows)
-    if attempt.measure == RECALL:
-        wrong = np.array([key in (None, current(state.settings["find"])) for key in truths], bool)
+class _Verdict(NamedTuple):
+    state: str
+    wrong: np.ndarray
+    """Which of the answers that led to it count against the claim."""
+    skipped: int
+
+
+def _verdict(state: State, attempt: Attempt) -> _Verdict:
+    """A skipped or changed row can prevent a success, but cannot refute the claim."""
+    current, is_accuracy = state.classes.current, attempt.measure == ACCURACY
+
+    def has_changed(row: int) -> bool:
+        return not state.is_current(row, attempt.arrivals)
+
+    rows = list(takewhile(lambda row: state.is_heard(row) or has_changed(row), attempt.draw))
+    changed = np.array(list(map(has_changed, rows)), bool)
+    truths = np.array([-1 if (key := state.truth(row)) is None else key for row in rows])
+    skipped, frozen = ~changed & (truths < 0), attempt.frozen["key"][rows]
+    unknown = changed | skipped
+    if is_accuracy:
+        wrong = unknown | (truths != np.array(list(map(current, frozen.tolist()))))
     else:
-        frozen = map(current, attempt.frozen["key"][rows].tolist())
-        wrong = np.array([a is None or a != b for a, b in zip(truths, frozen, strict=True)], bool)
+        wrong = unknown | (truths == current(state.settings["find"]))
     # Merging the classes that the draw saw confused would change the claim to suit the evidence.
-    if has_merged := attempt.measure == ACCURACY and state.merges > attempt.merges:
-        wrong |= np.array([state.as_given[row] for row in rows]) != attempt.frozen["key"][rows]
-    verdict, used = bet_of(attempt).verdict(wrong)
+    if has_merged := is_accuracy and state.merges > attempt.merges:
+        wrong |= np.array([state.as_given.get(row) for row in rows]) != frozen
+    verdict, used = (bet := bet_of(attempt)).verdict(wrong)
+    if verdict == REFUTED and unknown.any():
+        at_best, answers = bet.verdict(wrong & ~unknown)
+        if at_best == REFUTED:
+            used, wrong = answers, wrong & ~unknown
+        else:
+            verdict, used = UNDECIDED if skipped.any() else LAPSED, len(rows)
     if attempt.number in state.settings.get("dropped_attempts", ()):
         verdict = DROPPED
-    elif (attempt.measure == ACCURACY and None in map(current, attempt.keys)) or (
-        has_merged and verdict != SHOWN
-    ):
+    elif _classes_differ(state, attempt) or (has_merged and verdict != SHOWN):
         verdict = LAPSED
     elif verdict == OPEN and (used == len(attempt.draw) or attempt is not state.attempts[-1]):
         verdict = UNDECIDED
-    return verdict, wrong[:used]
+    return _Verdict(verdict, wrong[:used], int(skipped[:used].sum()))
+
+
+def _classes_differ(state: State, attempt: Attempt) -> bool:
+    """Whether a class has come that people could not name then, or one that it uses has gone."""
+    is_new = map(state.new_classes.version_of, range(attempt.next_class, state.classes.next_key))
+    is_gone = attempt.measure == ACCURACY and None in map(state.classes.current, attempt.keys)
+    return is_gone or any(is_new)
 
 
 def certificate_of(state: State, attempt: Attempt) -> Certificate:
-    verdict, wrong = _verdict(state, attempt)
+    verdict, wrong, skipped = _verdict(state, attempt)
     is_answered = np.isin(_uncovered(state, attempt), list(state.standing.keys() - state.judged))
     return Certificate(
         attempt.number,
@@ -82,12 +114,15 @@ def certificate_of(state: State, attempt: Attempt) -> Certificate:
         int((~is_answered).sum()),
         len(state.arrivals) > attempt.arrivals,
         max(state.classes.names, default=0) >= attempt.next_class,
+        skipped,
     )
 
 
 def _uncovered(state: State, attempt: Attempt) -> np.ndarray:
     added = np.arange(len(attempt.frozen), state.rows)
-    return np.append(attempt.rest, added) if len(added) else attempt.rest
+    changed = np.array(state.revisions.changed_since(attempt.arrivals), np.int64)
+    newer = np.union1d(added, np.setdiff1d(changed, attempt.rest))
+    return np.append(attempt.rest, newer) if len(newer) else attempt.rest
 
 
 def left_to_people(state: State, attempt: Attempt) -> Iterator[int]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from nextlabel.audit import scoring
+from nextlabel.audit.ended import latest_estimate
 from nextlabel.audit.sample import (
     FEWEST_ANSWERS,
     Sample,
@@ -15,16 +17,18 @@ from nextlabel.audit.sample import (
     described_rows,
     enough_answers,
     resolved_run,
+    unlabelled_from,
 )
 from nextlabel.audit.sample import NoEstimate as NoEstimate
 from nextlabel.audit.shares import file_shares
+from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
 from nextlabel.statistics.intervals import Interval
-from nextlabel.tasks.classes import Classes
 
 MODEL, JUDGE = "model", "judge"
+RELATED = "related rows"
 Systems = Mapping[str, Mapping[int, int | None]]
 """For each system's name, the class that it gives each row."""
 
@@ -66,7 +70,7 @@ class Estimate:
     rows: int
     """How many rows the figures describe."""
     frozen: bool = False
-    """Whether this is the last estimate from before the reserve was released."""
+    """Whether the audit has ended, so that this is of the last model that had not seen it."""
     classes: list[ClassFigures] = field(default_factory=list)
     narrowed_by: str | None = None
     """Whose guesses narrowed the shares: the model's or the judge's."""
@@ -77,6 +81,17 @@ class Estimate:
     differences: list[Difference] = field(default_factory=list)
     calibration: list[tuple[float, Interval]] = field(default_factory=list)
     """The mean confidence and the accuracy, in bands of confidence."""
+    skipped: int = 0
+    """How many audit rows were skipped. They count as wrong, except in the upper limits."""
+    unmeasured: int = 0
+    """How many unlabelled rows were added later, and are not among those described."""
+    related: dict[str, Any] | None = None
+    """If many rows have relatives in the file, so that the model may do worse on new ones: the
+    `column` that they share, or None for near-copies, and the `share` of such rows."""
+    shares_of: int | None = None
+    """How many rows the classes' shares are of."""
+    imported_in_shares: int = 0
+    """How many of those rows count by an imported label, which nothing has checked."""
 
     def __repr__(self) -> str:
         return (
@@ -110,48 +125,14 @@ class Estimate:
         return asdict(self)
 
 
-def _thawed(stored: dict[str, Any], classes: Classes) -> Estimate:
-    """A frozen estimate, with today's class names. One of format 1 has only the accuracy."""
-
-    def interval(found: Any) -> Any:
-        return found and Interval(**found)
-
-    return Estimate(
-        interval(stored["accuracy"]),
-        stored["labels"],
-        stored["rows"],
-        True,
-        [
-            ClassFigures(
-                one["key"],
-                classes.names.get(one["key"], one["name"]),
-                interval(one["precision"]),
-                interval(one["recall"]),
-                interval(one["share"]),
-                [(key, count) for key, count in one["taken_for"]],
-            )
-            for one in stored.get("classes", ())
-        ],
-        stored.get("narrowed_by"),
-        stored.get("groups"),
-        {name: interval(found) for name, found in stored.get("systems", {}).items()},
-        [
-            Difference(one["first"], one["second"], interval(one["accuracy"]))
-            for one in stored.get("differences", ())
-        ],
-        [(mean, interval(found)) for mean, found in stored.get("calibration", ())],
-    )
-
-
-def estimate_from_audit(state: State, fit: Fit | None, systems: Systems | None = None) -> Estimate:
-    try:
-        return _running_estimate(state, fit, systems or {})
-    except NoEstimate:
-        if state.frozen_estimate is None:
-            raise
-        if systems:
-            raise NoEstimate("The audit is over, so it can score no other system.") from None
-        return _thawed(state.frozen_estimate, state.classes)
+def estimate_from_audit(
+    ledger: Ledger, fit: Fit | None, systems: Systems | None = None
+) -> tuple[Estimate, State, Fit | None]:
+    """Also the state and the model of the audit that it is from."""
+    found, state, fit = latest_estimate(ledger, fit, partial(_estimate, systems=systems or {}))
+    if found.frozen and systems:
+        raise NoEstimate("The audit is over, so it can score no other system.")
+    return found, state, fit
 
 
 def scored_sample(state: State, fit: Fit | None) -> Sample:
@@ -165,17 +146,21 @@ def scored_sample(state: State, fit: Fit | None) -> Sample:
     return sample
 
 
-def _running_estimate(state: State, fit: Fit | None, systems: Systems) -> Estimate:
+def _estimate(state: State, fit: Fit | None, systems: Systems) -> Estimate:
     sample = scored_sample(state, fit)
     assert fit is not None
     predicted = classes_at(state, fit.predictions, sample.rows)
-    shares, narrowed_by = file_shares(state, sample, fit)
+    shares = file_shares(state, sample, fit)
     rows = len(described_rows(state, sample.end))
     percent = np.array([fit.confidence.get(row, -1) for row in sample.rows.tolist()])
     accuracies, differences = _other_systems(state, sample, predicted, systems)
     return replace(
-        estimate_of(sample, predicted, state.classes.names, shares, fit.labels, rows),
-        narrowed_by=narrowed_by,
+        estimate_of(sample, predicted, state.classes.names, shares.intervals, fit.labels, rows),
+        narrowed_by=shares.narrowed_by,
+        unmeasured=unlabelled_from(state, sample.end),
+        shares_of=shares.rows,
+        imported_in_shares=shares.imported,
+        related=state.findings.get(RELATED, {}).get("by"),
         groups=None if sample.groups is None else len(np.unique(sample.groups)),
         systems=accuracies,
         differences=differences,
@@ -207,7 +192,7 @@ def estimate_of(
     ]
     accuracy = scoring.accuracy(sample, predicted)
     assert accuracy is not None
-    return Estimate(accuracy, labels, rows, classes=classes)
+    return Estimate(accuracy, labels, rows, classes=classes, skipped=int((~sample.known).sum()))
 
 
 def _other_systems(

@@ -28,12 +28,12 @@ from nextlabel.audit.estimate import (
 from nextlabel.audit.other_kinds import other_estimate
 from nextlabel.audit.preferences import judges_bias
 from nextlabel.audit.sample import classes_at
+from nextlabel.audit.unmeasured import reasons_to_go_on, unchecked_labels
 from nextlabel.errors import quoted
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
-from nextlabel.statistics.intervals import Interval
 from nextlabel.statistics.sequential import OPEN
 from nextlabel.tasks.kinds import CLASSES, PREFERENCE
 
@@ -63,6 +63,8 @@ class Figures:
     notices: list[Notice] = field(default_factory=list)
     doubts: int = 0
     """How many labels the model strongly doubts, which do not yet wait for a second look."""
+    unchecked: list[str] = field(default_factory=list)
+    """Labels that no figure speaks for, in words."""
     sentences: dict[str, list[str]] = field(default_factory=dict)
     """All of it in words, by topic, in the order in which to show them."""
 
@@ -86,57 +88,64 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
     with ledger.reading() as state:
         fit = ledger.last_fit()
         found = Figures(cost(ledger), Advice(GO_ON, "There is no estimate to judge by."))
+        found.unchecked = unchecked_labels(state)
         if state.kind != CLASSES:
-            return _without_classes(found, state, fit)
+            return _without_classes(found, ledger, fit)
         try:
-            found.estimate = estimate_from_audit(state, fit, systems)
+            found.estimate, audit, scored = estimate_from_audit(ledger, fit, systems)
         except NoEstimate as reason:
             found.no_estimate, found.answers_needed = str(reason), reason.needed
-        if found.estimate and found.estimate.frozen:
-            stored = (state.frozen_estimate or {}).get("curve", ())
-            found.curve = [Point(one["labels"], Interval(**one["accuracy"])) for one in stored]
-        elif found.estimate and fit:
-            sample = scored_sample(state, fit)
-            earlier = earlier_models(ledger, fit, sample)
-            found.curve = learning_curve(ledger, fit, sample, earlier)
-            found.advice = advise(state, fit, sample, found.estimate, earlier)
-            found.shifts = audit_shifts(
-                ledger, sample, classes_at(state, fit.predictions, sample.rows)
-            )
+        else:
+            assert scored is not None
+            sample = scored_sample(audit, scored)
+            earlier = earlier_models(ledger, scored, sample)
+            found.curve = learning_curve(ledger, scored, sample, earlier)
+            if not found.estimate.frozen:
+                found.advice = advise(state, scored, sample, found.estimate, earlier)
+                predicted = classes_at(state, scored.predictions, sample.rows)
+                found.shifts = audit_shifts(ledger, sample, predicted)
         attempts = dict.fromkeys(filter(None, [shown_attempt(state), *state.attempts[-1:]]))
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
-        found.advice = _overriding_advice(state, found.certificates) or found.advice
+        found.advice = _final_advice(state, found)
         found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
         found.doubts = sum(one.is_grave and one.row not in state.requests for one in doubted(state))
         found.sentences = _sentences(found, state, fit, ledger.last_answer)
     return found
 
 
-def _without_classes(found: Figures, state: State, fit: Fit | None) -> Figures:
+def _without_classes(found: Figures, ledger: Ledger, fit: Fit | None) -> Figures:
+    state = ledger.state
     try:
-        estimate: Any = other_estimate(state, fit)
+        estimate: Any = other_estimate(ledger, fit)
         found.estimate, found.sentences["accuracy"] = estimate, estimate.sentences()
     except NoEstimate as reason:
         found.no_estimate, found.answers_needed = str(reason), reason.needed
         found.sentences["accuracy"] = [f"How good the model is: unknown. {reason}"]
+    found.sentences["accuracy"] += found.unchecked
     found.sentences["systems"] = judges_bias(state) if state.kind == PREFERENCE else []
     found.advice = Advice(GO_ON, "Advice is given only for classes.")
     return found
 
 
-def _overriding_advice(state: State, certificates: list[Certificate]) -> Advice | None:
-    if any(one.state == OPEN for one in certificates):
+def _final_advice(state: State, found: Figures) -> Advice:
+    """A certificate, a screening or a fully labelled file overrules the forecast."""
+    advice, covering = found.advice, None
+    shown = next((one for one in found.certificates if one.shown), None)
+    if any(one.state == OPEN or one.awaits_skipped for one in found.certificates):
         return Advice(GO_ON, "An attempt to certify awaits answers.")
-    for one in certificates:
-        if one.shown and one.above is not None and one.rest:
-            return Advice(GO_ON, "Some rows are too doubtful to be covered by the certificate.")
-        if one.shown and (one.above is not None or not one.has_newer_rows):
-            return Advice(STOP, "The target is certified.")
-    if state.sought is not None:
-        return advise_screening(state)
-    if len(state.labels) == state.rows and not state.judged:
-        return Advice(STOP, "Every row has a label.")
-    return None
+    if shown and shown.above is not None and shown.rest:
+        return Advice(GO_ON, "Some rows are too doubtful to be covered by the certificate.")
+    if shown and (shown.above is not None or not shown.has_newer_rows):
+        advice, covering = Advice(STOP, "The target is certified."), shown
+    elif state.sought is not None:
+        advice = advise_screening(state)
+    elif len(state.labels) == state.rows and not state.judged:
+        advice = Advice(STOP, "Every row has a label.")
+    if advice.action != STOP:
+        return advice
+    if not (reasons := [*found.unchecked, *reasons_to_go_on(state, found.estimate, covering)]):
+        return advice
+    return Advice(GO_ON, reasons[0], advice.gain)
 
 
 def _notices(state: State, shifts: list[Shift]) -> list[Notice]:
@@ -169,7 +178,7 @@ def _sentences(
     baseline = [wording.of_baseline(found.baseline)] if found.baseline else []
     if estimate:
         accuracy = [
-            wording.of_accuracy(estimate, state),
+            *wording.of_accuracy(estimate, state),
             *_caveats(state, estimate, fit, last_answer),
         ]
     if estimate and not estimate.frozen and not baseline:
@@ -179,8 +188,8 @@ def _sentences(
         baseline = [f"Against random picks: {why}"]
     doubts = f"The model strongly doubts {counted(found.doubts, 'label')}: see `recheck`."
     return {
-        "accuracy": accuracy,
-        "classes": [wording.of_classes(estimate)] if estimate and estimate.classes else [],
+        "accuracy": accuracy + [one for one in found.unchecked if one != advice.reason],
+        "classes": [wording.of_classes(estimate, state.rows)] if estimate else [],
         "systems": wording.of_systems(estimate) if estimate else [],
         "baseline": baseline,
         "certificate": [wording.of_certificate(one) for one in found.certificates],

@@ -7,8 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.audit.estimate import RELATED
 from nextlabel.audit.reserve import reserve
-from nextlabel.audit.sample import NoEstimate, described_rows, enough_answers, resolved_run
+from nextlabel.audit.sample import (
+    NoEstimate,
+    are_many_skipped,
+    described_rows,
+    enough_answers,
+    resolved_run,
+    unlabelled_from,
+)
+from nextlabel.audit.wording import scope_of
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
@@ -34,6 +43,9 @@ class NumberEstimate:
     judge_error: Interval | None = None
     narrowed_by: str | None = None
     frozen: bool = False
+    unmeasured: int = 0
+    """How many unlabelled rows were added later, and are not among those described."""
+    related: dict[str, Any] | None = None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -43,16 +55,26 @@ class NumberEstimate:
             return found.spelt(lambda number: _rounded(number, found))
 
         helped = f", narrowed by the {self.narrowed_by}'s guesses" * bool(self.narrowed_by)
-        frozen = " It was frozen when the audit rows were released." * self.frozen
-        lines = [
-            f"Mean absolute error: {spelt(self.error)}, from {counted(self.error.n, 'random audit row')}, "
-            f"for the model of {counted(self.labels, 'label')}. Always answering the median would be "
-            f"off by {_rounded(self.plain_error, self.error)}.{frozen}",
-            f"Mean of {counted(self.rows, 'row')}: {spelt(self.mean)}{helped}.",
+        frozen = " The audit has ended, and later models are not scored." * self.frozen
+        audited, lines, among = self.error.n + self.skipped, [], ""
+        if are_many := are_many_skipped(self.skipped, audited):
+            among = " on the rows that people answer"
+            lines.append(
+                f"The error on the whole file is unknown: {self.skipped:,} of {audited:,} audit rows "
+                "were skipped. `ask --skipped` gives them again."
+            )
+        whose = among or f" of {counted(self.rows, 'row')}"
+        lines += [
+            f"Mean absolute error{among}: {spelt(self.error)}, from "
+            f"{counted(self.error.n, 'random audit row')}, for the model of "
+            f"{counted(self.labels, 'label')}. Always answering the median would be off by "
+            f"{_rounded(self.plain_error, self.error)}.{frozen}",
+            f"Mean{whose}: {spelt(self.mean)}{helped}.",
+            *scope_of(self.unmeasured, self.related),
         ]
         if found := self.judge_error:
             lines.append(f"The judge is off by {spelt(found)}, on {counted(found.n, 'audit row')}.")
-        if self.skipped:
+        if self.skipped and not are_many:
             lines.append(f"These leave out rows like the {self.skipped:,} skipped in the audit.")
         return lines
 
@@ -119,6 +141,8 @@ def number_estimate(state: State, fit: Fit | None) -> NumberEstimate:
         skipped=len(run) - len(sample),
         judge_error=judge_error,
         narrowed_by=best,
+        unmeasured=unlabelled_from(state, run.end),
+        related=state.findings.get(RELATED, {}).get("by"),
     )
 
 

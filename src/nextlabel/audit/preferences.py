@@ -30,6 +30,8 @@ class PreferenceEstimate:
     labels: int
     judge_accuracy: Interval | None = None
     frozen: bool = False
+    unmeasured: int = 0
+    """How many items were added later. The audit has none of them."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -40,8 +42,10 @@ class PreferenceEstimate:
             f"{counted(self.accuracy.n, 'random pair')} of items that it never saw compared, after "
             f"{counted(self.labels, 'answer')}."
             + f" That leaves out {counted(self.ties, 'tie')}." * bool(self.ties)
-            + " It was frozen when the audit's items were released." * self.frozen
+            + " The audit has ended, and later models are not scored." * self.frozen
         ]
+        if self.unmeasured:
+            lines.append(f"Nothing is known of the {counted(self.unmeasured, 'added item')}.")
         if found := self.judge_accuracy:
             lines.append(f"The judge does in {found.spelt()} of {counted(found.n, 'such pair')}.")
         if not self.first_wins.low <= 0.5 <= self.first_wins.high:
@@ -77,7 +81,8 @@ def preference_estimate(state: State, fit: Fit | None) -> PreferenceEstimate:
     by_judge = _accuracy(
         state, judged, [question for question in decided if judged.get(question) is not None]
     )
-    return PreferenceEstimate(accuracy, first_wins, len(run) - len(decided), fit.labels, by_judge)
+    ties, added = len(run) - len(decided), state.rows - state.arrivals[0].total_rows
+    return PreferenceEstimate(accuracy, first_wins, ties, fit.labels, by_judge, unmeasured=added)
 
 
 def judges_bias(state: State) -> list[str]:

@@ -1,11 +1,11 @@
 """The reserve: rows set aside at random, which no strategy picks and no scored model trains on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from nextlabel.ledger.records import Ask
+from nextlabel.ledger.records import LATE_AUDIT, Ask
 from nextlabel.ledger.state import State
 from nextlabel.statistics.keys import shuffled, uniform_keys
 from nextlabel.tasks.kinds import PREFERENCE
@@ -71,9 +71,7 @@ def audits_due(state: State, k: int) -> int:
     """How many of the next `k` asks keep the audit at its share of what people are asked."""
     share = state.settings["audit"]
     owed = share * (len(state.paced) + k) + min(share * len(state.judged), MOST_FOR_A_JUDGE)
-    # A row whose turn has passed and that is open again holds up every estimate behind it.
-    reopened = sum(map(_openness(state), state.audited))
-    return min(max(round(owed) - len(state.audited) + reopened, 0), k)
+    return min(max(round(owed) - len(state.audit_turns), 0), k)
 
 
 def _openness(state: State) -> Callable[[int], bool]:
@@ -82,16 +80,51 @@ def _openness(state: State) -> Callable[[int], bool]:
     return lambda row: row not in held and not state.is_heard(row)
 
 
+def _turns_taken(state: State) -> int:
+    """How far down the reserve's order the audit should be answered by now."""
+    if not state.releases:
+        return len(state.audit_turns)
+    return sum(row >= state.released_rows for row in state.audit_turns)
+
+
+def _audit_asks(state: State, rows: np.ndarray, start: int, strategy: str) -> Iterator[Ask]:
+    """For open rows, and for those that a person answered before their turn."""
+    is_open, share = _openness(state), state.settings["audit"]
+    for order, row in enumerate(map(int, rows), start):
+        if is_open(row) or (row not in state.audited and state.is_heard(row)):
+            yield Ask(row, "audit", strategy, probability=share, draw_order=order)
+
+
+def first_asks(state: State, asks: Iterable[Ask], wanted: int) -> list[Ask]:
+    """The first `wanted` that need an answer, with any on the way that have one."""
+    found = []
+    for ask in asks if wanted else ():
+        if state.awaits_answer(ask) and (wanted := wanted - 1) < 0:
+            break
+        found.append(ask)
+    return found
+
+
 def next_audits(state: State, wanted: int) -> list[Ask]:
-    """The next `wanted` open rows, with any volunteered answers whose turn comes on the way."""
-    asks, is_open = [], _openness(state)
-    for order, row in enumerate(map(int, reserve(state)) if wanted else []):
-        if is_open(row) or row not in state.audited:
-            if is_open(row) and (wanted := wanted - 1) < 0:
-                break
-            share = state.settings["audit"]
-            asks.append(Ask(row, "audit", "audit", probability=share, draw_order=order))
-    return asks
+    """The audit's next turns."""
+    start = _turns_taken(state)
+    return first_asks(state, _audit_asks(state, reserve(state)[start:], start, "audit"), wanted)
+
+
+def audit_gaps(state: State) -> list[Ask]:
+    """Rows whose turn has passed and that lack an answer, in order. Each holds up all behind it.
+
+    They were left blank, or added later, or have changed, or were answered before a class existed.
+    """
+    gaps = list(_audit_asks(state, reserve(state)[: _turns_taken(state)], 0, LATE_AUDIT))
+    if state.releases:  # its figures are still on show
+        ended = reserve(state.before_release())[: len(state.audited)]
+        gaps += (
+            ask
+            for ask in _audit_asks(state, ended, 0, LATE_AUDIT)
+            if ask.row in state.audited and state.has_a_person(ask.row)
+        )
+    return gaps
 
 
 def still_open(state: State, asks: list[Ask]) -> list[Ask]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextlabel.audit.reserve import reserve
+from nextlabel.audit.reserve import audit_gaps, reserve
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
@@ -13,6 +13,7 @@ from nextlabel.tasks.kinds import NUMBER
 
 FEWEST_ANSWERS = 10
 FEWEST_GROUPS = 8
+FEW_SKIPPED = 0.05
 UNKNOWN, NO_CLASS = -1, -2
 """The truth of a skipped row, and a prediction that is none of the classes."""
 
@@ -47,14 +48,19 @@ class Sample:
         return self.truth != UNKNOWN
 
 
+def are_many_skipped(skipped: int, size: int) -> bool:
+    """Whether any one figure would mislead, as people skip the hard rows. Then a range is given."""
+    return skipped > FEW_SKIPPED * size
+
+
 def resolved_run(state: State, predicted: Container[int] | None = None) -> Sample:
     """The longest run of keys that people have answered.
 
     Added rows join once their own audit has caught up, which is when they make the run no shorter.
     The run also ends at the first row that is not `predicted`.
     """
-    order = reserve(state)
-    answered = [row for row in state.audited if state.is_heard(row)]
+    order, rows = reserve(state), state.rows
+    answered = [row for row in state.audited if state.is_heard(row) and row < rows]
     answered = [row for row in answered if predicted is None or row in predicted]
     is_waiting = np.ones(state.rows, bool)
     is_waiting[answered] = False
@@ -91,6 +97,17 @@ def described_rows(state: State, end: int) -> np.ndarray:
     return np.flatnonzero(is_described)
 
 
+def unlabelled_from(state: State, start: int) -> int:
+    """How many rows from `start` on have no label from a person or a file."""
+    if start == state.rows:
+        return 0
+    return (
+        state.rows
+        - start
+        - sum(start <= row < state.rows for row in state.labels.keys() - state.judged)
+    )
+
+
 def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
     """The resolved run, or else the reason why it gives no figures."""
     if state.sought is not None:
@@ -101,6 +118,8 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
             "Start with audit=0.15, or pass test=(X, y)."
         )
     if state.released_rows == state.rows > 0:
+        if audit_gaps(state) or not state.audited.isdisjoint(state.pending()):
+            raise NoEstimate("Not yet: a class was added, so the audit's rows are asked again.")
         raise NoEstimate("The audit is over, and had too few answers for an estimate.")
     if len(order := reserve(state)) < fewest:
         raise NoEstimate(
@@ -116,7 +135,9 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
             short = max(short, int(firsts[FEWEST_GROUPS - 1]) + 1 - len(sample), 1)
     if short > 0:
         advice = "Keep labelling."
-        if not state.audited.isdisjoint(state.pending()):
+        if any(state.has_a_person(row) and not state.is_heard(row) for row in state.audited):
+            advice = "Those from before a class was added are asked again, ahead of other rows."
+        elif not state.audited.isdisjoint(state.pending()):
             advice = "Some of the pending rows count towards it."
         elif state.judged:
             advice = "They must come from people: a judge's do not count."

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,7 +56,8 @@ def sample_shares(sample: Sample, keys: Sequence[int], guesses: Guesses | None) 
         else:
             guessed = guesses.sampled == key, guesses.share(key)
             found.append(stratified_share(is_member, unknown, *guessed, sample.groups))
-    total = 1.0 if guesses is None else sum(share.value for share in found) or 1.0
+    total = sum(share.value for share in found) or 1.0
+    total = 1.0 if guesses is None and not unknown.any() else total
     return [_valued(share, share.value / total) for share in found]
 
 
@@ -63,8 +65,17 @@ def _valued(share: Interval, value: float) -> Interval:
     return Interval(value, min(share.low, value), max(share.high, value), share.n)
 
 
-def file_shares(state: State, sample: Sample, fit: Fit | None) -> tuple[list[Interval], str | None]:
-    """The shares with imported labels counted in, and whose guesses narrowed them."""
+class Shares(NamedTuple):
+    intervals: list[Interval]
+    narrowed_by: str | None = None
+    rows: int | None = None
+    """How many rows they are shares of."""
+    imported: int = 0
+    """How many of those count by their imported labels."""
+
+
+def file_shares(state: State, sample: Sample, fit: Fit | None) -> Shares:
+    """With known labels counted in, but for any that could not have named every class."""
     keys, described = list(state.classes.names), described_rows(state, sample.end)
     guessers = [
         *_model(state, sample, fit, len(described)),
@@ -75,11 +86,18 @@ def file_shares(state: State, sample: Sample, fit: Fit | None) -> tuple[list[Int
         key=lambda option: sum(share.high - share.low for share in option[0]),
         default=(sample_shares(sample, keys, None), None),
     )
+    early, start = state.before_newest_class(), state.released_rows
     in_range = {
-        row: key for row, key in state.labels.items() if state.released_rows <= row < sample.end
+        row: key
+        for row, key in state.labels.items()
+        if start <= row < sample.end and row not in early
     }
     imported = Counter(key for row, key in in_range.items() if row in state.imported)
-    certain = Counter(key for row, key in in_range.items() if state.sources[row] != "judge")
+    certain = Counter(
+        key
+        for row, key in in_range.items()
+        if row in state.imported or state.truth(row) is not None
+    )
     if len(state.groups) and state.released_rows:
         certain = imported  # the others may be of groups that the sample does not stand for
     size = len(described) + imported.total()
@@ -90,7 +108,9 @@ def file_shares(state: State, sample: Sample, fit: Fit | None) -> tuple[list[Int
     extra = (figures - floors[:, None]).clip(0, unlabelled)
     extra[:, 0] *= unlabelled / (extra[:, 0].sum() or 1)
     whole = (floors[:, None] + extra).clip(0, 1).tolist()
-    return [_valued(Interval(0, low, high, len(sample)), value) for value, low, high in whole], by
+    found = [_valued(Interval(0, low, high, len(sample)), value) for value, low, high in whole]
+    unchecked = sum(state.sources[row] == "import" for row in in_range if row in state.imported)
+    return Shares(found, by, size, unchecked)
 
 
 def census_scope(state: State, sample: Sample, rows: int) -> list[int]:

@@ -1,9 +1,12 @@
 """The figures in words, for the command line, the page and the report alike."""
 
+from typing import Any
+
 from nextlabel.audit.baseline import AHEAD, BEHIND, LEVEL, Baseline
 from nextlabel.audit.certificate import DROPPED, LAPSED, RECALL, UNDECIDED, Certificate
 from nextlabel.audit.drift import ADDED, GUIDELINES, TIME, Shift
 from nextlabel.audit.estimate import ClassFigures, Estimate, is_own
+from nextlabel.audit.sample import are_many_skipped
 from nextlabel.errors import quoted
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted
@@ -19,17 +22,20 @@ def points(found: Interval) -> str:
 
 
 def class_table(estimate: Estimate) -> list[list[str]]:
+    only_ends = are_many_skipped(estimate.skipped, estimate.accuracy.n)
+
+    def ends(found: Interval) -> str:
+        return f"{found.low:.1%} to {found.high:.1%}, n={found.n:,}"
+
     def cell(found: Interval | None) -> str:
-        if found is None:
-            return "not yet"
+        if found is None or only_ends:
+            return "not yet" if found is None else ends(found)
         digits = int(found.high - found.low < 0.1)
         low, high = (f"{100 * number:.{digits}f}" for number in (found.low, found.high))
         return f"{found.value:.{digits}%} ({low} to {high}), n={found.n:,}"
 
     def share(one: ClassFigures) -> str:
-        if one.recall and one.recall.n >= FEWEST_FOR_A_SHARE:
-            return cell(one.share)
-        return f"{one.share.low:.1%} to {one.share.high:.1%}, n={one.share.n:,}"
+        return (cell if one.recall and one.recall.n >= FEWEST_FOR_A_SHARE else ends)(one.share)
 
     return [["Class", "Share", "Precision", "Recall"]] + [
         [str(one.name), share(one), cell(one.precision), cell(one.recall)]
@@ -37,20 +43,58 @@ def class_table(estimate: Estimate) -> list[list[str]]:
     ]
 
 
-def of_accuracy(estimate: Estimate, state: State) -> str:
-    found = estimate.accuracy
+def of_accuracy(estimate: Estimate, state: State) -> list[str]:
+    found, skipped = estimate.accuracy, estimate.skipped
+    figure = found.spelt()
+    if are_many_skipped(skipped, found.n):
+        figure = f"between {found.low:.1%} and {found.high:.1%} (95% interval)"
     groups = f" in {counted(estimate.groups, 'group')} that it never saw" if estimate.groups else ""
     scope = f" It describes {estimate.rows:,} of the rows." * (estimate.rows < state.rows)
-    frozen = " It was frozen when the audit rows were released." * estimate.frozen
+    frozen = " The audit has ended, and later models are not scored." * estimate.frozen
+    lines = [
+        f"Accuracy{' on the earlier rows' * bool(estimate.unmeasured)}: {figure}, from "
+        f"{counted(found.n, 'random audit row')}{groups}, for the model of "
+        f"{counted(estimate.labels, 'label')}.{scope}{frozen}"
+    ]
+    if skipped:
+        lines.append(
+            f"{skipped:,} of those audit rows had no answer but a skip, so the model may be right or "
+            "wrong on them. `ask --skipped` gives them again."
+        )
+    return lines + scope_of(estimate.unmeasured, estimate.related)
+
+
+def scope_of(unmeasured: int, related: dict[str, Any] | None) -> list[str]:
+    """Which rows a figure does not speak for."""
+    added = (
+        f"Nothing is known of the {counted(unmeasured, 'added row')} until the audit catches up."
+    )
+    return [added] * bool(unmeasured) + ([of_related(related)] if related else [])
+
+
+def of_related(related: dict[str, Any]) -> str:
+    share, column = f"{related['share']:.0%} of the rows", related["column"]
+    if column is None:
+        return (
+            f"{share} have a near-copy in the file. The figures speak of this file's rows. The "
+            "model may do worse on new rows, which have none."
+        )
     return (
-        f"Accuracy: {found.spelt()}, from {counted(found.n, 'random audit row')}{groups}, "
-        f"for the model of {counted(estimate.labels, 'label')}.{scope}{frozen}"
+        f"{share} share their {quoted(column)} with another. The figures speak of this file's "
+        f"rows, and the model may do worse on a new {quoted(column)}. To measure that, name the column "
+        "with --group (group=) when you make a project."
     )
 
 
-def of_classes(estimate: Estimate) -> str:
+def of_classes(estimate: Estimate, rows: int) -> str:
     helped = f", narrowed by the {estimate.narrowed_by}'s guesses" * bool(estimate.narrowed_by)
-    return f"By class, with 95% intervals. Shares are from the audit{helped}."
+    some = f" They are shares of {estimate.shares_of or 0:,} of the rows."
+    trusting = f" They take {counted(estimate.imported_in_shares, 'imported label')} to be right."
+    return (
+        f"By class, with 95% intervals. Shares are from the audit{helped}."
+        + some * ((estimate.shares_of or rows) < rows)
+        + trusting * bool(estimate.imported_in_shares)
+    )
 
 
 def of_systems(estimate: Estimate) -> list[str]:
@@ -104,8 +148,14 @@ def of_certificate(one: Certificate) -> str:
         REFUTED: f"Refuted: it is not so that {what} ({evidence}; attempt {one.attempt}).",
         UNDECIDED: f"Attempt {one.attempt} could not tell whether {what} ({evidence}).",
         DROPPED: f"Attempt {one.attempt} to certify was dropped.",
-        LAPSED: f"Attempt {one.attempt} to certify lapsed when a class was removed or merged.",
+        LAPSED: f"Attempt {one.attempt} to certify lapsed when the classes or its rows changed.",
     }[one.state]
+    if one.awaits_skipped:
+        return (
+            f"Cannot tell whether {what}, until {counted(one.skipped, 'skipped row')} "
+            f"{'is' if one.skipped == 1 else 'are'} answered (attempt {one.attempt}). "
+            "`ask --skipped` gives them again."
+        )
     if not one.shown:
         return said
     return (

@@ -24,10 +24,7 @@ def _blueprint(
     project: Annotated[
         Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
     ] = None,
-    classes: Annotated[
-        list[str] | None,
-        Option(metavar="a,b,c", help="The classes. Default: whatever is answered."),
-    ] = None,
+    classes: options.Classes = None,
     label: Annotated[
         str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
     ] = None,

@@ -91,29 +91,51 @@ def tell(
     overrule: Annotated[
         bool, Option("--overrule", help="Let this sheet undo later corrections.")
     ] = False,
+    no_guesses: Annotated[
+        bool, Option("--no-guesses", help="Every label in the file is a person's.")
+    ] = False,
+    export: Annotated[
+        int | None, Option(metavar="N", help="The export that the file is from, if tell asks.")
+    ] = None,
+    exact: Annotated[
+        bool, Option("--exact", help="No spreadsheet has respelt the file, so 1.1 is not 1.10.")
+    ] = False,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Record a sheet's answers: all of them, or none."""
-    from nextlabel.audit.certificate import certificate_of, open_attempt
+    from nextlabel.audit.certificate import certificate_of
     from nextlabel.audit.wording import of_certificate
-    from nextlabel.project.telling import tell_sheet
+    from nextlabel.project.telling import TellOptions, tell_sheet
     from nextlabel.store.store import Store
 
+    if no_guesses and export is not None:
+        raise NextlabelError("Give only one of --no-guesses and --export.")
     store = Store.open(project)
-    attempt = open_attempt(store.ledger.state)
-    told = tell_sheet(store, answers, reading, who, overrule=overrule)
+    before = [certificate_of(store.ledger.state, last) for last in store.ledger.state.attempts[-1:]]
+    told = tell_sheet(
+        store, answers, reading, who, TellOptions(overrule, no_guesses, export, exact)
+    )
     others = {
         "corrected": told.corrected,
         "confirmed": told.confirmed,
+        "outvoted": told.outvoted,
+        "outdated": told.outdated,
         "skipped": told.skipped,
         "already known": told.known,
         "left blank": told.blank,
     }
     rest = "".join(f", {number:,} {what}" for what, number in others.items() if number)
     print(f"Recorded {counted(told.labelled, 'new label')}{rest}.")
-    if attempt:
-        print(of_certificate(certificate_of(store.ledger.state, attempt)))
+    for was in before:
+        now = certificate_of(store.ledger.state, store.ledger.state.attempts[was.attempt - 1])
+        if was.state == "open" or was.awaits_skipped or now.state != was.state:
+            print(of_certificate(now))
+    if told.outvoted:
+        note(
+            f"On {counted(told.outvoted, 'row')}, other people's answers still decide the label. "
+            "To settle them, fill in the sheet from `nextlabel ask --conflicts`."
+        )
     if told.superseded:
         note(
             f"Passed over {counted(told.superseded, 'answer')} told before and corrected "
@@ -144,13 +166,13 @@ def export(
 
     if labels_only and ranking:
         raise NextlabelError("Give only one of --labels-only and --ranking.")
-    learner = _open_to_write(project, output, force)
+    learner, name = _open_to_write(project, output, force), output.name if output else ""
     if labels_only:
-        found = exporting.labels_alone(learner.store)
+        found = exporting.labels_alone(learner.store, name)
     else:
         check_holds(output, learner.ledger.state.rows)
         note_newer_files(learner.store)
-        found = exporting.export(learner.fitter, guesses=not no_guesses, ranking=ranking)
+        found = exporting.export(learner.fitter, name, guesses=not no_guesses, ranking=ranking)
     _write(learner.store, found, output, exact)
 
 

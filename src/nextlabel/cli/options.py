@@ -53,6 +53,9 @@ Group = Annotated[
         help="Rows that share this cell stay on one side of the audit; items are compared only so.",
     ),
 ]
+Classes = Annotated[
+    list[str] | None, Option(metavar="a,b,c", help="The classes. Default: whatever is answered.")
+]
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 

@@ -20,11 +20,15 @@ if TYPE_CHECKING:
 @taking_blueprint
 def init(blueprint: "Blueprint", scheduler: options.Scheduler = None) -> None:
     """Make a project from a file of rows."""
+    from nextlabel.audit.wording import of_related
     from nextlabel.ledger.status import status
+    from nextlabel.loop.related_rows import find_related_rows
     from nextlabel.project.create import create_project
 
     store, folder = create_project(blueprint, blueprint.read()), blueprint.folder
     _ = store.corpus.features
+    if related := find_related_rows(store):
+        note(of_related(related))
     now = status(store.ledger)
     rows, known = counted(now.rows, "row"), counted(len(now.classes), "class")
     known = known if now.task == "classes" else f"answers are {now.task}s"
@@ -43,18 +47,21 @@ def add(
         str | None, Option("--id", metavar="COL", help="The id column. Default: as at init.")
     ] = None,
     features: options.FeatureFile = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Change known rows even if that is most of them.")
+    ] = False,
     *,
     reading: "ReadOptions",
 ) -> None:
     """Add a file's new rows, and update those that changed."""
     from nextlabel.audit.figures import new_rows_notice
-    from nextlabel.ledger.schema import Unavailable
+    from nextlabel.ledger.connection import Unavailable
     from nextlabel.loop.new_rows import compare_new_rows
     from nextlabel.project.adding import add_file
     from nextlabel.store.store import Store
 
     store = Store.open(project)
-    added = add_file(store, file, reading, id_column, label, features)
+    added = add_file(store, file, reading, id_column, label, features, may_replace=replace)
     _ = store.corpus.features
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)
@@ -65,7 +72,7 @@ def add(
         note(notice)
     if added.changed_labelled:
         note(
-            f"These rows changed after they were labelled, and keep their labels: "
+            "These rows changed, so their labels do not count until they are given again: "
             f"{listed(added.changed_labelled, 20)}."
         )
 

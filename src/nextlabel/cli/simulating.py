@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from nextlabel.cli import options
-from nextlabel.cli.bundles import taking_reading
+from nextlabel.cli.bundles import names_in, taking_reading
 from nextlabel.cli.page import demo_page
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail
@@ -56,6 +56,7 @@ def simulate(
     metric: Annotated[
         str | None, Option(help="For classes: accuracy, balanced-accuracy or macro-f1.")
     ] = None,
+    classes: options.Classes = None,
     task: options.Task = None,
     pair: options.Pair = None,
     group: options.Group = None,
@@ -85,7 +86,8 @@ def simulate(
         if pair:
             labelled = labelled_pairs(file, reading, wishes, pair, encoder)
         else:
-            labelled = labelled_rows(file, reading, wishes, features, encoder, task or "classes")
+            kind, names = task or "classes", names_in(classes)
+            labelled = labelled_rows(file, reading, wishes, features, encoder, kind, names)
         given: dict[str, Any] = {"task": task, "group": group}
         return simulate(
             **given | labelled,

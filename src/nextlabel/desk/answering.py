@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.ledger.ledger import Ledger
-from nextlabel.ledger.records import PAGE, SETTLING, Answer
+from nextlabel.ledger.answers import settling
+from nextlabel.ledger.ledger import SEEN, Ledger
+from nextlabel.ledger.records import PAGE, Answer, Seen
 from nextlabel.ledger.state import State
 from nextlabel.tasks.kinds import NUMBER
 
@@ -27,37 +28,26 @@ def _checked(state: State, value: float) -> Any:
     return key
 
 
-def answer(
-    ledger: Ledger,
-    key: str,
-    who: str | None,
-    row: int,
-    value: Any,
-    note: str | None,
-    *,
-    settles: bool,
-) -> None:
-    """`value` is a class's key, a number, or None to skip. To settle a row withdraws those who differ."""
+def answer(ledger: Ledger, given: Answer, *, settles: bool) -> None:
+    """Its value is a class's key, a number, or None to skip."""
+    assert given.key is not None
     with ledger.writing() as state:
-        if _is_resend(ledger, key, row):
+        if _is_resend(ledger, given.key, given.row):
             return
-        value = None if value is None else _checked(state, value)
-        settles = settles and value is not None
-        origin = SETTLING if settles else PAGE
-        withdrawn = [
-            Answer(row, "retract", None, source, name, origin, key=f"{key}/{at}")
-            for at, ((source, name), said) in enumerate(state.standing.get(row, {}).items())
-            if settles and source == "person" and name != who and said != value
-        ]
+        value = None if given.value is None else _checked(state, given.value)
+        seen = given.seen or state.seen_for(given.row)
+        if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
+            raise NextlabelError("It names a version of the row, classes or guidelines to come.")
+        seen = seen._replace(classes=max(seen.classes, state.new_classes.version_of(value)))
         kind = "skip" if value is None else "label"
-        ledger.add_answers(
-            [*withdrawn, Answer(row, kind, value, "person", who, origin, note or None, key=key)]
-        )
+        given = given._replace(kind=kind, value=value, origin=PAGE, seen=seen)
+        is_current = state.is_current(given.row, seen.arrival)
+        ledger.add_answers(settling(state, given) if settles and is_current else [given])
 
 
 def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:
     """Put back what stood before the answer `undone`. Gives whether the row is open to ask again."""
-    query = """SELECT id, key, kind, value, who, origin, note, ask FROM answers
+    query = f"""SELECT id, key, kind, value, who, origin, note, ask, {SEEN}, guess FROM answers
         WHERE row = ? AND source = 'person' ORDER BY id"""
     with ledger.writing() as state:
         if _is_resend(ledger, key, row):
@@ -71,13 +61,19 @@ def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:
             last = next(one for one in reversed(records) if one["who"] == who)
             if (last["kind"], last["value"]) != (record["kind"], record["value"]):
                 raise NextlabelError("It has been changed since, so it was not undone.")
-            before = [one for one in records[:at] if one["who"] == who]
-            kind, value, note = ("retract", None, None)
-            if before:
-                kind, value, note = (before[-1][column] for column in ("kind", "value", "note"))
-                value = json.loads(value)
-            restored.append(
-                Answer(row, kind, value, "person", who, origin, note, key=key + slash + part)
+            before = [one for one in records[:at] if one["who"] == who][-1:]
+            withdrawal = Answer(row, "retract", None, "person", who, origin, key=key + slash + part)
+            if not before or not state.is_current(row, before[0]["arrival"]):
+                restored.append(withdrawal)
+                withdrawal = withdrawal._replace(key=None)
+            restored += (
+                withdrawal._replace(
+                    kind=one["kind"],
+                    value=json.loads(one["value"]),
+                    note=one["note"],
+                    seen=Seen(*(one[name] for name in Seen._fields)),
+                )
+                for one in before
             )
             was_asked = record["ask"] is not None and origin == PAGE and state.holders[row] == who
         ledger.add_answers(restored)

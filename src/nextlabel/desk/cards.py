@@ -1,6 +1,7 @@
 """Rows as a person sees them."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import as_jpeg, image_side, sources_of
 from nextlabel.files.cells import as_text
+from nextlabel.ledger.revisions import Revisions
 from nextlabel.notes import counted
 from nextlabel.pools.containers import as_dense, as_matrix, is_matrix, take
 from nextlabel.pools.ids import id_text
@@ -44,11 +46,13 @@ class Card:
     """Its position in the project, by which the API names it."""
     id: str
     fields: list[Field]
+    version: int
+    """It rises when the row's content changes."""
 
 
 class Cards:
-    def __init__(self, corpus: Corpus, settings: dict[str, Any]) -> None:
-        self.corpus, self.settings = corpus, settings
+    def __init__(self, corpus: Corpus, settings: dict[str, Any], revisions: Revisions) -> None:
+        self.corpus, self.settings, self._revisions = corpus, settings, deepcopy(revisions)
 
     @cached_property
     def _frame(self) -> pl.DataFrame:
@@ -96,7 +100,8 @@ class Cards:
                 for field in item.fields
                 if field.name != context
             ]
-        return Card(question, VERSUS.join(item.id for item in items), fields)
+        name, version = VERSUS.join(item.id for item in items), max(item.version for item in items)
+        return Card(question, name, fields, version)
 
     def _rows(self, rows: Sequence[int], most: int | None) -> list[Card]:
         positions = np.array(rows, np.int64)
@@ -112,7 +117,12 @@ class Cards:
             width > MOST_FIELDS
         )
         return [
-            Card(row, name, [*pictures, *(_field(*cell, most) for cell in line), *more])
+            Card(
+                row,
+                name,
+                [*pictures, *(_field(*cell, most) for cell in line), *more],
+                self._revisions.last_change(row),
+            )
             for row, name, line in zip(rows, ids, cells, strict=True)
         ]
 

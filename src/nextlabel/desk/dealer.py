@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextlabel.audit.reserve import audits_due, closed_rows, next_audits
+from nextlabel.audit.reserve import audits_due, closed_rows, first_asks, next_audits
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
-from nextlabel.loop.waiting import only_waiting, waiting_asks
+from nextlabel.loop.waiting import only_waiting, overdue_asks, waiting_asks
 from nextlabel.statistics.keys import sample_besides, uniform_keys
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
@@ -107,8 +107,11 @@ class Dealer:
     def _sources(self, state: State, who: str | None) -> Iterator[list[Pick]]:
         """What to lease next, in order of preference: a row, and any audit turns that it passes."""
         yield [Pick(ask) for ask in waiting_asks(state, 1)]
-        if only_waiting(state):
-            return
+        if not only_waiting(state):
+            yield from self._open_rows(state, who)
+        yield [Pick(ask) for ask in first_asks(state, overdue_asks(state), 1)]
+
+    def _open_rows(self, state: State, who: str | None) -> Iterator[list[Pick]]:
         if self._audit_is_next(state):
             yield [Pick(ask) for ask in next_audits(state, 1)]
         if self._dice.random() < 0.5 + state.settings.get("overlap", 0) / 2:

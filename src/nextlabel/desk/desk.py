@@ -14,6 +14,7 @@ from nextlabel.desk.worker import Worker
 from nextlabel.errors import NextlabelError
 from nextlabel.features.search import by_likeness, search
 from nextlabel.files.write import check_holds, write_table
+from nextlabel.ledger.revisions import Revisions
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
 
@@ -28,7 +29,7 @@ class Desk:
         self.dealer = Dealer(store, lease)
         self.coach = Coach(self.dealer, Worker(store.folder, strategy))
         self.board = Board(self.coach)
-        self._cards = Cards(store.corpus, dict(self.ledger.state.settings))
+        self._cards = Cards(store.corpus, {}, Revisions())
         self._spellings = {
             who.casefold(): who for who in self.ledger.state.people if who is not None
         }
@@ -43,11 +44,12 @@ class Desk:
 
     @property
     def cards(self) -> Cards:
-        corpus, settings = self.store.corpus, dict(self.ledger.state.settings)
-        is_current = self._cards.settings.get("wishes") == settings.get("wishes")
-        if self._cards.corpus is not corpus or not is_current:
-            self._cards = Cards(corpus, settings)
-        return self._cards
+        with self.ledger.reading() as state:
+            corpus, settings = self.store.corpus, dict(state.settings)
+            is_current = self._cards.settings.get("wishes") == settings.get("wishes")
+            if self._cards.corpus is not corpus or not is_current:
+                self._cards = Cards(corpus, settings, state.revisions)
+            return self._cards
 
     def person(self, name: str | None) -> str | None:
         """One spelling for each person, so that nobody gives a second opinion on their own answer."""

@@ -45,11 +45,17 @@ def rows_with_notes(ledger: Ledger) -> set[int]:
 
 
 def said_of(ledger: Ledger, row: int, reader: str | None) -> list[Said]:
-    query = "SELECT source, who, note, guideline, at FROM answers WHERE row = ? ORDER BY id"
+    query = (
+        "SELECT arrival, source, who, note, guideline, at FROM answers WHERE row = ? ORDER BY id"
+    )
     with ledger.reading() as state:
         if _is_blind(state, row, reader):
             return []
-        latest = {(source, who): rest for source, who, *rest in ledger.query(query, row)}
+        latest = {
+            (source, who): rest
+            for arrival, source, who, *rest in ledger.query(query, row)
+            if state.is_current(row, arrival)
+        }
         return [
             Said(who, source, value, *latest[source, who])
             for (source, who), value in state.standing.get(row, {}).items()

@@ -12,8 +12,8 @@ from nextlabel.files.folder import root_of
 from nextlabel.files.table import Table
 from nextlabel.pools.ids import Ids
 from nextlabel.project.create import Blueprint, create_project
-from nextlabel.project.importing import OWN_COLUMNS
 from nextlabel.project.large import holds_parquet
+from nextlabel.project.own_columns import OWN_COLUMNS
 from nextlabel.store.store import Store
 
 SAMPLES, SAMPLE_CHARACTERS = 3, 120

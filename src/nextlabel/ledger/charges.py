@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
+from nextlabel.ledger.connection import BUSY_SECONDS, explained
 from nextlabel.ledger.ledger import Ledger
-from nextlabel.ledger.schema import BUSY_SECONDS, explained
 
 COLUMNS = ("attempt", "row", "prompt", "cost", "at", "reply")
 PER_DOLLAR = 10**12

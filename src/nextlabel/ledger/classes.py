@@ -10,13 +10,12 @@ from nextlabel.tasks.classes import Classes, class_name, declared
 from nextlabel.tasks.kinds import require_classes
 
 
-def add_classes(ledger: Ledger, names: Sequence[Any]) -> None:
+def add_classes(ledger: Ledger, names: Sequence[Any], *, by_answer: bool = False) -> None:
     with ledger.writing() as state:
         old = list(state.classes.names.values())
         new = declared([*old, *names])[len(old) :] if names else []
-        ledger.change_classes(
-            ("add", key, name) for key, name in enumerate(new, state.classes.next_key)
-        )
+        changes = [("add", key, name) for key, name in enumerate(new, state.classes.next_key)]
+        ledger.change_classes(changes, by_answer=by_answer)
 
 
 def add_distinct_classes(ledger: Ledger, names: Sequence[Any]) -> None:

@@ -1,21 +1,23 @@
-"""The ledger's tables, and opening a ledger of any released format."""
+"""The ledger's tables, and the migrations that lead to them from each released format."""
 
-import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from nextlabel.errors import NextlabelError
+from nextlabel.ledger.records import CHANGED
 
 APPLICATION_ID = 0x6E78746C  # "nxtl"
-BUSY_SECONDS = 60
-UNWRITABLE = ("SQLITE_READONLY", "SQLITE_FULL", "SQLITE_IOERR_SHM", "SQLITE_IOERR_WRITE")
 WORKED_OUT = ("fits", "findings", "releases")
 """Tables that a command adds to on its way, and that can be worked out again."""
 
+
+def _append_only(table: str, change: str) -> str:
+    return f"""CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table}
+            BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"""
+
+
 # `row` is a position from 0, or a pair's number (statistics/pairs.py); `other_row` is unused. Times
-# are Unix seconds, and `value`, `settings`, `audit` and `estimate` hold JSON.
+# are Unix seconds, and `value`, `settings` and `audit` hold JSON. Since format 3, `estimate` is unused.
 FORMAT_1 = [
     f"PRAGMA application_id = {APPLICATION_ID}",
     "CREATE TABLE settings (id INTEGER PRIMARY KEY, name TEXT NOT NULL, value TEXT NOT NULL)",
@@ -46,8 +48,7 @@ FORMAT_1 = [
         id INTEGER PRIMARY KEY, total_rows INTEGER NOT NULL, fit INTEGER REFERENCES fits,
         estimate TEXT NOT NULL, at REAL NOT NULL)""",
     *(
-        f"""CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table}
-            BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"""
+        _append_only(table, change)
         for table in ("asks", "answers", "class_changes")
         for change in ("update", "delete")
     ),
@@ -76,113 +77,82 @@ FORMAT_2 = [
     """CREATE TABLE attempts (
         id INTEGER PRIMARY KEY, terms TEXT NOT NULL, frozen BLOB NOT NULL, at REAL NOT NULL)""",
 ]
-MIGRATIONS = [FORMAT_1, FORMAT_2]
-"""The statements that lead to each format. Add a list; never edit one that has been released."""
 
 
-class Unavailable(NextlabelError):
-    """The ledger cannot be used just now. What was asked of it may well be sound."""
+def _request_changed_rows(db: sqlite3.Connection, project: Path) -> None:
+    """Before format 3 a changed row kept its label. It still does, and gets a second look."""
+    before = 0
+    for total, part, at in db.execute("SELECT total_rows, part, at FROM arrivals").fetchall():
+        if before and (places := project / "rows" / f"{part}-places.parquet").is_file():
+            import polars as pl
+
+            rows = pl.read_parquet(places, columns=["position"], glob=False).to_series()
+            db.executemany(
+                """INSERT INTO requests (row, purpose, strategy, last_answer, at)
+                SELECT row, 'recheck', ?, (SELECT max(id) FROM answers), ? FROM answers
+                WHERE row = ? AND source != 'judge' GROUP BY row
+                HAVING max(at) < ? AND kind = 'label'""",
+                [(CHANGED, at, row, at) for row in rows.filter(rows < before)],
+            )
+        before = total
 
 
-@contextmanager
-def explained(path: Path | None) -> Iterator[None]:
-    """Turn SQLite's errors into ones that name the ledger and the remedy."""
-    try:
-        yield
-    except sqlite3.DatabaseError as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            raise damaged(path, str(error)) from None
-        if name.startswith((*UNWRITABLE, "SQLITE_AUTH")):
-            raise Unavailable(
-                f"Cannot write to {path}: the disk is full, or the project is read-only. "
-                "Earlier answers are safe."
-            ) from None
-        if isinstance(error, sqlite3.OperationalError):
-            raise Unavailable(f"Cannot use the ledger {path}: {error}.") from None
-        raise
+def _last_before(table: str, other: str) -> str:
+    """Older formats did not record what was on show, so the clock must say."""
+    latest = f"SELECT id FROM {table} WHERE at <= {other}.at ORDER BY at DESC, id DESC LIMIT 1"
+    return f"coalesce(({latest}), 0)"
 
 
-def damaged(path: Path | None, cause: str) -> NextlabelError:
-    return Unavailable(f"{path} is damaged ({cause}). It is left as it is: restore a backup.")
+Step = str | Callable[[sqlite3.Connection, Path], None]
+FORMAT_3: list[Step] = [
+    # The rows whose shown cells an arrival changed, as laid out in ledger/revisions.py.
+    """CREATE TABLE revisions (
+        id INTEGER PRIMARY KEY, arrival INTEGER NOT NULL REFERENCES arrivals, changes BLOB NOT NULL)""",
+    # What was on show: see `Seen` in ledger/records.py.
+    *(
+        f"ALTER TABLE {table} ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"
+        for table, columns in {
+            "answers": ("arrival", "classes", "guess"),
+            "asks": ("arrival", "classes", "guideline"),
+            "fits": ("arrival",),
+            # How many answers people had given, and whether an answer made the class.
+            "class_changes": ("answers", "by_answer"),
+        }.items()
+        for column in columns
+    ),
+    *(f"DROP TRIGGER {table}_no_update" for table in ("asks", "answers", "class_changes")),
+    *(f"CREATE INDEX {table}_by_time ON {table} (at)" for table in ("answers", "class_changes")),
+    f"UPDATE answers SET classes = {_last_before('class_changes', 'answers')}",
+    f"""UPDATE asks SET classes = {_last_before("class_changes", "asks")},
+        arrival = {_last_before("arrivals", "asks")},
+        guideline = {_last_before("guidelines", "asks")}""",
+    """UPDATE class_changes SET
+        answers = (
+            SELECT count(*) FROM answers WHERE at < class_changes.at AND source = 'person'),
+        by_answer = NOT EXISTS (
+            SELECT * FROM settings WHERE name = 'closed_classes' AND value = 'true')""",
+    *(f"DROP INDEX {table}_by_time" for table in ("answers", "class_changes")),
+    *(_append_only(table, "update") for table in ("asks", "answers", "class_changes")),
+    _request_changed_rows,
+]
+MIGRATIONS: list[list[Step]] = [[*FORMAT_1], [*FORMAT_2], FORMAT_3]
+"""The steps that lead to each format. Add a list; never edit one that has been released."""
 
 
-def connect(path: Path | None, *, create: bool) -> sqlite3.Connection:
-    """Open a ledger, in memory if there is no path, and bring it to the newest format."""
-    with explained(path):
-        if path is None or create:
-            return _writable(path, create=create)
-        try:
-            if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
-                return _writable(path, create=False)
-        except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith(UNWRITABLE):
-                raise
-        return _copy_to_read(path)
-
-
-def _opened(path: Path | None, options: str = "") -> sqlite3.Connection:
-    address = ":memory:" if path is None else f"{path.absolute().as_uri()}?{options}"
-    return sqlite3.connect(
-        address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-    )
-
-
-def _writable(path: Path | None, *, create: bool) -> sqlite3.Connection:
-    db = _opened(path, "mode=rwc" if create else "mode=rw")
-    try:
-        if not create:
-            _check(db, path)
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = FULL")
-        db.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops short of the disk
-        _migrate(db)
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
-def _copy_to_read(path: Path) -> sqlite3.Connection:
-    """A copy in memory, which refuses whatever it would be a loss to forget."""
-
-    def permit(action: int, table: str | None, *_: str | None) -> int:
-        is_loss = action == sqlite3.SQLITE_INSERT and table not in WORKED_OUT
-        return sqlite3.SQLITE_DENY if is_loss else sqlite3.SQLITE_OK
-
-    # SQLite would make files beside the ledger to read it. Without a log, it can do without them.
-    log = path.with_name(f"{path.name}-wal")
-    options = "mode=ro&readonly_shm=1" if log.exists() and log.stat().st_size else "immutable=1"
-    with closing(_opened(path, options)) as original:
-        _check(original, path)
-        original.backup(db := _opened(None))
-    _migrate(db)
-    db.set_authorizer(permit)
-    return db
-
-
-def _pragma(db: sqlite3.Connection, name: str) -> int | str:
+def pragma(db: sqlite3.Connection, name: str) -> int | str:
     return db.execute(f"PRAGMA {name}").fetchone()[0]
 
 
-def _check(db: sqlite3.Connection, path: Path | None) -> None:
-    if _pragma(db, "application_id") != APPLICATION_ID:
-        raise damaged(path, "it is not a ledger")
-    if (version := int(_pragma(db, "user_version"))) > len(MIGRATIONS):
-        raise NextlabelError(
-            f"{path} has format {version}, and this nextlabel reads up to {len(MIGRATIONS)}. "
-            "Upgrade nextlabel."
-        )
-    if (verdict := _pragma(db, "quick_check(1)")) != "ok":
-        raise damaged(path, " ".join(str(verdict).split()))
-
-
-def _migrate(db: sqlite3.Connection) -> None:
-    if _pragma(db, "user_version") == len(MIGRATIONS):
+def migrate(db: sqlite3.Connection, path: Path | None) -> None:
+    """Bring a ledger to the newest format, wholly or not at all."""
+    if pragma(db, "user_version") == len(MIGRATIONS):
         return
     with db:
         db.execute("BEGIN IMMEDIATE")
-        for statements in MIGRATIONS[int(_pragma(db, "user_version")) :]:
-            for statement in statements:
-                db.execute(statement)
+        for steps in MIGRATIONS[int(pragma(db, "user_version")) :]:
+            for step in steps:
+                if isinstance(step, str):
+                    db.execute(step)
+                elif path:
+                    step(db, path.parent)
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

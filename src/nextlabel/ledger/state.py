@@ -2,12 +2,17 @@
 
 import time
 from collections import Counter
+from copy import copy
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from nextlabel.ledger.attempts import Attempt
-from nextlabel.ledger.records import JUDGES_LEASE, Answer, Arrival, Ask
+from nextlabel.ledger.new_classes import NewClasses
+from nextlabel.ledger.records import JUDGES_LEASE, LATE_AUDIT, Answer, Arrival, Ask, Release, Seen
+from nextlabel.ledger.revisions import Revisions
+from nextlabel.statistics.pairs import MOST_ITEMS
 from nextlabel.statistics.raters import merge_votes
 from nextlabel.tasks.classes import Classes
 from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE, Task
@@ -23,10 +28,15 @@ Voice = tuple[str, str | None]
 
 class State:
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self.settings: dict[str, Any] = {}
         self.arrivals: list[Arrival] = []
+        self.revisions = Revisions()
         self.kind = CLASSES
         self.classes = Classes()
+        self.new_classes = NewClasses()
         self.task: Task = self.classes
         self.labels: dict[int, Any] = {}
         """A class's key or a number, by question: a row's position, or the number of a pair."""
@@ -38,10 +48,15 @@ class State:
         self.imported: set[int] = set()
         self.standing: dict[int, dict[Voice, Any]] = {}
         """Each voice's class for a row, oldest first; None is a skip. The last row answered is last."""
+        self.outdated: dict[int, set[Voice]] = {}
+        """The voices that labelled a row as it no longer reads. Those labels do not stand."""
         self.last_ask: dict[int, int] = {}
+        self.asked_as: dict[int, Seen] = {}
         self.holders: dict[int, str | None] = {}
         self.audited: set[int] = set()
         """Reserved rows whose turn has come."""
+        self.audit_turns: set[int] = set()
+        """Those of them that came up as the audit's share of the asks, and not to fill a gap."""
         self.requests: dict[int, Ask] = {}
         """Rows that wait for a person ahead of any strategy's picks, oldest first."""
         self.certifying: set[int] = set()
@@ -63,11 +78,12 @@ class State:
         self.as_given: dict[int, Any] = {}
         """A person's last answer on a row, untouched by later merges."""
         self.rounds = 0
-        self.released_rows = 0
-        self.frozen_estimate: dict[str, Any] | None = None
+        self.releases: list[Release] = []
         self.leases: dict[int, float] = {}
-        self.reliability: dict[str | None, float] = {}
-        """Each person's estimated accuracy, once there is a panel."""
+        self._seen_by: dict[Voice, dict[int, Seen]] = {}
+        self._heard_as_of: dict[int, int] = {}
+        """The latest class list from which a person answered a row, with no guess on show."""
+        self._oldest_list = inf
         self._requested_after: dict[int, int] = {}
         self._shared: set[int] = set()
         self._panel_is_stale = False
@@ -83,6 +99,67 @@ class State:
     @property
     def rows(self) -> int:
         return self.arrivals[-1].total_rows if self.arrivals else 0
+
+    @property
+    def released_rows(self) -> int:
+        return self.releases[-1].total_rows if self.releases else 0
+
+    def before_release(self) -> "State":
+        """Today's answers, with the rows and the reserve of the audit that ended last."""
+        earlier = copy(self)
+        earlier.releases, end = self.releases[:-1], self.released_rows
+        earlier.arrivals = [arrival for arrival in self.arrivals if arrival.total_rows <= end]
+        earlier.groups = self.groups[:end]
+        return earlier
+
+    @property
+    def guideline(self) -> int:
+        """The version in force, or 0."""
+        return len(self.guidelines)
+
+    @property
+    def on_show(self) -> Seen:
+        """What someone would see who looked now."""
+        return Seen(len(self.arrivals), self.classes.version, self.guideline)
+
+    def seen_for(self, row: int) -> Seen:
+        """What an answer is taken to have seen, unless it says: the ask, while that is out."""
+        return self.asked_as[row] if row in self.leases else self.on_show
+
+    def items(self, question: int) -> tuple[int, ...]:
+        """The rows that a question shows."""
+        return divmod(question, MOST_ITEMS) if self.kind == PREFERENCE else (question,)
+
+    def last_change(self, question: int) -> int:
+        """The arrival that last changed what a question shows, or 0."""
+        return max(map(self.revisions.last_change, self.items(question)))
+
+    def is_current(self, question: int, arrival: int) -> bool:
+        """Whether a question reads now as it did after that arrival."""
+        revisions = self.revisions
+        return not revisions or all(revisions.is_current(i, arrival) for i in self.items(question))
+
+    def changed_rows(self) -> list[int]:
+        """Rows that lost a person's label, or an imported one, when they changed, and still lack it."""
+
+        def rank(voices: Any) -> int:
+            return min((SOURCES_BY_RANK.index(source) for source, _ in voices), default=2)
+
+        lost = self.outdated.items()
+        return [row for row, voices in lost if rank(voices) < rank(self.standing.get(row, ()))]
+
+    def before_newest_class(self) -> set[int]:
+        """The rows whose label was chosen from a list that lacked one of today's classes."""
+        if self._oldest_list >= (newest := self.new_classes.newest):
+            return set()
+        return {
+            row
+            for row, source in self.sources.items()
+            if all(
+                voice[0] != source or self._seen_by[voice][row].classes < newest
+                for voice in self.standing[row]
+            )
+        }
 
     @property
     def questions(self) -> int:
@@ -105,17 +182,24 @@ class State:
         """False for a randomly drawn row that a person answered before its turn came."""
         return ask.purpose not in DRAWN or not self.is_heard(ask.row)
 
-    def ask_behind(self, answer: Answer) -> int | None:
-        """A judge does not answer what a person was asked, and so leaves that person's lease alone."""
-        is_for_a_judge = (self.holders.get(answer.row) or "").startswith(JUDGES_LEASE)
-        return (
-            None
-            if answer.source == "judge" and not is_for_a_judge
-            else self.last_ask.get(answer.row)
-        )
+    def ask_behind(self, answer: Answer, seen: Seen) -> int | None:
+        """A judge leaves a person's lease alone, and an answer to an older ask a newer one's."""
+        if (row := answer.row) not in self.last_ask:
+            return None
+        if answer.source == "judge" and not (self.holders[row] or "").startswith(JUDGES_LEASE):
+            return None
+        is_older = self.is_current(row, seen.arrival) < self.is_current(row, self.asked_as[row][0])
+        return None if is_older else self.last_ask[row]
 
     def is_heard(self, row: int) -> bool:
-        """Whether a person has labelled or skipped a row."""
+        """Whether a row has an answer or a skip that a random sample can count.
+
+        That is a person's, to today's content, from every class, and with no guess on show.
+        """
+        return self._heard_as_of.get(row, -1) >= self.new_classes.newest
+
+    def has_a_person(self, row: int) -> bool:
+        """Whether a person has labelled or skipped a row as it now reads."""
         return any(source == "person" for source, _ in self.standing.get(row, ()))
 
     def truth(self, row: int) -> Any:
@@ -151,13 +235,23 @@ class State:
         }
 
     def asked(
-        self, ask: int, round_: int, row: int, purpose: str, lease_until: float, who: str | None
+        self,
+        ask: int,
+        round_: int,
+        row: int,
+        purpose: str,
+        strategy: str,
+        lease_until: float,
+        who: str | None,
+        seen: Seen,
     ) -> None:
-        self.rounds, self.last_ask[row] = max(self.rounds, round_), ask
+        self.rounds, self.last_ask[row], self.asked_as[row] = max(self.rounds, round_), ask, seen
         self.leases.pop(row, None)
         self.leases[row], self.holders[row] = lease_until, who
         if purpose == "audit":
             self.audited.add(row)
+            if strategy != LATE_AUDIT:
+                self.audit_turns.add(row)
         elif purpose == "certify":
             self.certifying.add(row)
         self._pace(row)
@@ -174,12 +268,27 @@ class State:
             self.leases.pop(row, None)
 
     def answered(
-        self, number: int, row: int, ask: int | None, kind: str, value: int | None, voice: Voice
+        self,
+        number: int,
+        row: int,
+        ask: int | None,
+        kind: str,
+        value: int | None,
+        voice: Voice,
+        seen: Seen,
     ) -> None:
         # A row's holder keeps it while someone else corrects an answer.
         is_aside = voice[0] != "judge" and voice in self.standing.get(row, ())
         if ask is not None and (not is_aside or voice[1] == self.holders[row]):
             self.returned(ask, row)
+        if voice[0] == "import" and not self._is_late(number, row):
+            self.imported.add(row)
+        if kind == "retract":
+            self.outdated.get(row, set()).discard(voice)
+        elif not self.is_current(row, seen.arrival):
+            if kind == "label":
+                self.outdated.setdefault(row, set()).add(voice)
+            return
         is_later = row in self.requests and number > self._requested_after[row]
         if is_later and voice[0] == "person" and kind != "retract":
             is_second_look = self.requests.pop(row).purpose == "recheck" and row in self.labels
@@ -187,23 +296,25 @@ class State:
                 self.rechecked[row] = voice if kind == "label" else None
             if is_second_look and kind == "skip":
                 return  # passing on a second look must not cost the label
-        if voice[0] == "import" and not self._is_late(number, row):
-            self.imported.add(row)
-        elif voice[0] == "person":
+        if voice[0] == "person":
             self.people.add(voice[1])
             self.as_given[row] = value
         voices = self.standing[row] = self.standing.pop(row, {})
         voices.pop(voice, None)
         if kind != "retract":
-            voices[voice] = value
+            voices[voice], self._seen_by.setdefault(voice, {})[row] = value, seen
+            self._oldest_list = min(self._oldest_list, seen.classes)
         if voice[0] == "judge":
             self.judges.setdefault(voice[1], {})[row] = value
             if kind == "retract":
                 del self.judges[voice[1]][row]
         self._settle(row)
 
-    def class_changed(self, action: str, key: int, value: Any) -> None:
+    def class_changed(
+        self, action: str, key: int, value: Any, answers: int, by_answer: bool
+    ) -> None:
         self.classes.apply(action, key, value)
+        self.new_classes.apply(self.classes.version, action, key, value, answers, by_answer)
         self.merges += action == "merge"
         if action in ("merge", "remove"):
             for row in list(self.standing):
@@ -225,7 +336,7 @@ class State:
         disputed = sorted(self.conflicts & self._shared)
         for row in disputed:
             self._settle(row)
-        self._panel_is_stale, self.reliability = False, {}
+        self._panel_is_stale = False
         raters: dict[str | None, int] = {}
         votes = [
             (row, raters.setdefault(who, len(raters)), key)
@@ -235,7 +346,6 @@ class State:
         ]
         if len(raters) >= FEWEST_IN_PANEL and len(self._shared) >= FEWEST_SHARED:
             merged = merge_votes(*np.array(votes).T)
-            self.reliability = dict(zip(raters, merged.accuracy.tolist(), strict=True))
             keys = merged.classes[merged.items.searchsorted(disputed)].tolist()
             self.labels.update(zip(disputed, keys, strict=True))
 
@@ -244,18 +354,32 @@ class State:
         people = [who for who, key in voices if who[0] == "person" and key is not None]
         return people[-1:] == [voice]
 
+    def _giving_way(self, row: int) -> list[Voice]:
+        """An answer gives way to a person who names a class that it could not have named."""
+        people = {voice: key for voice, key in self.standing[row].items() if voice[0] == "person"}
+        named = [self.task.current(key) for key in people.values() if key is not None]
+        newest = max(map(self.new_classes.version_of, named), default=0)
+        lacking = [voice for voice in people if self._seen_by[voice][row].classes < newest]
+        return lacking if len(lacking) < len(people) else []
+
     def _settle(self, row: int) -> None:
         voices = self.standing[row]
+        giving_way = self._giving_way(row) if len(voices) > 1 else ()
         said: dict[str, list[int]] = {}
         for voice, key in list(voices.items()):
             if key is not None and (current := self.task.current(key)) is None:
                 del voices[voice]
             elif key is not None and current is not None:
                 voices[voice] = current
-                said.setdefault(voice[0], []).append(current)
+                if voice not in giving_way:
+                    said.setdefault(voice[0], []).append(current)
         if len(said.get("person", ())) > 1 or row in self._shared:
             self._panel_is_stale = True
             (self._shared.add if len(said.get("person", ())) > 1 else self._shared.discard)(row)
+        self._heard_as_of.pop(row, None)
+        for voice in voices:
+            if voice[0] == "person" and not (seen := self._seen_by[voice][row]).guess:
+                self._heard_as_of[row] = max(self._heard_as_of.get(row, 0), seen.classes)
         self.skipped.discard(row)
         self.conflicts.discard(row)
         self.judged.discard(row)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.state import State
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,17 @@ class Status:
     class_counts: list[int]
     """Labels in each class. They were chosen, so they are not the pool's shares."""
     finished: bool
+    """Whether people have labelled every row, from all of the classes, and none is in dispute."""
     task: str
     """With "preference", `rows` counts the items and the other counts are of pairs."""
+
+
+def _is_finished(state: State) -> bool:
+    return (
+        len(state.labels) >= state.questions
+        and set(state.sources.values()) <= {"person"}
+        and not (state.conflicts or state.before_newest_class())
+    )
 
 
 def status(ledger: Ledger) -> Status:
@@ -38,6 +48,6 @@ def status(ledger: Ledger) -> Status:
             conflicts=len(state.conflicts),
             classes=list(state.classes.names.values()),
             class_counts=[counts[key] for key in state.classes.names],
-            finished=labelled >= state.questions,
+            finished=_is_finished(state),
             task=state.kind,
         )

@@ -1,45 +1,53 @@
 """Choose a batch, mix the audit into it, and lease it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from nextlabel.audit.reserve import audits_due, closed_rows, next_audits, still_open
+from nextlabel.audit.reserve import audits_due, closed_rows, first_asks, next_audits, still_open
 from nextlabel.ledger.records import Ask
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitters import picker_for
 from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.picking import Picker
 from nextlabel.loop.release import release_if_done
-from nextlabel.loop.waiting import only_waiting, waiting_asks
+from nextlabel.loop.waiting import only_waiting, overdue_asks, waiting_asks
 from nextlabel.notes import counted, note
 from nextlabel.statistics.keys import uniform_keys
 from nextlabel.strategies.strategy import Strategy
+
+MOST_PUT_OFF = 2
 
 
 def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: float) -> list[int]:
     """Lease up to `k` rows. Choosing holds no lock, so nobody waits for it."""
     ledger = fitter.store.ledger
     release_if_done(fitter)
-    with ledger.writing() as state:
-        ledger.add_asks(waiting := waiting_asks(state, k), who, lease)
-        leased = [entry.row for entry in waiting if state.awaits_answer(entry)]
-    if len(leased) < k and only_waiting(ledger.state):
-        note("The other rows are pending, or have certified labels. `certify --drop` frees them.")
-        return leased
-    while len(leased) < k:
+
+    def lease_out(choose: Callable[[State], list[Ask]]) -> list[int]:
+        with ledger.writing() as state:
+            ledger.add_asks(asks := choose(state), who, lease)
+            return [entry.row for entry in asks if state.awaits_answer(entry)]
+
+    leased = lease_out(lambda state: waiting_asks(state, k))
+    while len(leased) < k and not only_waiting(ledger.state):
         asks, volunteered = propose(fitter, strategy, k - len(leased))
         if not asks:
-            note(_why_short(ledger.state, len(leased)))
             break
         with ledger.writing() as state:
             asks = still_open(state, asks)  # another process may have taken some meanwhile
             ledger.add_asks([*asks, *volunteered], who, lease)
         leased += [entry.row for entry in asks]
+    if len(leased) < k:
+        leased += lease_out(lambda state: first_asks(state, overdue_asks(state), k - len(leased)))
+    if len(leased) < k:
+        note(_why_short(ledger.state, len(leased)))
     return leased
 
 
 def _why_short(state: State, found: int) -> str:
+    if only_waiting(state):
+        return "The other rows are pending, or have certified labels. `certify --drop` frees them."
     start = (
         f"Only {counted(found, 'row')} left to ask for" if found else "No row is left to ask for"
     )
@@ -60,7 +68,8 @@ def propose(
         seed, number = state.settings["seed"], state.rounds
     if not audits and not left:
         return [], []
-    audits, seen = _until_a_copy(audits, answered, picker, left >= k)
+    can_wait = left >= k and len(audits) - len(answered) <= MOST_PUT_OFF + 1
+    audits, seen = _until_a_copy(audits, answered, picker, can_wait)
     asks = [entry for entry in audits if entry.row not in answered]
     volunteered = [entry for entry in audits if entry.row in answered]
     chosen = picker.picks(closed, k - len(asks)) if left else []
@@ -77,7 +86,7 @@ def propose(
 def _until_a_copy(
     audits: list[Ask], answered: set[int], picker: Picker, can_wait: bool
 ) -> tuple[list[Ask], set[Hashable]]:
-    """The audit may not pass over a copy, but it can leave it for the next batch."""
+    """The audit may not pass over a copy, but a small batch can leave it for the next."""
     seen: set[Hashable] = set()
     for at, value in enumerate(picker.identify(audits) if audits else ()):
         if audits[at].row not in answered:

@@ -101,7 +101,8 @@ def terms_of(
 def same_attempt(state: State, terms: tuple[str, float, float | None]) -> Certificate | None:
     """An attempt on these terms that is open or has succeeded, so that asking twice costs nothing."""
     is_open = open_attempt(state)
-    for one in filter(None, (is_open, shown_attempt(state))):
+    held = [last for last in state.attempts[-1:] if certificate_of(state, last).awaits_skipped]
+    for one in filter(None, (is_open, *held, shown_attempt(state))):
         is_current = one is is_open or one.arrivals == len(state.arrivals)
         if is_current and (one.measure, one.target, one.above) == terms:
             return certificate_of(state, one)
@@ -180,9 +181,6 @@ def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, In
     frozen["confidence"], frozen["covered"] = confidence, above is None or confidence >= above
     sample = sample[frozen["covered"][sample.rows]]
     expected = accuracy(sample, frozen["key"][sample.rows])
-    if expected:  # as the test does, count skips against
-        is_right = sample.truth == frozen["key"][sample.rows]
-        expected = replace(expected, value=float(is_right.mean()))
     frozen["key"][labelled], frozen["covered"][labelled] = -1, False
     return frozen, expected if len(sample) >= FEWEST_ANSWERS else None
 

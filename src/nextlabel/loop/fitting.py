@@ -10,6 +10,7 @@ from nextlabel.audit.reserve import reserve, withheld
 from nextlabel.features.corpus import Corpus
 from nextlabel.ledger.records import Fit
 from nextlabel.ledger.state import State
+from nextlabel.loop.related_rows import find_related_rows
 from nextlabel.models.default.setup import default_model
 from nextlabel.models.training import TooFewLabels, Trained, as_targets, train
 from nextlabel.pools.pool import Pool
@@ -64,7 +65,7 @@ class Fitter:
             descriptions = [state.classes.descriptions.get(key) for key in keys]
             snapshot = Snapshot(version, corpus, keys, names, descriptions, *self._labelled(state))
             audited = reserve(state)[: len(state.audited) + AUDIT_LOOKAHEAD]
-            seed = state.settings["seed"]
+            seed, arrival = state.settings["seed"], len(state.arrivals)
         if not fit or not self._can_fit(snapshot.y):
             return snapshot
         try:
@@ -72,9 +73,10 @@ class Fitter:
         except TooFewLabels as error:
             self.latest = replace(snapshot, failure=str(error))
             return self.latest
+        find_related_rows(self.store, with_features="features" in vars(corpus))
         model = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
         said, settings = self._on_audit(snapshot, audited), {"model": model, "seed": seed}
-        record = ledger.add_fit(last_answer, len(snapshot.rows), settings, *said)
+        record = ledger.add_fit(last_answer, arrival, len(snapshot.rows), settings, *said)
         self.latest = replace(snapshot, record=record)
         return self.latest
 

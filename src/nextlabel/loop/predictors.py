@@ -35,8 +35,7 @@ class Predictor(ABC):
     def estimate_on_test(self, test: Any) -> Any: ...
 
     def estimate_on_audit(self, snapshot: Snapshot, systems: Systems) -> Any:
-        with self.store.ledger.reading() as state:
-            return other_estimate(state, snapshot.record)
+        return other_estimate(self.store.ledger, snapshot.record)
 
     def with_deviations(self, rows: Any) -> tuple[np.ndarray, ...]:
         raise NextlabelError('return_std goes with task="number".')
@@ -90,8 +89,7 @@ class ClassPredictor(Predictor):
 
     def estimate_on_audit(self, snapshot: Snapshot, systems: Systems) -> Any:
         take_census(self.store.ledger, snapshot)
-        with self.store.ledger.reading() as state:
-            return estimate_from_audit(state, snapshot.record, systems)
+        return estimate_from_audit(self.store.ledger, snapshot.record, systems)[0]
 
 
 class NumberPredictor(Predictor):

@@ -55,11 +55,14 @@ def _shifted(ledger: Ledger, earlier: bool) -> list[int]:
     """
     state = ledger.state
     shift = next((one for one in figures(ledger).shifts if one.kind != ADDED), None)
+    if earlier and (early := state.before_newest_class() - state.judged):
+        rows = sorted(early - state.audited)  # the audit asks for its own again
+        return shuffled(np.array(rows, np.int64), state.settings["seed"], "recheck").tolist()
     if shift is None and earlier and state.guidelines:
-        shift = Shift(GUIDELINES, max(state.guidelines), None, 0, 0, (0, 0))
+        shift = Shift(GUIDELINES, state.guideline, None, 0, 0, (0, 0))
     if shift is None:
         raise NextlabelError(
-            "No shift in the answers has been noticed, and no guideline has changed."
+            "No shift in the answers has been noticed, and no class or guideline is new."
         )
     has_too_many = (shift.before > shift.after) == earlier
     rows = [

@@ -1,13 +1,15 @@
 """The end of the audit."""
 
-from nextlabel.audit.figures import figures
-from nextlabel.audit.reserve import reserve
+from contextlib import suppress
+
+from nextlabel.audit.reserve import audit_gaps, reserve
+from nextlabel.ledger.connection import Unwritable
 from nextlabel.ledger.state import State
 from nextlabel.loop.fitting import Fitter
 
 
 def release_if_done(fitter: Fitter) -> None:
-    """Once only reserved rows are left, freeze the estimate and let the model have them."""
+    """Once only reserved rows are left, let the model have them. The one without is still scored."""
     ledger = fitter.store.ledger
 
     def is_done(state: State) -> bool:
@@ -16,14 +18,12 @@ def release_if_done(fitter: Fitter) -> None:
         held_out = reserve(state)
         if not len(held_out) or not fitter.has_only_reserve(state):
             return False
-        return not state.pending()
+        return not state.pending() and not any(map(state.awaits_answer, audit_gaps(state)))
 
     with ledger.reading() as state:
         if not is_done(state):
             return
     record = fitter.current().record
-    with ledger.writing() as state:
+    with suppress(Unwritable), ledger.writing() as state:
         if is_done(state):
-            last = figures(ledger).to_json()
-            frozen = last["estimate"] and last["estimate"] | {"curve": last["curve"]}
-            ledger.add_release(record and record.id, frozen)
+            ledger.add_release(record and record.id)

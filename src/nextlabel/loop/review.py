@@ -16,6 +16,7 @@ from nextlabel.audit.sample import Sample, described_rows
 from nextlabel.audit.scoring import accuracy, difference
 from nextlabel.audit.shares import CENSUS, census_holds, census_scope
 from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.records import LATE_AUDIT
 from nextlabel.loop.fitting import Fitter, Snapshot, likeliest
 from nextlabel.loop.new_rows import compare_new_rows
 from nextlabel.loop.refitting import folds_of, held_out_proba, predict_with
@@ -25,7 +26,7 @@ from nextlabel.tasks.kinds import CLASSES, require_classes
 MOST_COUNTED, MOST_COMPARED = 30_000, 2000
 GROWTH = 1.2
 """A census stays valid as the model moves on. It is retaken at this many times the labels."""
-UNPICKED = ("random", "volunteered", "audit", "certify")
+UNPICKED = ("random", "volunteered", "audit", LATE_AUDIT, "certify")
 _held_out: WeakKeyDictionary[Snapshot, np.ndarray] = WeakKeyDictionary()
 
 

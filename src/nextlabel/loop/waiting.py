@@ -8,24 +8,45 @@ from math import inf
 import numpy as np
 
 from nextlabel.audit.certificate import left_to_people, open_attempt, shown_attempt
-from nextlabel.audit.reserve import audits_due, next_audits
+from nextlabel.audit.reserve import audit_gaps, audits_due, first_asks, next_audits
 from nextlabel.ledger.attempts import Attempt
-from nextlabel.ledger.records import Ask
+from nextlabel.ledger.records import CHANGED, Ask
 from nextlabel.ledger.state import State
 from nextlabel.statistics.keys import uniform_keys
 
+FEW_OVERDUE = 20
+
+
+def overdue_asks(state: State) -> list[Ask]:
+    """The audit's gaps, and then the rows that changed after they were labelled."""
+    gaps = audit_gaps(state)
+    closed = {*state.pending(), *(ask.row for ask in gaps)}
+    changed = {row: Ask(row, "recheck", CHANGED) for row in state.changed_rows()}
+    changed |= {row: ask for row, ask in state.requests.items() if ask.strategy == CHANGED}
+    return gaps + [ask for row, ask in changed.items() if row not in closed]
+
+
+def _paced(state: State, k: int) -> list[Ask]:
+    """A few overdue rows come all at once. Of many, every other ask is one, so that work goes on."""
+    overdue = overdue_asks(state)
+    are_few = sum(map(state.awaits_answer, overdue)) <= FEW_OVERDUE
+    return first_asks(state, overdue, k if are_few else (k + state.rounds % 2) // 2)
+
 
 def waiting_asks(state: State, k: int) -> list[Ask]:
-    """Up to `k` of them that nobody holds: requests, and then what a certificate needs.
+    """Up to `k` of them that nobody holds: overdue rows, requests, and what a certificate needs.
 
     Requests do not crowd the audit out: it keeps its share among them. So there may be further
     asks, for which `State.awaits_answer` is false, of audit rows answered before their turn.
     """
-    held = set(state.pending())
-    free = (ask for row, ask in state.requests.items() if row not in held)
+    overdue = _paced(state, k)
+    k -= sum(map(state.awaits_answer, overdue))
+    held = {*state.pending(), *(ask.row for ask in overdue)}
+    free = (a for row, a in state.requests.items() if row not in held and a.strategy != CHANGED)
     requests = nsmallest(k, free, key=_urgency)
     new = sum(ask.row not in state.paced for ask in requests)
     audits = next_audits(state, audits_due(state, new) if new else 0)
+    audits = [ask for ask in audits if ask.row not in held]
     turns = {ask.row for ask in audits}
     asks = [ask for ask in audits if state.awaits_answer(ask)]
     asks += [ask for ask in requests if ask.row not in turns][: k - len(asks)]
@@ -34,7 +55,7 @@ def waiting_asks(state: State, k: int) -> list[Ask]:
         asks = [asks[at] for at in uniform_keys(rows, state.settings["seed"], "mix").argsort()]
     held.update(ask.row for ask in asks)
     asks += islice((ask for ask in _certifying(state) if ask.row not in held), k - len(asks))
-    return asks + [ask for ask in audits if not state.awaits_answer(ask)]
+    return overdue + asks + [ask for ask in audits if not state.awaits_answer(ask)]
 
 
 def _urgency(ask: Ask) -> float:

@@ -14,14 +14,14 @@ from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import as_text, find_column, match_column
 from nextlabel.files.table import ReadOptions, Table
-from nextlabel.ledger.answers import Told, record_answers
+from nextlabel.ledger.answers import Replays, Told, record_answers
 from nextlabel.ledger.records import Answer
 from nextlabel.pools.containers import Rows, as_matrix, take
+from nextlabel.project.changes import refuse_wholesale, revisions_of
 from nextlabel.project.frames import with_own_paths
 from nextlabel.project.importing import incoming
 from nextlabel.project.newer_files import ADDED_FILES, read_to_add
 from nextlabel.project.recognising import match_rows
-from nextlabel.statistics.pairs import items_of
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
 
@@ -32,7 +32,7 @@ class Added:
     changed: int
     known: int
     changed_labelled: list[Any]
-    """The ids of changed rows that keep a label given to their earlier content."""
+    """The ids of the rows that lost a label by changing."""
     told: Told
 
 
@@ -43,6 +43,8 @@ def add_file(
     id_column: str | None,
     label: str | None,
     features: Path | None,
+    *,
+    may_replace: bool = False,
 ) -> Added:
     """Match rows on the id, or else on their content, so that adding a file twice is harmless."""
     table, newer_files = read_to_add(store, file, reading)
@@ -71,7 +73,7 @@ def add_file(
         table = _with_known_names(table, corpus.rows.columns, wishes)
         table = replace(table, frame=with_own_paths(table.frame, file, corpus))
         label = label or (wishes.label and match_column(wishes.label, table.frame.columns))
-        rows = incoming(table, wishes.id, label, features, state.classes.names.values(), state.kind)
+        rows = incoming(file, table, wishes.id, label, features, state.classes.listed, state.kind)
         if label and label != wishes.label:  # labels must not become a column to learn from
             rows = replace(
                 rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)
@@ -81,14 +83,13 @@ def add_file(
         _refuse_other_date_order(rows.frame, state.settings.get("recipe"))
         positions, changed = match_rows(store, rows, wishes)
         is_new = positions >= len(corpus)
-        answered = (
-            set(items_of(list(state.labels)).ravel().tolist())
-            if state.kind == PREFERENCE
-            else state.labels
-        )
-        relabelled = [row for row in positions[changed].tolist() if row in answered]
+        lacking = set(state.changed_rows())
         if len(stored := np.flatnonzero(is_new | changed)):
             frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
+            known, cells = positions[changed], frame.filter(~is_new[stored])
+            revisions = revisions_of(store, known, cells)
+            if not may_replace:
+                refuse_wholesale(store, revisions, known, cells, int((~is_new).sum()))
             ids = (
                 None
                 if rows.ids is None
@@ -99,24 +100,29 @@ def add_file(
             )
             given = None if rows.given is None else take(rows.given, stored)
             store.add_rows(frame, positions[stored], ids, given, file.name)
+            if len(revisions):
+                store.ledger.add_revisions(revisions)
         told = Told()
         if rows.labels is not None:
             if state.audited and not is_new.all():
                 # Which known rows get a label may depend on the audit, so none leaves it.
                 late = [store.ledger.last_answer, len(corpus)]
                 store.ledger.set(late_imports=[*state.settings.get("late_imports", ()), late])
-            like = Answer(0, "label", None, "import", origin=file.name)
+            like = Answer(0, "label", None, "import", origin=file.name, seen=state.on_show)
             told = record_answers(
-                store.ledger, positions.tolist(), rows.labels, table.place, like, replays="origin"
+                store.ledger,
+                positions.tolist(),
+                rows.labels,
+                table.place,
+                like,
+                replays=Replays("origin"),
             )
         if newer_files:
             store.ledger.set(**{ADDED_FILES: [*state.settings.get(ADDED_FILES, ()), *newer_files]})
         if len(stored):
             store.replan()
-    known = len(positions) - len(stored)
-    return Added(
-        int(is_new.sum()), int(changed.sum()), known, corpus.ids.at(relabelled).tolist(), told
-    )
+        lost = store.written_ids(np.array(sorted({*state.changed_rows()} - lacking), np.int64))
+    return Added(int(is_new.sum()), int(changed.sum()), len(positions) - len(stored), lost, told)
 
 
 def _with_known_names(table: Table, columns: list[str], wishes: Wishes) -> Table:

@@ -70,7 +70,7 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
         raise NextlabelError("Answers that the file has already are about pairs: give --pair too.")
     if blueprint.find and not classes and not wishes.label:
         classes = with_its_opposite(blueprint.find)
-    rows = incoming(table, wishes.id, wishes.label, blueprint.features, classes, task)
+    rows = incoming(file, table, wishes.id, wishes.label, blueprint.features, classes, task)
     settings = {
         "container": {"kind": FILE},
         "given_features": blueprint.features is not None,
@@ -79,7 +79,7 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
         **answers,
     }
     with Store.creating(
-        folder, classes, blueprint.audit, blueprint.seed, root_of(file), **settings
+        folder, rows.classes, blueprint.audit, blueprint.seed, root_of(file), **settings
     ) as draft:
         positions = np.arange(len(rows.frame))
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.audit.certificate import exported_attempt
+from nextlabel.audit.certificate import exported_attempt, shown_attempt
 from nextlabel.errors import NextlabelError
 from nextlabel.files.cells import column_of
 from nextlabel.files.table import ReadOptions
 from nextlabel.ledger.attempts import Attempt
+from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.records import Seen
 from nextlabel.loop.comparing import PairFitter
 from nextlabel.loop.fitting import Fitter
 from nextlabel.loop.release import release_if_done
@@ -21,17 +23,29 @@ from nextlabel.notes import counted, detail, note, progress
 from nextlabel.pools.containers import Rows, take
 from nextlabel.pools.lazy import LazyRows
 from nextlabel.pools.pool import Pool
+from nextlabel.project.export_log import Exported, remember
 from nextlabel.project.exporting_pairs import pairs_frame, ranking_frame
 from nextlabel.project.frames import project_frame, with_own_paths
-from nextlabel.project.guesses import as_if_classes, remember_guesses
-from nextlabel.project.importing import CONFIDENCE, DEVIATION, ID, LABEL, SOURCE, STAMP, incoming
+from nextlabel.project.importing import incoming
 from nextlabel.project.large import read_large
+from nextlabel.project.own_columns import (
+    CERTIFIED,
+    CONFIDENCE,
+    DEVIATION,
+    ID,
+    JUDGE,
+    LABEL,
+    LABELS,
+    MODEL,
+    NONE,
+    SOURCE,
+    SOURCES,
+    STAMP,
+)
 from nextlabel.project.predictions import predictions
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import CLASSES
 
-SOURCES = (None, "person", "import", "judge", "model")
-NONE, JUDGE, MODEL = map(SOURCES.index, (None, "judge", "model"))
 SHOWN_FROM_ROWS = 10**6
 
 
@@ -54,26 +68,36 @@ class Verdicts:
     """As places in SOURCES."""
     names: dict[int, Any] | None
     """Of the classes, if there are classes."""
+    certified: np.ndarray | None = None
+    """Whether a certificate covers the label, if one has been shown."""
+
+    def as_written(self, span: slice) -> tuple[np.ndarray, np.ndarray]:
+        """The values and their certainties, without needless digits."""
+        values, certainty = self.values[span], self.certainty[span].astype(float)
+        if self.names is not None:
+            return values, certainty.round(4)
+        numbers = np.where(self.sources[span] == MODEL, _short(values, certainty), values)
+        return numbers, _short(certainty, certainty)
 
     def columns(self, span: slice) -> list[pl.Series]:
-        values, certainty = self.values[span], self.certainty[span].astype(float)
+        values, certainty = self.as_written(span)
         sources = pl.Series(SOURCE, SOURCES, pl.String).gather(self.sources[span])
         if self.names is None:
-            numbers = np.where(self.sources[span] == MODEL, _short(values, certainty), values)
-            found = pl.Series(LABEL, numbers), pl.Series(DEVIATION, _short(certainty, certainty))
+            found = pl.Series(LABEL, values), pl.Series(DEVIATION, certainty)
         else:
             by_key = [self.names.get(key) for key in range(-1, max(self.names, default=-1) + 1)]
             labels = column_of(LABEL, by_key).gather(np.nan_to_num(values, nan=-1).astype(int) + 1)
-            found = labels, pl.Series(CONFIDENCE, certainty.round(4))
+            found = labels, pl.Series(CONFIDENCE, certainty)
         first, last = (one.fill_nan(None) if one.dtype.is_float() else one for one in found)
-        return [first, sources, last]
-
-    def as_remembered(self) -> tuple[np.ndarray, np.ndarray]:
-        if self.names is None:
-            return as_if_classes(
-                *(_short(one, self.certainty) for one in (self.values, self.certainty))
-            )
-        return np.nan_to_num(self.values, nan=-1), self.certainty.round(4)
+        if self.certified is None:
+            return [first, sources, last]
+        is_peoples = pl.Series(self.sources[span] < JUDGE)
+        return [
+            first,
+            sources,
+            last,
+            pl.Series(CERTIFIED, self.certified[span]).set(is_peoples, None),
+        ]
 
     def output(self, rows: Rows, cells: Any) -> Output:
         """`cells(span)` gives the columns that come before the verdicts."""
@@ -99,21 +123,30 @@ def _short(numbers: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     return rounded
 
 
-def labels_alone(store: Store) -> Output:
+def labels_alone(store: Store, name: str = "") -> Output:
     """The labels that stand, by id. It reads no row."""
     with store.ledger.reading() as state:
         rows = np.sort(np.fromiter(state.labels, np.int64))
         labels = [state.task.name_of(state.labels[row]) for row in rows.tolist()]
         sources = [state.sources[row] for row in rows.tolist()]
+        values = np.array([state.labels[row] for row in rows.tolist()], float)
+        codes, when = np.array(list(map(SOURCES.index, sources))), _when(store.ledger)
+    remember(store, Exported(name, *when, values, np.full(len(rows), np.nan), codes), rows)
     columns = {ID: store.written_ids(rows), LABEL: labels, SOURCE: sources}
-    columns[STAMP] = [state.settings["project"]] * len(rows)
+    columns[STAMP] = [f"{state.settings['project']}-{LABELS}"] * len(rows)
     return Output(
         [pl.DataFrame([column_of(*column) for column in columns.items()])], Counter(sources)
     )
 
 
-def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Output:
-    """Every row, in order. Without `guesses`, nothing is fitted."""
+def _when(ledger: Ledger) -> tuple[Seen, int]:
+    return ledger.state.on_show, ledger.last_answer
+
+
+def export(
+    fitter: Fitter, name: str = "", *, guesses: bool = True, ranking: bool = False
+) -> Output:
+    """Every row, in order, for a file of that name. Without `guesses`, nothing is fitted."""
     if guesses:
         release_if_done(fitter)
         fitter.current(fit=bool(fitter.store.ledger.state.settings["audit"]))  # for `status`
@@ -125,6 +158,7 @@ def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Ou
         raise NextlabelError("A ranking goes with the task preference.")
     store = fitter.store
     with store.ledger.reading() as state:
+        when = _when(store.ledger)
         corpus, attempt, rows = store.corpus, exported_attempt(state), list(state.labels)
         size, names = len(corpus), dict(state.classes.names) if state.kind == CLASSES else None
         found = Verdicts(
@@ -136,8 +170,7 @@ def export(fitter: Fitter, *, guesses: bool = True, ranking: bool = False) -> Ou
         _add_frozen(found, store, attempt)
     if guesses and (found.sources == NONE).any():
         _add_guesses(found, fitter)
-    if (found.sources == MODEL).any():
-        remember_guesses(store, *found.as_remembered())
+    remember(store, Exported(name, *when, *found.as_written(slice(None)), found.sources))
 
     def cells(span: slice) -> list[pl.Series]:
         ids = corpus.ids.at(range(span.start, span.stop)).tolist()
@@ -169,13 +202,16 @@ def _add_frozen(found: Verdicts, store: Store, attempt: Attempt) -> None:
     detail(f"Using {counted(len(rows), 'label')} as frozen by attempt {attempt.number} to certify.")
     found.values[rows], found.certainty[rows] = today[frozen["key"]], frozen["confidence"]
     found.sources[rows] = np.where(frozen["by_judge"], JUDGE, MODEL)
+    if attempt is shown_attempt(state):
+        found.certified = np.zeros(len(found.values), bool)
+        found.certified[rows] = True
 
 
 def predict(fitter: Fitter, file: Path, reading: ReadOptions, features: Path | None) -> Output:
     """Another file's rows with the model's labels. The project does not keep them."""
     if isinstance(fitter, PairFitter):
         raise NextlabelError("To score other items, `add` them, and then `export --ranking`.")
-    rows = incoming(read_large(file, reading), None, None, features)
+    rows = incoming(file, read_large(file, reading), None, None, features)
     release_if_done(fitter)
     snapshot = fitter.current()
     if snapshot.trained is None:

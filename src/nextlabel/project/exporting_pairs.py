@@ -7,7 +7,7 @@ from nextlabel.files.cells import as_text, column_of
 from nextlabel.loop.comparing import PairFitter, winners
 from nextlabel.notes import counted, detail
 from nextlabel.project.frames import item_columns, project_frame
-from nextlabel.project.importing import CONFIDENCE, ID, SOURCE
+from nextlabel.project.own_columns import CONFIDENCE, ID, SOURCE
 from nextlabel.statistics.pairs import items_of, questions_of
 from nextlabel.tasks.preferences import FIRST, TIE
 

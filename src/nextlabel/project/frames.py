@@ -13,7 +13,7 @@ from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.cells import holds_vectors, match_column
 from nextlabel.files.folder import rebased, root_of
 from nextlabel.pools.containers import Rows, Where, is_matrix, take
-from nextlabel.project.importing import OWN_COLUMNS
+from nextlabel.project.own_columns import OWN_COLUMNS
 from nextlabel.store.store import Store
 from nextlabel.tasks.preferences import OUTCOMES
 

@@ -1,6 +1,6 @@
 """A file's rows on their way into a project: their ids, and the labels that they bring."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,21 +10,28 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import checked_features
-from nextlabel.files.cells import as_text, cells_of, find_column, match_column
+from nextlabel.files.cells import as_text, find_column, match_column
 from nextlabel.files.table import Table
 from nextlabel.notes import counted, note
 from nextlabel.pools.containers import Rows
 from nextlabel.pools.finite import check_finite
 from nextlabel.pools.ids import Ids
 from nextlabel.pools.opening import read_matrix
-from nextlabel.tasks.classes import is_blank
+from nextlabel.project.label_columns import class_names_in, imported_classes, labels_in
+from nextlabel.project.own_columns import (
+    CONFIDENCE,
+    DEVIATION,
+    JUDGE,
+    LABEL,
+    NONE,
+    OWN_COLUMNS,
+    SOURCE,
+    STAMP,
+    sources_in,
+    texts_in,
+)
 from nextlabel.tasks.kinds import CLASSES, NUMBER
 from nextlabel.tasks.numbers import with_decimal_points
-
-OWN_COLUMNS = ("nl_id", "nl_label", "nl_source", "nl_confidence", "nl_deviation", "nl_project")
-ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, STAMP = OWN_COLUMNS
-NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "NULL", "NaN", "nan"}
-FEWEST_TO_DOUBT, MOST_DISTINCT, SENTENCE_WORDS = 200, 0.8, 6
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,12 @@ class Incoming:
     ids: pl.Series | None
     labels: list[Any] | None
     given: Rows
+    classes: list[Any]
+    """Those that were declared, or else that the file names."""
 
 
 def incoming(
+    file: Path,
     table: Table,
     id_column: str | None,
     label_column: str | None,
@@ -43,17 +53,17 @@ def incoming(
     classes: Collection[Any] = (),
     task: str = CLASSES,
 ) -> Incoming:
-    frame = table.frame
+    frame, labels, names = table.frame, None, list[str]()
     ids = None if id_column is None else _ids(table, find_column(id_column, frame.columns))
-    labels = None
     if label_column is not None:
-        labels = labels_in(frame, label_column := find_column(label_column, frame.columns), classes)
-        if label_column == match_column(LABEL, frame.columns):
-            labels = without_guesses(labels, marked_as_guesses(frame))
+        label_column = find_column(label_column, frame.columns)
         if task == NUMBER:
-            labels = with_decimal_points(labels)
-        elif not classes:
-            _refuse_free_text(labels, label_column)
+            labels = with_decimal_points(labels_in(frame, label_column, ()))
+        else:
+            names = class_names_in(file, label_column)
+            labels = imported_classes(frame, label_column, classes, names)
+        if label_column == match_column(LABEL, frame.columns):
+            labels = _without_guesses(labels, frame)
     for name in OWN_COLUMNS:
         if name in frame.columns:
             # An earlier export: its columns would clash with those of the next.
@@ -65,22 +75,7 @@ def incoming(
     if given is not None and not given.size:
         raise NextlabelError(f"{features} holds no features: its shape is {given.shape}.")
     check_finite(given, ids)
-    return Incoming(frame, ids, labels, given)
-
-
-def _refuse_free_text(labels: list[Any], name: str) -> None:
-    """A few rows may hold one example of each class, but most rows cannot, nor can sentences."""
-    given = [label for label in labels if label is not None]
-    distinct = [str(label) for label in dict.fromkeys(given) if not is_blank(label)]
-    if len(distinct) <= max(FEWEST_TO_DOUBT, MOST_DISTINCT * len(given)):
-        return
-    words = sum(label.count(" ") + 1 for label in distinct)
-    if 2 * len(given) > len(labels) or words > SENTENCE_WORDS * len(distinct):
-        raise NextlabelError(
-            f"Column {quoted(name)} does not look like classes: {len(distinct):,} of its "
-            f"{len(given):,} cells differ, such as {quoted(distinct[0])}. Name another column, "
-            "or give --task number, or declare them with --classes."
-        )
+    return Incoming(frame, ids, labels, given, list(classes or names))
 
 
 def _ids(table: Table, name: str) -> pl.Series:
@@ -100,44 +95,22 @@ def _ids(table: Table, name: str) -> pl.Series:
     return ids
 
 
-def labels_in(frame: pl.DataFrame, name: str, classes: Iterable[Any]) -> list[Any]:
-    """A column's labels. NA and the like are blanks, unless they are among the classes."""
-    column = frame.get_column(name)
-    if column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.Boolean:
-        return cells_of(column)
-    texts = as_text(column)
-    missing = texts.str.strip_chars().is_in(list(NO_LABEL - set(classes))).fill_null(False)
-    if missing.any():
-        note(
-            f"Taking {quoted(texts.filter(missing)[0])} as no label, "
-            f"in {counted(int(missing.sum()), 'row')}. "
-            "If it is a class, declare it."
+def _without_guesses(labels: list[Any], frame: Any) -> list[Any]:
+    """An export's labels, but for the model's and a judge's."""
+    sources = sources_in(frame)
+    if not sources.any() and not texts_in(frame, STAMP).count() and {*labels} != {None}:
+        raise NextlabelError(
+            f"{LABEL} may hold a model's guesses, and without the column {SOURCE} they cannot be told "
+            "from people's labels. Use the export as it was written. If they are all people's, give "
+            "the column another name."
         )
-    return texts.set(missing, None).to_list()
-
-
-def marked_as_guesses(frame: pl.DataFrame) -> np.ndarray:
-    """Which rows of an export have the model's label or a judge's, not a person's."""
-    if source := match_column(SOURCE, frame.columns):
-        marks = (
-            as_text(frame.get_column(source))
-            .str.strip_chars()
-            .str.to_lowercase()
-            .is_in(["model", "judge"])
-            .fill_null(False)
-        )
-        return marks.to_numpy(writable=True)
-    if confidence := match_column(CONFIDENCE, frame.columns) or match_column(
-        DEVIATION, frame.columns
-    ):
-        return frame.get_column(confidence).is_not_null().to_numpy(writable=True)
-    return np.zeros(len(frame), bool)
-
-
-def without_guesses(labels: list[Any], guessed: np.ndarray) -> list[Any]:
+    has_certainty = (
+        texts_in(frame, name).is_not_null().to_numpy() for name in (CONFIDENCE, DEVIATION)
+    )
+    guessed = (sources >= JUDGE) | ((sources == NONE) & np.logical_or(*has_certainty))
     if guessed.any():
         note(
-            f"Passing over {counted(int(guessed.sum()), 'label')} that a model guessed. "
-            f"To confirm one, set its {SOURCE} to 'person'."
+            f"Passing over {counted(int(guessed.sum()), 'label')} that a model guessed. To keep one, "
+            f"set its {SOURCE} to 'person'. `tell` finds the corrections in a project's own export."
         )
     return [None if guess else label for guess, label in zip(guessed.tolist(), labels, strict=True)]

@@ -14,7 +14,7 @@ from nextlabel.notes import counted, note
 from nextlabel.pools.ids import Ids
 from nextlabel.project.importing import incoming
 from nextlabel.project.melting import melt
-from nextlabel.tasks.classes import Classes, is_blank
+from nextlabel.tasks.classes import Classes, declared, is_blank
 from nextlabel.tasks.kinds import CLASSES
 
 
@@ -25,11 +25,12 @@ def labelled_rows(
     features: Path | None,
     encoder: str | None,
     task: str,
+    classes: list[str],
 ) -> dict[str, Any]:
     """As `simulate` takes them."""
     table = read_table(file, reading)
     wishes = wishes.resolved(table.frame.columns).for_source(file)
-    rows = incoming(table, None, wishes.label, features, task=task)
+    rows = incoming(file, table, None, wishes.label, features, classes, task)
     labels = rows.labels or []
     kept = np.flatnonzero([not is_blank(label) for label in labels])
     if len(kept) < len(labels):
@@ -46,10 +47,10 @@ def labelled_rows(
     )
     labels = [labels[at] for at in kept]
     if task == CLASSES:
-        classes = Classes()
-        for key, name in enumerate(classes.unknown(labels)):
-            classes.apply("add", key, name)
-        labels = [classes.names[classes.parse(label)] for label in labels]
+        known = Classes()
+        for key, name in enumerate(declared(rows.classes) or known.unknown(labels)):
+            known.apply("add", key, name)
+        labels = [known.names[known.parse(label)] for label in labels]
     return {"X": corpus, "y": labels, "task": task}
 
 

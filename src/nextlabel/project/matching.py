@@ -8,9 +8,11 @@ import polars as pl
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.files.cells import as_text, holds_vectors, match_column
 from nextlabel.files.table import Table
+from nextlabel.project.changes import read_columns, revisions_of
 from nextlabel.project.frames import question_frame
-from nextlabel.project.importing import ID
+from nextlabel.project.own_columns import ID
 from nextlabel.store.store import Store
+from nextlabel.tasks.kinds import PREFERENCE
 
 COMPARED_CHARACTERS = 500
 LETTERS, LETTERS_AND_DIGITS = r"[^\p{L}]", r"[^\p{L}1-9]"  # 007 is 7, and 1.50 is 1.5
@@ -28,8 +30,28 @@ def _gist(column: pl.Series, dropped: str) -> pl.Series:
     )
 
 
+def _have_changed(store: Store, rows: np.ndarray) -> np.ndarray:
+    state = store.ledger.state
+    if not state.revisions:
+        return np.zeros(len(rows), bool)
+    return np.array([row >= 0 and state.last_change(row) > 0 for row in rows.tolist()], bool)
+
+
+def outdated_lines(store: Store, table: Table, rows: np.ndarray) -> set[int]:
+    """Those whose row has changed, and whose cells are not today's."""
+    lines = np.flatnonzero(_have_changed(store, rows))
+    if not len(lines) or store.ledger.state.kind == PREFERENCE:
+        return set()
+    named = ((name, match_column(name, table.frame.columns)) for name in read_columns(store))
+    cells = pl.DataFrame(
+        [table.frame[theirs][lines].alias(ours) for ours, theirs in named if theirs]
+    )
+    differing = revisions_of(store, rows[lines], cells)["row"]
+    return set(lines[np.isin(rows[lines], differing)].tolist())
+
+
 def refuse_other_rows(store: Store, table: Table, rows: np.ndarray, path: Path) -> None:
-    lines = np.flatnonzero(rows >= 0)
+    lines = np.flatnonzero((rows >= 0) & ~_have_changed(store, rows))
     own = question_frame(store, rows[lines])
     pairs = [
         (column, table.frame[name][lines])

@@ -12,7 +12,7 @@ from nextlabel.features.plan import Wishes
 from nextlabel.files.cells import as_text, find_column, match_column
 from nextlabel.files.table import Table
 from nextlabel.notes import counted, note
-from nextlabel.project.importing import labels_in
+from nextlabel.project.label_columns import labels_in
 from nextlabel.tasks.preferences import by_columns
 
 ITEM = "item"

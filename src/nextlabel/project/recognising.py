@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Hashable
+from hashlib import blake2b
 from itertools import chain, count
 from typing import Any
 
@@ -16,6 +17,7 @@ from nextlabel.files.cells import as_text
 from nextlabel.pools.containers import as_matrix, take
 from nextlabel.pools.pool import in_spans
 from nextlabel.project.importing import Incoming
+from nextlabel.project.respelling import unescaped
 from nextlabel.store.store import Store
 
 LARGEST_EXACT, SAMPLE = 1e15, 100
@@ -79,6 +81,24 @@ def _contents(frame: pl.DataFrame, columns: list[str], plan: Plan | None) -> lis
     )
     cells = pl.DataFrame({str(at): part for at, part in enumerate(parts)})
     return list(zip(*(cells.hash_rows(seed).to_list() for seed in (0, 1)), strict=True))
+
+
+def content_digests(
+    corpus: Corpus, old: pl.DataFrame, new: pl.DataFrame, columns: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """64 bits for what each row says, whatever its spelling. They are stored, so must not change."""
+    plan = _plan(corpus, new, columns)
+
+    def digests(frame: pl.DataFrame) -> np.ndarray:
+        parts = chain.from_iterable(_as_read(frame[name], *plan[name]) for name in columns)
+        lines = zip(*(part.to_list() for part in parts), strict=True)
+        texts = (
+            "\0".join(" ".join(unescaped(str(cell)).split()) for cell in line) for line in lines
+        )
+        found = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
+        return np.frombuffer(found, "<u8")
+
+    return digests(old), digests(new)
 
 
 def match_rows(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np.ndarray]:

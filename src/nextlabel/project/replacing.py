@@ -14,10 +14,9 @@ from nextlabel.files.table import ReadOptions
 from nextlabel.ledger.answers import is_skip
 from nextlabel.notes import counted, hushed
 from nextlabel.project.frames import question_frame
-from nextlabel.project.importing import ID, LABEL, SOURCE, marked_as_guesses
-from nextlabel.project.telling import read_sheet
+from nextlabel.project.own_columns import ID, LABEL, MODEL, sources_in
+from nextlabel.project.telling import TellOptions, read_sheet
 from nextlabel.store.store import Store
-from nextlabel.tasks.classes import is_blank
 
 MOST_CHECKED_BYTES = 2**27
 
@@ -49,13 +48,9 @@ def check_replaceable(store: Store, path: Path | None) -> None:
     with hushed():
         try:
             table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
-            if (
-                ID not in table.frame
-                and marked_as_guesses(table.frame).all()
-                and SOURCE in table.frame
-            ):
+            if ID not in table.frame and {*sources_in(table.frame).tolist()} == {MODEL}:
                 return  # predictions
-            sheet = read_sheet(store, table, path)
+            sheet = read_sheet(store, table, path, TellOptions())
         except NextlabelError as error:
             raise NextlabelError(
                 f"{path} exists, and is not this project's sheet or export as it stands. {way_out}\n({error})"
@@ -69,8 +64,7 @@ def check_replaceable(store: Store, path: Path | None) -> None:
         key = classes.find(label)
         return (row, label if key is None else classes.name_of(key)) not in told
 
-    pairs = zip(sheet.rows, sheet.labels, strict=True)
-    if untold := sum(not is_blank(label) and is_untold(row, label) for row, label in pairs):
+    if untold := sum(is_untold(sheet.rows[line], sheet.labels[line]) for line in sheet.contexts):
         raise NextlabelError(
             f"{path} holds {counted(untold, 'answer')} that the project lacks. "
             f"If it is this project's, tell it first. {way_out}"

@@ -10,7 +10,7 @@ from nextlabel.files.cells import as_text, column_of
 from nextlabel.files.write import write_table
 from nextlabel.files.write_excel import MOST_CHARACTERS, PICTURE_SIDE, Dropdown
 from nextlabel.project.frames import image_columns, project_frame, question_frame, shown_columns
-from nextlabel.project.importing import ID, LABEL, STAMP
+from nextlabel.project.own_columns import CONFLICTS, ID, LABEL, SHEET, STAMP, sheet_stamp
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import SKIP
 from nextlabel.tasks.kinds import NUMBER, PREFERENCE
@@ -19,8 +19,10 @@ from nextlabel.tasks.kinds import NUMBER, PREFERENCE
 def write_sheet(
     store: Store, ids: Any, path: Path | None, *, exact: bool, with_answers: bool
 ) -> None:
-    state, corpus = store.ledger.state, store.corpus
-    positions, are_pairs = store.questions.positions(ids), state.kind == PREFERENCE
+    state, positions = store.ledger.state, store.questions.positions(ids)
+    # Before the rows are read, so that it is never newer than they are.
+    mark = sheet_stamp(store.ledger, positions.tolist(), CONFLICTS if with_answers else SHEET)
+    corpus, are_pairs = store.corpus, state.kind == PREFERENCE
     frame = question_frame(store, positions)
     shown = frame.get_columns() if are_pairs else shown_columns(frame, state.settings)
     if with_answers:
@@ -36,7 +38,7 @@ def write_sheet(
             pictures = [side_by_side(some, PICTURE_SIDE) for some in zip(*sources, strict=True)]
         id_cells, shown = as_text(id_cells), [_fitting_a_cell(column) for column in shown]
     blank = pl.Series(LABEL, [None] * len(ids), pl.String)
-    stamp = pl.Series(STAMP, [state.settings["project"]] * len(ids), pl.String)
+    stamp = pl.Series(STAMP, [mark] * len(ids), pl.String)
     choices = [*map(str, state.classes.names.values()), SKIP]
     is_closed = state.settings["closed_classes"] and state.kind != NUMBER
     dropdown = Dropdown(LABEL, choices, is_closed, pictures)

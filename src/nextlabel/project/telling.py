@@ -1,57 +1,96 @@
 """Read answers back from a sheet, or from an export that someone has corrected."""
 
-import json
-from dataclasses import astuple, dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.features.numbers import parse_numbers
 from nextlabel.files.cells import as_text, cells_of, match_column
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions, Table
-from nextlabel.ledger.answers import Replays, Told, record_answers
-from nextlabel.ledger.records import Answer
+from nextlabel.ledger.answers import Replays, Told, is_skip, record_answers
+from nextlabel.ledger.records import Answer, Seen
+from nextlabel.ledger.revisions import OTHER_CONTENT
+from nextlabel.ledger.state import State
+from nextlabel.notes import counted, note
 from nextlabel.pools.ids import Ids
-from nextlabel.project.guesses import as_if_classes, guesses_behind
-from nextlabel.project.importing import (
-    CONFIDENCE,
-    DEVIATION,
+from nextlabel.project.corrections import Corrections, ReturnedFile, find_corrections
+from nextlabel.project.export_log import Exported
+from nextlabel.project.label_columns import answers_in
+from nextlabel.project.matching import outdated_lines, refuse_other_rows
+from nextlabel.project.own_columns import (
+    CONFLICTS,
     ID,
+    JUDGE,
     LABEL,
+    LABELS,
+    PERSON,
     SOURCE,
     STAMP,
-    labels_in,
-    marked_as_guesses,
-    without_guesses,
+    Stamp,
+    read_stamp,
+    sources_in,
+    texts_in,
 )
-from nextlabel.project.matching import refuse_other_rows
+from nextlabel.project.respelling import refuse_blurred, unescaped
 from nextlabel.store.store import Store
 from nextlabel.tasks.classes import is_blank
-from nextlabel.tasks.kinds import NUMBER, PREFERENCE
+from nextlabel.tasks.kinds import NUMBER
 from nextlabel.tasks.numbers import with_decimal_points
 from nextlabel.tasks.preferences import OUTCOMES, Outcomes
 
 WHO = "nl_who"
+TYPED_FORMATS = (
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".jsonl",
+    ".ndjson",
+    ".json",
+)
 
 
 @dataclass(frozen=True)
+class TellOptions:
+    """What the user says of a file."""
+
+    overrule: bool = False
+    """It is newer than whatever was told since it was written."""
+    no_guesses: bool = False
+    export: int | None = None
+    exact: bool = False
+    """Nothing has respelt its ids and labels."""
+
+
+class Context(NamedTuple):
+    """How a line's answer was given."""
+
+    seen: Seen
+    replays: Replays
+    settles: bool = False
+
+
+@dataclass
 class Sheet:
     rows: list[int]
     """Each line's position in the project; -1 for a line with neither id nor label."""
     labels: list[Any]
-    replays: Replays
+    contexts: dict[int, Context] = field(default_factory=dict)
+    """For each line that holds a person's answer."""
+    unchanged: Told = field(default_factory=Told)
+    guesses: int = 0
 
 
-def read_sheet(store: Store, table: Table, path: Path) -> Sheet:
+def read_sheet(store: Store, table: Table, path: Path, options: TellOptions) -> Sheet:
     frame, state = table.frame, store.ledger.state
-    named = {
-        name: match_column(name, frame.columns)
-        for name in (ID, LABEL, STAMP, SOURCE, CONFIDENCE, DEVIATION)
-    }
-    id_name, label_name = named[ID], named[LABEL]
+    id_name, label_name = (match_column(name, frame.columns) for name in (ID, LABEL))
     if (
         not id_name
         or not label_name
@@ -60,33 +99,143 @@ def read_sheet(store: Store, table: Table, path: Path) -> Sheet:
         raise NextlabelError(
             f"{path} needs one column {ID} and one column {LABEL}, as `ask` writes them."
         )
-    if stamp := named[STAMP]:
-        stamps = as_text(frame[stamp]).str.extract(r"(?i)(nl-[0-9a-f]{10})").str.to_lowercase()
-        if (stamps.drop_nulls() != state.settings["project"]).any():
-            raise NextlabelError(f"{path} is a sheet of another project. No answer was recorded.")
-    labels = labels_in(frame, label_name, state.classes.names.values())
+    stamps = _stamps(state, frame, path)
+    labels = answers_in(frame, label_name, state)
     labels = with_decimal_points(labels) if state.kind == NUMBER else labels
     spelt = {
-        label: label if state.task.find(label) is not None else _unescaped(label)
+        label: label if state.task.find(label) is not None else unescaped(label)
         for label in set(labels)
         if isinstance(label, str)
     }
     labels = [spelt.get(label, label) for label in labels]
     cells = cells_of(as_text(frame[id_name]))
     rows = _positions(store, table, cells, labels)
+    if not options.exact:
+        _refuse_respelt(store, table, path, {id_name: cells, label_name: labels})
     refuse_other_rows(store, table, rows, path)
     if isinstance(outcomes := state.task, Outcomes):
         labels = _as_shown(store, outcomes, table, cells, labels)
-    guessed = marked_as_guesses(frame)
-    certainty = named[CONFIDENCE] or named[DEVIATION]
-    if certainty and state.kind != PREFERENCE:
-        lines = np.flatnonzero(guessed & (rows >= 0))
-        numbers = parse_numbers(as_text(frame[certainty][lines]), ".").to_numpy()
-        guessed[lines[_edited(store, rows[lines], [labels[at] for at in lines], numbers)]] = False
-    if named[SOURCE] or certainty:
-        _mark_the_judges(store, table, rows, labels, guessed)
-    replays: Replays = "anyone" if named[SOURCE] or certainty else "teller" if stamp else "origin"
-    return Sheet(rows.tolist(), without_guesses(labels, guessed), replays)
+    sheet, rest = Sheet(rows.tolist(), labels), []
+    is_marked = sources_in(frame) > 0
+    for line, (label, stamp) in enumerate(zip(labels, stamps, strict=True)):
+        if is_blank(label):
+            sheet.unchanged.blank += 1
+        elif stamp and stamp.seen:
+            replays = Replays("teller", stamp.last_answer)
+            sheet.contexts[line] = Context(stamp.seen, replays, stamp.kind == CONFLICTS)
+        elif options.no_guesses or (stamp and stamp.kind != LABELS and not is_marked[line]):
+            replays = Replays("teller" if stamp else "origin")
+            sheet.contexts[line] = Context(_as_last_asked(state, sheet.rows[line]), replays)
+        else:
+            rest.append(line)
+    if rest:
+        some = frame[rest], rows[rest], [labels[line] for line in rest]
+        file = ReturnedFile(store, path, *some, lambda at: table.place(rest[at]))
+        _add_unstamped(sheet, rest, file, find_corrections(file, options.export), options)
+    for line in outdated_lines(store, table, rows):
+        if (context := sheet.contexts.get(line)) and context.replays.since is None:
+            sheet.contexts[line] = context._replace(
+                seen=context.seen._replace(arrival=OTHER_CONTENT)
+            )
+    return sheet
+
+
+def _stamps(state: State, frame: pl.DataFrame, path: Path) -> list[Stamp | None]:
+    cells = texts_in(frame, STAMP).to_list()
+    stamps = {cell: read_stamp(cell) for cell in set(cells)}
+    if any(stamp and stamp.project != state.settings["project"] for stamp in stamps.values()):
+        raise NextlabelError(f"{path} is a sheet of another project. No answer was recorded.")
+    return [stamps[cell] for cell in cells]
+
+
+def _refuse_respelt(store: Store, table: Table, path: Path, cells: dict[str, list[Any]]) -> None:
+    ids = store.ids.values
+    names = () if ids is None or ids.dtype != object else ids, store.ledger.state.classes.listed
+    for (column, some), known, what in zip(cells.items(), names, ("id", "label"), strict=True):
+        if path.suffix.lower() in TYPED_FORMATS:  # a cell that is still text is as it was typed
+            typed = cells_of(table.frame[column])
+            some = [None if isinstance(a, str) else b for a, b in zip(typed, some, strict=True)]
+        refuse_blurred(some, known, what, table.place)
+
+
+def _as_last_asked(state: State, row: int) -> Seen:
+    """For a line that does not say what was on show. It may be older than the row's last change."""
+    if row in state.leases:
+        return state.asked_as[row]
+    return state.on_show._replace(arrival=state.asked_as[row][0] if row in state.asked_as else 0)
+
+
+def _add_unstamped(
+    sheet: Sheet,
+    lines: list[int],
+    file: ReturnedFile,
+    found: Corrections | None,
+    options: TellOptions,
+) -> None:
+    state = file.state
+    for at, line in enumerate(lines):
+        seen = _as_last_asked(state, sheet.rows[line])
+        if found is None:
+            sheet.contexts[line] = Context(seen, Replays("origin"))
+            continue
+        source, export = found.sources[at], found.exports[at]
+        if found.unchanged[at]:
+            is_superseded = (
+                source == PERSON and export is not None and _differs_now(file, at, export)
+            )
+            if not (is_superseded and options.overrule):
+                sheet.guesses += bool(source >= JUDGE)
+                sheet.unchanged.superseded += bool(is_superseded)
+                sheet.unchanged.known += bool(source < JUDGE and not is_superseded)
+                continue
+        if export is not None:
+            seen = export.seen._replace(guess=bool(source > PERSON))
+            if not found.unchanged[at]:
+                seen = _with_clear_name(file, at, seen, options)
+                _refuse_new_class(file, at)
+        since = export.last_answer if export else None
+        sheet.contexts[line] = Context(seen, Replays("anyone", since))
+
+
+def _differs_now(file: ReturnedFile, at: int, export: Exported) -> bool:
+    """Whether the label that a line had in its export has been corrected or withdrawn since."""
+    state, row = file.state, int(file.rows[at])
+    was = state.task.current(export.values[at].item())
+    return (
+        was is not None and was != state.truth(row) and state.is_current(row, export.seen.arrival)
+    )
+
+
+def _with_clear_name(file: ReturnedFile, at: int, seen: Seen, options: TellOptions) -> Seen:
+    """A name may have passed to another class since the export was written."""
+    classes, label = file.state.classes, file.labels[at]
+    if seen.classes == classes.version:
+        return seen
+    then, today = classes.as_of(seen.classes).find(label), classes.find(label)
+    if then is None or today is None or classes.current(then) == today:
+        return seen
+    if not options.overrule:
+        raise NextlabelError(
+            f"{file.place(at)}: {quoted(label)} named another class when this export was written. "
+            "Correct a new export, or give --overrule if today's class is meant. "
+            "No answer was recorded."
+        )
+    return seen._replace(classes=classes.version)
+
+
+def _refuse_new_class(file: ReturnedFile, at: int) -> None:
+    """Where any answer makes a class, one that a spreadsheet respelt would pass for a correction."""
+    label = file.labels[at]
+    if (
+        not file.state.settings["closed_classes"]
+        and np.isnan(file.values[at])
+        and not is_skip(label)
+    ):
+        raise NextlabelError(
+            f"{file.place(at)}: {quoted(label)} is not one of the classes, and may be one that was "
+            "respelt on the way. If it is new, first add it with `nextlabel classes`. "
+            "No answer was recorded."
+        )
 
 
 def _as_shown(
@@ -101,27 +250,6 @@ def _as_shown(
     return outcomes.as_shown(labels, are_turned)
 
 
-def _mark_the_judges(
-    store: Store, table: Table, rows: np.ndarray, labels: list[Any], guessed: np.ndarray
-) -> None:
-    """A label that a judge gave is no person's unless its source says so. Any other is an edit."""
-    task, source = store.ledger.state.task, match_column(SOURCE, table.frame.columns)
-    query = "SELECT row, value FROM answers WHERE source = 'judge' AND kind = 'label'"
-    said = {(row, task.current(json.loads(value))) for row, value in store.ledger.query(query)}
-    sources = as_text(table.frame[source]).str.strip_chars().str.to_lowercase() if source else None
-    for line, (row, label) in enumerate(zip(rows.tolist(), labels, strict=True)) if said else ():
-        is_its_own = (row, task.find(label)) in said
-        if sources is None:
-            guessed[line] |= is_its_own
-        elif sources[line] == "judge":
-            guessed[line] = is_its_own
-
-
-def _unescaped(cell: str) -> str:
-    """Without the apostrophe that keeps a CSV cell from running as a formula."""
-    return cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
-
-
 def _positions(
     store: Store, table: Table, cells: list[str | None], labels: list[Any]
 ) -> np.ndarray:
@@ -129,7 +257,7 @@ def _positions(
     spelt = ids.find_spelt(cells) if isinstance(ids, Ids) else [None] * len(cells)
     for at, (cell, label, row) in enumerate(zip(cells, labels, spelt, strict=True)):
         row = None if cell is None else ids.find(cell) if row is None else row
-        row = ids.find(_unescaped(cell)) if cell and row is None else row
+        row = ids.find(unescaped(cell)) if cell and row is None else row
         if row is not None:
             rows[at] = row
         elif not is_blank(label):
@@ -138,49 +266,29 @@ def _positions(
     return rows
 
 
-def _edited(
-    store: Store, rows: np.ndarray, labels: list[Any], confidence: np.ndarray
-) -> np.ndarray:
-    """Which of an export's guessed labels are not what the export said."""
-    state = store.ledger.state
-    if state.kind == NUMBER:
-        numbers = np.array(list(map(state.task.find, labels)), float)
-        codes, confidence = as_if_classes(numbers, confidence)
-        others = [(old >= 0) & (old != codes) for old in guesses_behind(store, rows, confidence)]
-        return np.all(others or [np.zeros(len(rows), bool)], axis=0)
-    classes, exports = state.classes, guesses_behind(store, rows, confidence)
-    keys = {label: classes.find(label) for label in set(labels) if not is_blank(label)}
-    said = np.array([-2 if keys.get(label) is None else keys[label] for label in labels])
-    today = np.array(
-        [-2 if (key := classes.current(old)) is None else key for old in range(classes.next_key)]
-    )
-    edited = np.array([bool(exports) and label in keys for label in labels], bool)
-    for guesses in exports:
-        edited &= (guesses >= 0) & (today[guesses] != said)
-    return edited
-
-
 def tell_sheet(
-    store: Store, path: Path, reading: ReadOptions, who: str | None, *, overrule: bool
+    store: Store, path: Path, reading: ReadOptions, who: str | None, options: TellOptions
 ) -> Told:
     table = read_table(path, replace(reading, key_column=ID), may_be_empty=True)
-    sheet = read_sheet(store, table, path)
-    like = Answer(0, "label", None, who=who, origin=path.name)
-    replays = None if overrule else sheet.replays
-    voices: dict[str | None, list[int]] = {}
-    named = match_column(WHO, table.frame.columns)
-    for line, name in enumerate(as_text(table.frame[named]) if named else [None] * len(sheet.rows)):
-        voices.setdefault((name or "").strip() or who, []).append(line)
+    sheet = read_sheet(store, table, path, options)
+    names, told = texts_in(table.frame, WHO).to_list(), sheet.unchanged
+    alike: dict[tuple[str | None, Context], list[int]] = defaultdict(list)
+    for line, context in sorted(sheet.contexts.items()):
+        alike[names[line] or who, context].append(line)
     with store.ledger.writing():
-        each = [
-            record_answers(
+        for (name, context), lines in alike.items():
+            told += record_answers(
                 store.ledger,
                 [sheet.rows[line] for line in lines],
                 [sheet.labels[line] for line in lines],
                 lambda at, lines=lines: table.place(lines[at]),  # type: ignore[misc]
-                like._replace(who=name),
-                replays=replays,
+                Answer(0, "label", None, who=name, origin=path.name, seen=context.seen),
+                replays=None if options.overrule else context.replays,
+                settles=context.settles,
             )
-            for name, lines in voices.items()
-        ]
-    return Told(*map(sum, zip(*map(astuple, each), strict=True)))
+    if sheet.guesses:
+        note(
+            f"Passing over {counted(int(sheet.guesses), 'label')} that a model guessed, and that "
+            f"nobody changed. To confirm one, set its {SOURCE} to 'person'."
+        )
+    return told

@@ -54,7 +54,11 @@ def write_report(ledger: Ledger, found: Figures, path: Path) -> None:
         )
     if estimate and estimate.classes:
         section("Confusion matrix", *_confusion(estimate))
-        section("Classes", wording.of_classes(estimate), table(wording.class_table(estimate)))
+        section(
+            "Classes",
+            wording.of_classes(estimate, state.rows),
+            table(wording.class_table(estimate)),
+        )
     answers, money = found.cost.answers, found.cost.money
     section(
         "Cost so far",

@@ -71,7 +71,7 @@ def lowest_rate(hits: int, trials: int, effect: float = 1.0, *, mid: bool = Fals
 
 
 def proportion(right: int, wrong: int, unknown: int = 0, effect: float = 1.0) -> Interval:
-    """An exact interval. Unknown outcomes count as wrong at its bottom and right at its top.
+    """An exact interval. Unknown outcomes count as wrong, except at its top.
 
     >>> found = proportion(81, 182)
     >>> round(found.low, 4), round(found.high, 4)
@@ -79,7 +79,7 @@ def proportion(right: int, wrong: int, unknown: int = 0, effect: float = 1.0) ->
     """
     n = right + wrong + unknown
     low, high = lowest_rate(right, n, effect), 1 - lowest_rate(wrong, n, effect)
-    return Interval(right / (right + wrong), low, high, n)
+    return Interval(right / n, low, high, n)
 
 
 def paired_difference(

@@ -30,8 +30,12 @@ class Merged(NamedTuple):
     """Each rater's estimated accuracy; NaN for one who shares no item with another."""
 
 
-def merge_votes(items: np.ndarray, raters: np.ndarray, votes: np.ndarray) -> Merged:
+def merge_votes(
+    items: np.ndarray, raters: np.ndarray, votes: np.ndarray, known: np.ndarray | None = None
+) -> Merged:
     """Three arrays with an entry for each vote. A rater's last vote on an item is the one to count.
+
+    `known` says of each vote that it is right (1), wrong (0), or not known to be either (NaN).
 
     >>> merge_votes(np.array([7, 7, 7, 9]), np.array([0, 1, 2, 2]), np.array([1, 1, 0, 0])).classes
     array([1, 0])
@@ -46,7 +50,10 @@ def merge_votes(items: np.ndarray, raters: np.ndarray, votes: np.ndarray) -> Mer
     if (shared := np.bincount(item)[item] > 1).any():
         contested, item = np.unique(item[shared], return_inverse=True)
         compared, rater = np.unique(rater[shared], return_inverse=True)
-        merged[contested], accuracy[compared] = _settle(item, rater, vote[shared], len(class_names))
+        merged[contested], right = _settle(item, rater, vote[shared], len(class_names))
+        if known is not None:
+            right = np.where(np.isnan(known := known[::-1][last][shared]), right, known)
+        accuracy[compared] = np.bincount(rater, right) / np.bincount(rater)
     return Merged(item_names, class_names[merged], rater_names, accuracy)
 
 
@@ -73,7 +80,7 @@ def _candidates(item: np.ndarray, vote: np.ndarray, classes: int) -> tuple[np.nd
 def _settle(
     item: np.ndarray, rater: np.ndarray, vote: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's class and each rater's accuracy, from votes in the order of their items."""
+    """Each item's class and each vote's chance of being right, from votes in the order of their items."""
     names, tally = _candidates(item, vote, classes)
     is_rest, supposed = names == classes, names[:, item]
     rest_stand_for = (classes - (~is_rest).sum(axis=0)) / is_rest.sum(axis=0).clip(1)
@@ -102,7 +109,7 @@ def _settle(
             break
     belief[tally == tally.max(axis=0)] *= OVERRULING_ODDS
     best = np.where(tally > 0, belief, -1).argmax(axis=0)
-    return names[best, np.arange(len(best))], record / (cast + PRIOR_VOTES)
+    return names[best, np.arange(len(best))], right
 
 
 def _others(groups: np.ndarray, weights: np.ndarray) -> np.ndarray:

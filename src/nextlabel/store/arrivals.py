@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from nextlabel.files.cells import cells_of, column_of
+from nextlabel.ledger.connection import damaged
 from nextlabel.ledger.records import Arrival
-from nextlabel.ledger.schema import damaged
 from nextlabel.ledger.state import State
 from nextlabel.pools.column_ids import ColumnIds
 from nextlabel.pools.containers import Rows, count, take

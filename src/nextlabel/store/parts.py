@@ -13,7 +13,7 @@ from nextlabel.features.frames import as_frame
 from nextlabel.files.atomic import atomically
 from nextlabel.files.cells import cells_of, join_frames
 from nextlabel.files.spill import write_blocks
-from nextlabel.ledger.schema import damaged
+from nextlabel.ledger.connection import damaged
 from nextlabel.pools.containers import (
     Rows,
     as_matrix,

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,9 +74,40 @@ class Classes:
         self._loose: dict[str, set[int]] = {}
         self._former: dict[str, int] = {}
         self._last_names: dict[int, ClassName] = {}
+        self._changes: list[tuple[str, int, Any]] = []
+        self._earlier: dict[int, Classes] = {}
+
+    @property
+    def version(self) -> int:
+        """How many changes there have been."""
+        return len(self._changes)
+
+    @cached_property
+    def listed(self) -> tuple[ClassName, ...]:
+        return tuple(self.names.values())
+
+    def as_of(self, version: int) -> "Classes":
+        """The classes after their first few changes."""
+        if version >= self.version:
+            return self
+        if version not in self._earlier:
+            earlier = self._earlier[version] = type(self)()
+            for change in self._changes[:version]:
+                earlier.apply(*change)
+        return self._earlier[version]
+
+    def parse_as_of(self, answer: Any, version: int) -> int:
+        """Today's class for an answer that was chosen from an earlier list, or from today's."""
+        if (key := self.as_of(version).find(answer)) is None:
+            return self.parse(answer)
+        if (current := self.current(key)) is None:
+            raise NextlabelError(f"{quoted(answer)} named a class that has been removed since.")
+        return current
 
     def apply(self, action: str, key: int, value: Any) -> None:
         """Replay one recorded change: add, rename, describe, merge or remove."""
+        self._changes.append((action, key, value))
+        vars(self).pop("listed", None)
         if action == "describe":
             self.descriptions[key] = value
             return

@@ -81,7 +81,7 @@ def read_guidelines(desk: TheDesk) -> dict[int, str]:
 def write_guidelines(desk: TheDesk, new: Guidelines) -> None:
     """Save a new version."""
     with desk.ledger.writing() as state:
-        if new.replaces not in (None, max(state.guidelines, default=0)):
+        if new.replaces not in (None, state.guideline):
             raise NextlabelError(
                 "Someone else has just changed the guidelines. Save again to put yours after theirs."
             )

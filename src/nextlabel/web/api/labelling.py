@@ -8,6 +8,7 @@ from pydantic import Field
 
 from nextlabel.desk import answering
 from nextlabel.desk.cards import Card
+from nextlabel.ledger.records import Answer, Seen
 from nextlabel.web.api.shared import Message, Name, Row, TheDesk
 
 router = APIRouter(tags=["labelling"])
@@ -32,6 +33,19 @@ class Dealt(Card):
     """The model's likeliest classes: only among many classes, and only for some rows."""
 
 
+Version = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class OnScreen(Message):
+    row: Version
+    """The row's `version`, as it was dealt."""
+    classes: Version
+    """The project's `classes_version`."""
+    guidelines: Version
+    guess: bool = False
+    """Whether the model's guesses were on show."""
+
+
 class Given(Message):
     key: Key
     who: Name = None
@@ -41,6 +55,8 @@ class Given(Message):
     note: Annotated[str | None, Field(max_length=10_000)] = None
     settles: bool = False
     """Whether to withdraw other people's answers that differ."""
+    seen: OnScreen | None = None
+    """What the person had before them. Without it: what was dealt, or else how things are now."""
 
 
 class Undo(Message):
@@ -61,9 +77,11 @@ def deal(desk: TheDesk, wanted: Wanted) -> list[Dealt]:
 def answer(desk: TheDesk, given: Given) -> None:
     """Answer any row. The answer is on disk before this returns."""
     who, row = desk.person(given.who), desk.known(given.row)
-    answering.answer(
-        desk.ledger, given.key, who, row, given.value, given.note, settles=given.settles
+    seen = Seen(*dict(given.seen).values()) if given.seen else None
+    said = Answer(
+        row, "label", given.value, who=who, note=given.note or None, key=given.key, seen=seen
     )
+    answering.answer(desk.ledger, said, settles=given.settles)
 
 
 @router.post("/undo", status_code=204)

@@ -32,6 +32,8 @@ class Project:
     name: str
     status: Status
     classes: list[Class]
+    classes_version: int
+    """It rises with each change to the classes."""
     scale: list[float] | None
     screening: bool
     audited: bool
@@ -85,11 +87,12 @@ def read_project(site: TheSite, desk: TheDesk) -> Project:
             desk.name,
             now,
             classes,
+            state.classes.version,
             state.settings.get("scale"),
             state.sought is not None,
             bool(state.settings["audit"]),
             _verdict(state),
-            max(state.guidelines, default=0),
+            state.guideline,
             _why_random(desk.coach),
             site.needs_names(desk),
             site.who,

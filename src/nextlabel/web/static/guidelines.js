@@ -8,6 +8,9 @@ const NONE = "None yet. Write down how to decide the hard cases, so that everyon
 let versions = {};
 let edited = 0;
 
+/** The latest version that this page has shown. */
+export const guidelines = { version: 0 };
+
 function show() {
   const text = versions[$("guidelines-version").value];
   $("guidelines").textContent = text || NONE;
@@ -26,6 +29,7 @@ async function load(isFirst) {
   $("guidelines-version").replaceChildren(...numbers.map((number) => option(number, `Version ${number}`)));
   $("guidelines-version").hidden = !numbers.length;
   show();
+  guidelines.version = numbers.length;
   if (!isFirst) notify(`The guidelines are now at version ${project.guidelines}.`);
 }
 

@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { DIGITS } from "./buttons.js";
 import { fullCard } from "./card.js";
 import { $, complain, counted, el, notify, prompt, setText } from "./dom.js";
+import { guidelines } from "./guidelines.js";
 import { drop, hand, putBack, refill } from "./hand.js";
 import { flush, outbox, post } from "./outbox.js";
 import { pickerFor } from "./picker.js";
@@ -68,7 +69,10 @@ function answer(value) {
     return render();
   }
   const note = $("note").value.trim() || null;
-  const key = post("answers", { who: me.name, row: card.row, value, note, settles: othersOn(card).length > 0 });
+  const guess = card.guesses?.length > 0 || (card.answers ?? []).some(({ source }) => source === "judge");
+  const seen = { row: card.version, classes: project.classes_version, guidelines: guidelines.version, guess };
+  const key = post("answers", { who: me.name, row: card.row, value, note, seen, settles: othersOn(card).length > 0 });
+  if (card.hasChanged) notify(`Row ${card.id} changed while it was on your screen, so it will be asked again.`);
   given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited: Boolean(visit) }];
   $("last").textContent = `Row ${card.id}: ${nameOf(value)}`;
   drop(card.row);

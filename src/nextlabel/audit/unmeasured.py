@@ -1,0 +1,53 @@
+"""What no figure speaks for. While there is any of it, the advice is never to stop."""
+
+from collections.abc import Iterator
+
+from nextlabel.audit.certificate import Certificate
+from nextlabel.audit.estimate import JUDGE, Estimate
+from nextlabel.audit.sample import are_many_skipped
+from nextlabel.errors import quoted
+from nextlabel.ledger.state import State
+from nextlabel.notes import counted
+from nextlabel.tasks.kinds import CLASSES
+
+
+def unchecked_labels(state: State) -> list[str]:
+    """Labels that an export has, or has lost, and that may be wrong for all that is known."""
+    sought = state.classes.current(state.settings["find"]) if state.sought is not None else None
+    # A screening starts from known finds. Were one wrong, no other would be missed for it.
+    imported = sum(
+        source == "import" and state.labels[row] != sought for row, source in state.sources.items()
+    )
+    found = []
+    if imported:
+        way = " `recheck` asks for those that the model doubts." * (state.kind == CLASSES)
+        found.append(f"Nothing has checked the {counted(imported, 'imported label')}.{way}")
+    if changed := len(state.changed_rows()):
+        found.append(
+            f"{counted(changed, 'row')} changed after being labelled. "
+            "Their labels do not count until they are given again."
+        )
+    if early := len(state.before_newest_class() - state.judged):
+        name = state.classes.names[state.new_classes.newest_key]
+        found.append(
+            f"{counted(early, 'label')} came before the class {quoted(name)}, and some may belong "
+            "to it. `recheck --earlier` asks for them again."
+        )
+    return found
+
+
+def reasons_to_go_on(
+    state: State, estimate: Estimate | None, certificate: Certificate | None
+) -> Iterator[str]:
+    """A certificate that has been shown speaks for its rows in place of the audit."""
+    if state.conflicts:
+        yield f"People differ on {counted(len(state.conflicts), 'row')}: see `ask --conflicts`."
+    if certificate is not None:
+        return
+    if estimate and estimate.unmeasured:
+        yield f"The audit has not yet reached the {counted(estimate.unmeasured, 'added row')}."
+    if estimate and state.skipped and are_many_skipped(estimate.skipped, estimate.accuracy.n):
+        yield f"{counted(estimate.skipped, 'audit row')} were skipped: see `ask --skipped`."
+    is_scored = estimate and any(name.startswith(JUDGE) for name in estimate.systems)
+    if (judged := len(state.judged & state.labels.keys())) and not is_scored:
+        yield f"Nothing has measured the judge, whose word is all that {counted(judged, 'row')} have."

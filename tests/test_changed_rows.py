@@ -28,9 +28,8 @@ def test_a_row_that_changes_while_on_a_sheet_is_asked_again(cli, project, change
     assert name not in nl.open(project).labels
     again = cli("ask", project, "-k", 1).rows
     assert [(row["nl_id"], row["text"]) for row in again] == [(name, "something else")]
-    if not kept or "text" in kept:
-        cli("tell", project, write_csv("copy.csv", filled(sheet, "bug")))
-        assert name in nl.open(project).pending
+    cli("tell", project, write_csv("copy.csv", filled(sheet, "bug")))
+    assert name in nl.open(project).pending
     cli("tell", project, write_csv("s.csv", filled(again, "other")))
     if not kept or "text" in kept:
         cli("tell", project, write_csv("late.csv", filled(sheet, "billing")))

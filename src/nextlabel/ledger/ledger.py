@@ -319,6 +319,18 @@ class Ledger:
         query = "SELECT max(id) FROM answers WHERE row IN (SELECT value FROM json_each(?))"
         return self.query(query, json.dumps(list(rows)))[0][0] or 0
 
+    def asked_together(self, rows: Set[int]) -> Seen | None:
+        """What was on show when last all of some rows were asked for alike."""
+        query = f"""SELECT {SEEN} FROM asks WHERE row IN (SELECT value FROM json_each(?))
+            GROUP BY 1, 2, 3 HAVING count(DISTINCT row) = ? ORDER BY max(id) DESC LIMIT 1"""
+        return next((Seen(*one) for one in self.query(query, json.dumps([*rows]), len(rows))), None)
+
+    def said_between(self, row: int, after: int, last: int) -> list[Any]:
+        """Today's values for the labels that a row was given within some span of answers."""
+        query = "SELECT value FROM answers WHERE row = ? AND id > ? AND id <= ? AND kind = 'label'"
+        found = self.query(query, row, after, last)
+        return [self.state.task.current(_answer_value(value)) for (value,) in found]
+
     def told_from(self, origin: str) -> Set[tuple[int, Any]]:
         """Each row that a file of this name has answered, with today's value for the answer."""
         found = self.query(

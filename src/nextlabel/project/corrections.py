@@ -64,6 +64,8 @@ class ReturnedFile:
     frame: pl.DataFrame
     rows: np.ndarray
     labels: list[Any]
+    is_todays: dict[int, bool]
+    """For the changed rows anywhere in the file, whether it has today's cells, where it shows that."""
     place: Callable[[int], str]
 
     @cached_property
@@ -152,7 +154,7 @@ def find_corrections(file: ReturnedFile, number: int | None) -> Corrections | No
     elif not (candidates := _by_coverage(file)):
         _refuse_if_partly_exported(file)
         return None
-    candidates = _by_labels(file, candidates)
+    candidates = _by_labels(file, _by_cells(file, candidates))
     _refuse_slipped(file, candidates[-1])
     return _against(file, candidates, is_certain=False)
 
@@ -222,6 +224,17 @@ def _refuse_if_partly_exported(file: ReturnedFile) -> None:
         )
 
 
+def _by_cells(file: ReturnedFile, candidates: list[int]) -> list[int]:
+    """Those that were written when the changed rows read as they do in the file."""
+
+    def misfits(at: int) -> int:
+        arrival, shown = file.exports[at].seen.arrival, file.is_todays.items()
+        return sum(file.state.is_current(row, arrival) != is_todays for row, is_todays in shown)
+
+    fewest = min(map(misfits, candidates))
+    return [at for at in candidates if misfits(at) == fewest]
+
+
 def _by_labels(file: ReturnedFile, candidates: list[int]) -> list[int]:
     """Without the exports that another explains far better, unless they alone have its name."""
     same, exports = file.same, file.exports
@@ -280,7 +293,10 @@ def _against(file: ReturnedFile, candidates: list[int], *, is_certain: bool) -> 
     same = file.same & ((file.marks != PERSON) | (sources == PERSON))
     unchanged = (same & eligible).any(axis=0)
     is_open = ~file.is_standing & (file.marks != PERSON)
-    if len(lines := np.flatnonzero(unchanged & (~same & eligible).any(axis=0) & is_open)):
+    is_unsure = unchanged & (~same & eligible).any(axis=0) & ~file.is_standing
+    for line in np.flatnonzero(~unchanged & (eligible.sum(axis=0) > 1) & ~file.is_standing):
+        is_unsure[line] = _depends_on_the_date(file, line, np.flatnonzero(eligible[:, line]))
+    if len(lines := np.flatnonzero(is_unsure)):
         _refuse_unsure(file, lines, np.flatnonzero(eligible[:, lines].any(axis=1)).tolist())
     if len(lines := np.flatnonzero((file.maybe_rounded & eligible).any(axis=0) & is_open)):
         raise NextlabelError(
@@ -294,11 +310,20 @@ def _against(file: ReturnedFile, candidates: list[int], *, is_certain: bool) -> 
     return Corrections([file.exports[at] for at in oldest.tolist()], unchanged, own)
 
 
+def _depends_on_the_date(file: ReturnedFile, line: Any, exports: np.ndarray) -> bool:
+    """Whether, between those exports, an edited line's row changed or was given that very label."""
+    row, some = int(file.rows[line]), [file.exports[at] for at in exports]
+    if len({file.state.is_current(row, export.seen.arrival) for export in some}) > 1:
+        return True
+    first, last = (end(export.last_answer for export in some) for end in (min, max))
+    return first < last and file.values[line] in file.store.ledger.said_between(row, first, last)
+
+
 def _refuse_unsure(file: ReturnedFile, lines: np.ndarray, candidates: list[int]) -> NoReturn:
     raise NextlabelError(
         f"{file.path} could come from more than one export. That decides whether "
-        f"{counted(len(lines), 'line')}, such as {file.place(lines[0]).lower()}, had a correction or a "
-        f"guess. Say which it is. {_listing(file, candidates)}"
+        f"{counted(len(lines), 'line')}, such as {file.place(lines[0]).lower()}, had a new "
+        f"correction. Say which it is. {_listing(file, candidates)}"
     )
 
 

@@ -37,17 +37,18 @@ def _have_changed(store: Store, rows: np.ndarray) -> np.ndarray:
     return np.array([row >= 0 and state.last_change(row) > 0 for row in rows.tolist()], bool)
 
 
-def outdated_lines(store: Store, table: Table, rows: np.ndarray) -> set[int]:
-    """Those whose row has changed, and whose cells are not today's."""
+def shows_todays_cells(store: Store, frame: pl.DataFrame, rows: np.ndarray) -> dict[int, bool]:
+    """For the lines whose row has changed, as far as the file has the cells to show it."""
     lines = np.flatnonzero(_have_changed(store, rows))
     if not len(lines) or store.ledger.state.kind == PREFERENCE:
-        return set()
-    named = ((name, match_column(name, table.frame.columns)) for name in read_columns(store))
+        return {}
+    named = {name: match_column(name, frame.columns) for name in read_columns(store)}
     cells = pl.DataFrame(
-        [table.frame[theirs][lines].alias(ours) for ours, theirs in named if theirs]
+        [frame[theirs][lines].alias(ours) for ours, theirs in named.items() if theirs]
     )
-    differing = revisions_of(store, rows[lines], cells)["row"]
-    return set(lines[np.isin(rows[lines], differing)].tolist())
+    differs = np.isin(rows[lines], revisions_of(store, rows[lines], cells)["row"])
+    is_known = differs | all(named.values())
+    return dict(zip(lines[is_known].tolist(), (~differs[is_known]).tolist(), strict=True))
 
 
 def refuse_other_rows(store: Store, table: Table, rows: np.ndarray, path: Path) -> None:

@@ -21,7 +21,7 @@ from nextlabel.pools.ids import Ids
 from nextlabel.project.corrections import Corrections, ReturnedFile, find_corrections
 from nextlabel.project.export_log import Exported
 from nextlabel.project.label_columns import answers_in
-from nextlabel.project.matching import outdated_lines, refuse_other_rows
+from nextlabel.project.matching import refuse_other_rows, shows_todays_cells
 from nextlabel.project.own_columns import (
     CONFLICTS,
     ID,
@@ -82,6 +82,8 @@ class Sheet:
     rows: list[int]
     """Each line's position in the project; -1 for a line with neither id nor label."""
     labels: list[Any]
+    together: Seen | None
+    """What was on show when its rows were asked for together, if they were."""
     contexts: dict[int, Context] = field(default_factory=dict)
     """For each line that holds a person's answer."""
     unchanged: Told = field(default_factory=Told)
@@ -115,7 +117,8 @@ def read_sheet(store: Store, table: Table, path: Path, options: TellOptions) -> 
     refuse_other_rows(store, table, rows, path)
     if isinstance(outcomes := state.task, Outcomes):
         labels = _as_shown(store, outcomes, table, cells, labels)
-    sheet, rest = Sheet(rows.tolist(), labels), []
+    sheet = Sheet(rows.tolist(), labels, store.ledger.asked_together({*rows[rows >= 0].tolist()}))
+    rest = []
     is_marked = sources_in(frame) > 0
     for line, (label, stamp) in enumerate(zip(labels, stamps, strict=True)):
         if is_blank(label):
@@ -125,18 +128,21 @@ def read_sheet(store: Store, table: Table, path: Path, options: TellOptions) -> 
             sheet.contexts[line] = Context(stamp.seen, replays, stamp.kind == CONFLICTS)
         elif options.no_guesses or (stamp and stamp.kind != LABELS and not is_marked[line]):
             replays = Replays("teller" if stamp else "origin")
-            sheet.contexts[line] = Context(_as_last_asked(state, sheet.rows[line]), replays)
+            sheet.contexts[line] = Context(
+                _as_asked(state, sheet.rows[line], sheet.together), replays
+            )
         else:
             rest.append(line)
+    is_todays = shows_todays_cells(store, frame, rows)
     if rest:
         some = frame[rest], rows[rest], [labels[line] for line in rest]
-        file = ReturnedFile(store, path, *some, lambda at: table.place(rest[at]))
+        contents = {int(rows[line]): is_it for line, is_it in is_todays.items()}
+        file = ReturnedFile(store, path, *some, contents, lambda at: table.place(rest[at]))
         _add_unstamped(sheet, rest, file, find_corrections(file, options.export), options)
-    for line in outdated_lines(store, table, rows):
-        if (context := sheet.contexts.get(line)) and context.replays.since is None:
-            sheet.contexts[line] = context._replace(
-                seen=context.seen._replace(arrival=OTHER_CONTENT)
-            )
+    for line in is_todays.keys() & sheet.contexts.keys():
+        if (context := sheet.contexts[line]).replays.since is None:  # nothing else says when
+            arrival = state.on_show.arrival if is_todays[line] else OTHER_CONTENT
+            sheet.contexts[line] = context._replace(seen=context.seen._replace(arrival=arrival))
     return sheet
 
 
@@ -158,10 +164,13 @@ def _refuse_respelt(store: Store, table: Table, path: Path, cells: dict[str, lis
         refuse_blurred(some, known, what, table.place)
 
 
-def _as_last_asked(state: State, row: int) -> Seen:
-    """For a line that does not say what was on show. It may be older than the row's last change."""
+def _as_asked(state: State, row: int, together: Seen | None) -> Seen:
+    """For a line that does not say what was on show. It may be older than the row's last change.
+
+    If the file's rows were once asked `together`, it is taken for that sheet.
+    """
     if row in state.leases:
-        return state.asked_as[row]
+        return together or state.asked_as[row]
     return state.on_show._replace(arrival=state.asked_as[row][0] if row in state.asked_as else 0)
 
 
@@ -174,7 +183,7 @@ def _add_unstamped(
 ) -> None:
     state = file.state
     for at, line in enumerate(lines):
-        seen = _as_last_asked(state, sheet.rows[line])
+        seen = _as_asked(state, sheet.rows[line], sheet.together)
         if found is None:
             sheet.contexts[line] = Context(seen, Replays("origin"))
             continue

@@ -1,6 +1,7 @@
 """A judge against a mock server: seeded fault runs under a cap, and rows a second.
 
 python benchmarks/judge.py faults [--runs 1000]
+python benchmarks/judge.py runaway [--runs 1000]
 python benchmarks/judge.py speed
 """
 
@@ -19,7 +20,7 @@ import openai
 import nextlabel as nl
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from judge_faults import fault_run
+from judge_faults import fault_run, runaway_run
 from judge_server import PRICES, MockServer
 
 CLASSES = ["billing", "bug", "other"]
@@ -36,6 +37,15 @@ def faults(runs):
     print(
         f"{runs:,} runs, of which the cap stopped {at_cap.sum():,.0f}. "
         f"Past the cap: {(shares > 1).sum()}. The most billed: {shares.max():.1%} of the cap."
+    )
+
+
+def runaway(runs):
+    excess, bought = np.array([runaway_run(seed) for seed in range(runs)]).T
+    print(
+        f"{runs:,} runs, in {(bought > 0).sum():,} of which the server ignored the limit. "
+        f"Past the cap: {(excess > 0).sum():,}, by more than one reply: {(excess > 1).sum():,}. "
+        f"The most: {max(0, excess.max()):.2f} replies."
     )
 
 
@@ -95,8 +105,11 @@ def speed():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["faults", "speed"])
+    parser.add_argument("what", choices=["faults", "runaway", "speed"])
     parser.add_argument("--runs", type=int, default=1000)
     arguments = parser.parse_args()
     logging.getLogger("nextlabel").setLevel(logging.ERROR)
-    faults(arguments.runs) if arguments.what == "faults" else speed()
+    if arguments.what == "speed":
+        speed()
+    else:
+        {"faults": faults, "runaway": runaway}[arguments.what](arguments.runs)

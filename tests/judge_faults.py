@@ -1,4 +1,4 @@
-"""One seeded run of judges against a failing server, held to the server's own account."""
+"""Seeded runs of judges against a failing server, held to the server's own account."""
 
 import random
 import sqlite3
@@ -14,8 +14,9 @@ from nextlabel.oracles import buyer
 ON_DISK = (
     "SELECT total(cost) FROM charges WHERE id IN (SELECT max(id) FROM charges GROUP BY attempt)"
 )
+BOUGHT = "SELECT prompt FROM charges WHERE reply NOT LIKE '%prompt cut%'"
 WORDS = ["spam", "ham", "naïve", "日本語のテキスト", "\ufdfa", "🙂🙂", '"</row>', "long " * 200]
-FAULTS = [*BILLED_FAULTS, "429", "429", "400", "quota"]
+FAULTS = [*BILLED_FAULTS, "429", "429 in 200", "400", "400 in 200", "no logprobs", "quota"]
 
 
 def fault_run(seed, folder):
@@ -53,6 +54,26 @@ def fault_run(seed, folder):
     for billed, on_disk in moments:
         assert billed <= on_disk + 1e-9 <= cap + 2e-9, (seed, billed, on_disk, cap)
     with closing(sqlite3.connect(path / "ledger.sqlite")) as db:
-        bought = db.execute("SELECT prompt FROM charges WHERE reply IS NOT NULL").fetchall()
+        bought = db.execute(BOUGHT).fetchall()
     assert len(bought) == len(set(bought)), seed
+    assert not server.trickled_to_the_end, seed
     return server.billed / cap, bool(at_cap)
+
+
+def runaway_run(seed):
+    """Against a server that keeps the limit on replies for a while, and then ignores it.
+
+    Returns by how many such replies the bill passed the cap, and how many were bought.
+    """
+    chance = random.Random(seed)
+    cap, kept = 10 ** chance.uniform(-2, 0.7), chance.choice([1, 2, 5, 20, 60])
+    learner = nl.Learner([f"spam {at}" for at in range(200)], classes=["spam", "ham"], seed=seed)
+    server = MockServer(
+        lambda row: "spam",
+        lambda body: "past the limit" if len(server.bodies) > kept else None,
+        delay=0.02,
+    )
+    judge = nl.Judge(server.url, "m", max_cost=cap, concurrency=chance.choice([8, 64]), **PRICES)
+    with server, suppress(nl.NextlabelError):
+        judge.label(learner, ranked=False)
+    return (server.billed - cap) / judge.cost(0, server.runaway_tokens), len(server.bodies) - kept

@@ -6,6 +6,8 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, repeat
+from urllib.parse import urlsplit
 
 PRICES = {"price_in": 1.0, "price_out": 4.0}
 FREE_FAULTS = {
@@ -14,6 +16,9 @@ FREE_FAULTS = {
     "400": (400, "This model's maximum context length is exceeded."),
     "404": (404, "No such model."),
     "redirect": (307, ""),
+    "429 in 200": (200, {"error": {"code": 429, "message": "Rate-limited upstream."}}),
+    "400 in 200": (200, {"error": {"code": 400, "message": "The context is too short."}}),
+    "no logprobs": (400, "Logprobs is not enabled for this model"),
 }
 BILLED_FAULTS = (
     "500",
@@ -25,7 +30,17 @@ BILLED_FAULTS = (
     "cut off",
     "malformed",
     "wordy",
+    "trickle",
+    "trickled headers",
+    "error midway",
+    "prompt cut",
 )
+TRICKLE_SECONDS = 20
+
+
+def in_turn(*faults):
+    turns = chain(faults, repeat(None))
+    return lambda body: next(turns)
 
 
 def row_of(body):
@@ -45,7 +60,8 @@ def logprobs_of(label, rival, probability):
 
 class MockServer(ThreadingHTTPServer):
     """`answer(row)` gives a label, or a label and its probability. `fault(body)` names a fault,
-    or gives a status and a text. A token is a byte, which is the dearest that a tokenizer can be.
+    or gives a status and a message or a whole body. Unless `count(text)` is replaced, a token is a
+    byte, which is the dearest that a tokenizer can be. It also stands in for a proxy.
     """
 
     request_queue_size = 256
@@ -58,6 +74,8 @@ class MockServer(ThreadingHTTPServer):
         self.after_billing = lambda: None
         self.bodies, self.headers, self.answered = [], [], []
         self.billed = self.at_once = self.most_at_once = self.hidden_tokens = 0
+        self.count = lambda text: len(text.encode()) + 100
+        self.runaway_tokens, self.trickled_to_the_end = 30_000, False
         self.retry_after = {"retry-after-ms": "1"}
 
     def __enter__(self):
@@ -79,37 +97,56 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
 
+    def do_CONNECT(self):
+        self.server.headers.append({"connect": self.path, **self.headers})
+        self.send(403, "")
+
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         with server.lock:
             server.bodies.append(body)
             server.headers.append({name.lower(): value for name, value in self.headers.items()})
-            fault = server.fault(body) if self.path == "/v1/chat/completions" else "404"
+            is_found = urlsplit(self.path).path == "/v1/chat/completions"
+            fault = server.fault(body) if is_found else "404"
             if not (declined := fault if isinstance(fault, tuple) else FREE_FAULTS.get(fault)):
                 usage = self.bill(body, fault)
                 server.at_once += 1
                 server.most_at_once = max(server.most_at_once, server.at_once)
         if declined:
-            self.send(declined[0], json.dumps({"error": {"message": declined[1]}}))
+            status, said = declined
+            self.send(
+                status, json.dumps({"error": {"message": said}} if type(said) is str else said)
+            )
             return
         time.sleep(0.3 if fault == "slow" else server.delay)
         with server.lock:
             server.at_once -= 1
         if fault in ("drop", "slow"):
             self.close_connection = True
+        elif fault in ("trickle", "trickled headers"):
+            self.trickle(b"x-wait: " if fault == "trickled headers" else b"\r\n")
         elif fault in ("500", "html"):
             self.send(500 if fault == "500" else 200, "<html>Bad gateway</html>")
         else:
             reply = {"choices": [self.choice(body, fault)], "usage": usage}
             self.send(200, json.dumps(reply | ({"usage": None} if fault == "no usage" else {})))
 
+    def trickle(self, start):
+        self.close_connection = True
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nconnection: close\r\n" + start)
+        for _ in range(100 * TRICKLE_SECONDS):
+            self.wfile.write(b" ")
+            time.sleep(0.01)
+        self.server.trickled_to_the_end = True
+
     def bill(self, body, fault):
         texts = [str(message["content"])[:100_000] for message in body["messages"]]
         texts = [text[:1000] if text.startswith("[{") else text for text in texts]  # an image
-        sent = len("".join([*texts, json.dumps(body.get("response_format"))]).encode()) + 100
+        sent = self.server.count("".join([*texts, json.dumps(body.get("response_format"))]))
+        sent = 20 if fault == "prompt cut" else sent
         limit = body.get("max_completion_tokens") or body["max_tokens"]
-        made = {None: 8, "past the limit": 10 * limit}.get(fault, limit)
+        made = {None: 8, "past the limit": self.server.runaway_tokens}.get(fault, limit)
         sent += self.server.hidden_tokens
         self.server.billed += (sent * PRICES["price_in"] + made * PRICES["price_out"]) / 1e6
         self.server.after_billing()
@@ -129,14 +166,14 @@ class Handler(BaseHTTPRequestHandler):
         has_logprobs = probability is not None and body.get("logprobs")
         return {
             "message": message,
-            "finish_reason": "length" if fault == "cut off" else "stop",
+            "finish_reason": {"cut off": "length", "error midway": "error"}.get(fault, "stop"),
             "logprobs": logprobs_of(label, "unsure", probability) if has_logprobs else None,
         }
 
     def send(self, status, text):
         self.send_response(status)
         elsewhere = {"location": f"{self.server.url}/elsewhere"}
-        for name, value in {**self.server.retry_after, **elsewhere}.items():
+        for name, value in {**self.server.retry_after, **elsewhere, "set-cookie": "a=b"}.items():
             self.send_header(name, value)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(text.encode())))

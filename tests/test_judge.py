@@ -8,15 +8,14 @@ import subprocess
 import sys
 import threading
 import time
-from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import TOPICS
-from judge_faults import fault_run
-from judge_server import PRICES, MockServer, row_of
+from judge_faults import fault_run, runaway_run
+from judge_server import PRICES, MockServer, in_turn, row_of
 from PIL import Image
 
 import nextlabel as nl
@@ -24,8 +23,6 @@ from nextlabel.audit.reserve import reserve
 from nextlabel.ledger.charges import Charges
 from nextlabel.ledger.records import Ask
 from nextlabel.oracles import buyer
-
-KEY = "sk-test-0123456789/abcdef"
 
 
 def topic_of(row):
@@ -58,11 +55,6 @@ def arguments(server):
         return ["judge", project, "--url", server.url, "--model", "m", *prices, *more]
 
     return made
-
-
-def in_turn(*faults):
-    turns = chain(faults, repeat(None))
-    return lambda body: next(turns)
 
 
 def total(learner):
@@ -98,6 +90,11 @@ def test_the_cap_holds_over_runs_and_can_be_raised(cli, project, arguments, serv
 @pytest.mark.parametrize("seed", range(8))
 def test_faults_never_pass_the_cap(seed, tmp_path):
     assert fault_run(seed, tmp_path)[0] <= 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_server_that_stops_keeping_the_limit_passes_the_cap_by_one_reply_at_most(seed):
+    assert runaway_run(seed)[0] < 1
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
@@ -147,15 +144,28 @@ def test_a_prompt_is_bought_once(judge, server):
     assert len(server.bodies) == 6
 
 
-@pytest.mark.parametrize("fault", ["429", "500", "drop", "slow", "html"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "429",
+        "429 in 200",
+        "500",
+        "drop",
+        "slow",
+        "html",
+        "trickle",
+        "trickled headers",
+        "error midway",
+    ],
+)
 def test_a_passing_fault_is_retried(fault, judge, server, learner):
     server.fault = in_turn(fault, fault)
-    tally = judge(timeout=0.2 if fault == "slow" else 60).label(learner, 1)
+    tally = judge(timeout=0.5 if fault.startswith(("slow", "trickle")) else 60).label(learner, 1)
     assert (tally.labelled, len(server.bodies)) == (1, 3)
     assert tally.cost == pytest.approx(learner.history[0]["cost"]) == total(learner)
-    assert (
-        tally.cost == pytest.approx(server.billed) if fault == "429" else tally.cost > server.billed
-    )
+    is_known = fault in ("429", "429 in 200", "error midway")
+    assert tally.cost == pytest.approx(server.billed) if is_known else tally.cost > server.billed
+    assert not server.trickled_to_the_end
 
 
 def test_a_rate_limit_stops_a_run_only_if_nothing_gets_through(judge, server, learner, monkeypatch):
@@ -262,24 +272,6 @@ def test_some_limit_on_the_reply_is_always_sent(judge, server, learner):
     with pytest.raises(nl.NextlabelError, match="Neither"):
         judge().label(learner)
     assert all("max_completion_tokens" in body for body in server.bodies)
-
-
-def test_a_key_goes_only_where_it_is_meant_to(cli, project, arguments, server, monkeypatch, caplog):
-    caplog.set_level(1)
-    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
-        monkeypatch.setenv(f"OPENAI_{name}", KEY)
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Secret: {KEY}\nAuthorization: Bearer {KEY}")
-    cli(*arguments(project, "-k", 1, "--all"))
-    assert KEY not in str(server.headers)
-    assert "authorization" not in server.headers[0]
-    keyed = arguments(project, "-k", 2, "--all", "--key-env", "OPENAI_API_KEY")
-    server.answer, server.fault = lambda row: f"You sent {KEY}", in_turn((400, f"Bad {KEY}"))
-    shown = [cli(*keyed)]
-    server.fault = in_turn((403, f"Bad {KEY}"))
-    shown += [cli(*keyed, fails="Bad [key]"), cli(*keyed[:-1], KEY, fails="no variable")]
-    assert server.headers[-1]["authorization"] == f"Bearer {KEY}"
-    assert KEY not in str(shown) + caplog.text
-    assert not any(KEY.encode() in f.read_bytes() for f in Path(project).rglob("*") if f.is_file())
 
 
 def test_doubts_go_to_people_who_outrank_the_judge(judge, server, learner, tickets):
@@ -428,7 +420,7 @@ def test_images_go_without_their_paths(cli, arguments, server):
         ({"prompt": " "}, "prompt"),
         ({"url": "127.0.0.1:1"}, "http://"),
         ({"url": None}, "http://"),
-        ({"url": "http://me:secret@127.0.0.1:1"}, "environment variable"),
+        ({"allow_http": "no"}, "allow_http"),
     ],
 )
 def test_bad_terms_are_refused(change, words, server):
@@ -457,4 +449,4 @@ def test_a_real_server():
     tally = nl.Judge(url, model, max_cost=1, concurrency=2, **PRICES).label(learner, ranked=False)
     assert (tally.rows, tally.unanswered) == (5, 0)
     for reply in Charges(learner.ledger).latest_replies(5):
-        assert 0 < reply["usage"][0] <= reply["most"]
+        assert reply["least"] <= reply["usage"][0] <= reply["most"]

@@ -89,6 +89,20 @@ def test_usage(counts, expected):
     assert read_reply(json.dumps(body).encode()).usage == expected
 
 
+@pytest.mark.parametrize(
+    ("cached", "expected"),
+    [
+        ({"prompt_tokens_details": {"cached_tokens": 9}}, 10),
+        ({"prompt_tokens_details": {"cached_tokens": 900}}, 910),
+        ({"cache_read_input_tokens": 800, "cache_creation_input_tokens": 100}, 910),
+    ],
+)
+def test_cached_tokens_count_once(cached, expected):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, **cached}
+    body = {"choices": [{"message": {"content": ""}}], "usage": usage}
+    assert read_reply(json.dumps(body).encode()).usage == (expected, 5)
+
+
 def test_two_connections_share_one_total():
     nl.Learner(["a"], path="p.nextlabel")
     both = [Charges(nl.open("p.nextlabel").ledger) for _ in range(2)]

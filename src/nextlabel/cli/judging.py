@@ -26,6 +26,9 @@ def judge(
     key_env: Annotated[
         str | None, Option(metavar="NAME", help="The environment variable that holds the key.")
     ] = None,
+    allow_http: Annotated[
+        bool, Option("--allow-http", help="Let the key go unencrypted to another machine.")
+    ] = False,
     budget: Annotated[
         int | None,
         Option(
@@ -65,7 +68,9 @@ def judge(
         str | None, Option(metavar="EFFORT", help="For a model that reasons: none, low and so on.")
     ] = None,
     max_characters: Annotated[int, Option(metavar="N", help="Longer cells are cut.")] = 20_000,
-    timeout: Annotated[float, Option(metavar="SECONDS", help="How long a call may take.")] = 120,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="How long a whole call may take.")
+    ] = 120,
 ) -> None:
     """Have a language model label rows, under a hard cap on the cost."""
     from nextlabel.files.text import read_document
@@ -82,6 +87,7 @@ def judge(
         price_out=price_out,
         prompt=None if prompt is None else read_document(prompt),
         key_env=key_env,
+        allow_http=allow_http,
         concurrency=concurrency,
         max_tokens=max_tokens,
         reasoning=reasoning,

@@ -92,6 +92,12 @@ class Charges:
         record = (*reserved._replace(cost=cost, at=time.time()), reply and json.dumps(reply))
         self._ledger.append("charges", COLUMNS, [record])
 
+    def amend(self, row: int, prompt: str, changes: dict[str, Any]) -> None:
+        """Store the latest reply to a prompt again with some fields changed, at no cost."""
+        with self._ledger.writing():
+            if (reply := self.reply(prompt)) and (charge := self.reserve(row, prompt, 0, 0)):
+                self.settle(charge, 0, reply | changes)
+
     def write_off(self) -> None:
         """End every open attempt at its worst case. Only for when nobody else is spending."""
         with self._ledger.writing(), self._caught_up():

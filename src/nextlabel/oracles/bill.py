@@ -6,8 +6,8 @@ from statistics import fmean
 import numpy as np
 
 from nextlabel.notes import counted
-from nextlabel.oracles.buyer import earlier_usage, stored
 from nextlabel.oracles.order import shuffled
+from nextlabel.oracles.receipts import earlier_receipts, reusable
 from nextlabel.oracles.sitting import Desk
 from nextlabel.oracles.terms import dollars
 
@@ -45,23 +45,27 @@ class Bill:
         )
 
 
-def estimate_bill(desk: Desk, first: list[int], rows: np.ndarray, budget: int | None) -> Bill:
-    """For the `first` rows, and then as many of `rows` as the budget allows."""
-    terms, past = desk.terms, earlier_usage(desk.charges, desk.terms.model)
+def estimate_bill(
+    desk: Desk, first: list[int], rows: np.ndarray, budget: int | None, *, again: bool
+) -> Bill:
+    """For the pilot's `first` rows, and then as many of `rows` as the budget allows."""
+    terms, past = desk.terms, earlier_receipts(desk.charges, desk.terms)
     rows = rows[~np.isin(rows, first)]
     wanted = len(rows) if budget is None else min(budget, len(rows))
     most = min(wanted, IMAGE_SAMPLE if desk.view.images else SAMPLE)
     sample = shuffled(rows, desk.ledger.state)[:most].tolist()
     weights = [1.0] * len(first) + [wanted / max(most, 1)] * most
-    scale = sum(r["usage"][0] for r in past) / sum(r["usual"] for r in past) if past else 1.0
-    reply = fmean(r["usage"][1] for r in past) if past else USUAL_REPLY_TOKENS
+    usages = [one.usage for one in past if one.usage]
+    scale = sum(sent for sent, _ in usages) / sum(one.usual for one in past) if past else 1.0
+    reply = fmean(made for _, made in usages) if past else USUAL_REPLY_TOKENS
     likely = worst = 0.0
     seen, example = set(), ""
     with desk.ledger.reading():
-        for shown, weight in zip(desk.view(first + sample), weights, strict=True):
+        for at, (shown, weight) in enumerate(zip(desk.view(first + sample), weights, strict=True)):
             prompt = desk.briefing.prompt(shown)
             example = example or f"{desk.briefing.text}\n\n{prompt.text}"
-            if not (shown.is_empty or prompt.digest in seen or stored(desk.charges, prompt, terms)):
+            is_bought = reusable(desk.charges, prompt, terms, strict=again or at < len(first))
+            if not (shown.is_empty or prompt.digest in seen or is_bought):
                 seen.add(prompt.digest)
                 likely += weight * terms.cost(
                     scale * prompt.usual_tokens, min(reply, terms.max_tokens)

@@ -3,18 +3,21 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import NamedTuple
 
 from nextlabel.ledger.charges import Charge, Charges
 from nextlabel.ledger.ledger import Ledger
-from nextlabel.notes import note
+from nextlabel.notes import detail, note
+from nextlabel.oracles.allowance import Allowance
 from nextlabel.oracles.forms import NO_ANSWER, Form, Verdict, verdict_on
-from nextlabel.oracles.prompts import Prompt
+from nextlabel.oracles.prompts import Prompt, least_tokens, most_tokens
+from nextlabel.oracles.receipts import Receipt, earlier_receipts, reusable
 from nextlabel.oracles.replies import Reply
 from nextlabel.oracles.server import Failure, Server
 from nextlabel.oracles.terms import Terms
+from nextlabel.oracles.truncation import ContextWindow
 
 TRIES, PAID_TRIES = 10, 3
 FIRST_WAIT, USUAL_LONGEST_WAIT, LONGEST_WAIT = 0.5, 30.0, 300.0
@@ -22,7 +25,6 @@ POLL = 0.02
 GRACE = 120.0
 """For a busy machine to end an attempt, before it is taken to have crashed."""
 FAILURES_IN_A_ROW = 5
-REMEMBERED = 200
 
 
 class Purchase(NamedTuple):
@@ -32,162 +34,202 @@ class Purchase(NamedTuple):
     is_new: bool = False
     why: str = ""
     """What went wrong, if there is no answer."""
+    prompt_tokens: int | None = None
+    """By the server's count."""
+
+    @classmethod
+    def of(cls, receipt: Receipt, cost: float = 0.0, *, is_new: bool = False) -> "Purchase":
+        tokens = receipt.usage[0] if receipt.usage else None
+        return cls(receipt.verdict, cost, is_new, receipt.why_no_answer, tokens)
 
 
-def earlier_usage(charges: Charges, model: str) -> list[dict[str, Any]]:
-    """The model's latest replies that came with a count of tokens."""
-    replies = charges.latest_replies(REMEMBERED)
-    return [reply for reply in replies if reply["model"] == model and reply["usage"]]
-
-
-def stored(charges: Charges, prompt: Prompt, terms: Terms) -> Purchase | None:
-    """A reply bought before. One with no answer in it may do better under another limit."""
-    if (reply := charges.reply(prompt.digest)) is None:
-        return None
-    verdict = Verdict(*reply["verdict"])
-    if verdict.outcome in NO_ANSWER and reply["max_tokens"] != terms.max_tokens:
-        return None
-    return Purchase(verdict, why=_why_no_answer(reply))
-
-
-def _why_no_answer(reply: dict[str, Any]) -> str:
-    if reply["verdict"][0] == "cut off":
-        return (
-            f"The reply was cut off at {reply['max_tokens']:,} tokens. A model that reasons "
-            "needs a higher --max-tokens (max_tokens=)."
-        )
-    return f"The reply held no answer: {reply['text']!r}"
+Keep = Callable[[Purchase], None]
 
 
 class Buyer:
-    def __init__(self, terms: Terms, form: Form, ledger: Ledger, charges: Charges) -> None:
+    """Its counts change inside the ledger's transactions, which one thread holds at a time."""
+
+    def __init__(
+        self, terms: Terms, form: Form, ledger: Ledger, charges: Charges, *, strict: bool
+    ) -> None:
         self._terms, self._form, self._ledger, self._charges = terms, form, ledger, charges
-        self._server = Server(terms)
-        self.close = self._server.close
+        self._strict, self._allowance = strict, Allowance(terms)
+        self.window = ContextWindow()
+        for past in earlier_receipts(charges, terms):
+            if past.usage and past.length:
+                self._allowance.learn(past.usage[0] - past.most, past.usage[1] - past.max_tokens)
+                if past.server:
+                    self.window.observe(past.length)
         self.stopped = threading.Event()
         self.unaffordable = 0.0
         """The worst case of the call that the cap kept back, if any."""
         self.error: str | None = None
         self.spent = 0.0
-        self._first, self._is_proven = threading.Lock(), False
-        self._replies, self._failures, self._quiet_until = 0, 0, 0.0
-        hidden = (past["usage"][0] - past["most"] for past in earlier_usage(charges, terms.model))
-        self._hidden_tokens = max(0, 2 * max(hidden, default=0))
+        self._queue, self._call_ended = threading.Lock(), threading.Event()
+        self._admitted: set[int] = set()
+        """The rows whose turn has come. Each keeps its place through its tries."""
+        self._failures, self._quiet_until = 0, 0.0
+        self._said: set[str] = set()
+        self._server = Server(terms)
+        self.close = self._server.close
 
-    def buy(self, row: int, prompt: Prompt, keep: Callable[[Purchase], None]) -> None:
+    def buy(self, row: int, prompt: Prompt, keep: Keep) -> None:
         """Call `keep` in the transaction that settles the charge, unless the run stops first."""
-        wasted, tries, paid_tries, replies = 0.0, 0, 0, self._replies
-        while True:
-            with self._alone_at_first():
-                if (charge := self._reserve(row, prompt, keep)) is None:
-                    return
-                result = self._server.send(prompt)
-                if isinstance(result, Reply):
-                    self._settle(charge, prompt, result, wasted, keep)
-                    return
-                cost, paid_tries = charge.cost * result.billed, paid_tries + result.billed
-                wasted += cost
-                # Under a rate limit one row can lose its turn many times while others get through.
-                tries, replies = 1 + tries * (replies == self._replies), self._replies
-                is_last = result.then == "next row" or tries == TRIES or paid_tries == PAID_TRIES
-                with self._ledger.writing():
-                    self._charges.settle(charge, cost)
-                    self.spent += cost
-                    if result.then == "stop" or (is_last and result.then == "slow down"):
-                        self.stop(result.why)
-                    elif is_last:
-                        self._finish(Purchase(Verdict("failed"), wasted, True, result.why), keep)
-                        return
-                self._back_off(result, tries)
+        try:
+            self._try(row, prompt, keep)
+        finally:
+            self._admitted.discard(row)
+            self._call_ended.set()
 
     def stop(self, error: str | None = None) -> None:
         """Send nothing more. Replies on their way are still kept."""
         self.error = self.error or error
         self.stopped.set()
 
-    @contextmanager
-    def _alone_at_first(self) -> Iterator[None]:
-        """One call at a time until one succeeds, so a server that breaks its limits shows it once."""
-        with self._first:
-            if not self._is_proven:
-                yield
-                return
-        yield
+    def say_once(self, message: str, say: Callable[[str], None] = note) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            say(message)
 
-    def _reserve(self, row: int, prompt: Prompt, keep: Callable[[Purchase], None]) -> Charge | None:
-        """None if there is nothing to send: the reply was there already, or the run has stopped."""
-        terms, charges = self._terms, self._charges
-        while not self.stopped.wait(max(0.0, self._quiet_until - time.monotonic())):
+    def _try(self, row: int, prompt: Prompt, keep: Keep) -> None:
+        wasted, tries, paid_tries, replies, options = 0.0, 0, 0, self._allowance.replies, None
+        while charge := self._reserve(row, prompt, keep):
+            options = options or self._server.options_for(prompt)
+            result = self._server.send(prompt, options)
             with self._ledger.writing():
-                if self.stopped.is_set():
-                    break
-                if purchase := stored(charges, prompt, terms):
-                    keep(purchase)
-                    break
-                flying = charges.in_flight(2 * terms.timeout + GRACE)
-                worst = terms.cost(prompt.most_tokens + self._hidden_tokens, terms.max_tokens)
-                if prompt.digest not in flying:
-                    cap = terms.max_cost
-                    if charge := charges.reserve(row, prompt.digest, worst, cap):
-                        return charge
-                    if not flying:  # or else their settling may free enough
-                        self.unaffordable = worst
-                        self.stop()
-            self.stopped.wait(POLL)
-        return None
+                cost = self._cost(charge, prompt, result)
+                self.spent += cost
+                if isinstance(result, Reply):
+                    receipt = self._receipt(prompt, result)
+                    self._charges.settle(charge, cost, receipt._asdict())
+                    self._allowance.replies += 1
+                    self._finish(prompt, Purchase.of(receipt, wasted + cost, is_new=True), keep)
+                    return
+                self._charges.settle(charge, cost)
+                wasted, paid_tries = wasted + cost, paid_tries + result.billed
+                # Under a rate limit one row can lose its turn many times while others get through.
+                tries = (result.then != "resend") + tries * (replies == self._allowance.replies)
+                replies = self._allowance.replies
+                is_last = result.then == "next row" or tries == TRIES or paid_tries == PAID_TRIES
+                if result.then == "stop" or (tries == TRIES and result.then == "slow down"):
+                    self.stop(result.why)
+                elif is_last:
+                    failed = Purchase(Verdict("failed"), wasted, True, result.why)
+                    self._finish(prompt, failed, keep)
+                    return
+                pause = self._back_off(result, tries)
+            self.stopped.wait(pause)
 
-    def _settle(
-        self,
-        charge: Charge,
-        prompt: Prompt,
-        reply: Reply,
-        wasted: float,
-        keep: Callable[[Purchase], None],
-    ) -> None:
-        cost = self._terms.cost(*reply.usage) if reply.usage else charge.cost
-        verdict = verdict_on(reply, self._form)
-        record = {
-            "model": self._terms.model,
-            "verdict": verdict,
-            "text": self._server.printable(reply.text),
-            "usage": reply.usage,
-            "most": prompt.most_tokens,
-            "usual": prompt.usual_tokens,
-            "max_tokens": int(self._terms.max_tokens),
-        }
-        with self._ledger.writing():
-            self._charges.settle(charge, cost, record)
-            self.spent, self._replies = self.spent + cost, self._replies + 1
-            if reply.usage:
-                self._check_limits(prompt, *reply.usage)
-            self._is_proven = self._server.has_replied
-            self._finish(Purchase(verdict, wasted + cost, True, _why_no_answer(record)), keep)
+    def _reserve(self, row: int, prompt: Prompt, keep: Keep) -> Charge | None:
+        """None if there is nothing to send: the reply was there already, or the run has stopped."""
+        while True:
+            # Rows wait in a queue, or one could be passed over until the money has run out.
+            with nullcontext() if row in self._admitted else self._queue:
+                while not self.stopped.wait(max(0.0, self._quiet_until - time.monotonic())):
+                    with self._ledger.writing():
+                        self._call_ended.clear()
+                        if self.stopped.is_set() or self._reuse(prompt, keep):
+                            return None
+                        flying = self._charges.in_flight(self._terms.timeout + GRACE)
+                        if prompt.digest in flying:
+                            break
+                        if charge := self._admit(row, prompt, len(flying)):
+                            return charge
+                    self._call_ended.wait(POLL)  # another process's calls end unannounced
+            if self.stopped.wait(POLL):
+                return None
+
+    def _reuse(self, prompt: Prompt, keep: Keep) -> bool:
+        receipt = reusable(self._charges, prompt, self._terms, strict=self._strict)
+        if receipt is None or (receipt.length and self.window.is_cut(receipt.length)):
+            return False
+        keep(Purchase.of(receipt))
+        return True
+
+    def _admit(self, row: int, prompt: Prompt, flying: int) -> Charge | None:
+        """Charge a call its worst case, if it may go now."""
+        if row not in self._admitted and len(self._admitted) >= self._allowance.calls:
+            return None
+        worst, headroom = self._allowance.worst(prompt), self._allowance.headroom(flying)
+        charge = self._charges.reserve(row, prompt.digest, worst, self._terms.max_cost - headroom)
+        if charge:
+            self._admitted.add(row)
+            if self._strict and self._charges.reply(prompt.content_digest):
+                self.say_once(
+                    "Replies that nextlabel 0.2.0 stored do not name their server, so the pilot "
+                    "and --again (again=True) buy them once more."
+                )
+        elif flying:  # their settling may free enough
+            self.say_once("This near the cap, fewer calls go at once.", detail)
+        else:
+            self.unaffordable = worst
+            self.stop()
+        return charge
+
+    def _cost(self, charge: Charge, prompt: Prompt, result: Reply | Failure) -> float:
+        """By the server's count, or else the most that it can be."""
+        if result.usage:
+            self._check_limits(prompt, *result.usage)
+            return self._terms.cost(*result.usage)
+        if isinstance(result, Failure):
+            return charge.cost * result.billed
+        if not result.refused:
+            self.say_once(
+                "The server counts no tokens. Each such call is charged its worst case, and a "
+                "prompt that the server cuts would go unnoticed."
+            )
+            written = result.thoughts + result.text
+            if (least := least_tokens(written)) > self._terms.max_tokens:
+                self._check_limits(prompt, 0, least)
+                return charge.cost + self._terms.cost(0, most_tokens(written))
+        return charge.cost
 
     def _check_limits(self, prompt: Prompt, tokens_in: int, tokens_out: int) -> None:
-        if tokens_in > prompt.most_tokens + self._hidden_tokens:
-            self._hidden_tokens = 2 * (tokens_in - prompt.most_tokens)
-            note(
+        limit = self._terms.max_tokens
+        if self._allowance.learn(tokens_in - prompt.most_tokens, tokens_out - limit):
+            self.say_once(
                 "The server bills more tokens than it is sent. More is now reserved for each call."
             )
-        if tokens_out > self._terms.max_tokens and self._terms.price_out:
+        if tokens_out > limit and self._terms.price_out:
             self.stop(
-                f"The server billed {tokens_out:,} tokens for a reply limited to "
-                f"{self._terms.max_tokens:,}. No cap can be kept with a server that ignores the limit."
+                f"A reply limited to {limit:,} tokens came to {tokens_out:,}. "
+                "No cap can be kept with a server that ignores the limit."
             )
 
-    def _finish(self, purchase: Purchase, keep: Callable[[Purchase], None]) -> None:
+    def _receipt(self, prompt: Prompt, reply: Reply) -> Receipt:
+        receipt = Receipt(
+            self._terms.model,
+            verdict_on(reply, self._form),
+            self._server.printable(reply.text),
+            reply.usage,
+            prompt.most_tokens,
+            prompt.usual_tokens,
+            int(self._terms.max_tokens),
+            prompt.least_tokens,
+            self._terms.server,
+        )
+        if length := receipt.length:
+            self.window.observe(length)
+            if self.window.is_cut(length):
+                return receipt._replace(verdict=Verdict("prompt cut"))
+        return receipt
+
+    def _finish(self, prompt: Prompt, purchase: Purchase, keep: Keep) -> None:
         keep(purchase)
-        self._failures = self._failures + 1 if purchase.verdict.outcome in NO_ANSWER else 0
+        outcome = purchase.verdict.outcome
+        if outcome == "prompt cut" and self.window.longest_whole > prompt.briefing.usual_tokens:
+            return  # the fault is this row's length, and shorter rows will fit
+        self._failures = self._failures + 1 if outcome in NO_ANSWER else 0
         if self._failures >= FAILURES_IN_A_ROW:
             self.stop(f"{self._failures} rows running got no answer. {purchase.why}")
 
-    def _back_off(self, failure: Failure, tries: int) -> None:
+    def _back_off(self, failure: Failure, tries: int) -> float:
+        """How long this thread waits. A rate limit holds back the others too."""
         usual = min(FIRST_WAIT * 2 ** (tries - 1), USUAL_LONGEST_WAIT) * random.uniform(0.75, 1)
         # A server's word on how long to wait is taken alone only until it has proved too short.
         wait = usual if failure.wait is None else max(failure.wait, usual * (tries > 2))
         if wait > LONGEST_WAIT:
             self.stop(f"The server asks for a wait of {wait / 60:,.0f} minutes. {failure.why}")
-        elif failure.then == "slow down":  # for every thread
+        elif failure.then == "slow down":
             self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
-        elif failure.then == "retry":
-            self.stopped.wait(wait)
+        return wait if failure.then == "retry" else 0.0

@@ -13,9 +13,9 @@ from nextlabel.tasks.classes import SKIP, loose
 from nextlabel.tasks.kinds import NUMBER, PREFERENCE
 from nextlabel.tasks.numbers import Numbers
 
-Outcome = Literal["answered", "unsure", "refused", "cut off", "unreadable", "failed"]
+Outcome = Literal["answered", "unsure", "refused", "cut off", "prompt cut", "unreadable", "failed"]
 MOST_LISTED_SCORES = 101
-NO_ANSWER = ("cut off", "unreadable", "failed")
+NO_ANSWER = ("cut off", "prompt cut", "unreadable", "failed")
 """These say nothing of the row, which stays in the pool."""
 
 
@@ -32,6 +32,8 @@ class Form(Protocol):
     instruction: str
     """How to reply."""
     schema: dict[str, Any]
+    has_probabilities: bool
+    """Whether `read` finds how sure the judge was, given log-probabilities."""
 
     def read(self, reply: Reply) -> Verdict: ...
 
@@ -45,6 +47,8 @@ def _schema(field: str, values: dict[str, Any]) -> dict[str, Any]:
 
 
 class ClassForm:
+    has_probabilities = True
+
     def __init__(self, state: State) -> None:
         classes = state.classes
         if len(classes.names) < 2:
@@ -94,6 +98,8 @@ class PreferenceForm(ClassForm):
 
 
 class NumberForm:
+    has_probabilities = False
+
     def __init__(self, state: State) -> None:
         self._numbers = numbers = Numbers(state.settings.get("scale"))
         within = " from {:g} to {:g}".format(*numbers.scale) if numbers.scale else ""

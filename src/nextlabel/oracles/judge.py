@@ -22,9 +22,10 @@ class Judge(Terms):
 
     Prices are in dollars a million tokens. `max_cost` caps all that judges have spent on a
     learner's project, over every run. `prompt` takes the place of the guidelines and class
-    descriptions. `key_env` names the environment variable that holds the key. `max_tokens` limits a
-    reply with its reasoning, whose effort `reasoning` sets; `max_characters` limits a cell. A
-    label whose probability is under `doubt` also goes to people.
+    descriptions. `key_env` names the environment variable that holds the key, which goes to
+    another machine over http:// only with `allow_http`. `max_tokens` limits a reply with its
+    reasoning, whose effort `reasoning` sets; `max_characters` limits a cell, and `timeout` a whole
+    call. A label whose probability is under `doubt` also goes to people.
     """
 
     def estimate(
@@ -35,7 +36,7 @@ class Judge(Terms):
         with learner.ledger.reading() as state:
             first, _ = pilot_rows(state, whole_number("pilot", pilot))
         rows = Order(learner.fitter, None, self.model, again).remaining(budget)
-        return estimate_bill(Desk(self, learner.store), first, rows, budget)
+        return estimate_bill(Desk(self, learner.store), first, rows, budget, again=again)
 
     def pilot(self, learner: Learner, rows: int = PILOT_ROWS) -> Pilot | None:
         """Its agreement with people on up to `rows` of their labels. None if there are none."""
@@ -78,7 +79,7 @@ class Judge(Terms):
     ) -> Tally:
         desk = Desk(self, fitter.store)
         with (
-            sitting(desk, who) as at_work,
+            sitting(desk, who, strict=again) as at_work,
             closing(Order(fitter, strategy, who, again)) as order,
         ):
             left = len(order.remaining(budget)[:budget])

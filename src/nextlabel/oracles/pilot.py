@@ -83,7 +83,7 @@ def run_pilot(desk: Desk, who: str, most: int) -> Pilot | None:
         rows, is_fair = pilot_rows(state, most)
     if not rows:
         return None
-    with sitting(desk, who) as at_work, progress("Pilot", len(rows)) as advance:
+    with sitting(desk, who, strict=True) as at_work, progress("Pilot", len(rows)) as advance:
         at_work.submit(rows)
         at_work.wait(advance)
     with desk.ledger.reading() as state:

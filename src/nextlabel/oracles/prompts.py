@@ -1,7 +1,8 @@
-"""What a judge is sent, and the most tokens that it can come to."""
+"""What a judge is sent, and how many tokens that can come to."""
 
 import hashlib
 import json
+import re
 import unicodedata
 from base64 import b64encode
 from dataclasses import dataclass
@@ -21,6 +22,13 @@ TEMPLATE_TOKENS = 256
 """Allowed for the role markers and preamble that a server puts around the messages."""
 IMAGE_TOKENS, USUAL_IMAGE_TOKENS = 4096, 400
 USUAL_TOKEN_BYTES = 4
+PIECE = re.compile(
+    r"[\u3400-\u9fff]{1,4}"  # Chinese characters
+    r"|\d{1,3}"
+    r"|[^\s\d\u3400-\u9fff!-&(-@\[-`{-~]{1,16}"  # a word, or part of a long one
+    r"|[!-/:-@\[-`{-~](?= )"  # punctuation that no word follows directly
+)
+"""Tokenizers split text at these bounds before they merge anything, or very nearly."""
 
 
 class Briefing:
@@ -32,6 +40,9 @@ class Briefing:
         parts = [*([terms.prompt.strip()] if terms.prompt else own), AS_DATA, form.instruction]
         self.text, self.schema = "\n\n".join(filter(None, parts)), form.schema
         self.most_tokens = most_tokens(self.text + json.dumps(self.schema)) + TEMPLATE_TOKENS
+        self.needs_logprobs, self.server = form.has_probabilities, terms.server
+        self.least_tokens = least_tokens(self.text)
+        self.usual_tokens = len(self.text.encode()) // USUAL_TOKEN_BYTES
         self.identity = json.dumps([terms.model, terms.reasoning, self.text, self.schema]).encode()
 
     def prompt(self, shown: Shown) -> "Prompt":
@@ -47,13 +58,23 @@ class Prompt:
     images: list[bytes]
 
     @cached_property
-    def digest(self) -> str:
+    def content_digest(self) -> str:
+        """Of the model's name and all that it is sent."""
         parts = [self.briefing.identity, self.text.encode(), *self.images]
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:32]
+
+    @property
+    def digest(self) -> str:
+        """What a reply is stored under. One name may mean different models on two servers."""
+        return f"{self.briefing.server}:{self.content_digest}"
 
     @cached_property
     def most_tokens(self) -> int:
         return self.briefing.most_tokens + most_tokens(self.text) + IMAGE_TOKENS * len(self.images)
+
+    @cached_property
+    def least_tokens(self) -> int:
+        return self.briefing.least_tokens + least_tokens(self.text)
 
     @property
     def usual_tokens(self) -> int:
@@ -79,3 +100,12 @@ def most_tokens(text: str) -> int:
     (7, 33)
     """
     return max(len(text.encode()), len(unicodedata.normalize("NFKD", text).encode()))
+
+
+def least_tokens(text: str) -> int:
+    """Nine tenths of the pieces, and at most one to five bytes, to spare an unusual tokenizer.
+
+    >>> least_tokens("Refund order 123456, please, before the subscription renews.")
+    9
+    """
+    return min(len(PIECE.findall(text)) * 9 // 10, len(text.encode()) // 5)

@@ -2,8 +2,18 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeGuard
+
+KINDS = {
+    402: r"insufficient_quota|credit_balance_exhausted|billing_hard_limit_reached",
+    429: r"(?i)rate[\W_]?limit|too[\W_]many[\W_]requests|resource[\W_]exhausted",
+    401: r"invalid_api_key|authentication_error",
+    404: r"model_not_found",
+    400: r"invalid_request|context_length|content_filter|INVALID_ARGUMENT",
+}
+"""The status that an error stands for, by its words, where it gives no number."""
 
 
 class Token(NamedTuple):
@@ -20,22 +30,55 @@ class Reply:
     tokens: tuple[Token, ...] = ()
     usage: tuple[int, int] | None = None
     """Tokens billed, in and out."""
+    thoughts: str = ""
 
 
-def read_reply(body: bytes) -> Reply | None:
-    """None if the body is no chat completion."""
+@dataclass(frozen=True)
+class Complaint:
+    """An error in a body. A server that has begun to answer can no longer change its status."""
+
+    status: int
+    """The HTTP status that it stands for."""
+    text: str
+    usage: tuple[int, int] | None
+    has_output: bool
+    """Whether the model had begun to reply, which may be billed."""
+
+
+def read_reply(body: bytes | bytearray) -> Reply | Complaint | None:
+    """None if the body is neither a chat completion nor an error."""
     try:
         found = json.loads(body)
-        choice = found["choices"][0]
-        message, finish = choice["message"], choice.get("finish_reason")
-        text = message.get("refusal") or message.get("content") or ""
-        if isinstance(text, list):
-            text = "".join(part.get("text", "") for part in text)
+        found = found[0] if isinstance(found, list) else found  # as Gemini wraps its errors
+        choice, usage = (found.get("choices") or [{}])[0], _usage(found.get("usage"))
+        message, finish = choice.get("message") or {}, choice.get("finish_reason")
+        text = _text(message.get("refusal") or message.get("content"))
+        thoughts = _text(message.get("reasoning") or message.get("reasoning_content"))
+        error = found.get("error") or choice.get("error")
+        if error or "error" in (finish, found.get("object")):
+            error = error or found
+            said = json.dumps(error, ensure_ascii=False)
+            return Complaint(_status(error, said), said, usage, bool(text or thoughts))
+        if "message" not in choice and finish != "content_filter":
+            return None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     refused = bool(message.get("refusal")) or finish == "content_filter"
-    tokens, usage = _tokens(choice.get("logprobs")), _usage(found.get("usage"))
-    return Reply(str(text), refused, finish == "length", tokens, usage)
+    tokens = _tokens(choice.get("logprobs"))
+    return Reply(text, refused, finish == "length", tokens, usage, thoughts)
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        content = "".join(part.get("text", "") for part in content)
+    return str(content or "").encode(errors="replace").decode()  # JSON allows half a character
+
+
+def _status(error: Any, said: str) -> int:
+    for name in ("code", "status", "status_code") if isinstance(error, dict) else ():
+        if re.fullmatch(r"[45][0-9][0-9]", str(error.get(name))):
+            return int(error[name])
+    return next((status for status, words in KINDS.items() if re.search(words, said)), 500)
 
 
 def _usage(usage: Any) -> tuple[int, int] | None:
@@ -44,6 +87,12 @@ def _usage(usage: Any) -> tuple[int, int] | None:
     sent, made, total = (usage.get(f"{kind}_tokens") for kind in ("prompt", "completion", "total"))
     if not (_is_count(sent) and _is_count(made) and sent):  # no prompt is empty: 0 is "not counted"
         return None
+    # Most servers count cached tokens among the prompt's. If they are more, this one does not.
+    details = usage.get("prompt_tokens_details")
+    apart = [usage.get(f"cache_{use}_input_tokens") for use in ("read", "creation")]
+    within = details.get("cached_tokens") if isinstance(details, dict) else None
+    cached = max(sum(filter(_is_count, apart)), within if _is_count(within) else 0)
+    sent += cached if cached > sent else 0
     # Some servers count reasoning in the total alone.
     return sent, max(made, total - sent if _is_count(total) else 0)
 

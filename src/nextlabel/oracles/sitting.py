@@ -1,11 +1,12 @@
 """A judge at work on one project: rows go in, and each answer is stored as it arrives."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from nextlabel.audit.reserve import reserve
 from nextlabel.errors import NextlabelError
@@ -17,11 +18,13 @@ from nextlabel.oracles.buyer import Buyer, Purchase
 from nextlabel.oracles.forms import NO_ANSWER, Verdict, form_for
 from nextlabel.oracles.order import is_judges
 from nextlabel.oracles.prompts import Briefing
+from nextlabel.oracles.receipts import why_cut
 from nextlabel.oracles.shown import Shown, Viewer
 from nextlabel.oracles.terms import Terms, dollars
 from nextlabel.store.store import Store
 
 DOUBT = "judge-doubt"
+PROMPTS_ARE_CUT = "The server cuts prompts that are too long for it. Such rows get no label."
 
 
 @dataclass
@@ -34,6 +37,8 @@ class Tally:
     """Rows sent to people: labels of low probability, refusals and "unsure"."""
     unanswered: int = 0
     """Rows left in the pool, since no reply came or it could not be read."""
+    without_probability: int = 0
+    """Labels that `doubt` could not be applied to, as the server did not say how sure it was."""
     reused: int = 0
     """Rows whose reply had been bought before."""
     cost: float = 0.0
@@ -44,6 +49,7 @@ class Tally:
     def __str__(self) -> str:
         others = {
             "from replies already paid for": self.reused,
+            "with no probability": self.without_probability,
             "sent to people as doubtful": self.doubtful,
             "left with no answer": self.unanswered,
         }
@@ -52,6 +58,12 @@ class Tally:
             f"The judge saw {counted(self.rows, 'row')}: {self.labelled:,} labelled{rest}. "
             f"That cost {dollars(self.cost)}, and the project's total is {dollars(self.total_cost)}."
         )
+
+
+class Kept(NamedTuple):
+    row: int
+    digest: str
+    purchase: Purchase
 
 
 class Desk:
@@ -72,6 +84,8 @@ class Sitting:
         self._done: SimpleQueue[Future[None]] = SimpleQueue()
         self._waiting = self._cut = 0
         self._last_trouble = ""
+        self._by_count: defaultdict[int, list[Kept]] = defaultdict(list)
+        """The answers stored so far, by the tokens that the server counted in their prompts."""
         self.verdicts: dict[int, Verdict] = {}
         self.tally = Tally()
 
@@ -100,28 +114,57 @@ class Sitting:
         def keep(purchase: Purchase) -> None:
             with self._desk.ledger.writing() as state:
                 self._cut += shown.is_cut
-                self._keep(state, row, purchase)
+                self._keep(state, Kept(row, prompt.digest, purchase))
+                if (limit := self._buyer.window.limit) is not None:
+                    self._withdraw(limit)
 
         if self.has_stopped:
             return
+        prompt = self._desk.briefing.prompt(shown)
         if shown.is_empty:
             keep(Purchase(Verdict("failed"), is_new=True, why="The row holds nothing to read."))
         else:
-            self._buyer.buy(row, self._desk.briefing.prompt(shown), keep)
+            self._buyer.buy(row, prompt, keep)
 
-    def _keep(self, state: State, row: int, purchase: Purchase) -> None:
+    def _keep(self, state: State, kept: Kept) -> None:
+        row, _, purchase = kept
         verdict = self.verdicts[row] = purchase.verdict
         is_label = verdict.outcome == "answered"
         value = self._desk.form.value(verdict.answer, state) if is_label else None
         self.tally.rows += 1
         if verdict.outcome in NO_ANSWER:
             self._leave(purchase.why)
+            if verdict.outcome == "prompt cut":
+                self._buyer.say_once(PROMPTS_ARE_CUT)
         elif is_label and value is None:
             self._leave("Its class has been removed.")
         else:
-            self.tally.labelled += is_label
-            self.tally.reused += not purchase.is_new
+            self._count(purchase, 1)
             self._record(state, row, value, purchase)
+            if purchase.prompt_tokens:
+                self._by_count[purchase.prompt_tokens].append(kept)
+
+    def _count(self, purchase: Purchase, step: int) -> None:
+        self.tally.reused += step * (not purchase.is_new)
+        if purchase.verdict.outcome != "answered":
+            return
+        self.tally.labelled += step
+        is_needed = self._desk.form.has_probabilities and self._desk.terms.doubt
+        if is_needed and purchase.verdict.probability is None:
+            self.tally.without_probability += step
+            self._buyer.say_once(
+                "The server gave no usable log-probabilities, and --doubt (doubt=) needs them. "
+                "Without them, a row goes to people only if the judge is unsure or refuses."
+            )
+
+    def _withdraw(self, limit: int) -> None:
+        """Take back the answers whose prompts have since been shown to be cut at `limit` tokens."""
+        for row, digest, purchase in self._by_count.pop(limit, ()):
+            verdict = self.verdicts[row] = Verdict("prompt cut")
+            self._desk.ledger.add_answers([Answer(row, "retract", None, "judge", self._who)])
+            self._desk.charges.amend(row, digest, {"verdict": verdict, "usage": None})
+            self._count(purchase, -1)
+            self._leave(why_cut(limit))
 
     def _record(self, state: State, row: int, value: Any, purchase: Purchase) -> None:
         verdict, voice = purchase.verdict, ("judge", self._who)
@@ -186,7 +229,8 @@ def _remark(verdict: Verdict) -> str | None:
 
 
 @contextmanager
-def sitting(desk: Desk, who: str) -> Iterator[Sitting]:
+def sitting(desk: Desk, who: str, *, strict: bool) -> Iterator[Sitting]:
+    """If `strict`, a stored reply is reused only if it is known to be this server's."""
     ledger = desk.ledger
 
     def clear_up() -> None:
@@ -195,7 +239,7 @@ def sitting(desk: Desk, who: str) -> Iterator[Sitting]:
             row for row in ledger.state.pending() if is_judges(ledger.state.holders[row])
         )
 
-    buyer = Buyer(desk.terms, desk.form, ledger, desk.charges)
+    buyer = Buyer(desk.terms, desk.form, ledger, desk.charges, strict=strict)
     with closing(buyer), spending(ledger, clear_up):
         at_work = Sitting(desk, buyer, ThreadPoolExecutor(desk.terms.concurrency), who)
         try:

@@ -1,10 +1,12 @@
 """Which model judges, where, and at what price."""
 
+import hashlib
 import math
 from dataclasses import KW_ONLY, dataclass
-from urllib.parse import urlsplit
+from functools import cached_property
 
 from nextlabel.errors import NextlabelError, number_within, quoted, whole_number
+from nextlabel.oracles.endpoint import Endpoint
 
 MOST_CONCURRENCY = 256
 
@@ -19,6 +21,7 @@ class Terms:
     price_out: float
     prompt: str | None = None
     key_env: str | None = None
+    allow_http: bool = False
     concurrency: int = 8
     max_tokens: int = 256
     reasoning: str | None = None
@@ -27,7 +30,15 @@ class Terms:
     doubt: float = 0.7
 
     def __post_init__(self) -> None:
-        _check_url(self.url)
+        if not isinstance(self.allow_http, bool):
+            raise NextlabelError(f"allow_http is True or False: got {quoted(self.allow_http)}.")
+        endpoint = self.endpoint
+        if endpoint.is_exposed and (self.key_env or endpoint.has_query) and not self.allow_http:
+            secret = "The key" if self.key_env else "The URL's query, which may hold a key,"
+            raise NextlabelError(
+                f"{secret} would go to {endpoint.name} unencrypted. Use https://, or on a network "
+                "that you trust, give --allow-http (allow_http=True)."
+            )
         if not isinstance(self.model, str) or not self.model.strip():
             raise NextlabelError(f"model is a name on the server: got {quoted(self.model)}.")
         if self.prompt is not None and not (isinstance(self.prompt, str) and self.prompt.strip()):
@@ -39,6 +50,15 @@ class Terms:
         for name in ("concurrency", "max_tokens", "max_characters"):
             whole_number(name, getattr(self, name), 1)
         number_within("concurrency", self.concurrency, 1, MOST_CONCURRENCY)
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.url)
+
+    @cached_property
+    def server(self) -> str:
+        """Stands for the URL in the ledger, which may be shared with people who should not see it."""
+        return hashlib.sha256(self.endpoint.url.encode()).hexdigest()[:16]
 
     def cost(self, tokens_in: float, tokens_out: float) -> float:
         return float(tokens_in * self.price_in + tokens_out * self.price_out) / 1e6
@@ -52,19 +72,3 @@ def dollars(amount: float) -> str:
     places = 2 - math.floor(math.log10(amount)) if 0 < amount < 1 else 2
     whole, _, part = f"{amount:,.{places}f}".partition(".")
     return f"${whole}.{part.rstrip('0'):0<2}"
-
-
-def _check_url(url: str) -> None:
-    """The messages leave the URL out, since a key may have been put in it."""
-    try:
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except (ValueError, AttributeError):
-        is_web = False
-    if not is_web or not url.isprintable() or " " in url:
-        raise NextlabelError("The URL must start with http:// or https://, and name a server.")
-    if parts.username is not None:
-        raise NextlabelError(
-            "The URL holds a user name or a key. Put the key in an environment variable, "
-            "and name that with --key-env (key_env=)."
-        )

@@ -115,6 +115,18 @@ def test_only_the_rows_whose_prompts_were_cut_go_unlabelled(count, long_ones, se
     assert (tally.labelled, tally.reused) == (len(texts), 60)
 
 
+def test_again_takes_back_a_label_whose_prompt_is_now_known_to_be_cut(server):
+    texts, server.count = [prose(10), prose(1020), prose(3000)], window_of(1500, 1500)
+    learner = nl.Learner(texts, classes=CLASSES)
+    held = [0, 2]
+    learner.tell(held, ["ham", "ham"])
+    assert judge(server).label(learner, ranked=False).labelled == 1  # too slight a cut to see
+    learner.retract(held)
+    judge(server).label(learner, ranked=False)
+    judge(server).label(learner, ranked=False, again=True)
+    assert list(learner.labels) == [0]
+
+
 def test_a_briefing_that_does_not_fit_stops_the_run(server, learner):
     server.count = window_of(512, 512)
     with pytest.raises(nl.NextlabelError, match="cut the prompt to 512"):

@@ -13,7 +13,7 @@ from nextlabel.notes import detail, note
 from nextlabel.oracles.allowance import Allowance
 from nextlabel.oracles.forms import NO_ANSWER, Form, Verdict, verdict_on
 from nextlabel.oracles.prompts import Prompt, least_tokens, most_tokens
-from nextlabel.oracles.receipts import Receipt, earlier_receipts, reusable
+from nextlabel.oracles.receipts import Receipt, earlier_receipts, last_receipt, reusable
 from nextlabel.oracles.replies import Reply
 from nextlabel.oracles.server import Failure, Server
 from nextlabel.oracles.terms import Terms
@@ -36,6 +36,8 @@ class Purchase(NamedTuple):
     """What went wrong, if there is no answer."""
     prompt_tokens: int | None = None
     """By the server's count."""
+    voids_earlier: bool = False
+    """Whether it shows that the last answer to this prompt came from a cut one."""
 
     @classmethod
     def of(cls, receipt: Receipt, cost: float = 0.0, *, is_new: bool = False) -> "Purchase":
@@ -101,9 +103,11 @@ class Buyer:
                 self.spent += cost
                 if isinstance(result, Reply):
                     receipt = self._receipt(prompt, result)
+                    voids = self._voids_earlier(prompt, receipt)
                     self._charges.settle(charge, cost, receipt._asdict())
                     self._allowance.replies += 1
-                    self._finish(prompt, Purchase.of(receipt, wasted + cost, is_new=True), keep)
+                    purchase = Purchase.of(receipt, wasted + cost, is_new=True)
+                    self._finish(prompt, purchase._replace(voids_earlier=voids), keep)
                     return
                 self._charges.settle(charge, cost)
                 wasted, paid_tries = wasted + cost, paid_tries + result.billed
@@ -213,6 +217,12 @@ class Buyer:
             if self.window.is_cut(length):
                 return receipt._replace(verdict=Verdict("prompt cut"))
         return receipt
+
+    def _voids_earlier(self, prompt: Prompt, receipt: Receipt) -> bool:
+        if receipt.verdict.outcome != "prompt cut":
+            return False
+        earlier = last_receipt(self._charges, prompt, strict=False)
+        return earlier is not None and earlier.length == receipt.length
 
     def _finish(self, prompt: Prompt, purchase: Purchase, keep: Keep) -> None:
         keep(purchase)

@@ -62,14 +62,18 @@ def earlier_receipts(charges: Charges, terms: Terms) -> list[Receipt]:
     ]
 
 
-def reusable(charges: Charges, prompt: Prompt, terms: Terms, *, strict: bool) -> Receipt | None:
-    """A reply bought before. If not `strict`, one whose server was not recorded will do."""
+def last_receipt(charges: Charges, prompt: Prompt, *, strict: bool) -> Receipt | None:
+    """If not `strict`, one whose server was not recorded will do."""
     stored = charges.reply(prompt.digest)
     if stored is None and not strict:
         stored = charges.reply(prompt.content_digest)
-    if stored is None:
+    return None if stored is None else _receipt(stored)._replace(least=prompt.least_tokens)
+
+
+def reusable(charges: Charges, prompt: Prompt, terms: Terms, *, strict: bool) -> Receipt | None:
+    """The last reply to this prompt, unless a new one might be better."""
+    if (receipt := last_receipt(charges, prompt, strict=strict)) is None:
         return None
-    receipt = _receipt(stored)._replace(least=prompt.least_tokens)
     outcome, length = receipt.verdict.outcome, receipt.length
     # The context may be longer by now, and a reply with no answer may do better under a new limit.
     was_cut = outcome == "prompt cut" or (length and length.reported < length.least)

@@ -116,7 +116,7 @@ class Sitting:
                 self._cut += shown.is_cut
                 self._keep(state, Kept(row, prompt.digest, purchase))
                 if (limit := self._buyer.window.limit) is not None:
-                    self._withdraw(limit)
+                    self._withdraw(state, limit)
 
         if self.has_stopped:
             return
@@ -136,6 +136,8 @@ class Sitting:
             self._leave(purchase.why)
             if verdict.outcome == "prompt cut":
                 self._buyer.say_once(PROMPTS_ARE_CUT)
+            if purchase.voids_earlier:
+                self._retract(state, row)
         elif is_label and value is None:
             self._leave("Its class has been removed.")
         else:
@@ -157,14 +159,18 @@ class Sitting:
                 "Without them, a row goes to people only if the judge is unsure or refuses."
             )
 
-    def _withdraw(self, limit: int) -> None:
+    def _withdraw(self, state: State, limit: int) -> None:
         """Take back the answers whose prompts have since been shown to be cut at `limit` tokens."""
         for row, digest, purchase in self._by_count.pop(limit, ()):
             verdict = self.verdicts[row] = Verdict("prompt cut")
-            self._desk.ledger.add_answers([Answer(row, "retract", None, "judge", self._who)])
+            self._retract(state, row)
             self._desk.charges.amend(row, digest, {"verdict": verdict, "usage": None})
             self._count(purchase, -1)
             self._leave(why_cut(limit))
+
+    def _retract(self, state: State, row: int) -> None:
+        if (voice := ("judge", self._who)) in state.standing.get(row, ()):
+            self._desk.ledger.add_answers([Answer(row, "retract", None, *voice)])
 
     def _record(self, state: State, row: int, value: Any, purchase: Purchase) -> None:
         verdict, voice = purchase.verdict, ("judge", self._who)

@@ -164,7 +164,7 @@ class Buyer:
                     "and --again (again=True) buy them once more."
                 )
         elif flying:  # their settling may free enough
-            self.say_once("This near the cap, fewer calls go at once.", detail)
+            self.say_once("There is little room under the cap, so fewer calls go at once.", detail)
         else:
             self.unaffordable = worst
             self.stop()

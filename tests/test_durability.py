@@ -12,11 +12,12 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from stored_projects import FOLDER, holdings
 
 import nextlabel as nl
-from nextlabel.ledger import schema
+from nextlabel.ledger import connection, schema
 
 RELEASED = sorted(FOLDER.glob("*.nextlabel"))
 
@@ -156,3 +157,62 @@ def test_a_migration_is_all_or_nothing(project, monkeypatch):
     with pytest.raises(nl.NextlabelError, match="Upgrade nextlabel"):
         nl.open(project)
     assert dump() == upgraded != before
+
+
+KILLED = """
+import os, nextlabel as nl
+nl.open("t.nextlabel").tell([f"{at:03}" for at in range(40)], ["bug"] * 40)
+os._exit(1)
+"""
+
+
+def test_the_ledger_alone_holds_every_answer_after_a_kill(project):
+    subprocess.run([sys.executable, "-c", KILLED], check=False)
+    assert [path.name for path in Path(project).glob("ledger*")] == ["ledger.sqlite"]
+    assert len(nl.open(project).labels) == 40
+
+
+@pytest.mark.parametrize("put_back", [shutil.copyfile, os.replace])
+def test_a_ledger_that_a_sync_replaces_while_it_is_open_takes_no_answer(project, put_back):
+    shutil.copyfile(ledger := Path(project, "ledger.sqlite"), "older")
+    (learner := nl.open(project)).tell(["001"], ["bug"])
+    put_back("older", ledger)
+    with pytest.raises(nl.NextlabelError, match="moved or replaced"):
+        learner.tell(["002"], ["bug"])
+
+
+def test_answers_in_a_syncs_conflicting_copy_are_reported_and_can_be_saved(cli, project):
+    shutil.copytree(project, "other")
+    nl.open(project).tell(["001"], ["bug"])
+    shutil.copyfile(f"{project}/ledger.sqlite", f"{project}/ledger copy.sqlite")
+    nl.open("other").tell(["002"], ["other"])
+    assert nl.open(project).labels == {"001": "bug"}
+    shutil.copyfile("other/ledger.sqlite", fork := Path(project, "ledger (conflicted copy).sqlite"))
+    cli("status", project, fails="holds 1 answer that ledger.sqlite lacks")
+    fork.replace("other/ledger.sqlite")
+    cli("export", "other", "--labels-only", "-o", "theirs.csv")
+    cli("tell", project, "theirs.csv")
+    assert nl.open(project).labels == {"001": "bug", "002": "other"}
+
+
+def test_an_older_project_that_is_still_open_elsewhere_is_left_as_it_is(cli, monkeypatch):
+    monkeypatch.setattr(connection, "BUSY_SECONDS", 0)
+    shutil.copytree(FOLDER / "format-1.nextlabel", "p")
+    with closing(sqlite3.connect("p/ledger.sqlite")) as db:
+        db.execute("SELECT * FROM answers").fetchall()
+        cli("status", "p", fails="another program has it open")
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+
+
+def test_what_format_2_did_not_record_is_worked_out_from_its_times(cli, write_csv):
+    """In that project a class was added late, a labelled row changed, and an export was written."""
+    shutil.copytree(FOLDER / "format-2-changes" / "project", "p")
+    before = json.loads((FOLDER / "format-2-changes" / "labels.json").read_text())
+    assert (learner := nl.open("p")).labels == before
+    audited = {answer["id"] for answer in learner.history if answer["purpose"] == "audit"}
+    assert set(learner.ask(len(audited) + 1)) == audited | {"0000"}
+    rows = pl.read_csv(FOLDER / "format-2-changes" / "export.csv", infer_schema=False).to_dicts()
+    edited = next(row for row in rows if row["nl_source"] == "model" and row["nl_label"] == "bug")
+    edited["nl_label"] = "billing"
+    cli("tell", "p", write_csv("e.csv", [{**row, "nl_confidence": ""} for row in rows]))
+    assert learner.labels == before | {edited["nl_id"]: "billing"}

@@ -277,3 +277,29 @@ def test_certify_from_the_page(serve, visit, project, tickets):
     with page.expect_download(timeout=90_000) as download:
         page.get_by_role("button", name="Get the report").click()
     assert "Confusion matrix" in Path(download.value.path()).read_text()
+
+
+def test_an_answer_records_what_was_on_the_screen(serve, visit, project, cli, write_csv):
+    page = visit(serve("label", project))
+    name = shown(page)
+    page.route("**/api/**", lambda route: route.abort())
+    cli("add", project, write_csv("more.csv", [{"id": name, "text": "quite other words"}]))
+    cli("classes", project, "add", "refund")
+    nl.open(project).ledger.add_guidelines("New rules.")
+    press(page, "1")
+    page.unroute("**/api/**")
+    assert saved(page, project) == {}
+    (answer,) = nl.open(project).history
+    assert (answer["row_changed"], answer["classes"], answer["guideline"]) == (
+        True,
+        tuple(KEYS),
+        None,
+    )
+    expect(page.get_by_role("button", name="refund")).to_be_visible()
+    press(page, "1")
+    press(page, "1")
+    expect(page.locator("#card")).to_contain_text("quite other words")
+    assert press(page, "4") == name
+    assert saved(page, project)[name] == "refund"
+    press(page, "u")
+    assert until(lambda: name not in nl.open(project).labels)

@@ -35,7 +35,7 @@ class Briefing:
     """The part that is the same for every row."""
 
     def __init__(self, terms: Terms, form: Form, state: State) -> None:
-        guidelines = state.guidelines.get(max(state.guidelines, default=0))
+        guidelines = state.guidelines.get(state.guideline)
         own = [form.task, guidelines and f"Guidelines:\n{guidelines}"]
         parts = [*([terms.prompt.strip()] if terms.prompt else own), AS_DATA, form.instruction]
         self.text, self.schema = "\n\n".join(filter(None, parts)), form.schema

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from nextlabel.audit.reserve import reserve
 from nextlabel.errors import NextlabelError
 from nextlabel.ledger.charges import Charges, spending
-from nextlabel.ledger.records import Answer, Ask
+from nextlabel.ledger.records import Answer, Ask, Seen
 from nextlabel.ledger.state import State
 from nextlabel.notes import counted, note
 from nextlabel.oracles.buyer import Buyer, Purchase
@@ -73,7 +73,7 @@ class Desk:
         self.terms, self.ledger, self.charges = terms, store.ledger, Charges(store.ledger)
         with store.ledger.reading() as state:
             self.form = form_for(state)
-            self.briefing = Briefing(terms, self.form, state)
+            self.briefing, self.briefed_on = Briefing(terms, self.form, state), state.on_show
         self.view = Viewer(store, terms.max_characters)
 
 
@@ -84,6 +84,7 @@ class Sitting:
         self._done: SimpleQueue[Future[None]] = SimpleQueue()
         self._waiting = self._cut = 0
         self._last_trouble = ""
+        self._seen: dict[int, Seen] = {}
         self._by_count: defaultdict[int, list[Kept]] = defaultdict(list)
         """The answers stored so far, by the tokens that the server counted in their prompts."""
         self.verdicts: dict[int, Verdict] = {}
@@ -98,8 +99,11 @@ class Sitting:
         return self._waiting - self._done.qsize() < self._desk.terms.concurrency
 
     def submit(self, rows: Sequence[int]) -> None:
-        for row, shown in zip(rows, self._desk.view(rows), strict=True):
-            self._waiting += 1
+        with self._desk.ledger.reading() as state:
+            seen = self._desk.briefed_on._replace(arrival=state.on_show.arrival)
+            views = self._desk.view(rows)
+        for row, shown in zip(rows, views, strict=True):
+            self._waiting, self._seen[row] = self._waiting + 1, seen
             self._threads.submit(self._judge, row, shown).add_done_callback(self._done.put)
 
     def wait(self, advance: Callable[[int], None], *, until: int = 0) -> None:
@@ -178,7 +182,7 @@ class Sitting:
         if purchase.is_new or judged[-1:] != [(voice, value)]:
             kind = "skip" if value is None else "label"
             answer = Answer(row, kind, value, *voice, note=_remark(verdict), cost=purchase.cost)
-            self._desk.ledger.add_answers([answer])
+            self._desk.ledger.add_answers([answer._replace(seen=self._seen[row])])
         if value is None:
             self._refer(state, row, 1.0)
         elif verdict.probability is not None and verdict.probability < self._desk.terms.doubt:

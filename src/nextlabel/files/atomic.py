@@ -49,6 +49,8 @@ def atomically(path: Path) -> Iterator[Path]:
     draft = target.with_name(f".{secrets.token_hex(6)}.draft{target.suffix}")
     with writing(path):
         try:
+            if target.is_file():
+                draft.touch(0o600)  # the file that it replaces may be private
             yield draft
             if target.is_file():
                 shutil.copymode(target, draft)

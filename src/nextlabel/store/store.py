@@ -79,7 +79,8 @@ class Store:
         check_free(folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with atomically(folder) as draft:
-            (draft / "rows").mkdir(parents=True)
+            draft.mkdir(0o700)  # the rows may come from a file that only this user can read
+            (draft / "rows").mkdir()
             ledger = Ledger(draft, create=True)
             try:
                 # Relative, so that a project and its images can be moved together.

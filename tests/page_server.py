@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import httpx
 from playwright.sync_api import sync_playwright
@@ -22,11 +22,18 @@ class Server:
         self.link = self.process.stdout.readline().strip()
         self.port = port or urlsplit(self.link).port
         assert self.link, "the server did not start"
+        (self.token,) = parse_qs(urlsplit(self.link).query)["token"]
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client()
 
     def client(self):
-        return httpx.Client(base_url=f"{self.url}/api", timeout=90, trust_env=False, verify=False)
+        return httpx.Client(
+            base_url=f"{self.url}/api",
+            headers={"authorization": f"Bearer {self.token}"},
+            timeout=90,
+            trust_env=False,
+            verify=False,
+        )
 
     def get(self, path, **query):
         return self.http.get(path, params=query).raise_for_status().json()

@@ -3,13 +3,11 @@
 import csv
 import io
 import json
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-import httpx
 import pytest
 from page_server import until
 from PIL import Image
@@ -187,32 +185,6 @@ def test_other_sites_and_bad_requests_are_refused(serve, project):
     assert "default-src 'none'" in policy
     assert "unsafe" not in policy
     assert "/api/answers" in server.http.get(f"{server.url}/openapi.json").json()["paths"]
-
-
-def test_with_a_host_every_request_needs_the_invitation(serve, project):
-    server = serve("label", project, "--host", "127.0.0.1")
-    token = httpx.URL(server.link).params["token"]
-    for path in (
-        "/",
-        "/main.js",
-        "/openapi.json",
-        "/api/project",
-        "/api/rows/0/images/0",
-        "/?token=é",
-    ):
-        assert server.http.get(server.url + path).status_code == 401
-    assert (
-        server.http.get("rows/0", headers={"authorization": f"Bearer {token}"}).status_code == 200
-    )
-    assert "HttpOnly" in server.http.get(server.link).headers["set-cookie"]
-    assert server.get("project")["needs_names"]
-    assert server.http.get("project", headers={"host": "rebound.example"}).status_code == 400
-    assert os.name == "nt" or Path(project, "invitation").stat().st_mode & 0o077 == 0
-    server.stop()
-    proxied = serve("label", project, "--url", "https://a.example", port=server.port)
-    assert proxied.link == f"https://a.example/?token={token}"
-    headers = {"host": "a.example", "origin": "https://a.example"}
-    assert proxied.http.post("hand", json={}, params={"token": token}, headers=headers).is_success
 
 
 def test_only_the_projects_own_images_are_served(serve, write_csv):

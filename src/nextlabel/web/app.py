@@ -17,13 +17,14 @@ from nextlabel.web.guard import Access, Guard
 from nextlabel.web.site import Site
 
 MOST_BYTES = 2**21
+STATIC = Path(__file__).with_name("static")
 
 
 def create_app(site: Site, access: Access) -> ASGIApp:
     app = FastAPI(
         title="nextlabel",
         version=version("nextlabel"),
-        description="On a server that printed an invitation link, send its token as a Bearer token. "
+        description="Send the token from the printed link as `Authorization: Bearer TOKEN`. "
         "An error has its cause in `detail`. After a status of 500 or more, send the request again.",
         docs_url=None,  # these pages would load scripts from elsewhere
         redoc_url=None,
@@ -39,8 +40,9 @@ def create_app(site: Site, access: Access) -> ASGIApp:
     for part in (setup, labelling, rows, classes, progress, figures):
         app.include_router(part.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    return Guard(app, access)
+    app.mount("/", StaticFiles(directory=STATIC, html=True))
+    page_files = (f"/{file.relative_to(STATIC).as_posix()}" for file in STATIC.rglob("*.*"))
+    return Guard(app, access, frozenset({"/", *page_files}))
 
 
 async def _refused(request: Request, error: Exception) -> JSONResponse:

@@ -1,4 +1,7 @@
-"""Keep other sites, and anyone without an invitation, away from the project."""
+"""Keep other sites, and anyone without the token, away from the project.
+
+There is no cookie, because a browser sends a host's cookies to every port, whoever listens there.
+"""
 
 import ipaddress
 import secrets
@@ -7,90 +10,85 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
-COOKIE_SECONDS = 90 * 24 * 3600
 HEADERS = {
     "content-security-policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
         "require-trusted-types-for 'script'"
     ),
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
-    "referrer-policy": "same-origin",
+    "referrer-policy": "strict-origin",
     "cache-control": "no-store",
 }
 
 
 @dataclass(frozen=True)
 class Access:
+    token: str
     names: frozenset[str] = LOOPBACK
-    """The host names that the server answers to. With a token, any IP address will do as well."""
-    token: str | None = None
+    """The host names that the server answers to, besides IP addresses."""
     public_origin: str | None = None
     """Where browsers find the server, if that is through a proxy."""
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self.app, self.access = app, access
+    def __init__(self, app: ASGIApp, access: Access, public_paths: frozenset[str]) -> None:
+        """Only `public_paths`, which must hold no data, are served without the token."""
+        self.app, self.access, self.public_paths = app, access, public_paths
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        request = Request(scope)
-        # Browsers share cookies among a host's ports, so each server names its own.
-        cookie = f"nextlabel-{scope['server'][1]}"
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers.update(HEADERS)
-                if self._is_token(request.query_params.get("token")):
-                    headers.append("set-cookie", self._cookie(cookie))
+                MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        return await (self._refusal(request, cookie) or self.app)(scope, receive, send_guarded)
+        return await (self._refusal(Request(scope)) or self.app)(scope, receive, send_guarded)
 
-    def _refusal(self, request: Request, cookie: str) -> Response | None:
-        headers, host = request.headers, request.headers.get("host", "")
+    def _refusal(self, request: Request) -> Response | None:
+        headers, host, path = (
+            request.headers,
+            request.headers.get("host", ""),
+            request.scope["path"],
+        )
         if not self._answers_to(host):
             return _refused(400, "This server does not answer to that host name. See --url.")
-        is_link = headers.get("sec-fetch-dest") == "document" and request.scope["path"] == "/"
+        is_link = headers.get("sec-fetch-dest") == "document" and path == "/"
         is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link
         own = (f"http://{host}", self.access.public_origin)
         if is_foreign or ("origin" in headers and headers["origin"] not in own):
             return _refused(403, "Requests from other sites are refused.")
-        offered = (
-            request.cookies.get(cookie),
-            request.query_params.get("token"),
-            headers.get("authorization", "").removeprefix("Bearer "),
-        )
-        if self.access.token and not any(map(self._is_token, offered)):
-            why = "Open the invitation link that `nextlabel label` printed."
-            return PlainTextResponse(why, 401) if is_link else _refused(401, why)
+        if path not in self.public_paths and not self._has_token(request):
+            return _refused(
+                401,
+                "The token is missing or out of date. Open the whole link that `nextlabel label` "
+                "printed. A script sends the link's token as `Authorization: Bearer TOKEN`.",
+            )
         return None
 
     def _answers_to(self, host: str) -> bool:
         try:
             name = urlsplit(f"//{host}").hostname or ""
-            is_known = name in self.access.names or (
-                self.access.token and ipaddress.ip_address(name)
-            )
+            is_known = name in self.access.names or ipaddress.ip_address(name)
         except ValueError:
             return False
         return bool(is_known) and "@" not in host
 
-    def _is_token(self, offered: str | None) -> bool:
-        token = self.access.token
-        return bool(token and offered and secrets.compare_digest(offered.encode(), token.encode()))
-
-    def _cookie(self, name: str) -> str:
-        secure = "; Secure" * (self.access.public_origin or "").startswith("https:")
-        return f"{name}={self.access.token}; Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax{secure}"
+    def _has_token(self, request: Request) -> bool:
+        offered = (
+            request.headers.get("authorization", "").removeprefix("Bearer "),
+            request.headers.get("nextlabel-token", ""),  # the page leaves the above to proxies
+            request.query_params.get("token", ""),
+        )
+        token = self.access.token.encode()
+        return any(secrets.compare_digest(one.encode(), token) for one in offered)
 
 
 def _refused(status: int, why: str) -> Response:

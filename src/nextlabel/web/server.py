@@ -1,12 +1,9 @@
 """Listen on a port, say where, and serve until interrupted."""
 
-import errno
 import signal
 import socket
-import threading
-import webbrowser
 import zlib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -15,6 +12,7 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.notes import detail
 from nextlabel.store.store import Store
 from nextlabel.web.app import create_app
+from nextlabel.web.browser import opening_in_browser
 from nextlabel.web.guard import LOOPBACK, Access
 from nextlabel.web.site import Site
 
@@ -32,13 +30,16 @@ def serve(
     browser: bool = True,
 ) -> None:
     access = _access(site, host, url)
-    with _listen(host or "127.0.0.1", port, site) as listener:
-        query = f"/?token={access.token}" if access.token else "/"
+    site.team = site.team or bool(host or url)
+    with _listen(host or "127.0.0.1", port, site) as listener, ExitStack() as stack:
         near = "127.0.0.1" if not host or host == "0.0.0.0" else "::1" if host == "::" else host
         far = socket.gethostname() if host in EVERY_ADDRESS else near
         own, shared = (
             f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
             for name in (near, far)
+        )
+        own, shared = (
+            f"{origin}/?token={access.token}" for origin in (own, access.public_origin or shared)
         )
         config = uvicorn.Config(
             create_app(site, access),
@@ -54,16 +55,13 @@ def serve(
         try:
             if store is not None:
                 site.open(store)
-            print((access.public_origin or shared) + query, flush=True)
-            if access.token:
-                detail(
-                    "That is the invitation: whoever has it can read, label and export the rows."
-                )
-            if (access.public_origin or shared) != own:
-                detail(f"On this machine, the page is at {own}.")
+            print(shared, flush=True)
+            detail("Whoever has that link can read, label and export the rows.")
+            if shared != own:
+                detail(f"On this machine, open {own}")
             detail("Every answer is saved as it is given. Stop with Ctrl-C.")
-            if browser:  # a text browser would hold this thread until it is closed
-                threading.Thread(target=webbrowser.open, args=[own + query], daemon=True).start()
+            if browser:
+                stack.enter_context(opening_in_browser(own))
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run([listener])
         finally:
@@ -73,7 +71,7 @@ def serve(
 
 def _access(site: Site, host: str | None, url: str | None) -> Access:
     if not host and not url:
-        return Access()
+        return Access(site.token)
     if site.who:
         raise NextlabelError("--who would give its name to everyone invited. The page asks each.")
     public = urlsplit(url or "")
@@ -85,21 +83,20 @@ def _access(site: Site, host: str | None, url: str | None) -> Access:
     machine = socket.gethostname().lower()
     names = {machine, f"{machine}.local", (host or machine).lower(), public.hostname or machine}
     origin = url and f"{public.scheme}://{public.netloc.lower()}"
-    return Access(LOOPBACK | names, site.invite(), origin)
+    return Access(site.token, LOOPBACK | names, origin)
 
 
 def _listen(host: str, port: int | None, site: Site) -> socket.socket:
     """A project keeps to its own port, since a browser keeps unsent answers by port."""
     usual = FIRST_PORT + zlib.crc32(bytes(site.folder.resolve())) % PORTS
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    refusals = []
     for number in [*range(usual, usual + 10), 0] if port is None else [port]:
         try:
             listener = socket.create_server((host, number), family=family)
-        except OSError as error:
-            cause = error
-            if error.errno != errno.EADDRINUSE:
-                break
+        except OSError as error:  # it may be in use, or in a range that Windows reserves
+            refusals.append(f"Cannot listen on {host}, port {number}: {error.strerror}.")
         else:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return listener
-    raise NextlabelError(f"Cannot listen on {host}, port {number}: {cause.strerror}.")
+    raise NextlabelError(refusals[0])

@@ -1,9 +1,9 @@
 """What a server serves: a file that awaits its set-up, and then a project."""
 
-import secrets
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from nextlabel.desk.dealer import LEASE_SECONDS
@@ -12,8 +12,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.files.table import Table
 from nextlabel.project.create import Blueprint
 from nextlabel.store.store import Store
-
-INVITATION = "invitation"
+from nextlabel.web.token import keep_token, token_of
 
 
 @dataclass
@@ -27,14 +26,11 @@ class Site:
     images: Sequence[Path] = ()
     unmade: tuple[Blueprint, Table] | None = None
     desk: Desk | None = None
-    token: str | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def invite(self) -> str:
-        """The project keeps its token, so that links outlast a restart."""
-        path = self.folder / INVITATION
-        self.token = (path.is_file() and path.read_text().strip()) or secrets.token_urlsafe(24)
-        return self.token
+    @cached_property
+    def token(self) -> str:
+        return token_of(self.folder)
 
     def open(self, store: Store) -> None:
         settings = store.ledger.state.settings
@@ -42,15 +38,13 @@ class Site:
             store.ledger.set(overlap=self.overlap)
         if self.images:
             store.ledger.set(images=[str(folder.resolve()) for folder in self.images])
-        if self.token:
-            (self.folder / INVITATION).touch(0o600)
-            (self.folder / INVITATION).write_text(self.token)
+        keep_token(self.folder, self.token)
         self.desk, self.unmade = Desk(store, self.strategy, self.lease), None
         self.desk.open()
 
     def needs_names(self, desk: Desk) -> bool:
         state = desk.ledger.state
-        return bool(self.team or self.token or state.settings.get("overlap") or any(state.people))
+        return bool(self.team or state.settings.get("overlap") or any(state.people))
 
     def check(self) -> None:
         if not 0 <= (self.overlap or 0) <= 1:

@@ -1,8 +1,8 @@
 // Start the page, and keep it in step with the server.
 
-import { get } from "./api.js";
+import { get, signIn } from "./api.js";
 import { classes } from "./classes.js";
-import { $, complain, figure, prompt } from "./dom.js";
+import { $, figure, prompt, setText } from "./dom.js";
 import "./guidelines.js";
 import { hand, refill } from "./hand.js";
 import { history as past } from "./history.js";
@@ -42,7 +42,7 @@ function beat() {
 }
 
 async function start() {
-  history.replaceState(null, "", location.pathname + location.hash); // drops the invitation's token
+  await signIn();
   const unmade = await get("setup");
   if (unmade) await setUp(unmade);
   await refresh();
@@ -79,4 +79,4 @@ $("me").addEventListener("click", async () => {
   hand.cards = [];
   refill();
 });
-start().catch(complain);
+start().catch((error) => setText("trouble", error.message));

@@ -1,6 +1,6 @@
 // A row, set out in full or as a line in a list.
 
-import { get } from "./api.js";
+import { get, loadImage } from "./api.js";
 import { complain, el } from "./dom.js";
 import { nameOf, project } from "./project.js";
 
@@ -51,12 +51,11 @@ function text(card, field, at) {
 }
 
 function image(card, field) {
-  const path = imagePath(card, field);
   const explain = (error) => value.replaceChildren(el("i", { class: "muted" }, error.message));
-  const onerror = () => get(path).catch(explain);
   const onload = ({ target }) => (target.style.maxHeight = `${Math.max(2 * target.naturalHeight, SMALLEST_IMAGE)}px`);
   const alt = `${field.name} of row ${card.id}`;
-  const value = el("dd", {}, el("img", { src: `api/${path}`, alt, onerror, onload }));
+  const value = el("dd", {}, el("img", { alt, onload }));
+  loadImage(value.firstChild, imagePath(card, field)).catch(explain);
   return value;
 }
 
@@ -73,8 +72,13 @@ export function briefCard(card) {
   const cells = texts(card).filter((field) => field.text);
   const line = cells.map(({ name, text }) => (texts(card).length > 2 ? `${name}: ${text}` : text)).join(" · ");
   const isCut = line.length > LISTED_CHARACTERS || cells.some((field) => field.cut);
+  const thumbnail = (field) => {
+    const picture = el("img", { alt: "" });
+    loadImage(picture, imagePath(card, field)).catch(() => {});
+    return picture;
+  };
   return [
-    el("span", {}, pictures.map((one) => el("img", { src: `api/${imagePath(card, one)}`, alt: "", loading: "lazy" }))),
+    el("span", {}, pictures.map(thumbnail)),
     el("span", { dir: "auto" }, line.slice(0, LISTED_CHARACTERS), isCut && "…"),
     el("span", { class: "bar small" }, answers(card), el("span", { class: "muted" }, `Row ${card.id}`)),
   ];

@@ -2,8 +2,10 @@
 
 import os
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 from distributed import Client, LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.random import default_rng
 from sklearn.linear_model import LogisticRegression
 
 import nextlabel as nl
@@ -171,6 +174,68 @@ def test_two_workers_give_the_same_picks_also_when_one_is_killed(case, cluster, 
         picks = nl.select(frame, 20, strategy="margin", **known).tolist()
         pool = dd.from_pandas(frame, npartitions=7)
         assert nl.select(pool, 20, strategy=on_workers_only, **known).tolist() == picks
+
+
+def mixed_frame(size=400):
+    at = np.arange(size)
+    return pd.DataFrame(
+        {
+            "key": at % 7,
+            "text": [f"row w{n}" for n in at],
+            "kind": pd.Categorical(at % 3),
+            "when": pd.to_datetime(at, unit="D", utc=True),
+            "gaps": pd.array(np.where(at % 5, at, None), "Int64"),
+            "vector": list(np.random.default_rng(0).random((size, 3))),
+        }
+    )
+
+
+@pytest.mark.parametrize("is_spread", [False, True])
+def test_a_shuffled_collection_is_refused_until_it_is_persisted(cluster, is_spread):
+    with (
+        Client(cluster) if is_spread else nullcontext(),
+        dask.config.set({"dataframe.convert-string": False}),
+    ):
+        frame = dd.from_pandas(mixed_frame(), npartitions=4)
+        merged = frame.merge(frame[["text"]], on="text")
+        shuffled = [merged, frame.shuffle("key"), frame.sort_values("key"), frame.set_index("key")]
+        for pool in (*shuffled, merged["text"], merged[["key"]].values):
+            with pytest.raises(nl.NextlabelError, match=r"from a shuffle.*\.persist"):
+                nl.select(pool, 5, strategy="random")
+        rows = DaskRows(kept := merged.persist())
+        for _ in range(2):
+            assert rows[:]["text"].tolist() == kept["text"].compute().tolist()
+
+
+def test_a_random_collection_is_refused_at_once():
+    frame = dd.from_pandas(mixed_frame()[["key", "text"]], npartitions=4)
+    noise = da.zeros((99, 2), chunks=40).map_blocks(lambda block: default_rng().random(block.shape))
+    drawn = [frame.map_partitions(pd.DataFrame.sample, frac=share) for share in (0.5, 1)]
+    for pool in (noise, *drawn, drawn[1]["text"]):
+        with pytest.raises(nl.NextlabelError, match="other rows than at its first read"):
+            nl.select(pool, 5, strategy="random")
+
+
+@pytest.mark.parametrize("column", mixed_frame().columns)
+def test_two_cells_that_swap_are_noticed(column):
+    source = mixed_frame()
+    with dask.config.set({"dataframe.convert-string": False}):
+        rows = DaskRows(dd.from_map(lambda at: source[at : at + 100].copy(), range(0, 400, 100)))
+    assert rows[:]["text"].tolist() == source["text"].tolist()
+    source[column] = source[column].array[np.r_[:398, 399, 398]]
+    with pytest.raises(nl.NextlabelError, match="other rows"):
+        rows[300:]
+
+
+@pytest.mark.parametrize("change", [np.flipud, lambda X: X[:-1]])
+def test_a_learner_stops_when_its_source_file_changes(blobs, change):
+    np.save("x.npy", blobs[0])
+    load = dask.delayed(np.load)(Path("x.npy").absolute())
+    learner = nl.Learner(da.from_delayed(load, blobs[0].shape, float), path="p")
+    np.save("x.npy", change(blobs[0]))
+    with pytest.raises(nl.NextlabelError, match="its source has changed"):
+        learner.rows([3])
+    assert np.array_equal(nl.open("p").rows([3]), blobs[0][[3]])
 
 
 @pytest.mark.parametrize("cells", [700, 4000, 20_000])

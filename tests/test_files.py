@@ -1,6 +1,8 @@
 """Files as people save them give the clean file's rows, or an error that names the cause."""
 
+import csv
 import datetime as dt
+import io
 import json
 import tempfile
 from pathlib import Path
@@ -61,6 +63,7 @@ def test_csv_as_people_save_it(content):
         ("text\nHello, world\nno comma\nnor here\n", ["text"], 3),
         ("vendor,amount\nShell,50\nEsso,60\nTotal,70\n", ["vendor", "amount"], 3),
         ('a\tb\n3\t"open\n4\tplain\n5\tends 5"\n', ["a", "b"], 3),
+        ("```csv\ntext\nHello\n```\n", ["text"], 1),
         ("a,a,b\nx,y,z\n", ["a", "a (2)", "b"], 1),
         ("0,1,2\n0.5,0.1,0.3\n", ["0", "1", "2"], 1),
         ("a,b,c\nx\ny\nz\n", ["a", "b", "c"], 3),
@@ -90,6 +93,66 @@ def test_awkward_headers_lose_no_row(content, columns, rows):
 def test_unreadable_files_name_the_cause(content, name, cause):
     with pytest.raises(NextlabelError, match=cause):
         read(content, name)
+
+
+CELLS = {
+    "lines": "Steps:\nsee [one{0}page{1}]\nsee [two{0}page2]\nsee [three{0}page3]\nthen it fails",
+    "list": "red{0}green{0}blue{0}c{1}",
+    "pair": "0{0}a{1}:",
+    "prose": "Well{0} it failed{0} twice in {1} days",
+    "json": '{{"a"{0}"b{1}"{0}"c"}}',
+}
+
+
+@pytest.mark.parametrize("sep", ",;\t|")
+@pytest.mark.parametrize("inner", ",;\t|")
+@pytest.mark.parametrize("cell", CELLS.values(), ids=CELLS)
+def test_separators_within_cells_split_nothing(sep, inner, cell):
+    header = ["Summary", "Detail", "Price, EUR"]
+    rows = [(f"Item {at}", cell.format(inner, at), f"{at},5") for at in range(3)]
+    for title in ("", "Open items\n", "Report, March\n\n")[: 2 if sep == "," else 3]:
+        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL):
+            csv.writer(text := io.StringIO(), delimiter=sep, quoting=quoting).writerows(
+                [header, *rows]
+            )
+            frame = read(title + text.getvalue())
+            assert (frame.columns, frame.rows()) == (header, rows)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Hello, world", "Bye, then", "Yes, please"],
+        ["It fails; again", "Slow; very", "Fine"],
+        ["Rain today | News", "Sun tomorrow | News"],
+        ["1,5", "2,25", "3,75"],
+        ["bug|ui", "db|api|mail", "pay|docs", "ui|db|bug|api"],
+        ["a|b\nc|d\ne|f", "g;h\ni;j", "k\tl"],
+    ],
+)
+def test_one_column_stays_whole(cells):
+    quoted = [f'"{cell}"' if "\n" in cell else cell for cell in cells]
+    assert read("\n".join(["text", *quoted])).to_dict(as_series=False) == {"text": cells}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "options", "columns"),
+    [
+        ("a,b|c\nk,l|m\n", "commas or bars", {"sep": "|"}, ["a,b", "c"]),
+        ("a,b|c\nk,l|m\n", "commas or bars", {"key_column": "a"}, ["a", "b|c"]),
+        ("log\n1|INFO|up\n2|INFO|down\n", "one column, or a table", {"sep": "none"}, ["log"]),
+        (
+            "Mail\ntext,spam\nhi,spam\n",
+            "one column, or a table",
+            {"header_row": 2},
+            ["text", "spam"],
+        ),
+    ],
+)
+def test_a_file_that_reads_two_ways_is_a_question(content, cause, options, columns):
+    with pytest.raises(NextlabelError, match=cause):
+        read(content)
+    assert read(content, **options).columns == columns
 
 
 def test_options_overrule_the_guesses():

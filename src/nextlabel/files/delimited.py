@@ -4,10 +4,9 @@ import csv
 import io
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -15,7 +14,6 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError
 from nextlabel.files.grid import (
-    HEAD_ROWS,
     Row,
     frame_of,
     table_from_grid,
@@ -24,14 +22,13 @@ from nextlabel.files.grid import (
     unnamed_and_empty,
 )
 from nextlabel.files.limits import MOST_LINE_CHARACTERS
+from nextlabel.files.separator import HEAD_CHARACTERS, NO_SEPARATOR, SEPARATORS, choose_separator
 from nextlabel.files.spill import Spilt, write_blocks
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.files.text import blank_lines, bounded_lines, decode, open_text
 
-NO_SEPARATOR = "\x1f"
-SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 SPELT_OUT = {"tab": "\t", "\\t": "\t", "none": NO_SEPARATOR}
-HEAD_CHARACTERS, BLOCK_CHARACTERS = 2**22, 2**24
+BLOCK_CHARACTERS = 2**24
 Block = tuple[list[Row], list[int], int]
 """Rows, the line on which each starts, and how many blank lines there have been."""
 
@@ -91,7 +88,7 @@ def _layout(text: str, options: ReadOptions) -> tuple[str, int]:
     csv.field_size_limit(MOST_LINE_CHARACTERS)  # the default refuses a cell over 128 kB
     announced = re.match(r"sep=(.)\r?\n", text)
     given = options.sep or (announced and announced[1])
-    sep = SPELT_OUT.get(given, given) if given else _separator(text)
+    sep = SPELT_OUT.get(given, given) if given else choose_separator(text, options)
     if len(sep) != 1 or sep in '"\r\n':
         raise NextlabelError(f"--sep takes one character, `tab` or `none`: got {sep!r}.")
     return sep, announced.end(1) if announced else 0
@@ -99,31 +96,6 @@ def _layout(text: str, options: ReadOptions) -> tuple[str, int]:
 
 def _worded(sep: str) -> str:
     return "one column" if sep == NO_SEPARATOR else SEPARATORS.get(sep, f"split at {sep!r}")
-
-
-def _head(text: str, sep: str) -> list[list[str]]:
-    rows = csv.reader(
-        io.StringIO(text[:HEAD_CHARACTERS], newline=""), delimiter=sep, skipinitialspace=True
-    )
-    return list(islice((row for row in rows if "".join(row).strip()), HEAD_ROWS))
-
-
-def _separator(text: str) -> str:
-    """The separator that splits most rows alike. `csv.Sniffer` gives up on a title or one column."""
-
-    def agreement(sep: str) -> tuple[int, int]:
-        widths = Counter(map(len, _head(text, sep)))
-        split = max(
-            ((times, width) for width, times in widths.items() if width > 1), default=(0, 0)
-        )
-        return split if split[0] >= widths[1] else (0, 0)
-
-    best = max(SEPARATORS, key=agreement)
-    if agreement(best)[0]:
-        return best
-    # A header with separators over rows without them is still a table.
-    head = _head(text, ",")
-    return "," if head and len(head[0]) > 1 else NO_SEPARATOR
 
 
 def _tabs_are_quoted(text: str, *, is_whole: bool = True) -> bool:

@@ -19,6 +19,7 @@ from nextlabel.notes import counted
 Row: TypeAlias = Sequence[Any]
 HEAD_ROWS = 50
 NUMBER = re.compile(r"\W{0,2}\d[\d\s.,:/-]*\W?")
+FENCE = re.compile(r"```\w*")
 TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 UNIT = re.compile(r"[(\[].{1,12}[)\]]|[$€£¥%]|°[CF]|[kmc]?[gml]|m?s|min|h|USD|EUR|GBP")
 
@@ -42,6 +43,9 @@ def table_from_grid(rows: list[Row], lines: list[int], options: ReadOptions) -> 
 
 def take_header(rows: list[Row], lines: list[int], options: ReadOptions, account: list[str]) -> Row:
     """Remove all that comes before the data, and say so in `account`."""
+    if rows and options.header_row is None and FENCE.fullmatch("".join(filled(rows[0]))):
+        account.append(f"passed over the Markdown fence on line {lines[0]}")
+        del rows[0], lines[0]
     if not rows:
         raise NextlabelError("it is empty.")
     if options.header_row == 0:

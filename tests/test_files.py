@@ -8,16 +8,17 @@ import tempfile
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nextlabel import NextlabelError
 from nextlabel.files.cells import cells_of
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
-from nextlabel.files.write import write_table
+from nextlabel.files.write import ROWS_AT_ONCE, write_table
 
 CLEAN = 'id,text,amount\n007,"Café, très cher à Genève",1.50\n#8,Où est ma facture d\'été,-2\n'
 ROWS = [
@@ -229,6 +230,65 @@ def test_text_never_becomes_a_formula():
     write_table(frame, Path("f.xlsx"))
     cells = openpyxl.load_workbook("f.xlsx").active["A"]
     assert [(cell.value, cell.data_type) for cell in cells] == [(t, "s") for t in ["=name", *texts]]
+
+
+def read_back(frame, name):
+    write_table(frame, Path(name))
+    return read_table(Path(name), ReadOptions()).frame
+
+
+def test_excel_counts_an_emoji_as_two_and_nothing_is_cut():
+    fits = "x" * 31_767 + "😀" * 500
+    assert read_back(pl.DataFrame({"t": [fits]}), "f.xlsx")["t"][0] == fits
+    for cells, place in [
+        ({"t": ["a", fits + "x"]}, "Row 2, column 't'"),
+        ({"t": [[fits]]}, "Row 1, column 't'"),
+        ({"t": ["a"], fits + "x": ["b"]}, "The name of column 2"),
+    ]:
+        with pytest.raises(NextlabelError, match=f"{place} is longer than"):
+            write_table(pl.DataFrame(cells), Path("f.xlsx"))
+    with pytest.raises(NextlabelError, match="16,384 columns"):
+        write_table(pl.DataFrame({str(at): [1] for at in range(16_385)}), Path("f.xlsx"))
+
+
+def test_a_sheet_shortens_only_what_cannot_fit_and_says_so(cli, write_csv):
+    names = [f"{at} " + "é" * 300 for at in range(3)]
+    write_csv("l.csv", [{"text": text} for text in ("x" * 32_767, "x" + "😀" * 16_384, "short")])
+    cli("init", "l.csv", "--classes", ",".join(names), "--use", "text", "--audit", 0)
+    assert "only the start of 1 text" in cli("ask", "l.nextlabel", "-o", "s.xlsx").err
+    book = openpyxl.load_workbook("s.xlsx")
+    shown = read_table(Path("s.xlsx"), ReadOptions()).frame["text"]
+    assert set(shown) == {"x" * 32_767, "x" + "😀" * 16_382 + "…", "short"}
+    assert [cell.value for cell in book["classes"]["A"]][:3] == names
+
+
+@given(st.lists(st.sampled_from([*"_x\0\x01\r\n\x1b\uffff &", "_x0041", "_x005F", "<r>", "</r>"])))
+@example(["_x0041", "_x0041", "_"])
+@example(["<r>", "_x0041", "\x01", "</r>"])
+def test_a_workbook_keeps_control_characters_and_their_codes(pieces):
+    frame = pl.DataFrame({"id": ["a"], "text": ["".join(pieces) or "a"]})
+    with tempfile.TemporaryDirectory() as folder:
+        assert read_back(frame, Path(folder, "f.xlsx")).equals(frame)
+
+
+@pytest.mark.parametrize("name", ["f.xlsx", "f.jsonl", "f.csv"])
+def test_fine_times_and_infinity_are_kept(name):
+    when = pl.Series([1_700_000_000_123_456_789], dtype=pl.Datetime("ns"))
+    found = read_back(pl.DataFrame({"when": when, "size": [float("-inf")]}), name)
+    assert found.rows() == [("2023-11-14 22:13:20.123456789", "-inf")]
+
+
+@pytest.mark.parametrize("plain_rows", [0, ROWS_AT_ONCE + 1])
+def test_csv_with_accents_has_the_mark_that_excel_needs(plain_rows):
+    frame = pl.DataFrame({"id": "a", "text": ["plain"] * plain_rows + ["café"]})
+    write_table(frame, Path("f.csv"))
+    write_table(frame, Path("exact.csv"), exact=True)
+    write_table(frame[:-1], Path("ascii.csv"))
+    assert Path("f.csv").read_bytes() == b"\xef\xbb\xbf" + Path("exact.csv").read_bytes()
+    assert Path("ascii.csv").read_bytes().startswith(b"id,")
+    for found in (pl.read_csv("f.csv"), pl.from_pandas(pd.read_csv("f.csv"))):
+        assert found.equals(frame)
+    assert read_back(frame, "f.tsv").equals(frame)
 
 
 def test_a_failed_write_leaves_the_old_file():

@@ -19,7 +19,7 @@ Output = Annotated[
     ),
 ]
 Exact = Annotated[
-    bool, Option("--exact", help="In CSV, do not escape text that would run as a formula.")
+    bool, Option("--exact", help="In CSV, write no byte-order mark, and do not escape formulas.")
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output file whatever it holds.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

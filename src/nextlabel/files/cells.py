@@ -70,6 +70,13 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def is_finer_than(column: pl.Series, *, nanoseconds: int) -> bool:
+    """Whether it holds times that a clock with such a tick would round."""
+    return column.dtype in (pl.Datetime, pl.Time) and bool(
+        (column.dt.nanosecond() % nanoseconds).sum()
+    )
+
+
 def holds_vectors(column: pl.Series) -> bool:
     kind = column.dtype
     return isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric()

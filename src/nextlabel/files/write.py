@@ -1,18 +1,20 @@
 """Write rows to a file, by its extension, or as CSV to standard output."""
 
+import codecs
 import math
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
 
 import polars as pl
 
 from nextlabel.errors import NextlabelError
 from nextlabel.files.atomic import atomically
-from nextlabel.files.cells import MIXED, as_text, cells_of, to_json
+from nextlabel.files.cells import MIXED, as_text, cells_of, is_finer_than, to_json
 from nextlabel.files.spill import write_blocks
 from nextlabel.files.write_excel import Dropdown, check_size, write_excel
 
@@ -44,11 +46,12 @@ def write_table(
 ) -> None:
     """Write every cell as it is, but for CSV text that would run as a formula, unless `exact`.
 
+    Unless `exact`, a CSV file that is not all ASCII also starts with a byte-order mark.
     Several frames are one table's rows in order, and only one is held at a time.
     """
     frames = [frames] if isinstance(frames, pl.DataFrame) else frames
     if path is None:
-        _write_delimited(frames, sys.stdout.buffer, ",", exact)
+        sys.stdout.buffer.writelines(_delimited(frames, ",", exact))
         sys.stdout.buffer.flush()
         return
     check_writable(path)
@@ -59,11 +62,15 @@ def write_table(
         elif suffix == ".parquet":
             _write_parquet(frames, draft)
         else:
-            with draft.open("wb") as file:
+            with draft.open("w+b") as file:
                 if suffix in (".jsonl", ".ndjson"):
                     _write_json_lines(frames, file)
                 else:
-                    _write_delimited(frames, file, "\t" if suffix == ".tsv" else ",", exact)
+                    blocks = _delimited(frames, "\t" if suffix == ".tsv" else ",", exact)
+                    if exact:
+                        file.writelines(blocks)
+                    else:
+                        _write_for_excel(blocks, file)
 
 
 def check_holds(path: Path | None, rows: int) -> None:
@@ -94,9 +101,21 @@ def escape_formulas(texts: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(runs.fill_null(False), texts).alias(texts.name)
 
 
-def _write_delimited(
-    frames: Iterable[pl.DataFrame], file: IO[bytes], sep: str, exact: bool
-) -> None:
+def _write_for_excel(blocks: Iterator[bytes], file: IO[bytes]) -> None:
+    """Excel reads UTF-8 only after a byte-order mark. ASCII needs none, and some programs trip on it."""
+    for block in blocks:
+        file.write(block)
+        if not block.isascii():
+            with TemporaryFile() as start:
+                file.seek(0)
+                shutil.copyfileobj(file, start)
+                file.seek(start.seek(0))
+                file.write(codecs.BOM_UTF8)
+                shutil.copyfileobj(start, file)
+            file.writelines(blocks)
+
+
+def _delimited(frames: Iterable[pl.DataFrame], sep: str, exact: bool) -> Iterator[bytes]:
     def spelt(column: pl.Series) -> pl.Series:
         return (
             as_text(column)
@@ -110,13 +129,20 @@ def _write_delimited(
     for part in chain([header], _slices(chain([first], frames))):
         if part is not header:
             part = pl.DataFrame([spelt(column) for column in part.iter_columns()])
-        file.write(part.write_csv(separator=sep, include_header=False).encode())
+        yield part.write_csv(separator=sep, include_header=False).encode()
+
+
+def _json_value(cell: Any) -> Any:
+    """JSON has no NaN, which means that a number is missing, and no infinity."""
+    if not isinstance(cell, float) or math.isfinite(cell):
+        return cell
+    return None if math.isnan(cell) else str(cell)
 
 
 def _write_json_lines(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     def values(column: pl.Series) -> list[Any]:
-        cells = cells_of(as_text(column) if column.dtype == pl.Binary else column)
-        return [None if isinstance(c, float) and not math.isfinite(c) else c for c in cells]
+        is_spelt = column.dtype == pl.Binary or is_finer_than(column, nanoseconds=1000)
+        return list(map(_json_value, cells_of(as_text(column) if is_spelt else column)))
 
     for part in _slices(frames):
         for row in zip(*map(values, part.iter_columns()), strict=True):

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -10,13 +11,19 @@ from typing import Any
 
 import polars as pl
 import xlsxwriter
+from xlsxwriter.worksheet import Worksheet
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.files.cells import MIXED, as_text, cells_of, to_json
+from nextlabel.files.cells import MIXED, as_text, cells_of, is_finer_than, to_json
+from nextlabel.notes import counted, note
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
+"""Excel counts characters in UTF-16 units, of which an emoji takes two."""
 PICTURE_SIDE = 128
 FIRST_SAFE_YEAR = 1901  # Excel has no dates before 1900, and a leap day too many in it
+UNWRITTEN = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+ESCAPED = re.compile(rf"{UNWRITTEN}|_(?=x[0-9a-fA-F]{{4}}(_|{UNWRITTEN}))")
+"""What a workbook spells as _xHHHH_: what XML cannot hold, and a _ that would start such a code."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,15 @@ class _Packed(BytesIO):
         """After a failure XlsxWriter leaves its zip file open, and that writes here when dropped."""
 
 
+class _Sheet(Worksheet):  # type: ignore[misc]
+    @staticmethod
+    def _escape_control_characters(data: Any) -> Any:
+        """XlsxWriter's own misses codes that overlap, and would turn _x0041_x0042_ into _x0041B."""
+        if not isinstance(data, str):
+            return data
+        return ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", data)
+
+
 def check_size(rows: int, columns: int) -> None:
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise NextlabelError(
@@ -42,10 +58,25 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
+def shortened_for_excel(column: pl.Series) -> pl.Series:
+    """For a column that is only there to be read. Texts that no cell can hold end in "…"."""
+    texts = as_text(column)
+    units = texts.str.len_chars() + texts.str.count_matches("[\U00010000-\U0010ffff]")
+    if not len(too_long := (units > MOST_CHARACTERS).arg_true()):
+        return column
+    note(
+        f"The sheet shows only the start of {counted(len(too_long), 'text')} in "
+        f"{quoted(column.name)}, as an Excel cell holds {MOST_CHARACTERS:,} characters. "
+        "A CSV sheet has them whole."
+    )
+    starts = (text.encode("utf-16-le")[: 2 * (MOST_CHARACTERS - 1)] for text in texts[too_long])
+    return texts.scatter(too_long, [start.decode("utf-16-le", "ignore") + "…" for start in starts])
+
+
 def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> None:
     check_size(*frame.shape)
     with xlsxwriter.Workbook(packed := _Packed(), {"constant_memory": True}) as book:
-        sheet = book.add_worksheet("rows")
+        sheet = book.add_worksheet("rows", _Sheet)
         text = book.add_format({"num_format": "@", "valign": "top"})
         prose = book.add_format({"text_wrap": dropdown is not None, "valign": "top"})
         styles = {
@@ -62,7 +93,8 @@ def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> N
             is_prose = width > 40 and column.name != (dropdown and dropdown.column)
             style = prose if is_prose else text if column.dtype == pl.String else None
             sheet.set_column(at, at, min(width, 80), style)
-            _write_text(sheet, 0, at, column.name, bold)
+            if sheet.write_string(0, at, column.name, bold):
+                raise _too_long(f"The name of column {at + 1}")
         for line, picture in enumerate(dropdown.pictures if dropdown else (), 1):
             sheet.set_row_pixels(line, PICTURE_SIDE + 4)
             if picture:
@@ -71,27 +103,29 @@ def write_excel(frame: pl.DataFrame, path: Path, dropdown: Dropdown | None) -> N
         sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
         for line, row in enumerate(zip(*map(_cells, frame.iter_columns()), strict=True), 1):
             for at, cell in enumerate(row):
-                if isinstance(cell, str) and len(cell) > MOST_CHARACTERS:
-                    raise NextlabelError(
-                        f"Row {line}, column {quoted(frame.columns[at])} is longer than the "
-                        f"{MOST_CHARACTERS:,} characters of an Excel cell. Use CSV or Parquet."
-                    )
-                if isinstance(cell, str):
-                    _write_text(sheet, line, at, cell)
-                elif cell is not None:
-                    sheet.write(line, at, cell, styles.get(type(cell)))
+                if not isinstance(cell, str):
+                    if cell is not None:
+                        sheet.write(line, at, cell, styles.get(type(cell)))
+                elif sheet.write_string(line, at, cell):  # XlsxWriter has cut it
+                    raise _too_long(f"Row {line}, column {quoted(frame.columns[at])}")
         if dropdown and dropdown.choices and frame.height:
             _add_dropdown(book, sheet, frame, dropdown)
     path.write_bytes(packed.getbuffer())
+
+
+def _too_long(place: str) -> NextlabelError:
+    return NextlabelError(
+        f"{place} is longer than the {MOST_CHARACTERS:,} characters of an Excel cell, where an "
+        "emoji counts as two. Use CSV or Parquet."
+    )
 
 
 def _cells(column: pl.Series) -> list[Any]:
     """Cells in Excel's own types where it can hold them exactly, else as text."""
     kind = column.dtype
     naive = isinstance(kind, pl.Datetime) and kind.time_zone is None
-    if not (
-        naive or kind.is_integer() or kind in (pl.Float64, pl.Boolean, pl.Date, pl.Time, MIXED)
-    ):
+    is_native = kind.is_integer() or kind in (pl.Float64, pl.Boolean, pl.Date, pl.Time, MIXED)
+    if not (naive or is_native) or is_finer_than(column, nanoseconds=10**6):
         return as_text(column).to_list()
     return [_cell(cell) for cell in cells_of(column)]
 
@@ -107,19 +141,11 @@ def _cell(cell: Any) -> Any:
     return str(cell) if inexact else cell
 
 
-def _write_text(sheet: Any, line: int, at: int, text: str, *style: Any) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):
-        # XlsxWriter would copy such a text into the file as markup.
-        sheet.write_rich_string(line, at, text[0], text[1], text[2:], *style)
-    else:
-        sheet.write_string(line, at, text, *style)
-
-
 def _add_dropdown(book: Any, sheet: Any, frame: pl.DataFrame, dropdown: Dropdown) -> None:
     # On a sheet of their own, since a list given in place ends at 255 characters.
-    options = book.add_worksheet("classes")
+    options = book.add_worksheet("classes", _Sheet)
     for line, choice in enumerate(dropdown.choices):
-        _write_text(options, line, 0, choice)
+        options.write_string(line, 0, choice)
     options.hide()
     at = frame.columns.index(dropdown.column)
     rule = {

@@ -8,7 +8,7 @@ import polars as pl
 from nextlabel.features.images import side_by_side, sources_of
 from nextlabel.files.cells import as_text, column_of
 from nextlabel.files.write import write_table
-from nextlabel.files.write_excel import MOST_CHARACTERS, PICTURE_SIDE, Dropdown
+from nextlabel.files.write_excel import PICTURE_SIDE, Dropdown, shortened_for_excel
 from nextlabel.project.frames import image_columns, project_frame, question_frame, shown_columns
 from nextlabel.project.importing import ID, LABEL, STAMP
 from nextlabel.store.store import Store
@@ -34,7 +34,7 @@ def write_sheet(
             sides = store.sides(positions)
             sources = [sources_of(project_frame(corpus, side)[name], corpus.root) for side in sides]
             pictures = [side_by_side(some, PICTURE_SIDE) for some in zip(*sources, strict=True)]
-        id_cells, shown = as_text(id_cells), [_fitting_a_cell(column) for column in shown]
+        id_cells, shown = as_text(id_cells), [shortened_for_excel(column) for column in shown]
     blank = pl.Series(LABEL, [None] * len(ids), pl.String)
     stamp = pl.Series(STAMP, [state.settings["project"]] * len(ids), pl.String)
     choices = [*map(str, state.classes.names.values()), SKIP]
@@ -43,12 +43,3 @@ def write_sheet(
     write_table(
         pl.DataFrame([id_cells, blank, *shown, stamp]), path, exact=exact, dropdown=dropdown
     )
-
-
-def _fitting_a_cell(column: pl.Series) -> pl.Series:
-    texts = as_text(column)
-    most = MOST_CHARACTERS // 2  # Excel counts an emoji as two
-    too_long = (texts.str.len_chars() > most).fill_null(False)
-    if not too_long.any():
-        return column
-    return (texts.str.head(most - 1) + "…").zip_with(too_long, texts)

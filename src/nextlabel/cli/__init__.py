@@ -79,7 +79,9 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(notes)
     logger.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Into a pipe or a file, Windows would write a code page that lacks most letters.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(arguments, prog_name="nextlabel")
     except (NextlabelError, OSError) as error:

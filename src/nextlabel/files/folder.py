@@ -1,12 +1,12 @@
 """A folder of images as a table of their paths."""
 
-import os
 import re
 from pathlib import Path
 
 import polars as pl
 
 from nextlabel.errors import NextlabelError
+from nextlabel.files.paths import path_from
 from nextlabel.files.table import ReadOptions, Table
 from nextlabel.notes import counted
 
@@ -38,7 +38,5 @@ def rebased(paths: pl.Series, start: Path, new_start: Path) -> pl.Series:
     """The same files, by paths from another folder."""
     if paths.dtype != pl.String or start == new_start:
         return paths
-    moved = [
-        cell and Path(os.path.relpath(start / cell.strip(), new_start)).as_posix() for cell in paths
-    ]
+    moved = [cell and path_from(new_start, start / cell.strip()) for cell in paths]
     return pl.Series(paths.name, moved, pl.String)

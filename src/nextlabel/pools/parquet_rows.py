@@ -36,7 +36,7 @@ class ParquetFile:
         folders = path.relative_to(root).parts[:-1] if root else ()
         keys = [re.fullmatch(r"([^=]+)=(.*)", folder) for folder in folders]
         with _reading(path):
-            stamp, rows = _stamp(path), _scan(path).select(pl.len()).collect().item()
+            stamp, rows = stamp_of(path), _scan(path).select(pl.len()).collect().item()
         return cls(path.absolute(), rows, stamp, tuple((k[1], unquote(k[2])) for k in keys if k))
 
     def scan(self) -> pl.LazyFrame:
@@ -47,7 +47,7 @@ class ParquetFile:
             try:
                 return query.collect()
             finally:
-                if _stamp(self.path) != self.stamp:
+                if stamp_of(self.path) != self.stamp:
                     raise NextlabelError(f"{self.path} has changed since its rows were numbered.")
 
 
@@ -55,7 +55,8 @@ def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """It differs once the file is written to. On Windows, `st_ctime` is only when it was made."""
     found = path.stat()
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 

@@ -20,6 +20,7 @@ from nextlabel.loop.release import release_if_done
 from nextlabel.notes import counted, detail, note, progress
 from nextlabel.pools.containers import Rows, take
 from nextlabel.pools.lazy import LazyRows
+from nextlabel.pools.parquet_rows import stamp_of
 from nextlabel.pools.pool import Pool
 from nextlabel.project.exporting_pairs import pairs_frame, ranking_frame
 from nextlabel.project.frames import project_frame, with_own_paths
@@ -185,7 +186,7 @@ def predict(fitter: Fitter, file: Path, reading: ReadOptions, features: Path | N
     given = rows.given if snapshot.corpus.given is not None else None
     others = snapshot.corpus.like(with_own_paths(rows.frame, file, snapshot.corpus), given)
     paths = sorted(path for top in (file, features) if top for path in (top, *top.rglob("*")))
-    stamps = [(path.resolve(), path.stat().st_size, path.stat().st_ctime_ns) for path in paths]
+    stamps = [(path.resolve(), stamp_of(path)) for path in paths]
     values, certainty = predictions(fitter, snapshot, others, (stamps, reading))
     names = dict(zip(snapshot.keys, snapshot.names, strict=True)) or None
     found = Verdicts(values, certainty, np.full(len(values), MODEL, np.int8), names)

@@ -1,11 +1,11 @@
 """Parquet files that a project reads in place, and proof that they are still the same."""
 
 import json
-import os
 from pathlib import Path
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import checksum_of, digest, leave_mark
+from nextlabel.files.paths import path_from
 from nextlabel.notes import progress
 from nextlabel.pools.parquet_rows import ParquetFile, ParquetRows
 from nextlabel.pools.threads import in_threads
@@ -40,7 +40,7 @@ def describe_source(rows: ParquetRows, project: Path) -> str:
         leave_mark(_mark(project, file, checksum))
     return json.dumps(
         {
-            "places": [Path(os.path.relpath(rows.folder, project)).as_posix(), str(rows.folder)],
+            "places": [path_from(project, rows.folder), str(rows.folder)],
             "files": {f.path.relative_to(rows.folder).as_posix(): c for f, c in checksums.items()},
             "without": rows.without,
             "as_matrix": rows.as_matrix,

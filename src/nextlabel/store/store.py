@@ -3,7 +3,6 @@
 A project folder holds `ledger.sqlite`, `rows/` and a disposable `cache/`.
 """
 
-import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from nextlabel.features.frames import whole_column
 from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.files.atomic import atomically
+from nextlabel.files.paths import path_from
 from nextlabel.ledger.classes import add_classes
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Arrival
@@ -81,13 +81,13 @@ class Store:
         with atomically(folder) as draft:
             draft.mkdir(0o700)  # the rows may come from a file that only this user can read
             (draft / "rows").mkdir()
-            ledger = Ledger(draft, create=True)
+            store = cls(ledger := Ledger(draft, create=True), draft)
             try:
                 # Relative, so that a project and its images can be moved together.
-                root_path = Path(os.path.relpath(root, draft)).as_posix()
-                _begin(ledger, classes, audit, seed, root=root_path, **settings)
-                yield cls(ledger, draft)
+                _begin(ledger, classes, audit, seed, root=path_from(draft, root), **settings)
+                yield store
             finally:
+                store._corpus = None  # Windows moves no folder in which a file is still mapped
                 ledger.close()
 
     def add_rows(

@@ -66,7 +66,8 @@ def many_seconds(at: Any) -> np.ndarray:
 def refuse_leap(before: float, at: float, period: float) -> None:
     """The clock never goes back, so one wrong date would stop it for good."""
     if at - before > (leap := max(period, DAY)) and at - time.time() > leap:
-        raise NextlabelError(f"The time {datetime.fromtimestamp(at, UTC)} is in the future.")
+        when = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=at)  # Windows' own ends in 3001
+        raise NextlabelError(f"The time {when} is in the future.")
 
 
 @dataclass(slots=True)

@@ -53,17 +53,18 @@ def test_spend_is_within_two_percent_and_every_row_has_a_chance(shape, rate, foc
     assert not capped.probability[last + 1 :].any()
 
 
-def test_most_asks_are_the_highest_scores():
+@pytest.mark.parametrize(("explore", "doubtful"), [(None, 0.4), (0.2, 0.8)])
+def test_the_asks_that_are_not_random_are_the_highest_scores(explore, doubtful):
     scores = np.random.default_rng(0).random(ROWS)
-    asked = scores[nl.StreamSampler(0.05).offer_many(scores=scores).ask]
-    assert np.mean(asked > 0.9) > 0.7
+    asked = scores[nl.StreamSampler(0.05, explore=explore).offer_many(scores=scores).ask]
+    assert np.mean(asked > 0.9) == pytest.approx(doubtful + 0.1 * (1 - doubtful), abs=0.06)
 
 
 def test_the_recorded_chance_is_the_true_one():
     scores = SHAPES["bursts"](np.random.default_rng(0).random(ROWS)).round(1)
     runs = [nl.StreamSampler(0.1, seed=seed).offer_many(scores=scores) for seed in range(20)]
     ask, chance = (np.concatenate([run[at] for run in runs]) for at in (0, 1))
-    for low, high in [(0, 0.021), (0.021, 0.3), (0.3, 0.7), (0.7, 0.999), (0.999, 1)]:
+    for low, high in [(0, 0.061), (0.061, 0.3), (0.3, 0.7), (0.7, 0.999), (0.999, 1)]:
         some = (low < chance) & (chance <= high)
         spread = np.sqrt(np.sum(chance[some] * (1 - chance[some])))
         assert some.sum() > 100
@@ -246,8 +247,8 @@ def test_answers_that_go_missing_for_a_reason_widen_the_interval():
     for row in np.flatnonzero(found.ask & right):
         sampler.tell(row, labels[row])
     estimate = sampler.estimate()
-    assert estimate.accuracy.low < right.mean()
-    assert estimate.unanswered > 300
+    assert estimate.accuracy.low == pytest.approx(right.mean(), abs=0.06)
+    assert estimate.unanswered > 250
     assert "Without a label" in str(estimate)
 
 
@@ -265,16 +266,36 @@ def test_a_backlog_and_the_cap_are_left_out_and_counted():
     json.dumps(found.to_json(), allow_nan=False)
 
 
-def test_drift_is_noticed_and_calm_is_not():
-    def notices(seed, later_errors):
-        random, sampler = np.random.default_rng(seed), nl.StreamSampler(0.05, seed=seed)
-        p = random.random(16_000)
-        wrong = random.random(16_000) < np.where(np.arange(16_000) < 10_000, 0.05, later_errors)
-        answer(sampler, sampler.offer_many(p), ((p > 0.5) ^ wrong).astype(int))
-        return " ".join(sampler.estimate().drift)
+def notices(seed, later_errors, skips=False):
+    """After 700 answers about a model that errs on 13% of any rows, and 300 more."""
+    random, sampler = np.random.default_rng(seed), nl.StreamSampler(0.05, seed=seed)
+    p, is_later = random.random(20_000), np.arange(20_000) >= 14_000
+    wrong = random.random(20_000) < np.where(is_later, later_errors, 0.13)
+    truth = ((p > 0.5) ^ wrong).astype(int).astype(object)
+    if skips:  # first of the model's mistakes, and later of rows that it gets right
+        truth[np.where(is_later, ~wrong & (random.random(20_000) < 0.5), wrong)] = None
+    answer(sampler, sampler.offer_many(p), truth)
+    return " ".join(sampler.estimate().drift)
 
-    assert all("accuracy fell" in notices(seed, 0.4) for seed in range(5))
-    assert not any(notices(seed, 0.05) for seed in range(15))
+
+def test_a_fall_from_87_to_76_is_mostly_noticed_and_calm_rarely():
+    assert sum("accuracy fell" in notices(seed, 0.24) for seed in range(40)) >= 24
+    assert sum(bool(notices(seed, 0.13)) for seed in range(100)) <= 4
+    assert "accuracy rose" in notices(0, 0.01)
+
+
+def test_a_change_in_what_is_skipped_is_no_drift():
+    assert sum(bool(notices(seed, 0.13, skips=True)) for seed in range(20)) <= 1
+
+
+def test_a_threshold_keeps_its_few_random_asks():
+    paced = nl.StreamSampler(0.05).to_json()
+    for sampler in (
+        nl.StreamSampler(threshold=0.9),
+        nl.StreamSampler.from_json(paced, threshold=0.9),
+    ):
+        asked = sampler.offer_many(scores=np.random.default_rng(0).random(20_000)).ask
+        assert asked.mean() == pytest.approx(0.1 + 0.9 * 0.025, abs=0.01)
 
 
 def test_classes_come_from_mappings_in_any_order_and_ids_may_repeat():

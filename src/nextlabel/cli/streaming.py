@@ -33,7 +33,8 @@ def stream(
     threshold: Annotated[float | None, Option(help="Ask about rows of this score or more.")] = None,
     strategy: Annotated[str | None, Option(help="The score. Default: margin.")] = None,
     explore: Annotated[
-        float | None, Option(help="The share of asks drawn at random. Default: 0.2.")
+        float | None,
+        Option(help="The share of asks drawn at random. Default: 0.6; with --threshold, 0.2."),
     ] = None,
     proba: Annotated[
         str | None, _field("The probabilities: a list, or an object by class. Default: proba.")

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from itertools import accumulate
+from math import hypot
 from operator import sub
-from typing import Any
+from typing import Any, NamedTuple
 
 from nextlabel.errors import quoted
 from nextlabel.notes import counted
@@ -15,6 +16,9 @@ from nextlabel.stream.pace import Mark
 
 WINDOW = 300
 MOST_CLASS_LINES = 20
+FALL_TAIL, OTHER_TAIL = 0.008, 0.001
+"""The chance of a false notice at one look: of a fall in accuracy, which matters most to catch,
+and of each other kind of change."""
 RIGHT, WRONG, UNGUESSED, UNANSWERED = "right", "wrong", "unguessed", "unanswered"
 NOTHING = Mass()
 Totals = dict[str, Mass]
@@ -109,6 +113,33 @@ def _spelt(found: Interval | None) -> str:
     return found.spelt(brief=True) if found else "unknown"
 
 
+class Outcomes(NamedTuple):
+    """The asks behind one figure of one stretch."""
+
+    hits: Mass
+    misses: Mass
+    unknown: Mass
+    unseen: float
+
+    @property
+    def value(self) -> float:
+        return self.hits.weight / (self.hits.weight + self.misses.weight)
+
+    def interval(self, tail: float = TAIL) -> Interval:
+        return weighted_share(*self, tail)
+
+    def exceeds(self, other: "Outcomes", tail: float) -> bool:
+        """Whether the interval of the difference is above 0, by Newcombe's (1998) square-and-add
+        rule. Every ask without a label is taken to narrow the difference."""
+        upper = weighted_share(
+            self.hits, self.misses.plus(self.unknown), NOTHING, self.unseen, tail
+        )
+        lower = weighted_share(
+            other.hits.plus(other.unknown), other.misses, NOTHING, other.unseen, tail
+        )
+        return upper.value - lower.value > hypot(upper.value - upper.low, lower.high - lower.value)
+
+
 @dataclass(frozen=True)
 class Stretch:
     totals: Totals
@@ -125,22 +156,20 @@ class Stretch:
     def mass(self, *keys: str) -> Mass:
         return reduce(Mass.plus, (self.totals.get(key, NOTHING) for key in keys))
 
-    def _share(self, hits: Mass, misses: Mass, unknown: Mass, tail: float) -> Interval:
+    def _outcomes(self, hits: Mass, misses: Mass, unknown: Mass) -> Outcomes:
         rows, uncovered, weights, squares = map(sub, self.end, self.start)
         # What one undrawn row could stand for: about the heaviest rows' weight, but no more than
         # their number, and never less than the mean weight.
         heaviest, their_number = squares / weights, weights**2 / squares
         unseen = max(min(heaviest, their_number), weights / (rows - uncovered))
-        return weighted_share(hits, misses, unknown, unseen, tail)
+        return Outcomes(hits, misses, unknown, unseen)
 
-    def accuracy(self) -> Interval | None:
+    def accuracy(self) -> Outcomes | None:
         if not self.mass(RIGHT, WRONG).n:
             return None
-        return self._share(
-            self.mass(RIGHT), self.mass(WRONG), self.mass(UNGUESSED, UNANSWERED), TAIL
-        )
+        return self._outcomes(self.mass(RIGHT), self.mass(WRONG), self.mass(UNGUESSED, UNANSWERED))
 
-    def shares(self, names: Mapping[int, Any], tail: float = TAIL) -> dict[Any, Interval]:
+    def shares(self, names: Mapping[int, Any]) -> dict[Any, Outcomes]:
         masses = [self.mass(str(key)) for key in names]
         if not any(mass.n for mass in masses):
             return {}
@@ -148,15 +177,16 @@ class Stretch:
         before = list(accumulate(masses, Mass.plus, initial=NOTHING))
         after = list(accumulate(masses[::-1], Mass.plus, initial=NOTHING))[::-1]
         return {
-            name: self._share(mass, before[at].plus(after[at + 1]), self.mass(UNANSWERED), tail)
+            name: self._outcomes(mass, before[at].plus(after[at + 1]), self.mass(UNANSWERED))
             for at, (name, mass) in enumerate(zip(names.values(), masses, strict=True))
         }
 
     def figures(self, names: Mapping[int, Any]) -> Figures:
         uncovered = self.end.uncovered - self.start.uncovered
+        accuracy = self.accuracy()
         return Figures(
-            self.accuracy(),
-            self.shares(names),
+            accuracy.interval() if accuracy else None,
+            {name: share.interval() for name, share in self.shares(names).items()},
             self.end.rows - self.start.rows - uncovered,
             uncovered,
             self.mass(RIGHT, WRONG, UNGUESSED).n,
@@ -165,15 +195,18 @@ class Stretch:
 
 
 def _drift(earlier: Stretch, recent: Stretch, names: Mapping[int, Any]) -> list[str]:
-    """Figures whose intervals do not meet. The classes share one allowance for error."""
-    tail = TAIL / max(len(names) - 1, 1)
-    old, new = earlier.shares(names, tail), recent.shares(names, tail)
-    pairs = [("accuracy", earlier.accuracy(), recent.accuracy())]
-    pairs += [(f"the share of {quoted(name)}", old[name], new.get(name)) for name in old]
+    """Figures that differ by more than chance. The classes share one allowance for error."""
+    old, new = earlier.shares(names), recent.shares(names)
+    tail = OTHER_TAIL / max(len(names) - 1, 1)
+    figures = [("accuracy", earlier.accuracy(), recent.accuracy(), FALL_TAIL, OTHER_TAIL)]
+    figures += [
+        (f"the share of {quoted(name)}", old[name], new.get(name), tail, tail) for name in old
+    ]
     return [
         f"{what} {'fell' if now.value < then.value else 'rose'} from {then.value:.0%} to {now.value:.0%}."
-        for what, then, now in pairs
-        if then and now and (now.high < then.low or now.low > then.high)
+        for what, then, now, falling, rising in figures
+        if then and now
+        if (then.exceeds(now, falling) if now.value < then.value else now.exceeds(then, rising))
     ]
 
 

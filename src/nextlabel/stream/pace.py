@@ -17,11 +17,16 @@ from nextlabel.errors import NextlabelError, number_within, whole_number
 from nextlabel.statistics.keys import uniform_keys
 from nextlabel.stream.clock import Traffic, period_seconds
 
-LEAST_EXPLORE, MOST_EXPLORE = 0.2, 0.9
+LEAST_EXPLORE, USUAL_EXPLORE, MOST_EXPLORE = 0.2, 0.6, 0.9
 SLACK_ROWS, BUDGET_SLACK, LEAST_SLACK = 70, 0.01, 1.25
 """Spending may stray by the labels of this many rows, or this share of a period's budget."""
 WINDOW_LABELS, WINDOW_ROWS = 12, (128, 1024)
 LONGEST_STEP, DRAWS = 64, 2048
+
+
+def default_explore(threshold: float | None) -> float:
+    """Random asks are what shows a drift among confident rows. With a threshold they cost extra."""
+    return USUAL_EXPLORE if threshold is None else LEAST_EXPLORE
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +37,7 @@ class Target:
     threshold: float | None = None
     budget: int | None = None
     period: float | None = None
-    explore: float = LEAST_EXPLORE
+    explore: float = USUAL_EXPLORE
     focus: float | None = None
     seed: int = 0
 
@@ -55,6 +60,7 @@ class Target:
             raise NextlabelError(
                 "Say how much to ask: a rate such as 0.05, a budget and a period, or a threshold."
             )
+        explore = default_explore(threshold) if explore is None else explore
         return cls(
             None if rate is None else number_within("rate", rate, 1e-9, 1),
             None if threshold is None else number_within("threshold", threshold, -inf, inf),

@@ -19,7 +19,7 @@ from nextlabel.pools.ids import as_list, id_text
 from nextlabel.stream.clock import many_seconds, refuse_leap, seconds
 from nextlabel.stream.figures import WINDOW, Asked, StreamEstimate, estimate
 from nextlabel.stream.names import Names
-from nextlabel.stream.pace import LEAST_EXPLORE, Pace, Target
+from nextlabel.stream.pace import Pace, Target, default_explore
 from nextlabel.stream.saved import check_values
 from nextlabel.stream.scoring import Scorer, checked_scores, from_mapping
 from nextlabel.stream.tally import Tally
@@ -55,9 +55,9 @@ class StreamSampler:
     It asks about a `rate` of the rows, or those whose score reaches a `threshold`, or, with neither,
     spreads a `budget` over each `period`: "minute", "hour", "day", "week" or seconds. A budget is
     always a hard cap: for each period, or else in all. A share `explore` of the asks is drawn at
-    random, so every row has a chance. `focus` limits a row's chance to that many times the rate,
-    which spreads the other asks over more rows. `classes` names the columns of the probabilities. The recent
-    figures come from the last `window` answers.
+    random, so every row has a chance: 0.6 by default, or 0.2 with a threshold. `focus` limits a row's
+    chance to that many times the rate, which spreads the other asks over more rows. `classes` names
+    the columns of the probabilities. The recent figures come from the last `window` answers.
 
     >>> sampler = StreamSampler(rate=0.05, classes=["ham", "spam"])
     >>> for number, spam in enumerate(np.random.default_rng(0).random(4000)):
@@ -77,7 +77,7 @@ class StreamSampler:
         period: Any = None,
         strategy: Any = "margin",
         classes: Iterable[Any] | None = None,
-        explore: float = LEAST_EXPLORE,
+        explore: float | None = None,
         focus: float | None = None,
         window: int = WINDOW,
         seed: int = 0,
@@ -244,6 +244,8 @@ class StreamSampler:
             before = Target(**{key: settings[key] for key in asdict(Target())})
             if changes.keys() & {"rate", "threshold"}:
                 settings |= {"rate": None, "threshold": None}
+                if before.explore == default_explore(before.threshold):
+                    settings["explore"] = None
             if (settings := settings | changes)["strategy"] is None:
                 raise NextlabelError("A state holds no code: pass your strategy= again.")
             sampler = cls(**settings)

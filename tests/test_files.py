@@ -1,21 +1,24 @@
 """Files as people save them give the clean file's rows, or an error that names the cause."""
 
+import csv
 import datetime as dt
+import io
 import json
 import tempfile
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nextlabel import NextlabelError
 from nextlabel.files.cells import cells_of
 from nextlabel.files.read import read_table
 from nextlabel.files.table import ReadOptions
-from nextlabel.files.write import write_table
+from nextlabel.files.write import ROWS_AT_ONCE, write_table
 
 CLEAN = 'id,text,amount\n007,"Café, très cher à Genève",1.50\n#8,Où est ma facture d\'été,-2\n'
 ROWS = [
@@ -61,6 +64,7 @@ def test_csv_as_people_save_it(content):
         ("text\nHello, world\nno comma\nnor here\n", ["text"], 3),
         ("vendor,amount\nShell,50\nEsso,60\nTotal,70\n", ["vendor", "amount"], 3),
         ('a\tb\n3\t"open\n4\tplain\n5\tends 5"\n', ["a", "b"], 3),
+        ("```csv\ntext\nHello\n```\n", ["text"], 1),
         ("a,a,b\nx,y,z\n", ["a", "a (2)", "b"], 1),
         ("0,1,2\n0.5,0.1,0.3\n", ["0", "1", "2"], 1),
         ("a,b,c\nx\ny\nz\n", ["a", "b", "c"], 3),
@@ -90,6 +94,66 @@ def test_awkward_headers_lose_no_row(content, columns, rows):
 def test_unreadable_files_name_the_cause(content, name, cause):
     with pytest.raises(NextlabelError, match=cause):
         read(content, name)
+
+
+CELLS = {
+    "lines": "Steps:\nsee [one{0}page{1}]\nsee [two{0}page2]\nsee [three{0}page3]\nthen it fails",
+    "list": "red{0}green{0}blue{0}c{1}",
+    "pair": "0{0}a{1}:",
+    "prose": "Well{0} it failed{0} twice in {1} days",
+    "json": '{{"a"{0}"b{1}"{0}"c"}}',
+}
+
+
+@pytest.mark.parametrize("sep", ",;\t|")
+@pytest.mark.parametrize("inner", ",;\t|")
+@pytest.mark.parametrize("cell", CELLS.values(), ids=CELLS)
+def test_separators_within_cells_split_nothing(sep, inner, cell):
+    header = ["Summary", "Detail", "Price, EUR"]
+    rows = [(f"Item {at}", cell.format(inner, at), f"{at},5") for at in range(3)]
+    for title in ("", "Open items\n", "Report, March\n\n")[: 2 if sep == "," else 3]:
+        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL):
+            csv.writer(text := io.StringIO(), delimiter=sep, quoting=quoting).writerows(
+                [header, *rows]
+            )
+            frame = read(title + text.getvalue())
+            assert (frame.columns, frame.rows()) == (header, rows)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Hello, world", "Bye, then", "Yes, please"],
+        ["It fails; again", "Slow; very", "Fine"],
+        ["Rain today | News", "Sun tomorrow | News"],
+        ["1,5", "2,25", "3,75"],
+        ["bug|ui", "db|api|mail", "pay|docs", "ui|db|bug|api"],
+        ["a|b\nc|d\ne|f", "g;h\ni;j", "k\tl"],
+    ],
+)
+def test_one_column_stays_whole(cells):
+    quoted = [f'"{cell}"' if "\n" in cell else cell for cell in cells]
+    assert read("\n".join(["text", *quoted])).to_dict(as_series=False) == {"text": cells}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "options", "columns"),
+    [
+        ("a,b|c\nk,l|m\n", "commas or bars", {"sep": "|"}, ["a,b", "c"]),
+        ("a,b|c\nk,l|m\n", "commas or bars", {"key_column": "a"}, ["a", "b|c"]),
+        ("log\n1|INFO|up\n2|INFO|down\n", "one column, or a table", {"sep": "none"}, ["log"]),
+        (
+            "Mail\ntext,spam\nhi,spam\n",
+            "one column, or a table",
+            {"header_row": 2},
+            ["text", "spam"],
+        ),
+    ],
+)
+def test_a_file_that_reads_two_ways_is_a_question(content, cause, options, columns):
+    with pytest.raises(NextlabelError, match=cause):
+        read(content)
+    assert read(content, **options).columns == columns
 
 
 def test_options_overrule_the_guesses():
@@ -166,6 +230,65 @@ def test_text_never_becomes_a_formula():
     write_table(frame, Path("f.xlsx"))
     cells = openpyxl.load_workbook("f.xlsx").active["A"]
     assert [(cell.value, cell.data_type) for cell in cells] == [(t, "s") for t in ["=name", *texts]]
+
+
+def read_back(frame, name):
+    write_table(frame, Path(name))
+    return read_table(Path(name), ReadOptions()).frame
+
+
+def test_excel_counts_an_emoji_as_two_and_nothing_is_cut():
+    fits = "x" * 31_767 + "😀" * 500
+    assert read_back(pl.DataFrame({"t": [fits]}), "f.xlsx")["t"][0] == fits
+    for cells, place in [
+        ({"t": ["a", fits + "x"]}, "Row 2, column 't'"),
+        ({"t": [[fits]]}, "Row 1, column 't'"),
+        ({"t": ["a"], fits + "x": ["b"]}, "The name of column 2"),
+    ]:
+        with pytest.raises(NextlabelError, match=f"{place} is longer than"):
+            write_table(pl.DataFrame(cells), Path("f.xlsx"))
+    with pytest.raises(NextlabelError, match="16,384 columns"):
+        write_table(pl.DataFrame({str(at): [1] for at in range(16_385)}), Path("f.xlsx"))
+
+
+def test_a_sheet_shortens_only_what_cannot_fit_and_says_so(cli, write_csv):
+    names = [f"{at} " + "é" * 300 for at in range(3)]
+    write_csv("l.csv", [{"text": text} for text in ("x" * 32_767, "x" + "😀" * 16_384, "short")])
+    cli("init", "l.csv", "--classes", ",".join(names), "--use", "text", "--audit", 0)
+    assert "only the start of 1 text" in cli("ask", "l.nextlabel", "-o", "s.xlsx").err
+    book = openpyxl.load_workbook("s.xlsx")
+    shown = read_table(Path("s.xlsx"), ReadOptions()).frame["text"]
+    assert set(shown) == {"x" * 32_767, "x" + "😀" * 16_382 + "…", "short"}
+    assert [cell.value for cell in book["classes"]["A"]][:3] == names
+
+
+@given(st.lists(st.sampled_from([*"_x\0\x01\r\n\x1b\uffff &", "_x0041", "_x005F", "<r>", "</r>"])))
+@example(["_x0041", "_x0041", "_"])
+@example(["<r>", "_x0041", "\x01", "</r>"])
+def test_a_workbook_keeps_control_characters_and_their_codes(pieces):
+    frame = pl.DataFrame({"id": ["a"], "text": ["".join(pieces) or "a"]})
+    with tempfile.TemporaryDirectory() as folder:
+        assert read_back(frame, Path(folder, "f.xlsx")).equals(frame)
+
+
+@pytest.mark.parametrize("name", ["f.xlsx", "f.jsonl", "f.csv"])
+def test_fine_times_and_infinity_are_kept(name):
+    when = pl.Series([1_700_000_000_123_456_789], dtype=pl.Datetime("ns"))
+    found = read_back(pl.DataFrame({"when": when, "size": [float("-inf")]}), name)
+    assert found.rows() == [("2023-11-14 22:13:20.123456789", "-inf")]
+
+
+@pytest.mark.parametrize("plain_rows", [0, ROWS_AT_ONCE + 1])
+def test_csv_with_accents_has_the_mark_that_excel_needs(plain_rows):
+    frame = pl.DataFrame({"id": "a", "text": ["plain"] * plain_rows + ["café"]})
+    write_table(frame, Path("f.csv"))
+    write_table(frame, Path("exact.csv"), exact=True)
+    write_table(frame[:-1], Path("ascii.csv"))
+    assert Path("f.csv").read_bytes() == b"\xef\xbb\xbf" + Path("exact.csv").read_bytes()
+    assert Path("ascii.csv").read_bytes().startswith(b"id,")
+    for found in (pl.read_csv("f.csv"), pl.from_pandas(pd.read_csv("f.csv"))):
+        assert found.equals(frame)
+    assert read_back(frame, "f.tsv").equals(frame)
 
 
 def test_a_failed_write_leaves_the_old_file():

@@ -162,6 +162,11 @@ def test_a_project_hides_the_guess_and_estimates_as_the_library_does(cli):
     learner.rename_class("spam", "junk")
     assert stream_estimate(learner.ledger).accuracy == sampler.estimate().accuracy
     assert "Share of 'junk'" in cli("stream", "-p", PROJECT, "--estimate").out
+    learner.add_classes("phishing")
+    assert stream_estimate(learner.ledger).accuracy is None
+    again = learner.recheck("earlier")[:60]
+    learner.tell(again, [learner.labels[name] for name in again])
+    assert "Accuracy: between " in repr(stream_estimate(learner.ledger))
 
 
 def test_a_repeated_id_is_one_row_of_a_project(cli):

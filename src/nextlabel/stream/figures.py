@@ -8,6 +8,7 @@ from math import hypot
 from operator import sub
 from typing import Any, NamedTuple
 
+from nextlabel.audit.sample import are_many_skipped
 from nextlabel.errors import quoted
 from nextlabel.notes import counted
 from nextlabel.statistics.intervals import TAIL, Interval
@@ -61,6 +62,11 @@ class Figures:
     unanswered: int
     """Asks among those rows that have no label. They widen the intervals."""
 
+    def spelt(self, found: Interval | None) -> str:
+        if found and are_many_skipped(self.unanswered, self.answers + self.unanswered):
+            return f"between {found.low:.1%} and {found.high:.1%}"
+        return found.spelt(brief=True) if found else "unknown"
+
     def to_json(self) -> dict[str, Any]:
         shares = [{"class": name, **asdict(share)} for name, share in self.shares.items()]
         return asdict(self) | {"shares": shares}
@@ -90,11 +96,13 @@ class StreamEstimate(Figures):
                 f"then for the latest {self.recent.rows:,}:"
             )
         if self.accuracy:
-            lines.append(f"  Accuracy: {_spelt(self.accuracy)}; {_spelt(self.recent.accuracy)}")
+            lines.append(
+                f"  Accuracy: {self.spelt(self.accuracy)}; {self.recent.spelt(self.recent.accuracy)}"
+            )
         commonest = sorted(self.shares, key=lambda name: -self.shares[name].value)
         lines += [
-            f"  Share of {quoted(name)}: {_spelt(self.shares[name])}; "
-            f"{_spelt(self.recent.shares.get(name))}"
+            f"  Share of {quoted(name)}: {self.spelt(self.shares[name])}; "
+            f"{self.recent.spelt(self.recent.shares.get(name))}"
             for name in commonest[:MOST_CLASS_LINES]
         ]
         gaps = {
@@ -107,10 +115,6 @@ class StreamEstimate(Figures):
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
-
-
-def _spelt(found: Interval | None) -> str:
-    return found.spelt(brief=True) if found else "unknown"
 
 
 class Outcomes(NamedTuple):

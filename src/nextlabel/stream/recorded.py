@@ -27,6 +27,7 @@ def stream_estimate(ledger: Ledger) -> StreamEstimate | None:
     """The production model's accuracy and the class shares; None if no stream feeds the project.
 
     Only people's labels and imported ones count: a judge's would measure agreement with the judge.
+    A label from before one of today's classes counts as no answer.
     """
     with ledger.reading() as state:
         if SETTING not in state.settings:
@@ -37,10 +38,11 @@ def stream_estimate(ledger: Ledger) -> StreamEstimate | None:
         # A guess that is none of the classes is wrong whatever the answer.
         guesses = {guess: state.classes.find(guess) for *_, guess in records if guess is not None}
         keys = {guess: -1 if key is None else key for guess, key in guesses.items()}
-        asks = []
+        asks, early = [], state.before_newest_class()
         for row, mark, chance, guess in records:
             label = None if state.sources.get(row) == "judge" else state.labels.get(row)
             settled = label is not None or row in state.skipped
+            label = None if row in early else label
             asks.append(Asked(Mark(*mark), chance, keys.get(guess), label, settled))
         return estimate(asks, {}, Mark(*batches[-1]["now"]), dict(state.classes.names))
 

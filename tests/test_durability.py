@@ -208,7 +208,8 @@ def test_what_format_2_did_not_record_is_worked_out_from_its_times(cli, write_cs
     """In that project a class was added late, a labelled row changed, and an export was written."""
     shutil.copytree(FOLDER / "format-2-changes" / "project", "p")
     before = json.loads((FOLDER / "format-2-changes" / "labels.json").read_text())
-    assert (learner := nl.open("p")).labels == before
+    learner = nl.open("p")
+    assert learner.labels == before
     audited = {answer["id"] for answer in learner.history if answer["purpose"] == "audit"}
     assert set(learner.ask(len(audited) + 1)) == audited | {"0000"}
     rows = pl.read_csv(FOLDER / "format-2-changes" / "export.csv", infer_schema=False).to_dicts()

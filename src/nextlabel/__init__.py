@@ -1,5 +1,6 @@
 """Active learning: pick the rows worth labelling, keep every answer, say how good the result is."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from nextlabel.strategies.strategy import Strategy as Strategy
     from nextlabel.stream.learner import StreamLearner as StreamLearner
     from nextlabel.stream.sampler import StreamSampler as StreamSampler
+
+# These libraries report to their makers unless the variable is set when they are imported. It is set
+# here because every process that does nextlabel's work, a Dask worker too, imports this first.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 # Loaded on first use, so that `import nextlabel` and the command line start at once.
 _HOMES = {

@@ -4,7 +4,9 @@ BLAS first copies the rows into its own layout. ONNX Runtime's kernel reads them
 which is measurably quicker when so little arithmetic is done on each.
 """
 
+from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,13 +34,23 @@ def _session() -> Any:
     return onnx_session(_field(1, 8) + _field(7, graph) + _field(8, _field(2, 13)))
 
 
-def onnx_session(model: Any) -> Any:
-    """A session on one thread, since callers run a block on each core."""
+def onnx_session(model: Any, weight_files: Sequence[Path] = ()) -> Any:
+    """A session on one thread, since callers run a block on each core.
+
+    `weight_files` are handed over in memory, in place of the files of those names beside the model.
+    """
     import onnxruntime
 
+    # For a program that imported it before nextlabel, and so started its telemetry: this keeps
+    # nextlabel's sessions out of that.
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    contents = [np.memmap(path, np.uint8, "r") for path in weight_files]
+    # Before 1.24, the first version with no build for Intel Macs, it reads linked files by itself.
+    if contents and hasattr(options, "add_external_initializers_from_files_in_memory"):
+        names, sizes = [path.name for path in weight_files], list(map(len, contents))
+        options.add_external_initializers_from_files_in_memory(names, contents, sizes)
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 

@@ -74,7 +74,7 @@ def logistic_risks(
     logits = 1 if classes == 2 else classes
     hessian = information(known_proba, known)
     hessian[np.diag_indices_from(hessian)] += np.tile(ridge, logits)
-    covariance = inv(hessian, overwrite_a=True, assume_a="sym").astype(kind)
+    covariance = inv(hessian, overwrite_a=True).astype(kind)
     known, known_logits = known.astype(kind), _logits(known_proba).T.astype(kind)
     known_proba, target_logits = (
         known_proba.T[-logits:].astype(kind),
@@ -142,7 +142,7 @@ def kernel_risks(
 
     root = np.sqrt(bend(known_proba))
     inner = np.eye(len(root)) + root[:, None] * kernel(known, known) * root
-    resistance = root[:, None] * inv(inner, assume_a="sym") * root
+    resistance = root[:, None] * inv(inner) * root
     to_targets, target_variance = kernel(known, targets[1]), variance_of(targets[1])[0]
     target_logits = (_logits(targets[0]).T * blur(target_variance)).astype(np.float32)
 

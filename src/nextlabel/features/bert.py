@@ -2,26 +2,45 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from nextlabel.errors import NextlabelError
+from nextlabel.features.encoder_files import Unusable
 from nextlabel.statistics.softmax import softmax
+
+IMPLEMENTED = {
+    "model_type": ("bert",),
+    "hidden_act": ("gelu", "gelu_new", "gelu_pytorch_tanh", None),
+    "position_embedding_type": ("absolute", None),
+    "is_decoder": (False, None),
+    "auto_map": (None,),  # the model brings code of its own
+}
+"""The values of each setting that this code follows. None is a setting that is left out."""
+
+
+def require_bert(config: dict[str, Any]) -> None:
+    for name, values in IMPLEMENTED.items():
+        if config.get(name) not in values:
+            raise Unusable(
+                f"Only a plain BERT model can be run without an ONNX file, and its {name} is "
+                f"{config.get(name)!r}. Use a copy that has been exported to ONNX."
+            )
+
+
+def _standard_name(name: str) -> str:
+    """Models from TensorFlow call a layer norm's weight gamma, and its bias beta."""
+    return name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
 
 
 class Bert:
     def __init__(self, folder: Path) -> None:
         self.config = json.loads((folder / "config.json").read_text("utf-8"))
-        kind = self.config.get("model_type"), self.config.get("hidden_act")
-        if kind != ("bert", "gelu"):
-            raise NextlabelError(
-                f"Without an ONNX file an encoder must be BERT, and this is {kind[0]}."
-            )
-        stored = load_file(folder / "model.safetensors").items()
+        require_bert(self.config)
         self.weights = {
-            name.removeprefix("bert."): array.astype(np.float32, copy=False)
-            for name, array in stored
+            _standard_name(name): array.astype(np.float32, copy=False)
+            for name, array in load_file(folder / "model.safetensors").items()
         }
 
     def _dense(self, states: np.ndarray, name: str) -> np.ndarray:
@@ -31,15 +50,14 @@ class Bert:
 
     def _norm(self, states: np.ndarray, name: str) -> np.ndarray:
         states -= states.mean(axis=1, keepdims=True)
-        states /= np.sqrt(
-            np.vecdot(states, states) / states.shape[1] + self.config["layer_norm_eps"]
-        )[:, None]
+        epsilon = self.config.get("layer_norm_eps", 1e-12)
+        states /= np.sqrt(np.vecdot(states, states) / states.shape[1] + epsilon)[:, None]
         return (
             states * self.weights[f"{name}.LayerNorm.weight"]
             + self.weights[f"{name}.LayerNorm.bias"]
         )
 
-    def __call__(self, ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    def __call__(self, ids: np.ndarray, mask: np.ndarray) -> list[np.ndarray]:
         """The last layer's state for each token."""
         (texts, tokens), heads = ids.shape, self.config["num_attention_heads"]
         words, places, kinds = (
@@ -73,4 +91,4 @@ class Bert:
             states = self._norm(
                 states + self._dense(wide, f"{layer}.output.dense"), f"{layer}.output"
             )
-        return states.reshape(texts, tokens, -1)
+        return [states.reshape(texts, tokens, -1)]

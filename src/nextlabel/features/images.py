@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.features.encoder import Encoder, folder_of
+from nextlabel.features.encoder import Encoder
+from nextlabel.features.encoder_files import Unusable, folder_of, needed, reading
 from nextlabel.files.folder import IMAGE_NAME
 from nextlabel.notes import counted, note
 from nextlabel.pools.threads import in_threads
@@ -136,9 +138,11 @@ def thumbnails(images: Sequence[Source]) -> np.ndarray:
 
 
 def encode_images(encoder: Encoder, side: int, images: Sequence[Source]) -> np.ndarray:
+    with needed(encoder):
+        model = load_image_model(encoder)
     import torch
 
-    model, batches = _load(encoder), torch.from_numpy(pixels(images, side)).permute(0, 3, 1, 2)
+    batches = torch.from_numpy(pixels(images, side)).permute(0, 3, 1, 2)
     with torch.inference_mode():
         found = [
             model(batch.to(model.device)).pooler_output.cpu()
@@ -148,10 +152,13 @@ def encode_images(encoder: Encoder, side: int, images: Sequence[Source]) -> np.n
 
 
 @cache
-def _load(encoder: Encoder) -> Any:
-    import torch
-    from transformers import AutoModel
+def load_image_model(encoder: Encoder) -> Any:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise Unusable("It needs nextlabel's torch extra.")
+    folder = folder_of(encoder)
+    with reading(folder):
+        import torch
+        from transformers import AutoModel
 
-    return AutoModel.from_pretrained(folder_of(encoder)).to(
-        "cuda" if torch.cuda.is_available() else "cpu"
-    )
+        model = AutoModel.from_pretrained(folder, local_files_only=True)
+        return model.to("cuda" if torch.cuda.is_available() else "cpu")

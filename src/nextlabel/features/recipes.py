@@ -21,7 +21,7 @@ from nextlabel.features.columns import (
     vector_matrix,
 )
 from nextlabel.features.embeddings import embed, embed_images
-from nextlabel.features.encoder import Encoder, if_available
+from nextlabel.features.encoder import Encoder
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, sources_of, thumbnails
@@ -73,12 +73,6 @@ class TableRecipe:
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]
 
-    def usable_encoder(self) -> Encoder | None:
-        return self.encoder and if_available(self.encoder)
-
-    def usable_encoders(self) -> list[Encoder]:
-        return [one for one in (self.encoder, self.image_encoder) if one and if_available(one)]
-
     def used(self, rows: Rows) -> pl.DataFrame:
         """The columns that are learnt from, under the names that they had in the pool."""
         frame = as_frame(rows)
@@ -120,7 +114,7 @@ class TableRecipe:
         for column in self.of_kind(IMAGE):
             vectors.append(self._images(sources_of(frame[column.name], root), column.width, cache))
         if self.of_kind(TEXT):
-            texts, encoder = self.texts(frame), self.usable_encoder()
+            texts, encoder = self.texts(frame), self.encoder
             words = ngrams(texts)
             if encoder:
                 meaning, opening = np.hsplit(embed(texts or [""], encoder, cache)[: len(texts)], 2)
@@ -135,7 +129,7 @@ class TableRecipe:
             raise NextlabelError(
                 f"Most of the images are not where they should be, such as {gone[0]}."
             )
-        encoder, some = self.image_encoder and if_available(self.image_encoder), images or [b""]
+        encoder, some = self.image_encoder, images or [b""]
         return (embed_images(some, encoder, side, cache) if encoder else thumbnails(some))[
             : len(images)
         ]

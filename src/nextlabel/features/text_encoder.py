@@ -3,37 +3,94 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from nextlabel.features.encoder import ONNX, Encoder, folder_of
+from nextlabel.features.bert import Bert
+from nextlabel.features.encoder import TOKENIZER, Encoder
+from nextlabel.features.encoder_files import Unusable, folder_of, needed, reading
+from nextlabel.features.onnx_network import OnnxNetwork
+from nextlabel.features.pooling import load_layer, pooled
 from nextlabel.pools.threads import in_threads
 from nextlabel.statistics.distances import unit_length
-from nextlabel.statistics.thin_product import onnx_session
 
-MOST_TOKENS = 256
 TOKENS_AT_ONCE = 1024
-Network = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From token ids and their mask to token states."""
+Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
+"""From token ids and their mask to token states, and perhaps also to a vector for each text."""
 
 
 def encode_texts(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
-    """The unit-length mean of each text's token states, and beside it the first word's."""
-    tokenizer, network = _load(encoder)
-    tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(texts))]
+    """Each text's unit-length embedding, and beside it that of its first word alone."""
+    with needed(encoder):
+        model = load_text_model(encoder)
+    return model.encode(texts)
 
-    def run(batch: list[int]) -> np.ndarray:
-        ids = np.zeros((len(batch), max(len(tokens[batch[-1]]), 2)), np.int64)
+
+@cache
+def load_text_model(encoder: Encoder) -> "TextModel":
+    folder = folder_of(encoder)
+    with reading(folder):
+        return TextModel(encoder, folder)
+
+
+class TextModel:
+    def __init__(self, encoder: Encoder, folder: Path) -> None:
+        from tokenizers import Tokenizer
+
+        self.encoder, self.folder = encoder, folder
+        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        self.tokenizer.enable_truncation(encoder.most_tokens)
+        self.tokenizer.no_padding()
+        self.network: Network = OnnxNetwork(encoder, folder) if encoder.graph else Bert(folder)
+        self.layers = [load_layer(folder, name) for name in encoder.layers]
+        self.first_word = self._length_of(encoder.prefix.rstrip()) if encoder.prefix else 1
+        is_left_out = encoder.prefix and not encoder.pools_prefix
+        self.first_pooled = self._length_of(encoder.prefix) if is_left_out else 0
+
+    def _length_of(self, prefix: str) -> int:
+        """Its tokens, without the one that ends every text."""
+        special = self.tokenizer.encode(prefix).special_tokens_mask
+        return len(special) - sum(special[-1:])
+
+    def try_out(self) -> None:
+        """Run it on the extremes of what it may be given: the length, the batch and the token."""
+        last = self.tokenizer.get_vocab_size(with_added_tokens=False) - 1
+        with reading(self.folder):
+            for batch in ([[last] * self.encoder.most_tokens], self._tokens(["", "a short text"])):
+                if not np.isfinite(self._embedded(batch)).all():
+                    raise Unusable("It gives embeddings that are not finite numbers.")
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        tokens = self._tokens(texts)
+        batches = list(_by_length([len(ids) for ids in tokens]))
+        found = in_threads(lambda batch: self._embedded([tokens[at] for at in batch]), batches)
+        return np.concatenate(found)[np.argsort(np.concatenate(batches))]
+
+    def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        texts = [self.encoder.prefix + text for text in texts]
+        texts = [text.lower() for text in texts] if self.encoder.lower_case else texts
+        return [encoding.ids or [0] for encoding in self.tokenizer.encode_batch_fast(texts)]
+
+    def _embedded(self, batch: list[list[int]]) -> np.ndarray:
+        ids = np.zeros((len(batch), max(map(len, batch))), np.int64)
         mask = np.zeros_like(ids)
-        for line, at in enumerate(batch):
-            ids[line, : len(tokens[at])], mask[line, : len(tokens[at])] = tokens[at], 1
-        states = network(ids, mask)
-        sums = (mask[:, None].astype(np.float32) @ states)[:, 0]
-        return np.hstack([unit_length(sums), unit_length(states[:, 1])])
+        for line, tokens in enumerate(batch):
+            ids[line, : len(tokens)], mask[line, : len(tokens)] = tokens, 1
+        states, *own = self.network(ids, mask)
+        lengths = mask.sum(axis=1)
+        whole = own[0] if own else self._pooled(states, self.first_pooled, lengths)
+        opening = self._pooled(states, self.first_word, np.minimum(lengths, self.first_word + 1))
+        if opening.shape != whole.shape:  # a graph's own dense layer cannot be put to one word
+            opening = whole
+        return np.hstack([unit_length(whole), unit_length(opening)])
 
-    batches = list(_by_length([len(ids) for ids in tokens]))
-    return np.concatenate(in_threads(run, batches))[np.argsort(np.concatenate(batches))]
+    def _pooled(self, states: np.ndarray, start: int, stops: np.ndarray) -> np.ndarray:
+        modes = self.encoder.pooling or ("mean",)
+        texts = zip(states, stops.tolist(), strict=True)
+        vectors = np.array([pooled(modes, text, start, stop) for text, stop in texts])
+        for layer in self.layers:
+            vectors = layer(vectors)
+        return vectors[:, : self.encoder.width]
 
 
 def _by_length(lengths: list[int]) -> Iterator[list[int]]:
@@ -45,27 +102,3 @@ def _by_length(lengths: list[int]) -> Iterator[list[int]]:
             batch = []
         batch.append(at)
     yield batch
-
-
-@cache
-def _load(encoder: Encoder) -> tuple[Any, Network]:
-    from tokenizers import Tokenizer
-
-    from nextlabel.features.bert import Bert
-
-    folder = folder_of(encoder)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.enable_truncation(MOST_TOKENS)
-    tokenizer.no_padding()
-    return tokenizer, _onnx(folder) if encoder.files == ONNX else Bert(folder)
-
-
-def _onnx(folder: Path) -> Network:
-    session = onnx_session(folder / ONNX[0])
-    wanted = [entry.name for entry in session.get_inputs()]
-
-    def network(ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-        return session.run(None, {name: feed[name] for name in wanted})[0]
-
-    return network

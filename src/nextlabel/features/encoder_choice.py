@@ -1,0 +1,139 @@
+"""Choose an encoder. One is chosen only after it has been loaded, so no project records a broken one."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from nextlabel.errors import NextlabelError
+from nextlabel.features import encoder_files as hub
+from nextlabel.features.encoder import ENGLISH, IMAGES, MULTILINGUAL, Encoder
+from nextlabel.features.encoder_config import MODULES, read_encoder, settings_files
+from nextlabel.features.encoder_files import NotDownloaded, Unusable
+from nextlabel.features.images import load_image_model
+from nextlabel.features.language import is_english
+from nextlabel.features.text_encoder import load_text_model
+from nextlabel.notes import detail, note
+
+AUTO, NONE = "auto", "none"
+DEFAULTS = {encoder.name: encoder for encoder in (ENGLISH, MULTILINGUAL, IMAGES)}
+HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+
+
+def choose_encoder(
+    name: str | None, texts: Sequence[str], recorded: Encoder | None = None
+) -> Encoder | None:
+    """The text encoder by that name, or the default for the texts' language, fetched if need be.
+
+    A default gives way to n-grams if it cannot be had; a named one is an error. A project keeps
+    the encoder that it has `recorded`, unless it has outgrown the English default.
+    """
+    name = _name_or_default(name)
+    if recorded:
+        if name == AUTO and recorded == ENGLISH and not is_english(texts):
+            return if_available(MULTILINGUAL, "The English encoder stays in use.") or recorded
+        return recorded
+    if name == AUTO:
+        without = "Texts are read by their words alone, which needs more labels."
+        return if_available(ENGLISH if is_english(texts) else MULTILINGUAL, without)
+    if name == IMAGES.name:
+        raise NextlabelError(f"{name} is an encoder of images, and these rows have text.")
+    return None if name == NONE else named_encoder(name)
+
+
+def choose_image_encoder(name: str | None, recorded: Encoder | None = None) -> Encoder | None:
+    if recorded or _name_or_default(name) == NONE:
+        return recorded
+    return if_available(
+        IMAGES, "Images are read by their pixels alone, which needs many more labels."
+    )
+
+
+def check_encoder(name: str | None) -> None:
+    """Refuse a name that is no use, before anything is made with it."""
+    if name and (name := _name_or_default(name)) not in (AUTO, NONE):
+        named_encoder(name)
+
+
+def _name_or_default(name: str | None) -> str:
+    name = str(name or os.environ.get("NEXTLABEL_ENCODER") or AUTO)
+    return name.lower() if name.lower() in (AUTO, NONE) else name
+
+
+@cache
+def if_available(encoder: Encoder, otherwise: str) -> Encoder | None:
+    try:
+        return _loaded(encoder)
+    except Unusable as cause:
+        note(f"Cannot use the encoder {encoder.name}. {cause} {otherwise}")
+        return None
+
+
+def _loaded(default: Encoder) -> Encoder:
+    (load_image_model if default == IMAGES else load_text_model)(default)
+    return default
+
+
+def named_encoder(name: str) -> Encoder:
+    try:
+        if name in DEFAULTS:
+            return _loaded(DEFAULTS[name])
+        if Path(name).is_dir():
+            return _from_folder(Path(name).resolve())
+        if not HUB_NAME.fullmatch(name):
+            raise Unusable("It is neither a folder nor the name of a model on huggingface.co.")
+        return _from_hub(name)
+    except Unusable as cause:
+        raise NextlabelError(f"Cannot use the encoder {name}. {cause}") from cause
+
+
+def _from_folder(folder: Path) -> Encoder:
+    with hub.reading(folder):
+        encoder = read_encoder(str(folder), None, folder, hub.files_in(folder))
+        checksum = hub.checksum_of_all(folder, encoder.files)
+    return _tried(replace(encoder, checksum=checksum))
+
+
+def _from_hub(name: str) -> Encoder:
+    """Its latest revision, or the one in the cache, which costs no request."""
+    cached = hub.cached_folder(name, "main")
+    # Another library may have fetched the weights without the settings that go with them.
+    if cached and hub.cache_knows(name, MODULES):
+        with suppress(Unusable):
+            return _from_cache(name, cached)
+    hub.announce_download(name)
+    try:
+        files = hub.files_on_hub(name)
+    except NotDownloaded:
+        if cached:
+            with suppress(Unusable):
+                encoder = _from_cache(name, cached)
+                note(
+                    f"Could not check that the cache has all of {name}'s settings. It is used as it is."
+                )
+                return encoder
+        raise
+    folder = hub.download(name, "main", settings_files(files))
+    if MODULES not in files:
+        hub.mark_absent(folder, MODULES)
+    with hub.reading(folder):
+        encoder = read_encoder(name, folder.name, folder, files)
+    # The network comes last, so that a cache which has it is complete.
+    hub.download(name, folder.name, encoder.files)
+    return _tried(encoder)
+
+
+def _from_cache(name: str, folder: Path) -> Encoder:
+    with hub.reading(folder):
+        return _tried(read_encoder(name, folder.name, folder, hub.files_in(folder)))
+
+
+@cache
+def _tried(encoder: Encoder) -> Encoder:
+    load_text_model(encoder).try_out()
+    if encoder.prefix:
+        detail(f"The encoder reads each text with {encoder.prefix!r} before it, as its makers ask.")
+    return encoder

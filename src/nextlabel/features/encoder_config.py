@@ -1,0 +1,131 @@
+"""Read how a text encoder is meant to be run from its files, as sentence-transformers lays them out."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from nextlabel.features.bert import require_bert
+from nextlabel.features.encoder import (
+    CONFIG,
+    GRAPHS,
+    NORMALIZE,
+    TOKENIZER,
+    USUAL_TOKENS,
+    WEIGHTS,
+    Encoder,
+)
+from nextlabel.features.encoder_files import Unusable
+from nextlabel.features.onnx_network import external_data
+from nextlabel.features.pooling import POOLINGS
+
+MODULES, CARD = "modules.json", "README.md"
+LENGTH, USAGE = "sentence_bert_config.json", "config_sentence_transformers.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+MOST_TOKENS = 512
+"""Even if the model takes more: attention's time and memory grow with the square of the length."""
+POOLING_FLAGS = {
+    "cls_token": "cls",
+    "max_tokens": "max",
+    "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
+    "weightedmean_tokens": "weightedmean",
+    "lasttoken": "lasttoken",
+}
+"""Older files have a flag for each pooling. Their vectors are joined in this order."""
+PREFIXES = {
+    r"(?<![a-z\d])e5-(small|base|large)(?!-instruct)": "query: ",
+    "nomic-embed-text": "classification: ",
+}
+"""Families whose prefix for classification is given only in the prose of their model cards."""
+POSITIONS_FOLLOW_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")
+
+
+def settings_files(files: Sequence[str]) -> list[str]:
+    """The small files among a model's, from which `read_encoder` can tell whether it will run."""
+    if TOKENIZER not in files or not {*GRAPHS, WEIGHTS} & {*files}:
+        raise Unusable(
+            f"A text encoder needs {TOKENIZER}, and one of {', '.join(GRAPHS)} or {WEIGHTS}."
+        )
+    known = (MODULES, CARD, LENGTH, USAGE, TOKENIZER_CONFIG, CONFIG)
+    return [TOKENIZER, *(name for name in files if name in known or name.endswith(f"/{CONFIG}"))]
+
+
+def read_encoder(name: str, revision: str | None, folder: Path, files: Sequence[str]) -> Encoder:
+    """`files` are all of the model's. Only its `settings_files` need be in `folder` so far."""
+    present = settings_files(files)
+
+    def read(file: str) -> Any:
+        return json.loads((folder / file).read_text("utf-8")) if file in present else {}
+
+    config, lengths = read(CONFIG), read(LENGTH)
+    graph = next((graph for graph in GRAPHS if graph in files), None)
+    if graph is None:
+        require_bert(config)
+    pooling_folder, layers = _modules(read(MODULES)) if MODULES in files else (None, [])
+    dense = [
+        f"{layer}/{file}" for layer in layers if layer != NORMALIZE for file in (CONFIG, WEIGHTS)
+    ]
+    pooling_file = f"{pooling_folder or '1_Pooling'}/{CONFIG}"
+    for file in dense + [pooling_file] * bool(pooling_folder):
+        if file not in files:
+            raise Unusable(f"Its {MODULES} calls for {file}, which it lacks.")
+    pooling = read(pooling_file)
+
+    follows_padding = config.get("model_type") in POSITIONS_FOLLOW_PADDING
+    first_position = config.get("pad_token_id", 1) + 1 if follows_padding else 0
+    limits = [lengths.get("max_seq_length") or read(TOKENIZER_CONFIG).get("model_max_length")]
+    if (positions := config.get("max_position_embeddings", 0)) > 0:
+        limits.append(positions - first_position)
+    card = (folder / CARD).read_text("utf-8", "replace") if CARD in present else ""
+    names = [name, str(config.get("_name_or_path")), *re.findall(r"(?m)^# .*", card)[:1]]
+    network = [*external_data(graph, files), graph] if graph else [CONFIG, WEIGHTS]
+    return Encoder(
+        name,
+        revision,
+        (TOKENIZER, *dense, *network),
+        prefix=_prefix(read(USAGE), " ".join(names)),
+        lower_case=bool(lengths.get("do_lower_case")),
+        most_tokens=int(min(MOST_TOKENS, min(filter(None, limits), default=USUAL_TOKENS))),
+        first_position=first_position,
+        pooling=_pooling_modes(pooling) if pooling else (),
+        pools_prefix=pooling.get("include_prompt", True),
+        layers=tuple(layers),
+        width=read(USAGE).get("truncate_dim"),
+    )
+
+
+def _modules(modules: list[dict[str, str]]) -> tuple[str, list[str]]:
+    """The pooling's subfolder, and the layers after it."""
+    kinds = [re.sub(r"^sentence_transformers\..*\.", "", module["type"]) for module in modules]
+    if kinds[:2] != ["Transformer", "Pooling"] or {*kinds[2:]} - {"Dense", "Normalize"}:
+        raise Unusable(
+            f"Its modules are {', '.join(kinds)}. nextlabel runs Transformer and Pooling, followed "
+            "by any number of Dense and Normalize."
+        )
+    later = zip(kinds[2:], modules[2:], strict=True)
+    return modules[1]["path"], [
+        one["path"] if kind == "Dense" else NORMALIZE for kind, one in later
+    ]
+
+
+def _pooling_modes(config: dict[str, Any]) -> tuple[str, ...]:
+    flagged = [
+        POOLING_FLAGS.get(flag, flag)
+        for flag in POOLING_FLAGS | {key.removeprefix("pooling_mode_"): "" for key in config}
+        if config.get(f"pooling_mode_{flag}")
+    ]
+    given = config.get("pooling_mode") or flagged or "mean"
+    modes = (given,) if isinstance(given, str) else tuple(given)
+    if unknown := [mode for mode in modes if mode not in POOLINGS]:
+        raise Unusable(f"nextlabel does not know its pooling, {unknown[0]!r}.")
+    return modes
+
+
+def _prefix(config: dict[str, Any], names: str) -> str:
+    prompts = {name.lower(): prompt for name, prompt in (config.get("prompts") or {}).items()}
+    if default := config.get("default_prompt_name"):
+        return prompts[default.lower()]
+    by_family = (prefix for family, prefix in PREFIXES.items() if re.search(family, names.lower()))
+    return prompts.get("classification") or next(by_family, "")

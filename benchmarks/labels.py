@@ -43,7 +43,7 @@ def load(path):
         return rows, pd.get_dummies(rows).to_numpy("f4"), y
     corpus = Corpus.of(rows[embedded], cache=CACHE / path.stem)
     matrix = np.array(corpus.features.take().vectors)
-    for encoder in corpus.recipe.usable_encoders():
+    for encoder in filter(None, (corpus.recipe.encoder, corpus.recipe.image_encoder)):
         embeddings.remembered(encoder).update(embeddings.stored(corpus.cache, encoder))
     return rows[embedded], matrix, y
 

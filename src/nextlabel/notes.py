@@ -19,6 +19,11 @@ def note(message: str) -> None:
         logger.warning(message)
 
 
+def announce(message: str) -> None:
+    """Something the user must know, even in the midst of hushed work."""
+    logger.warning(message)
+
+
 def detail(message: str) -> None:
     """An account of routine work, which the command line shows and the library only logs."""
     if not _hushed.get():

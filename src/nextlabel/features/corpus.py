@@ -12,7 +12,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT, Column
-from nextlabel.features.encoder import choose_encoder, choose_image_encoder
+from nextlabel.features.encoder_choice import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.leaks import copies_label
@@ -60,6 +60,8 @@ class Corpus:
     """The folder in which relative image paths start."""
     from_file: bool = False
     """Whether the rows hold ids, labels and unparsed cells, which no model should be handed."""
+    earlier: TableRecipe | None = None
+    """The recipe that a new one is to replace, whose encoders it keeps."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False)
     """What models have worked out from these rows alone, kept between fits."""
 
@@ -170,10 +172,12 @@ class Corpus:
         describe_plan(plan)
         sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)
         texts = [sample[column.name] for column in plan if column.kind == TEXT]
+        has_images = any(column.kind == IMAGE for column in plan)
+        earlier = self.earlier or TableRecipe([], None, None)
         return TableRecipe(
             plan,
-            choose_encoder(self.encoder, joined_texts(texts)) if texts else None,
-            choose_image_encoder(self.encoder) if any(c.kind == IMAGE for c in plan) else None,
+            choose_encoder(self.encoder, joined_texts(texts), earlier.encoder) if texts else None,
+            choose_image_encoder(self.encoder, earlier.image_encoder) if has_images else None,
         )
 
     @cached_property
@@ -182,7 +186,7 @@ class Corpus:
         if isinstance(self.recipe, MatrixRecipe):
             return Pool(self.rows if self.given is None else self.given).through(self.recipe.apply)
         recipe, rows = self.recipe, self.rows
-        key = digest(CACHE_FORMAT, self.cache_key, recipe, recipe.usable_encoders())
+        key = digest(CACHE_FORMAT, self.cache_key, recipe)
         folder = self.cache and self.cache / f"features-{key}"
         if folder and not folder.exists():
             drop_outdated(folder)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.errors import NextlabelError
+from nextlabel.features.encoder_choice import check_encoder
 from nextlabel.features.plan import Wishes, require_some
 from nextlabel.files.folder import root_of
 from nextlabel.files.table import ReadOptions, Table
@@ -125,6 +126,7 @@ def _add_pairs(store: Store, melted: Melted, like: Answer) -> None:
 
 def change_columns(store: Store, encoder: str | None, **changes: Any) -> None:
     """Learn from other columns, or with another encoder. Labels are not touched."""
+    check_encoder(encoder)
     with store.ledger.writing() as state:
         if not store.corpus.from_file or store.corpus.given is not None:
             raise NextlabelError(
@@ -135,4 +137,4 @@ def change_columns(store: Store, encoder: str | None, **changes: Any) -> None:
         asked = Wishes(**changes).resolved(store.corpus.rows.columns)
         wishes = state.settings["wishes"] | {name: getattr(asked, name) for name in changes}
         store.ledger.set(wishes=wishes, encoder=encoder or state.settings["encoder"])
-        store.replan()
+        store.replan(keep_encoders=not encoder)

@@ -217,5 +217,6 @@ class Feed:
             wishes = with_new_columns(so_far, self._wishes, self.fields, fresh, seen)
             store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
         has_doubled = before.bit_length() < state.rows.bit_length()
-        if fresh or has_doubled:
-            store.ledger.set(recipe=None)  # whoever next needs features plans the columns afresh
+        if (fresh or has_doubled) and (recipe := state.settings.get("recipe")):
+            # Whoever next needs features plans the columns afresh.
+            store.ledger.set(recipe=None, outdated_recipe=recipe)

@@ -16,6 +16,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.features.corpus import Corpus, Recipe
+from nextlabel.features.encoder_choice import check_encoder
 from nextlabel.features.frames import whole_column
 from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
@@ -77,6 +78,7 @@ class Store:
     ) -> Iterator["Store"]:
         """A new project, which appears at `folder` only if the block ends well."""
         check_free(folder)
+        check_encoder(settings.get("encoder"))
         folder.parent.mkdir(parents=True, exist_ok=True)
         with atomically(folder) as draft:
             (draft / "rows").mkdir(parents=True)
@@ -232,7 +234,7 @@ class Store:
             else:
                 self.replan()
 
-    def replan(self) -> None:
+    def replan(self, *, keep_encoders: bool = True) -> None:
         """Decide afresh what the columns are, from all the rows and labels so far."""
         corpus, state = self.corpus, self.ledger.state
         if corpus.given is not None or not is_frame(corpus.rows):
@@ -242,6 +244,7 @@ class Store:
         if known:
             codes = np.unique(list(known.values()), return_inverse=True)[1]
             labels = labels.scatter(list(known), codes.tolist())
+        earlier = state.settings.get("recipe") or state.settings.get("outdated_recipe")
         fresh = replace(
             corpus,
             encoder=state.settings["encoder"],
@@ -249,6 +252,7 @@ class Store:
             labels=labels if known else None,
             wishes=Wishes(**state.settings["wishes"]),
             recipe_of=None,
+            earlier=TableRecipe.from_json(earlier) if earlier and keep_encoders else None,
         )
         self.ledger.set(recipe=asdict(fresh.recipe))
 

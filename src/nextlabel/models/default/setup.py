@@ -56,8 +56,6 @@ def _embedded(
         for name, about in zip(spaced, descriptions, strict=True)
     ]
     # Names such as 0 and 1, or "class 0" and "class 1", say nothing.
-    if (encoder := recipe.usable_encoder()) is None or len(
-        {re.sub(r"[\W\d]", "", t) for t in texts}
-    ) < 2:
+    if (encoder := recipe.encoder) is None or len({re.sub(r"[\W\d]", "", t) for t in texts}) < 2:
         return None
     return np.hsplit(embed(texts, encoder, corpus.cache and corpus.cache / "names"), 2)[0]

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from page_server import Server
+from recording_proxy import RecordingProxy
 
 from nextlabel.cli import main
 
@@ -35,6 +36,29 @@ class Outcome:
     @property
     def rows(self):
         return list(csv.DictReader(io.StringIO(self.out, newline="")))
+
+
+IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
+SKIPS_ALLOWED_IN_CI = ("needs a real server",)
+
+
+def _fail_if_skipped_in_ci(report):
+    """CI has everything, so a skip there means that a download or an install has broken."""
+    if IN_CI and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if not reason.endswith(SKIPS_ALLOWED_IN_CI):
+            report.outcome, report.longrepr = "failed", f"No test may skip in CI. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped_in_ci((yield))
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +95,18 @@ def serve():
     for server in started:
         if server.process.poll() is None:
             server.stop()
+
+
+@pytest.fixture
+def proxy(tmp_path, monkeypatch):
+    """Processes that the test starts have an empty home folder, and reach only this proxy."""
+    # Every other variable goes: ONNX Runtime keeps quiet by itself if it sees one that CI sets.
+    for name in os.environ.keys() - {"PATH", "PYTHONPATH", "SYSTEMROOT", "OMP_NUM_THREADS"}:
+        monkeypatch.delenv(name)
+    with RecordingProxy(tmp_path / "home") as proxy:
+        for name, value in proxy.environment.items():
+            monkeypatch.setenv(name, value)
+        yield proxy
 
 
 @pytest.fixture

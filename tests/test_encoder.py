@@ -1,56 +1,23 @@
-"""The real encoder, and life without a network."""
+"""The real encoders."""
 
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from encoder_models import available, meanings
 
 import nextlabel as nl
 from nextlabel.features import embeddings
-from nextlabel.features.encoder import (
-    BERT,
-    ENGLISH,
-    MULTILINGUAL,
-    Encoder,
-    choose_encoder,
-    folder_of,
-    if_available,
-)
+from nextlabel.features.encoder import CONFIG, ENGLISH, MULTILINGUAL, TOKENIZER, WEIGHTS, Encoder
+from nextlabel.features.encoder_choice import named_encoder
+from nextlabel.features.encoder_files import folder_of
 from nextlabel.features.text_encoder import encode_texts
-
-OFFLINE = """
-import sys
-from nextlabel.cli import main
-
-def refuse(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo"):
-        print("request", file=open("requests.log", "a"))
-        raise OSError("the network is blocked")
-
-sys.addaudithook(refuse)
-for command in sys.argv[1:]:
-    try:
-        main(command.split())
-    except SystemExit as stop:
-        assert not stop.code, command
-"""
-
-
-def available(encoder):
-    return if_available(encoder) or pytest.skip("the encoder cannot be downloaded")
 
 
 @pytest.fixture(scope="module")
 def encoder():
     return available(ENGLISH)
-
-
-def meanings(encoder, texts):
-    return np.hsplit(encode_texts(encoder, texts), 2)[0]
 
 
 def test_meaning_counts_and_batching_does_not(encoder):
@@ -61,17 +28,29 @@ def test_meaning_counts_and_batching_does_not(encoder):
 
 
 def test_the_same_model_gives_the_same_vectors_from_onnx_or_its_weights(encoder):
-    available(Encoder(name := "sentence-transformers/all-MiniLM-L6-v2", "main", BERT))
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    weights = available(Encoder(name, "main", (CONFIG, WEIGHTS, TOKENIZER)))
     texts = ["I want my money back", "The app crashes " * 9]
-    found = encode_texts(Encoder(name, "main", BERT), texts)
+    found = encode_texts(weights, texts)
     np.testing.assert_allclose(found, encode_texts(encoder, texts), atol=1e-3)
+
+
+def test_e5_gives_the_vectors_of_its_model_card():
+    transformers = pytest.importorskip("transformers")
+    name = "intfloat/e5-small-v2"
+    folder = folder_of(available(Encoder(name, "main", (CONFIG, WEIGHTS, TOKENIZER))))
+    texts = ["I want my money back", "The app crashes " * 120 + "but I want a refund " * 40]
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / TOKENIZER))
+    model = transformers.AutoModel.from_pretrained(folder)
+    for text, found in zip(texts, meanings(named_encoder(name), texts), strict=True):
+        tokens = tokenizer(f"query: {text}", max_length=512, truncation=True, return_tensors="pt")
+        mean = model(**tokens).last_hidden_state[0].mean(dim=0).detach().numpy()
+        np.testing.assert_allclose(found, mean / np.linalg.norm(mean), atol=1e-3)
 
 
 def test_an_encoder_can_be_a_folder(encoder):
     shutil.copytree(folder_of(encoder), "mine")
-    np.testing.assert_array_equal(
-        meanings(choose_encoder("mine", []), ["a"]), meanings(encoder, ["a"])
-    )
+    np.testing.assert_array_equal(meanings(named_encoder("mine"), ["a"]), meanings(encoder, ["a"]))
 
 
 def test_other_languages_get_an_encoder_that_reads_them():
@@ -125,22 +104,3 @@ def test_a_project_records_its_encoder(encoder, cli):
     cli("init", "t.txt", "--encoder", "no/such/folder", fails="no/such/folder")
     cli("init", "t.txt", "--encoder", ENGLISH.name)
     assert f"{ENGLISH.name} {encoder.revision}" in cli("columns", "t.nextlabel").out
-
-
-@pytest.mark.parametrize("name", ["none", "auto"])
-def test_everything_works_with_the_network_blocked(name, write_csv, tickets, tmp_path):
-    texts, labels = tickets
-    write_csv("t.csv", [{"text": text} for text in texts])
-    write_csv("s.csv", [{"nl_id": at, "nl_label": labels[at]} for at in range(30)])
-    commands = [f"init t.csv --encoder {name}", "tell t.nextlabel s.csv", "ask t.nextlabel"]
-    done = subprocess.run(
-        [sys.executable, "-c", OFFLINE, *commands, "export t.nextlabel -o out.csv"],
-        env=os.environ | {"HF_HOME": str(tmp_path / "hub"), "HF_HUB_CACHE": str(tmp_path / "hub")},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert ",model," in Path("out.csv").read_text()
-    downloads = name != "none"
-    assert Path("requests.log").exists() == downloads
-    assert ("(91 MB)" in done.stderr) == ("words alone" in done.stderr) == downloads

@@ -5,10 +5,11 @@ import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from encoder_models import available
 from PIL import Image, ImageDraw
 
 import nextlabel as nl
-from nextlabel.features.encoder import IMAGES, if_available
+from nextlabel.features.encoder import IMAGES
 
 
 def draw(folder, count, seed=0):
@@ -29,13 +30,15 @@ def share_right(rows):
 
 @pytest.mark.parametrize("encoder", ["none", "auto"])
 def test_a_folder_of_images(cli, write_csv, encoder):
-    if encoder == "auto" and not if_available(IMAGES):
-        pytest.skip("needs the torch extra and the image encoder")
+    if encoder == "auto":
+        pytest.importorskip("transformers")
+        available(IMAGES)
     draw("work/shapes", 60)
     draw("elsewhere", 10, seed=1)
     Path("work/shapes/ellipse/broken.png").write_text("not an image")
     said = cli("init", "work/shapes", "--encoder", encoder).err
     assert "1 image column" in said
+    assert "pixels alone" not in said
     assert "broken.png" in said
     shutil.move("work", "moved")
     shutil.rmtree("moved/shapes.nextlabel/cache")

@@ -166,6 +166,7 @@ def tiny(files=None, **graph):
 
 MEAN = {"pooling_mode": "mean"}
 REFUSED = {
+    "neither a folder nor": lambda: "models--gone",
     "A text encoder needs": lambda: write_tokenizer("tiny"),
     "model_type is 'mpnet'": bert(model_type="mpnet"),
     "relative_key": bert(position_embedding_type="relative_key"),

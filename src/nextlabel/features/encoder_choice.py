@@ -1,7 +1,6 @@
 """Choose an encoder. One is chosen only after it has been loaded, so no project records a broken one."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +19,6 @@ from nextlabel.notes import detail, note
 
 AUTO, NONE = "auto", "none"
 DEFAULTS = {encoder.name: encoder for encoder in (ENGLISH, MULTILINGUAL, IMAGES)}
-HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 def choose_encoder(
@@ -83,8 +81,7 @@ def named_encoder(name: str) -> Encoder:
             return _loaded(DEFAULTS[name])
         if Path(name).is_dir():
             return _from_folder(Path(name).resolve())
-        if not HUB_NAME.fullmatch(name):
-            raise Unusable("It is neither a folder nor the name of a model on huggingface.co.")
+        hub.require_model_name(name)
         return _from_hub(name)
     except Unusable as cause:
         raise NextlabelError(f"Cannot use the encoder {name}. {cause}") from cause

@@ -69,6 +69,18 @@ def files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
 
 
+def require_model_name(name: str) -> None:
+    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+
+    try:
+        validate_repo_id(name)
+    except HFValidationError:
+        raise Unusable(
+            "It is neither a folder nor the name of a model on huggingface.co."
+        ) from None
+
+
 def cached_folder(name: str, revision: str, files: Iterable[str] = (TOKENIZER,)) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 

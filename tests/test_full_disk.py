@@ -75,7 +75,7 @@ def test_an_older_read_only_project_shows_answers_that_are_still_in_its_log(cli)
     before = counts(cli, shutil.copytree("p", "upgraded"))[1]
     with closing(sqlite3.connect("p/ledger.sqlite", isolation_level=None)) as db:
         db.execute(
-            "INSERT INTO answers (row, kind, value, source, at) VALUES (0, 'label', '0', 'person', 2e9)"
+            "INSERT INTO answers (row, kind, value, source, at) VALUES (107, 'label', '0', 'person', 2e9)"
         )
         shutil.copytree("p", "copy")
     assert Path("copy/ledger.sqlite-wal").stat().st_size

@@ -142,7 +142,11 @@ class Project(RuleBasedStateMachine):
             rows = SPREADSHEET[step](rows, seed)
         if self.run("tell", self.project, path := self.write(rows), may_refuse=True):
             self.told.append(path)
+            # Without its cells, an answer to a row that has ever changed may be asked again.
+            again = () if "text" in rows[0] else self.learner.ledger.state.changed_rows()
             for at in answers.keys() & {int(row["nl_id"]) for row in rows}:
+                if at in again and paper.texts[at] == self.texts[at]:
+                    continue
                 self.given[at, paper.texts[at]] = answers[at]
 
     @precondition(lambda self: self.told)

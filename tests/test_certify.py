@@ -115,7 +115,8 @@ def test_export_has_the_frozen_labels_whatever_comes_after(cli, stored, write_cs
         "Certified: at least 80% of 500"
         in cli("tell", "f.nextlabel", write_csv("s.csv", sheet)).out
     )
-    stored.tell(range(300), 1 - Y[:300])
+    turned = [row for row in range(600) if frozen[row][1] == "person" or row < 90]
+    stored.tell(turned, 1 - Y[turned])
     stored.tell([row["nl_id"] for row in sheet], [row["nl_label"] for row in sheet])
     changed = next(
         row for row in range(300, 600) if str(row) not in stored.labels and X[row, 0] < 0

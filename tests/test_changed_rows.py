@@ -1,8 +1,10 @@
 """An answer belongs to the content that was shown."""
 
 import json
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import nextlabel as nl
 
@@ -54,7 +56,7 @@ def test_a_label_stops_counting_and_returns_with_its_content(cli, project, chang
     assert "'001'" in change({"001": "hate it"}).err
     assert learner.labels.keys() == before.keys() - {"001"}
     assert cli("export", project).rows[1]["nl_source"] == "model"
-    assert "1 row changed after being labelled" in cli("status", project).out
+    assert "lost their label until it is given again: 1." in cli("status", project).out
     change({"001": tickets[0][1]})
     assert learner.labels == nl.open(project).labels == before
 
@@ -139,3 +141,23 @@ def test_a_changed_audit_row_is_not_scored_until_it_is_answered_and_predicted(
     assert learner.ask(1).tolist() == [name]
     learner.tell([name], ["bug"])
     assert (audited(), learner.estimate().accuracy.n) == (20, 21)
+
+
+def test_a_replaced_image_is_a_changed_row(cli):
+    Path("pictures").mkdir()
+    for at in range(4):
+        Image.new("RGB", (20, 20), (60 * at, 0, 0)).save(f"pictures/{at}.png")
+    cli("init", "pictures")
+    (learner := nl.open("pictures.nextlabel")).tell(range(4), list("abab"))
+    assert cli("add", "pictures.nextlabel", "pictures").out == "0 new, 0 changed, 4 known.\n"
+    Image.new("RGB", (20, 20), "blue").save("pictures/2.png")
+    assert cli("add", "pictures.nextlabel", "pictures").out == "0 new, 1 changed, 3 known.\n"
+    assert (list(learner.labels), learner.ask(1).tolist()) == ([0, 1, 3], [2])
+
+
+def test_a_code_that_gains_a_zero_has_changed(cli, write_csv):
+    rows = [{"id": at, "version": one} for at, one in enumerate(["1.1", "2.0.1", "3.0.1"] * 4)]
+    cli("init", write_csv("f.csv", rows), "--id", "id")
+    nl.open("f.nextlabel").tell([0], ["a"])
+    cli("add", "f.nextlabel", write_csv("g.csv", [{"id": 0, "version": "1.10"}]))
+    assert nl.open("f.nextlabel").labels == {}

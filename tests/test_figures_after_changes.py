@@ -70,7 +70,7 @@ def test_the_audit_is_asked_again_first_and_without_a_flood():
     assert learner.history[0]["classes"] == ("a", "b")
     figures = learner.figures()
     assert figures.advice.action == "go on"
-    assert "210 labels came before the class 'c'" in repr(figures)
+    assert "210 labels came before 'c' was a class" in repr(figures)
     assert set(learner.recheck("earlier")) == before - audited
 
 
@@ -129,8 +129,7 @@ def test_skipped_rows_cannot_refute_a_true_claim():
     ids = learner.ask(5)
     learner.skip(ids[:3])
     learner.tell(ids[3:], y[ids[3:]])
-    assert "Cannot tell whether" in repr(learner.figures())
-    assert "until 3 skipped rows are answered" in repr(learner.figures())
+    assert "Cannot tell until 3 skipped rows are answered" in repr(learner.figures())
     assert learner.certify(0.98).attempt == 1
     learner.tell(ids[:3], y[ids[:3]])
     label(learner, y, 400)
@@ -265,3 +264,69 @@ def test_overruled_answers_count_against_their_giver():
         answering.answer(learner.ledger, settled, settles=True)
     accuracy = {person.name: person.accuracy for person in people(learner.ledger)}
     assert accuracy == pytest.approx({"first": 1, "second": 1, "third": 20 / 24}, abs=0.01)
+
+
+@pytest.mark.parametrize("shown", ["p,q,r", "id"])
+def test_changing_only_unlabelled_rows_restarts_the_audit(cli, write_csv, shown):
+    X, y = world(gap=8, rows=2000)
+    as_file(write_csv, "f.csv", X)
+    cli("init", "f.csv", "--id", "id", "--classes", "a,b,c", "--audit", 0.3, "--show", shown)
+    learner = nl.open("f.nextlabel", model=LogisticRegression(), strategy="margin")
+    label(learner, y, 150, 4)
+    assert learner.figures().advice.action == "stop"
+    X[np.setdiff1d(range(1300), list(map(int, learner.labels)))] *= -1
+    cli("add", "f.nextlabel", as_file(write_csv, "g.csv", X))
+    assert "Accuracy: unknown" in cli("status", "f.nextlabel").out
+    assert learner.figures().advice.action == "go on"
+    label(learner, y, 100, 2)
+    assert covers(learner.estimate().accuracy, np.mean(learner.predict() == y))
+
+
+def test_other_columns_void_the_last_models_figures(cli, write_csv):
+    X, y = world()
+    cli("init", as_file(write_csv, "f.csv", X), "--id", "id", "--classes", "a,b,c")
+    label(learner := nl.open("f.nextlabel"), y, 100)
+    learner.estimate()
+    cli("columns", "f.nextlabel", "--use", "p")
+    assert "Accuracy: unknown" in cli("status", "f.nextlabel").out
+
+
+@pytest.mark.parametrize("put_off", ["(skip)", ""])
+def test_a_screening_does_not_stop_while_likely_finds_are_unread(put_off):
+    X, y = world(gap=8, rows=400)
+    said = np.where(y == "c", np.where(np.arange(400) % 8, "c", put_off), "not c")
+    label(learner := nl.Learner(X, find="c"), said, 60, 6)
+    assert "may be finds" in learner.figures().advice.reason
+
+
+@pytest.mark.parametrize("who", [None, "another"])
+def test_skipping_a_row_that_is_asked_again_keeps_its_label(who):
+    X, y = world()
+    label(learner := learner_of(X, classes=["a", "b"]), lacking_c(y), 60)
+    before = learner.labels
+    learner.add_classes("c")
+    again = learner.ask(18)
+    learner.skip(again[:4], who=who)
+    learner.tell(again[4:], y[again[4:]], who=who)
+    assert all(learner.labels[row] == before[row] for row in again[:4])
+    assert (set(learner.skipped), learner.estimate().skipped) == (set(again[:4]), 4)
+    assert before.keys().isdisjoint(learner.ask(10).tolist())
+
+
+def test_a_typo_that_is_merged_back_costs_no_audit():
+    X, y = world()
+    label(learner := learner_of(X), y, 100, 2)
+    learner.tell(learner.ask(1), ["aa"])
+    learner.merge_classes(["aa"], "a")
+    assert learner.estimate().accuracy.n == 60
+
+
+def test_a_certificate_falls_once_too_many_of_its_labels_are_corrected():
+    X, y = world(gap=8)
+    label(learner := learner_of(X), y, 100)
+    learner.certify(0.9)
+    label(learner, y, 80)
+    assert learner.certificate.shown
+    rest = np.setdiff1d(range(1500), list(learner.labels))[:141]
+    learner.tell(rest, np.where(y[rest] == "a", "b", "a"))
+    assert learner.certificate.state == "refuted"

@@ -65,7 +65,7 @@ def test_a_project_that_cannot_be_written_to_can_be_read(cli, begun, stuck):
         cli("classes", begun, "add", "refund", fails=NO_LEDGER)
         assert counts(cli, begun) == (300, 30, 0)
         assert len(cli("export", begun).rows) == len(cli("predict", begun, "t.csv").rows)
-    cli("tell", begun, "answers.csv", "--no-guesses")
+    cli("tell", begun, "answers.csv", "--not-an-export")
     cli("add", begun, "more.csv")
     assert counts(cli, begun) == (301, 31, 0)
 
@@ -75,7 +75,8 @@ def test_an_older_read_only_project_shows_answers_that_are_still_in_its_log(cli)
     before = counts(cli, shutil.copytree("p", "upgraded"))[1]
     with closing(sqlite3.connect("p/ledger.sqlite", isolation_level=None)) as db:
         db.execute(
-            "INSERT INTO answers (row, kind, value, source, at) VALUES (107, 'label', '0', 'person', 2e9)"
+            "INSERT INTO answers (row, kind, value, source, at) SELECT min(row) + 1, 'label', '0', "
+            "'person', 2e9 FROM answers WHERE row + 1 NOT IN (SELECT row FROM answers)"
         )
         shutil.copytree("p", "copy")
     assert Path("copy/ledger.sqlite-wal").stat().st_size

@@ -289,6 +289,7 @@ def test_an_answer_records_what_was_on_the_screen(serve, visit, project, cli, wr
     press(page, "1")
     page.unroute("**/api/**")
     assert saved(page, project) == {}
+    expect(page.locator("#last")).to_have_text(f"Row {name}: not counted")
     (answer,) = nl.open(project).history
     assert (answer["row_changed"], answer["classes"], answer["guideline"]) == (
         True,

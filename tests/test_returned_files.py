@@ -104,7 +104,7 @@ def test_a_few_lines_without_marks_need_a_word_from_the_user(cli, project, teach
     some = TRIPS["id and label alone"](rows[12:40])
     assert tell(some, fails="may hold a model's guesses") == before
     assert tell(some, "--export", 1) == before | corrections
-    assert len(tell(some, "--no-guesses")) == 40
+    assert len(tell(some, "--not-an-export")) == 40
 
 
 def test_answers_to_asked_rows_need_no_stamp(cli, project, teach, tell, tickets):
@@ -162,7 +162,8 @@ def test_an_export_that_is_not_remembered_is_refused_unless_marked(cli, project,
     corrections = correct(rows, 1)
     assert tell(rows, fails="does not remember") == before
     rows[12]["nl_source"] = "person"
-    assert tell(rows) == before | corrections
+    tell(rows, fails="does not remember")
+    assert tell(rows[12:13]) == before | corrections
 
 
 def test_imported_labels_do_not_come_back_as_a_persons(cli, write_csv, tickets):
@@ -218,7 +219,18 @@ def test_ids_that_a_spreadsheet_blurs(cli, write_csv):
     assert nl.open("p").labels == {"1.1": "a"}
 
 
-@pytest.mark.parametrize("spell", [repr, "{:.0f}".format, "{:.1f}".format, "{:.2g}".format])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        repr,
+        "{:.0f}".format,
+        "{:.1f}".format,
+        "{:.2g}".format,
+        int,
+        lambda x: round(2 * x) / 2,
+        lambda x: round(x, -1),
+    ],
+)
 def test_rounded_numbers_are_no_corrections(cli, write_csv, spell):
     sizes = np.random.default_rng(0).uniform(1, 90, 80).round(3)
     cli("init", write_csv("f.csv", [{"size": size} for size in sizes]), "--task", "number")
@@ -253,3 +265,78 @@ def test_a_confirmed_guess_is_no_truth_for_the_audit(cli, project, teach, tell, 
     ids = learner.ask(60)
     assert len(again := set(ids) & set(learner.labels)) >= 3
     assert learner.tell(ids, [tickets[1][int(name)] for name in ids]).labelled == 60 - len(again)
+
+
+@pytest.mark.parametrize("columns", [("nl_source",), ("nl_label", "nl_source", "nl_confidence")])
+@pytest.mark.parametrize("slip", [sorted, lambda cells: cells[-1:] + cells[:-1]])
+def test_marks_that_slipped_from_their_rows_are_refused(cli, project, tell, tickets, columns, slip):
+    learner = nl.open(project)
+    learner.tell(ids := learner.ask(60), [tickets[1][int(name)] for name in ids])
+    rows = cli("export", project).rows
+    cells = slip([[row[name] for name in columns] for row in rows])
+    slipped = [
+        row | dict(zip(columns, one, strict=True)) for row, one in zip(rows, cells, strict=True)
+    ]
+    assert len(tell(slipped, fails="on other rows")) == 60
+
+
+@pytest.fixture
+def two_exports(cli, project, teach):
+    teach(0, 5)
+    first = cli("export", project).rows
+    before, second = teach(5, 40), cli("export", project).rows
+    differing = [at for at in range(40, 300) if first[at]["nl_label"] != second[at]["nl_label"]]
+    return before, first, second, differing
+
+
+def test_two_exports_that_were_joined_are_refused_or_read_apart(two_exports, tell):
+    before, first, second, _ = two_exports
+    joined = second[:20] + first[20:80] + second[80:]
+    assert tell(joined) == before
+    assert tell(without(joined, "nl_confidence"), fails="more than one export") == before
+
+
+def test_corrections_that_an_older_export_had_guessed_are_not_dropped(two_exports, tell):
+    before, first, _, differing = two_exports
+    some = without([first[at] for at in differing[:5]], "nl_confidence")
+    tell(some, fails="more than one export")
+    assert len(tell(some, "--export", 2)) == len(before) + 5
+
+
+def test_predictions_for_the_projects_own_rows_are_guesses_too(cli, project, teach, tell):
+    teach(0, 5)
+    cli("export", project)
+    before, rows = teach(5, 40), cli("predict", project, "t.csv").rows
+    assert tell([{"nl_id": row["id"], "nl_label": row["nl_label"]} for row in rows]) == before
+
+
+def test_guesses_for_just_the_asked_rows_are_no_answers(cli, project, teach, tell):
+    teach(0, 5)
+    rows, asked = cli("export", project).rows, nl.open(project).ask(60)
+    guesses = TRIPS["id and label alone"]([rows[int(name)] for name in asked])
+    assert len(tell(guesses, fails="may hold a model's guesses")) == 5
+    tell(rows, "--not-an-export", fails="the label is a guess")
+
+
+def test_a_correction_that_is_put_back_is_mentioned(cli, project, teach, tell):
+    before, rows = teach(0, 12), cli("export", project).rows
+    guess = rows[12]["nl_label"]
+    correct(rows, 1)
+    tell(rows)
+    rows[12]["nl_label"] = guess
+    assert tell(rows, "--overrule") == before | {"012": guess}
+
+
+def test_add_leaves_corrections_to_tell(cli, project, teach, write_csv):
+    teach(0, 12)
+    correct(rows := cli("export", project).rows, 3)
+    cli("add", project, write_csv("e.csv", rows), "--label", "nl_label", fails="`nextlabel tell`")
+
+
+def test_a_review_of_an_export_is_no_second_opinion(cli, project, teach, tell):
+    teach(0, 30)
+    rows = cli("export", project).rows
+    rows[0]["nl_label"] = NEXT[rows[0]["nl_label"]]
+    tell(rows, "--who", "b")
+    tell(TRIPS["id and label alone"](rows[1:30]), "--who", "c", name="c.csv")
+    assert "alpha" not in cli("status", project).out

@@ -169,7 +169,8 @@ class Learner(Predicting, Reviewing):
         rows = self._positions(ids)
         if isinstance(outcomes := self.ledger.state.task, Outcomes):
             labels = outcomes.as_shown(labels, self.store.pairs.are_swapped(ids))
-        return record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
+        told = record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
+        return told.note_outdated()
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
         """Set rows aside. They are not asked for again, and can still be labelled."""
@@ -243,7 +244,7 @@ class Learner(Predicting, Reviewing):
     @property
     def skipped(self) -> np.ndarray:
         with self.ledger.reading() as state:
-            return self._ids(sorted(state.skipped))
+            return self._ids(sorted(state.skips()))
 
     @property
     def conflicts(self) -> dict[Any, dict[str | None, Any]]:

@@ -82,6 +82,8 @@ def _verdict(state: State, attempt: Attempt) -> _Verdict:
             used, wrong = answers, wrong & ~unknown
         else:
             verdict, used = UNDECIDED if skipped.any() else LAPSED, len(rows)
+    if verdict == SHOWN and is_accuracy and _known_wrong(state, attempt) > attempt.allowed:
+        verdict = REFUTED
     if attempt.number in state.settings.get("dropped_attempts", ()):
         verdict = DROPPED
     elif _classes_differ(state, attempt) or (has_merged and verdict != SHOWN):
@@ -89,6 +91,20 @@ def _verdict(state: State, attempt: Attempt) -> _Verdict:
     elif verdict == OPEN and (used == len(attempt.draw) or attempt is not state.attempts[-1]):
         verdict = UNDECIDED
     return _Verdict(verdict, wrong[:used], int(skipped[:used].sum()))
+
+
+def _known_wrong(state: State, attempt: Attempt) -> int:
+    """How many of the frozen labels people have corrected, in the draw or outside it."""
+    if len(state.labels) <= attempt.allowed:
+        return 0
+    rows = np.fromiter(state.labels, np.int64)
+    rows = rows[rows < len(attempt.frozen)]
+    rows = rows[attempt.frozen["covered"][rows]]
+    return sum(
+        state.peoples_label(row) not in (None, state.classes.current(key))
+        and state.is_current(row, attempt.arrivals)
+        for row, key in zip(rows.tolist(), attempt.frozen["key"][rows].tolist(), strict=True)
+    )
 
 
 def _classes_differ(state: State, attempt: Attempt) -> bool:

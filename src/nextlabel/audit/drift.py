@@ -12,6 +12,7 @@ import numpy as np
 
 from nextlabel.audit.sample import Sample
 from nextlabel.ledger.ledger import Ledger
+from nextlabel.ledger.records import LATE_AUDIT
 from nextlabel.statistics.clusters import design_effect
 from nextlabel.statistics.shifts import shift_anywhere, shift_at
 
@@ -43,9 +44,17 @@ def last_labels(ledger: Ledger) -> dict[int, tuple[int, int]]:
 
     Answers told together go in the order asked, since a sheet may have been sorted by class.
     """
-    query = """SELECT row, max(id), coalesce(guideline, 0) FROM answers
-               WHERE source = 'person' AND kind = 'label' GROUP BY row ORDER BY at, ask, row"""
-    return {row: (turn, version) for turn, (row, _, version) in enumerate(ledger.query(query))}
+    query = """SELECT answers.row, coalesce(answers.guideline, 0), strategy IS ?
+        FROM answers LEFT JOIN asks ON asks.id = ask WHERE source = 'person' AND kind = 'label'
+        ORDER BY answers.at, ask, answers.row"""
+    versions: dict[int, int] = {}
+    for row, version, is_asked_again in ledger.query(query, LATE_AUDIT):
+        if (
+            not is_asked_again
+        ):  # which rows those are depends on their class, so they keep their turn
+            versions.pop(row, None)
+        versions[row] = version
+    return {row: (turn, version) for turn, (row, version) in enumerate(versions.items())}
 
 
 def audit_shifts(ledger: Ledger, sample: Sample, predicted: np.ndarray) -> list[Shift]:

@@ -28,7 +28,7 @@ from nextlabel.audit.estimate import (
 from nextlabel.audit.other_kinds import other_estimate
 from nextlabel.audit.preferences import judges_bias
 from nextlabel.audit.sample import classes_at
-from nextlabel.audit.unmeasured import reasons_to_go_on, unchecked_labels
+from nextlabel.audit.unmeasured import EARLY, reasons_to_go_on, unchecked_labels
 from nextlabel.errors import quoted
 from nextlabel.ledger.ledger import Ledger
 from nextlabel.ledger.records import Fit
@@ -41,7 +41,7 @@ from nextlabel.tasks.kinds import CLASSES, PREFERENCE
 @dataclass(frozen=True)
 class Notice:
     kind: str
-    """time, guidelines or added."""
+    """time, guidelines, added or classes."""
     text: str
     remedies: list[str]
     """What to give `Learner.recheck`."""
@@ -108,6 +108,8 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
         found.advice = _final_advice(state, found)
         found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
+        early = (text for text in found.unchecked if EARLY in text and "recheck" in text)
+        found.notices += [Notice(CLASSES, text, ["earlier"]) for text in early]
         found.doubts = sum(one.is_grave and one.row not in state.requests for one in doubted(state))
         found.sentences = _sentences(found, state, fit, ledger.last_answer)
     return found
@@ -186,15 +188,16 @@ def _sentences(
         why = "`report` works it out, from rows that a strategy chose."
         why = f"not yet. The audit needs {counted(short, 'more answer')}." if short > 0 else why
         baseline = [f"Against random picks: {why}"]
+    said = {advice.reason, *(notice.text for notice in found.notices)}
     doubts = f"The model strongly doubts {counted(found.doubts, 'label')}: see `recheck`."
     return {
-        "accuracy": accuracy + [one for one in found.unchecked if one != advice.reason],
+        "accuracy": accuracy + [one for one in found.unchecked if one not in said],
         "classes": [wording.of_classes(estimate, state.rows)] if estimate else [],
         "systems": wording.of_systems(estimate) if estimate else [],
         "baseline": baseline,
         "certificate": [wording.of_certificate(one) for one in found.certificates],
         "advice": [f"Advice: {advice.action}. {advice.reason}"],
-        "notices": [notice.text for notice in found.notices],
+        "notices": [one.text for one in found.notices if one.text != advice.reason],
         "doubts": [doubts] if found.doubts else [],
     }
 

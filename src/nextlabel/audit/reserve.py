@@ -13,6 +13,8 @@ from nextlabel.tasks.kinds import PREFERENCE
 AUDIT_PAIRS = "audit_pairs"
 """The setting that holds random pairs of reserved items, where questions are pairs."""
 
+AUDIT_ORDER = "audit_order"
+"""The setting that holds the arrival at which the reserve was last put in a new order."""
 MOST_FOR_A_JUDGE = 100
 """A judge's labels are owed their share of audit rows too, up to this many."""
 _known: WeakKeyDictionary[State, tuple[object, tuple[np.ndarray, np.ndarray]]] = WeakKeyDictionary()
@@ -35,7 +37,14 @@ def _set_aside(state: State) -> tuple[np.ndarray, np.ndarray]:
     """The reserve, and the rows withheld from training."""
     start, seed, share = state.released_rows, state.settings["seed"], state.settings["audit"]
     sizes = state.rows, len(state.groups), len(state.imported)
-    basis = start, seed, share, sizes, AUDIT_PAIRS in state.settings
+    basis = (
+        start,
+        seed,
+        share,
+        sizes,
+        AUDIT_PAIRS in state.settings,
+        state.settings.get(AUDIT_ORDER),
+    )
     if state not in _known or _known[state][0] != basis:
         if state.kind == PREFERENCE:
             rows = np.array([] if start else state.settings.get(AUDIT_PAIRS, []), np.int64)
@@ -43,6 +52,8 @@ def _set_aside(state: State) -> tuple[np.ndarray, np.ndarray]:
             rows = _by_group(state.groups, start, seed, share)
         else:
             rows = _in_key_order(start, state.rows, seed, share)
+        if (order := state.settings.get(AUDIT_ORDER, 0)) and order <= len(state.arrivals):
+            rows = shuffled(rows, seed, "audit", order)
         reserved = rows[~np.isin(rows, list(state.imported))] if state.imported else rows
         _known[state] = basis, (reserved, rows if len(state.groups) else reserved)
     return _known[state][1]

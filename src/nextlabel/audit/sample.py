@@ -123,7 +123,7 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
         raise NoEstimate("The audit is over, and had too few answers for an estimate.")
     if len(order := reserve(state)) < fewest:
         raise NoEstimate(
-            f"There are too few unlabelled rows for an audit: {len(order)} are reserved."
+            f"There are too few unlabelled rows for an audit, which needs {fewest} set aside."
         )
     sample = resolved_run(state)
     short = fewest - int(sample.known.sum())

@@ -96,7 +96,7 @@ def file_shares(state: State, sample: Sample, fit: Fit | None) -> Shares:
     certain = Counter(
         key
         for row, key in in_range.items()
-        if row in state.imported or state.truth(row) is not None
+        if row in state.imported or state.peoples_label(row) is not None
     )
     if len(state.groups) and state.released_rows:
         certain = imported  # the others may be of groups that the sample does not stand for

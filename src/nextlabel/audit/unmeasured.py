@@ -10,6 +10,9 @@ from nextlabel.ledger.state import State
 from nextlabel.notes import counted
 from nextlabel.tasks.kinds import CLASSES
 
+HELD_READY = 3
+EARLY = "was a class as it is now, and some may belong to it."
+
 
 def unchecked_labels(state: State) -> list[str]:
     """Labels that an export has, or has lost, and that may be wrong for all that is known."""
@@ -24,16 +27,30 @@ def unchecked_labels(state: State) -> list[str]:
         found.append(f"Nothing has checked the {counted(imported, 'imported label')}.{way}")
     if changed := len(state.changed_rows()):
         found.append(
-            f"{counted(changed, 'row')} changed after being labelled. "
-            "Their labels do not count until they are given again."
+            f"Rows that changed, and lost their label until it is given again: {changed:,}."
         )
-    if early := len(state.before_newest_class() - state.judged):
-        name = state.classes.names[state.new_classes.newest_key]
+    if changed := len(state.kept_through_a_change()):
         found.append(
-            f"{counted(early, 'label')} came before the class {quoted(name)}, and some may belong "
-            "to it. `recheck --earlier` asks for them again."
+            f"Rows that changed after being labelled, and await a second look: {changed:,}."
+        )
+    if early := state.before_newest_class():
+        name = quoted(state.classes.names[state.new_classes.newest_key])
+        ways = {
+            "`recheck --earlier` asks for them again.": early - state.judged,
+            "`judge --again` has the judge read its rows again.": early & state.judged,
+        }
+        found.append(
+            f"{counted(len(early), 'label')} came before {name} {EARLY} "
+            + " ".join(way for way, rows in ways.items() if rows)
         )
     return found
+
+
+def _passed_over(state: State) -> int:
+    """How many rows that were asked for lack a label, but for the few that a page holds ready."""
+    reached = max((ask for row, ask in state.last_ask.items() if row in state.labels), default=0)
+    blank = {row for row in state.leases if state.last_ask[row] < reached - HELD_READY}
+    return len((blank | state.skipped) - state.labels.keys())
 
 
 def reasons_to_go_on(
@@ -44,9 +61,14 @@ def reasons_to_go_on(
         yield f"People differ on {counted(len(state.conflicts), 'row')}: see `ask --conflicts`."
     if certificate is not None:
         return
+    if state.sought is not None and (unread := _passed_over(state)):
+        yield (
+            f"{counted(unread, 'row')} that ranked high were skipped or left blank, and may be finds: "
+            "see `ask --skipped` and `ask --pending`."
+        )
     if estimate and estimate.unmeasured:
         yield f"The audit has not yet reached the {counted(estimate.unmeasured, 'added row')}."
-    if estimate and state.skipped and are_many_skipped(estimate.skipped, estimate.accuracy.n):
+    if estimate and are_many_skipped(estimate.skipped, estimate.accuracy.n):
         yield f"{counted(estimate.skipped, 'audit row')} were skipped: see `ask --skipped`."
     is_scored = estimate and any(name.startswith(JUDGE) for name in estimate.systems)
     if (judged := len(state.judged & state.labels.keys())) and not is_scored:

@@ -152,9 +152,9 @@ def of_certificate(one: Certificate) -> str:
     }[one.state]
     if one.awaits_skipped:
         return (
-            f"Cannot tell whether {what}, until {counted(one.skipped, 'skipped row')} "
-            f"{'is' if one.skipped == 1 else 'are'} answered (attempt {one.attempt}). "
-            "`ask --skipped` gives them again."
+            f"Cannot tell until {counted(one.skipped, 'skipped row')} "
+            f"{'is' if one.skipped == 1 else 'are'} answered: see `ask --skipped`. "
+            f"Attempt {one.attempt} is testing whether {what}."
         )
     if not one.shown:
         return said

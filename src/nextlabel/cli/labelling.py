@@ -91,8 +91,8 @@ def tell(
     overrule: Annotated[
         bool, Option("--overrule", help="Let this sheet undo later corrections.")
     ] = False,
-    no_guesses: Annotated[
-        bool, Option("--no-guesses", help="Every label in the file is a person's.")
+    not_an_export: Annotated[
+        bool, Option("--not-an-export", help="Every label in the file is a person's.")
     ] = False,
     export: Annotated[
         int | None, Option(metavar="N", help="The export that the file is from, if tell asks.")
@@ -109,12 +109,12 @@ def tell(
     from nextlabel.project.telling import TellOptions, tell_sheet
     from nextlabel.store.store import Store
 
-    if no_guesses and export is not None:
-        raise NextlabelError("Give only one of --no-guesses and --export.")
+    if not_an_export and export is not None:
+        raise NextlabelError("Give only one of --not-an-export and --export.")
     store = Store.open(project)
     before = [certificate_of(store.ledger.state, last) for last in store.ledger.state.attempts[-1:]]
     told = tell_sheet(
-        store, answers, reading, who, TellOptions(overrule, no_guesses, export, exact)
+        store, answers, reading, who, TellOptions(overrule, not_an_export, export, exact)
     )
     others = {
         "corrected": told.corrected,
@@ -192,7 +192,12 @@ def predict(
     from nextlabel.project import exporting
 
     fitter = _open_to_write(project, output, force).fitter
-    _write(fitter.store, exporting.predict(fitter, file, reading, features), output, exact)
+    _write(
+        fitter.store,
+        exporting.predict(fitter, file, reading, features, output.name if output else ""),
+        output,
+        exact,
+    )
 
 
 def _write(store: "Store", found: "Output", output: Path | None, exact: bool) -> None:

@@ -33,7 +33,8 @@ def init(blueprint: "Blueprint", scheduler: options.Scheduler = None) -> None:
     rows, known = counted(now.rows, "row"), counted(len(now.classes), "class")
     known = known if now.task == "classes" else f"answers are {now.task}s"
     print(f"Made {folder}: {rows}, {now.labelled:,} labelled, {known}.")
-    detail(f"Next: nextlabel ask {shlex.quote(str(folder))} -k 50 -o sheet.xlsx")
+    step = "ask {} -k 50 -o sheet.xlsx" if now.unasked or now.task != "classes" else "recheck {}"
+    detail(f"Next: nextlabel {step.format(shlex.quote(str(folder)))}")
 
 
 @taking_reading

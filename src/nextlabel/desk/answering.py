@@ -28,12 +28,12 @@ def _checked(state: State, value: float) -> Any:
     return key
 
 
-def answer(ledger: Ledger, given: Answer, *, settles: bool) -> None:
-    """Its value is a class's key, a number, or None to skip."""
+def answer(ledger: Ledger, given: Answer, *, settles: bool) -> bool:
+    """Its value is a class's key, a number, or None to skip. Gives whether its row has changed."""
     assert given.key is not None
     with ledger.writing() as state:
         if _is_resend(ledger, given.key, given.row):
-            return
+            return bool(given.seen and not state.is_current(given.row, given.seen.arrival))
         value = None if given.value is None else _checked(state, given.value)
         seen = given.seen or state.seen_for(given.row)
         if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
@@ -43,11 +43,12 @@ def answer(ledger: Ledger, given: Answer, *, settles: bool) -> None:
         given = given._replace(kind=kind, value=value, origin=PAGE, seen=seen)
         is_current = state.is_current(given.row, seen.arrival)
         ledger.add_answers(settling(state, given) if settles and is_current else [given])
+        return not is_current
 
 
 def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:
     """Put back what stood before the answer `undone`. Gives whether the row is open to ask again."""
-    query = f"""SELECT id, key, kind, value, who, origin, note, ask, {SEEN}, guess FROM answers
+    query = f"""SELECT id, key, kind, value, who, origin, note, ask, {SEEN}, guess, label FROM answers
         WHERE row = ? AND source = 'person' ORDER BY id"""
     with ledger.writing() as state:
         if _is_resend(ledger, key, row):

@@ -43,6 +43,14 @@ class Told:
     outdated: int = 0
     """Given to a row that has changed since. They do not count, and the row is asked again."""
 
+    def note_outdated(self) -> "Told":
+        if self.outdated:
+            note(
+                f"Not counting {counted(self.outdated, 'answer')} to content that has changed since. "
+                "Such rows are asked again."
+            )
+        return self
+
     def __add__(self, other: "Told") -> "Told":
         return Told(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
@@ -92,8 +100,8 @@ def record_answers(
             is_new_look = not is_replay if is_dated else row in state.leases
             looks_again = is_new_look and _is_wanted_again(state, answer, seen, settles)
             if (is_repeat or is_replay) and not looks_again:
-                is_known = is_repeat or not is_current or _same(state.labels.get(row, ...), key)
-                told["known" if is_known else "superseded"] += 1
+                is_known = is_repeat or _same(state.labels.get(row, ...), key)
+                told["outdated" if not is_current else "known" if is_known else "superseded"] += 1
                 continue
             fresh += settling(state, answer) if settles and is_current else [answer]
             if is_current and key is not None and row in state.labels:
@@ -104,11 +112,6 @@ def record_answers(
                 ] += 1
         ledger.add_answers(fresh)
         told.update(_outcome(state, row, said[row], like.source, *stood[row]) for row in stood)
-    if told["outdated"] and like.source == "person":
-        note(
-            f"{counted(told['outdated'], 'row')} changed after being shown. "
-            "Their answers do not count, and they will be asked again."
-        )
     return Told(**told)
 
 

@@ -235,7 +235,7 @@ class Ledger:
             now, records = time.time(), []
             for one in answers:
                 seen = one.seen or state.seen_for(one.row)
-                shown = *seen[:2], seen.guideline or None, seen.guess
+                shown = *seen[:2], seen.guideline or None, *seen[3:]
                 said = one.row, one.kind, json.dumps(one.value), *one[3:-1]
                 records.append((*said, *shown, state.ask_behind(one, seen), now))
             self.append("answers", (*Answer._fields[:-1], *Seen._fields, "ask", "at"), records)
@@ -293,8 +293,13 @@ class Ledger:
         query = f"SELECT {', '.join(Ask._fields)} FROM asks WHERE id = ?"
         return Ask(*self.query(query, self.state.last_ask[row])[0])
 
+    def outdate_fits(self) -> None:
+        """The features have changed, so no model so far says what the next will do."""
+        self.set(outdated_fit=self.query("SELECT coalesce(max(id), 0) FROM fits")[0][0])
+
     def last_fit(self) -> Fit | None:
-        (number,) = self.query("SELECT max(id) FROM fits")[0]
+        outdated = self.state.settings.get("outdated_fit", 0)
+        (number,) = self.query("SELECT max(id) FROM fits WHERE id > ?", outdated)[0]
         return self._unsaved_fit or (None if number is None else self.fit(number))
 
     def fit(self, number: int) -> Fit:

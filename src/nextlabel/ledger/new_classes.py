@@ -19,6 +19,7 @@ class NewClasses:
         self._added: dict[int, tuple[int, int]] = {}
         """For each new class, the version that it began, and people's answers before it."""
         self._last_addition = (0, False)
+        self._by_answer: set[int] = set()
 
     @property
     def newest_key(self) -> int:
@@ -36,13 +37,16 @@ class NewClasses:
             if stood := answers - since:
                 was_settled = stood >= max(FEWEST_TO_SETTLE, answers / 2)
             self._last_addition = answers, was_settled
+            self._by_answer.update([key] * by_answer)
             if was_settled or not by_answer:
                 self._added[key], self.newest = (version, answers), version
         elif action in ("merge", "remove"):
             gone = self._added.pop(key, None)
             if action == "merge":
-                # A class that was added since the last answer has not changed what anyone says.
-                both = filter(None, (gone, self._added.pop(value, None)))
-                if used := [added for added in both if added[1] < answers]:
-                    self._added[value] = max(used)
+                # A class that was hardly on offer, such as a typo, has not changed what anyone says.
+                kept = self._added.pop(value, None)
+                used = [kept] if kept and kept[1] < answers else []
+                if gone and key not in self._by_answer and answers - gone[1] >= FEWEST_TO_SETTLE:
+                    used.append(gone)
+                self._added.update({value: max(used)} if used else {})
             self.newest = max((first for first, _ in self._added.values()), default=0)

@@ -20,6 +20,8 @@ class Seen(NamedTuple):
     guideline: int
     guess: bool = False
     """Whether a model's or a judge's guess was on show."""
+    label: bool = False
+    """Whether the label that people had given the row was."""
 
 
 class Ask(NamedTuple):

@@ -112,7 +112,7 @@ FORMAT_3: list[Step] = [
     *(
         f"ALTER TABLE {table} ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"
         for table, columns in {
-            "answers": ("arrival", "classes", "guess"),
+            "answers": ("arrival", "classes", "guess", "label"),
             "asks": ("arrival", "classes", "guideline"),
             "fits": ("arrival",),
             # How many answers people had given, and whether an answer made the class.

@@ -10,7 +10,16 @@ import numpy as np
 
 from nextlabel.ledger.attempts import Attempt
 from nextlabel.ledger.new_classes import NewClasses
-from nextlabel.ledger.records import JUDGES_LEASE, LATE_AUDIT, Answer, Arrival, Ask, Release, Seen
+from nextlabel.ledger.records import (
+    CHANGED,
+    JUDGES_LEASE,
+    LATE_AUDIT,
+    Answer,
+    Arrival,
+    Ask,
+    Release,
+    Seen,
+)
 from nextlabel.ledger.revisions import Revisions
 from nextlabel.statistics.pairs import MOST_ITEMS
 from nextlabel.statistics.raters import merge_votes
@@ -83,6 +92,11 @@ class State:
         self._seen_by: dict[Voice, dict[int, Seen]] = {}
         self._heard_as_of: dict[int, int] = {}
         """The latest class list from which a person answered a row, with no guess on show."""
+        self._labelled_as_of: dict[int, int] = {}
+        """The same, leaving out skips."""
+        self._passed_as_of: dict[int, int] = {}
+        """The class list at which a labelled row was drawn again, and skipped."""
+        self._label_asks: dict[int, int | None] = {}
         self._oldest_list = inf
         self._requested_after: dict[int, int] = {}
         self._shared: set[int] = set()
@@ -148,6 +162,10 @@ class State:
         lost = self.outdated.items()
         return [row for row, voices in lost if rank(voices) < rank(self.standing.get(row, ()))]
 
+    def kept_through_a_change(self) -> list[int]:
+        """Rows that changed before format 3, and kept their labels pending a second look."""
+        return [row for row, ask in self.requests.items() if ask.strategy == CHANGED]
+
     def before_newest_class(self) -> set[int]:
         """The rows whose label was chosen from a list that lacked one of today's classes."""
         if self._oldest_list >= (newest := self.new_classes.newest):
@@ -196,14 +214,25 @@ class State:
 
         That is a person's, to today's content, from every class, and with no guess on show.
         """
+        if row in self.requests and self.requests[row].strategy == CHANGED:
+            return False
         return self._heard_as_of.get(row, -1) >= self.new_classes.newest
+
+    def skips(self) -> set[int]:
+        """The skipped rows, with those that kept their label when they were drawn again and skipped."""
+        passed = (row for row in self._passed_as_of if self.truth(row) is None)
+        return self.skipped.union(passed)
 
     def has_a_person(self, row: int) -> bool:
         """Whether a person has labelled or skipped a row as it now reads."""
         return any(source == "person" for source, _ in self.standing.get(row, ()))
 
     def truth(self, row: int) -> Any:
-        """The class that people give a row. Nothing else can stand as the truth in a sample."""
+        """The class that people give a row, if a random sample can count it."""
+        is_sound = self._labelled_as_of.get(row, -1) >= self.new_classes.newest
+        return self.peoples_label(row) if is_sound else None
+
+    def peoples_label(self, row: int) -> Any:
         return self.labels[row] if self.sources.get(row) == "person" else None
 
     def judgements(self) -> dict[int, Any]:
@@ -297,6 +326,12 @@ class State:
             if is_second_look and kind == "skip":
                 return  # passing on a second look must not cost the label
         if voice[0] == "person":
+            self._passed_as_of.pop(row, None)
+            if kind == "skip" and self._is_drawn_again(row, ask, seen):
+                self._passed_as_of[row] = seen.classes
+                self._settle(row)
+                return
+            self._label_asks[row] = ask
             self.people.add(voice[1])
             self.as_given[row] = value
         voices = self.standing[row] = self.standing.pop(row, {})
@@ -319,6 +354,15 @@ class State:
         if action in ("merge", "remove"):
             for row in list(self.standing):
                 self._settle(row)
+
+    def _is_drawn_again(self, row: int, ask: int | None, seen: Seen) -> bool:
+        """Whether a sample has asked anew for a row whose label it cannot count."""
+        return (
+            (row in self.audited or row in self.certifying)
+            and self.peoples_label(row) is not None
+            and ask != self._label_asks[row]
+            and self._labelled_as_of.get(row, -1) < seen.classes
+        )
 
     def _is_late(self, number: int, row: int) -> bool:
         """Whether an imported label came for a row that the audit was already sampling."""
@@ -362,6 +406,14 @@ class State:
         lacking = [voice for voice in people if self._seen_by[voice][row].classes < newest]
         return lacking if len(lacking) < len(people) else []
 
+    def _note_hearing(self, row: int) -> None:
+        heard, labelled = self._passed_as_of.get(row, -1), -1
+        for voice, key in self.standing[row].items():
+            if voice[0] == "person" and not (seen := self._seen_by[voice][row]).guess:
+                heard = max(heard, seen.classes)
+                labelled = labelled if key is None else max(labelled, seen.classes)
+        self._heard_as_of[row], self._labelled_as_of[row] = heard, labelled
+
     def _settle(self, row: int) -> None:
         voices = self.standing[row]
         giving_way = self._giving_way(row) if len(voices) > 1 else ()
@@ -376,10 +428,8 @@ class State:
         if len(said.get("person", ())) > 1 or row in self._shared:
             self._panel_is_stale = True
             (self._shared.add if len(said.get("person", ())) > 1 else self._shared.discard)(row)
-        self._heard_as_of.pop(row, None)
-        for voice in voices:
-            if voice[0] == "person" and not (seen := self._seen_by[voice][row]).guess:
-                self._heard_as_of[row] = max(self._heard_as_of.get(row, 0), seen.classes)
+        if self.people:
+            self._note_hearing(row)
         self.skipped.discard(row)
         self.conflicts.discard(row)
         self.judged.discard(row)

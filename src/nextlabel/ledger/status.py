@@ -30,7 +30,7 @@ def _is_finished(state: State) -> bool:
     return (
         len(state.labels) >= state.questions
         and set(state.sources.values()) <= {"person"}
-        and not (state.conflicts or state.before_newest_class())
+        and not (state.conflicts or state.before_newest_class() or state.kept_through_a_change())
     )
 
 

@@ -73,9 +73,9 @@ def _paces(ledger: Ledger) -> dict[str | None, float]:
 
 
 def _shared_votes(ledger: Ledger) -> dict[int, dict[str | None, Any]]:
-    """What each person said of the rows that several labelled, before any was settled."""
+    """What each person said of the rows that several labelled, without sight of the others."""
     query = """SELECT row, who, kind, value, arrival FROM answers
-        WHERE source = 'person' AND origin IS NOT ? AND row IN (
+        WHERE source = 'person' AND origin IS NOT ? AND NOT label AND row IN (
             SELECT row FROM answers WHERE source = 'person'
             GROUP BY row HAVING count(DISTINCT quote(who)) > 1)
         ORDER BY id"""

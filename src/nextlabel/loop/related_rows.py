@@ -11,7 +11,7 @@ from nextlabel.audit.estimate import RELATED
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
-from nextlabel.features.leaks import ID_NAME, is_code
+from nextlabel.features.leaks import is_code
 from nextlabel.files.cells import as_text
 from nextlabel.pools.containers import as_dense, is_frame, take
 from nextlabel.statistics.keys import sample_rows
@@ -19,8 +19,9 @@ from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
 
 OWNER = re.compile(
-    r"(?i)(customer|client|user|account|author|sender|patient|participant|speaker|thread|session"
-    r"|conversation|e-?mail)[\W_]?(name|number|address)?$"
+    r"(?i:(customer|client|user|account|author|sender|patient|participant|speaker|thread|session"
+    r"|conversation|e-?mail)[\W_]?(name|number|address)?|(^|[\W_])(id|uuid|guid|key|no|nr))$"
+    r"|[a-z](Id|ID)$"
 )
 MANY, FEWEST_GROUPS = 0.1, 20
 MOST_READ, MOST_COMPARED, PROBES = 100_000, 10_000, 200
@@ -47,7 +48,7 @@ def _by_id(corpus: Corpus) -> dict[str, Any] | None:
     best: dict[str, Any] | None = None
     frame = as_frame(take(corpus.rows, slice(MOST_READ)))
     for cells in frame.drop(corpus.wishes.label or [], strict=False):
-        is_named = ID_NAME.search(cells.name) or OWNER.search(cells.name)
+        is_named = OWNER.search(cells.name)
         if cells.dtype.is_nested() or not (is_named or _holds_codes(cells)):
             continue
         sizes = as_text(cells).replace("", None).drop_nulls().unique_counts().to_numpy()

@@ -22,7 +22,7 @@ def overdue_asks(state: State) -> list[Ask]:
     gaps = audit_gaps(state)
     closed = {*state.pending(), *(ask.row for ask in gaps)}
     changed = {row: Ask(row, "recheck", CHANGED) for row in state.changed_rows()}
-    changed |= {row: ask for row, ask in state.requests.items() if ask.strategy == CHANGED}
+    changed |= {row: state.requests[row] for row in state.kept_through_a_change()}
     return gaps + [ask for row, ask in changed.items() if row not in closed]
 
 

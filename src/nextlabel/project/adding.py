@@ -1,5 +1,6 @@
 """Add a file's rows to a project."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,13 @@ from nextlabel.files.table import ReadOptions, Table
 from nextlabel.ledger.answers import Replays, Told, record_answers
 from nextlabel.ledger.records import Answer
 from nextlabel.pools.containers import Rows, as_matrix, take
-from nextlabel.project.changes import refuse_wholesale, revisions_of
+from nextlabel.project.changes import keep_the_audit_fair, refuse_wholesale, revisions_of
+from nextlabel.project.corrections import ReturnedFile, find_corrections
 from nextlabel.project.frames import with_own_paths
+from nextlabel.project.image_files import image_digests, record_images, recorded_images
 from nextlabel.project.importing import incoming
 from nextlabel.project.newer_files import ADDED_FILES, read_to_add
+from nextlabel.project.own_columns import LABEL, texts_in
 from nextlabel.project.recognising import match_rows
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
@@ -83,11 +87,18 @@ def add_file(
         _refuse_other_date_order(rows.frame, state.settings.get("recipe"))
         positions, changed = match_rows(store, rows, wishes)
         is_new = positions >= len(corpus)
+        if label and match_column(LABEL, [label]):
+            _refuse_corrections(store, file, table, positions)
+        images = np.array([image_digests(rows.frame, corpus.root)] * 2)
+        if images.any():  # a file that cannot be read, then or now, has not changed
+            before = np.where(is_new, 0, recorded_images(store).take(positions, mode="clip"))
+            images[:] = np.where(before, before, images[1]), np.where(images[1], images[1], before)
+            changed |= images[0] != images[1]
         lacking = set(state.changed_rows())
         if len(stored := np.flatnonzero(is_new | changed)):
             frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
             known, cells = positions[changed], frame.filter(~is_new[stored])
-            revisions = revisions_of(store, known, cells)
+            revisions = revisions_of(store, known, cells, images[:, changed])
             if not may_replace:
                 refuse_wholesale(store, revisions, known, cells, int((~is_new).sum()))
             ids = (
@@ -100,8 +111,11 @@ def add_file(
             )
             given = None if rows.given is None else take(rows.given, stored)
             store.add_rows(frame, positions[stored], ids, given, file.name)
+            record_images(store, images[1, stored])
             if len(revisions):
                 store.ledger.add_revisions(revisions)
+            if len(known) and state.kind != PREFERENCE:
+                keep_the_audit_fair(store, known)
         told = Told()
         if rows.labels is not None:
             if state.audited and not is_new.all():
@@ -123,6 +137,22 @@ def add_file(
             store.replan()
         lost = store.written_ids(np.array(sorted({*state.changed_rows()} - lacking), np.int64))
     return Added(int(is_new.sum()), int(changed.sum()), len(positions) - len(stored), lost, told)
+
+
+def _refuse_corrections(store: Store, file: Path, table: Table, positions: np.ndarray) -> None:
+    """As imports, the corrections in this project's own export would be outranked or passed over."""
+    labels = texts_in(table.frame, LABEL)
+    lines = np.flatnonzero(labels.is_not_null().to_numpy() & (positions < len(store.corpus)))
+    some = table.frame[lines], positions[lines], labels[lines].to_list()
+    found = None
+    with suppress(NextlabelError):
+        if len(lines):
+            found = find_corrections(ReturnedFile(store, file, *some, {}, str), None)
+    if found and found.exports[0] and not found.unchanged.all():
+        raise NextlabelError(
+            f"{file} is an export of this project, with corrections. Record them with `nextlabel "
+            "tell`. To add its rows, leave out --label. Nothing was added."
+        )
 
 
 def _with_known_names(table: Table, columns: list[str], wishes: Wishes) -> Table:

@@ -40,8 +40,10 @@ WHOLE, MOSTLY_UNCHANGED = 0.9, 0.8
 FEWEST_TO_DECIDE, CLEAR_LEAD = 3, 25
 """One export explains a file better than another if this many lines side with it, and this many
 times those that side with the other."""
-FEWEST_SLIPPED, FINE = 20, 0.002
-ALL_YOURS = "If every label in it is a person's, give --no-guesses."
+FEWEST_SLIPPED, MOSTLY_CHANGED, FINE = 20, 0.6, 0.002
+SURPRISE, JUDGES_ERRORS = 7, 0.1
+"""To agree with every guess is no chance, if this many of them were expected to be wrong."""
+ALL_YOURS = "If every label in it is a person's, give --not-an-export."
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class ReturnedFile:
     @cached_property
     def is_standing(self) -> np.ndarray:
         """Whether people give the row that label already, so that the line can change nothing."""
-        truths = np.array(list(map(self.state.truth, self.rows.tolist())), float)
+        truths = np.array(list(map(self.state.peoples_label, self.rows.tolist())), float)
         return truths == self.values
 
 
@@ -149,6 +151,7 @@ def find_corrections(file: ReturnedFile, number: int | None) -> Corrections | No
             raise NextlabelError(f"There is no export {number}. {_listing(file, None)}")
         return _against(file, [number - 1], is_certain=True)
     if file.marks.any() or not np.isnan(file.certainty[0]).all():
+        _refuse_slipped_marks(file)
         if not (candidates := _by_marks(file)):
             return _from_unknown_export(file)
     elif not (candidates := _by_coverage(file)):
@@ -156,7 +159,15 @@ def find_corrections(file: ReturnedFile, number: int | None) -> Corrections | No
         return None
     candidates = _by_labels(file, _by_cells(file, candidates))
     _refuse_slipped(file, candidates[-1])
+    candidates += _joined_with(file, candidates[-1])
     return _against(file, candidates, is_certain=False)
+
+
+def _joined_with(file: ReturnedFile, best: int) -> list[int]:
+    """The exports that explain some line's marks, where the best one does not."""
+    is_persons = np.array([export.sources == PERSON for export in file.exports])
+    had_the_person = (file.marks == PERSON) & is_persons & ~is_persons[best] & file.same
+    return np.flatnonzero((had_the_person | (file.fits & ~file.fits[best])).any(axis=1)).tolist()
 
 
 def _by_marks(file: ReturnedFile) -> list[int]:
@@ -184,11 +195,11 @@ def _from_unknown_export(file: ReturnedFile) -> Corrections:
     said = {(row, file.state.task.current(value)) for row, value in told if value is not None}
     lines = zip(file.rows.tolist(), file.values.tolist(), strict=True)
     is_new = np.array([line not in said for line in lines], bool)
-    if (is_new & (sources > PERSON)).any() and not (is_new & (sources == PERSON)).any():
+    if (is_new & (sources > PERSON)).any():
         raise NextlabelError(
             f"The project does not remember the export that {file.path} comes from, so it cannot tell "
-            f"corrections from guesses. Set {SOURCE} to 'person' on each line that you corrected. "
-            f"{ALL_YOURS} No answer was recorded."
+            f"corrections from guesses. Keep only the lines that you corrected, and set their {SOURCE} "
+            "to 'person'. No answer was recorded."
         )
     return Corrections([None] * len(sources), sources > PERSON, sources)
 
@@ -206,22 +217,26 @@ def _by_coverage(file: ReturnedFile) -> list[int]:
 
 
 def _refuse_if_partly_exported(file: ReturnedFile) -> None:
-    """Labels for rows that nobody was asked, and that an export had too, may be copied from it."""
-    lines = np.flatnonzero((file.same | file.maybe_rounded).any(axis=0) & ~file.is_standing)
-    told = file.store.ledger.told_from(file.path.name) if len(lines) else set()
+    """Labels that an export had too may be copied from it, unless their rows were asked for."""
+    alike = file.same | file.maybe_rounded
+    lines = np.flatnonzero(alike.any(axis=0) & ~file.is_standing).tolist()
+    told = file.store.ledger.told_from(file.path.name) if lines else set()
     rows, leases = file.rows.tolist(), file.state.leases
-    copies = [
-        at for at in lines if rows[at] not in leases and (rows[at], file.values[at]) not in told
-    ]
-    if copies:
-        having = np.flatnonzero((file.same | file.maybe_rounded)[:, copies].any(axis=1))
+    lines = [at for at in lines if (rows[at], file.values[at]) not in told]
+    if not any(_agrees_too_well(*pair) for pair in zip(file.exports, alike, strict=True)):
+        lines = [at for at in lines if rows[at] not in leases]
+    if lines:
         raise NextlabelError(
-            f"{file.path} may hold a model's guesses: it has no {SOURCE}, and on "
-            f"{counted(len(copies), 'row')} that nobody was asked for, such as "
-            f"{file.place(int(copies[0])).lower()}, it has the same label as an export. {ALL_YOURS} If it "
-            f"is cut from an export, say which, and only its changes are recorded. "
-            f"{_listing(file, having.tolist())}"
+            f"{file.path} may hold a model's guesses. It has no {SOURCE} to say, and it repeats an "
+            f"export on {counted(len(lines), 'line')}, such as {file.place(lines[0]).lower()}. "
+            f"{ALL_YOURS} If it is cut from an export, say which, and only its changes are recorded. "
+            + _listing(file, np.flatnonzero(alike[:, lines].any(axis=1)).tolist())
         )
+
+
+def _agrees_too_well(export: Exported, same: np.ndarray) -> bool:
+    doubts = np.where(export.sources == JUDGE, JUDGES_ERRORS, np.nan_to_num(1 - export.certainty))
+    return bool(same.all() and (doubts.clip(0, 1).sum() >= SURPRISE))
 
 
 def _by_cells(file: ReturnedFile, candidates: list[int]) -> list[int]:
@@ -236,7 +251,10 @@ def _by_cells(file: ReturnedFile, candidates: list[int]) -> list[int]:
 
 
 def _by_labels(file: ReturnedFile, candidates: list[int]) -> list[int]:
-    """Without the exports that another explains far better, unless they alone have its name."""
+    """Without the exports that another explains far better, unless they alone have its name.
+
+    A small part of an export shows nothing: it may be just the lines that were corrected.
+    """
     same, exports = file.same, file.exports
     is_named = [Path(export.name).stem == file.path.stem for export in exports]
     # Blanks among the sources are a sign of an export that had no label there.
@@ -250,10 +268,14 @@ def _by_labels(file: ReturnedFile, candidates: list[int]) -> list[int]:
     ]
     best = max(candidates, key=lambda at: (same[at].sum(), at))
 
+    is_large = 2 * np.count_nonzero(exports[best].sources) >= exports[best].labels
+
     def is_beaten(at: int) -> bool:
         ahead, behind = (same[best] & ~same[at]).sum(), (same[at] & ~same[best]).sum()
         is_spared = is_named[at] > is_named[best] or unmarked[at] < unmarked[best]
-        return ahead >= max(FEWEST_TO_DECIDE, CLEAR_LEAD * behind) and not is_spared
+        return bool(
+            is_large and not is_spared and ahead >= max(FEWEST_TO_DECIDE, CLEAR_LEAD * behind)
+        )
 
     return [at for at in candidates if at != best and not is_beaten(at)] + [best]
 
@@ -261,7 +283,7 @@ def _by_labels(file: ReturnedFile, candidates: list[int]) -> list[int]:
 def _refuse_slipped(file: ReturnedFile, at: int) -> None:
     """A column that was sorted or shifted on its own has many edits, and no new label among them."""
     export = file.exports[at]
-    edited = np.flatnonzero(~file.same[at] & (export.sources != NONE) & (file.marks != PERSON))
+    edited = np.flatnonzero(~file.same[at] & (export.sources != NONE))
     if len(edited) < FEWEST_SLIPPED:
         return
     current = file.state.task.current
@@ -274,12 +296,30 @@ def _refuse_slipped(file: ReturnedFile, at: int) -> None:
         and (written[edited] != np.roll(written, step)[edited]).any()
         for step in (-2, -1, 1, 2)
     )
+    way_out = f"If all {len(edited):,} changes are meant, give --export {at + 1}."
     if is_shuffled or is_shifted:
+        raise _slipped(file, way_out)
+    if len(edited) > MOSTLY_CHANGED * export.labels:
         raise NextlabelError(
-            f"{file.path} has an export's labels, but on other rows. Was a column sorted or shifted "
-            f"on its own? If all {len(edited):,} changes are meant, give --export {at + 1}. "
-            "No answer was recorded."
+            f"Most labels in {file.path} differ from its export's. Was the whole column converted? "
+            f"{way_out} No answer was recorded."
         )
+
+
+def _refuse_slipped_marks(file: ReturnedFile) -> None:
+    """As many people's labels are marked as guesses as guesses are marked as people's."""
+    for at, export in enumerate(file.exports):
+        gained = ((file.marks == PERSON) & (export.sources > PERSON)).sum()
+        lost = ((file.marks > PERSON) & (export.sources == PERSON)).sum()
+        if min(gained, lost) >= max(FEWEST_TO_DECIDE, 0.7 * max(gained, lost)):
+            raise _slipped(file, f"If it is as you meant it, give --export {at + 1}.")
+
+
+def _slipped(file: ReturnedFile, way_out: str) -> NextlabelError:
+    return NextlabelError(
+        f"{file.path} has an export's cells, but on other rows. Were some columns sorted or shifted "
+        f"without the rest? {way_out} No answer was recorded."
+    )
 
 
 def _against(file: ReturnedFile, candidates: list[int], *, is_certain: bool) -> Corrections:
@@ -331,6 +371,7 @@ def _listing(file: ReturnedFile, some: Sequence[int] | None) -> str:
     lines = [
         f"\n  --export {at + 1}   {time.strftime('%Y-%m-%d %H:%M', time.localtime(export.at))}"
         + f"   {quoted(export.name)}" * bool(export.name)
+        + f"   {counted(int((~file.same[at]).sum()), 'change')}"
         for at, export in enumerate(file.exports)
         if some is None or at in some
     ]

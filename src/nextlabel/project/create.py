@@ -17,6 +17,7 @@ from nextlabel.ledger.answers import record_answers
 from nextlabel.ledger.classes import seek, with_its_opposite
 from nextlabel.ledger.records import Answer
 from nextlabel.notes import counted, detail
+from nextlabel.project.image_files import image_digests, record_images
 from nextlabel.project.importing import incoming
 from nextlabel.project.large import read_large
 from nextlabel.project.melting import Melted, melt
@@ -84,6 +85,7 @@ def create_project(blueprint: Blueprint, table: Table, *, fetch: bool = True) ->
     ) as draft:
         positions = np.arange(len(rows.frame))
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
+        record_images(draft, image_digests(rows.frame, str(root_of(file))))
         like = Answer(0, "label", None, "import", origin=file.name)
         if melted:
             _add_pairs(draft, melted, like)
@@ -136,5 +138,6 @@ def change_columns(store: Store, encoder: str | None, **changes: Any) -> None:
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
         asked = Wishes(**changes).resolved(store.corpus.rows.columns)
         wishes = state.settings["wishes"] | {name: getattr(asked, name) for name in changes}
+        store.ledger.outdate_fits()
         store.ledger.set(wishes=wishes, encoder=encoder or state.settings["encoder"])
         store.replan(keep_encoders=not encoder)

@@ -59,7 +59,7 @@ def remember(store: Store, export: Exported, rows: np.ndarray | None = None) -> 
     except OSError as error:
         note(
             f"The project cannot remember this export ({error.strerror}). If you correct a label, "
-            f"set its {SOURCE} to 'person', and keep that column."
+            f"set its {SOURCE} to 'person', and tell only such lines."
         )
 
 

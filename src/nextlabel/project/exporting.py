@@ -27,7 +27,7 @@ from nextlabel.pools.pool import Pool
 from nextlabel.project.export_log import Exported, remember
 from nextlabel.project.exporting_pairs import pairs_frame, ranking_frame
 from nextlabel.project.frames import project_frame, with_own_paths
-from nextlabel.project.importing import incoming
+from nextlabel.project.importing import Incoming, incoming
 from nextlabel.project.large import read_large
 from nextlabel.project.own_columns import (
     CERTIFIED,
@@ -44,6 +44,7 @@ from nextlabel.project.own_columns import (
     STAMP,
 )
 from nextlabel.project.predictions import predictions
+from nextlabel.project.recognising import known_rows
 from nextlabel.store.store import Store
 from nextlabel.tasks.kinds import CLASSES
 
@@ -208,7 +209,9 @@ def _add_frozen(found: Verdicts, store: Store, attempt: Attempt) -> None:
         found.certified[rows] = True
 
 
-def predict(fitter: Fitter, file: Path, reading: ReadOptions, features: Path | None) -> Output:
+def predict(
+    fitter: Fitter, file: Path, reading: ReadOptions, features: Path | None, name: str = ""
+) -> Output:
     """Another file's rows with the model's labels. The project does not keep them."""
     if isinstance(fitter, PairFitter):
         raise NextlabelError("To score other items, `add` them, and then `export --ranking`.")
@@ -226,4 +229,15 @@ def predict(fitter: Fitter, file: Path, reading: ReadOptions, features: Path | N
     values, certainty = predictions(fitter, snapshot, others, (stamps, reading))
     names = dict(zip(snapshot.keys, snapshot.names, strict=True)) or None
     found = Verdicts(values, certainty, np.full(len(values), MODEL, np.int8), names)
+    _remember_own_rows(fitter.store, rows, found, name)
     return found.output(rows.frame, lambda span: take(rows.frame, span))
+
+
+def _remember_own_rows(store: Store, rows: Incoming, found: Verdicts, name: str) -> None:
+    """Guesses at the project's own rows could come back to `tell`, as an export's do."""
+    positions = known_rows(store, rows)
+    own, lines = np.unique(positions, return_index=True)
+    if len(lines := lines[own >= 0]):
+        values, certainty = (column[lines] for column in found.as_written(slice(None)))
+        said = Exported(name, *_when(store.ledger), values, certainty, found.sources[lines])
+        remember(store, said, own[own >= 0])

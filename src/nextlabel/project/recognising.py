@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Hashable
+from dataclasses import replace
 from hashlib import blake2b
 from itertools import chain, count
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.features.columns import DATE, NUMBER, Column, category_texts, measure
+from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, measure
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.plan import Wishes
 from nextlabel.features.recipes import TableRecipe
@@ -83,14 +84,28 @@ def _contents(frame: pl.DataFrame, columns: list[str], plan: Plan | None) -> lis
     return list(zip(*(cells.hash_rows(seed).to_list() for seed in (0, 1)), strict=True))
 
 
+def _codes(corpus: Corpus) -> list[str]:
+    """The columns of categories, in which 1.10 is not 1.1."""
+    recipe = corpus.recipe
+    return [one.name for one in recipe.of_kind(CATEGORY)] if isinstance(recipe, TableRecipe) else []
+
+
+def _code(cells: pl.Series) -> pl.Series:
+    texts = category_texts(cells).fill_null("")
+    return texts.zip_with(texts.str.contains(r"^\d+\.\d*[1-9]0+$"), _as_written(texts))
+
+
 def content_digests(
     corpus: Corpus, old: pl.DataFrame, new: pl.DataFrame, columns: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """64 bits for what each row says, whatever its spelling. They are stored, so must not change."""
-    plan = _plan(corpus, new, columns)
+    plan, codes = _plan(corpus, new, columns), _codes(corpus)
 
     def digests(frame: pl.DataFrame) -> np.ndarray:
-        parts = chain.from_iterable(_as_read(frame[name], *plan[name]) for name in columns)
+        parts = chain.from_iterable(
+            [_code(frame[name])] if name in codes else _as_read(frame[name], *plan[name])
+            for name in columns
+        )
         lines = zip(*(part.to_list() for part in parts), strict=True)
         texts = (
             "\0".join(" ".join(unescaped(str(cell)).split()) for cell in line) for line in lines
@@ -99,6 +114,23 @@ def content_digests(
         return np.frombuffer(found, "<u8")
 
     return digests(old), digests(new)
+
+
+def known_rows(store: Store, rows: Incoming) -> np.ndarray:
+    """Each row's position in the project, or -1. Rows that stay on disk are not searched."""
+    corpus, wishes = store.corpus, store.corpus.wishes
+    in_memory = all(isinstance(frame, pl.DataFrame) for frame in (corpus.rows, rows.frame))
+    if (
+        not in_memory
+        or not corpus.from_file
+        or set(corpus.rows.columns).isdisjoint(rows.frame.columns)
+    ):
+        return np.full(len(rows.frame), -1)
+    if wishes.id in rows.frame.columns:
+        found = corpus.ids.find_spelt(as_text(rows.frame[wishes.id]))
+        return np.array([-1 if position is None else position for position in found])
+    positions = match_rows(store, replace(rows, given=None), wishes)[0]
+    return np.where(positions < len(corpus), positions, -1)
 
 
 def match_rows(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray, np.ndarray]:
@@ -132,8 +164,12 @@ def match_rows(store: Store, rows: Incoming, wishes: Wishes) -> tuple[np.ndarray
     positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
     known, changed = np.flatnonzero(positions < len(corpus)), np.zeros(len(positions), bool)
     if rows.ids is not None:
-        old = _contents(take(corpus.rows, positions[known]), shared, None)
+        old = _contents(before := take(corpus.rows, positions[known]), shared, None)
         changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
+        for name in set(_codes(corpus)).intersection(shared):
+            changed[known] |= (
+                _code(before[name]).ne_missing(_code(rows.frame[name][known])).to_numpy()
+            )
     if rows.given is not None:
         same: Any = np.isclose(
             as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True

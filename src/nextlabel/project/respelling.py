@@ -12,7 +12,7 @@ from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.numbers import parse_numbers
 from nextlabel.tasks.classes import loose
 
-FEWEST_TO_SHOW_ROUNDING = 10
+FEWEST_TO_SHOW_ROUNDING, ALIKE = 10, 0.7
 NUMBER_LIKE = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?|true|false", re.IGNORECASE)
 
 
@@ -78,20 +78,21 @@ def same_numbers(told: np.ndarray, written: np.ndarray) -> tuple[np.ndarray, np.
     """
     exact = np.isclose(told, written, rtol=2e-7, atol=0)  # a trip through 32 bits keeps no more
     size = np.floor(np.log10(np.where(abs(written) > 0, abs(written), 1)))
-    units = [np.full(len(told), 10.0**-decimals) for decimals in range(-6, 13)]
+    units = [np.full(len(told), unit) for unit in (0.25, 0.5, 5, *10.0 ** np.arange(-12, 7))]
     units += [10 ** (size + 1 - digits) for digits in range(1, 8)]
-
-    def is_whole(numbers: np.ndarray, unit: np.ndarray) -> np.ndarray:
-        return abs(numbers / unit - np.rint(numbers / unit)) < 1e-6
-
-    best, unsure = exact, np.zeros(len(told), bool)
+    best, unsure, lines = exact, np.zeros(len(told), bool), np.count_nonzero(~np.isnan(written))
     for unit in units:
-        rounded = is_whole(told, unit) & (abs(told - written) <= unit * 0.500001) & ~exact
-        rounded &= (told != 0) | (unit <= 1)  # nobody rounds a whole column away
-        survived = exact & ~is_whole(written, unit)
-        if rounded.sum() > survived.sum():
-            if rounded.sum() < FEWEST_TO_SHOW_ROUNDING:
-                unsure |= rounded
-            elif (rounded | exact).sum() > best.sum():
-                best = rounded | exact
+        steps, found = written / unit, told / unit
+        is_whole = abs(found - np.rint(found)) < 1e-6
+        survived = (exact & ~is_whole).sum()
+        nearest = is_whole & (abs(found - steps) <= 0.500001)
+        for is_so in (
+            nearest,
+            *(abs(found - way(steps)) < 1e-6 for way in (np.trunc, np.floor, np.ceil)),
+        ):
+            rounded = is_so & ~exact
+            if rounded.sum() >= FEWEST_TO_SHOW_ROUNDING and (is_so | exact).sum() >= ALIKE * lines:
+                best = max(best, is_so | exact, key=np.count_nonzero)
+            elif rounded.sum() > survived and (is_so is nearest or (is_so | exact).all()):
+                unsure |= rounded & ((told != 0) | (unit <= 1))
     return best, unsure & (best is exact)

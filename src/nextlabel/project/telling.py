@@ -63,7 +63,7 @@ class TellOptions:
 
     overrule: bool = False
     """It is newer than whatever was told since it was written."""
-    no_guesses: bool = False
+    not_an_export: bool = False
     export: int | None = None
     exact: bool = False
     """Nothing has respelt its ids and labels."""
@@ -119,14 +119,19 @@ def read_sheet(store: Store, table: Table, path: Path, options: TellOptions) -> 
         labels = _as_shown(store, outcomes, table, cells, labels)
     sheet = Sheet(rows.tolist(), labels, store.ledger.asked_together({*rows[rows >= 0].tolist()}))
     rest = []
-    is_marked = sources_in(frame) > 0
+    is_marked = (marks := sources_in(frame)) > 0
+    if options.not_an_export and len(guesses := np.flatnonzero(marks >= JUDGE)):
+        raise NextlabelError(
+            f"{table.place(guesses[0])}: its {SOURCE} says that the label is a guess. Leave out "
+            "--not-an-export, and only the corrections are recorded. No answer was recorded."
+        )
     for line, (label, stamp) in enumerate(zip(labels, stamps, strict=True)):
         if is_blank(label):
             sheet.unchanged.blank += 1
         elif stamp and stamp.seen:
             replays = Replays("teller", stamp.last_answer)
             sheet.contexts[line] = Context(stamp.seen, replays, stamp.kind == CONFLICTS)
-        elif options.no_guesses or (stamp and stamp.kind != LABELS and not is_marked[line]):
+        elif options.not_an_export or (stamp and stamp.kind != LABELS and not is_marked[line]):
             replays = Replays("teller" if stamp else "origin")
             sheet.contexts[line] = Context(
                 _as_asked(state, sheet.rows[line], sheet.together), replays
@@ -182,23 +187,28 @@ def _add_unstamped(
     options: TellOptions,
 ) -> None:
     state = file.state
+    told_before = (
+        {row for row, _ in file.store.ledger.told_from(file.path.name)} if found else set()
+    )
     for at, line in enumerate(lines):
         seen = _as_asked(state, sheet.rows[line], sheet.together)
         if found is None:
-            sheet.contexts[line] = Context(seen, Replays("origin"))
+            may_be_copied = file.same[:, at].any() and sheet.rows[line] not in state.leases
+            sheet.contexts[line] = Context(
+                seen._replace(label=bool(may_be_copied)), Replays("origin")
+            )
             continue
         source, export = found.sources[at], found.exports[at]
         if found.unchanged[at]:
-            is_superseded = (
-                source == PERSON and export is not None and _differs_now(file, at, export)
-            )
+            is_persons = source == PERSON or sheet.rows[line] in told_before
+            is_superseded = is_persons and export is not None and _differs_now(file, at, export)
             if not (is_superseded and options.overrule):
-                sheet.guesses += bool(source >= JUDGE)
+                sheet.guesses += bool(source >= JUDGE and not is_superseded)
                 sheet.unchanged.superseded += bool(is_superseded)
                 sheet.unchanged.known += bool(source < JUDGE and not is_superseded)
                 continue
         if export is not None:
-            seen = export.seen._replace(guess=bool(source > PERSON))
+            seen = export.seen._replace(guess=bool(source > PERSON), label=bool(source == PERSON))
             if not found.unchanged[at]:
                 seen = _with_clear_name(file, at, seen, options)
                 _refuse_new_class(file, at)
@@ -211,7 +221,9 @@ def _differs_now(file: ReturnedFile, at: int, export: Exported) -> bool:
     state, row = file.state, int(file.rows[at])
     was = state.task.current(export.values[at].item())
     return (
-        was is not None and was != state.truth(row) and state.is_current(row, export.seen.arrival)
+        was is not None
+        and was != state.peoples_label(row)
+        and state.is_current(row, export.seen.arrival)
     )
 
 
@@ -300,4 +312,4 @@ def tell_sheet(
             f"Passing over {counted(int(sheet.guesses), 'label')} that a model guessed, and that "
             f"nobody changed. To confirm one, set its {SOURCE} to 'person'."
         )
-    return told
+    return told.note_outdated()

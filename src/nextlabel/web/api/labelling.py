@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from nextlabel.desk import answering
@@ -74,14 +74,18 @@ def deal(desk: TheDesk, wanted: Wanted) -> list[Dealt]:
 
 
 @router.post("/answers", status_code=204)
-def answer(desk: TheDesk, given: Given) -> None:
-    """Answer any row. The answer is on disk before this returns."""
+def answer(desk: TheDesk, given: Given, response: Response) -> None:
+    """Answer any row. The answer is on disk before this returns.
+
+    The header `nextlabel-outdated` says that it does not count, as the row has changed.
+    """
     who, row = desk.person(given.who), desk.known(given.row)
     seen = Seen(*dict(given.seen).values()) if given.seen else None
     said = Answer(
         row, "label", given.value, who=who, note=given.note or None, key=given.key, seen=seen
     )
-    answering.answer(desk.ledger, said, settles=given.settles)
+    if answering.answer(desk.ledger, said, settles=given.settles):
+        response.headers["nextlabel-outdated"] = "true"
 
 
 @router.post("/undo", status_code=204)

@@ -37,10 +37,8 @@ async function deal() {
     const stays = ({ row }, at) => has(dealt, row) || !holding.includes(row) || (at === 0 && !swap);
     // A row that was held when this was asked, and is not now, has been answered meanwhile.
     const isNew = ({ row }) => !has(hand.cards, row) && (earlier || !holding.includes(row));
-    const renewed = (card, at) => {
-      const newer = dealt.find(({ row, version }) => row === card.row && version > card.version);
-      return newer && at === 0 && card === hand.cards[0] && !swap ? Object.assign(card, { hasChanged: true }) : (newer ?? card);
-    };
+    const newer = (card) => dealt.find(({ row, version }) => row === card.row && version > card.version);
+    const renewed = (card) => ((swap || card !== hand.cards[0]) && newer(card)) || card;
     hand.cards = [...hand.cards.filter(stays).map(renewed), ...dealt.filter(isNew)];
     Object.assign(hand, { isDry: !dealt.length, failure: null });
   } catch (error) {

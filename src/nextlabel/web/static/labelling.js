@@ -72,7 +72,6 @@ function answer(value) {
   const guess = card.guesses?.length > 0 || (card.answers ?? []).some(({ source }) => source === "judge");
   const seen = { row: card.version, classes: project.classes_version, guidelines: guidelines.version, guess };
   const key = post("answers", { who: me.name, row: card.row, value, note, seen, settles: othersOn(card).length > 0 });
-  if (card.hasChanged) notify(`Row ${card.id} changed while it was on your screen, so it will be asked again.`);
   given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited: Boolean(visit) }];
   $("last").textContent = `Row ${card.id}: ${nameOf(value)}`;
   drop(card.row);
@@ -122,6 +121,14 @@ outbox.onRefusal = async ({ key, row, undone }, error) => {
   drop(row);
   hand.cards.splice(1, 0, card);
   render();
+};
+
+outbox.onOutdated = ({ key }) => {
+  const name = given.find((one) => one.key === key)?.card.id;
+  given = given.filter((one) => one.key !== key);
+  const row = name === undefined ? "A row" : `Row ${name}`;
+  $("last").textContent = `${row}: not counted`;
+  notify(`${row} changed while it was on your screen. Your answer does not count, and it will be asked again.`);
 };
 
 export function startVisit(title, cards, back, more) {

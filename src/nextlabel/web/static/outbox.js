@@ -11,7 +11,7 @@ const own = new Map();
 let clock = 0;
 let flushing = null;
 
-export const outbox = { onRefusal() {} };
+export const outbox = { onRefusal() {}, onOutdated() {} };
 export const isEmpty = () => !waiting().length;
 
 /** Any tab sends what another left behind: the server passes over a key that it has seen. */
@@ -45,7 +45,8 @@ async function drain() {
     setText("saved", "Saving…");
     const entry = JSON.parse(own.get(name) ?? localStorage.getItem(name));
     const slow = setTimeout(showUnsaved, SLOW_MS, "The server is slow to reply.");
-    const error = entry && (await send("POST", entry.path, entry.body, 15).then(() => null, (e) => e));
+    const saved = ({ headers }) => void (headers.has("nextlabel-outdated") && outbox.onOutdated(entry.body));
+    const error = entry && (await send("POST", entry.path, entry.body, 15).then(saved, (e) => e));
     clearTimeout(slow);
     if (error && !error.isFinal) {
       showUnsaved(error.message);

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.models.linear import LinearHead
-from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric
+from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, take
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.softmax import softmax
 from nextlabel.tasks.classes import places_in
@@ -46,6 +46,10 @@ def gives_numbers(estimator: Any) -> bool:
     return is_regressor(estimator)
 
 
+def _is_foreign(part: Any) -> bool:
+    return not type(part).__module__.startswith(("sklearn.", "nextlabel."))
+
+
 class Fitted:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -58,10 +62,8 @@ class Fitted:
         self.is_network = hasattr(estimator, "last_layer")
         self.head = LinearHead.of(estimator)
         # Other makers' models, and a network's mode, may change while they predict.
-        self.threaded = all(
-            type(part).__module__.startswith(("sklearn.", "nextlabel."))
-            and not hasattr(part, "last_layer")
-            for part in parts(estimator)
+        self.threaded = not any(
+            _is_foreign(part) or hasattr(part, "last_layer") for part in parts(estimator)
         )
 
     @property
@@ -136,9 +138,25 @@ def fresh_copy(estimator: Any, seed: int, *, reseed: bool = False) -> Any:
     return copy
 
 
-def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray) -> Fitted:
+def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray, **options: Any) -> Fitted:
+    """Classes keep their names where the model takes them, so that its class weights apply."""
     with warnings.catch_warnings():
         # Early rounds often have nearly as many classes as labels.
         warnings.filterwarnings("ignore", "The number of unique classes is greater")
-        estimator.fit(rows, y)
+        if gives_numbers(estimator) or not any(map(_is_foreign, parts(estimator))):
+            estimator.fit(rows, y, **options)
+        elif not _fits_as_named(estimator, rows, y, options):
+            from nextlabel.models.numbered import NumberedClasses
+
+            estimator = NumberedClasses(estimator).fit(rows, y, **options)
     return Fitted(estimator)
+
+
+def _fits_as_named(estimator: Any, rows: Rows, y: np.ndarray, options: dict[str, Any]) -> bool:
+    """Fit it. Whether it took these labels, and has a column for each of its classes and no more."""
+    try:
+        estimator.fit(rows, y, **options)
+    except (ValueError, TypeError):
+        return False
+    columns = Fitted(estimator).proba(take(rows, slice(1))).shape[1]
+    return columns == len(getattr(estimator, "classes_", ()))

@@ -140,7 +140,9 @@ def train(
             predict = model.numbers if names is None else model.proba
             predict(take(rows, slice(1)))  # a nearest-neighbour model fails only here
             return Trained(model, view, np.zeros(0) if names is None else names)
-        except (ValueError, TypeError, AttributeError, np.linalg.LinAlgError) as refusal:
+        except Exception as refusal:
+            if not _is_refusal(refusal):
+                raise
             errors.append(refusal)
     error = errors[0] if _transforms(estimator) else errors[-1]
     rarest = len(y) if names is None else np.unique(y, return_counts=True)[1].min()
@@ -151,6 +153,12 @@ def train(
     raise TooFewLabels(
         f"{type(estimator).__name__} could not be fitted on {len(y)} labels{detail}: {error}"
     ) from error
+
+
+def _is_refusal(error: Exception) -> bool:
+    """CatBoost and LightGBM refuse data with errors of their own, which are no `ValueError`."""
+    is_own = type(error).__module__.partition(".")[0].lstrip("_") in ("catboost", "lightgbm")
+    return is_own or isinstance(error, ValueError | TypeError | AttributeError)
 
 
 def _transforms(estimator: Any) -> bool:

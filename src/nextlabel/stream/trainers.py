@@ -137,6 +137,7 @@ class Refitted(Trainer):
 
     def __init__(self, model: Any, names: np.ndarray, seed: int, memory: int) -> None:
         super().__init__(model, names, seed)
+        self._given = model
         self._fitted: Fitted | None = None
         self._kept: deque[tuple[Rows, int, float]] = deque(maxlen=memory)
         self._fresh = 0
@@ -185,12 +186,12 @@ class Refitted(Trainer):
         return True
 
     def _fit(self, rows: Rows, y: np.ndarray, weights: np.ndarray) -> Fitted:
-        model = last = fresh_copy(self.model, self.seed)
+        model = last = fresh_copy(self._given, self.seed)
         prefix = ""
         while hasattr(last, "steps"):
             prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
         if has_fit_parameter(last, "sample_weight"):
-            return Fitted(model.fit(rows, y, **{f"{prefix}sample_weight": weights}))
+            return fit_quietly(model, rows, y, **{f"{prefix}sample_weight": weights})
         copies = np.repeat(np.arange(len(y)), [self.copies(weight) for weight in weights])
         return fit_quietly(model, take(rows, copies), y[copies])
 

@@ -21,6 +21,9 @@ class KernelClassifier(Protocol):
     def guide(self) -> tuple[Any, ...]:
         """The fields of a strategy's `Guide`, from `kernel` on."""
 
+    def decision_proba(self, rows: Any) -> np.ndarray:
+        """What its decisions go by, which `predict_proba` need not be."""
+
     def relevance(self, rows: Pool, column: int) -> np.ndarray | None:
         """How like one class the rows are, or None if its probabilities say that as well."""
 
@@ -60,6 +63,7 @@ class Fitted:
         )
         self.gives_numbers = gives_numbers(estimator)
         self.is_network = hasattr(estimator, "last_layer")
+        self._is_default = isinstance(estimator, KernelClassifier)
         self.head = LinearHead.of(estimator)
         # Other makers' models, and a network's mode, may change while they predict.
         self.threaded = not any(
@@ -78,7 +82,10 @@ class Fitted:
         return places_in(known, labels)
 
     def proba(self, rows: Rows) -> np.ndarray:
-        """`(rows, classes)`. From decision scores, it ranks rows but is no probability."""
+        """`(rows, classes)`, as picks and decisions go by it. From decision scores, or from the
+        default model, it ranks rows but is no probability to report."""
+        if self._is_default:
+            return self.estimator.decision_proba(rows)
         if self.head and self.fits_head(rows) and (votes := self.head.proba(rows)) is not None:
             return votes[:, 0]
         if hasattr(self.estimator, "predict_proba"):

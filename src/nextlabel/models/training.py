@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from nextlabel.models.default.regressor import DefaultRegressor
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
 from nextlabel.pools.containers import Rows, is_frame, is_numeric, take
 from nextlabel.pools.pool import Pool
+from nextlabel.tasks.classes import places_in
 
 ENOUGH_OF_A_CLASS = 20
 MOST_KEPT_ROWS = 30_000
@@ -61,8 +63,48 @@ class Trained:
 
     def proba(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
         """A pool that reads as probabilities, with a column for each of `names`."""
-        widened = partial(self.model.proba_of, self.names)
-        return self._through(widened, corpus, positions, len(self.names))
+        return self._decided(corpus, positions).through(itemgetter(1))
+
+    def decisions(self, corpus: Corpus, positions: np.ndarray | None = None) -> np.ndarray:
+        """The class given to each row, as a place in `names`. It need not be the likeliest."""
+        if not len(corpus if positions is None else positions):
+            return np.arange(0)
+        return self._through(self._decision, corpus, positions, len(self.names)).map(np.asarray)
+
+    def verdicts(self, corpus: Corpus, keys: np.ndarray) -> Pool:
+        """A pool that reads as `(rows, 2)`: the key of the class given, and its probability or NaN."""
+        step = partial(_verdicts, keys, self.model.gives_probabilities)
+        return self._decided(corpus, None).through(step)
+
+    def held_out(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Decisions and probabilities for the training rows, if the model has them held out."""
+        if not isinstance(model := self.model.estimator, DefaultClassifier):
+            return None
+        return self._as_named(*model.decided_held_out())
+
+    def _decided(self, corpus: Corpus, positions: np.ndarray | None) -> Pool:
+        self._calibrate()
+        return self._through(self._decide, corpus, positions, len(self.names))
+
+    def _decision(self, rows: Rows) -> np.ndarray:
+        if isinstance(model := self.model.estimator, DefaultClassifier):
+            return places_in(self.names.tolist(), model.predict(rows).tolist())
+        return self._decide(rows)[0]
+
+    def _decide(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(model := self.model.estimator, DefaultClassifier):
+            return self._as_named(*model.decided(rows))
+        proba = self.model.proba_of(self.names, rows)
+        return proba.argmax(axis=1), proba
+
+    def _as_named(self, columns: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        order = self.model.columns(self.names)
+        return order.argsort()[columns], proba[:, order]
+
+    def _calibrate(self) -> None:
+        """Once, before threads, workers or a pickle would each have to."""
+        if isinstance(model := self.model.estimator, DefaultClassifier):
+            _ = model.calibration_.coefficients
 
     def numbers(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
         """A pool that reads as `(rows, 2)`: a prediction, and the default model's deviation or NaN."""
@@ -70,7 +112,7 @@ class Trained:
 
     def _through(
         self,
-        step: Callable[[Rows], np.ndarray],
+        step: Callable[[Rows], Any],
         corpus: Corpus,
         positions: np.ndarray | None,
         width: int = 1,
@@ -81,6 +123,7 @@ class Trained:
 
     def standalone(self, corpus: Corpus) -> Any:
         """A scikit-learn estimator that takes raw rows."""
+        self._calibrate()
         steps: list[Callable[..., Any]] = [corpus.recipe.apply] if self.view.of_features else []
         steps += [self.view.step] if self.view.step else []
         named = [
@@ -89,6 +132,14 @@ class Trained:
         return (
             Pipeline([*named, ("model", self.model.estimator)]) if steps else self.model.estimator
         )
+
+
+def _verdicts(
+    keys: np.ndarray, is_probability: bool, decided: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    places, proba = decided
+    chances = proba[np.arange(len(places)), places]
+    return np.column_stack([keys[places], np.where(is_probability, chances, np.nan)])
 
 
 def _with_deviation(model: Fitted, rows: Rows) -> np.ndarray:
@@ -123,9 +174,14 @@ def train(
     y: np.ndarray,
     names: np.ndarray | None,
     seed: int,
+    turns: np.ndarray | None = None,
 ) -> Trained:
-    """Fit on the rows at `positions`, whose classes are `names[y]`; without names, `y` is numbers."""
+    """Fit on the rows at `positions`, whose classes are `names[y]`; without names, `y` is numbers.
+
+    `turns` rise in the order in which the rows were chosen.
+    """
     views = _views(estimator, corpus)
+    options = {"turns": turns} if isinstance(estimator, DefaultClassifier) else {}
     errors = []
     for make_view in views:
         if (view := make_view()) is None:
@@ -136,7 +192,7 @@ def train(
             for part in parts(copy):
                 if type(part).__module__.startswith("nextlabel.") and hasattr(part, "classes"):
                     part.classes = names  # nextlabel's own models allow for classes not yet seen
-            model = fit_quietly(copy, rows, y if names is None else names[y])
+            model = fit_quietly(copy, rows, y if names is None else names[y], **options)
             predict = model.numbers if names is None else model.proba
             predict(take(rows, slice(1)))  # a nearest-neighbour model fails only here
             return Trained(model, view, np.zeros(0) if names is None else names)

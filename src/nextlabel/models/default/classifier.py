@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nextlabel.models.default.blend import SHARPNESS, blend_weights
 from nextlabel.models.default.blocks import Blocks
+from nextlabel.models.default.calibration import Calibration
 from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.kernels import (
     Kernel,
@@ -19,6 +20,7 @@ from nextlabel.models.default.kernels import (
 )
 from nextlabel.models.default.lens import Lens
 from nextlabel.models.default.names import NamePrior
+from nextlabel.models.default.replay import Replay
 from nextlabel.models.default.ridge import Ridge
 from nextlabel.models.default.scales import processes
 from nextlabel.pools.pool import Pool
@@ -32,7 +34,11 @@ REJECTED_NOISE, MOST_SCREENED = 10.0, 3000
 
 class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """`lens` made the blocks, and `sample` holds some unlabelled ones. `classes` may include some
-    with no label yet, and `names` has an embedding of each one's name and description."""
+    with no label yet, and `names` has an embedding of each one's name and description. Unless
+    `is_closed`, rows may be of other classes still.
+
+    `predict` favours rare classes, and `predict_proba` does not.
+    """
 
     def __init__(
         self,
@@ -41,16 +47,18 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes: Sequence[Any] | None = None,
         names: np.ndarray | None = None,
         random_state: int | None = None,
+        is_closed: bool = True,
     ) -> None:
         self.lens, self.sample, self.classes, self.names = lens, sample, classes, names
-        self.random_state = random_state
+        self.random_state, self.is_closed = random_state, is_closed
 
     def _prior(self, block: str | None, names: np.ndarray | None) -> NamePrior | None:
         if block is None or names is None or self.lens.vectors is None:
             return None
         return NamePrior(self.lens.vectors, names, block)
 
-    def fit(self, rows: Blocks, y: Any) -> Self:
+    def fit(self, rows: Blocks, y: Any, turns: np.ndarray | None = None) -> Self:
+        """`turns` rise in the order in which the rows were chosen. Ties are broken at random."""
         random = np.random.default_rng(self.random_state)
         self.classes_, names = np.unique(y), None
         if self.classes is not None and set(self.classes_.tolist()) <= set(self.classes):
@@ -75,24 +83,39 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.weights_ = blend_weights(np.array([m.held_out for m in self.members_]), codes, start)
         self.offsets_ = np.zeros(classes)
         # Where one class dominates, the others would hardly ever be predicted.
-        shares = self.predict_proba(self.sample).mean(axis=0)
+        shares = self.decision_proba(self.sample).mean(axis=0)
         self.offsets_ -= np.interp(shares, DOMINANT_SHARES, [0, np.log(RARE_ODDS)])
         self.rows_, self.codes_ = rows, codes
+        replay = Replay(
+            self.lens, self.members_, self.weights_, rows, codes, int(random.integers(2**31))
+        )
+        order = np.lexsort([random.random(len(rows)), *([] if turns is None else [turns])])
+        self.calibration_ = Calibration(replay, order, classes, self.is_closed)
         return self
 
     def _blended(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         weighted = (weight * own for weight, own in zip(self.weights_, scores, strict=True))
         return softmax(self.offsets_ + sum(weighted), axis=1)
 
-    def predict_proba(self, rows: Blocks) -> np.ndarray:
+    def decision_proba(self, rows: Blocks) -> np.ndarray:
+        """What picks and decisions go by: not calibrated, and with rare classes' odds raised."""
         return self._blended(member.scores(rows) for member in self.members_)
 
-    def held_out_proba(self) -> np.ndarray:
-        """For each training row, from members that did not see it."""
-        return self._blended(member.held_out for member in self.members_)
+    def decided(self, rows: Blocks) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's column in the decision, and its calibrated probabilities."""
+        scores = [member.scores(rows) for member in self.members_]
+        return self._blended(scores).argmax(axis=1), self.calibration_.proba(rows, scores)
+
+    def decided_held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same for each training row, from members that did not see it."""
+        columns = self._blended(member.held_out for member in self.members_).argmax(axis=1)
+        return columns, self.calibration_.held_out_proba()
+
+    def predict_proba(self, rows: Blocks) -> np.ndarray:
+        return self.decided(rows)[1]
 
     def predict(self, rows: Blocks) -> np.ndarray:
-        return self.classes_[self.predict_proba(rows).argmax(axis=1)]
+        return self.classes_[self.decision_proba(rows).argmax(axis=1)]
 
     def guide(self) -> tuple[Kernel, float, NamePrior | None]:
         """A kernel for how much one row's label says of another's, a label's noise under it, and

@@ -38,8 +38,9 @@ class Ridge:
     ) -> None:
         self.kernel, self.noise, self.mean, self.prior = kernel, noise, mean, prior
         size = min(len(rows), max(int(KERNEL_CELLS / len(rows)), FEWEST_LANDMARKS))
-        self.landmarks = rows[np.linspace(0, len(rows) - 1, size).round().astype(int)]
-        targets, names = onehot - mean, self._names(rows)
+        self.landmark_places = np.linspace(0, len(rows) - 1, size).round().astype(int)
+        self.landmarks = rows[self.landmark_places]
+        targets, names = onehot - mean, self.by_names(rows)
         both = np.hstack([targets, names])
         gram = kernel(self.landmarks, self.landmarks)
         if size == len(rows):
@@ -66,13 +67,13 @@ class Ridge:
         self.dual = dual - self.trust * dual_of_names
         self.held_out = onehot - (left - self.trust * left_of_names) / freedom.clip(1e-4)[:, None]
 
-    def _names(self, rows: Blocks) -> np.ndarray:
+    def by_names(self, rows: Blocks) -> np.ndarray:
         if self.prior is None:
             return np.zeros((len(rows), len(self.mean)), np.float32)
         return self.prior(rows) - 1 / len(self.mean)
 
     def scores(self, rows: Blocks) -> np.ndarray:
         def of(some: Blocks) -> np.ndarray:
-            return self.kernel(some, self.landmarks) @ self.dual + self.trust * self._names(some)
+            return self.kernel(some, self.landmarks) @ self.dual + self.trust * self.by_names(some)
 
         return Pool(rows).map(of, width=8 * len(self.landmarks)) + self.mean

@@ -32,15 +32,21 @@ def processes(lens: Lens, rows: Blocks, y: np.ndarray, random: np.random.Generat
 
 
 def learn_scales(
-    rows: np.ndarray, targets: np.ndarray, sources: np.ndarray, leeway: float
+    rows: np.ndarray,
+    targets: np.ndarray,
+    sources: np.ndarray,
+    leeway: float,
+    spread: float | None = None,
 ) -> tuple[np.ndarray, float]:
     """A scale for each column of centred rows, shared within a source column, and the noise.
 
     The parameters are logarithms with normal priors: one for each source, one that all share, and
-    the noise. Steps follow the slope's sign (Rprop), so there is no rate to tune.
+    the noise. Steps follow the slope's sign (Rprop), so there is no rate to tune. The scales
+    start from `spread`, which is by default the rows' total variance.
     """
     sources = np.unique(sources, return_inverse=True)[1]
-    outputs, base = max(targets.shape[1] - 1, 1), 1.5 / (rows.var(axis=0).sum() + 1e-9)
+    spread = rows.var(axis=0).sum() if spread is None else spread
+    outputs, base = max(targets.shape[1] - 1, 1), 1.5 / (spread + 1e-9)
     prior_variance = np.r_[np.full(sources.max() + 1, leeway), 2, 2]
     logs, previous = np.zeros((2, len(prior_variance)))
     step = np.full(len(logs), 0.5)

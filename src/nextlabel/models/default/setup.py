@@ -35,13 +35,15 @@ def default_regressor(corpus: Corpus) -> DefaultRegressor:
 
 
 def default_model(
-    corpus: Corpus, names: Sequence[Any] = (), descriptions: Sequence[str | None] = ()
+    corpus: Corpus,
+    names: Sequence[Any] = (),
+    descriptions: Sequence[str | None] = (),
+    is_closed: bool = True,
 ) -> DefaultClassifier:
     """An unfitted model, which reads the corpus through its `lens`."""
     lens, sample = lens_of(corpus)
-    return DefaultClassifier(
-        lens, sample, names=_embedded(corpus, names, descriptions or [None] * len(names))
-    )
+    embedded = _embedded(corpus, names, descriptions or [None] * len(names))
+    return DefaultClassifier(lens, sample, names=embedded, is_closed=is_closed)
 
 
 def _embedded(

@@ -21,7 +21,7 @@ from nextlabel.audit.drift import ROWS_RISK, find_shifts
 from nextlabel.audit.sample import Sample
 from nextlabel.audit.shares import Guesses, sample_shares
 from nextlabel.features.corpus import Corpus
-from nextlabel.loop.refitting import held_out_proba
+from nextlabel.loop.refitting import held_out
 from nextlabel.notes import hushed
 from nextlabel.statistics.sequential import REFUTED, SHOWN, Bet
 from nextlabel.statistics.shifts import samples_differ
@@ -212,7 +212,7 @@ def doubts(paths, replays, random):
             told = (y + flipped * random.integers(1, classes, len(y))) % classes
             learner = nl.Learner(rows, classes=range(classes), encoder="none")
             learner.tell(range(len(y)), told)
-            proba, top = held_out_proba(learner.fitter.current(), 0).astype(float), len(y) // 10
+            proba, top = held_out(learner.fitter.current(), 0)[1].astype(float), len(y) // 10
             queue = [doubt["id"] for doubt in learner.doubts()]
             rankings = [
                 np.array(queue, int),

@@ -1,7 +1,6 @@
 """Keep a model fitted on the labels that it may see, and record each fit."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,14 +78,13 @@ class Fitter:
         return self.latest
 
     def default(self, snapshot: Snapshot) -> Any:
-        return default_model(snapshot.corpus, snapshot.names, snapshot.descriptions)
+        is_closed = self.store.ledger.state.settings["closed_classes"]
+        return default_model(snapshot.corpus, snapshot.names, snapshot.descriptions, is_closed)
 
     def verdicts(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
-        """A pool that reads as `(rows, 2)`: the likeliest class's key, and its probability or NaN."""
+        """A pool that reads as `(rows, 2)`: the key of the class given, and its probability or NaN."""
         assert snapshot.trained is not None
-        is_probability = snapshot.trained.model.gives_probabilities
-        step = partial(_likeliest, np.array(snapshot.keys), is_probability)
-        return snapshot.trained.proba(corpus).through(step)
+        return snapshot.trained.verdicts(corpus, np.array(snapshot.keys))
 
     def has_only_reserve(self, state: State) -> bool:
         held_out = reserve(state)
@@ -110,7 +108,9 @@ class Fitter:
     def _fitted(self, snapshot: Snapshot, seed: int) -> Snapshot:
         estimator = self.default(snapshot) if self.estimator is None else self.estimator
         names = as_targets(snapshot.names) if snapshot.names else None
-        trained = train(estimator, snapshot.corpus, snapshot.rows, snapshot.y, names, seed)
+        with self.store.ledger.reading() as state:  # labels that nobody was asked for come first
+            turns = np.array([state.last_ask.get(row, -1) for row in snapshot.rows.tolist()])
+        trained = train(estimator, snapshot.corpus, snapshot.rows, snapshot.y, names, seed, turns)
         return replace(snapshot, trained=trained, unfitted=estimator)
 
     def _on_audit(
@@ -123,19 +123,3 @@ class Fitter:
         percent = np.rint(100 * chances[~np.isnan(chances)]).astype(int).tolist()
         predictions = dict(zip(rows.tolist(), keys.astype(int).tolist(), strict=True))
         return predictions, dict(zip(predictions, percent, strict=False))
-
-
-def _likeliest(keys: np.ndarray, is_probability: bool, proba: np.ndarray) -> np.ndarray:
-    chances = proba.max(axis=1) if is_probability else np.full(len(proba), np.nan)
-    return np.column_stack([keys[proba.argmax(axis=1)], chances])
-
-
-def likeliest(
-    trained: Trained, corpus: Corpus, positions: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's likeliest class, as a place in the names, and its probability or NaN."""
-    if not len(corpus if positions is None else positions):
-        return np.arange(0), np.zeros(0)
-    step = partial(_likeliest, np.arange(len(trained.names)), trained.model.gives_probabilities)
-    places, confidence = trained.proba(corpus, positions).map(step).T
-    return places.astype(np.int64), confidence

@@ -26,7 +26,10 @@ class Predicting:
         return predictor.with_deviations(rows) if return_std else predictor.predict(rows)
 
     def predict_proba(self, rows: Any = None) -> np.ndarray:
-        """Probabilities, with a column for each of `classes`; for pairs, that each side wins."""
+        """Probabilities, with a column for each of `classes`; for pairs, that each side wins.
+
+        The default model's are calibrated. Its `predict` need not give the likeliest class.
+        """
         return predictor_for(self.fitter).proba(rows)
 
     def ranking(self) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ from nextlabel.audit.other_kinds import other_estimate
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.loop.comparing import PairFitter, winners
-from nextlabel.loop.fitting import Fitter, Snapshot, likeliest
+from nextlabel.loop.fitting import Fitter, Snapshot
 from nextlabel.loop.release import release_if_done
 from nextlabel.loop.review import take_census
 from nextlabel.loop.testing import estimate_from_test, numbers_on_test
@@ -69,7 +69,7 @@ class ClassPredictor(Predictor):
         if snapshot.trained is None:
             note(ALL_ALIKE)
             return name_array(snapshot.names)[np.full(len(corpus), snapshot.y[0])]
-        return name_array(snapshot.names)[likeliest(snapshot.trained, corpus)[0]]
+        return name_array(snapshot.names)[snapshot.trained.decisions(corpus)]
 
     def proba(self, rows: Any) -> np.ndarray:
         snapshot, corpus = self._ready(rows)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nextlabel.audit.sample import NO_CLASS
-from nextlabel.loop.fitting import Snapshot, likeliest
-from nextlabel.models.default.classifier import DefaultClassifier
+from nextlabel.loop.fitting import Snapshot
 from nextlabel.models.training import TooFewLabels, Trained, train
 from nextlabel.statistics.keys import uniform_keys
 
@@ -31,7 +30,7 @@ def predict_with(
     keys = np.array(snapshot.keys)
     if (trained := refit(snapshot, rows, y, seed)) is None:
         return np.full(len(wanted), keys[np.bincount(y).argmax()] if len(y) else NO_CLASS)
-    return keys[likeliest(trained, snapshot.corpus, wanted)[0]]
+    return keys[trained.decisions(snapshot.corpus, wanted)]
 
 
 def folds_of(units: np.ndarray | Sequence[int], seed: int) -> np.ndarray:
@@ -40,15 +39,15 @@ def folds_of(units: np.ndarray | Sequence[int], seed: int) -> np.ndarray:
     return (uniform_keys(distinct, seed, "folds").argsort().argsort() % FOLDS)[codes]
 
 
-def held_out_proba(snapshot: Snapshot, seed: int) -> np.ndarray:
-    """Each training row's probabilities from a model without it. NaN where none could be fitted."""
+def held_out(snapshot: Snapshot, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each training row's class and probabilities from a model without it, or NaN if none fits."""
     assert snapshot.trained is not None
     trained, rows, y = snapshot.trained, snapshot.rows, snapshot.y
-    if isinstance(model := trained.model.estimator, DefaultClassifier):
-        return model.held_out_proba()[:, trained.model.columns(trained.names)]
+    if own := trained.held_out():
+        return own
     proba, folds = np.full((len(rows), len(snapshot.keys)), np.nan), folds_of(rows, seed)
     for fold in np.unique(folds):
         held = folds == fold
         if other := refit(snapshot, rows[~held], y[~held], seed):
             proba[held] = other.proba(snapshot.corpus, rows[held]).map(np.asarray)
-    return proba
+    return proba.argmax(axis=1), proba

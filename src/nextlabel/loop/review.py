@@ -16,9 +16,9 @@ from nextlabel.audit.sample import Sample, described_rows
 from nextlabel.audit.scoring import accuracy, difference
 from nextlabel.audit.shares import CENSUS, census_holds, census_scope
 from nextlabel.ledger.ledger import Ledger
-from nextlabel.loop.fitting import Fitter, Snapshot, likeliest
+from nextlabel.loop.fitting import Fitter, Snapshot
 from nextlabel.loop.new_rows import compare_new_rows
-from nextlabel.loop.refitting import folds_of, held_out_proba, predict_with
+from nextlabel.loop.refitting import folds_of, held_out, predict_with
 from nextlabel.statistics.keys import sample_rows, uniform_keys
 from nextlabel.tasks.kinds import CLASSES, require_classes
 
@@ -26,7 +26,7 @@ MOST_COUNTED, MOST_COMPARED = 30_000, 2000
 GROWTH = 1.2
 """A census stays valid as the model moves on. It is retaken at this many times the labels."""
 UNPICKED = ("random", "volunteered", "audit", "certify")
-_held_out: WeakKeyDictionary[Snapshot, np.ndarray] = WeakKeyDictionary()
+_held_out: WeakKeyDictionary[Snapshot, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
 
 
 def review(fitter: Fitter) -> None:
@@ -50,9 +50,9 @@ def _sample(ledger: Ledger, snapshot: Snapshot) -> Sample | None:
         return None
 
 
-def _unseen_proba(ledger: Ledger, snapshot: Snapshot) -> np.ndarray:
+def _unseen(ledger: Ledger, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
     if snapshot not in _held_out:
-        _held_out[snapshot] = held_out_proba(snapshot, ledger.state.settings["seed"])
+        _held_out[snapshot] = held_out(snapshot, ledger.state.settings["seed"])
     return _held_out[snapshot]
 
 
@@ -65,10 +65,10 @@ def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
     require_classes(ledger.state.kind, "A second look")
     if snapshot.trained is None:
         return
-    proba, y, keys = _unseen_proba(ledger, snapshot), snapshot.y, snapshot.keys
+    (given, proba), y, keys = _unseen(ledger, snapshot), snapshot.y, snapshot.keys
     order, likelier = most_doubted(proba, y), proba.argmax(axis=1)
     # A model without a class's only label cannot but doubt it.
-    can_doubt = (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
+    can_doubt = (given != y) & (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
     if (sought := ledger.state.sought) is not None:
         can_doubt &= y != snapshot.names.index(sought)  # a find struck out is the costly mistake
     own = proba[np.arange(len(y)), y]
@@ -102,12 +102,13 @@ def take_census(ledger: Ledger, snapshot: Snapshot, *, always: bool = False) -> 
     if trained.model.is_network and not always:
         return
     rows = rows[sample_rows(len(rows), MOST_COUNTED, seed, "census")]
-    places = likeliest(trained, snapshot.corpus, rows)[0]
+    places = trained.decisions(snapshot.corpus, rows)
     _, here, there = np.intersect1d(rows, snapshot.rows, return_indices=True)
     if len(here):
-        if np.isnan(unseen := _unseen_proba(ledger, snapshot)[there]).any():
+        given, proba = _unseen(ledger, snapshot)
+        if np.isnan(proba[there]).any():
             return
-        places[here] = unseen.argmax(axis=1)
+        places[here] = given[there]
     counts = Counter(np.array(snapshot.keys)[places].tolist())
     census = {"of": scope, "keys": list(counts), "counts": list(counts.values())}
     guesses = {"rows": list(fit.predictions), "classes": list(fit.predictions.values())}

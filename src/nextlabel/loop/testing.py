@@ -10,7 +10,7 @@ from nextlabel.audit.sample import NO_CLASS, Sample
 from nextlabel.audit.shares import sample_shares
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.corpus import Corpus
-from nextlabel.loop.fitting import Fitter, Snapshot, likeliest
+from nextlabel.loop.fitting import Fitter, Snapshot
 from nextlabel.notes import note
 from nextlabel.pools.containers import take
 from nextlabel.pools.fingerprints import fingerprints
@@ -54,7 +54,7 @@ def estimate_from_test(snapshot: Snapshot, classes: Classes, test: Any) -> Estim
         if not any(key is not None for key in truth):
             raise NextlabelError(f"No test label is one of the classes: {listed(strangers)}.")
         note(f"The model cannot be right on test labels that are not classes: {listed(strangers)}.")
-    places = snapshot.y[:1] if snapshot.trained is None else likeliest(snapshot.trained, sample)[0]
+    places = snapshot.y[:1] if snapshot.trained is None else snapshot.trained.decisions(sample)
     keys = np.array([NO_CLASS if key is None else key for key in truth])
     tested = Sample(np.arange(len(keys)), keys)
     predicted = np.broadcast_to(np.array(snapshot.keys)[places], len(keys))

@@ -80,6 +80,8 @@ class Experiment:
             spent, snapshot = step, learner.fitter.current()
             if snapshot.trained is None:
                 yield np.full(len(test), snapshot.y[0])
+            elif self.names:
+                yield snapshot.trained.decisions(test)
             else:
                 yield learner.fitter.verdicts(snapshot, test).map(np.asarray)[:, 0]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.models.linear import LinearHead
-from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric
+from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, take
 from nextlabel.pools.pool import Pool
 from nextlabel.statistics.softmax import softmax
 from nextlabel.tasks.classes import places_in
@@ -20,6 +20,9 @@ class KernelClassifier(Protocol):
 
     def guide(self) -> tuple[Any, ...]:
         """The fields of a strategy's `Guide`, from `kernel` on."""
+
+    def decision_proba(self, rows: Any) -> np.ndarray:
+        """What its decisions go by, which `predict_proba` need not be."""
 
     def relevance(self, rows: Pool, column: int) -> np.ndarray | None:
         """How like one class the rows are, or None if its probabilities say that as well."""
@@ -46,6 +49,10 @@ def gives_numbers(estimator: Any) -> bool:
     return is_regressor(estimator)
 
 
+def _is_foreign(part: Any) -> bool:
+    return not type(part).__module__.startswith(("sklearn.", "nextlabel."))
+
+
 class Fitted:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -56,12 +63,11 @@ class Fitted:
         )
         self.gives_numbers = gives_numbers(estimator)
         self.is_network = hasattr(estimator, "last_layer")
+        self._is_default = isinstance(estimator, KernelClassifier)
         self.head = LinearHead.of(estimator)
         # Other makers' models, and a network's mode, may change while they predict.
-        self.threaded = all(
-            type(part).__module__.startswith(("sklearn.", "nextlabel."))
-            and not hasattr(part, "last_layer")
-            for part in parts(estimator)
+        self.threaded = not any(
+            _is_foreign(part) or hasattr(part, "last_layer") for part in parts(estimator)
         )
 
     @property
@@ -76,7 +82,10 @@ class Fitted:
         return places_in(known, labels)
 
     def proba(self, rows: Rows) -> np.ndarray:
-        """`(rows, classes)`. From decision scores, it ranks rows but is no probability."""
+        """`(rows, classes)`, as picks and decisions go by it. From decision scores, or from the
+        default model, it ranks rows but is no probability to report."""
+        if self._is_default:
+            return self.estimator.decision_proba(rows)
         if self.head and self.fits_head(rows) and (votes := self.head.proba(rows)) is not None:
             return votes[:, 0]
         if hasattr(self.estimator, "predict_proba"):
@@ -136,9 +145,25 @@ def fresh_copy(estimator: Any, seed: int, *, reseed: bool = False) -> Any:
     return copy
 
 
-def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray) -> Fitted:
+def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray, **options: Any) -> Fitted:
+    """Classes keep their names where the model takes them, so that its class weights apply."""
     with warnings.catch_warnings():
         # Early rounds often have nearly as many classes as labels.
         warnings.filterwarnings("ignore", "The number of unique classes is greater")
-        estimator.fit(rows, y)
+        if gives_numbers(estimator) or not any(map(_is_foreign, parts(estimator))):
+            estimator.fit(rows, y, **options)
+        elif not _fits_as_named(estimator, rows, y, options):
+            from nextlabel.models.numbered import NumberedClasses
+
+            estimator = NumberedClasses(estimator).fit(rows, y, **options)
     return Fitted(estimator)
+
+
+def _fits_as_named(estimator: Any, rows: Rows, y: np.ndarray, options: dict[str, Any]) -> bool:
+    """Fit it. Whether it took these labels, and has a column for each of its classes and no more."""
+    try:
+        estimator.fit(rows, y, **options)
+    except (ValueError, TypeError):
+        return False
+    columns = Fitted(estimator).proba(take(rows, slice(1))).shape[1]
+    return columns == len(getattr(estimator, "classes_", ()))

@@ -22,11 +22,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 
 import nextlabel as nl
-from nextlabel.features.plan import Wishes
-from nextlabel.files.table import ReadOptions
+from nextlabel.features.plan import ColumnRoles
+from nextlabel.io.table import ReadOptions
+from nextlabel.learner.importing.add import add_file
+from nextlabel.learner.importing.create import ProjectConfig, create_project
 from nextlabel.notes import hushed
-from nextlabel.project.adding import add_file
-from nextlabel.project.create import Blueprint, create_project
 
 CHANGES = ("add a class", "split a class", "merge two classes", "add shifted rows")
 BEFORE, STEPS, MOST_ROWS = 400, (0, 50, 50, 100, 200), 8000
@@ -60,8 +60,8 @@ def replay(path, change, seed):
     rows, order, found = rows.with_row_index("id"), np.append(early, late), []
     with TemporaryDirectory() as scratch, hushed():
         rows[early].write_parquet(file := Path(scratch, "early.parquet"))
-        wishes = Wishes(id="id")
-        blueprint = Blueprint(
+        wishes = ColumnRoles(id="id")
+        blueprint = ProjectConfig(
             file, Path(scratch, "p"), sorted(set(before)), wishes, encoder="none", seed=seed
         )
         create_project(blueprint, blueprint.read())

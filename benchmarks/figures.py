@@ -15,16 +15,16 @@ from fitted import fits, load
 from scipy import sparse, stats
 
 import nextlabel as nl
-from nextlabel.audit import scoring
-from nextlabel.audit.doubts import most_doubted
-from nextlabel.audit.drift import ROWS_RISK, find_shifts
-from nextlabel.audit.sample import Sample
-from nextlabel.audit.shares import Guesses, sample_shares
+from nextlabel.evaluation import metrics as scoring
+from nextlabel.evaluation.drift import ROWS_RISK, find_shifts
+from nextlabel.evaluation.label_issues import most_doubted
+from nextlabel.evaluation.prevalence import Guesses, sample_shares
+from nextlabel.evaluation.sample import Sample
+from nextlabel.evaluation.statistics.sequential import REFUTED, SHOWN, Bet
+from nextlabel.evaluation.statistics.shifts import samples_differ
 from nextlabel.features.corpus import Corpus
-from nextlabel.loop.refitting import held_out
+from nextlabel.learner.cross_validation import held_out
 from nextlabel.notes import hushed
-from nextlabel.statistics.sequential import REFUTED, SHOWN, Bet
-from nextlabel.statistics.shifts import samples_differ
 
 SIZES, RARE = (30, 100, 300), 0.05
 

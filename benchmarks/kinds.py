@@ -27,10 +27,10 @@ from nextlabel.models.default.setup import default_regressor
 from nextlabel.models.preferences.model import Items, Preferences
 from nextlabel.models.training import View, train
 from nextlabel.notes import hushed
-from nextlabel.strategies.choose import choose
-from nextlabel.strategies.pairs import choose_pairs
-from nextlabel.strategies.round import Guide, Knowledge, Round
-from nextlabel.strategies.strategy import Strategy
+from nextlabel.query.choose import choose
+from nextlabel.query.round import Guide, Knowledge, Round
+from nextlabel.query.strategy import Strategy
+from nextlabel.tasks.preference.query import choose_pairs
 
 BATCH = 20
 MODELS = {"default": None, "forest": RandomForestRegressor(40), "ridge": RidgeCV()}

@@ -25,10 +25,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 
 import nextlabel as nl
+from nextlabel.evaluation.statistics.curves import labels_needed
 from nextlabel.features import embeddings
 from nextlabel.features.corpus import Corpus
 from nextlabel.notes import hushed
-from nextlabel.statistics.curves import labels_needed
 
 CACHE = Path(tempfile.gettempdir()) / "nextlabel-benchmarks"
 

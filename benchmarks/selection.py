@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances
 
 import nextlabel as nl
-from nextlabel.strategies.registry import BATCH_RULES
-from nextlabel.strategies.strategy import names
+from nextlabel.query.registry import BATCH_RULES
+from nextlabel.query.strategy import names
 
 LABELLED, K = 500, 100
 

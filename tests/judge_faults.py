@@ -9,7 +9,7 @@ from unittest.mock import patch
 from judge_server import BILLED_FAULTS, PRICES, MockServer
 
 import nextlabel as nl
-from nextlabel.oracles import buyer
+from nextlabel.llm import client as buyer
 
 ON_DISK = (
     "SELECT total(cost) FROM charges WHERE id IN (SELECT max(id) FROM charges GROUP BY attempt)"

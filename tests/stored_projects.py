@@ -17,10 +17,10 @@ import polars as pl
 from judge_server import PRICES, MockServer
 
 import nextlabel as nl
-from nextlabel.ledger.charges import Charges
-from nextlabel.ledger.records import Ask
-from nextlabel.ledger.schema import MIGRATIONS
-from nextlabel.project.overview import overview
+from nextlabel.learner.overview import overview
+from nextlabel.project.charges import Charges
+from nextlabel.project.records import Ask
+from nextlabel.project.schema import MIGRATIONS
 
 FOLDER = Path(__file__).resolve().parent / "projects"
 CENTURY = 100 * 365 * 86_400

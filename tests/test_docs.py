@@ -11,8 +11,8 @@ import pytest
 import typer
 
 from nextlabel.cli import app
-from nextlabel.strategies.registry import BATCH_RULES
-from nextlabel.strategies.strategy import names
+from nextlabel.query.registry import BATCH_RULES
+from nextlabel.query.strategy import names
 
 ROOT = Path(__file__).parent.parent
 WALKTHROUGHS = [ROOT / "README.md", *sorted(ROOT.glob("docs/guides/*.md"))]

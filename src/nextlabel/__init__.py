@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextlabel.errors import NextlabelError as NextlabelError
-    from nextlabel.learner import Learner as Learner
-    from nextlabel.learner import open as open
+    from nextlabel.learner.learner import Learner as Learner
+    from nextlabel.learner.learner import open as open
+    from nextlabel.llm.judge import Judge as Judge
     from nextlabel.models.network import TorchModel as TorchModel
-    from nextlabel.oracles.judge import Judge as Judge
+    from nextlabel.query.select import select as select
+    from nextlabel.query.strategy import Strategy as Strategy
     from nextlabel.simulation.runs import simulate as simulate
-    from nextlabel.strategies.select import select as select
-    from nextlabel.strategies.strategy import Strategy as Strategy
     from nextlabel.stream.learner import StreamLearner as StreamLearner
     from nextlabel.stream.sampler import StreamSampler as StreamSampler
 
@@ -22,15 +22,15 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 # Loaded on first use, so that `import nextlabel` and the command line start at once.
 _HOMES = {
-    "Judge": "oracles.judge",
-    "Learner": "learner",
+    "Judge": "llm.judge",
+    "Learner": "learner.learner",
     "NextlabelError": "errors",
     "StreamLearner": "stream.learner",
     "StreamSampler": "stream.sampler",
-    "Strategy": "strategies.strategy",
+    "Strategy": "query.strategy",
     "TorchModel": "models.network",
-    "open": "learner",
-    "select": "strategies.select",
+    "open": "learner.learner",
+    "select": "query.select",
     "simulate": "simulation.runs",
 }
 __all__ = [

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from nextlabel.cli import options
 
 if TYPE_CHECKING:
-    from nextlabel.files.table import ReadOptions
+    from nextlabel.io.table import ReadOptions
 
 Function = Callable[..., Any]
 
@@ -40,7 +40,7 @@ def _reading(
     encoding: options.Encoding = None,
     sheet: options.Worksheet = None,
 ) -> "ReadOptions":
-    from nextlabel.files.table import ReadOptions
+    from nextlabel.io.table import ReadOptions
 
     return ReadOptions(header_row, sep, encoding, sheet)
 

@@ -23,9 +23,9 @@ def classes(
     ] = False,
 ) -> None:
     """List, add, rename, describe, merge or remove classes."""
-    from nextlabel.ledger import classes as changes
-    from nextlabel.ledger.ledger import Ledger
-    from nextlabel.ledger.status import status
+    from nextlabel.project import classes as changes
+    from nextlabel.project.ledger import Ledger
+    from nextlabel.project.status import status
 
     ledger = Ledger(project)
     match action, names or []:

@@ -27,7 +27,7 @@ def report(
     system: Systems = None,
 ) -> None:
     """Compare with random picks, look for doubtful labels, and write every figure as HTML."""
-    from nextlabel import learner
+    from nextlabel.learner import learner
 
     folder = project.resolve()
     output = output or folder.with_name(f"{folder.stem}-report.html")
@@ -58,9 +58,9 @@ def certify(
     as_json: options.Json = False,
 ) -> None:
     """Freeze the model's labels, and test a target on fresh random rows."""
-    from nextlabel import learner
-    from nextlabel.audit.wording import of_certificate
-    from nextlabel.loop import certifying
+    from nextlabel.evaluation.wording import of_certificate
+    from nextlabel.learner import certify as certifying
+    from nextlabel.learner import learner
 
     has_terms = (accuracy, recall, above) != (None, None, None)
     if drop and (has_terms or dry_run):
@@ -98,7 +98,7 @@ def recheck(
     added: Annotated[bool, Option("--added", help="Random rows of those last added.")] = False,
 ) -> None:
     """Put the labels that the model doubts most at the head of the next ask."""
-    from nextlabel import learner
+    from nextlabel.learner import learner
 
     given = [
         name for name, is_on in (("earlier", earlier), ("later", later), ("added", added)) if is_on

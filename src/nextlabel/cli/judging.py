@@ -11,7 +11,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail, note
 
 if TYPE_CHECKING:
-    from nextlabel.oracles.pilot import Pilot
+    from nextlabel.llm.pilot import Pilot
 
 
 def judge(
@@ -73,9 +73,9 @@ def judge(
     ] = 120,
 ) -> None:
     """Have a language model label rows, under a hard cap on the cost."""
-    from nextlabel.files.text import read_document
-    from nextlabel.learner import open as open_project
-    from nextlabel.oracles.judge import Judge
+    from nextlabel.io.text import read_document
+    from nextlabel.learner.learner import open as open_project
+    from nextlabel.llm.judge import Judge
 
     if every and strategy:
         raise NextlabelError("--all takes rows at random. Give it or --strategy, not both.")

@@ -12,18 +12,18 @@ from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail, note
 
 if TYPE_CHECKING:
-    from nextlabel.files.table import ReadOptions
-    from nextlabel.learner import Learner
-    from nextlabel.project.exporting import Output
-    from nextlabel.store.store import Store
+    from nextlabel.io.table import ReadOptions
+    from nextlabel.learner.exporting.export import Output
+    from nextlabel.learner.learner import Learner
+    from nextlabel.project.store import Store
 
 
 def _open_to_write(
     project: Path, output: Path | None, force: bool, strategy: str | None = None
 ) -> "Learner":
-    from nextlabel import learner
-    from nextlabel.files.write import check_writable
-    from nextlabel.project.replacing import check_replaceable
+    from nextlabel.io.write import check_writable
+    from nextlabel.learner import learner
+    from nextlabel.learner.exporting.overwrite import check_replaceable
 
     check_writable(output)
     opened = learner.open(project, strategy=strategy)
@@ -54,8 +54,8 @@ def ask(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write a sheet of the rows most worth labelling."""
-    from nextlabel.project.newer_files import note_newer_files
-    from nextlabel.project.sheets import write_sheet
+    from nextlabel.learner.importing.newer_files import note_newer_files
+    from nextlabel.learner.sheets.write import write_sheet
 
     reissues = pending + skipped + conflicts + (search is not None)
     if reissues > 1:
@@ -104,10 +104,10 @@ def tell(
     reading: "ReadOptions",
 ) -> None:
     """Record a sheet's answers: all of them, or none."""
-    from nextlabel.audit.certificate import certificate_of
-    from nextlabel.audit.wording import of_certificate
-    from nextlabel.project.telling import TellOptions, tell_sheet
-    from nextlabel.store.store import Store
+    from nextlabel.evaluation.certificate import certificate_of
+    from nextlabel.evaluation.wording import of_certificate
+    from nextlabel.learner.sheets.read import TellOptions, tell_sheet
+    from nextlabel.project.store import Store
 
     if not_an_export and export is not None:
         raise NextlabelError("Give only one of --not-an-export and --export.")
@@ -160,9 +160,9 @@ def export(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
-    from nextlabel.files.write import check_holds
-    from nextlabel.project import exporting
-    from nextlabel.project.newer_files import note_newer_files
+    from nextlabel.io.write import check_holds
+    from nextlabel.learner.exporting import export as exporting
+    from nextlabel.learner.importing.newer_files import note_newer_files
 
     if labels_only and ranking:
         raise NextlabelError("Give only one of --labels-only and --ranking.")
@@ -189,7 +189,7 @@ def predict(
     reading: "ReadOptions",
 ) -> None:
     """Label another file's rows with the model, without adding them."""
-    from nextlabel.project import exporting
+    from nextlabel.learner.exporting import export as exporting
 
     fitter = _open_to_write(project, output, force).fitter
     _write(
@@ -201,8 +201,8 @@ def predict(
 
 
 def _write(store: "Store", found: "Output", output: Path | None, exact: bool) -> None:
-    from nextlabel.files.write import check_holds, write_table
-    from nextlabel.project.replacing import remember_written
+    from nextlabel.io.write import check_holds, write_table
+    from nextlabel.learner.exporting.overwrite import remember_written
 
     check_holds(output, total := found.sources.total())
     write_table(found.frames, output, exact=exact)

@@ -30,7 +30,7 @@ NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's a
 
 def _connect(address: str | None) -> None:
     if address:
-        from nextlabel.pools.spreading import use_scheduler
+        from nextlabel.data.cluster import use_scheduler
 
         use_scheduler(address)
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.blueprint import taking_blueprint
+from nextlabel.cli.project_config import taking_blueprint
 from nextlabel.errors import NextlabelError
 
 if TYPE_CHECKING:
-    from nextlabel.project.create import Blueprint
+    from nextlabel.learner.importing.create import ProjectConfig
 
 
 @taking_blueprint
 def label(
-    blueprint: "Blueprint",
+    blueprint: "ProjectConfig",
     strategy: options.StrategyName = None,
     who: options.Who = None,
     team: Annotated[bool, Option("--team", help="Ask each person for a name.")] = False,
@@ -35,8 +35,8 @@ def label(
     no_browser: options.NoBrowser = False,
 ) -> None:
     """Label a file or a project in the browser. Run it again to go on."""
-    from nextlabel.project.create import create_project
-    from nextlabel.project.resuming import resumed
+    from nextlabel.learner.importing.create import create_project
+    from nextlabel.learner.importing.resume import resumed
     from nextlabel.web.server import serve
     from nextlabel.web.site import Site
 
@@ -55,7 +55,7 @@ def label(
 
 
 def demo_page(port: int | None, no_browser: bool) -> None:
-    from nextlabel.desk.digits import digits_project
+    from nextlabel.web.demo import digits_project
     from nextlabel.web.server import serve
     from nextlabel.web.site import Site
 
@@ -69,8 +69,8 @@ def guidelines(
     version: Annotated[int | None, Option(help="Show this earlier version.")] = None,
 ) -> None:
     """Show the guidelines that labellers read, or save a new version."""
-    from nextlabel.files.text import read_document
-    from nextlabel.ledger.ledger import Ledger
+    from nextlabel.io.text import read_document
+    from nextlabel.project.ledger import Ledger
 
     ledger = Ledger(project)
     if file:

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from nextlabel.cli import options
-from nextlabel.cli.blueprint import taking_blueprint
 from nextlabel.cli.bundles import taking_reading
+from nextlabel.cli.project_config import taking_blueprint
 from nextlabel.errors import listed
 from nextlabel.notes import counted, detail, note
 
 if TYPE_CHECKING:
-    from nextlabel.files.table import ReadOptions
-    from nextlabel.project.create import Blueprint
+    from nextlabel.io.table import ReadOptions
+    from nextlabel.learner.importing.create import ProjectConfig
 
 
 @taking_blueprint
-def init(blueprint: "Blueprint", scheduler: options.Scheduler = None) -> None:
+def init(blueprint: "ProjectConfig", scheduler: options.Scheduler = None) -> None:
     """Make a project from a file of rows."""
-    from nextlabel.audit.wording import of_related
-    from nextlabel.ledger.status import status
-    from nextlabel.loop.related_rows import find_related_rows
-    from nextlabel.project.create import create_project
+    from nextlabel.evaluation.related_rows import find_related_rows
+    from nextlabel.evaluation.wording import of_related
+    from nextlabel.learner.importing.create import create_project
+    from nextlabel.project.status import status
 
     store, folder = create_project(blueprint, blueprint.read()), blueprint.folder
     _ = store.corpus.features
@@ -55,11 +55,11 @@ def add(
     reading: "ReadOptions",
 ) -> None:
     """Add a file's new rows, and update those that changed."""
-    from nextlabel.audit.figures import new_rows_notice
-    from nextlabel.ledger.connection import Unavailable
-    from nextlabel.loop.new_rows import compare_new_rows
-    from nextlabel.project.adding import add_file
-    from nextlabel.store.store import Store
+    from nextlabel.evaluation.summary import new_rows_notice
+    from nextlabel.learner.covariate_shift import compare_new_rows
+    from nextlabel.learner.importing.add import add_file
+    from nextlabel.project.connection import Unavailable
+    from nextlabel.project.store import Store
 
     store = Store.open(project)
     added = add_file(store, file, reading, id_column, label, features, may_replace=replace)
@@ -88,8 +88,8 @@ def columns(
 ) -> None:
     """Show or change the columns and encoder that the model learns from."""
     from nextlabel.features.recipes import TableRecipe
-    from nextlabel.project.create import change_columns
-    from nextlabel.store.store import Store
+    from nextlabel.learner.importing.create import change_columns
+    from nextlabel.project.store import Store
 
     store = Store.open(project)
     given = {"use": use, "ignore": ignore, "show": show, "dates": dates}

@@ -14,7 +14,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail
 
 if TYPE_CHECKING:
-    from nextlabel.files.table import ReadOptions
+    from nextlabel.io.table import ReadOptions
     from nextlabel.simulation.result import Simulation
 
 Report = Annotated[
@@ -25,7 +25,7 @@ Runs = Annotated[int, Option(help="How many paired runs.")]
 
 
 def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -> None:
-    from nextlabel.files.write import check_writable
+    from nextlabel.io.write import check_writable
     from nextlabel.simulation.result import REPORT_FORMATS
 
     check_writable(output, REPORT_FORMATS)
@@ -74,13 +74,13 @@ def simulate(
     reading: "ReadOptions",
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
-    from nextlabel.features.plan import Wishes
-    from nextlabel.project.labelled import labelled_pairs, labelled_rows
+    from nextlabel.features.plan import ColumnRoles
+    from nextlabel.simulation.labelled_file import labelled_pairs, labelled_rows
     from nextlabel.simulation.runs import simulate
 
     if pair and features:
         raise NextlabelError("--pair does not go with --features: its items are not the rows.")
-    wishes = Wishes(id_column, label, use or [], ignore or [], [], dates, group)
+    wishes = ColumnRoles(id_column, label, use or [], ignore or [], [], dates, group)
 
     def run() -> "Simulation":
         if pair:

@@ -11,7 +11,7 @@ from nextlabel.errors import listed
 from nextlabel.notes import counted
 
 if TYPE_CHECKING:
-    from nextlabel.ledger.status import Status
+    from nextlabel.project.status import Status
 
 Systems = Annotated[
     list[str] | None,
@@ -21,14 +21,14 @@ Systems = Annotated[
 
 def status(project: options.Project, as_json: options.Json = False, system: Systems = None) -> None:
     """Show what is labelled, how good the model is, and whether to go on."""
-    from nextlabel.ledger.ledger import Ledger
-    from nextlabel.ledger.status import status
-    from nextlabel.project.overview import overview
+    from nextlabel.learner.overview import overview
+    from nextlabel.project.ledger import Ledger
+    from nextlabel.project.status import status
 
     ledger, systems = Ledger(project), None
     if system:  # only this needs the rows
-        from nextlabel.loop.systems import read_systems
-        from nextlabel.store.store import Store
+        from nextlabel.learner.systems import read_systems
+        from nextlabel.project.store import Store
 
         systems = read_systems(Store(ledger, project.absolute()), system)
     with ledger.reading():

@@ -7,7 +7,7 @@ from nextlabel.cli import options
 
 def strategies(as_json: options.Json = False) -> None:
     """List the scores and batch rules, with what each needs and costs."""
-    from nextlabel.strategies.catalogue import catalogue
+    from nextlabel.query.catalogue import catalogue
 
     entries, kind = catalogue(), None
     if as_json:

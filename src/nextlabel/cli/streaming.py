@@ -15,7 +15,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail
 
 if TYPE_CHECKING:
-    from nextlabel.files.arriving import Line
+    from nextlabel.io.lines import Line
     from nextlabel.stream.piping import Counts, Outlet
 
 
@@ -87,10 +87,10 @@ def stream(
     with ExitStack() as stack:
         outlet: Outlet
         if project:
-            from nextlabel.features.plan import Wishes
-            from nextlabel.project.streaming import Feed
+            from nextlabel.features.plan import ColumnRoles
+            from nextlabel.stream.project_feed import Feed
 
-            wishes = Wishes(ignore=names_in(ignore), show=names_in(show))
+            wishes = ColumnRoles(ignore=names_in(ignore), show=names_in(show))
             outlet = Feed(project, settings, fields, wishes, encoder, stack)
         else:
             outlet = Printer(state, settings, fields, stack)
@@ -100,7 +100,7 @@ def stream(
 
 def _until_stopped(file: Path | None, stack: ExitStack) -> Iterator[list["Line"]]:
     """Ctrl-C and SIGTERM end the stream between batches, as its end would."""
-    from nextlabel.files.arriving import arriving_lines
+    from nextlabel.io.lines import arriving_lines
 
     signals: list[int] = []
     for kind in (signal.SIGINT, signal.SIGTERM):
@@ -127,7 +127,7 @@ def _sum_up(counts: "Counts") -> None:
 
 
 def _show_estimate(state: Path | None, project: Path | None, as_json: bool) -> None:
-    from nextlabel.ledger.ledger import Ledger
+    from nextlabel.project.ledger import Ledger
     from nextlabel.stream.recorded import stream_estimate
     from nextlabel.stream.sampler import StreamSampler
 

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from nextlabel.features.encoder_files import Unusable
-from nextlabel.statistics.softmax import softmax
+from nextlabel.models.softmax import softmax
 
 IMPLEMENTED = {
     "model_type": ("bert",),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nextlabel.files.atomic import atomically
+from nextlabel.io.atomic import atomically
 
 # NumPy reads a header with `ast`, which in Python 3.11.7 can fail when two threads are in it.
 _one_header_at_a_time = threading.Lock()

@@ -19,7 +19,7 @@ from nextlabel.features.dates import (
     parse_dates,
 )
 from nextlabel.features.numbers import parse_numbers, plain_numbers, without_missing
-from nextlabel.files.cells import as_text, holds_vectors
+from nextlabel.io.cells import as_text, holds_vectors
 from nextlabel.notes import counted, note
 
 KINDS = ("text", "image", "number", "category", "date", "vector")

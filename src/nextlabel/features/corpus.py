@@ -9,6 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.containers import Rows, count, is_frame, is_matrix, is_numeric, take
+from nextlabel.data.ids import Ids
+from nextlabel.data.lazy import LazyRows
+from nextlabel.data.loading import as_pool
+from nextlabel.data.pool import Pool
+from nextlabel.data.sampling import sample_rows
+from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT, Column
@@ -17,7 +24,7 @@ from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.leaks import copies_label
 from nextlabel.features.plan import (
-    Wishes,
+    ColumnRoles,
     describe_plan,
     plan_columns,
     require_some,
@@ -26,13 +33,6 @@ from nextlabel.features.plan import (
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
 from nextlabel.features.stored import StoredFeatures, kept_in, quietly
 from nextlabel.notes import counted
-from nextlabel.pools.containers import Rows, count, is_frame, is_matrix, is_numeric, take
-from nextlabel.pools.finite import check_finite
-from nextlabel.pools.ids import Ids
-from nextlabel.pools.lazy import LazyRows
-from nextlabel.pools.opening import as_pool
-from nextlabel.pools.pool import Pool
-from nextlabel.statistics.keys import sample_rows
 
 Recipe = TableRecipe | MatrixRecipe
 CACHE_FORMAT = 1
@@ -51,7 +51,7 @@ class Corpus:
     classes: Sequence[Any] = ()
     labels: pl.Series | None = None
     """Any labels known from the start, to find columns that copy them."""
-    wishes: Wishes = field(default_factory=Wishes)
+    wishes: ColumnRoles = field(default_factory=ColumnRoles)
     recipe_of: Callable[[], Recipe] | None = None
     """Where the recipe comes from, if it is not to be learnt from these rows."""
     cache: Path | None = None
@@ -82,7 +82,7 @@ class Corpus:
             return
         if not is_frame(self.rows) or self.given is not None:
             raise NextlabelError("use and ignore name columns of a DataFrame, without features=.")
-        wishes = Wishes(use=list(map(str, use)), ignore=list(map(str, ignore)))
+        wishes = ColumnRoles(use=list(map(str, use)), ignore=list(map(str, ignore)))
         self.wishes = wishes.resolved([str(name) for name in self.rows.columns])
 
     def learns_from_a_label(self, classes: Sequence[Any]) -> bool:

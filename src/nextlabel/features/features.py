@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from nextlabel.pools.containers import Matrix, stack
+from nextlabel.data.containers import Matrix, stack
 
 FEWEST_EMBEDDING_COLUMNS = 32
 """Narrower vectors are read as a table, since their angles alone would say too little."""

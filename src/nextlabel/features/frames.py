@@ -9,12 +9,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
-from nextlabel.files.cells import column_of
-from nextlabel.pools.containers import Rows, is_frame, is_series
-from nextlabel.pools.ids import as_list
-from nextlabel.pools.parquet_rows import ParquetRows
-from nextlabel.pools.pool import in_spans
-from nextlabel.tasks.classes import is_blank
+from nextlabel.data.containers import Rows, is_frame, is_series
+from nextlabel.data.ids import as_list
+from nextlabel.data.parquet_rows import ParquetRows
+from nextlabel.data.pool import in_spans
+from nextlabel.io.cells import column_of
+from nextlabel.tasks.classification.classes import is_blank
 
 TEXT = "text"
 """The name of the one column in a list of texts."""

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.parallel import in_threads
 from nextlabel.features.encoder import Encoder
 from nextlabel.features.encoder_files import Unusable, folder_of, needed, reading
-from nextlabel.files.folder import IMAGE_NAME
+from nextlabel.io.folder import IMAGE_NAME
+from nextlabel.models.distances import unit_length
 from nextlabel.notes import counted, note
-from nextlabel.pools.threads import in_threads
-from nextlabel.statistics.distances import unit_length
 
 PATCH, FEWEST_PATCHES, MOST_PATCHES = 14, 7, 16
 THUMBNAIL, GAP = 16, 8

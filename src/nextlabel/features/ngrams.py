@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from nextlabel.pools.containers import Matrix
-from nextlabel.statistics.distances import folded, unit_length
+from nextlabel.data.containers import Matrix
+from nextlabel.models.distances import folded, unit_length
 
 WIDTH = 2**18
 SKETCH_WIDTH = 512

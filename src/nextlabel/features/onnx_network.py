@@ -8,7 +8,7 @@ import numpy as np
 from nextlabel.errors import listed
 from nextlabel.features.encoder import Encoder
 from nextlabel.features.encoder_files import Unusable
-from nextlabel.statistics.thin_product import onnx_session
+from nextlabel.models.thin_product import onnx_session
 
 IDS, MASK, TYPES, POSITIONS = "input_ids", "attention_mask", "token_type_ids", "position_ids"
 STATES, SENTENCE = ("last_hidden_state", "token_embeddings"), "sentence_embedding"

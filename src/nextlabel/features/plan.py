@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.parquet_rows import parquet_paths
+from nextlabel.data.validation import refuse_infinity
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features import leaks
 from nextlabel.features.columns import (
@@ -34,10 +36,8 @@ from nextlabel.features.dates import (
 )
 from nextlabel.features.images import image_side, names_images
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
-from nextlabel.files.cells import MIXED, as_text, find_column
+from nextlabel.io.cells import MIXED, as_text, find_column
 from nextlabel.notes import counted, detail, note
-from nextlabel.pools.finite import refuse_infinity
-from nextlabel.pools.parquet_rows import parquet_paths
 
 MOST_CATEGORIES = 50
 READABLE_SHARE = 0.8
@@ -47,7 +47,7 @@ COUNTER, CODE, LABEL_COPY = "it counts the rows", "it looks like an id", "it may
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnRoles:
     """What the user says of the columns. It is stored in a project as JSON."""
 
     id: str | None = None
@@ -58,7 +58,7 @@ class Wishes:
     dates: str | None = None
     group: str | None = None
 
-    def resolved(self, columns: Sequence[str]) -> "Wishes":
+    def resolved(self, columns: Sequence[str]) -> "ColumnRoles":
         """With each column under the file's own name for it."""
 
         def each(given: Sequence[str]) -> list[str]:
@@ -82,7 +82,7 @@ class Wishes:
         """Whether added rows must have a column."""
         return name in (self.id, self.group) or _excluded(name, self) is None
 
-    def for_source(self, path: Path) -> "Wishes":
+    def for_source(self, path: Path) -> "ColumnRoles":
         """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
         is_images = path.is_dir() and not parquet_paths(path)
         return replace(self, use=[IMAGE]) if is_images and not self.use else self
@@ -90,7 +90,7 @@ class Wishes:
 
 def plan_columns(
     frame: pl.DataFrame,
-    wishes: Wishes,
+    wishes: ColumnRoles,
     id_of: Callable[[int], Any],
     classes: Sequence[Any] = (),
     labels: pl.Series | None = None,
@@ -133,7 +133,7 @@ def without_counters(plan: list[Column], head: pl.DataFrame) -> list[Column]:
     return [Column(c.name, UNUSED, COUNTER) if c.kind == NUMBER and counts(c) else c for c in plan]
 
 
-def _excluded(name: str, wishes: Wishes) -> str | None:
+def _excluded(name: str, wishes: ColumnRoles) -> str | None:
     if name in (wishes.id, wishes.label):
         return "it is the id" if name == wishes.id else "it is the label"
     if name == wishes.group and name not in wishes.use:

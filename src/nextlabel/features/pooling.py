@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from nextlabel.features.encoder import CONFIG, NORMALIZE, WEIGHTS
 from nextlabel.features.encoder_files import Unusable
-from nextlabel.statistics.distances import unit_length
+from nextlabel.models.distances import unit_length
 
 Layer = Callable[[np.ndarray], np.ndarray]
 POOLINGS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {

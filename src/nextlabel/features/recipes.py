@@ -7,6 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.containers import (
+    Matrix,
+    Rows,
+    as_dense,
+    as_matrix,
+    count,
+    is_frame,
+    is_sparse,
+    take,
+)
+from nextlabel.data.sampling import sample_rows
+from nextlabel.data.validation import check_finite, fill_missing, refuse_infinity
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.columns import (
     CATEGORY,
@@ -26,21 +38,9 @@ from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, sources_of, thumbnails
 from nextlabel.features.ngrams import ngrams, sketch
-from nextlabel.files.cells import as_text, match_column
+from nextlabel.io.cells import as_text, match_column
+from nextlabel.models.distances import squared_norms
 from nextlabel.notes import progress
-from nextlabel.pools.containers import (
-    Matrix,
-    Rows,
-    as_dense,
-    as_matrix,
-    count,
-    is_frame,
-    is_sparse,
-    take,
-)
-from nextlabel.pools.finite import check_finite, fill_missing, refuse_infinity
-from nextlabel.statistics.distances import squared_norms
-from nextlabel.statistics.keys import sample_rows
 
 SCALING_SAMPLE = 20_000
 MOST_SPARSE_TABLE_COLUMNS = 300

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from nextlabel.data.containers import Rows, is_matrix
+from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.frames import as_frame
-from nextlabel.files.cells import as_text, holds_vectors
-from nextlabel.pools.containers import Rows, is_matrix
-from nextlabel.pools.pool import Pool
-from nextlabel.statistics.distances import squared_distances
+from nextlabel.io.cells import as_text, holds_vectors
+from nextlabel.models.distances import squared_distances
 
 
 def search(rows: Rows, words: str, within: Sequence[str] | None = None) -> np.ndarray:

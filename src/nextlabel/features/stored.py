@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from nextlabel.data.cluster import spread, waves
+from nextlabel.data.containers import Rows, compact, take
+from nextlabel.data.lazy import LazyRows
 from nextlabel.features.cache import load_arrays, save_arrays
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import counted, hushed, progress
-from nextlabel.pools.containers import Rows, compact, take
-from nextlabel.pools.lazy import LazyRows
-from nextlabel.pools.spreading import spread, waves
 
 NAMES = ("table", "vectors", "opening", "data", "indices", "indptr", "shape", "sources")
 PART_ROWS = 8192

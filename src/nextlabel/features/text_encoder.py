@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from nextlabel.data.parallel import in_threads
 from nextlabel.features.bert import Bert
 from nextlabel.features.encoder import TOKENIZER, Encoder
 from nextlabel.features.encoder_files import Unusable, folder_of, needed, reading
 from nextlabel.features.onnx_network import OnnxNetwork
 from nextlabel.features.pooling import load_layer, pooled
-from nextlabel.pools.threads import in_threads
-from nextlabel.statistics.distances import unit_length
+from nextlabel.models.distances import unit_length
 
 TOKENS_AT_ONCE = 1024
 Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]

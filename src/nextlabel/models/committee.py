@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from nextlabel.data.containers import Rows, take
 from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
 from nextlabel.models.linear import LinearHead
-from nextlabel.pools.containers import Rows, take
 
 FORESTS = (
     "RandomForestClassifier",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nextlabel.data.containers import Rows, take
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
-from nextlabel.pools.containers import Rows, take
 
 FOLDS = 5
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.pools.containers import Matrix, Rows, as_matrix, is_sparse
-from nextlabel.statistics.softmax import softmax
-from nextlabel.statistics.thin_product import thin_product
+from nextlabel.data.containers import Matrix, Rows, as_matrix, is_sparse
+from nextlabel.models.softmax import softmax
+from nextlabel.models.thin_product import thin_product
 
 
 def is_logistic(estimator: Any) -> bool:

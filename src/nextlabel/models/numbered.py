@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from nextlabel.pools.containers import Rows
+from nextlabel.data.containers import Rows
 
 
 def _wraps(method: str) -> Any:

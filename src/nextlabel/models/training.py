@@ -12,18 +12,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
+from nextlabel.data.containers import Rows, is_frame, is_numeric, take
+from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import NUMBER, TEXT, measure
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
-from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.regressor import DefaultRegressor
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
-from nextlabel.pools.containers import Rows, is_frame, is_numeric, take
-from nextlabel.pools.pool import Pool
-from nextlabel.tasks.classes import places_in
+from nextlabel.tasks.classification.classes import places_in
 
 ENOUGH_OF_A_CLASS = 20
 MOST_KEPT_ROWS = 30_000
@@ -44,7 +44,7 @@ class View:
     def of(self, corpus: Corpus) -> Pool:
         raw = corpus.rows if corpus.given is None else corpus.given
         pool = corpus.features if self.of_features else Pool(raw)
-        if isinstance(self.step, Lens) and 0 < len(corpus) <= MOST_KEPT_ROWS:
+        if isinstance(self.step, Preprocessor) and 0 < len(corpus) <= MOST_KEPT_ROWS:
             if self.step not in corpus.derived:
                 first, *rest = pool.through(self.step).each_block(lambda blocks, _: blocks, 2048)
                 corpus.derived[self.step] = first.joined(*rest)

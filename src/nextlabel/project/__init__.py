@@ -1,1 +1,1 @@
-"""The loop, driven through files."""
+"""The ledger, and the stored rows that it speaks of."""

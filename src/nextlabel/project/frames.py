@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.containers import Rows, Where, is_matrix, take
 from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.files.cells import holds_vectors, match_column
-from nextlabel.files.folder import rebased, root_of
-from nextlabel.pools.containers import Rows, Where, is_matrix, take
+from nextlabel.io.cells import holds_vectors, match_column
+from nextlabel.io.folder import rebased, root_of
 from nextlabel.project.own_columns import OWN_COLUMNS
-from nextlabel.store.store import Store
-from nextlabel.tasks.preferences import OUTCOMES
+from nextlabel.project.store import Store
+from nextlabel.tasks.preference.answers import OUTCOMES
 
 
 def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:

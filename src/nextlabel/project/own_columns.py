@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nextlabel.files.cells import as_text, match_column
-from nextlabel.ledger.ledger import Ledger
-from nextlabel.ledger.records import Seen
+from nextlabel.io.cells import as_text, match_column
+from nextlabel.project.ledger import Ledger
+from nextlabel.project.records import Seen
 
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"

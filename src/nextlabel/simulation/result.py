@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.files.atomic import atomically
-from nextlabel.files.write import check_writable
+from nextlabel.evaluation.report.html import report_page
+from nextlabel.evaluation.report.plot import draw_curves
+from nextlabel.evaluation.statistics.curves import FEWEST_RUNS, mean_band, paired_saving
+from nextlabel.evaluation.statistics.intervals import Interval
+from nextlabel.io.atomic import atomically
+from nextlabel.io.write import check_writable
 from nextlabel.notes import counted
-from nextlabel.report.page import report_page
-from nextlabel.report.plot import draw_curves
-from nextlabel.statistics.curves import FEWEST_RUNS, mean_band, paired_saving
-from nextlabel.statistics.intervals import Interval
 
 BASELINE = "random"
 REPORT_FORMATS = (".html", ".png", ".svg", ".pdf", ".json")

@@ -11,21 +11,21 @@ import polars as pl
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score, r2_score, recall_score
 
+from nextlabel.data.ids import as_list
+from nextlabel.data.sampling import sample_rows
 from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.features.corpus import Corpus
-from nextlabel.learner import Learner
+from nextlabel.learner.learner import Learner
 from nextlabel.models.training import needs_features
 from nextlabel.notes import hushed
-from nextlabel.pools.ids import as_list
+from nextlabel.project.store import Store
+from nextlabel.query.registry import FEATURES
+from nextlabel.query.strategy import Strategy
 from nextlabel.simulation.streams import replay_stream, stream_inputs
 from nextlabel.simulation.trial import MOST_TESTED, TEST_SHARE, Schedule, Trial, seed_of_run
-from nextlabel.statistics.keys import sample_rows
-from nextlabel.store.store import Store
-from nextlabel.strategies.registry import FEATURES
-from nextlabel.strategies.strategy import Strategy
-from nextlabel.tasks.classes import class_name, declared, is_blank, places_in
+from nextlabel.tasks.classification.classes import class_name, declared, is_blank, places_in
 from nextlabel.tasks.kinds import CLASSES, NUMBER
-from nextlabel.tasks.numbers import Numbers
+from nextlabel.tasks.regression.answers import Numbers
 
 METRICS: dict[str, Callable[..., float]] = {
     "accuracy": lambda truth, predicted: float(np.mean(truth == predicted)),

@@ -8,19 +8,19 @@ from joblib import Parallel, delayed
 
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.features.corpus import Corpus
-from nextlabel.loop.fitters import checked_model
-from nextlabel.loop.testing import rows_and_labels
+from nextlabel.learner.holdout import rows_and_labels
 from nextlabel.models.accept import predicts_numbers
 from nextlabel.models.training import reads_text
 from nextlabel.notes import progress
-from nextlabel.simulation.pairs import trial_of_pairs
+from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.simulation.result import BASELINE, Simulation
 from nextlabel.simulation.rows import trial_of_rows
 from nextlabel.simulation.trial import Schedule, Trial
-from nextlabel.strategies.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.stream.scoring import Scorer
 from nextlabel.stream.trainers import is_river
+from nextlabel.tasks.fitters import checked_model
 from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE, task_settings
+from nextlabel.tasks.preference.simulation import trial_of_pairs
 
 METRICS_OF = {
     CLASSES: ["accuracy", "balanced-accuracy", "macro-f1"],

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from nextlabel.data.containers import Rows, take
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.models.training import View, needs_features
-from nextlabel.pools.containers import Rows, take
 from nextlabel.stream.learner import StreamLearner
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from nextlabel.data.sampling import stream
 from nextlabel.errors import NextlabelError, whole_number
-from nextlabel.statistics.keys import stream
-from nextlabel.strategies.strategy import Strategy
+from nextlabel.query.strategy import Strategy
 
 TEST_SHARE, MOST_TESTED = 0.3, 5000
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.pools.containers import Rows
+from nextlabel.data.containers import Rows
 from nextlabel.stream.trainers import Refitted, Trainer, Unchanged, is_trained, trainer_for
 
 SHORT_MEMORY = 200

@@ -8,11 +8,11 @@ from math import hypot
 from operator import sub
 from typing import Any, NamedTuple
 
-from nextlabel.audit.sample import are_many_skipped
 from nextlabel.errors import quoted
+from nextlabel.evaluation.sample import are_many_skipped
+from nextlabel.evaluation.statistics.intervals import TAIL, Interval
+from nextlabel.evaluation.statistics.weighted import Mass, weighted_share
 from nextlabel.notes import counted
-from nextlabel.statistics.intervals import TAIL, Interval
-from nextlabel.statistics.weighted import Mass, weighted_share
 from nextlabel.stream.pace import Mark
 
 WINDOW = 300

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.containers import Rows, as_rows, count, is_frame, is_series, is_sparse, take
+from nextlabel.data.ids import id_text
 from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.models.training import as_targets
-from nextlabel.pools.containers import Rows, as_rows, count, is_frame, is_series, is_sparse, take
-from nextlabel.pools.ids import id_text
 from nextlabel.stream.contest import Contest
 from nextlabel.stream.figures import StreamEstimate
 from nextlabel.stream.sampler import Decision, Decisions, StreamSampler
 from nextlabel.stream.scoring import RANDOM
 from nextlabel.stream.tally import MOST_PENDING
 from nextlabel.stream.trainers import Refitted
-from nextlabel.tasks.classes import name_array
+from nextlabel.tasks.classification.classes import name_array
 
 EXPLORE, FOCUS, MEMORY = 0.4, 4.0, 2000
 """A learner spreads its asks more widely than a sampler, which keeps the weights moderate."""

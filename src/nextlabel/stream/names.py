@@ -5,9 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.ids import as_list
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.pools.ids import as_list
-from nextlabel.tasks.classes import MOST_CLASSES, SKIP, Classes, class_name, declared, is_blank
+from nextlabel.tasks.classification.classes import (
+    MOST_CLASSES,
+    SKIP,
+    Classes,
+    class_name,
+    declared,
+    is_blank,
+)
 
 
 class Names:

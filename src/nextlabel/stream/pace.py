@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextlabel.data.sampling import uniform_keys
 from nextlabel.errors import NextlabelError, number_within, whole_number
-from nextlabel.statistics.keys import uniform_keys
 from nextlabel.stream.clock import Traffic, period_seconds
 
 LEAST_EXPLORE, USUAL_EXPLORE, MOST_EXPLORE = 0.2, 0.6, 0.9

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 from filelock import FileLock, Timeout
 
 from nextlabel.errors import NextlabelError
-from nextlabel.files.arriving import Line
-from nextlabel.files.atomic import writing
+from nextlabel.io.atomic import writing
+from nextlabel.io.lines import Line
 from nextlabel.notes import note
 from nextlabel.stream.records import ID, LABEL, Fields, Record, field, marked, parse
 from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state

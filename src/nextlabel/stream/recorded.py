@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from nextlabel.audit.advice import GO_ON, Advice
-from nextlabel.audit.figures import Figures
-from nextlabel.ledger.ledger import Ledger
+from nextlabel.evaluation.advice import GO_ON, Advice
+from nextlabel.evaluation.summary import Figures
+from nextlabel.project.ledger import Ledger
 from nextlabel.stream.figures import Asked, StreamEstimate, estimate
 from nextlabel.stream.pace import Mark
 

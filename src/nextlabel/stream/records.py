@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.files.arriving import LONGEST_LINE
-from nextlabel.files.limits import MOST_DEPTH, is_too_deep
+from nextlabel.io.limits import MOST_DEPTH, is_too_deep
+from nextlabel.io.lines import LONGEST_LINE
 from nextlabel.stream.sampler import Decision, StreamSampler
 
 Record = dict[str, Any]

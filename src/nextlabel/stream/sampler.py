@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nextlabel.data.ids import as_list, id_text
 from nextlabel.errors import NextlabelError, quoted, whole_number
-from nextlabel.files.atomic import atomically
+from nextlabel.io.atomic import atomically
 from nextlabel.notes import counted, note
-from nextlabel.pools.ids import as_list, id_text
 from nextlabel.stream.clock import many_seconds, refuse_leap, seconds
 from nextlabel.stream.figures import WINDOW, Asked, StreamEstimate, estimate
 from nextlabel.stream.names import Names

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.scores import committee, uncertainty
-from nextlabel.scores.uncertainty import LEEWAY, are_probabilities
-from nextlabel.tasks.classes import loose
+from nextlabel.query.scores import committee, uncertainty
+from nextlabel.query.scores.uncertainty import LEEWAY, are_probabilities
+from nextlabel.tasks.classification.classes import loose
 
 Score = Callable[[np.ndarray], np.ndarray]
 RANDOM, RELEVANCE = "random", "relevance"
@@ -113,7 +113,7 @@ class Scorer:
 
 def _pointwise(given: Any) -> tuple[Any, Any]:
     """The score and sought class of a strategy in any other spelling."""
-    from nextlabel.strategies.strategy import Strategy  # slow to import
+    from nextlabel.query.strategy import Strategy  # slow to import
 
     strategy, known = Strategy.of(given), [*OF_ONE_MODEL, *OF_A_COMMITTEE, RELEVANCE]
     is_plain = strategy == Strategy(strategy.score or RANDOM, find=strategy.find)

@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 from typing import Any
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.statistics.weighted import Mass
+from nextlabel.evaluation.statistics.weighted import Mass
 from nextlabel.stream.figures import Asked, Totals
 from nextlabel.stream.pace import Mark
 

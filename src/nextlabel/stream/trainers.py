@@ -12,12 +12,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
-from nextlabel.errors import NextlabelError
-from nextlabel.models.accept import as_estimator, is_fitted
-from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
-from nextlabel.models.training import ENOUGH_OF_A_CLASS
-from nextlabel.notes import counted, note
-from nextlabel.pools.containers import (
+from nextlabel.data.containers import (
     Rows,
     as_dense,
     as_matrix,
@@ -27,7 +22,12 @@ from nextlabel.pools.containers import (
     stack,
     take,
 )
-from nextlabel.statistics.keys import stream
+from nextlabel.data.sampling import stream
+from nextlabel.errors import NextlabelError
+from nextlabel.models.accept import as_estimator, is_fitted
+from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
+from nextlabel.models.training import ENOUGH_OF_A_CLASS
+from nextlabel.notes import counted, note
 
 REFIT_SHARE = 0.02
 """A model is refitted once its new labels are this share of those it has."""

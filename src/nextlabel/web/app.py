@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from nextlabel.errors import NextlabelError
-from nextlabel.ledger.connection import Unavailable
+from nextlabel.project.connection import Unavailable
 from nextlabel.web.api import classes, figures, labelling, progress, rows, setup
 from nextlabel.web.guard import Access, Guard
 from nextlabel.web.site import Site

@@ -10,7 +10,7 @@ import uvicorn
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.notes import detail
-from nextlabel.store.store import Store
+from nextlabel.project.store import Store
 from nextlabel.web.app import create_app
 from nextlabel.web.browser import opening_in_browser
 from nextlabel.web.guard import LOOPBACK, Access

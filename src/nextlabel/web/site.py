@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from nextlabel.desk.dealer import LEASE_SECONDS
-from nextlabel.desk.desk import Desk
 from nextlabel.errors import NextlabelError
-from nextlabel.files.table import Table
-from nextlabel.project.create import Blueprint
-from nextlabel.store.store import Store
+from nextlabel.io.table import Table
+from nextlabel.learner.importing.create import ProjectConfig
+from nextlabel.project.store import Store
+from nextlabel.web.session import Desk
+from nextlabel.web.task_queue import LEASE_SECONDS
 from nextlabel.web.token import keep_token, token_of
 
 
@@ -24,7 +24,7 @@ class Site:
     team: bool = False
     overlap: float | None = None
     images: Sequence[Path] = ()
-    unmade: tuple[Blueprint, Table] | None = None
+    unmade: tuple[ProjectConfig, Table] | None = None
     desk: Desk | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -55,6 +55,6 @@ class Site:
             if not folder.is_dir():
                 raise NextlabelError(f"--images takes a folder, and there is no folder {folder}.")
         if self.strategy:
-            from nextlabel.strategies.strategy import Strategy
+            from nextlabel.query.strategy import Strategy
 
             Strategy.of(self.strategy)

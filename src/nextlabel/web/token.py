@@ -4,7 +4,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from nextlabel.files.atomic import atomically
+from nextlabel.io.atomic import atomically
 from nextlabel.notes import note
 
 FILE_NAME = "invitation"

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.pools.containers import Matrix, is_sparse, stack
+from nextlabel.data.containers import Matrix, is_sparse, stack
 
 
 class Blocks:

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from nextlabel.data.pool import Pool
+from nextlabel.data.sampling import sample_rows
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.kernels import own_similarity
 from nextlabel.models.default.replay import Replay
 from nextlabel.models.default.ridge import Ridge
-from nextlabel.pools.pool import Pool
-from nextlabel.statistics.keys import sample_rows
-from nextlabel.statistics.softmax import softmax
+from nextlabel.models.softmax import softmax
 
 FLOOR = 0.04
 """What a score of 0 counts as under the logarithm. Ridge scores stray below 0."""

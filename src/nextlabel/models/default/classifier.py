@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from nextlabel.data.pool import Pool
 from nextlabel.models.default.blend import SHARPNESS, blend_weights
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.calibration import Calibration
@@ -18,14 +19,13 @@ from nextlabel.models.default.kernels import (
     inverse_root,
     mixes_for,
 )
-from nextlabel.models.default.lens import Lens
 from nextlabel.models.default.names import NamePrior
+from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.replay import Replay
 from nextlabel.models.default.ridge import Ridge
 from nextlabel.models.default.scales import processes
-from nextlabel.pools.pool import Pool
-from nextlabel.statistics.softmax import softmax
-from nextlabel.tasks.classes import places_in
+from nextlabel.models.softmax import softmax
+from nextlabel.tasks.classification.classes import places_in
 
 MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
 DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0
@@ -42,7 +42,7 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        lens: Lens,
+        lens: Preprocessor,
         sample: Blocks,
         classes: Sequence[Any] | None = None,
         names: np.ndarray | None = None,

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from nextlabel.data.parallel import in_threads
 from nextlabel.models.default.blocks import Blocks
-from nextlabel.pools.threads import in_threads
 
 FOLDS = 4
 MOST_COLUMNS_TRIED = 48

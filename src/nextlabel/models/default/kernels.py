@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import cholesky, get_lapack_funcs
 
+from nextlabel.data.containers import is_sparse
+from nextlabel.data.parallel import blas_on_one_thread
 from nextlabel.models.default.blocks import Blocks
-from nextlabel.pools.containers import is_sparse
-from nextlabel.pools.threads import blas_on_one_thread
-from nextlabel.statistics.distances import matern, products
+from nextlabel.models.distances import matern, products
 
 BIAS = 0.3
 """The prior variance of a constant shift in a class's score."""

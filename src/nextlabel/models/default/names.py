@@ -3,9 +3,9 @@
 import numpy as np
 
 from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.lens import VectorLens
-from nextlabel.statistics.distances import unit_length
-from nextlabel.statistics.softmax import softmax
+from nextlabel.models.default.preprocessor import VectorLens
+from nextlabel.models.distances import unit_length
+from nextlabel.models.softmax import softmax
 
 SHARPNESS = 3.0
 """The spread of the logits that names give."""

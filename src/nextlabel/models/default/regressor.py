@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.forest import NumberForest
@@ -19,11 +20,10 @@ from nextlabel.models.default.kernels import (
     mixes_for,
     own_similarity,
 )
-from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import Ridge
 from nextlabel.models.default.scales import TUNING_ROWS, processes
-from nextlabel.pools.pool import Pool
-from nextlabel.statistics.distances import squared_norms
+from nextlabel.models.distances import squared_norms
 
 USUAL_NOISE = 0.2
 NOISES = np.geomspace(0.003, 10, 15)
@@ -37,7 +37,7 @@ USUAL_NEIGHBOURS = 5
 class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """`lens` made the blocks, and `sample` holds some unlabelled ones."""
 
-    def __init__(self, lens: Lens, sample: Blocks, random_state: int | None = None) -> None:
+    def __init__(self, lens: Preprocessor, sample: Blocks, random_state: int | None = None) -> None:
         self.lens, self.sample, self.random_state = lens, sample, random_state
 
     def fit(self, rows: Blocks, y: Any) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.kernels import Kernel, Scaled, inverse_root
-from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.scales import LEEWAY, learn_scales
 
 
@@ -26,7 +26,7 @@ def unseen_scores(
 class Replay:
     """A fitted blend, and the labels that it was fitted on."""
 
-    lens: Lens
+    lens: Preprocessor
     members: list[Any]
     weights: np.ndarray
     rows: Blocks

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.pool import Pool
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.kernels import Kernel, inverse_root
 from nextlabel.models.default.names import NamePrior
-from nextlabel.pools.pool import Pool
-from nextlabel.statistics.distances import squared_norms
+from nextlabel.models.distances import squared_norms
 
 KERNEL_CELLS, FEWEST_LANDMARKS = 5e6, 1000
 """The fit is exact while labels squared are within this, and beyond it has fewer landmarks."""

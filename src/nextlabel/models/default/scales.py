@@ -6,9 +6,9 @@ import numpy as np
 
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.kernels import BIAS, Scaled, inverse_root
-from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import Ridge
-from nextlabel.statistics.distances import squared_distances
+from nextlabel.models.distances import squared_distances
 
 STEPS = 7
 TUNING_ROWS = 400
@@ -16,7 +16,9 @@ LEEWAY = {"even": 0.36, "ramps": 1.0}
 """The prior variance of each column's log scale: one process keeps all columns, the other picks."""
 
 
-def processes(lens: Lens, rows: Blocks, y: np.ndarray, random: np.random.Generator) -> list[Any]:
+def processes(
+    lens: Preprocessor, rows: Blocks, y: np.ndarray, random: np.random.Generator
+) -> list[Any]:
     """A Gaussian process on each form of the table. `y` is one-hot classes, or a column of numbers."""
     found, mean = [], y.mean(axis=0)
     for block in (name for name in LEEWAY if name in rows.named):

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.sampling import sample_rows
 from nextlabel.features.columns import TEXT
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.embeddings import embed
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.classifier import DefaultClassifier
-from nextlabel.models.default.lens import Lens
+from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.regressor import DefaultRegressor
-from nextlabel.statistics.keys import sample_rows
 
 LENS_ROWS = 10_000
 SAMPLE_ROWS = 1000
 
 
-def lens_of(corpus: Corpus) -> tuple[Lens, Blocks]:
+def lens_of(corpus: Corpus) -> tuple[Preprocessor, Blocks]:
     """The corpus's lens, and a sample of its rows as seen through it."""
     if "lens" not in corpus.derived:
-        lens = Lens(corpus.features.take(sample_rows(len(corpus), LENS_ROWS, "lens")))
+        lens = Preprocessor(corpus.features.take(sample_rows(len(corpus), LENS_ROWS, "lens")))
         sample = lens(corpus.features.take(sample_rows(len(corpus), SAMPLE_ROWS, "lens")))
         corpus.derived["lens"] = lens, sample
     return corpus.derived["lens"]

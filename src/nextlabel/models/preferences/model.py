@@ -12,15 +12,15 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.kernels import inverse_root, own_similarity
 from nextlabel.models.default.setup import lens_of
+from nextlabel.models.distances import squared_norms
 from nextlabel.models.preferences.prior import Prior
 from nextlabel.models.training import View
-from nextlabel.pools.pool import Pool
-from nextlabel.statistics.distances import squared_norms
 
 LANDMARKS, TUNING_ANSWERS = 600, 400
 RANK_DRAWS, MOST_DRAWN_SCORES = 1000, 2e7

@@ -6,8 +6,8 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from nextlabel.errors import NextlabelError
-from nextlabel.ledger import classes as changes
-from nextlabel.ledger.state import State
+from nextlabel.project import classes as changes
+from nextlabel.project.state import State
 from nextlabel.web.api.shared import ClassName, Message, TheDesk
 
 router = APIRouter(tags=["classes"])

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from nextlabel.desk import answering
-from nextlabel.desk.cards import Card
-from nextlabel.ledger.records import Answer, Seen
+from nextlabel.project.records import Answer, Seen
+from nextlabel.web import answers as answering
 from nextlabel.web.api.shared import Message, Name, Row, TheDesk
+from nextlabel.web.cards import Card
 
 router = APIRouter(tags=["labelling"])
 Key = Annotated[

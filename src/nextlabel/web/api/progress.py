@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from nextlabel.audit.certificate import certificate_of, open_attempt
-from nextlabel.audit.wording import of_certificate
-from nextlabel.desk.coach import Coach
-from nextlabel.ledger.state import State
-from nextlabel.ledger.status import Status, status
-from nextlabel.project.overview import team_overview
+from nextlabel.evaluation.certificate import certificate_of, open_attempt
+from nextlabel.evaluation.wording import of_certificate
+from nextlabel.learner.overview import team_overview
+from nextlabel.project.state import State
+from nextlabel.project.status import Status, status
 from nextlabel.web.api.shared import Message, TheDesk, TheSite
+from nextlabel.web.refit_scheduler import RefitScheduler
 
 router = APIRouter(tags=["progress"])
 
@@ -56,7 +56,7 @@ class Export(Message):
     """Of preferences, the items' ranks in place of the pairs."""
 
 
-def _why_random(coach: Coach) -> str | None:
+def _why_random(coach: RefitScheduler) -> str | None:
     if coach.failure:
         return f"The model stopped: {coach.failure}"
     if coach.has_picks:

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from nextlabel.desk.cards import MOST_CHARACTERS, Card
-from nextlabel.desk.desk import Desk
-from nextlabel.desk.review import Only, Said, reviewed, rows_with_notes, said_of
 from nextlabel.web.api.shared import TheDesk
+from nextlabel.web.cards import MOST_CHARACTERS, Card
+from nextlabel.web.history import Only, Said, reviewed, rows_with_notes, said_of
+from nextlabel.web.session import Desk
 
 router = APIRouter(tags=["rows"])
 PAGE_ROWS, SUMMARY_CHARACTERS = 30, 300

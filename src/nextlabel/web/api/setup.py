@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException
 from pydantic import Field
 
-from nextlabel.desk.setup import Preview, make_project, preview
 from nextlabel.web.api.shared import ClassName, Message, TheSite
+from nextlabel.web.first_run import Preview, make_project, preview
 
 router = APIRouter(tags=["set-up"])
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Header, HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from nextlabel.desk.desk import Desk
+from nextlabel.web.session import Desk
 from nextlabel.web.site import Site
 
 Name = Annotated[str | None, Field(max_length=80, description="Who is labelling.")]

@@ -1,1 +1,0 @@
-"""The random reserve, and what it proves."""

@@ -1,1 +1,0 @@
-"""Live labelling, a row at a time, in which nobody waits for the model."""

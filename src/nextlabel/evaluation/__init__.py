@@ -1,0 +1,1 @@
+"""The audit, certificates and every figure."""

@@ -1,0 +1,117 @@
+"""Merge a panel's votes by each rater's estimated reliability.
+
+This is Dawid and Skene's model (1979) with two safeguards for scarce votes. A rater's confusions
+shrink towards that rater's accuracy, and that towards the panel's. And each vote is weighed by the
+rater's record on the other items alone, so that no vote vouches for itself.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextlabel.models.softmax import softmax
+
+MOST_CANDIDATES = 6
+MOST_STEPS, SETTLED = 40, 1e-3
+PRIOR_VOTES, PRIOR_VOTES_PER_CLASS = 16, 4
+"""How many votes the panel's accuracy counts for in a rater's, and that in a row of confusions."""
+OVERRULING_ODDS = 3
+"""How much likelier than the majority's class another must be, to take its place."""
+
+
+class Merged(NamedTuple):
+    items: np.ndarray
+    """The distinct items, sorted."""
+    classes: np.ndarray
+    """Each item's merged class, which is always one that somebody voted for."""
+    raters: np.ndarray
+    """The distinct raters, sorted."""
+    accuracy: np.ndarray
+    """Each rater's estimated accuracy; NaN for one who shares no item with another."""
+
+
+def merge_votes(
+    items: np.ndarray, raters: np.ndarray, votes: np.ndarray, known: np.ndarray | None = None
+) -> Merged:
+    """Three arrays with an entry for each vote. A rater's last vote on an item is the one to count.
+
+    `known` says of each vote that it is right (1), wrong (0), or not known to be either (NaN).
+
+    >>> merge_votes(np.array([7, 7, 7, 9]), np.array([0, 1, 2, 2]), np.array([1, 1, 0, 0])).classes
+    array([1, 0])
+    """
+    (item_names, item), (rater_names, rater), (class_names, vote) = (
+        np.unique(column[::-1], return_inverse=True) for column in (items, raters, votes)
+    )
+    last = np.unique(item * len(rater_names) + rater, return_index=True)[1]
+    item, rater, vote = item[last], rater[last], vote[last]
+    merged, accuracy = np.zeros(len(item_names), int), np.full(len(rater_names), np.nan)
+    merged[item] = vote
+    if (shared := np.bincount(item)[item] > 1).any():
+        contested, item = np.unique(item[shared], return_inverse=True)
+        compared, rater = np.unique(rater[shared], return_inverse=True)
+        merged[contested], right = _settle(item, rater, vote[shared], len(class_names))
+        if known is not None:
+            right = np.where(np.isnan(known := known[::-1][last][shared]), right, known)
+        accuracy[compared] = np.bincount(rater, right) / np.bincount(rater)
+    return Merged(item_names, class_names[merged], rater_names, accuracy)
+
+
+def _candidates(item: np.ndarray, vote: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """`(candidates, items)` of the classes that each item may have, and of their votes.
+
+    Among many classes they are the most voted for, and the number `classes` stands for the rest.
+    """
+    cells, counts = np.unique(item * classes + vote, return_counts=True)
+    owner, name = np.divmod(cells, classes)
+    names = np.full((min(classes, MOST_CANDIDATES), item.max() + 1), classes)
+    tally = np.zeros(names.shape)
+    if classes <= MOST_CANDIDATES:
+        names[:], tally[name, owner] = np.arange(classes)[:, None], counts
+        return names, tally
+    order = np.lexsort((-counts, owner))
+    place = np.arange(len(owner)) - owner.searchsorted(owner)
+    kept = place < MOST_CANDIDATES - 1
+    where = place[kept], owner[kept]
+    names[where], tally[where] = name[order][kept], counts[order][kept]
+    return names, tally
+
+
+def _settle(
+    item: np.ndarray, rater: np.ndarray, vote: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's class and each vote's chance of being right, from votes in the order of their items."""
+    names, tally = _candidates(item, vote, classes)
+    is_rest, supposed = names == classes, names[:, item]
+    rest_stand_for = (classes - (~is_rest).sum(axis=0)) / is_rest.sum(axis=0).clip(1)
+    is_right, starts = supposed == vote, np.flatnonzero(np.diff(item, prepend=-1))
+    row = np.unique(rater * (classes + 1) + supposed, return_inverse=True)[1]
+    cell = np.unique(row * classes + vote, return_inverse=True)[1]
+    belief, cast = tally / tally.sum(axis=0), np.bincount(rater)
+    # The classes' shares stay as voted: if learnt too, they drift towards one class for all.
+    share = _others(names, belief) + PRIOR_VOTES_PER_CLASS
+    prior = np.where(
+        is_rest, rest_stand_for * (len(starts) / classes + PRIOR_VOTES_PER_CLASS), share
+    )
+    strength = PRIOR_VOTES_PER_CLASS * classes
+    for _ in range(MOST_STEPS):
+        own = belief[:, item]
+        right = (own * is_right).sum(axis=0)
+        panel = (right.sum() + 0.8 * PRIOR_VOTES) / (len(vote) + PRIOR_VOTES)
+        record = np.bincount(rater, right) + PRIOR_VOTES * panel
+        skill = (record[rater] - right) / (cast[rater] - 1 + PRIOR_VOTES)
+        usual = np.where(is_right, skill, (1 - skill) / max(classes - 1, 1))
+        known = own * (supposed < classes)
+        chance = (_others(cell, known) + strength * usual) / (_others(row, known) + strength)
+        before = belief
+        belief = softmax(np.add.reduceat(np.log(chance), starts, axis=1) + np.log(prior), axis=0)
+        if abs(belief - before).max() < SETTLED:
+            break
+    belief[tally == tally.max(axis=0)] *= OVERRULING_ODDS
+    best = np.where(tally > 0, belief, -1).argmax(axis=0)
+    return names[best, np.arange(len(best))], right
+
+
+def _others(groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each entry, the weight of the other entries in its group."""
+    return np.bincount(groups.ravel(), weights.ravel())[groups] - weights

@@ -1,1 +1,0 @@
-"""Files to rows, and rows to files."""

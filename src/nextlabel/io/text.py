@@ -1,0 +1,102 @@
+"""Files of text: decoding them, and reading an item a line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+import polars as pl
+
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.io.limits import MOST_DOCUMENT_BYTES, MOST_LINE_CHARACTERS, MOST_TEXT_BYTES
+from nextlabel.io.table import ReadOptions, Table
+from nextlabel.notes import counted
+
+BLOCK_BYTES = 2**20
+TOO_LONG = f"is past the limit of {MOST_LINE_CHARACTERS:,} characters."
+
+
+def _encoding_of(data: bytes, encoding: str | None) -> str:
+    encoding = (
+        encoding
+        or chardet.detect(
+            data,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            max_bytes=len(data) + 1,
+            prefer_superset=True,
+        )["encoding"]
+    )
+    if encoding is None:
+        raise NextlabelError("it is not text. Save it as UTF-8 CSV, or give --encoding.")
+    try:
+        "a".encode(encoding)
+    except (LookupError, UnicodeError):
+        raise NextlabelError(f"{encoding!r} is not an encoding. Try utf-8 or cp1252.") from None
+    return encoding
+
+
+def open_text(path: Path, encoding: str | None) -> TextIO:
+    """A large file. Its encoding is told from its start, and from whatever is not plain ASCII."""
+    with path.open("rb") as file:
+        telling = file.read(BLOCK_BYTES)
+        is_wide = b"\0" in telling
+        telling += b"" if is_wide else file.readline(BLOCK_BYTES)
+        while not is_wide and len(telling) < 8 * BLOCK_BYTES and (block := file.read(BLOCK_BYTES)):
+            block += file.readline(BLOCK_BYTES)
+            telling += b"" if block.isascii() else block
+    return path.open(encoding=_encoding_of(telling, encoding), newline="")
+
+
+def bounded_lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MOST_LINE_CHARACTERS + 1):
+        if len(line) > MOST_LINE_CHARACTERS:
+            raise NextlabelError(f"the line that holds {quoted(line[:60])} {TOO_LONG}")
+        yield line
+
+
+def decode(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A file's text, and the encoding that was used."""
+    if path.stat().st_size > MOST_TEXT_BYTES:
+        raise NextlabelError(
+            f"it is over {MOST_TEXT_BYTES >> 30} GiB, the limit for a file that is read whole. "
+            "Split it, or save it as Parquet."
+        )
+    encoding = _encoding_of(data := path.read_bytes(), encoding)
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise NextlabelError(
+            f"line {line} is not {encoding}. Save the file as UTF-8, or give --encoding."
+        ) from None
+    return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
+
+
+def read_document(path: Path) -> str:
+    """Guidelines, or a prompt."""
+    if path.stat().st_size > MOST_DOCUMENT_BYTES:
+        raise NextlabelError(f"{path} is past the limit of {MOST_DOCUMENT_BYTES >> 20} MiB.")
+    try:
+        return decode(path, None)[0].replace("\r\n", "\n")
+    except NextlabelError:
+        raise NextlabelError(f"Cannot read {path} as text. Save it as UTF-8.") from None
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank. `splitlines` would also break at form feeds and the like."""
+    for at, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if len(line) > MOST_LINE_CHARACTERS:
+            raise NextlabelError(f"line {at} {TOO_LONG}")
+        if line.strip():
+            yield at, line
+
+
+def blank_lines(passed_over: int) -> list[str]:
+    return [f"passed over {counted(passed_over, 'blank line')}"] if passed_over else []
+
+
+def read_lines(path: Path, options: ReadOptions) -> Table:
+    text, encoding = decode(path, options.encoding)
+    items = dict(numbered_lines(text))
+    frame = pl.DataFrame({"text": list(items.values())}, {"text": pl.String})
+    return Table(frame, list(items), [encoding, *blank_lines(max(items, default=0) - len(items))])

@@ -1,0 +1,149 @@
+"""Write rows to a file, by its extension, or as CSV to standard output."""
+
+import codecs
+import math
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Any
+
+import polars as pl
+
+from nextlabel.errors import NextlabelError
+from nextlabel.io.atomic import atomically
+from nextlabel.io.cells import MIXED, as_text, cells_of, is_finer_than, to_json
+from nextlabel.io.spill import write_blocks
+from nextlabel.io.write_excel import Dropdown, check_size, write_excel
+
+FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".parquet")
+FORMULA = r"^(\s*[=@]|\s*[+-].*\S|[\t\r])"
+PLAIN_NUMBER = r"^\s*[+-][\d.,\s]*\d([eE][+-]?\d+)?\s*%?\s*$"
+ROWS_AT_ONCE = 50_000
+
+
+def check_writable(path: Path | None, formats: tuple[str, ...] = FORMATS) -> None:
+    """Refuse a bad output path before any work is done for it."""
+    if path is None:
+        return
+    if path.suffix.lower() not in formats:
+        raise NextlabelError(
+            f"Cannot write {path}: its name must end in one of {' '.join(formats)}"
+        )
+    if not path.parent.is_dir() or path.is_dir():
+        cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise NextlabelError(f"Cannot write {path}: {cause}.")
+
+
+def write_table(
+    frames: pl.DataFrame | Iterable[pl.DataFrame],
+    path: Path | None,
+    *,
+    exact: bool = False,
+    dropdown: Dropdown | None = None,
+) -> None:
+    """Write every cell as it is, but for CSV text that would run as a formula, unless `exact`.
+
+    Unless `exact`, a CSV file that is not all ASCII also starts with a byte-order mark.
+    Several frames are one table's rows in order, and only one is held at a time.
+    """
+    frames = [frames] if isinstance(frames, pl.DataFrame) else frames
+    if path is None:
+        sys.stdout.buffer.writelines(_delimited(frames, ",", exact))
+        sys.stdout.buffer.flush()
+        return
+    check_writable(path)
+    suffix = path.suffix.lower()
+    with atomically(path) as draft:
+        if suffix == ".xlsx":
+            write_excel(pl.concat(frames), draft, dropdown)
+        elif suffix == ".parquet":
+            _write_parquet(frames, draft)
+        else:
+            with draft.open("w+b") as file:
+                if suffix in (".jsonl", ".ndjson"):
+                    _write_json_lines(frames, file)
+                else:
+                    blocks = _delimited(frames, "\t" if suffix == ".tsv" else ",", exact)
+                    if exact:
+                        file.writelines(blocks)
+                    else:
+                        _write_for_excel(blocks, file)
+
+
+def check_holds(path: Path | None, rows: int) -> None:
+    if path is not None and path.suffix.lower() == ".xlsx":
+        check_size(rows, 0)
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    plain = (
+        frame.with_columns(as_text(column) for column in frame if column.dtype == MIXED)
+        for frame in frames
+    )
+    with TemporaryDirectory(prefix=".draft", dir=path.parent) as folder, path.open("wb") as file:
+        blocks = write_blocks(plain, Path(folder))
+        pl.scan_parquet(blocks, glob=False, hive_partitioning=False).sink_parquet(file)
+
+
+def _slices(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    return (part for frame in frames for part in frame.iter_slices(ROWS_AT_ONCE))
+
+
+def escape_formulas(texts: pl.Series) -> pl.Series:
+    """
+    >>> escape_formulas(pl.Series(["=1+1", "-12.5", "-", "@cmd", "a=b"])).to_list()
+    ["'=1+1", '-12.5', '-', "'@cmd", 'a=b']
+    """
+    runs = texts.str.contains("(?s)" + FORMULA) & ~texts.str.contains(PLAIN_NUMBER)
+    return ("'" + texts).zip_with(runs.fill_null(False), texts).alias(texts.name)
+
+
+def _write_for_excel(blocks: Iterator[bytes], file: IO[bytes]) -> None:
+    """Excel reads UTF-8 only after a byte-order mark. ASCII needs none, and some programs trip on it."""
+    for block in blocks:
+        file.write(block)
+        if not block.isascii():
+            with TemporaryFile() as start:
+                file.seek(0)
+                shutil.copyfileobj(file, start)
+                file.seek(start.seek(0))
+                file.write(codecs.BOM_UTF8)
+                shutil.copyfileobj(start, file)
+            file.writelines(blocks)
+
+
+def _delimited(frames: Iterable[pl.DataFrame], sep: str, exact: bool) -> Iterator[bytes]:
+    def spelt(column: pl.Series) -> pl.Series:
+        return (
+            as_text(column)
+            if exact or column.dtype.is_numeric()
+            else escape_formulas(as_text(column))
+        )
+
+    first = next(frames := iter(frames))
+    names = spelt(pl.Series(first.columns, dtype=pl.String))
+    header = pl.DataFrame([names.to_list()], orient="row")
+    for part in chain([header], _slices(chain([first], frames))):
+        if part is not header:
+            part = pl.DataFrame([spelt(column) for column in part.iter_columns()])
+        yield part.write_csv(separator=sep, include_header=False).encode()
+
+
+def _json_value(cell: Any) -> Any:
+    """JSON has no NaN, which means that a number is missing, and no infinity."""
+    if not isinstance(cell, float) or math.isfinite(cell):
+        return cell
+    return None if math.isnan(cell) else str(cell)
+
+
+def _write_json_lines(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    def values(column: pl.Series) -> list[Any]:
+        is_spelt = column.dtype == pl.Binary or is_finer_than(column, nanoseconds=1000)
+        return list(map(_json_value, cells_of(as_text(column) if is_spelt else column)))
+
+    for part in _slices(frames):
+        for row in zip(*map(values, part.iter_columns()), strict=True):
+            file.write(to_json(dict(zip(part.columns, row, strict=True))).encode() + b"\n")

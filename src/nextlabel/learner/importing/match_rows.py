@@ -1,0 +1,178 @@
+"""Find which of a file's rows a project has already."""
+
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import replace
+from hashlib import blake2b
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.containers import as_matrix, take
+from nextlabel.data.pool import in_spans
+from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, measure
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.plan import ColumnRoles
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.io.cells import as_text
+from nextlabel.learner.importing.incoming import Incoming
+from nextlabel.learner.sheets.respelling import unescaped
+from nextlabel.project.store import Store
+
+LARGEST_EXACT, SAMPLE = 1e15, 100
+CURRENCY_OR_ZONE = r"(\p{Sc}|USD|EUR|GBP|[+-]\d\d:\d\d$)"
+
+
+Plan = dict[str, tuple[Column | None, str]]
+"""For each column, how it is read, and the currency or time zone that goes without saying."""
+
+
+def _marks(cells: pl.Series) -> pl.Series:
+    is_text = cells.dtype == pl.String
+    return (
+        cells.str.extract(CURRENCY_OR_ZONE)
+        if is_text
+        else pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    )
+
+
+def _plan(corpus: Corpus, new: pl.DataFrame, columns: list[str]) -> Plan:
+    recipe, old = corpus.recipe, take(corpus.rows, slice(SAMPLE))
+    read = {one.name: one for one in recipe.columns} if isinstance(recipe, TableRecipe) else {}
+
+    def usual(name: str) -> str:
+        marks = (_marks(frame[name].head(SAMPLE)).drop_nulls() for frame in (old, new))
+        return next((some[0] for some in marks if len(some)), "")
+
+    return {name: (read.get(name), usual(name)) for name in columns}
+
+
+def _as_read(cells: pl.Series, column: Column | None, usual: str) -> list[pl.Series]:
+    """What cells say, however a spreadsheet has respelt them: a number and its marks, or a text."""
+    if column is None or column.kind not in (NUMBER, DATE):
+        return [_as_written(category_texts(cells))]
+    values = measure(cells, column.kind, column.spelling)[:, 0]
+    is_exact, is_long = abs(values) < LARGEST_EXACT, values.round(8) != values
+    values = np.where(is_exact, values, np.inf)
+    is_long &= is_exact
+    values[is_long] = np.char.mod("%.16g", values[is_long]).astype(float)  # as a workbook has them
+    texts = _marks(cells).fill_null(usual)
+    if not is_exact.all():
+        texts = texts.zip_with(pl.Series(is_exact), _as_written(category_texts(cells)))
+    return [pl.Series(values), texts]
+
+
+def _as_written(cells: pl.Series) -> pl.Series:
+    """A CSV file's 3.50 and TRUE are a workbook's 3.5 and true."""
+    texts = as_text(cells).fill_null("").str.replace(r"^(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)$", "$1$2")
+    return texts.replace(
+        {"-0": "0", "TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+    )
+
+
+def _contents(frame: pl.DataFrame, columns: list[str], plan: Plan | None) -> list[Hashable]:
+    """128 bits for each row's cells: with a `plan`, as they are read, and else as they are written."""
+    if not columns:
+        return [()] * len(frame)
+    parts = chain.from_iterable(
+        [_as_written(frame[name])] if plan is None else _as_read(frame[name], *plan[name])
+        for name in columns
+    )
+    cells = pl.DataFrame({str(at): part for at, part in enumerate(parts)})
+    return list(zip(*(cells.hash_rows(seed).to_list() for seed in (0, 1)), strict=True))
+
+
+def _codes(corpus: Corpus) -> list[str]:
+    """The columns of categories, in which 1.10 is not 1.1."""
+    recipe = corpus.recipe
+    return [one.name for one in recipe.of_kind(CATEGORY)] if isinstance(recipe, TableRecipe) else []
+
+
+def _code(cells: pl.Series) -> pl.Series:
+    texts = category_texts(cells).fill_null("")
+    return texts.zip_with(texts.str.contains(r"^\d+\.\d*[1-9]0+$"), _as_written(texts))
+
+
+def content_digests(
+    corpus: Corpus, old: pl.DataFrame, new: pl.DataFrame, columns: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """64 bits for what each row says, whatever its spelling. They are stored, so must not change."""
+    plan, codes = _plan(corpus, new, columns), _codes(corpus)
+
+    def digests(frame: pl.DataFrame) -> np.ndarray:
+        parts = chain.from_iterable(
+            [_code(frame[name])] if name in codes else _as_read(frame[name], *plan[name])
+            for name in columns
+        )
+        lines = zip(*(part.to_list() for part in parts), strict=True)
+        texts = (
+            "\0".join(" ".join(unescaped(str(cell)).split()) for cell in line) for line in lines
+        )
+        found = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
+        return np.frombuffer(found, "<u8")
+
+    return digests(old), digests(new)
+
+
+def known_rows(store: Store, rows: Incoming) -> np.ndarray:
+    """Each row's position in the project, or -1. Rows that stay on disk are not searched."""
+    corpus, wishes = store.corpus, store.corpus.wishes
+    in_memory = all(isinstance(frame, pl.DataFrame) for frame in (corpus.rows, rows.frame))
+    if (
+        not in_memory
+        or not corpus.from_file
+        or set(corpus.rows.columns).isdisjoint(rows.frame.columns)
+    ):
+        return np.full(len(rows.frame), -1)
+    if wishes.id in rows.frame.columns:
+        found = corpus.ids.find_spelt(as_text(rows.frame[wishes.id]))
+        return np.array([-1 if position is None else position for position in found])
+    positions = match_rows(store, replace(rows, given=None), wishes)[0]
+    return np.where(positions < len(corpus), positions, -1)
+
+
+def match_rows(store: Store, rows: Incoming, wishes: ColumnRoles) -> tuple[np.ndarray, np.ndarray]:
+    """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
+    corpus = store.corpus
+    shared = [
+        name
+        for name in corpus.rows.columns
+        if name in rows.frame.columns and name not in (wishes.label, wishes.id)
+    ]
+    # Without ids, a row that was only respelt must not be added again.
+    plan = _plan(corpus, rows.frame, shared) if rows.ids is None else None
+    new = _contents(rows.frame, shared, plan)
+    if rows.ids is not None:
+        found = corpus.ids.find_spelt(rows.ids)
+        claimed = set(found)
+        for at, value in enumerate(rows.ids):
+            if found[at] is None and (respelt := corpus.ids.find(value)) not in claimed:
+                claimed.add(respelt)
+                found[at] = respelt
+    else:
+        places: dict[Hashable, deque[int]] = {content: deque() for content in new}
+        stored = chain.from_iterable(
+            _contents(some, shared, plan) for some in in_spans(corpus.rows)
+        )
+        for position, content in enumerate(stored):
+            if content in places:
+                places[content].append(position)
+        found = [places[content].popleft() if places[content] else None for content in new]
+    fresh = count(len(corpus))
+    positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
+    known, changed = np.flatnonzero(positions < len(corpus)), np.zeros(len(positions), bool)
+    if rows.ids is not None:
+        old = _contents(before := take(corpus.rows, positions[known]), shared, None)
+        changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
+        for name in set(_codes(corpus)).intersection(shared):
+            changed[known] |= (
+                _code(before[name]).ne_missing(_code(rows.frame[name][known])).to_numpy()
+            )
+    if rows.given is not None:
+        same: Any = np.isclose(
+            as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True
+        )
+        changed[known] |= ~same.all(axis=1)
+    return positions, changed

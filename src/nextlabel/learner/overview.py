@@ -1,0 +1,34 @@
+"""All that can be said of a project from its ledger, for `status` and the page alike."""
+
+from dataclasses import asdict
+from typing import Any
+
+from nextlabel.evaluation.agreement import agreement, people
+from nextlabel.evaluation.estimate import Systems
+from nextlabel.evaluation.summary import figures
+from nextlabel.notes import counted
+from nextlabel.project.ledger import Ledger
+from nextlabel.stream.recorded import stream_estimate, with_stream
+
+
+def overview(ledger: Ledger, systems: Systems | None = None) -> dict[str, Any]:
+    """As JSON. `sentences` has it in words, by topic."""
+    with ledger.reading() as state:
+        streamed, team = stream_estimate(ledger), team_overview(ledger)
+        found = with_stream(figures(ledger, systems), streamed).to_json()
+        waiting = len(state.requests)
+    ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
+    sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}
+    return found | team | {"stream": streamed and streamed.to_json(), "sentences": sentences}
+
+
+def team_overview(ledger: Ledger) -> dict[str, Any]:
+    sentences = []
+    if alpha := agreement(ledger):
+        sentences.append(
+            f"Agreement: Krippendorff's alpha is {alpha.spelt('{:.2f}'.format)}, on the "
+            f"{counted(alpha.n, 'row')} that several people labelled. "
+            "1 is full agreement, and 0 is chance."
+        )
+    team = list(map(asdict, people(ledger)))
+    return {"agreement": alpha and asdict(alpha), "people": team, "sentences": {"team": sentences}}

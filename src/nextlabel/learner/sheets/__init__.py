@@ -1,0 +1,1 @@
+"""Sheets that go out, and files of answers that come back."""

@@ -1,0 +1,245 @@
+"""Buy replies from several threads: each at most once, and never past the cap."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from nextlabel.llm.config import Terms
+from nextlabel.llm.prompts import Prompt, least_tokens, most_tokens
+from nextlabel.llm.rate_limit import Allowance
+from nextlabel.llm.replies import Reply
+from nextlabel.llm.reply_cache import Receipt, earlier_receipts, last_receipt, reusable
+from nextlabel.llm.server import Failure, Server
+from nextlabel.llm.truncation import ContextWindow
+from nextlabel.notes import detail, note
+from nextlabel.project.charges import Charge, Charges
+from nextlabel.project.ledger import Ledger
+from nextlabel.tasks.forms import NO_ANSWER, Form, Verdict, verdict_on
+
+TRIES, PAID_TRIES = 10, 3
+FIRST_WAIT, USUAL_LONGEST_WAIT, LONGEST_WAIT = 0.5, 30.0, 300.0
+POLL = 0.02
+GRACE = 120.0
+"""For a busy machine to end an attempt, before it is taken to have crashed."""
+FAILURES_IN_A_ROW = 5
+
+
+class Purchase(NamedTuple):
+    verdict: Verdict
+    cost: float = 0.0
+    """Of all the attempts that it took."""
+    is_new: bool = False
+    why: str = ""
+    """What went wrong, if there is no answer."""
+    prompt_tokens: int | None = None
+    """By the server's count."""
+    voids_earlier: bool = False
+    """Whether it shows that the last answer to this prompt came from a cut one."""
+
+    @classmethod
+    def of(cls, receipt: Receipt, cost: float = 0.0, *, is_new: bool = False) -> "Purchase":
+        tokens = receipt.usage[0] if receipt.usage else None
+        return cls(receipt.verdict, cost, is_new, receipt.why_no_answer, tokens)
+
+
+Keep = Callable[[Purchase], None]
+
+
+class Buyer:
+    """Its counts change inside the ledger's transactions, which one thread holds at a time."""
+
+    def __init__(
+        self, terms: Terms, form: Form, ledger: Ledger, charges: Charges, *, strict: bool
+    ) -> None:
+        self._terms, self._form, self._ledger, self._charges = terms, form, ledger, charges
+        self._strict, self._allowance = strict, Allowance(terms)
+        self.window = ContextWindow()
+        for past in earlier_receipts(charges, terms):
+            if past.usage and past.length:
+                self._allowance.learn(past.usage[0] - past.most, past.usage[1] - past.max_tokens)
+                if past.server:
+                    self.window.observe(past.length)
+        self.stopped = threading.Event()
+        self.unaffordable = 0.0
+        """The worst case of the call that the cap kept back, if any."""
+        self.error: str | None = None
+        self.spent = 0.0
+        self._queue, self._call_ended = threading.Lock(), threading.Event()
+        self._admitted: set[int] = set()
+        """The rows whose turn has come. Each keeps its place through its tries."""
+        self._failures, self._quiet_until = 0, 0.0
+        self._said: set[str] = set()
+        self._server = Server(terms)
+        self.close = self._server.close
+
+    def buy(self, row: int, prompt: Prompt, keep: Keep) -> None:
+        """Call `keep` in the transaction that settles the charge, unless the run stops first."""
+        try:
+            self._try(row, prompt, keep)
+        finally:
+            self._admitted.discard(row)
+            self._call_ended.set()
+
+    def stop(self, error: str | None = None) -> None:
+        """Send nothing more. Replies on their way are still kept."""
+        self.error = self.error or error
+        self.stopped.set()
+
+    def say_once(self, message: str, say: Callable[[str], None] = note) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            say(message)
+
+    def _try(self, row: int, prompt: Prompt, keep: Keep) -> None:
+        wasted, tries, paid_tries, replies, options = 0.0, 0, 0, self._allowance.replies, None
+        while charge := self._reserve(row, prompt, keep):
+            options = options or self._server.options_for(prompt)
+            result = self._server.send(prompt, options)
+            with self._ledger.writing():
+                cost = self._cost(charge, prompt, result)
+                self.spent += cost
+                if isinstance(result, Reply):
+                    receipt = self._receipt(prompt, result)
+                    voids = self._voids_earlier(prompt, receipt)
+                    self._charges.settle(charge, cost, receipt._asdict())
+                    self._allowance.replies += 1
+                    purchase = Purchase.of(receipt, wasted + cost, is_new=True)
+                    self._finish(prompt, purchase._replace(voids_earlier=voids), keep)
+                    return
+                self._charges.settle(charge, cost)
+                wasted, paid_tries = wasted + cost, paid_tries + result.billed
+                # Under a rate limit one row can lose its turn many times while others get through.
+                tries = (result.then != "resend") + tries * (replies == self._allowance.replies)
+                replies = self._allowance.replies
+                is_last = result.then == "next row" or tries == TRIES or paid_tries == PAID_TRIES
+                if result.then == "stop" or (tries == TRIES and result.then == "slow down"):
+                    self.stop(result.why)
+                elif is_last:
+                    failed = Purchase(Verdict("failed"), wasted, True, result.why)
+                    self._finish(prompt, failed, keep)
+                    return
+                pause = self._back_off(result, tries)
+            self.stopped.wait(pause)
+
+    def _reserve(self, row: int, prompt: Prompt, keep: Keep) -> Charge | None:
+        """None if there is nothing to send: the reply was there already, or the run has stopped."""
+        while True:
+            # Rows wait in a queue, or one could be passed over until the money has run out.
+            with nullcontext() if row in self._admitted else self._queue:
+                while not self.stopped.wait(max(0.0, self._quiet_until - time.monotonic())):
+                    with self._ledger.writing():
+                        self._call_ended.clear()
+                        if self.stopped.is_set() or self._reuse(prompt, keep):
+                            return None
+                        flying = self._charges.in_flight(self._terms.timeout + GRACE)
+                        if prompt.digest in flying:
+                            break
+                        if charge := self._admit(row, prompt, len(flying)):
+                            return charge
+                    self._call_ended.wait(POLL)  # another process's calls end unannounced
+            if self.stopped.wait(POLL):
+                return None
+
+    def _reuse(self, prompt: Prompt, keep: Keep) -> bool:
+        receipt = reusable(self._charges, prompt, self._terms, strict=self._strict)
+        if receipt is None or (receipt.length and self.window.is_cut(receipt.length)):
+            return False
+        keep(Purchase.of(receipt))
+        return True
+
+    def _admit(self, row: int, prompt: Prompt, flying: int) -> Charge | None:
+        """Charge a call its worst case, if it may go now."""
+        if row not in self._admitted and len(self._admitted) >= self._allowance.calls:
+            return None
+        worst, headroom = self._allowance.worst(prompt), self._allowance.headroom(flying)
+        charge = self._charges.reserve(row, prompt.digest, worst, self._terms.max_cost - headroom)
+        if charge:
+            self._admitted.add(row)
+            if self._strict and self._charges.reply(prompt.content_digest):
+                self.say_once(
+                    "Replies that nextlabel 0.2.0 stored do not name their server, so the pilot "
+                    "and --again (again=True) buy them once more."
+                )
+        elif flying:  # their settling may free enough
+            self.say_once("There is little room under the cap, so fewer calls go at once.", detail)
+        else:
+            self.unaffordable = worst
+            self.stop()
+        return charge
+
+    def _cost(self, charge: Charge, prompt: Prompt, result: Reply | Failure) -> float:
+        """By the server's count, or else the most that it can be."""
+        if result.usage:
+            self._check_limits(prompt, *result.usage)
+            return self._terms.cost(*result.usage)
+        if isinstance(result, Failure):
+            return charge.cost * result.billed
+        if not result.refused:
+            self.say_once(
+                "The server counts no tokens. Each such call is charged its worst case, and a "
+                "prompt that the server cuts would go unnoticed."
+            )
+            written = result.thoughts + result.text
+            if (least := least_tokens(written)) > self._terms.max_tokens:
+                self._check_limits(prompt, 0, least)
+                return charge.cost + self._terms.cost(0, most_tokens(written))
+        return charge.cost
+
+    def _check_limits(self, prompt: Prompt, tokens_in: int, tokens_out: int) -> None:
+        limit = self._terms.max_tokens
+        if self._allowance.learn(tokens_in - prompt.most_tokens, tokens_out - limit):
+            self.say_once(
+                "The server bills more tokens than it is sent. More is now reserved for each call."
+            )
+        if tokens_out > limit and self._terms.price_out:
+            self.stop(
+                f"A reply limited to {limit:,} tokens came to {tokens_out:,}. "
+                "No cap can be kept with a server that ignores the limit."
+            )
+
+    def _receipt(self, prompt: Prompt, reply: Reply) -> Receipt:
+        receipt = Receipt(
+            self._terms.model,
+            verdict_on(reply, self._form),
+            self._server.printable(reply.text),
+            reply.usage,
+            prompt.most_tokens,
+            prompt.usual_tokens,
+            int(self._terms.max_tokens),
+            prompt.least_tokens,
+            self._terms.server,
+        )
+        if length := receipt.length:
+            self.window.observe(length)
+            if self.window.is_cut(length):
+                return receipt._replace(verdict=Verdict("prompt cut"))
+        return receipt
+
+    def _voids_earlier(self, prompt: Prompt, receipt: Receipt) -> bool:
+        if receipt.verdict.outcome != "prompt cut":
+            return False
+        earlier = last_receipt(self._charges, prompt, strict=False)
+        return earlier is not None and earlier.length == receipt.length
+
+    def _finish(self, prompt: Prompt, purchase: Purchase, keep: Keep) -> None:
+        keep(purchase)
+        outcome = purchase.verdict.outcome
+        if outcome == "prompt cut" and self.window.longest_whole > prompt.briefing.usual_tokens:
+            return  # the fault is this row's length, and shorter rows will fit
+        self._failures = self._failures + 1 if outcome in NO_ANSWER else 0
+        if self._failures >= FAILURES_IN_A_ROW:
+            self.stop(f"{self._failures} rows running got no answer. {purchase.why}")
+
+    def _back_off(self, failure: Failure, tries: int) -> float:
+        """How long this thread waits. A rate limit holds back the others too."""
+        usual = min(FIRST_WAIT * 2 ** (tries - 1), USUAL_LONGEST_WAIT) * random.uniform(0.75, 1)
+        # A server's word on how long to wait is taken alone only until it has proved too short.
+        wait = usual if failure.wait is None else max(failure.wait, usual * (tries > 2))
+        if wait > LONGEST_WAIT:
+            self.stop(f"The server asks for a wait of {wait / 60:,.0f} minutes. {failure.why}")
+        elif failure.then == "slow down":
+            self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
+        return wait if failure.then == "retry" else 0.0

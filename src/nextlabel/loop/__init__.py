@@ -1,1 +1,0 @@
-"""The steps of the loop that `Learner` drives: fit, ask, and consult an oracle."""

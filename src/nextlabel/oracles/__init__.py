@@ -1,1 +1,0 @@
-"""Oracles that are paid by the call: a language model as judge."""

@@ -1,1 +1,0 @@
-"""Chunked access to rows, whatever holds them."""

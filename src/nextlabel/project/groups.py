@@ -1,0 +1,77 @@
+"""Related rows, such as a thread's or a customer's, which stay on one side of the reserve."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.containers import is_frame
+from nextlabel.data.ids import as_list, in_order
+from nextlabel.errors import NextlabelError
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.frames import whole_column
+from nextlabel.io.cells import as_text, column_of, find_column
+from nextlabel.notes import counted, note
+from nextlabel.project.ledger import Ledger
+from nextlabel.tasks.classification.classes import is_blank
+from nextlabel.tasks.kinds import PREFERENCE
+
+FEW_GROUPS, LARGE_SHARE = 15, 0.1
+
+
+def cells_by_row(corpus: Corpus, given: Any, what: str) -> pl.Series:
+    """A column of the pool by its name, or else a value for each row."""
+    if isinstance(given, str):
+        if not is_frame(corpus.rows):
+            raise NextlabelError(f"The pool has no columns, so {what} takes a value for each row.")
+        return whole_column(corpus.rows, find_column(given, map(str, corpus.rows.columns)))
+    ids = as_list(corpus.ids.at(range(len(corpus))))
+    cells = in_order(given, ids, pool_has_index=corpus.ids.are_given)
+    if len(cells) != len(corpus):
+        raise NextlabelError(
+            f"{what} has {counted(len(cells), 'value')}, but there are {counted(len(corpus), 'row')}."
+        )
+    return column_of(what, [None if is_blank(cell) else cell for cell in cells])
+
+
+def grouping(corpus: Corpus, group: Any) -> pl.Series | None:
+    """Each row's group, if there are groups. A column that names them is not learnt from."""
+    if group is None:
+        return None
+    cells = cells_by_row(corpus, group, "group")
+    if isinstance(group, str):
+        corpus.wishes = replace(corpus.wishes, group=cells.name)
+    return cells
+
+
+def first_rows(cells: pl.Series) -> np.ndarray:
+    """For each row, the first that has the same cell. A blank is a group of its own.
+
+    >>> first_rows(pl.Series(["a", "", " A", None, "b", "7", "7.0"])).tolist()
+    [0, 1, 0, 3, 4, 5, 5]
+    """
+    # Joining two groups that differ only in spelling is safe; parting one is a leak.
+    names = as_text(cells).str.strip_chars().str.to_lowercase().str.replace(r"^(\d+)\.0+$", "$1")
+    frame = pl.DataFrame({"name": names.fill_null("")}).with_row_index("row")
+    first = pl.when(pl.col("name") != "").then(pl.col("row").min().over("name")).otherwise("row")
+    return frame.select(first).to_series().to_numpy().astype(np.int64)
+
+
+def record_groups(ledger: Ledger, cells: pl.Series) -> None:
+    """Give the newest rows their groups. A row never leaves its group, whatever its cell becomes."""
+    with ledger.writing() as state:
+        known = len(state.groups)
+        firsts = first_rows(cells)
+        firsts[:known] = state.groups
+        ledger.add_groups(firsts[firsts[known:]])
+        sizes, share = np.bincount(state.groups), state.settings["audit"]
+    if state.kind == PREFERENCE:
+        if alone := int((sizes == 1).sum()):
+            note(f"{counted(alone, 'item')} have no other in their group, so cannot be compared.")
+    elif share and share * (groups := np.count_nonzero(sizes)) < FEW_GROUPS:
+        note(
+            f"With only {counted(int(groups), 'group')}, the audit may hold too few to give figures."
+        )
+    elif share and sizes.max() > LARGE_SHARE * len(cells):
+        note(f"One group has {sizes.max():,} of the rows. The audit holds all of them or none.")

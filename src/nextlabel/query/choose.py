@@ -1,0 +1,67 @@
+"""Run a strategy for one round."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextlabel.query.auto import auto
+from nextlabel.query.batches.top import top
+from nextlabel.query.round import Round
+from nextlabel.query.safeguards import with_calibration, without_outliers
+from nextlabel.query.shortlist import can_sift, scores_of, sift
+from nextlabel.query.strategy import AUTO, Strategy
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray
+    """Positions in the pool, best first."""
+    scores: np.ndarray
+    """The scores of the first rows. The rest were drawn at random, to explore."""
+
+
+def choose(strategy: Strategy, round_: Round, k: int) -> Batch:
+    """`k` candidates, or all of them if there are fewer."""
+    strategy.check_task(round_.known.task)
+    k = min(k, len(round_))
+    wanted = k - round_.share_of(k, strategy.explore, "explore")
+    batch = _by_strategy(strategy, round_, wanted) if wanted else Batch(np.arange(0), np.zeros(0))
+    if wanted == k:
+        return batch
+    if round_.whole:
+        round_ = round_.on(np.union1d(round_.candidates, batch.rows))
+    chosen = np.searchsorted(round_.candidates, batch.rows)
+    picks = _filled(round_, round_.uniform("explore"), k, chosen, keep=True)
+    return Batch(round_.candidates[picks], batch.scores)
+
+
+def _by_strategy(strategy: Strategy, round_: Round, k: int) -> Batch:
+    if strategy.outliers:
+        round_ = without_outliers(round_, strategy.outliers, k)
+    if strategy.calibrate and round_.has_model:
+        round_ = with_calibration(round_, strategy.calibrate)
+    if strategy.score == AUTO:
+        picks, scores = auto(round_, k, strategy.density)
+    else:
+        scorer, rule = strategy.scorer, strategy.rule.run
+        if can_sift(strategy, round_):
+            round_, scores = sift(strategy, round_, k)
+        else:
+            scores = scores_of(strategy, round_)
+        if strategy.density:
+            scores = scores * round_.weights(strategy.density)
+        if scorer and scorer.greedy and strategy.batch == "top":
+            rule = scorer.greedy
+        picks = rule(round_, scores, k, strategy)
+    picks = _filled(round_, scores, k, picks)
+    return Batch(round_.candidates[picks], scores[picks])
+
+
+def _filled(
+    round_: Round, scores: np.ndarray, k: int, picks: np.ndarray, *, keep: bool = False
+) -> np.ndarray:
+    """Exactly `k` rows: the picks, less copies unless `keep`, and then the best of the rest."""
+    distinct = round_.best(scores, k, first=picks)
+    found = [*picks, *distinct] if keep else list(distinct)
+    if len(distinct) < k:  # nothing but copies is left
+        found += list(top(scores, k, round_.tie_keys))
+    return np.array(list(dict.fromkeys(found))[:k], np.int64)

@@ -1,0 +1,93 @@
+"""A model's last layer: the rows that go into it, and the probabilities that come out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextlabel.data.containers import Matrix, as_dense, count
+from nextlabel.data.pool import Pool
+from nextlabel.models.distances import folded
+from nextlabel.models.linear import is_logistic
+from nextlabel.query.registry import NUMBER
+from nextlabel.query.round import Round
+
+MOST_FEATURES = 1024
+FOLDED_FEATURES = 512
+LEAST_RIDGE = 1e-6
+EVEN_ODDS = 0.5
+"""Least squares weighs all rows alike, as a logistic head does at even odds."""
+
+
+def _own_inputs(round_: Round) -> Callable[[Matrix], Matrix] | None:
+    """How rows reach a linear or kernel model. Any other is treated as linear in the features."""
+    model = round_.known.model
+    is_plain = model is not None and (
+        hasattr(model.final, "coef_") or hasattr(model.final, "kernel")
+    )
+    return model.transformed if model is not None and is_plain else None
+
+
+def head_rows(round_: Round) -> Pool:
+    """The candidates as the last layer sees them."""
+    step = _own_inputs(round_)
+    return (
+        round_.features
+        if step is None
+        else round_.inputs.through(step, threaded=round_.model.threaded)
+    )
+
+
+def labelled_head_rows(round_: Round) -> tuple[np.ndarray, Matrix]:
+    """The labelled rows' probabilities, and those rows as the last layer sees them."""
+    rows, _ = round_.labelled("This score measures what the labelled rows leave unknown")
+    step = _own_inputs(round_)
+    seen = round_.covered[: count(rows)] if step is None else step(rows)
+    if round_.known.task == NUMBER:
+        return np.full((count(rows), 1), EVEN_ODDS), seen
+    return round_.calibration(round_.model.proba(rows)).astype(float), seen
+
+
+def ridge(round_: Round) -> float:
+    """A logistic or ridge model's own penalty, and else 1."""
+    final = round_.model.final
+    if round_.known.task == NUMBER:
+        is_ridge = type(final).__name__ in ("Ridge", "RidgeCV")
+        penalty = (
+            np.mean(final.alpha_ if hasattr(final, "alpha_") else final.alpha) if is_ridge else 1
+        )
+        return max(float(penalty), LEAST_RIDGE) * EVEN_ODDS**2
+    strength = np.mean(getattr(final, "C_", getattr(final, "C", 1))) if is_logistic(final) else 1
+    return max(1 / float(strength), LEAST_RIDGE)
+
+
+def with_intercept(rows: Matrix) -> np.ndarray:
+    """Dense rows that end in a 1. Very wide ones are first folded, which roughly keeps angles."""
+    rows = folded(rows, FOLDED_FEATURES) if rows.shape[1] > MOST_FEATURES else as_dense(rows)
+    return np.concatenate([rows, np.ones((len(rows), 1), rows.dtype)], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """A logistic head in dense form, for the scores that need its information matrix."""
+
+    proba: Pool
+    rows: Pool
+    labelled_proba: np.ndarray
+    labelled: np.ndarray
+    ridge: float
+
+    @classmethod
+    def of(cls, round_: Round) -> "Head":
+        proba, seen = labelled_head_rows(round_)
+        labelled = with_intercept(seen).astype(float)
+        rows = head_rows(round_).through(with_intercept, width=4 * labelled.shape[1])
+        is_number = round_.known.task == NUMBER
+        chances = Pool(np.full((len(round_), 1), EVEN_ODDS)) if is_number else round_.proba
+        return cls(chances, rows, proba, labelled, ridge(round_))
+
+    def scores(
+        self, score: Callable[[np.ndarray, np.ndarray], np.ndarray], width: int = 1
+    ) -> np.ndarray:
+        """`score(probabilities, rows)` for every candidate."""
+        return self.rows.map_with(self.proba, lambda rows, proba: score(proba, rows), width)

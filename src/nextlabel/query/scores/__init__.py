@@ -1,0 +1,1 @@
+"""How much each row's label is worth. Arrays in, arrays out."""

@@ -1,0 +1,194 @@
+"""A strategy: a score, a batch rule and their options."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, TypeAlias
+
+from nextlabel.errors import NextlabelError, choices, listed, quoted, whole_number
+from nextlabel.models.calibration import CALIBRATIONS
+from nextlabel.query import committees
+from nextlabel.query.custom import own_rule, own_score
+from nextlabel.query.registry import (
+    BATCH_RULES,
+    CLASSES,
+    COMMITTEE,
+    FEATURES,
+    PROBABILITIES,
+    SCORES,
+    Part,
+)
+from nextlabel.query.scores.error_reduction import LOSSES
+
+AUTO = "auto"
+StrategyLike: TypeAlias = "str | Strategy | Callable[..., Any]"
+
+
+def names(task: str = CLASSES) -> list[str]:
+    """Every strategy for a task that has a one-word name."""
+    parts = *SCORES.values(), *(rule for rule in BATCH_RULES.values() if rule.stands_alone)
+    return [AUTO, *(part.name for part in parts if task in part.tasks)]
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """A score and a batch rule, each a registered name or a function of your own.
+
+    A score function takes a block of probabilities (or of features or committee votes, if its
+    argument is named `features` or `committee`) and gives each row a number, 0 or more; higher
+    means "ask sooner". A batch function takes `(scores, features, k)` and gives positions.
+
+    >>> Strategy.of("margin+dpp,density=0.5") == Strategy("margin", "dpp", density=0.5)
+    True
+    """
+
+    score: str | Callable[..., Any] | None = None
+    batch: str | Callable[..., Any] = "top"
+    calibrate: str | None = None
+    """"platt", "isotonic" or "temperature", fitted on held-out predictions."""
+    density: float = 0.0
+    """Scores are multiplied by each row's density to this power."""
+    outliers: float = 0.0
+    """The share of rows, the loneliest, that the strategy may not pick."""
+    explore: float = 0.0
+    """The share of each batch that is drawn at random."""
+    committee: str = "auto"
+    members: int = 10
+    standardise: bool = True
+    """Whether `gradient-length` standardises the features."""
+    loss: str = "0/1"
+    refit: bool = False
+    """Whether `error-reduction` refits even a model that has a one-step update."""
+    candidates: int | None = None
+    """How many rows `error-reduction` weighs."""
+    power: float = 1.0
+    """`sampled` draws in proportion to the score to this power."""
+    find: Any = None
+    """The class that `relevance` looks for. Among 0 and 1, or false and true, it is the latter."""
+
+    def __post_init__(self) -> None:
+        self._check_options()
+        if self.score == AUTO:
+            if self.batch != "top":
+                raise NextlabelError("auto chooses its own batch, so it takes no batch rule.")
+        elif self.scorer is None and not self.rule.stands_alone:
+            raise NextlabelError(f"{self.rule.name} needs a score, as in margin+{self.rule.name}.")
+        uses = {
+            "calibrate": self.needs_model,
+            **dict.fromkeys(["committee", "members"], COMMITTEE in self.needs),
+            "standardise": self.score == "gradient-length",
+            **dict.fromkeys(["loss", "refit", "candidates"], self.score == "error-reduction"),
+            "find": self.score == "relevance",
+            "power": self.batch == "sampled",
+        }
+        for option in self._changed():
+            if not uses.get(option, True):
+                raise NextlabelError(f"{option} would have no effect on {self.name.split(',')[0]}.")
+
+    def _check_options(self) -> None:
+        for option, known in (
+            ("calibrate", (None, *CALIBRATIONS)),
+            ("committee", committees.KINDS),
+            ("loss", tuple(LOSSES)),
+        ):
+            if (value := getattr(self, option)) not in known:
+                raise NextlabelError(
+                    f"{option} cannot be {quoted(value)}. {choices(value, filter(None, known))}"
+                )
+        for option, most in (("density", 100), ("power", 100), ("outliers", 1), ("explore", 1)):
+            if not (isinstance(value := getattr(self, option), int | float) and 0 <= value <= most):
+                raise NextlabelError(f"{option} is a number from 0 to {most}: got {quoted(value)}.")
+        for option in ("standardise", "refit"):
+            if (value := getattr(self, option)) not in (True, False):
+                raise NextlabelError(f"{option} is true or false: got {quoted(value)}.")
+        whole_number("members", self.members, 2, 1000)
+        whole_number("candidates", 1 if self.candidates is None else self.candidates, 1)
+
+    @classmethod
+    def of(cls, strategy: StrategyLike) -> "Strategy":
+        """Read "margin", "facility", "margin+facility" or "margin+facility,explore=0.1"."""
+        if isinstance(strategy, Strategy):
+            return strategy
+        if callable(strategy):
+            return cls(strategy)
+        head, *settings = (part.strip() for part in str(strategy).split(","))
+        score, _, batch = "".join(head.lower().split()).replace("_", "-").partition("+")
+        options = dict(map(_option, settings))
+        if batch:
+            return cls(score, batch, **options)
+        if score not in (*names(), *BATCH_RULES):
+            raise NextlabelError(
+                f"There is no strategy {quoted(head)}. {choices(score, names(), 30)}"
+            )
+        return cls(None, score, **options) if score in BATCH_RULES else cls(score, **options)
+
+    def _changed(self) -> dict[str, Any]:
+        values = ((field, getattr(self, field.name)) for field in fields(self)[2:])
+        return {field.name: value for field, value in values if value != field.default}
+
+    @property
+    def name(self) -> str:
+        score, batch = (getattr(part, "__name__", part) for part in (self.score, self.batch))
+        head = score if batch == "top" else batch if score is None else f"{score}+{batch}"
+        return ",".join(
+            [str(head), *(f"{option}={value}" for option, value in self._changed().items())]
+        )
+
+    @property
+    def scorer(self) -> Part | None:
+        if callable(self.score):
+            return own_score(self.score)
+        return None if self.score is None else _find(self.score, SCORES, "score")
+
+    @property
+    def rule(self) -> Part:
+        return (
+            own_rule(self.batch)
+            if callable(self.batch)
+            else _find(self.batch, BATCH_RULES, "batch rule")
+        )
+
+    @property
+    def needs(self) -> frozenset[str]:
+        if self.score == AUTO:
+            return frozenset({PROBABILITIES, FEATURES})
+        needs = self.rule.needs | (self.scorer.needs if self.scorer else frozenset())
+        return needs | {FEATURES} if self.density or self.outliers else needs
+
+    @property
+    def needs_model(self) -> bool:
+        return bool(self.needs - {FEATURES})
+
+    def check_task(self, task: str) -> None:
+        """Refuse a kind of answer that some part cannot work with."""
+        parts = [] if self.score == AUTO else [self.scorer, self.rule]
+        unfit = [part.name for part in parts if part and task not in part.tasks]
+        if unfit or (self.calibrate and task != CLASSES):
+            name = unfit[0].replace("custom", "Your score") if unfit else "calibrate"
+            raise NextlabelError(
+                f"{name} needs the probabilities of classes, which a model of numbers does not "
+                f"give. Choose from {listed(names(task), 30)}."
+            )
+
+    def before_any_model(self) -> "Strategy":
+        """What stands in until there are labels of two classes."""
+        return Strategy(AUTO, density=self.density, outliers=self.outliers, explore=self.explore)
+
+
+def _find(name: str, table: dict[str, Part], kind: str) -> Part:
+    if name not in table:
+        raise NextlabelError(f"There is no {kind} {quoted(name)}. {choices(name, table, 30)}")
+    return table[name]
+
+
+def _option(setting: str) -> tuple[str, Any]:
+    name, _, text = (part.strip() for part in setting.partition("="))
+    known = [field.name for field in fields(Strategy)[2:]]
+    if name not in known:
+        raise NextlabelError(f"A strategy has no option {quoted(name)}. {choices(name, known)}")
+    if name == "find":
+        return name, text
+    text = text.lower()
+    try:
+        return name, int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return name, {"true": True, "false": False}.get(text, text)

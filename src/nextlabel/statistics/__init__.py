@@ -1,1 +1,0 @@
-"""Intervals, distances and keyed randomness: arrays in, arrays out."""

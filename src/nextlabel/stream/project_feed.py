@@ -1,0 +1,222 @@
+"""Feed a project with the rows that a stream's sampler chooses."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.ids import id_text
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.features.plan import ColumnRoles
+from nextlabel.io.cells import column_of
+from nextlabel.notes import note
+from nextlabel.project.classes import add_classes
+from nextlabel.project.ledger import FILE_NAME
+from nextlabel.project.parts import FILE
+from nextlabel.project.records import Ask
+from nextlabel.project.store import Store, check_free
+from nextlabel.stream.columns import with_new_columns
+from nextlabel.stream.pace import Mark
+from nextlabel.stream.piping import hold
+from nextlabel.stream.recorded import SETTING, record_asks, recorded_mark
+from nextlabel.stream.records import Fields, Record
+from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state
+from nextlabel.stream.tally import Tally
+
+STATE_FILE = "stream.json"
+PARTS_A_SECOND, LONGEST_GATHER = 10, 300
+ENOUGH_WAITING, UNHURRIED = 20, 30
+MOST_GATHERED, MOST_GATHERED_BYTES = 5000, 2**22
+REPORT_SECONDS = 300
+
+
+class Chosen(NamedTuple):
+    record: Record
+    id: Any
+    score: float
+    chance: float
+    mark: Sequence[Any]
+    guess: Any
+
+
+class Feed:
+    """An outlet into a project, which is made when the first row is chosen.
+
+    Each addition is a part that every reader must load, so rows are gathered: for longer as parts
+    mount up, and while people have enough to label. Meanwhile they wait in the sampler's state file.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: dict[str, Any],
+        fields: Fields,
+        wishes: ColumnRoles,
+        encoder: str | None,
+        stack: ExitStack,
+    ) -> None:
+        self._folder, self.fields, self._wishes, self._encoder = folder, fields, wishes, encoder
+        self._stack = stack
+        self._store: Store | None = None
+        self._gathered: list[Chosen] = []
+        self._positions: dict[str, int] = {}
+        self._bytes, self._added_at = 0, 0.0
+        if not (folder / FILE_NAME).exists():
+            check_free(folder)
+            self.sampler = StreamSampler(**settings)
+            return
+        store = self._open()
+        if wishes not in (ColumnRoles(), self._wishes):
+            raise NextlabelError(
+                f"{folder} was made with another --show or --ignore. Leave them out here, and "
+                "change them with `nextlabel columns`."
+            )
+        state = read_state(folder / STATE_FILE)
+        self.sampler, self.fields = StreamSampler.from_json(state, **settings), fields.after(state)
+        if (made := store.ledger.state.settings["wishes"]["id"]) != self.fields.id:
+            raise NextlabelError(
+                f"{folder} was made " + (f"with --id {made}." if made else "without --id.")
+            )
+        shown = set(store.ledger.state.settings["wishes"]["show"]) - set(self._wishes.show)
+        named = (self.fields.proba, self.fields.score, self.fields.guess)
+        if outputs := [name for name in named if name and name.partition(".")[0] in shown]:
+            raise NextlabelError(
+                f"{folder} shows {listed(outputs)} to labellers, and a model's output would sway "
+                "them. First hide it with `nextlabel columns --show`."
+            )
+        recorded = recorded_mark(store.ledger).rows
+        waiting = [Chosen(*chosen) for chosen in state["gathered"]]
+        self._gathered = [chosen for chosen in waiting if chosen.mark[0] > recorded]
+
+    def _open(self) -> Store:
+        store = self._store = Store.open(self._folder)
+        settings = store.ledger.state.settings
+        if SETTING not in settings:
+            raise NextlabelError(
+                f"{self._folder} was not made by a stream, whose rows would bias its figures. "
+                "Name a new project."
+            )
+        self._wishes = ColumnRoles(**settings["stream_wishes"])
+        hold(self._stack, self._folder / STATE_FILE)
+        return store
+
+    def take(self, line: bytes, record: Record, decision: Decision) -> None:
+        sampler = self.sampler
+        _, ask = sampler.tally.pending[sampler.seen]
+        sampler.tally = Tally(sampler.tally.window)  # the ledger keeps a project's asks
+        guess = sampler.names.classes.name_of(ask.guess)
+        self._gathered.append(
+            Chosen(record, decision.id, decision.score, ask.chance, ask.mark, guess)
+        )
+        self._bytes += len(line)
+
+    def tell(self, record: Record) -> None:
+        raise NextlabelError("It is an answer, and a project takes those from `nextlabel tell`.")
+
+    def save(self) -> None:
+        if self._store:
+            self._write_state(self._folder)
+
+    def _write_state(self, folder: Path) -> None:
+        own = {"fields": vars(self.fields), "gathered": self._gathered}
+        write_state(folder / STATE_FILE, self.sampler.to_json() | own)
+
+    def settle(self, *, last: bool) -> None:
+        if self._store is None:
+            if self._gathered:
+                self._create()
+        elif (last or self._is_due(self._store)) and (
+            self.sampler.seen > recorded_mark(self._store.ledger).rows
+        ):
+            self.save()  # the ledger must never be ahead of the state
+            self._add(self._store)
+            self.save()
+
+    def _is_due(self, store: Store) -> bool:
+        waited = time.monotonic() - self._added_at
+        if not self._gathered:
+            return waited > REPORT_SECONDS
+        if len(self._gathered) >= MOST_GATHERED or self._bytes >= MOST_GATHERED_BYTES:
+            return True
+        with store.ledger.reading() as state:
+            wait = min(1 + len(state.arrivals) / PARTS_A_SECOND, LONGEST_GATHER)
+            return waited > wait * (UNHURRIED if len(state.requests) >= ENOUGH_WAITING else 1)
+
+    def _create(self) -> None:
+        names, wishes = self.sampler.names, self._wishes
+        present = {name for one in self._gathered for name in one.record}
+        if absent := [name for name in wishes.show + wishes.ignore if name not in present]:
+            note(f"The first rows have no {listed(absent)}. Their fields are {listed(present)}.")
+        settings = {
+            "container": {"kind": FILE},
+            "given_features": False,
+            "encoder": self._encoder,
+            "stream_wishes": asdict(self._wishes),
+            "wishes": asdict(ColumnRoles(self.fields.id)),
+        }
+        seed = self.sampler.pace.target.seed
+        with Store.creating(
+            self._folder, names.columns, 0.0, seed, Path.cwd(), **settings
+        ) as draft:
+            if names.columns is None:
+                add_classes(draft.ledger, list(names.classes.names.values()))
+            self._add(draft)
+            assert draft.folder is not None
+            self._write_state(draft.folder)
+        self._open()
+
+    def _add(self, store: Store) -> None:
+        ledger = store.ledger
+        with ledger.writing() as state:
+            before, (positions, new) = state.rows, self._placed(store)
+            if new:
+                self._add_rows(store, new)
+            ledger.add_requests(
+                Ask(row, "train", "stream", None, one.score, one.chance, one.mark[0] - 1)
+                for row, one in enumerate(new, before)
+            )
+            asks = [
+                (row, Mark(*one.mark), one.chance, one.guess)
+                for row, one in zip(positions, self._gathered, strict=True)
+            ]
+            record_asks(ledger, asks, self.sampler.pace.mark)
+        self._gathered, self._bytes, self._added_at = [], 0, time.monotonic()
+
+    def _placed(self, store: Store) -> tuple[list[int], list[Chosen]]:
+        """Each gathered row's position, and those that are new. A known id is labelled once."""
+        rows = store.ledger.state.rows
+        if self.fields.id is None:
+            return list(range(rows, rows + len(self._gathered))), self._gathered
+        if len(self._positions) != rows:
+            ids = store.corpus.ids.at(range(rows))
+            self._positions = {id_text(name): row for row, name in enumerate(ids)}
+        new = []
+        for one in self._gathered:
+            if id_text(one.id) not in self._positions:
+                self._positions[id_text(one.id)] = len(self._positions)
+                new.append(one)
+        return [self._positions[id_text(one.id)] for one in self._gathered], new
+
+    def _add_rows(self, store: Store, new: list[Chosen]) -> None:
+        state = store.ledger.state
+        names = list(dict.fromkeys(name for one in new for name in one.record))
+        frame = pl.DataFrame(
+            {name: column_of(name, [one.record.get(name) for one in new]) for name in names}
+        )
+        before, ids = state.rows, [one.id for one in new] if self.fields.id else None
+        store.add_rows(frame, np.arange(before, before + len(new)), ids, None, SETTING)
+        known = state.settings.get("stream_columns", [])
+        if fresh := [name for name in names if name not in known]:
+            so_far = ColumnRoles(**state.settings["wishes"])
+            seen = [(one.record, one.guess) for one in new]
+            wishes = with_new_columns(so_far, self._wishes, self.fields, fresh, seen)
+            store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
+        has_doubled = before.bit_length() < state.rows.bit_length()
+        if (fresh or has_doubled) and (recipe := state.settings.get("recipe")):
+            # Whoever next needs features plans the columns afresh.
+            store.ledger.set(recipe=None, outdated_recipe=recipe)

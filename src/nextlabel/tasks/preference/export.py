@@ -1,0 +1,72 @@
+"""A preference project's results: its pairs as chosen and rejected, or its items ranked."""
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.pairs import items_of, questions_of
+from nextlabel.io.cells import as_text, column_of
+from nextlabel.notes import counted, detail
+from nextlabel.project.frames import item_columns, project_frame
+from nextlabel.project.own_columns import CONFIDENCE, ID, SOURCE
+from nextlabel.tasks.preference.answers import FIRST, TIE
+from nextlabel.tasks.preference.fitting import PairFitter, winners
+
+PROMPT, CHOSEN, REJECTED = "prompt", "chosen", "rejected"
+
+
+def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
+    """Every pair with a winner. With `guesses`, the model decides the given pairs that have no answer."""
+    store, pairs = fitter.store, fitter.store.pairs
+    with store.ledger.reading() as state:
+        labels, sources, settings = dict(state.labels), dict(state.sources), state.settings
+        given = [] if pairs.given is None else questions_of(pairs.given, pairs.seed).tolist()
+        rest = [q for q in dict.fromkeys(given) if q not in labels] if guesses and labels else []
+    confidence: dict[int, float] = {}
+    if rest:
+        chances = fitter.on_every_answer().probability(items_of(rest))
+        labels |= dict(zip(rest, winners(chances).tolist(), strict=True))
+        of_winners = np.maximum(chances, 1 - chances).round(4).tolist()
+        confidence = dict(zip(rest, of_winners, strict=True))
+    decided = [q for q in dict.fromkeys([*given, *labels]) if labels.get(q, TIE) != TIE]
+    if ties := len(labels) - len(decided):
+        detail(f"Leaving out {counted(ties, 'tie')}.")
+    items = items_of(decided)
+    first_won = np.array([labels[q] == FIRST for q in decided], bool)
+    items = np.where(first_won[:, None], items, items[:, ::-1])
+    chosen, rejected = (project_frame(store.corpus, side) for side in items.T)
+    context, shown = item_columns(chosen, settings)
+    shown = shown or [column.name for column in chosen if column.dtype == pl.Binary][:1]
+
+    def text(frame: pl.DataFrame, side: np.ndarray, name: str) -> pl.Series:
+        if not shown:
+            return column_of(name, store.corpus.ids.at(side).tolist())
+        if len(shown) == 1:
+            return frame[shown[0]].alias(name)
+        lines = pl.DataFrame([(f"{one}: " + as_text(frame[one])).alias(one) for one in shown])
+        joined = pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)
+        return lines.select(joined.alias(name)).to_series()
+
+    prompts = as_text(chosen[context]) if context else pl.repeat("", len(items), eager=True)
+    return pl.DataFrame(
+        [
+            prompts.fill_null("").alias(PROMPT),
+            text(chosen, items[:, 0], CHOSEN),
+            text(rejected, items[:, 1], REJECTED),
+            pl.Series(ID, pairs.texts(items), pl.String),
+            pl.Series(SOURCE, [sources.get(q, "model") for q in decided], pl.String),
+            pl.Series(CONFIDENCE, [confidence.get(q) for q in decided], pl.Float64),
+        ]
+    )
+
+
+def ranking_frame(fitter: PairFitter) -> pl.DataFrame:
+    """Every item, in order."""
+    corpus, ranking = fitter.store.corpus, fitter.ranking()
+    ids = column_of(ID, corpus.ids.at(range(len(corpus))).tolist())
+    figures = [
+        pl.Series(
+            f"nl_{name}", values if values.dtype.kind == "i" else values.astype(float).round(4)
+        )
+        for name, values in ranking.items()
+    ]
+    return pl.DataFrame([*project_frame(corpus, np.arange(len(corpus))), ids, *figures])

@@ -1,0 +1,70 @@
+"""The slow work of a live project. It runs in the worker's process."""
+
+from pathlib import Path
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError
+from nextlabel.io.write import write_table
+from nextlabel.learner import certify as certifying
+from nextlabel.learner import learner
+from nextlabel.learner.ask import propose
+from nextlabel.learner.diagnostics import review
+from nextlabel.learner.exporting.export import export
+from nextlabel.learner.release import release_if_done
+from nextlabel.notes import hushed
+from nextlabel.web.task_queue import Pick
+
+GUESSES, MOST_KEYED_CLASSES = 5, 10
+
+
+class Jobs:
+    def __init__(self, folder: Path, strategy: str | None) -> None:
+        self.learner = learner.open(folder, strategy=strategy)
+
+    def prepare(self) -> None:
+        _ = self.learner.store.corpus.recipe  # recording it makes the store read its rows again
+        _ = self.learner.store.corpus.features
+
+    def pick(self, k: int) -> list[Pick]:
+        """Refit, and choose rows without leasing them."""
+        fitter, strategy = self.learner.fitter, self.learner.strategy
+        with hushed():
+            release_if_done(fitter)
+            asks, _ = propose(fitter, strategy, k, with_audits=False)
+            snapshot = fitter.latest if asks and strategy.needs_model else fitter.current()
+        if strategy.score != "relevance":
+            # Only the first few are dealt before the next refit, and a batch ends in its explorers.
+            asks = [asks[at] for at in np.random.default_rng().permutation(len(asks))]
+        if not (asks and snapshot and snapshot.trained) or len(snapshot.keys) <= MOST_KEYED_CLASSES:
+            return [Pick(ask) for ask in asks]
+        rows = np.array([ask.row for ask in asks])
+        proba = snapshot.trained.proba(snapshot.corpus, rows).take()
+        likeliest = np.array(snapshot.keys)[np.argsort(-proba, axis=1)[:, :GUESSES]].tolist()
+        return [Pick(ask, tuple(keys)) for ask, keys in zip(asks, likeliest, strict=True)]
+
+    def export(self, path: Path, ranking: bool) -> None:
+        write_table(export(self.learner.fitter, ranking=ranking).frames, path)
+
+    def review(self) -> None:
+        review(self.learner.fitter)
+
+    def recheck(self, which: str) -> int:
+        return len(self.learner.recheck(which))
+
+    def certify(self, target: float, above: float | None, start: bool) -> str:
+        state = self.learner.ledger.state
+        accuracy, recall = (target, None) if state.sought is None else (None, target)
+        terms = certifying.terms_of(state, accuracy, recall, above)
+        if certifying.same_attempt(state, terms):
+            raise NextlabelError("That claim is being tested already, or has been shown.")
+        plan = certifying.plan(self.learner.fitter, *terms)
+        if start:
+            certifying.start(self.learner.ledger, plan)
+        return str(plan)
+
+    def drop_certificate(self) -> None:
+        self.learner.drop_certificate()
+
+    def report(self, path: Path) -> None:
+        self.learner.report(path)

@@ -1,0 +1,68 @@
+"""Decide when the model is refitted and the dealer's queue refilled."""
+
+import threading
+import time
+
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import note
+from nextlabel.web.task_queue import TaskQueue
+from nextlabel.web.worker import Worker
+
+FEWEST_PICKS, MOST_PICKS = 12, 400
+GROWTH = 0.02
+"""A refit is due once the answers have grown by this share, or people have paused."""
+PAUSE_SECONDS, LOOK_SECONDS, RETRY_SECONDS = 10, 0.1, 10
+
+
+class RefitScheduler(threading.Thread):
+    def __init__(self, dealer: TaskQueue, worker: Worker) -> None:
+        super().__init__(daemon=True)
+        self.dealer, self.worker, self.ledger = dealer, worker, dealer.ledger
+        self.has_features = self.has_picks = False
+        self.failure: str | None = None
+        self.stopping, self.review_wanted = threading.Event(), threading.Event()
+        self.reviews = 0
+
+    def run(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                self.worker.submit("prepare").result()
+                self.has_features = True
+                self._keep_stocked()
+            except NextlabelError as error:
+                if not self.stopping.is_set() and str(error) != self.failure:
+                    note(f"The model stopped: {error} Labelling goes on with random rows.")
+                self.failure = str(error)
+                self.stopping.wait(RETRY_SECONDS)
+
+    def _keep_stocked(self) -> None:
+        size = FEWEST_PICKS
+        while not self.stopping.is_set():
+            with self.ledger.reading() as state:
+                version, answers = self.ledger.version, self.ledger.last_answer
+                dealt, enough = self.dealer.dealt, 1 + GROWTH * len(state.labels)
+            self.dealer.restock(self.worker.submit("pick", size).result())
+            self.has_picks, self.failure = True, None
+            # Enough to last through the next two rounds at the present pace.
+            size = min(max(3 * (self.dealer.dealt - dealt), FEWEST_PICKS), MOST_PICKS)
+            if self.review_wanted.is_set():
+                self.review_wanted.clear()
+                self.worker.submit("review").result()
+                self.reviews += 1
+            self._wait_for_news(version, answers + int(enough), dealt + size // 2)
+
+    def _wait_for_news(self, version: tuple[int, ...], answers: int, dealt: int) -> None:
+        seen, since = version, time.monotonic()
+        while not self.stopping.wait(LOOK_SECONDS):
+            with self.ledger.reading():
+                if self.ledger.version != seen:
+                    seen, since = self.ledger.version, time.monotonic()
+            has_paused = seen != version and time.monotonic() > since + PAUSE_SECONDS
+            is_low = self.dealer.dealt >= dealt
+            if (
+                has_paused
+                or is_low
+                or self.ledger.last_answer >= answers
+                or self.review_wanted.is_set()
+            ):
+                return

@@ -1,0 +1,168 @@
+"""Deal rows to people one at a time, from the ledger and a queue that the model refills."""
+
+import random
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextlabel.data.sampling import sample_besides, uniform_keys
+from nextlabel.evaluation.reserve import audits_due, closed_rows, first_asks, next_audits
+from nextlabel.learner.priority import only_waiting, overdue_asks, waiting_asks
+from nextlabel.project.records import Ask
+from nextlabel.project.state import State
+from nextlabel.project.store import Store
+from nextlabel.tasks.kinds import PREFERENCE
+
+LEASE_SECONDS = 15 * 60
+UNCLAIMED_SECONDS = 20
+"""After this long, a closed or hidden tab's rows go to the same person's other tabs."""
+UNHINTED = 1 / 3
+"""The share of the model's picks dealt without its guesses, as every audit row is."""
+AUDIT_JITTER = 3
+MOST_QUEUED, SPARES = 1000, 200
+
+
+class Pick(NamedTuple):
+    ask: Ask
+    guesses: tuple[int, ...] = ()
+    """The likeliest classes, best first."""
+
+
+class TaskQueue:
+    """Its own state is only ever touched under the ledger's lock."""
+
+    def __init__(self, store: Store, lease: float = LEASE_SECONDS) -> None:
+        self.store, self.ledger, self.lease = store, store.ledger, lease
+        self.dealt = 0
+        self._queue: deque[Pick] = deque(maxlen=MOST_QUEUED)
+        self._spares: deque[Pick] = deque()
+        self._claimed: dict[int, float] = {}
+        self._guesses: dict[int, tuple[int, ...]] = {}
+        self._dice = random.Random()
+
+    def restock(self, picks: Sequence[Pick]) -> None:
+        """Earlier picks stay behind the new ones: they are still better than random rows."""
+        with self.ledger.reading():
+            self._queue.extendleft(reversed(picks))
+
+    def deal(
+        self, who: str | None, holding: Sequence[int], size: int
+    ) -> dict[int, tuple[int, ...]]:
+        """Keep what `who` still can of `holding`, and add rows up to `size`. Gives their guesses."""
+        with self.ledger.writing() as state:
+            hand = [row for row in dict.fromkeys(holding) if self._keep(state, row, who)]
+            self._claim(hand)
+            hand += self._unclaimed(state, who)[: max(size - len(hand), 0)]
+            while len(hand) < size and (row := self._lease_one(state, who)) is not None:
+                hand.append(row)
+            self._claim(hand)
+            return {row: self._guesses.get(row, ()) for row in hand}
+
+    def deal_again(self, row: int, who: str | None) -> None:
+        """Lease a row once more, as it was last asked for."""
+        with self.ledger.writing():
+            self.ledger.add_asks([self.ledger.last_ask(row)], who, self.lease)
+            self._claim([row])
+
+    def give_back(self) -> None:
+        with self.ledger.writing() as state:
+            soon = time.time() + self.lease  # a longer lease is a sheet's
+            self.ledger.give_back(row for row in self._claimed if state.leases.get(row, 0) < soon)
+
+    def _claim(self, rows: Sequence[int]) -> None:
+        self._claimed.update(dict.fromkeys(rows, time.monotonic()))
+
+    def _keep(self, state: State, row: int, who: str | None) -> bool:
+        if row not in state.last_ask or state.holders[row] != who:
+            return False
+        left = state.leases.get(row, 0) - time.time()
+        if left <= 0:
+            if not (row in state.requests or state.needs_a_person(row)):
+                return False
+            self.deal_again(row, who)
+        elif left < self.lease / 2:
+            self.ledger.renew([row], self.lease)
+        return True
+
+    def _unclaimed(self, state: State, who: str | None) -> list[int]:
+        now = time.monotonic()
+        self._claimed = {row: at for row, at in self._claimed.items() if row in state.leases}
+        stale = [row for row, at in self._claimed.items() if at < now - UNCLAIMED_SECONDS]
+        return [row for row in stale if self._keep(state, row, who)]
+
+    def _lease_one(self, state: State, who: str | None) -> int | None:
+        for picks in self._sources(state, who):
+            if open_ := [pick for pick in picks if state.awaits_answer(pick.ask)]:
+                self.ledger.add_asks([pick.ask for pick in picks], who, self.lease)
+                row, is_hinted = open_[0].ask.row, self._dice.random() > UNHINTED
+                self._guesses[row] = open_[0].guesses if is_hinted else ()
+                self.dealt += 1
+                return row
+        return None
+
+    def _sources(self, state: State, who: str | None) -> Iterator[list[Pick]]:
+        """What to lease next, in order of preference: a row, and any audit turns that it passes."""
+        yield [Pick(ask) for ask in waiting_asks(state, 1)]
+        if not only_waiting(state):
+            yield from self._open_rows(state, who)
+        yield [Pick(ask) for ask in first_asks(state, overdue_asks(state), 1)]
+
+    def _open_rows(self, state: State, who: str | None) -> Iterator[list[Pick]]:
+        if self._audit_is_next(state):
+            yield [Pick(ask) for ask in next_audits(state, 1)]
+        if self._dice.random() < 0.5 + state.settings.get("overlap", 0) / 2:
+            yield _second_opinion(state, who)
+        yield self._next_pick(state)
+        yield [Pick(ask) for ask in next_audits(state, 1)]
+        yield _second_opinion(state, who)
+
+    def _audit_is_next(self, state: State) -> bool:
+        """By chance, or else every seventh row would be known for an audit."""
+        return self._dice.random() * AUDIT_JITTER < audits_due(state, AUDIT_JITTER)
+
+    def _at_random(self, state: State) -> list[int]:
+        closed = closed_rows(state)
+        if state.kind == PREFERENCE:
+            from nextlabel.tasks.fitters import fitter_for  # slow to import, and rows do without it
+
+            fitter: Any = fitter_for(self.store)
+            return [
+                ask.row for ask in fitter.pick("random", closed, closed[:0], SPARES, state.rounds)
+            ]
+        purpose = state.settings["seed"], state.rounds, "spares"
+        drawn = sample_besides(closed, state.rows, SPARES, *purpose).tolist()
+        self._dice.shuffle(drawn)
+        return drawn
+
+    def _next_pick(self, state: State) -> list[Pick]:
+        def drained(queue: deque[Pick]) -> Iterator[Pick]:
+            while queue:
+                yield queue.popleft()
+
+        def redrawn() -> Iterator[Pick]:
+            drawn = self._at_random(state)
+            self._spares.extend(Pick(Ask(row, "train", "random")) for row in drawn)
+            yield from drained(self._spares)
+
+        now = time.time()
+        for pick in chain(drained(self._queue), drained(self._spares), redrawn()):
+            if pick.ask.row not in state.standing and state.leases.get(pick.ask.row, 0) <= now:
+                return [pick]
+        return []
+
+
+def _second_opinion(state: State, who: str | None) -> list[Pick]:
+    """A row in the overlap that just one other person has labelled."""
+    if not (share := state.settings.get("overlap")):
+        return []
+    rows, now = np.fromiter(state.labels, np.int64), time.time()
+    for row in rows[uniform_keys(rows, state.settings["seed"], "overlap") < share].tolist():
+        voices = [name for source, name in state.standing[row] if source == "person"]
+        is_due = len(voices) == 1 and voices != [who] and row not in state.settled
+        if is_due and state.leases.get(row, 0) <= now:
+            return [Pick(Ask(row, "recheck", "overlap"))]
+    return []

@@ -1,0 +1,172 @@
+import datetime as dt
+import gc
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import nextlabel as nl
+from nextlabel.features.cache import load_arrays, save_arrays
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.plan import ColumnRoles
+
+AMOUNTS = [1234.5, -12.25, 3.0, 45678.75, 0.5, 99.0]
+DAYS = [dt.date(2024, 1, 31) + dt.timedelta(17 * step) for step in range(6)]
+
+
+def table_of(cells, **options):
+    return Corpus.of(pl.DataFrame({"x": cells}), **options).features.take().table
+
+
+def swapped(text):
+    return text.translate(str.maketrans(",.", ".,"))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        "{:,.2f}".format,
+        "{:.6e}".format,
+        " {} kg ".format,
+        "${:,.2f}".format,
+        lambda x: swapped(f"{x:,.2f}"),
+        lambda x: swapped(f"{x:,.2f}".replace(",", "\u00a0")),
+        lambda x: f"({-x})" if x < 0 else str(x),
+        lambda x: f"{-x}-" if x < 0 else str(x),
+        lambda x: str(x).replace("-", "\u2212"),
+    ],
+)
+def test_numbers_however_they_are_spelt(spell):
+    np.testing.assert_allclose(table_of([spell(x) for x in AMOUNTS]), table_of(AMOUNTS), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"],
+)
+def test_dates_however_they_are_spelt(spelling):
+    np.testing.assert_array_equal(
+        table_of([day.strftime(spelling) for day in DAYS]), table_of(DAYS)
+    )
+
+
+def test_dates_saved_as_spreadsheet_day_numbers():
+    serials = pl.DataFrame({"created": [(day - dt.date(1899, 12, 30)).days for day in DAYS]})
+    np.testing.assert_array_equal(Corpus.of(serials).features.take().table, table_of(DAYS))
+
+
+def test_ambiguous_dates_are_not_guessed():
+    texts = ["01/02/2024", "03/01/2024", "02/04/2024"]
+    with pytest.raises(nl.NextlabelError, match=r"01/02/2024.*--dates"):
+        table_of(texts)
+    expected = table_of([dt.date(2024, 2, 1), dt.date(2024, 1, 3), dt.date(2024, 4, 2)])
+    np.testing.assert_array_equal(table_of(texts, wishes=ColumnRoles(dates="day-first")), expected)
+
+
+def test_missing_numbers_get_the_mean_and_a_flag():
+    np.testing.assert_allclose(
+        table_of(["1", "n/a", "3", None, "2"]),
+        [[-(1.5**0.5), 0], [0, 1], [1.5**0.5, 0], [0, 1], [0, 0]],
+        atol=1e-6,
+    )
+
+
+def test_each_column_gets_its_kind_or_a_reason(tickets, caplog):
+    texts, labels = tickets
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "text": texts,
+            "size": random.normal(size=300),
+            "plan": pd.Categorical(random.choice(["free", "paid", None], 300)),
+            "zip": random.choice(["01234", "04321"], 300),
+            "when": pd.date_range("2024-01-01", periods=300, tz="Europe/Oslo"),
+            "vector": list(random.normal(size=(300, 4))),
+            "n": random.permutation(300),
+            "ref": [str(uuid.UUID(bytes=random.bytes(16))) for _ in texts],
+            "topic": labels,
+            "coded": [len(label) for label in labels],
+            "same": 1,
+            "nothing": None,
+        }
+    )
+    corpus = Corpus.of(frame, classes=sorted(set(labels)), labels=pl.Series(labels))
+    assert [c.remark if c.kind == "unused" else c.kind for c in corpus.recipe.columns] == [
+        *("text", "number", "category", "category", "date", "vector"),
+        *(
+            "it counts the rows",
+            "it looks like an id",
+            "it may copy the label",
+            "it may copy the label",
+        ),
+        *("it never varies", "it is empty"),
+    ]
+    assert "Leaving out 'topic', 'coded': it may copy the label." in caplog.text
+    features = corpus.features.take()
+    np.testing.assert_allclose(features.vectors[:, -4:], np.stack(frame["vector"]), rtol=1e-6)
+    again = corpus.like(frame.iloc[5:8, ::-1]).features.take()
+    np.testing.assert_array_equal(again.matrix(), features[5:8].matrix())
+
+
+def test_a_yes_no_column_is_no_copy_of_yes_no_classes():
+    frame = pl.DataFrame({"housing": ["yes", "no"] * 10, "age": [30, 41, 52, 63] * 5})
+    kinds = [column.kind for column in Corpus.of(frame, classes=["yes", "no"]).recipe.columns]
+    assert kinds == ["category", "number"]
+
+
+def test_text_without_spaces_has_words():
+    words = Corpus.of(["我想退款给我", "请退款", "程序崩溃了"]).features.take().sparse
+    similarity = (words @ words.T).toarray()
+    assert similarity[0, 1] > 2 * similarity[0, 2]
+
+
+def test_the_cache_is_used_and_can_be_deleted_or_damaged(cli, project):
+    def features():
+        return nl.open(project).store.corpus.features.take().vectors.copy()
+
+    first = features()
+    (stored,) = Path(project).glob("cache/features-*/vectors.npy")
+    np.save(stored, 0 * first)
+    assert not features().any()
+    stored.write_bytes(b"damaged")
+    np.testing.assert_array_equal(features(), first)
+
+
+def test_given_features_are_what_the_model_learns_from(cli, write_csv, blobs):
+    X, y = blobs
+    write_csv(
+        "f.csv", [{"name": "same", "y": label if at < 60 else ""} for at, label in enumerate(y)]
+    )
+    np.save("short.npy", X[:5])
+    cli("init", "f.csv", "--features", "short.npy", fails="features for 5 rows")
+    np.save("x.npy", X)
+    cli("init", "f.csv", "--label", "y", "--features", "x.npy")
+    exported = [int(row["nl_label"]) for row in cli("export", "f.nextlabel").rows]
+    assert np.mean(exported == y) > 0.85
+    cli("predict", "f.nextlabel", "f.csv", fails="--features")
+    assert len(cli("predict", "f.nextlabel", "f.csv", "--features", "x.npy").rows) == 400
+
+
+def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
+    """A collection may hand over to another thread in the middle of an array's header."""
+    save_arrays(tmp_path / "kept", {"a": np.arange(3)})
+
+    def read(depth):
+        return read(depth - 1) if depth else load_arrays(tmp_path / "kept", ["a"])["a"].tolist()
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(10, 10**6)
+    gc.callbacks.append(hand_over := lambda *_: time.sleep(0))
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            found = list(threads.map(read, [0, 1, 2, 3] * 50))
+    finally:
+        gc.callbacks.remove(hand_over)
+        gc.set_threshold(*thresholds)
+    assert found == [[0, 1, 2]] * 200

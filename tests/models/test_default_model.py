@@ -1,0 +1,197 @@
+"""The default model and `auto`."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
+
+import nextlabel as nl
+from nextlabel.models.default import ridge
+from nextlabel.models.default.blend import blend_weights
+from nextlabel.models.default.blocks import Blocks
+from nextlabel.models.default.kernels import Scaled
+from nextlabel.models.default.scales import learn_scales
+from nextlabel.query.batches.variance import reduce_variance
+
+
+def taught(pool, y, rounds, k=20, **options):
+    learner = nl.Learner(pool, **options)
+    for _ in range(rounds):
+        ids = learner.ask(k)
+        learner.tell(ids, np.asarray(y)[ids])
+    return learner
+
+
+@pytest.mark.parametrize(("landmarks", "tolerance"), [(60, 1e-5), (45, 0.01)])
+def test_held_out_scores_equal_refitting_without_the_row(blobs, landmarks, tolerance, monkeypatch):
+    monkeypatch.setattr(ridge, "KERNEL_CELLS", 0)
+    monkeypatch.setattr(ridge, "FEWEST_LANDMARKS", landmarks)
+    rows, onehot = Blocks(x=blobs[0][:60, :2].astype("f4")), np.eye(3, dtype="f4")[blobs[1][:60]]
+    kernel = Scaled("x", np.zeros(2, "f4"), np.full(2, 0.5, "f4"))
+    fitted, gram = ridge.Ridge(kernel, 0.3, rows, onehot, np.zeros(3, "f4")), kernel(rows, rows)
+
+    def refit(kept):
+        return (
+            KernelRidge(0.3, kernel="precomputed")
+            .fit(gram[kept][:, kept], onehot[kept])
+            .predict(gram[:, kept])
+        )
+
+    expected = [refit(np.arange(60) != row)[row] for row in range(60)]
+    assert abs(fitted.held_out - expected).mean() < tolerance
+    assert abs(fitted.scores(rows) - refit(np.arange(60))).mean() < tolerance
+
+
+def test_scales_favour_the_columns_that_matter():
+    X = np.random.default_rng(0).standard_normal((200, 6)).astype("f4")
+    scales, _ = learn_scales(X, np.eye(2)[(X[:, 0] * X[:, 1] > 0) * 1] - 0.5, np.arange(6), 1.0)
+    assert scales[:2].min() > 2 * scales[2:].max()
+
+
+def test_the_blend_finds_the_true_weights():
+    random = np.random.default_rng(0)
+    scores = random.standard_normal((2, 4000, 3))
+    y = (2 * scores[0] + random.gumbel(size=(4000, 3))).argmax(axis=1)
+    np.testing.assert_allclose(blend_weights(scores, y, np.ones(2)), [2, 0], atol=0.12)
+
+
+@given(st.integers(0, 10**6))
+def test_variance_reduction_equals_conditioning_afresh(seed):
+    random = np.random.default_rng(seed)
+    points, weights = random.random((25, 2)), random.random(25)
+    prior = np.exp(-4 * cdist(points, points))
+
+    def left(rows):
+        return weights @ np.diag(
+            prior
+            - prior[:, rows]
+            @ np.linalg.solve(prior[np.ix_(rows, rows)] + 0.1 * np.eye(len(rows)), prior[rows])
+        )
+
+    picks = []
+    for _ in range(5):
+        before = left(picks)
+        picks.append(
+            max(
+                set(range(15)) - set(picks),
+                key=lambda row: weights[row] * (before - left([*picks, row])),
+            )
+        )
+    assert (
+        reduce_variance(prior[:15], weights, weights[:15], np.eye(15) > 0, 0.1, 5).tolist() == picks
+    )
+
+
+def test_a_rare_class_behind_sharp_thresholds_is_found_and_predicted():
+    X = np.random.default_rng(0).uniform(size=(3000, 8))
+    y = (X[:, 0] > 0.8) & (X[:, 1] < 0.15)
+    assert recall_score(y, taught(X, y, 8, classes=[False, True]).predict()) > 0.8
+
+
+def test_a_declared_class_of_one_in_a_thousand_is_looked_for():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((4000, 5))
+    y = np.where(X[:, 0] > 0, "a", "b")
+    X[:4], y[:4] = X[:4] * 0.3 + [5, -5, 5, 0, 0], "c"
+    assert "c" in taught(X, y, 4, classes=["a", "b", "c"]).labels.values()
+
+
+def test_columns_that_say_nothing_cost_little(tickets):
+    texts, labels = tickets
+    random = np.random.default_rng(0)
+    when = pd.Timestamp("2026-01-01") + pd.to_timedelta(random.uniform(0, 300, 300), "D")
+    frame = pd.DataFrame({"text": texts, "when": when, "by": random.choice(list("abc"), 300)})
+    assert np.mean(taught(frame, labels, 3).predict() == labels) > 0.93
+
+
+def test_a_table_still_counts_beside_text_that_says_nothing(tickets, blobs):
+    frame = pd.DataFrame(blobs[0][:300]).assign(text=tickets[0])
+    assert np.mean(taught(frame, blobs[1], 3).predict() == blobs[1][:300]) > 0.85
+
+
+def test_a_batch_has_no_near_copies(blobs):
+    X, y = blobs
+    crowd = np.random.default_rng(1).normal([1.25, 1.25, 0, 0, 0], 1e-3, (900, 5))
+    learner = nl.Learner(np.vstack([X, crowd]))
+    learner.tell(range(40), y[:40])
+    assert (learner.ask(20) >= 400).sum() <= 2
+
+
+@pytest.mark.parametrize("width", [3, 40, 150])
+@pytest.mark.parametrize("given", [False, True])
+def test_any_width_of_table_or_given_features(width, given):
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=500)
+    X = 100 + 50 * (random.standard_normal((500, width)) + y[:, None] * 4 / width**0.5)
+    learner = taught(list(map(str, range(500))), y, 3, features=X) if given else taught(X, y, 3)
+    assert np.mean(learner.predict() == y) > 0.88
+
+
+def test_it_is_an_ordinary_estimator(blobs):
+    X, y = blobs
+    model = pickle.loads(pickle.dumps(taught(X, y, 2).model))
+    assert model.score(X, y) > 0.85
+    assert clone(model).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.85
+
+
+def test_scikit_learn_can_score_it_whatever_the_order_of_the_classes(blobs):
+    X, y = blobs[0], np.where(blobs[1], "ham", "spam")
+    model = taught(X, y, 1, classes=["spam", "ham"]).model
+    assert cross_val_score(model, X, y, cv=2, scoring="roc_auc").min() > 0.9
+    assert cross_val_predict(model, X, y, cv=2, method="predict_proba").shape == (400, 2)
+
+
+def test_a_narrow_sparse_matrix_is_a_table(blobs):
+    X, y = blobs
+    X = X * [1, 10, 100, 1000, 1] + 50
+    assert (taught(sparse.csr_array(X), y, 2).predict() == taught(X, y, 2).predict()).mean() > 0.95
+
+
+def test_screening_starts_from_known_examples_alone(tickets):
+    texts, labels = tickets[0], np.array(tickets[1])
+    learner = nl.Learner(texts, find="other")
+    learner.tell(np.flatnonzero(labels == "other")[:5], ["other"] * 5)
+    assert np.mean(labels[learner.ask(20)] == "other") > 0.8
+    with pytest.raises(nl.NextlabelError, match="looks for"):
+        learner.remove_classes(["other"], unlabel=True)
+
+
+def test_screening_finds_a_class_sooner_than_reading_everything(cli, write_csv, tickets):
+    texts, labels = tickets
+    truth = np.where(np.array(labels) == "other", "keep", "not keep")
+    cli("init", write_csv("f.csv", [{"text": text} for text in texts]), "--find", "keep")
+    learner, read = nl.open("f.nextlabel"), 0
+    while list(learner.labels.values()).count("keep") < (truth == "keep").sum():
+        ids = learner.ask(10)
+        learner.tell(ids, truth[ids])
+        read += 10
+    assert read <= (truth == "keep").sum() + 40
+    assert {answer["purpose"] for answer in learner.history} == {"train"}
+    assert "screening project has no audit" in cli("status", "f.nextlabel").out
+
+
+def test_a_model_with_a_guide_of_its_own_is_not_taken_for_the_default(blobs):
+    model = LogisticRegression().fit(*blobs)
+    picks = nl.select(blobs[0], 5, model=model, strategy="relevance,find=1").tolist()
+    model.guide = "as a variational model has"
+    assert nl.select(blobs[0], 5, model=model, strategy="relevance,find=1").tolist() == picks
+
+
+def test_relevance_ranks_by_one_class():
+    proba = np.random.default_rng(0).dirichlet([1, 1, 1], 50)
+    assert (
+        nl.select(None, 50, proba=proba, strategy="relevance,find=2").tolist()
+        == np.argsort(-proba[:, 2]).tolist()
+    )
+    with pytest.raises(nl.NextlabelError, match="class to look for"):
+        nl.select(None, 5, proba=proba, strategy="relevance")

@@ -60,12 +60,12 @@ def replay(path, change, seed):
     rows, order, found = rows.with_row_index("id"), np.append(early, late), []
     with TemporaryDirectory() as scratch, hushed():
         rows[early].write_parquet(file := Path(scratch, "early.parquet"))
-        wishes = ColumnRoles(id="id")
-        blueprint = ProjectConfig(
-            file, Path(scratch, "p"), sorted(set(before)), wishes, encoder="none", seed=seed
+        roles = ColumnRoles(id="id")
+        config = ProjectConfig(
+            file, Path(scratch, "p"), sorted(set(before)), roles, encoder="none", seed=seed
         )
-        create_project(blueprint, blueprint.read())
-        learner = nl.open(blueprint.folder, model=LogisticRegression(tol=0.01), strategy="margin")
+        create_project(config, config.read())
+        learner = nl.open(config.folder, model=LogisticRegression(tol=0.01), strategy="margin")
         learner.run(lambda some: before[some["id"]], budget=BEFORE, batch=100)
         if len(late):
             rows[late].write_parquet(file := Path(scratch, "late.parquet"))

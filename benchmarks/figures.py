@@ -17,7 +17,7 @@ from scipy import sparse, stats
 import nextlabel as nl
 from nextlabel.evaluation import metrics as scoring
 from nextlabel.evaluation.drift import ROWS_RISK, find_shifts
-from nextlabel.evaluation.label_issues import most_doubted
+from nextlabel.evaluation.label_issues import rank_label_issues
 from nextlabel.evaluation.prevalence import Guesses, sample_shares
 from nextlabel.evaluation.sample import Sample
 from nextlabel.evaluation.statistics.sequential import REFUTED, SHOWN, Bet
@@ -212,11 +212,11 @@ def doubts(paths, replays, random):
             told = (y + flipped * random.integers(1, classes, len(y))) % classes
             learner = nl.Learner(rows, classes=range(classes), encoder="none")
             learner.tell(range(len(y)), told)
-            proba, top = held_out(learner.fitter.current(), 0)[1].astype(float), len(y) // 10
+            proba, top = held_out(learner.trainer.current(), 0)[1].astype(float), len(y) // 10
             queue = [doubt["id"] for doubt in learner.doubts()]
             rankings = [
                 np.array(queue, int),
-                most_doubted(proba, told),
+                rank_label_issues(proba, told),
                 get_label_quality_scores(told, proba).argsort(kind="stable"),
                 find_label_issues(
                     told, proba, return_indices_ranked_by="self_confidence", n_jobs=1

@@ -28,7 +28,7 @@ from nextlabel.models.preferences.model import Items, Preferences
 from nextlabel.models.training import View, train
 from nextlabel.notes import hushed
 from nextlabel.query.choose import choose
-from nextlabel.query.round import Guide, Knowledge, Round
+from nextlabel.query.round import Context, Round, Surrogate
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.preference.query import choose_pairs
 
@@ -46,17 +46,17 @@ def table(name, most):
 
 
 def ask_numbers(corpus, trained, labelled, left, strategy, seed, is_default=True):
-    def guide():
+    def surrogate():
         model = trained.model.estimator if trained else default_regressor(corpus)
         rows = View(True, model.lens).of(corpus)
-        return Guide(rows, rows.subset(labelled), *model.guide())
+        return Surrogate(rows, rows.subset(labelled), *model.guide())
 
-    known = Knowledge(
+    known = Context(
         corpus.identity,
         lambda: (corpus.space, corpus.space.take(labelled)),
         trained and trained.model,
         labels=len(labelled),
-        guide=guide if is_default else None,
+        surrogate=surrogate if is_default else None,
         task="number",
     )
     return choose(Strategy(strategy), Round(known, left, seed, len(labelled)), BATCH).rows

@@ -100,7 +100,7 @@ def test_the_reserve_is_released_last_and_freezes_the_estimate(blobs):
     assert learner.status().finished
     estimate = learner.estimate()
     assert (estimate.frozen, estimate.labels) == (True, 400 - reserved)
-    assert len(learner.fitter.current().rows) == 400
+    assert len(learner.trainer.current().rows) == 400
 
 
 def test_added_rows_wait_for_their_audit_and_imports_never_audit(cli, write_csv, blobs):

@@ -121,7 +121,9 @@ def test_groups_stay_on_one_side_so_that_memorising_them_does_not_flatter():
         learner = learner_of(X, model=KNeighborsClassifier(1), strategy="random", group=given)
         label(learner, y, 600)
         found[name] = learner.estimate()
-    assert not set(group[reserve(learner.ledger.state)]) & set(group[learner.fitter.current().rows])
+    assert not set(group[reserve(learner.ledger.state)]) & set(
+        group[learner.trainer.current().rows]
+    )
     assert (
         found["groups"].accuracy.low
         < 0.5
@@ -156,7 +158,7 @@ def test_a_files_groups_hold_through_imports_and_added_rows(cli, write_csv, halv
     cli("add", "g.nextlabel", write_csv("more.csv", rows))
     learner = nl.open("g.nextlabel")
     label(learner, y, 300)
-    held, trained = reserve(learner.ledger.state), learner.fitter.current().rows
+    held, trained = reserve(learner.ledger.state), learner.trainer.current().rows
     assert held.max() >= 400
     assert not set(held % 120) & set(trained % 120) - {0}
     assert "groups that it never saw" in cli("status", "g.nextlabel").out

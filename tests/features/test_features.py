@@ -66,7 +66,7 @@ def test_ambiguous_dates_are_not_guessed():
     with pytest.raises(nl.NextlabelError, match=r"01/02/2024.*--dates"):
         table_of(texts)
     expected = table_of([dt.date(2024, 2, 1), dt.date(2024, 1, 3), dt.date(2024, 4, 2)])
-    np.testing.assert_array_equal(table_of(texts, wishes=ColumnRoles(dates="day-first")), expected)
+    np.testing.assert_array_equal(table_of(texts, roles=ColumnRoles(dates="day-first")), expected)
 
 
 def test_missing_numbers_get_the_mean_and_a_flag():

@@ -20,7 +20,7 @@ from PIL import Image
 
 import nextlabel as nl
 from nextlabel.evaluation.reserve import reserve
-from nextlabel.llm import client as buyer
+from nextlabel.llm import client as client
 from nextlabel.project.charges import Charges
 from nextlabel.project.records import Ask
 
@@ -31,7 +31,7 @@ def topic_of(row):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(buyer, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(client, "FIRST_WAIT", 0.001)
     with MockServer(topic_of) as running:
         yield running
 
@@ -173,11 +173,11 @@ def test_a_rate_limit_stops_a_run_only_if_nothing_gets_through(judge, server, le
         is_held = body == server.bodies[min(2, len(server.bodies) - 1)] and len(server.bodies) > 2
         return "429" if is_held and len(server.answered) < 25 else None
 
-    monkeypatch.setattr(buyer, "USUAL_LONGEST_WAIT", 0.004)
+    monkeypatch.setattr(client, "USUAL_LONGEST_WAIT", 0.004)
     server.fault, server.retry_after = unlucky, {"retry-after-ms": "10"}
     server.delay = 0.005
     assert judge(concurrency=2).label(learner, batch=40, ranked=False).labelled == 40
-    assert len(server.bodies) > 40 + buyer.TRIES
+    assert len(server.bodies) > 40 + client.TRIES
     server.fault = lambda body: "429"
     with pytest.raises(nl.NextlabelError, match="429"):
         judge("another").label(learner, again=True)
@@ -236,7 +236,7 @@ def test_failures_running_stop_the_spending(judge, server, learner):
     server.fault = lambda body: "cut off"
     with pytest.raises(nl.NextlabelError, match="--max-tokens"):
         judge(concurrency=1).label(learner)
-    assert len(server.bodies) == buyer.FAILURES_IN_A_ROW
+    assert len(server.bodies) == client.FAILURES_IN_A_ROW
 
 
 def test_servers_that_bill_oddly(judge, server, learner):

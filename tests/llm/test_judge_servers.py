@@ -8,7 +8,7 @@ import pytest
 from judge_server import PRICES, MockServer, in_turn, row_of
 
 import nextlabel as nl
-from nextlabel.llm import client as buyer
+from nextlabel.llm import client as client
 from nextlabel.llm import connection
 from nextlabel.project.charges import Charges
 
@@ -17,7 +17,7 @@ CLASSES = ["spam", "ham"]
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(buyer, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(client, "FIRST_WAIT", 0.001)
     with MockServer(lambda row: ("spam", 0.9)) as running:
         yield running
 
@@ -132,7 +132,7 @@ def test_a_briefing_that_does_not_fit_stops_the_run(server, learner):
     server.count = window_of(512, 512)
     with pytest.raises(nl.NextlabelError, match="cut the prompt to 512"):
         judge(server, prompt=prose(1000), concurrency=1).label(learner)
-    assert (len(server.bodies), learner.labels) == (buyer.FAILURES_IN_A_ROW, {})
+    assert (len(server.bodies), learner.labels) == (client.FAILURES_IN_A_ROW, {})
 
 
 def test_whole_prompts_are_not_taken_for_cut(server):

@@ -143,7 +143,7 @@ def test_the_export_the_audit_and_the_shipped_model_all_speak_of_the_label_given
         export["nl_confidence"].to_numpy()[guessed], chances[guessed], atol=1e-3
     )
 
-    recorded = learner.fitter.current().record.confidence
+    recorded = learner.trainer.current().record.confidence
     np.testing.assert_allclose(list(recorded.values()), 100 * chances[list(recorded)], atol=0.51)
 
     model = pickle.loads(pickle.dumps(learner.model))

@@ -71,7 +71,7 @@ def certify(
     elif has_terms or opened.certificate is None:
         terms = certifying.terms_of(opened.ledger.state, accuracy, recall, above)
         if (same := certifying.same_attempt(opened.ledger.state, terms)) is None:
-            plan = certifying.plan(opened.fitter, *terms)
+            plan = certifying.plan(opened.trainer, *terms)
             if dry_run:
                 print(json.dumps(plan.to_json(), indent=1) if as_json else plan)
                 return

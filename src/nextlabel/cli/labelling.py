@@ -172,7 +172,7 @@ def export(
     else:
         check_holds(output, learner.ledger.state.rows)
         note_newer_files(learner.store)
-        found = exporting.export(learner.fitter, name, guesses=not no_guesses, ranking=ranking)
+        found = exporting.export(learner.trainer, name, guesses=not no_guesses, ranking=ranking)
     _write(learner.store, found, output, exact)
 
 
@@ -191,10 +191,10 @@ def predict(
     """Label another file's rows with the model, without adding them."""
     from nextlabel.learner.exporting import export as exporting
 
-    fitter = _open_to_write(project, output, force).fitter
+    trainer = _open_to_write(project, output, force).trainer
     _write(
-        fitter.store,
-        exporting.predict(fitter, file, reading, features, output.name if output else ""),
+        trainer.store,
+        exporting.predict(trainer, file, reading, features, output.name if output else ""),
         output,
         exact,
     )

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.project_config import taking_blueprint
+from nextlabel.cli.project_config import taking_config
 from nextlabel.errors import NextlabelError
 
 if TYPE_CHECKING:
     from nextlabel.learner.importing.create import ProjectConfig
 
 
-@taking_blueprint
+@taking_config
 def label(
-    blueprint: "ProjectConfig",
+    config: "ProjectConfig",
     strategy: options.StrategyName = None,
     who: options.Who = None,
     team: Annotated[bool, Option("--team", help="Ask each person for a name.")] = False,
@@ -40,17 +40,15 @@ def label(
     from nextlabel.web.server import serve
     from nextlabel.web.site import Site
 
-    site = Site(blueprint.folder, strategy, 60 * minutes, who, team, overlap, images or ())
+    site = Site(config.folder, strategy, 60 * minutes, who, team, overlap, images or ())
     site.check()
-    if store := resumed(blueprint):
+    if store := resumed(config):
         site.folder = store.folder or site.folder
-    elif (
-        blueprint.classes or blueprint.wishes.label or blueprint.find or blueprint.task != "classes"
-    ):
-        store = create_project(blueprint, blueprint.read(), fetch=False)
+    elif config.classes or config.roles.label or config.find or config.task != "classes":
+        store = create_project(config, config.read(), fetch=False)
     else:
-        site.unmade = blueprint, blueprint.read()
-        blueprint.wishes_for(site.unmade[1])  # a misspelt column is best named here
+        site.unmade = config, config.read()
+        config.roles_for(site.unmade[1])  # a misspelt column is best named here
     serve(site, store, host=host, port=port, url=url, browser=not no_browser)
 
 

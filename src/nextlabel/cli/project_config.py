@@ -19,7 +19,7 @@ def _beside(file: Path) -> Path:
 
 
 @taking_reading
-def _blueprint(
+def _config(
     file: options.File,
     project: Annotated[
         Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
@@ -58,7 +58,7 @@ def _blueprint(
         file,
         project or _beside(file),
         classes=names_in(classes),
-        wishes=ColumnRoles(id_column, label, use or [], ignore or [], show or [], dates, group),
+        roles=ColumnRoles(id_column, label, use or [], ignore or [], show or [], dates, group),
         reading=reading,
         features=features,
         encoder=encoder,
@@ -71,4 +71,4 @@ def _blueprint(
     )
 
 
-taking_blueprint = bundling("blueprint", _blueprint)
+taking_config = bundling("config", _config)

@@ -8,7 +8,7 @@ from typer import Option
 
 from nextlabel.cli import options
 from nextlabel.cli.bundles import taking_reading
-from nextlabel.cli.project_config import taking_blueprint
+from nextlabel.cli.project_config import taking_config
 from nextlabel.errors import listed
 from nextlabel.notes import counted, detail, note
 
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from nextlabel.learner.importing.create import ProjectConfig
 
 
-@taking_blueprint
-def init(blueprint: "ProjectConfig", scheduler: options.Scheduler = None) -> None:
+@taking_config
+def init(config: "ProjectConfig", scheduler: options.Scheduler = None) -> None:
     """Make a project from a file of rows."""
     from nextlabel.evaluation.related_rows import find_related_rows
     from nextlabel.evaluation.wording import of_related
     from nextlabel.learner.importing.create import create_project
     from nextlabel.project.status import status
 
-    store, folder = create_project(blueprint, blueprint.read()), blueprint.folder
+    store, folder = create_project(config, config.read()), config.folder
     _ = store.corpus.features
     if related := find_related_rows(store):
         note(of_related(related))

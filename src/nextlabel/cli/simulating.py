@@ -80,14 +80,14 @@ def simulate(
 
     if pair and features:
         raise NextlabelError("--pair does not go with --features: its items are not the rows.")
-    wishes = ColumnRoles(id_column, label, use or [], ignore or [], [], dates, group)
+    roles = ColumnRoles(id_column, label, use or [], ignore or [], [], dates, group)
 
     def run() -> "Simulation":
         if pair:
-            labelled = labelled_pairs(file, reading, wishes, pair, encoder)
+            labelled = labelled_pairs(file, reading, roles, pair, encoder)
         else:
             kind, names = task or "classes", names_in(classes)
-            labelled = labelled_rows(file, reading, wishes, features, encoder, kind, names)
+            labelled = labelled_rows(file, reading, roles, features, encoder, kind, names)
         given: dict[str, Any] = {"task": task, "group": group}
         return simulate(
             **given | labelled,

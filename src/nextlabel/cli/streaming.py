@@ -90,8 +90,8 @@ def stream(
             from nextlabel.features.plan import ColumnRoles
             from nextlabel.stream.project_feed import Feed
 
-            wishes = ColumnRoles(ignore=names_in(ignore), show=names_in(show))
-            outlet = Feed(project, settings, fields, wishes, encoder, stack)
+            roles = ColumnRoles(ignore=names_in(ignore), show=names_in(show))
+            outlet = Feed(project, settings, fields, roles, encoder, stack)
         else:
             outlet = Printer(state, settings, fields, stack)
         counts = pipe(_until_stopped(file, stack), outlet)

@@ -8,13 +8,13 @@ from nextlabel.evaluation.certificate import open_attempt
 from nextlabel.evaluation.reserve import reserve
 from nextlabel.project.state import State
 
-DOUBTS = "doubts"
-MOST_DOUBTS = 2000
+LABEL_ISSUES = "doubts"
+MOST_ISSUES = 2000
 GRAVE = 0.8
 """A label is strongly doubted if another class is more probable than this."""
 
 
-class Doubt(NamedTuple):
+class LabelIssue(NamedTuple):
     row: int
     key: int
     chance: float | None
@@ -23,7 +23,7 @@ class Doubt(NamedTuple):
     is_grave: bool
 
 
-def most_doubted(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
+def rank_label_issues(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The places of the labels, least probable first.
 
     If slips fall on rows and classes alike, that is the order of the chance of being one.
@@ -31,16 +31,16 @@ def most_doubted(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.argsort(proba[np.arange(len(y)), y], kind="stable")
 
 
-def doubted(state: State) -> list[Doubt]:
+def label_issues(state: State) -> list[LabelIssue]:
     """The last review's doubts that still stand. Rows of a random sample are never among them:
     to look again only where the model disagrees would flatter it."""
-    if not (found := state.findings.get(DOUBTS)):
+    if not (found := state.findings.get(LABEL_ISSUES)):
         return []
     attempt, current = open_attempt(state), state.classes.current
     barred = {*reserve(state).tolist(), *state.audited, *state.certifying, *state.rechecked}
     barred.update(attempt.draw if attempt else ())
     return [
-        Doubt(row, label, chance, other, is_grave)
+        LabelIssue(row, label, chance, other, is_grave)
         for row, key, chance, likelier, is_grave in found
         if row not in barred
         and (label := state.labels.get(row)) is not None

@@ -17,16 +17,10 @@ from nextlabel.evaluation.certificate import (
 )
 from nextlabel.evaluation.cost import Cost, cost
 from nextlabel.evaluation.drift import ADDED, NEW_ROWS, Shift, audit_shifts
-from nextlabel.evaluation.estimate import (
-    Estimate,
-    NoEstimate,
-    Systems,
-    estimate_from_audit,
-    scored_sample,
-)
-from nextlabel.evaluation.label_issues import doubted
+from nextlabel.evaluation.estimate import Estimate, Systems, estimate_from_audit, scored_sample
+from nextlabel.evaluation.label_issues import label_issues
 from nextlabel.evaluation.learning_curve import Point, earlier_models, learning_curve
-from nextlabel.evaluation.sample import classes_at
+from nextlabel.evaluation.sample import NoEstimate, classes_at
 from nextlabel.evaluation.statistics.sequential import OPEN
 from nextlabel.evaluation.unmeasured import EARLY, reasons_to_go_on, unchecked_labels
 from nextlabel.notes import counted
@@ -110,7 +104,9 @@ def figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
         found.baseline, found.notices = recorded_baseline(state), _notices(state, found.shifts)
         early = (text for text in found.unchecked if EARLY in text and "recheck" in text)
         found.notices += [Notice(CLASSES, text, ["earlier"]) for text in early]
-        found.doubts = sum(one.is_grave and one.row not in state.requests for one in doubted(state))
+        found.doubts = sum(
+            one.is_grave and one.row not in state.requests for one in label_issues(state)
+        )
         found.sentences = _sentences(found, state, fit, ledger.last_answer)
     return found
 

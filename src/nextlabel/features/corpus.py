@@ -51,7 +51,7 @@ class Corpus:
     classes: Sequence[Any] = ()
     labels: pl.Series | None = None
     """Any labels known from the start, to find columns that copy them."""
-    wishes: ColumnRoles = field(default_factory=ColumnRoles)
+    roles: ColumnRoles = field(default_factory=ColumnRoles)
     recipe_of: Callable[[], Recipe] | None = None
     """Where the recipe comes from, if it is not to be learnt from these rows."""
     cache: Path | None = None
@@ -82,13 +82,13 @@ class Corpus:
             return
         if not is_frame(self.rows) or self.given is not None:
             raise NextlabelError("use and ignore name columns of a DataFrame, without features=.")
-        wishes = ColumnRoles(use=list(map(str, use)), ignore=list(map(str, ignore)))
-        self.wishes = wishes.resolved([str(name) for name in self.rows.columns])
+        roles = ColumnRoles(use=list(map(str, use)), ignore=list(map(str, ignore)))
+        self.roles = roles.resolved([str(name) for name in self.rows.columns])
 
     def learns_from_a_label(self, classes: Sequence[Any]) -> bool:
         """Whether a column in use spells out these classes, which were not known at first."""
         recipe = self.recipe if self.from_file else vars(self).get("recipe")
-        if not isinstance(recipe, TableRecipe) or self.wishes.use or len(recipe.columns) < 2:
+        if not isinstance(recipe, TableRecipe) or self.roles.use or len(recipe.columns) < 2:
             return False
         frame = self._planned_frame()
         return any(
@@ -149,13 +149,13 @@ class Corpus:
         some, labels = self._planned_rows, self.labels
         plan = plan_columns(
             self._planned_frame(),
-            self.wishes,
+            self.roles,
             lambda row: self.ids.at([row if some is None else some[row]])[0],
             self.classes,
             labels if some is None or labels is None else labels.gather(some),
             self.root,
         )
-        if some is None or self.wishes.use:
+        if some is None or self.roles.use:
             return plan
         return without_counters(plan, as_frame(take(self.rows, slice(LANGUAGE_SAMPLE))))
 

@@ -90,16 +90,14 @@ class ColumnRoles:
 
 def plan_columns(
     frame: pl.DataFrame,
-    wishes: ColumnRoles,
+    roles: ColumnRoles,
     id_of: Callable[[int], Any],
     classes: Sequence[Any] = (),
     labels: pl.Series | None = None,
     root: str | None = None,
 ) -> list[Column]:
     plan = {
-        name: Column(name, UNUSED, why)
-        for name in frame.columns
-        if (why := _excluded(name, wishes))
+        name: Column(name, UNUSED, why) for name in frame.columns if (why := _excluded(name, roles))
     }
     candidates = [column for column in frame.iter_columns() if column.name not in plan]
     votes = {cells.name: _decimal_votes(cells) for cells in candidates}
@@ -107,7 +105,7 @@ def plan_columns(
     for cells in candidates:
         point, comma = votes[cells.name]
         decimal = in_file if point == comma else "," if comma > point else "."
-        forced = bool(wishes.use) or len(candidates) == 1
+        forced = bool(roles.use) or len(candidates) == 1
         if not forced and leaks.copies_label(cells, labels, classes):
             plan[cells.name] = Column(cells.name, UNUSED, LABEL_COPY)
         elif cells.count() and (side := image_side(cells, root)):
@@ -119,7 +117,7 @@ def plan_columns(
         ):
             plan[cells.name] = Column(cells.name, UNUSED, NO_IMAGES)
         else:
-            plan[cells.name] = _plan_column(cells, decimal, wishes.dates, id_of, forced)
+            plan[cells.name] = _plan_column(cells, decimal, roles.dates, id_of, forced)
     return [plan[name] for name in frame.columns]
 
 
@@ -133,12 +131,12 @@ def without_counters(plan: list[Column], head: pl.DataFrame) -> list[Column]:
     return [Column(c.name, UNUSED, COUNTER) if c.kind == NUMBER and counts(c) else c for c in plan]
 
 
-def _excluded(name: str, wishes: ColumnRoles) -> str | None:
-    if name in (wishes.id, wishes.label):
-        return "it is the id" if name == wishes.id else "it is the label"
-    if name == wishes.group and name not in wishes.use:
+def _excluded(name: str, roles: ColumnRoles) -> str | None:
+    if name in (roles.id, roles.label):
+        return "it is the id" if name == roles.id else "it is the label"
+    if name == roles.group and name not in roles.use:
         return "it is the group"
-    if name in wishes.ignore or (wishes.use and name not in wishes.use):
+    if name in roles.ignore or (roles.use and name not in roles.use):
         return "as asked"
     return None
 

@@ -18,17 +18,17 @@ from nextlabel.notes import counted, note
 from nextlabel.project.records import Ask
 from nextlabel.project.state import State
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.fitters import picker_for
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 from nextlabel.tasks.picking import Picker
+from nextlabel.tasks.trainers import picker_for
 
 MOST_PUT_OFF = 2
 
 
-def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: float) -> list[int]:
+def ask(trainer: Trainer, strategy: Strategy, k: int, who: str | None, lease: float) -> list[int]:
     """Lease up to `k` rows. Choosing holds no lock, so nobody waits for it."""
-    ledger = fitter.store.ledger
-    release_if_done(fitter)
+    ledger = trainer.store.ledger
+    release_if_done(trainer)
 
     def lease_out(choose: Callable[[State], list[Ask]]) -> list[int]:
         with ledger.writing() as state:
@@ -37,7 +37,7 @@ def ask(fitter: Fitter, strategy: Strategy, k: int, who: str | None, lease: floa
 
     leased = lease_out(lambda state: waiting_asks(state, k))
     while len(leased) < k and not only_waiting(ledger.state):
-        asks, volunteered = propose(fitter, strategy, k - len(leased))
+        asks, volunteered = propose(trainer, strategy, k - len(leased))
         if not asks:
             break
         with ledger.writing() as state:
@@ -62,11 +62,11 @@ def _why_short(state: State, found: int) -> str:
 
 
 def propose(
-    fitter: Fitter, strategy: Strategy, k: int, *, with_audits: bool = True
+    trainer: Trainer, strategy: Strategy, k: int, *, with_audits: bool = True
 ) -> tuple[list[Ask], list[Ask]]:
     """Asks for open rows, and for answered reserve rows whose turn has come."""
-    picker = picker_for(fitter, strategy)
-    with fitter.store.ledger.reading() as state:
+    picker = picker_for(trainer, strategy)
+    with trainer.store.ledger.reading() as state:
         closed = closed_rows(state)
         left = picker.left(closed, k)
         audits = next_audits(state, max(audits_due(state, k), k - left) if with_audits else 0)

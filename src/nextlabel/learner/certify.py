@@ -26,7 +26,7 @@ from nextlabel.notes import counted
 from nextlabel.project.certificates import FROZEN, Attempt
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.state import State
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 from nextlabel.tasks.kinds import require_classes
 
 MOST_DRAWN = 20_000
@@ -114,12 +114,12 @@ def same_attempt(state: State, terms: tuple[str, float, float | None]) -> Certif
     return None
 
 
-def plan(fitter: Fitter, measure: str, target: float, above: float | None) -> Plan:
-    ledger = fitter.store.ledger
+def plan(trainer: Trainer, measure: str, target: float, above: float | None) -> Plan:
+    ledger = trainer.store.ledger
     with ledger.reading() as state:
         number, arrivals = len(state.attempts) + 1, len(state.arrivals)
         next_class, merges = state.classes.next_key, state.merges
-    frozen, expected = _unread(ledger) if measure == RECALL else _machine_labels(fitter, above)
+    frozen, expected = _unread(ledger) if measure == RECALL else _machine_labels(trainer, above)
     covered, state = np.flatnonzero(frozen["covered"]), ledger.state
     if not len(covered):
         are_too_doubtful = above and (frozen["key"] >= 0).any()
@@ -155,18 +155,18 @@ def _unread(ledger: Ledger) -> tuple[np.ndarray, None]:
     return frozen, None
 
 
-def _machine_labels(fitter: Fitter, above: float | None) -> tuple[np.ndarray, Interval | None]:
+def _machine_labels(trainer: Trainer, above: float | None) -> tuple[np.ndarray, Interval | None]:
     """What an export would say of each row that no person labelled, and how the audit rates it."""
-    release_if_done(fitter)
-    snapshot = fitter.current()
+    release_if_done(trainer)
+    snapshot = trainer.current()
     if snapshot.trained is None:
-        raise NextlabelError(snapshot.failure or fitter.no_model)
+        raise NextlabelError(snapshot.failure or trainer.no_model)
     if above is not None and not snapshot.trained.model.gives_probabilities:
         raise NextlabelError("This model gives decision scores, which are no confidence.")
     frozen = np.zeros(len(snapshot.corpus), FROZEN)
-    keys, confidence = fitter.verdicts(snapshot, snapshot.corpus).map(np.asarray).T
+    keys, confidence = trainer.verdicts(snapshot, snapshot.corpus).map(np.asarray).T
     frozen["key"], confidence = keys, confidence.round(4)
-    with fitter.store.ledger.reading() as state:
+    with trainer.store.ledger.reading() as state:
         if state.rows != len(frozen):
             raise NextlabelError("Rows were added meanwhile. Try again.")
         sample, sources = resolved_run(state), state.sources

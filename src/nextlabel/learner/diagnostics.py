@@ -10,17 +10,17 @@ import numpy as np
 from nextlabel.data.sampling import sample_rows, uniform_keys
 from nextlabel.evaluation.baseline import BASELINE, FEWEST_FOR_BASELINE, Baseline
 from nextlabel.evaluation.cost import choosers
-from nextlabel.evaluation.estimate import NoEstimate, scored_sample
-from nextlabel.evaluation.label_issues import DOUBTS, GRAVE, MOST_DOUBTS, most_doubted
+from nextlabel.evaluation.estimate import scored_sample
+from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES, rank_label_issues
 from nextlabel.evaluation.learning_curve import REFITS, earlier_models, near_share
 from nextlabel.evaluation.metrics import accuracy, difference
 from nextlabel.evaluation.prevalence import CENSUS, census_holds, census_scope
-from nextlabel.evaluation.sample import Sample, described_rows
+from nextlabel.evaluation.sample import NoEstimate, Sample, described_rows
 from nextlabel.learner.covariate_shift import compare_new_rows
 from nextlabel.learner.cross_validation import folds_of, held_out, predict_with
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.records import LATE_AUDIT
-from nextlabel.tasks.fitting import Fitter, Snapshot
+from nextlabel.tasks.fitting import Snapshot, Trainer
 from nextlabel.tasks.kinds import CLASSES, require_classes
 
 MOST_COUNTED, MOST_COMPARED = 30_000, 2000
@@ -30,13 +30,13 @@ UNPICKED = ("random", "volunteered", "audit", LATE_AUDIT, "certify")
 _held_out: WeakKeyDictionary[Snapshot, tuple[np.ndarray, np.ndarray]] = WeakKeyDictionary()
 
 
-def review(fitter: Fitter) -> None:
+def review(trainer: Trainer) -> None:
     """Bring the baseline, curve, shares, doubts and test of added rows up to date."""
-    ledger, snapshot = fitter.store.ledger, fitter.current()
+    ledger, snapshot = trainer.store.ledger, trainer.current()
     if ledger.state.kind != CLASSES:
         return
-    compare_new_rows(fitter.store)
-    find_doubts(ledger, snapshot)
+    compare_new_rows(trainer.store)
+    find_label_issues(ledger, snapshot)
     if (sample := _sample(ledger, snapshot)) is not None:
         take_census(ledger, snapshot, always=True)
         _refit_earlier(ledger, snapshot, sample)
@@ -62,12 +62,12 @@ def _record(ledger: Ledger, kind: str, value: Any) -> None:
         ledger.add_finding(kind, value)
 
 
-def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
+def find_label_issues(ledger: Ledger, snapshot: Snapshot) -> None:
     require_classes(ledger.state.kind, "A second look")
     if snapshot.trained is None:
         return
     (given, proba), y, keys = _unseen(ledger, snapshot), snapshot.y, snapshot.keys
-    order, likelier = most_doubted(proba, y), proba.argmax(axis=1)
+    order, likelier = rank_label_issues(proba, y), proba.argmax(axis=1)
     # A model without a class's only label cannot but doubt it.
     can_doubt = (given != y) & (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
     if (sought := ledger.state.sought) is not None:
@@ -80,9 +80,9 @@ def find_doubts(ledger: Ledger, snapshot: Snapshot) -> None:
         chances, is_grave = [None] * len(y), [False] * len(y)
     doubts = [
         [int(snapshot.rows[at]), keys[y[at]], chances[at], keys[likelier[at]], is_grave[at]]
-        for at in order[can_doubt[order]][:MOST_DOUBTS]
+        for at in order[can_doubt[order]][:MOST_ISSUES]
     ]
-    _record(ledger, DOUBTS, doubts)
+    _record(ledger, LABEL_ISSUES, doubts)
 
 
 def take_census(ledger: Ledger, snapshot: Snapshot, *, always: bool = False) -> None:

@@ -14,7 +14,7 @@ from nextlabel.evaluation.sample import NO_CLASS, Sample
 from nextlabel.features.corpus import Corpus
 from nextlabel.notes import note
 from nextlabel.tasks.classification.classes import Classes, is_blank
-from nextlabel.tasks.fitting import Fitter, Snapshot
+from nextlabel.tasks.fitting import Snapshot, Trainer
 from nextlabel.tasks.regression.estimate import NumberEstimate, estimate_of_numbers
 
 
@@ -40,10 +40,10 @@ def _unseen(snapshot: Snapshot, test: Any) -> tuple[Corpus, list[Any]]:
     return sample, labels
 
 
-def numbers_on_test(fitter: Fitter, snapshot: Snapshot, test: Any) -> NumberEstimate:
-    (sample, labels), state = _unseen(snapshot, test), fitter.store.ledger.state
+def numbers_on_test(trainer: Trainer, snapshot: Snapshot, test: Any) -> NumberEstimate:
+    (sample, labels), state = _unseen(snapshot, test), trainer.store.ledger.state
     truth = np.array(list(map(state.task.parse, labels)))
-    predicted = fitter.verdicts(snapshot, sample).map(np.asarray)[:, 0]
+    predicted = trainer.verdicts(snapshot, sample).map(np.asarray)[:, 0]
     return estimate_of_numbers(truth, predicted, len(snapshot.rows), state.settings.get("scale"))
 
 

@@ -31,10 +31,10 @@ from nextlabel.project.status import Status, status
 from nextlabel.project.store import Store
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.tasks.classification.classes import SKIP
-from nextlabel.tasks.fitters import checked_model, fitter_for
 from nextlabel.tasks.kinds import CLASSES, PREFERENCE, task_settings
 from nextlabel.tasks.preference.answers import Outcomes
 from nextlabel.tasks.preference.pairs import item_positions
+from nextlabel.tasks.trainers import checked_model, trainer_for
 
 LEASE_SECONDS = 7 * 24 * 3600
 
@@ -100,7 +100,7 @@ class Learner(Predicting, Reviewing):
             pairs = None if pairs is None else item_positions(corpus.ids, pairs)
             folder = None if path is None else Path(path)
             self.store = store_of_pool(folder, corpus, names, audit, seed, groups, pairs, settings)
-        self.ledger, self.fitter = self.store.ledger, fitter_for(self.store, model)
+        self.ledger, self.trainer = self.store.ledger, trainer_for(self.store, model)
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
@@ -129,7 +129,7 @@ class Learner(Predicting, Reviewing):
         if not lease > 0:
             raise NextlabelError(f"A lease is a time above 0: got {quoted(lease)}.")
         k = min(whole_number("k", k), 2**53)
-        return self._ids(asking.ask(self.fitter, self.strategy, k, who, lease))
+        return self._ids(asking.ask(self.trainer, self.strategy, k, who, lease))
 
     def rows(self, ids: Any) -> Rows:
         """Those rows, in the pool's own type. Of pairs, their first items and their second."""
@@ -201,10 +201,10 @@ class Learner(Predicting, Reviewing):
         """
         budget, batch, spent = whole_number("budget", budget), whole_number("batch", batch, 1), 0
         if isinstance(oracle, Machine):
-            return oracle.work_through(self.fitter, self.strategy, budget, batch, who)
+            return oracle.work_through(self.trainer, self.strategy, budget, batch, who)
         while spent < budget:
             k = min(batch, budget - spent)
-            if not (rows := asking.ask(self.fitter, self.strategy, k, who, LEASE_SECONDS)):
+            if not (rows := asking.ask(self.trainer, self.strategy, k, who, LEASE_SECONDS)):
                 break
             spent += len(rows)
             consult(self.store, rows, oracle, who)
@@ -296,7 +296,7 @@ class Learner(Predicting, Reviewing):
 
     @property
     def _compares(self) -> bool:
-        return self.fitter.kind == PREFERENCE
+        return self.trainer.kind == PREFERENCE
 
     def _positions(self, ids: Any) -> list[int]:
         return self.store.questions.positions(ids).tolist()

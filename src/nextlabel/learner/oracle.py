@@ -14,7 +14,7 @@ from nextlabel.project.records import Answer
 from nextlabel.project.store import Store
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.classification.classes import SKIP, class_name, is_blank
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 
 
 @runtime_checkable
@@ -22,7 +22,7 @@ class Machine(Protocol):
     """An oracle that is no person. It takes its own rows, and leaves the audit's asks to people."""
 
     def work_through(
-        self, fitter: Fitter, strategy: Strategy, budget: int, batch: int, who: str | None
+        self, trainer: Trainer, strategy: Strategy, budget: int, batch: int, who: str | None
     ) -> int:
         """Answer at most `budget` rows, and return how many it saw."""
 

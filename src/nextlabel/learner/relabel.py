@@ -5,7 +5,7 @@ import numpy as np
 from nextlabel.data.sampling import shuffled
 from nextlabel.errors import NextlabelError, choices, quoted
 from nextlabel.evaluation.drift import ADDED, GUIDELINES, Shift, last_labels
-from nextlabel.evaluation.label_issues import doubted
+from nextlabel.evaluation.label_issues import label_issues
 from nextlabel.evaluation.reserve import reserve
 from nextlabel.evaluation.summary import figures
 from nextlabel.project.ledger import Ledger
@@ -26,7 +26,7 @@ def request_rechecks(ledger: Ledger, which: str, k: int | None) -> list[int]:
         if which == "doubted":
             asks = [
                 Ask(row, "recheck", "doubt", score=None if chance is None else 1 - chance)
-                for row, _, chance, *_ in doubted(state)
+                for row, _, chance, *_ in label_issues(state)
             ]
         elif which == "added":
             asks = [Ask(row, "train", "added") for row in _added(state)]

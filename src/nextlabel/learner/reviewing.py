@@ -7,10 +7,10 @@ import numpy as np
 
 from nextlabel.errors import whole_number
 from nextlabel.evaluation.certificate import Certificate, certificate_of, open_attempt
-from nextlabel.evaluation.label_issues import doubted
+from nextlabel.evaluation.label_issues import label_issues
 from nextlabel.evaluation.summary import Figures, figures
 from nextlabel.learner import certify as certifying
-from nextlabel.learner.diagnostics import find_doubts, review
+from nextlabel.learner.diagnostics import find_label_issues, review
 from nextlabel.learner.oracle import consult
 from nextlabel.learner.priority import drawn_asks
 from nextlabel.learner.relabel import request_rechecks
@@ -19,7 +19,7 @@ from nextlabel.notes import note
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.store import Store
 from nextlabel.stream.recorded import stream_estimate, with_stream
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 
 ORACLE_LEASE = 3600
 
@@ -27,19 +27,19 @@ ORACLE_LEASE = 3600
 class Reviewing:
     store: Store
     ledger: Ledger
-    fitter: Fitter
+    trainer: Trainer
 
     def figures(self, *, systems: Any = None) -> Figures:
         """The estimate, the random baseline, advice and notices. It may fit a dozen models."""
         scored = read_systems(self.store, systems)
-        review(self.fitter)
+        review(self.trainer)
         return with_stream(figures(self.ledger, scored), stream_estimate(self.ledger))
 
     def doubts(self) -> list[dict[str, Any]]:
         """Labels that a model without them disputes, least probable first."""
-        find_doubts(self.ledger, self.fitter.current())
+        find_label_issues(self.ledger, self.trainer.current())
         with self.ledger.reading() as state:
-            found, names = doubted(state), state.classes.names
+            found, names = label_issues(state), state.classes.names
             ids = self.store.corpus.ids.at([one.row for one in found]).tolist()
             return [
                 {"id": i, "label": names[key], "chance": chance, "likelier": names[likelier]}
@@ -54,9 +54,9 @@ class Reviewing:
         """
         k = None if k is None else whole_number("k", k)
         if which == "doubted":
-            find_doubts(self.ledger, self.fitter.current())
+            find_label_issues(self.ledger, self.trainer.current())
         elif self.ledger.state.settings["audit"]:
-            self.fitter.current()
+            self.trainer.current()
         return self.store.corpus.ids.at(request_rechecks(self.ledger, which, k))
 
     def certify_cost(
@@ -68,7 +68,7 @@ class Reviewing:
     ) -> certifying.Plan:
         """What `certify` would claim and cost. It draws nothing, and is no attempt."""
         terms = certifying.terms_of(self.ledger.state, accuracy, recall, above)
-        return certifying.plan(self.fitter, *terms)
+        return certifying.plan(self.trainer, *terms)
 
     def certify(
         self,
@@ -90,7 +90,7 @@ class Reviewing:
         with self.ledger.reading() as state:
             found = certifying.same_attempt(state, terms)
         if found is None:
-            note(str(plan := certifying.plan(self.fitter, *terms)))
+            note(str(plan := certifying.plan(self.trainer, *terms)))
             found = certifying.start(self.ledger, plan)
         for _ in range(found.rows if budget is None else budget):
             if oracle is None or (row := self._lease_next()) is None:

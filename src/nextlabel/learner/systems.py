@@ -16,7 +16,7 @@ from nextlabel.tasks.kinds import require_classes
 
 
 def _is_shown(store: Store, column: str) -> bool:
-    shown = store.ledger.state.settings["wishes"]["show"]
+    shown = store.ledger.state.settings["roles"]["show"]
     return not shown or match_column(column, shown) is not None
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from nextlabel.llm.config import Terms
+from nextlabel.llm.config import JudgeConfig
 from nextlabel.llm.prompts import Prompt, least_tokens, most_tokens
-from nextlabel.llm.rate_limit import Allowance
+from nextlabel.llm.rate_limit import RateLimit
 from nextlabel.llm.replies import Reply
-from nextlabel.llm.reply_cache import Receipt, earlier_receipts, last_receipt, reusable
+from nextlabel.llm.reply_cache import CachedReply, earlier_replies, last_reply, reusable
 from nextlabel.llm.server import Failure, Server
 from nextlabel.llm.truncation import ContextWindow
 from nextlabel.notes import detail, note
@@ -27,7 +27,7 @@ GRACE = 120.0
 FAILURES_IN_A_ROW = 5
 
 
-class Purchase(NamedTuple):
+class Judgement(NamedTuple):
     verdict: Verdict
     cost: float = 0.0
     """Of all the attempts that it took."""
@@ -40,26 +40,26 @@ class Purchase(NamedTuple):
     """Whether it shows that the last answer to this prompt came from a cut one."""
 
     @classmethod
-    def of(cls, receipt: Receipt, cost: float = 0.0, *, is_new: bool = False) -> "Purchase":
-        tokens = receipt.usage[0] if receipt.usage else None
-        return cls(receipt.verdict, cost, is_new, receipt.why_no_answer, tokens)
+    def of(cls, cached: CachedReply, cost: float = 0.0, *, is_new: bool = False) -> "Judgement":
+        tokens = cached.usage[0] if cached.usage else None
+        return cls(cached.verdict, cost, is_new, cached.why_no_answer, tokens)
 
 
-Keep = Callable[[Purchase], None]
+Keep = Callable[[Judgement], None]
 
 
-class Buyer:
+class Client:
     """Its counts change inside the ledger's transactions, which one thread holds at a time."""
 
     def __init__(
-        self, terms: Terms, form: Form, ledger: Ledger, charges: Charges, *, strict: bool
+        self, config: JudgeConfig, form: Form, ledger: Ledger, charges: Charges, *, strict: bool
     ) -> None:
-        self._terms, self._form, self._ledger, self._charges = terms, form, ledger, charges
-        self._strict, self._allowance = strict, Allowance(terms)
+        self._config, self._form, self._ledger, self._charges = config, form, ledger, charges
+        self._strict, self._limit = strict, RateLimit(config)
         self.window = ContextWindow()
-        for past in earlier_receipts(charges, terms):
+        for past in earlier_replies(charges, config):
             if past.usage and past.length:
-                self._allowance.learn(past.usage[0] - past.most, past.usage[1] - past.max_tokens)
+                self._limit.learn(past.usage[0] - past.most, past.usage[1] - past.max_tokens)
                 if past.server:
                     self.window.observe(past.length)
         self.stopped = threading.Event()
@@ -72,10 +72,10 @@ class Buyer:
         """The rows whose turn has come. Each keeps its place through its tries."""
         self._failures, self._quiet_until = 0, 0.0
         self._said: set[str] = set()
-        self._server = Server(terms)
+        self._server = Server(config)
         self.close = self._server.close
 
-    def buy(self, row: int, prompt: Prompt, keep: Keep) -> None:
+    def fetch(self, row: int, prompt: Prompt, keep: Keep) -> None:
         """Call `keep` in the transaction that settles the charge, unless the run stops first."""
         try:
             self._try(row, prompt, keep)
@@ -94,7 +94,7 @@ class Buyer:
             say(message)
 
     def _try(self, row: int, prompt: Prompt, keep: Keep) -> None:
-        wasted, tries, paid_tries, replies, options = 0.0, 0, 0, self._allowance.replies, None
+        wasted, tries, paid_tries, replies, options = 0.0, 0, 0, self._limit.replies, None
         while charge := self._reserve(row, prompt, keep):
             options = options or self._server.options_for(prompt)
             result = self._server.send(prompt, options)
@@ -102,23 +102,23 @@ class Buyer:
                 cost = self._cost(charge, prompt, result)
                 self.spent += cost
                 if isinstance(result, Reply):
-                    receipt = self._receipt(prompt, result)
-                    voids = self._voids_earlier(prompt, receipt)
-                    self._charges.settle(charge, cost, receipt._asdict())
-                    self._allowance.replies += 1
-                    purchase = Purchase.of(receipt, wasted + cost, is_new=True)
-                    self._finish(prompt, purchase._replace(voids_earlier=voids), keep)
+                    cached = self._cached(prompt, result)
+                    voids = self._voids_earlier(prompt, cached)
+                    self._charges.settle(charge, cost, cached._asdict())
+                    self._limit.replies += 1
+                    judgement = Judgement.of(cached, wasted + cost, is_new=True)
+                    self._finish(prompt, judgement._replace(voids_earlier=voids), keep)
                     return
                 self._charges.settle(charge, cost)
                 wasted, paid_tries = wasted + cost, paid_tries + result.billed
                 # Under a rate limit one row can lose its turn many times while others get through.
-                tries = (result.then != "resend") + tries * (replies == self._allowance.replies)
-                replies = self._allowance.replies
+                tries = (result.then != "resend") + tries * (replies == self._limit.replies)
+                replies = self._limit.replies
                 is_last = result.then == "next row" or tries == TRIES or paid_tries == PAID_TRIES
                 if result.then == "stop" or (tries == TRIES and result.then == "slow down"):
                     self.stop(result.why)
                 elif is_last:
-                    failed = Purchase(Verdict("failed"), wasted, True, result.why)
+                    failed = Judgement(Verdict("failed"), wasted, True, result.why)
                     self._finish(prompt, failed, keep)
                     return
                 pause = self._back_off(result, tries)
@@ -134,7 +134,7 @@ class Buyer:
                         self._call_ended.clear()
                         if self.stopped.is_set() or self._reuse(prompt, keep):
                             return None
-                        flying = self._charges.in_flight(self._terms.timeout + GRACE)
+                        flying = self._charges.in_flight(self._config.timeout + GRACE)
                         if prompt.digest in flying:
                             break
                         if charge := self._admit(row, prompt, len(flying)):
@@ -144,24 +144,24 @@ class Buyer:
                 return None
 
     def _reuse(self, prompt: Prompt, keep: Keep) -> bool:
-        receipt = reusable(self._charges, prompt, self._terms, strict=self._strict)
-        if receipt is None or (receipt.length and self.window.is_cut(receipt.length)):
+        cached = reusable(self._charges, prompt, self._config, strict=self._strict)
+        if cached is None or (cached.length and self.window.is_cut(cached.length)):
             return False
-        keep(Purchase.of(receipt))
+        keep(Judgement.of(cached))
         return True
 
     def _admit(self, row: int, prompt: Prompt, flying: int) -> Charge | None:
         """Charge a call its worst case, if it may go now."""
-        if row not in self._admitted and len(self._admitted) >= self._allowance.calls:
+        if row not in self._admitted and len(self._admitted) >= self._limit.calls:
             return None
-        worst, headroom = self._allowance.worst(prompt), self._allowance.headroom(flying)
-        charge = self._charges.reserve(row, prompt.digest, worst, self._terms.max_cost - headroom)
+        worst, headroom = self._limit.worst(prompt), self._limit.headroom(flying)
+        charge = self._charges.reserve(row, prompt.digest, worst, self._config.max_cost - headroom)
         if charge:
             self._admitted.add(row)
             if self._strict and self._charges.reply(prompt.content_digest):
                 self.say_once(
                     "Replies that nextlabel 0.2.0 stored do not name their server, so the pilot "
-                    "and --again (again=True) buy them once more."
+                    "and --again (again=True) fetch them once more."
                 )
         elif flying:  # their settling may free enough
             self.say_once("There is little room under the cap, so fewer calls go at once.", detail)
@@ -174,7 +174,7 @@ class Buyer:
         """By the server's count, or else the most that it can be."""
         if result.usage:
             self._check_limits(prompt, *result.usage)
-            return self._terms.cost(*result.usage)
+            return self._config.cost(*result.usage)
         if isinstance(result, Failure):
             return charge.cost * result.billed
         if not result.refused:
@@ -183,55 +183,55 @@ class Buyer:
                 "prompt that the server cuts would go unnoticed."
             )
             written = result.thoughts + result.text
-            if (least := least_tokens(written)) > self._terms.max_tokens:
+            if (least := least_tokens(written)) > self._config.max_tokens:
                 self._check_limits(prompt, 0, least)
-                return charge.cost + self._terms.cost(0, most_tokens(written))
+                return charge.cost + self._config.cost(0, most_tokens(written))
         return charge.cost
 
     def _check_limits(self, prompt: Prompt, tokens_in: int, tokens_out: int) -> None:
-        limit = self._terms.max_tokens
-        if self._allowance.learn(tokens_in - prompt.most_tokens, tokens_out - limit):
+        limit = self._config.max_tokens
+        if self._limit.learn(tokens_in - prompt.most_tokens, tokens_out - limit):
             self.say_once(
                 "The server bills more tokens than it is sent. More is now reserved for each call."
             )
-        if tokens_out > limit and self._terms.price_out:
+        if tokens_out > limit and self._config.price_out:
             self.stop(
                 f"A reply limited to {limit:,} tokens came to {tokens_out:,}. "
                 "No cap can be kept with a server that ignores the limit."
             )
 
-    def _receipt(self, prompt: Prompt, reply: Reply) -> Receipt:
-        receipt = Receipt(
-            self._terms.model,
+    def _cached(self, prompt: Prompt, reply: Reply) -> CachedReply:
+        cached = CachedReply(
+            self._config.model,
             verdict_on(reply, self._form),
             self._server.printable(reply.text),
             reply.usage,
             prompt.most_tokens,
             prompt.usual_tokens,
-            int(self._terms.max_tokens),
+            int(self._config.max_tokens),
             prompt.least_tokens,
-            self._terms.server,
+            self._config.server,
         )
-        if length := receipt.length:
+        if length := cached.length:
             self.window.observe(length)
             if self.window.is_cut(length):
-                return receipt._replace(verdict=Verdict("prompt cut"))
-        return receipt
+                return cached._replace(verdict=Verdict("prompt cut"))
+        return cached
 
-    def _voids_earlier(self, prompt: Prompt, receipt: Receipt) -> bool:
-        if receipt.verdict.outcome != "prompt cut":
+    def _voids_earlier(self, prompt: Prompt, cached: CachedReply) -> bool:
+        if cached.verdict.outcome != "prompt cut":
             return False
-        earlier = last_receipt(self._charges, prompt, strict=False)
-        return earlier is not None and earlier.length == receipt.length
+        earlier = last_reply(self._charges, prompt, strict=False)
+        return earlier is not None and earlier.length == cached.length
 
-    def _finish(self, prompt: Prompt, purchase: Purchase, keep: Keep) -> None:
-        keep(purchase)
-        outcome = purchase.verdict.outcome
-        if outcome == "prompt cut" and self.window.longest_whole > prompt.briefing.usual_tokens:
+    def _finish(self, prompt: Prompt, judgement: Judgement, keep: Keep) -> None:
+        keep(judgement)
+        outcome = judgement.verdict.outcome
+        if outcome == "prompt cut" and self.window.longest_whole > prompt.system.usual_tokens:
             return  # the fault is this row's length, and shorter rows will fit
         self._failures = self._failures + 1 if outcome in NO_ANSWER else 0
         if self._failures >= FAILURES_IN_A_ROW:
-            self.stop(f"{self._failures} rows running got no answer. {purchase.why}")
+            self.stop(f"{self._failures} rows running got no answer. {judgement.why}")
 
     def _back_off(self, failure: Failure, tries: int) -> float:
         """How long this thread waits. A rate limit holds back the others too."""

@@ -12,7 +12,7 @@ MOST_CONCURRENCY = 256
 
 
 @dataclass(frozen=True)
-class Terms:
+class JudgeConfig:
     url: str
     model: str
     _: KW_ONLY

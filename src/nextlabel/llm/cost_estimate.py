@@ -6,9 +6,9 @@ from statistics import fmean
 import numpy as np
 
 from nextlabel.llm.config import dollars
-from nextlabel.llm.reply_cache import earlier_receipts, reusable
+from nextlabel.llm.reply_cache import earlier_replies, reusable
 from nextlabel.llm.row_order import shuffled
-from nextlabel.llm.run import Desk
+from nextlabel.llm.run import JudgeContext
 from nextlabel.notes import counted
 
 SAMPLE, IMAGE_SAMPLE = 20_000, 100
@@ -46,30 +46,32 @@ class Bill:
 
 
 def estimate_bill(
-    desk: Desk, first: list[int], rows: np.ndarray, budget: int | None, *, again: bool
+    context: JudgeContext, first: list[int], rows: np.ndarray, budget: int | None, *, again: bool
 ) -> Bill:
     """For the pilot's `first` rows, and then as many of `rows` as the budget allows."""
-    terms, past = desk.terms, earlier_receipts(desk.charges, desk.terms)
+    config, past = context.config, earlier_replies(context.charges, context.config)
     rows = rows[~np.isin(rows, first)]
     wanted = len(rows) if budget is None else min(budget, len(rows))
-    most = min(wanted, IMAGE_SAMPLE if desk.view.images else SAMPLE)
-    sample = shuffled(rows, desk.ledger.state)[:most].tolist()
+    most = min(wanted, IMAGE_SAMPLE if context.view.images else SAMPLE)
+    sample = shuffled(rows, context.ledger.state)[:most].tolist()
     weights = [1.0] * len(first) + [wanted / max(most, 1)] * most
     usages = [one.usage for one in past if one.usage]
     scale = sum(sent for sent, _ in usages) / sum(one.usual for one in past) if past else 1.0
     reply = fmean(made for _, made in usages) if past else USUAL_REPLY_TOKENS
     likely = worst = 0.0
     seen, example = set(), ""
-    with desk.ledger.reading():
-        for at, (shown, weight) in enumerate(zip(desk.view(first + sample), weights, strict=True)):
-            prompt = desk.briefing.prompt(shown)
-            example = example or f"{desk.briefing.text}\n\n{prompt.text}"
-            is_bought = reusable(desk.charges, prompt, terms, strict=again or at < len(first))
+    with context.ledger.reading():
+        for at, (shown, weight) in enumerate(
+            zip(context.view(first + sample), weights, strict=True)
+        ):
+            prompt = context.system.prompt(shown)
+            example = example or f"{context.system.text}\n\n{prompt.text}"
+            is_bought = reusable(context.charges, prompt, config, strict=again or at < len(first))
             if not (shown.is_empty or prompt.digest in seen or is_bought):
                 seen.add(prompt.digest)
-                likely += weight * terms.cost(
-                    scale * prompt.usual_tokens, min(reply, terms.max_tokens)
+                likely += weight * config.cost(
+                    scale * prompt.usual_tokens, min(reply, config.max_tokens)
                 )
-                worst += weight * terms.cost(prompt.most_tokens, terms.max_tokens)
-    left = max(0.0, terms.max_cost - desk.charges.total)
+                worst += weight * config.cost(prompt.most_tokens, config.max_tokens)
+    left = max(0.0, config.max_cost - context.charges.total)
     return Bill(len(first) + wanted, likely, max(worst, likely), left, bool(past), example)

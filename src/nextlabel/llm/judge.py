@@ -5,19 +5,19 @@ from contextlib import closing
 
 from nextlabel.errors import whole_number
 from nextlabel.learner.learner import Learner
-from nextlabel.llm.config import Terms
+from nextlabel.llm.config import JudgeConfig
 from nextlabel.llm.cost_estimate import Bill, estimate_bill
 from nextlabel.llm.pilot import Pilot, pilot_rows, run_pilot
-from nextlabel.llm.row_order import Order
-from nextlabel.llm.run import Desk, JudgeRun, Tally, sitting
+from nextlabel.llm.row_order import RowOrder
+from nextlabel.llm.run import JudgeContext, JudgeRun, Tally, judge_run
 from nextlabel.notes import detail, progress
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 
 PILOT_ROWS = 50
 
 
-class Judge(Terms):
+class Judge(JudgeConfig):
     """A model on an OpenAI-compatible server at `url`, to pass to `Learner.run`.
 
     Prices are in dollars a million tokens. `max_cost` caps all that judges have spent on a
@@ -35,12 +35,12 @@ class Judge(Terms):
         budget = None if budget is None else whole_number("budget", budget)
         with learner.ledger.reading() as state:
             first, _ = pilot_rows(state, whole_number("pilot", pilot))
-        rows = Order(learner.fitter, None, self.model, again).remaining(budget)
-        return estimate_bill(Desk(self, learner.store), first, rows, budget, again=again)
+        rows = RowOrder(learner.trainer, None, self.model, again).remaining(budget)
+        return estimate_bill(JudgeContext(self, learner.store), first, rows, budget, again=again)
 
     def pilot(self, learner: Learner, rows: int = PILOT_ROWS) -> Pilot | None:
         """Its agreement with people on up to `rows` of their labels. None if there are none."""
-        return run_pilot(Desk(self, learner.store), self.model, whole_number("rows", rows))
+        return run_pilot(JudgeContext(self, learner.store), self.model, whole_number("rows", rows))
 
     def label(
         self,
@@ -58,44 +58,44 @@ class Judge(Terms):
         """
         budget = None if budget is None else whole_number("budget", budget)
         strategy, batch = learner.strategy if ranked else None, whole_number("batch", batch, 1)
-        return self._label(learner.fitter, strategy, budget, batch, self.model, again)
+        return self._label(learner.trainer, strategy, budget, batch, self.model, again)
 
     def work_through(
-        self, fitter: Fitter, strategy: Strategy, budget: int, batch: int, who: str | None
+        self, trainer: Trainer, strategy: Strategy, budget: int, batch: int, who: str | None
     ) -> int:
         """What `Learner.run` calls."""
-        tally = self._label(fitter, strategy, budget, batch, who or self.model, again=False)
+        tally = self._label(trainer, strategy, budget, batch, who or self.model, again=False)
         detail(str(tally))
         return tally.rows
 
     def _label(
         self,
-        fitter: Fitter,
+        trainer: Trainer,
         strategy: Strategy | None,
         budget: int | None,
         batch: int,
         who: str,
         again: bool,
     ) -> Tally:
-        desk = Desk(self, fitter.store)
+        context = JudgeContext(self, trainer.store)
         with (
-            sitting(desk, who, strict=again) as at_work,
-            closing(Order(fitter, strategy, who, again)) as order,
+            judge_run(context, who, strict=again) as run,
+            closing(RowOrder(trainer, strategy, who, again)) as order,
         ):
             left = len(order.remaining(budget)[:budget])
             with progress("Judging", left) as advance:
-                self._feed(at_work, order, left, max(batch, 2 * self.concurrency), advance)
-        return at_work.tally
+                self._feed(run, order, left, max(batch, 2 * self.concurrency), advance)
+        return run.tally
 
     def _feed(
-        self, at_work: JudgeRun, order: Order, left: int, least: int, advance: Callable[[int], None]
+        self, run: JudgeRun, order: RowOrder, left: int, least: int, advance: Callable[[int], None]
     ) -> None:
         """Choose each batch while the last is out. If the server waits even so, batches grow."""
         size = least
-        while left and not at_work.has_stopped and (rows := order.take(min(size, left))):
-            if at_work.has_spare_threads:
+        while left and not run.has_stopped and (rows := order.take(min(size, left))):
+            if run.has_spare_threads:
                 size = max(least, min(2 * size, order.largest_batch))
-            at_work.submit(rows)
+            run.submit(rows)
             left -= len(rows)
-            at_work.wait(advance, until=len(rows) // 2)
-        at_work.wait(advance)
+            run.wait(advance, until=len(rows) // 2)
+        run.wait(advance)

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from nextlabel.llm.config import Terms
-from nextlabel.llm.prompts import Briefing
+from nextlabel.llm.config import JudgeConfig
+from nextlabel.llm.prompts import SystemPrompt
 
 LIMITS = {"max_tokens", "max_completion_tokens"}
 ALTERNATIVES = 5  # the most that every server with log-probabilities allows
@@ -24,15 +24,15 @@ QUOTES_THE_CALL = re.compile(r"""messages\\*['"]\s*:""")
 class Options:
     """One row's fields, over its tries. What it leaves out binds no other row unless it succeeds."""
 
-    def __init__(self, terms: Terms, briefing: Briefing, given_up: frozenset[str]) -> None:
-        schema = {"name": "answer", "strict": True, "schema": briefing.schema}
+    def __init__(self, config: JudgeConfig, system: SystemPrompt, given_up: frozenset[str]) -> None:
+        schema = {"name": "answer", "strict": True, "schema": system.schema}
         self._wanted: dict[str, Any] = {
             # A server passes over the limit whose name it does not know, so both are sent.
-            **dict.fromkeys(sorted(LIMITS), int(terms.max_tokens)),
+            **dict.fromkeys(sorted(LIMITS), int(config.max_tokens)),
             "temperature": 0,
             "response_format": {"type": "json_schema", "json_schema": schema},
-            **({"logprobs": True} if briefing.needs_logprobs else {}),
-            **({"reasoning_effort": terms.reasoning} if terms.reasoning else {}),
+            **({"logprobs": True} if system.needs_logprobs else {}),
+            **({"reasoning_effort": config.reasoning} if config.reasoning else {}),
         }
         self._refused, self._guess, self._guesses = given_up, set[str](), iter(GUESSES)
 

@@ -12,7 +12,7 @@ from nextlabel.evaluation.reserve import reserve
 from nextlabel.evaluation.statistics.intervals import Interval, proportion
 from nextlabel.llm.config import dollars
 from nextlabel.llm.row_order import shuffled
-from nextlabel.llm.run import Desk, sitting
+from nextlabel.llm.run import JudgeContext, judge_run
 from nextlabel.notes import counted, progress
 from nextlabel.project.state import State
 from nextlabel.tasks.kinds import NUMBER
@@ -78,22 +78,22 @@ def pilot_rows(state: State, most: int) -> tuple[list[int], bool]:
     return shuffled(np.fromiter(known, np.int64), state)[:most].tolist(), False
 
 
-def run_pilot(desk: Desk, who: str, most: int) -> Pilot | None:
-    with desk.ledger.reading() as state:
+def run_pilot(context: JudgeContext, who: str, most: int) -> Pilot | None:
+    with context.ledger.reading() as state:
         rows, is_fair = pilot_rows(state, most)
     if not rows:
         return None
-    with sitting(desk, who, strict=True) as at_work, progress("Pilot", len(rows)) as advance:
-        at_work.submit(rows)
-        at_work.wait(advance)
-    with desk.ledger.reading() as state:
+    with judge_run(context, who, strict=True) as run, progress("Pilot", len(rows)) as advance:
+        run.submit(rows)
+        run.wait(advance)
+    with context.ledger.reading() as state:
         name, differ = state.task.name_of, state.task.differ
         if isinstance(state.task, Numbers):
             differ = partial(state.task.differ, share=NEAR)
         pairs = [
-            (state.labels[row], desk.form.value(verdict.answer, state))
+            (state.labels[row], context.form.value(verdict.answer, state))
             for row in rows
-            if (verdict := at_work.verdicts.get(row))
+            if (verdict := run.verdicts.get(row))
             and verdict.outcome == "answered"
             and row in state.labels
         ]
@@ -110,9 +110,9 @@ def run_pilot(desk: Desk, who: str, most: int) -> Pilot | None:
     return Pilot(
         proportion(len(pairs) - wrong.total(), wrong.total()) if pairs else None,
         is_fair,
-        at_work.tally.rows - len(pairs),
+        run.tally.rows - len(pairs),
         commonest / max(len(pairs), 1),
         [(theirs, its, times) for (theirs, its), times in wrong.most_common()],
-        at_work.tally.cost,
+        run.tally.cost,
         float(np.abs(np.diff(pairs)).mean()) if pairs and state.kind == NUMBER else None,
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from nextlabel.llm.config import Terms
+from nextlabel.llm.config import JudgeConfig
 from nextlabel.llm.row_view import Shown
 from nextlabel.project.state import State
 from nextlabel.tasks.forms import Form
@@ -31,19 +31,21 @@ PIECE = re.compile(
 """Tokenizers split text at these bounds before they merge anything, or very nearly."""
 
 
-class Briefing:
+class SystemPrompt:
     """The part that is the same for every row."""
 
-    def __init__(self, terms: Terms, form: Form, state: State) -> None:
+    def __init__(self, config: JudgeConfig, form: Form, state: State) -> None:
         guidelines = state.guidelines.get(state.guideline)
         own = [form.task, guidelines and f"Guidelines:\n{guidelines}"]
-        parts = [*([terms.prompt.strip()] if terms.prompt else own), AS_DATA, form.instruction]
+        parts = [*([config.prompt.strip()] if config.prompt else own), AS_DATA, form.instruction]
         self.text, self.schema = "\n\n".join(filter(None, parts)), form.schema
         self.most_tokens = most_tokens(self.text + json.dumps(self.schema)) + TEMPLATE_TOKENS
-        self.needs_logprobs, self.server = form.has_probabilities, terms.server
+        self.needs_logprobs, self.server = form.has_probabilities, config.server
         self.least_tokens = least_tokens(self.text)
         self.usual_tokens = len(self.text.encode()) // USUAL_TOKEN_BYTES
-        self.identity = json.dumps([terms.model, terms.reasoning, self.text, self.schema]).encode()
+        self.identity = json.dumps(
+            [config.model, config.reasoning, self.text, self.schema]
+        ).encode()
 
     def prompt(self, shown: Shown) -> "Prompt":
         # With no "<" left, a row can neither close its tag nor spell a chat template's markers.
@@ -53,32 +55,32 @@ class Briefing:
 
 @dataclass(frozen=True)
 class Prompt:
-    briefing: Briefing
+    system: SystemPrompt
     text: str
     images: list[bytes]
 
     @cached_property
     def content_digest(self) -> str:
         """Of the model's name and all that it is sent."""
-        parts = [self.briefing.identity, self.text.encode(), *self.images]
+        parts = [self.system.identity, self.text.encode(), *self.images]
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:32]
 
     @property
     def digest(self) -> str:
         """What a reply is stored under. One name may mean different models on two servers."""
-        return f"{self.briefing.server}:{self.content_digest}"
+        return f"{self.system.server}:{self.content_digest}"
 
     @cached_property
     def most_tokens(self) -> int:
-        return self.briefing.most_tokens + most_tokens(self.text) + IMAGE_TOKENS * len(self.images)
+        return self.system.most_tokens + most_tokens(self.text) + IMAGE_TOKENS * len(self.images)
 
     @cached_property
     def least_tokens(self) -> int:
-        return self.briefing.least_tokens + least_tokens(self.text)
+        return self.system.least_tokens + least_tokens(self.text)
 
     @property
     def usual_tokens(self) -> int:
-        size = len((self.briefing.text + self.text).encode())
+        size = len((self.system.text + self.text).encode())
         return size // USUAL_TOKEN_BYTES + USUAL_IMAGE_TOKENS * len(self.images)
 
     def messages(self) -> list[dict[str, Any]]:
@@ -88,7 +90,7 @@ class Prompt:
             *({"type": "image_url", "image_url": {"url": url, "detail": "low"}} for url in urls),
         ]
         return [
-            {"role": "system", "content": self.briefing.text},
+            {"role": "system", "content": self.system.text},
             {"role": "user", "content": parts if urls else self.text},
         ]
 

@@ -1,6 +1,6 @@
 """What to set aside for a call, and how many may be out, with a server that may break its limits."""
 
-from nextlabel.llm.config import Terms
+from nextlabel.llm.config import JudgeConfig
 from nextlabel.llm.prompts import Prompt
 
 RUNAWAY_TOKENS = 32_768
@@ -8,9 +8,9 @@ RUNAWAY_TOKENS = 32_768
 REPLIES_PER_STEP = 2
 
 
-class Allowance:
-    def __init__(self, terms: Terms) -> None:
-        self._terms = terms
+class RateLimit:
+    def __init__(self, config: JudgeConfig) -> None:
+        self._config = config
         self._extra_in = self._extra_out = 0
         self.replies = 0
         """In this run."""
@@ -21,8 +21,8 @@ class Allowance:
         return 1 + self.replies // REPLIES_PER_STEP
 
     def worst(self, prompt: Prompt) -> float:
-        return self._terms.cost(
-            prompt.most_tokens + self._extra_in, self._terms.max_tokens + self._extra_out
+        return self._config.cost(
+            prompt.most_tokens + self._extra_in, self._config.max_tokens + self._extra_out
         )
 
     def headroom(self, others: int) -> float:
@@ -30,7 +30,7 @@ class Allowance:
 
         So the cap can be passed only by a call that is out alone.
         """
-        runaway = max(self._terms.cost(RUNAWAY_TOKENS, 0), self._terms.cost(0, RUNAWAY_TOKENS))
+        runaway = max(self._config.cost(RUNAWAY_TOKENS, 0), self._config.cost(0, RUNAWAY_TOKENS))
         return (others + 1) * runaway if others else 0.0
 
     def learn(self, excess_in: int, excess_out: int) -> bool:

@@ -34,7 +34,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ErrorReply:
     """An error in a body. A server that has begun to answer can no longer change its status."""
 
     status: int
@@ -45,7 +45,7 @@ class Complaint:
     """Whether the model had begun to reply, which may be billed."""
 
 
-def read_reply(body: bytes | bytearray) -> Reply | Complaint | None:
+def read_reply(body: bytes | bytearray) -> Reply | ErrorReply | None:
     """None if the body is neither a chat completion nor an error."""
     try:
         found = json.loads(body)
@@ -58,7 +58,7 @@ def read_reply(body: bytes | bytearray) -> Reply | Complaint | None:
         if error or "error" in (finish, found.get("object")):
             error = error or found
             said = json.dumps(error, ensure_ascii=False)
-            return Complaint(_status(error, said), said, usage, bool(text or thoughts))
+            return ErrorReply(_status(error, said), said, usage, bool(text or thoughts))
         if "message" not in choice and finish != "content_filter":
             return None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nextlabel.llm.config import Terms
+from nextlabel.llm.config import JudgeConfig
 from nextlabel.llm.prompts import Prompt
 from nextlabel.llm.truncation import Count
 from nextlabel.project.charges import Charges
@@ -11,7 +11,7 @@ from nextlabel.tasks.forms import NO_ANSWER, Verdict
 REMEMBERED = 200
 
 
-class Receipt(NamedTuple):
+class CachedReply(NamedTuple):
     """Stored as JSON under these names."""
 
     model: str
@@ -48,34 +48,36 @@ def why_cut(tokens: int) -> str:
     )
 
 
-def _receipt(stored: dict[str, Any]) -> Receipt:
-    return Receipt(**stored)._replace(verdict=Verdict(*stored["verdict"]))
+def _cached(stored: dict[str, Any]) -> CachedReply:
+    return CachedReply(**stored)._replace(verdict=Verdict(*stored["verdict"]))
 
 
-def earlier_receipts(charges: Charges, terms: Terms) -> list[Receipt]:
+def earlier_replies(charges: Charges, config: JudgeConfig) -> list[CachedReply]:
     """The model's latest that have a count of tokens, oldest first, and none of another server's."""
-    receipts = map(_receipt, reversed(charges.latest_replies(REMEMBERED)))
+    replies = map(_cached, reversed(charges.latest_replies(REMEMBERED)))
     return [
         one
-        for one in receipts
-        if one.usage and one.model == terms.model and one.server in (terms.server, None)
+        for one in replies
+        if one.usage and one.model == config.model and one.server in (config.server, None)
     ]
 
 
-def last_receipt(charges: Charges, prompt: Prompt, *, strict: bool) -> Receipt | None:
+def last_reply(charges: Charges, prompt: Prompt, *, strict: bool) -> CachedReply | None:
     """If not `strict`, one whose server was not recorded will do."""
     stored = charges.reply(prompt.digest)
     if stored is None and not strict:
         stored = charges.reply(prompt.content_digest)
-    return None if stored is None else _receipt(stored)._replace(least=prompt.least_tokens)
+    return None if stored is None else _cached(stored)._replace(least=prompt.least_tokens)
 
 
-def reusable(charges: Charges, prompt: Prompt, terms: Terms, *, strict: bool) -> Receipt | None:
+def reusable(
+    charges: Charges, prompt: Prompt, config: JudgeConfig, *, strict: bool
+) -> CachedReply | None:
     """The last reply to this prompt, unless a new one might be better."""
-    if (receipt := last_receipt(charges, prompt, strict=strict)) is None:
+    if (cached := last_reply(charges, prompt, strict=strict)) is None:
         return None
-    outcome, length = receipt.verdict.outcome, receipt.length
+    outcome, length = cached.verdict.outcome, cached.length
     # The context may be longer by now, and a reply with no answer may do better under a new limit.
     was_cut = outcome == "prompt cut" or (length and length.reported < length.least)
-    has_new_limit = outcome in NO_ANSWER and receipt.max_tokens != terms.max_tokens
-    return None if was_cut or has_new_limit else receipt
+    has_new_limit = outcome in NO_ANSWER and cached.max_tokens != config.max_tokens
+    return None if was_cut or has_new_limit else cached

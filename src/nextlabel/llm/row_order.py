@@ -10,9 +10,9 @@ from nextlabel.evaluation.reserve import closed_rows, reserve
 from nextlabel.project.records import JUDGES_LEASE, Ask
 from nextlabel.project.state import State
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.fitters import picker_for
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 from nextlabel.tasks.kinds import PREFERENCE
+from nextlabel.tasks.trainers import picker_for
 
 LEASE_SECONDS = 3600
 LARGEST_BATCH = 4096
@@ -30,15 +30,15 @@ def shuffled(rows: np.ndarray, state: State) -> np.ndarray:
     return keys.shuffled(rows, state.settings["seed"], "judge")
 
 
-class Order:
+class RowOrder:
     """Open rows by the strategy, or at random without one, with reserved rows mixed in.
 
     Reserved rows go in the audit's own order, so those answered are a random sample. They are not
     asked for or leased, and so stay open for the audit.
     """
 
-    def __init__(self, fitter: Fitter, strategy: Strategy | None, who: str, again: bool) -> None:
-        self._fitter, self._ledger, self._strategy = fitter, fitter.store.ledger, strategy
+    def __init__(self, trainer: Trainer, strategy: Strategy | None, who: str, again: bool) -> None:
+        self._trainer, self._ledger, self._strategy = trainer, trainer.store.ledger, strategy
         self._who, self._owed = who, 0.0
         self._leased: list[int] = []
         with self._ledger.reading() as state:
@@ -94,7 +94,7 @@ class Order:
         if state.kind != PREFERENCE:
             return shuffled(np.delete(np.arange(state.rows), self._closed()), state)
         most = min(state.questions, MOST_PAIRS if most is None else most)
-        asks = picker_for(self._fitter, Strategy("random")).picks(self._closed(), most)
+        asks = picker_for(self._trainer, Strategy("random")).picks(self._closed(), most)
         return np.array([ask.row for ask in asks], np.int64)
 
     def _lease(self, k: int) -> list[int]:
@@ -112,7 +112,7 @@ class Order:
         closed = self._closed()
         if self._strategy is None or k >= self._ledger.state.questions - len(closed):
             return [Ask(row, "train", "random") for row in self._open(k)[:k].tolist()]
-        return picker_for(self._fitter, self._strategy).picks(closed, k)
+        return picker_for(self._trainer, self._strategy).picks(closed, k)
 
     def close(self) -> None:
         """Return the rows that got no answer to the pool."""

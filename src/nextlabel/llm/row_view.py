@@ -40,7 +40,7 @@ class Shown:
         return not self.cells and not self.images
 
 
-class Viewer:
+class RowViewer:
     def __init__(self, store: Store, most_characters: int) -> None:
         self._store, self._most = store, most_characters
         corpus = store.corpus
@@ -51,8 +51,8 @@ class Viewer:
             )
         plan = {column.name: column for column in _plan(store)}
         frame = as_frame(take(corpus.rows, slice(0, 100)))
-        names = [name for name in corpus.wishes.show or plan if _may_see(plan[name], corpus.wishes)]
-        if (group := corpus.wishes.group) and store.ledger.state.kind == PREFERENCE:
+        names = [name for name in corpus.roles.show or plan if _may_see(plan[name], corpus.roles)]
+        if (group := corpus.roles.group) and store.ledger.state.kind == PREFERENCE:
             names = list(dict.fromkeys([group, *names]))  # the prompt that both items answer
         # An image goes without its path, whose folder is often the class.
         self.images = [name for name in names if plan[name].kind == IMAGE]
@@ -75,7 +75,7 @@ class Viewer:
         """An item with nothing to show leaves nothing to compare."""
         if any(item.is_empty or len(item.images) < len(item.sources) for item in (first, second)):
             return Shown({}, [], False)
-        context = self._store.corpus.wishes.group
+        context = self._store.corpus.roles.group
         cells = {name: text for name, text in first.cells.items() if name == context}
         for side, item in zip(OUTCOMES, (first, second), strict=False):
             cells |= {
@@ -105,20 +105,20 @@ def _plan(store: Store) -> list[Column]:
     """The project's own plan, or else one made without loading an encoder."""
     store.drop_label_copies()
     corpus, state = store.corpus, store.ledger.state
-    wishes, names = corpus.wishes, list(state.classes.names.values())
-    if wishes.show:
-        wishes = replace(wishes, use=wishes.show, ignore=[])
+    roles, names = corpus.roles, list(state.classes.names.values())
+    if roles.show:
+        roles = replace(roles, use=roles.show, ignore=[])
     elif stored := state.settings.get("recipe"):
         return TableRecipe.from_json(stored).columns
     with hushed():
-        return replace(corpus, wishes=wishes, classes=names).plan()
+        return replace(corpus, roles=roles, classes=names).plan()
 
 
-def _may_see(column: Column, wishes: ColumnRoles) -> bool:
-    if column.name == wishes.label or column.name.startswith(OWN_PREFIX):
+def _may_see(column: Column, roles: ColumnRoles) -> bool:
+    if column.name == roles.label or column.name.startswith(OWN_PREFIX):
         return False
-    if wishes.show:
+    if roles.show:
         return True
     # Without its id, a row that comes twice is bought once.
-    is_wanted = wishes.needs(column.name) and column.name != wishes.id
+    is_wanted = roles.needs(column.name) and column.name != roles.id
     return is_wanted and column.remark not in (LABEL_COPY, COUNTER, CODE, NO_IMAGES)

@@ -11,11 +11,11 @@ from email.utils import parsedate_to_datetime
 from typing import Literal
 from urllib.parse import quote
 
-from nextlabel.llm.config import Terms
+from nextlabel.llm.config import JudgeConfig
 from nextlabel.llm.connection import Connection
 from nextlabel.llm.options import Options
 from nextlabel.llm.prompts import Prompt
-from nextlabel.llm.replies import KINDS, Complaint, Reply, read_reply
+from nextlabel.llm.replies import KINDS, ErrorReply, Reply, read_reply
 from nextlabel.notes import note
 
 FILTERED = re.compile(r"content_filter|flagged_input")
@@ -32,14 +32,14 @@ class Failure:
 
 
 class Server:
-    def __init__(self, terms: Terms) -> None:
-        self._terms, self._name = terms, terms.endpoint.name
-        headers = terms.endpoint.credentials(terms.key_env)
+    def __init__(self, config: JudgeConfig) -> None:
+        self._config, self._name = config, config.endpoint.name
+        headers = config.endpoint.credentials(config.key_env)
         if key := headers.get("authorization"):
             headers["authorization"] = f"Bearer {key}"
         self._key, self._has_replied = key, False
         self._given_up, self._giving_up = frozenset[str](), threading.Lock()
-        self._connection = Connection(terms.endpoint, headers, float(terms.timeout))
+        self._connection = Connection(config.endpoint, headers, float(config.timeout))
         self.close = self._connection.close
 
     def printable(self, text: str) -> str:
@@ -50,10 +50,10 @@ class Server:
         return "".join(filter(str.isprintable, " ".join(text.split())[:300]))
 
     def options_for(self, prompt: Prompt) -> Options:
-        return Options(self._terms, prompt.briefing, self._given_up)
+        return Options(self._config, prompt.system, self._given_up)
 
     def send(self, prompt: Prompt, options: Options) -> Reply | Failure:
-        body = {"model": self._terms.model, "messages": prompt.messages(), **options.fields()}
+        body = {"model": self._config.model, "messages": prompt.messages(), **options.fields()}
         exchange = self._connection.post(json.dumps(body).encode())
         text, wait = exchange.body.decode(errors="replace"), _retry_after(exchange.headers)
         cause = self.printable(exchange.trouble or "")
@@ -66,7 +66,7 @@ class Server:
         if (reply := read_reply(exchange.body)) is None:
             why = f"{self._name} sent no chat completion: {cause or self.printable(text)}"
             return Failure(why, "retry", billed=True)
-        if isinstance(reply, Complaint):
+        if isinstance(reply, ErrorReply):
             result = self._declined(reply.status, reply.text, wait, options)
             if isinstance(result, Failure):
                 result = replace(result, billed=result.billed or reply.has_output)

@@ -28,11 +28,11 @@ def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
 
 def shown_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> list[pl.Series]:
     """What a labeller reads of some rows."""
-    wishes = settings.get("wishes", {})
-    return [frame[name] for name in wishes.get("show", ())] or [
+    roles = settings.get("roles", {})
+    return [frame[name] for name in roles.get("show", ())] or [
         column
         for column in frame.iter_columns()
-        if column.name != wishes.get("label")
+        if column.name != roles.get("label")
         and column.dtype != pl.Binary
         and not holds_vectors(column)
     ]
@@ -40,8 +40,8 @@ def shown_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> list[pl.Seri
 
 def item_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> tuple[str | None, list[str]]:
     """The column that two compared items share, and those that are shown of each."""
-    wishes = settings.get("wishes", {})
-    unsaid = wishes.get("group"), None if wishes.get("show") else wishes.get("id")
+    roles = settings.get("roles", {})
+    unsaid = roles.get("group"), None if roles.get("show") else roles.get("id")
     shown = [column.name for column in shown_columns(frame, settings) if column.name not in unsaid]
     return unsaid[0] if unsaid[0] in frame.columns else None, shown
 

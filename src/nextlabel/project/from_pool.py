@@ -42,7 +42,7 @@ def store_of_pool(
             "container": container_of(corpus.rows),
             "given_features": corpus.given is not None,
             "encoder": corpus.encoder,
-            "wishes": asdict(corpus.wishes),
+            "roles": asdict(corpus.roles),
         }
         with Store.creating(
             folder, classes, audit or 0.0, seed or 0, Path.cwd(), **settings, **task

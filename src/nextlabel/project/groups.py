@@ -41,7 +41,7 @@ def grouping(corpus: Corpus, group: Any) -> pl.Series | None:
         return None
     cells = cells_by_row(corpus, group, "group")
     if isinstance(group, str):
-        corpus.wishes = replace(corpus.wishes, group=cells.name)
+        corpus.roles = replace(corpus.roles, group=cells.name)
     return cells
 
 

@@ -134,6 +134,7 @@ FORMAT_3: list[Step] = [
     *(f"DROP INDEX {table}_by_time" for table in ("answers", "class_changes")),
     *(_append_only(table, "update") for table in ("asks", "answers", "class_changes")),
     _request_changed_rows,
+    "UPDATE settings SET name = replace(name, 'wishes', 'roles')",
 ]
 MIGRATIONS: list[list[Step]] = [[*FORMAT_1], [*FORMAT_2], FORMAT_3]
 """The steps that lead to each format. Add a list; never edit one that has been released."""

@@ -34,11 +34,7 @@ from nextlabel.project.arrivals import (
 from nextlabel.project.classes import add_classes
 from nextlabel.project.groups import record_groups
 from nextlabel.project.ledger import Ledger
-from nextlabel.project.parts import (
-    FILE,
-    load_part,
-    save_part,
-)
+from nextlabel.project.parts import FILE, load_part, save_part
 from nextlabel.project.records import Arrival
 from nextlabel.tasks.kinds import CLASSES, PREFERENCE
 from nextlabel.tasks.preference.answers import OUTCOMES
@@ -113,7 +109,7 @@ class Store:
             save_arrival(self.folder, part, rows, positions, ids, given)
             total = max(state.rows, int(positions.max(initial=-1)) + 1)
             self.ledger.add_arrival(Arrival(total, part, origin))
-            if (column := state.settings["wishes"].get("group")) and len(state.groups) < total:
+            if (column := state.settings["roles"].get("group")) and len(state.groups) < total:
                 record_groups(self.ledger, whole_column(self.corpus.rows, column))
 
     def rows_stored_since(self, arrivals: int) -> np.ndarray:
@@ -210,7 +206,7 @@ class Store:
             given,
             state.settings["encoder"],
             self._class_names(),
-            wishes=ColumnRoles(**state.settings["wishes"]),
+            roles=ColumnRoles(**state.settings["roles"]),
             root=str((self.folder / state.settings["root"]).resolve()),
             cache=self.folder / "cache",
             cache_key=str(state.arrivals[-1].part),
@@ -257,7 +253,7 @@ class Store:
             encoder=state.settings["encoder"],
             classes=self._class_names(),
             labels=labels if known else None,
-            wishes=ColumnRoles(**state.settings["wishes"]),
+            roles=ColumnRoles(**state.settings["roles"]),
             recipe_of=None,
             earlier=TableRecipe.from_json(earlier) if earlier and keep_encoders else None,
         )

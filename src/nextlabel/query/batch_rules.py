@@ -20,7 +20,7 @@ from nextlabel.query.registry import (
     BATCH_RULES,
     FEATURES,
     PROBABILITIES,
-    Sieve,
+    Prefilter,
     register,
 )
 from nextlabel.query.round import Round
@@ -33,7 +33,7 @@ DPP_SHORTLIST = 10_000
 DRAWN_ROWS = 20_000
 
 
-@register(BATCH_RULES, "top", cost="none", sieve=Sieve(), tasks=ANY_TASK)
+@register(BATCH_RULES, "top", cost="none", prefilter=Prefilter(), tasks=ANY_TASK)
 def top(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The highest scores."""
     return round_.best(scores, k)
@@ -52,11 +52,13 @@ def _by_gradient(round_: Round, scores: np.ndarray, options: Any) -> np.ndarray:
     return scores * gradient_lengths(round_.proba, head_rows(round_))
 
 
-def _drawn(weights: Callable[..., np.ndarray], *, for_the_pool: bool) -> Sieve:
-    return Sieve(DRAWN_ROWS, 4, weights, is_distinct=False, stands_for_the_pool=for_the_pool)
+def _drawn(weights: Callable[..., np.ndarray], *, for_the_pool: bool) -> Prefilter:
+    return Prefilter(DRAWN_ROWS, 4, weights, is_distinct=False, stands_for_the_pool=for_the_pool)
 
 
-@register(BATCH_RULES, "sampled", cost="none", sieve=Sieve(weights=_to_the_power), tasks=ANY_TASK)
+@register(
+    BATCH_RULES, "sampled", cost="none", prefilter=Prefilter(weights=_to_the_power), tasks=ANY_TASK
+)
 def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """A random sample, in proportion to the score."""
     weights = (scores / np.float64(scores.max() or 1)) ** options.power
@@ -69,7 +71,7 @@ def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     FEATURES,
     cost="k-means on a shortlist",
     tasks=ANY_TASK,
-    sieve=Sieve(per_pick=CLUSTERED_PER_PICK),
+    prefilter=Prefilter(per_pick=CLUSTERED_PER_PICK),
 )
 def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The best row of each of k clusters among the highest scores, ten for each pick."""
@@ -87,7 +89,7 @@ def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     cost="a few passes",
     stands_alone=True,
     tasks=ANY_TASK,
-    sieve=_drawn(_by_distance, for_the_pool=False),
+    prefilter=_drawn(_by_distance, for_the_pool=False),
 )
 def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Each pick has the greatest score times distance from every row labelled or picked."""
@@ -101,7 +103,7 @@ def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     cost="a bounded kernel",
     stands_alone=True,
     tasks=ANY_TASK,
-    sieve=_drawn(_to_the_power, for_the_pool=True),
+    prefilter=_drawn(_to_the_power, for_the_pool=True),
 )
 def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows that together are near as much of the pool as can be, weighted by score."""
@@ -121,7 +123,7 @@ def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndar
     cost="a pass over a shortlist for each pick",
     stands_alone=True,
     tasks=ANY_TASK,
-    sieve=Sieve(DPP_SHORTLIST),
+    prefilter=Prefilter(DPP_SHORTLIST),
 )
 def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows that together span the most volume, with each one's length its score."""
@@ -139,7 +141,7 @@ def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     FEATURES,
     cost="about one pass",
     stands_alone=True,
-    sieve=_drawn(_by_gradient, for_the_pool=True),
+    prefilter=_drawn(_by_gradient, for_the_pool=True),
 )
 def badge(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows whose gradients are long and unlike each other, drawn by k-means++."""

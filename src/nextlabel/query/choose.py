@@ -8,7 +8,7 @@ from nextlabel.query.auto import auto
 from nextlabel.query.batches.top import top
 from nextlabel.query.round import Round
 from nextlabel.query.safeguards import with_calibration, without_outliers
-from nextlabel.query.shortlist import can_sift, scores_of, sift
+from nextlabel.query.shortlist import can_prefilter, prefiltered, scores_of
 from nextlabel.query.strategy import AUTO, Strategy
 
 
@@ -21,7 +21,7 @@ class Batch(NamedTuple):
 
 def choose(strategy: Strategy, round_: Round, k: int) -> Batch:
     """`k` candidates, or all of them if there are fewer."""
-    strategy.check_task(round_.known.task)
+    strategy.check_task(round_.context.task)
     k = min(k, len(round_))
     wanted = k - round_.share_of(k, strategy.explore, "explore")
     batch = _by_strategy(strategy, round_, wanted) if wanted else Batch(np.arange(0), np.zeros(0))
@@ -43,8 +43,8 @@ def _by_strategy(strategy: Strategy, round_: Round, k: int) -> Batch:
         picks, scores = auto(round_, k, strategy.density)
     else:
         scorer, rule = strategy.scorer, strategy.rule.run
-        if can_sift(strategy, round_):
-            round_, scores = sift(strategy, round_, k)
+        if can_prefilter(strategy, round_):
+            round_, scores = prefiltered(strategy, round_, k)
         else:
             scores = scores_of(strategy, round_)
         if strategy.density:

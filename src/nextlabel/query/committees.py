@@ -17,13 +17,13 @@ COST = "a pass for each member"
 
 def votes(round_: Round, options: Any) -> Pool:
     """A pool that reads as `(rows, members, classes)`, with one column for a number."""
-    known = round_.known
-    if known.proba is not None:
-        if known.proba.ndim < 3:
+    context = round_.context
+    if context.proba is not None:
+        if context.proba.ndim < 3:
             raise NextlabelError(
                 "This score needs a committee: give proba= an array for each member."
             )
-        return round_.among(Pool(known.proba))
+        return round_.among(Pool(context.proba))
     model, (vote, size) = round_.model, round_.once("committee", lambda: _convened(round_, options))
     width = 4 * size * len(getattr(model.estimator, "classes_", [None]))
     return round_.calibrated(round_.inputs.through(vote, threaded=model.threaded, width=width))

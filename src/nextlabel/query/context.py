@@ -22,10 +22,11 @@ from nextlabel.data.validation import check_finite, fill_missing
 from nextlabel.errors import NextlabelError
 from nextlabel.models.accept import as_estimator, is_fitted
 from nextlabel.models.fitted import Fitted
-from nextlabel.query.registry import LABELLED, NUMBER
-from nextlabel.query.round import MOST_CANDIDATES, Guide, Knowledge
+from nextlabel.query.registry import LABELLED
+from nextlabel.query.round import MOST_CANDIDATES, Context, Surrogate
 from nextlabel.query.strategy import AUTO, Strategy
 from nextlabel.tasks.classification.classes import class_name, places_in
+from nextlabel.tasks.kinds import NUMBER
 
 TRUSTED = 2**31
 """The label count of a model that comes without its labels."""
@@ -41,9 +42,9 @@ def knowledge_of(
     strategy: Strategy,
     seed: int,
     task: str,
-) -> Knowledge:
+) -> Context:
     is_ready = proba is not None or (model is not None and is_fitted(model))
-    known = Knowledge(
+    known = Context(
         Pool(np.arange(count(proba)) if rows is None else rows),
         partial(_geometry, rows, labelled, model if is_ready else None),
         proba=proba,
@@ -70,8 +71,8 @@ def knowledge_of(
 
 
 def _after_fitting(
-    known: Knowledge, rows: Rows, labelled: Rows, y: list[Any], model: Any, seed: int
-) -> Knowledge:
+    known: Context, rows: Rows, labelled: Rows, y: list[Any], model: Any, seed: int
+) -> Context:
     """With the unfitted model, or the default, fitted on the labelled rows."""
     from nextlabel.features.corpus import Corpus
     from nextlabel.models.default.setup import default_model, default_regressor
@@ -93,7 +94,8 @@ def _after_fitting(
         known = replace(known, geometry=lambda: (corpus.space, seen.space.take()))
     if model is None:
         known = replace(
-            known, guide=lambda: Guide(inputs, seen_inputs, *trained.model.estimator.guide())
+            known,
+            surrogate=lambda: Surrogate(inputs, seen_inputs, *trained.model.estimator.guide()),
         )
     return replace(
         known,

@@ -8,18 +8,12 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.query.committees import votes
-from nextlabel.query.registry import (
-    ANY_TASK,
-    CLASSES,
-    COMMITTEE,
-    FEATURES,
-    PROBABILITIES,
-    Part,
-)
+from nextlabel.query.registry import ANY_TASK, COMMITTEE, FEATURES, PROBABILITIES, Part
 from nextlabel.query.round import Round
+from nextlabel.tasks.kinds import CLASSES
 
 
-def own_score(function: Callable[..., Any]) -> Part:
+def custom_score(function: Callable[..., Any]) -> Part:
     argument = next(iter(inspect.signature(function).parameters), None)
     reads = argument if argument in (FEATURES, COMMITTEE) else PROBABILITIES
 
@@ -42,7 +36,7 @@ def own_score(function: Callable[..., Any]) -> Part:
     return Part("custom", run, frozenset({reads}), "unknown", "", by_row=True, tasks=tasks)
 
 
-def own_rule(function: Callable[..., Any]) -> Part:
+def custom_rule(function: Callable[..., Any]) -> Part:
     def run(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
         picks = np.asarray(function(scores, round_.features.take(), k))
         if (

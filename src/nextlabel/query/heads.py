@@ -9,8 +9,8 @@ from nextlabel.data.containers import Matrix, as_dense, count
 from nextlabel.data.pool import Pool
 from nextlabel.models.distances import folded
 from nextlabel.models.linear import is_logistic
-from nextlabel.query.registry import NUMBER
 from nextlabel.query.round import Round
+from nextlabel.tasks.kinds import NUMBER
 
 MOST_FEATURES = 1024
 FOLDED_FEATURES = 512
@@ -21,7 +21,7 @@ EVEN_ODDS = 0.5
 
 def _own_inputs(round_: Round) -> Callable[[Matrix], Matrix] | None:
     """How rows reach a linear or kernel model. Any other is treated as linear in the features."""
-    model = round_.known.model
+    model = round_.context.model
     is_plain = model is not None and (
         hasattr(model.final, "coef_") or hasattr(model.final, "kernel")
     )
@@ -43,7 +43,7 @@ def labelled_head_rows(round_: Round) -> tuple[np.ndarray, Matrix]:
     rows, _ = round_.labelled("This score measures what the labelled rows leave unknown")
     step = _own_inputs(round_)
     seen = round_.covered[: count(rows)] if step is None else step(rows)
-    if round_.known.task == NUMBER:
+    if round_.context.task == NUMBER:
         return np.full((count(rows), 1), EVEN_ODDS), seen
     return round_.calibration(round_.model.proba(rows)).astype(float), seen
 
@@ -51,7 +51,7 @@ def labelled_head_rows(round_: Round) -> tuple[np.ndarray, Matrix]:
 def ridge(round_: Round) -> float:
     """A logistic or ridge model's own penalty, and else 1."""
     final = round_.model.final
-    if round_.known.task == NUMBER:
+    if round_.context.task == NUMBER:
         is_ridge = type(final).__name__ in ("Ridge", "RidgeCV")
         penalty = (
             np.mean(final.alpha_ if hasattr(final, "alpha_") else final.alpha) if is_ridge else 1
@@ -82,7 +82,7 @@ class Head:
         proba, seen = labelled_head_rows(round_)
         labelled = with_intercept(seen).astype(float)
         rows = head_rows(round_).through(with_intercept, width=4 * labelled.shape[1])
-        is_number = round_.known.task == NUMBER
+        is_number = round_.context.task == NUMBER
         chances = Pool(np.full((len(round_), 1), EVEN_ODDS)) if is_number else round_.proba
         return cls(chances, rows, proba, labelled, ridge(round_))
 

@@ -19,7 +19,7 @@ Run = TypeVar("Run", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Sieve:
+class Prefilter:
     """What a batch rule needs of a pool that is too large to hand it whole."""
 
     least: int = 0
@@ -49,7 +49,7 @@ class Part:
     """A score's own batch rule, in place of `top`, if each pick changes the other rows' scores."""
     by_row: bool = False
     """Whether a score needs only the row itself and the model."""
-    sieve: Sieve = Sieve(least=20_000)
+    prefilter: Prefilter = Prefilter(least=20_000)
     tasks: frozenset[str] = frozenset({CLASSES})
 
 

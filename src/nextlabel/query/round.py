@@ -14,11 +14,11 @@ from nextlabel.data.sampling import sample_besides, smallest, stream, uniform_ke
 from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted
 from nextlabel.query.batches.top import sampling_order, top_distinct
-from nextlabel.query.registry import CLASSES
 from nextlabel.query.scores.density import density
+from nextlabel.tasks.kinds import CLASSES
 
 MOST_CANDIDATES = 2**20
-"""A larger pool is sifted, or else stood for by a sample."""
+"""A larger pool is prefiltered, or else stood for by a sample."""
 MOST_SAMPLED, SAMPLED_CELLS = 200_000, 2**24
 DENSITY_PAIRS = 2e7
 DENSITY_REFERENCES = 256, 2000
@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
-class Guide:
+class Surrogate:
     """A model's own account of how much one row's label says of another's."""
 
     rows: Pool
@@ -41,7 +41,7 @@ class Guide:
 
 
 @dataclass(frozen=True, eq=False)
-class Knowledge:
+class Context:
     """What is known of the whole pool and of the labelled rows."""
 
     identity: Pool
@@ -59,7 +59,7 @@ class Knowledge:
     classes: int = 0
     unseen: tuple[int, ...] = ()
     """The places of the declared classes that have no label yet."""
-    guide: Callable[[], Guide] | None = None
+    surrogate: Callable[[], Surrogate] | None = None
     task: str = CLASSES
 
     @cached_property
@@ -78,7 +78,7 @@ class Knowledge:
 class Round:
     """Strategies number the candidates from 0; `candidates` holds their places in the pool, in order."""
 
-    known: Knowledge
+    context: Context
     candidates: np.ndarray
     seed: int
     number: int = 0
@@ -89,19 +89,19 @@ class Round:
 
     @classmethod
     def over(
-        cls, known: Knowledge, closed: np.ndarray, k: int, seed: int, number: int = 0
+        cls, context: Context, closed: np.ndarray, k: int, seed: int, number: int = 0
     ) -> "Round":
         """A round for `k` picks among all the rows but `closed`, which is in order."""
-        total = len(known.identity)
+        total = len(context.identity)
         if (left := total - len(closed)) <= max(MOST_CANDIDATES, 2 * k):
-            return cls(known, np.delete(np.arange(total), closed), seed, number)
-        size = max(min(SAMPLED_CELLS // known.identity.cells, MOST_SAMPLED, left), 2 * k)
+            return cls(context, np.delete(np.arange(total), closed), seed, number)
+        size = max(min(SAMPLED_CELLS // context.identity.cells, MOST_SAMPLED, left), 2 * k)
         sample = sample_besides(closed, total, size, seed, number, "candidates")
-        return cls(known, sample, seed, number, whole=(total, closed))
+        return cls(context, sample, seed, number, whole=(total, closed))
 
-    def on(self, positions: np.ndarray, known: Knowledge | None = None) -> "Round":
+    def on(self, positions: np.ndarray, context: Context | None = None) -> "Round":
         """The same round on other rows of the pool, with all that it has worked out once."""
-        other = replace(self, known=known or self.known, candidates=positions, whole=None)
+        other = replace(self, context=context or self.context, candidates=positions, whole=None)
         other._kept = self._kept
         return other
 
@@ -120,44 +120,44 @@ class Round:
 
     @property
     def has_model(self) -> bool:
-        return self.known.model is not None or self.known.proba is not None
+        return self.context.model is not None or self.context.proba is not None
 
     @property
     def model(self) -> Fitted:
-        if self.known.model is None:
+        if self.context.model is None:
             raise NextlabelError("This strategy needs the model itself: pass model=, not proba=.")
-        return self.known.model
+        return self.context.model
 
     @property
     def inputs(self) -> Pool:
-        assert self.known.inputs is not None
-        return self.among(self.known.inputs)
+        assert self.context.inputs is not None
+        return self.among(self.context.inputs)
 
     def labelled(self, why: str) -> tuple[Rows, np.ndarray]:
         """The labelled rows as the model reads them, and their classes or numbers."""
         _ = self.model  # if that is missing too, it is the fault to name
-        if self.known.labelled is None:
+        if self.context.labelled is None:
             raise NextlabelError(f"{why}: pass X_labelled= and y_labelled=.")
-        return self.known.labelled()
+        return self.context.labelled()
 
     def calibrated(self, proba: Pool) -> Pool:
         return proba.through(self.calibration)
 
     @property
     def proba(self) -> Pool:
-        if (given := self.known.proba) is None:
+        if (given := self.context.proba) is None:
             return self.calibrated(self.model.over(self.inputs))
         pool = self.among(Pool(given))
         return pool if given.ndim == 2 else pool.through(lambda votes: votes.mean(axis=1))
 
     @property
     def features(self) -> Pool:
-        return self.among(self.known.space[0])
+        return self.among(self.context.space[0])
 
     @property
     def covered(self) -> Matrix:
         """The features of the labelled rows, and then of those that are pending."""
-        return self.known.space[1]
+        return self.context.space[1]
 
     @cached_property
     def density(self) -> np.ndarray:
@@ -200,4 +200,4 @@ class Round:
         return self.uniform("ties", rows)
 
     def _identify(self, rows: np.ndarray) -> list[Hashable]:
-        return fingerprints(self.known.identity.take(self.candidates[rows]))
+        return fingerprints(self.context.identity.take(self.candidates[rows]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError, choices, quoted
 from nextlabel.models.fitted import KernelClassifier
-from nextlabel.query.auto import guide_of
+from nextlabel.query.auto import surrogate_of
 from nextlabel.query.registry import PROBABILITIES, SCORES, register
 from nextlabel.query.round import Round
 from nextlabel.tasks.classification.classes import loose
@@ -16,12 +16,13 @@ from nextlabel.tasks.classification.classes import loose
 def relevance(round_: Round, options: Any) -> np.ndarray:
     """How likely the row is to be of the class that is sought."""
     if not round_.has_model:  # every label so far is of that class
-        guide = guide_of(round_)
-        examples = guide.known.take(slice(round_.known.labels))
-        return guide.rows.map(
-            lambda rows: guide.kernel(rows, examples).mean(axis=1).clip(0), round_.known.labels
+        surrogate = surrogate_of(round_)
+        examples = surrogate.known.take(slice(round_.context.labels))
+        return surrogate.rows.map(
+            lambda rows: surrogate.kernel(rows, examples).mean(axis=1).clip(0),
+            round_.context.labels,
         )
-    estimator = round_.known.model and round_.known.model.estimator
+    estimator = round_.context.model and round_.context.model.estimator
     width = round_.proba.take(slice(1)).shape[1]
     names = np.asarray(getattr(estimator, "classes_", range(width))).tolist()
     column = _sought(options.find, names)

@@ -16,10 +16,11 @@ from nextlabel.models.accept import as_estimator, predicts_numbers
 from nextlabel.notes import note
 from nextlabel.query.choose import choose
 from nextlabel.query.context import knowledge_of
-from nextlabel.query.registry import CLASSES, FEATURES, NUMBER, TASKS
+from nextlabel.query.registry import FEATURES, TASKS
 from nextlabel.query.round import Round
 from nextlabel.query.scores.uncertainty import are_probabilities
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
+from nextlabel.tasks.kinds import CLASSES, NUMBER
 
 NO_MODEL_YET = (
     "No model is in use yet, as it needs two different answers: these rows cover the pool."

@@ -7,17 +7,10 @@ from typing import Any, TypeAlias
 from nextlabel.errors import NextlabelError, choices, listed, quoted, whole_number
 from nextlabel.models.calibration import CALIBRATIONS
 from nextlabel.query import committees
-from nextlabel.query.custom import own_rule, own_score
-from nextlabel.query.registry import (
-    BATCH_RULES,
-    CLASSES,
-    COMMITTEE,
-    FEATURES,
-    PROBABILITIES,
-    SCORES,
-    Part,
-)
+from nextlabel.query.custom import custom_rule, custom_score
+from nextlabel.query.registry import BATCH_RULES, COMMITTEE, FEATURES, PROBABILITIES, SCORES, Part
 from nextlabel.query.scores.error_reduction import LOSSES
+from nextlabel.tasks.kinds import CLASSES
 
 AUTO = "auto"
 StrategyLike: TypeAlias = "str | Strategy | Callable[..., Any]"
@@ -136,13 +129,13 @@ class Strategy:
     @property
     def scorer(self) -> Part | None:
         if callable(self.score):
-            return own_score(self.score)
+            return custom_score(self.score)
         return None if self.score is None else _find(self.score, SCORES, "score")
 
     @property
     def rule(self) -> Part:
         return (
-            own_rule(self.batch)
+            custom_rule(self.batch)
             if callable(self.batch)
             else _find(self.batch, BATCH_RULES, "batch rule")
         )

@@ -15,13 +15,13 @@ from nextlabel.learner.importing.incoming import incoming
 from nextlabel.notes import counted, note
 from nextlabel.tasks.classification.classes import Classes, declared, is_blank
 from nextlabel.tasks.kinds import CLASSES
-from nextlabel.tasks.preference.pairs_from_table import melt
+from nextlabel.tasks.preference.pairs_from_table import pairs_from_table
 
 
 def labelled_rows(
     file: Path,
     reading: ReadOptions,
-    wishes: ColumnRoles,
+    roles: ColumnRoles,
     features: Path | None,
     encoder: str | None,
     task: str,
@@ -29,8 +29,8 @@ def labelled_rows(
 ) -> dict[str, Any]:
     """As `simulate` takes them."""
     table = read_table(file, reading)
-    wishes = wishes.resolved(table.frame.columns).for_source(file)
-    rows = incoming(file, table, None, wishes.label, features, classes, task)
+    roles = roles.resolved(table.frame.columns).for_source(file)
+    rows = incoming(file, table, None, roles.label, features, classes, task)
     labels = rows.labels or []
     kept = np.flatnonzero([not is_blank(label) for label in labels])
     if len(kept) < len(labels):
@@ -41,7 +41,7 @@ def labelled_rows(
         Ids(len(kept)),
         given,
         encoder,
-        wishes=wishes,
+        roles=roles,
         root=str(root_of(file)),
         from_file=True,
     )
@@ -55,24 +55,24 @@ def labelled_rows(
 
 
 def labelled_pairs(
-    file: Path, reading: ReadOptions, wishes: ColumnRoles, columns: list[str], encoder: str | None
+    file: Path, reading: ReadOptions, roles: ColumnRoles, columns: list[str], encoder: str | None
 ) -> dict[str, Any]:
     table = read_table(file, reading)
-    melted = melt(table, columns, wishes.resolved(table.frame.columns))
-    frame, labels = melted.table.frame, melted.labels or []
+    paired = pairs_from_table(table, columns, roles.resolved(table.frame.columns))
+    frame, labels = paired.table.frame, paired.labels or []
     kept = np.flatnonzero([not is_blank(label) for label in labels])
     corpus = Corpus(
         frame,
         Ids(len(frame)),
         None,
         encoder,
-        wishes=melted.wishes,
+        roles=paired.roles,
         root=str(root_of(file)),
         from_file=True,
     )
     return {
         "X": corpus,
         "y": [labels[at] for at in kept],
-        "pairs": melted.pairs[kept],
-        "group": melted.wishes.group,
+        "pairs": paired.pairs[kept],
+        "group": paired.roles.group,
     }

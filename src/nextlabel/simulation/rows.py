@@ -77,13 +77,13 @@ class Experiment:
         for step in self.steps:
             rows = start if len(start) and not spent else learner.ask(step - spent)
             learner.tell(rows, [self.names[at] for at in y[rows]] if self.names else y[rows])
-            spent, snapshot = step, learner.fitter.current()
+            spent, snapshot = step, learner.trainer.current()
             if snapshot.trained is None:
                 yield np.full(len(test), snapshot.y[0])
             elif self.names:
                 yield snapshot.trained.decisions(test)
             else:
-                yield learner.fitter.verdicts(snapshot, test).map(np.asarray)[:, 0]
+                yield learner.trainer.verdicts(snapshot, test).map(np.asarray)[:, 0]
 
     def _from_stream(self, strategy: Strategy, split: Split) -> Iterator[np.ndarray]:
         pool, y, start, test, _, seed = split

@@ -18,9 +18,9 @@ from nextlabel.simulation.rows import trial_of_rows
 from nextlabel.simulation.trial import Schedule, Trial
 from nextlabel.stream.scoring import Scorer
 from nextlabel.stream.trainers import is_river
-from nextlabel.tasks.fitters import checked_model
 from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE, task_settings
 from nextlabel.tasks.preference.simulation import trial_of_pairs
+from nextlabel.tasks.trainers import checked_model
 
 METRICS_OF = {
     CLASSES: ["accuracy", "balanced-accuracy", "macro-f1"],

@@ -18,9 +18,9 @@ Guessed = list[tuple[Record, Any]]
 
 
 def with_new_columns(
-    wishes: ColumnRoles, asked: ColumnRoles, fields: Fields, columns: list[str], rows: Guessed
+    roles: ColumnRoles, asked: ColumnRoles, fields: Fields, columns: list[str], rows: Guessed
 ) -> ColumnRoles:
-    """The project's `wishes`, extended to some columns as the user `asked`."""
+    """The project's `roles`, extended to some columns as the user `asked`."""
     named = {fields.score, fields.guess, *(fields.proba_in(record) for record, _ in rows)}
     outputs = {part for name in named if name for part in (name, name.partition(".")[0])}
     hidden = [
@@ -34,11 +34,11 @@ def with_new_columns(
     ignored = [name for name in columns if name not in shown or name == fields.time]
     if asked.show:
         shown = [name for name in asked.show if name in columns]
-    if not wishes.show + shown:
+    if not roles.show + shown:
         raise NextlabelError(
             f"The rows have nothing to show a labeller. Name some of {listed(columns)} with --show."
         )
-    return replace(wishes, show=wishes.show + shown, ignore=wishes.ignore + ignored)
+    return replace(roles, show=roles.show + shown, ignore=roles.ignore + ignored)
 
 
 def _spells_the_guess(name: str, rows: Guessed) -> bool:

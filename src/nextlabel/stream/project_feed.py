@@ -56,11 +56,11 @@ class Feed:
         folder: Path,
         settings: dict[str, Any],
         fields: Fields,
-        wishes: ColumnRoles,
+        roles: ColumnRoles,
         encoder: str | None,
         stack: ExitStack,
     ) -> None:
-        self._folder, self.fields, self._wishes, self._encoder = folder, fields, wishes, encoder
+        self._folder, self.fields, self._roles, self._encoder = folder, fields, roles, encoder
         self._stack = stack
         self._store: Store | None = None
         self._gathered: list[Chosen] = []
@@ -71,18 +71,18 @@ class Feed:
             self.sampler = StreamSampler(**settings)
             return
         store = self._open()
-        if wishes not in (ColumnRoles(), self._wishes):
+        if roles not in (ColumnRoles(), self._roles):
             raise NextlabelError(
                 f"{folder} was made with another --show or --ignore. Leave them out here, and "
                 "change them with `nextlabel columns`."
             )
         state = read_state(folder / STATE_FILE)
         self.sampler, self.fields = StreamSampler.from_json(state, **settings), fields.after(state)
-        if (made := store.ledger.state.settings["wishes"]["id"]) != self.fields.id:
+        if (made := store.ledger.state.settings["roles"]["id"]) != self.fields.id:
             raise NextlabelError(
                 f"{folder} was made " + (f"with --id {made}." if made else "without --id.")
             )
-        shown = set(store.ledger.state.settings["wishes"]["show"]) - set(self._wishes.show)
+        shown = set(store.ledger.state.settings["roles"]["show"]) - set(self._roles.show)
         named = (self.fields.proba, self.fields.score, self.fields.guess)
         if outputs := [name for name in named if name and name.partition(".")[0] in shown]:
             raise NextlabelError(
@@ -101,7 +101,7 @@ class Feed:
                 f"{self._folder} was not made by a stream, whose rows would bias its figures. "
                 "Name a new project."
             )
-        self._wishes = ColumnRoles(**settings["stream_wishes"])
+        self._roles = ColumnRoles(**settings["stream_roles"])
         hold(self._stack, self._folder / STATE_FILE)
         return store
 
@@ -148,16 +148,16 @@ class Feed:
             return waited > wait * (UNHURRIED if len(state.requests) >= ENOUGH_WAITING else 1)
 
     def _create(self) -> None:
-        names, wishes = self.sampler.names, self._wishes
+        names, roles = self.sampler.names, self._roles
         present = {name for one in self._gathered for name in one.record}
-        if absent := [name for name in wishes.show + wishes.ignore if name not in present]:
+        if absent := [name for name in roles.show + roles.ignore if name not in present]:
             note(f"The first rows have no {listed(absent)}. Their fields are {listed(present)}.")
         settings = {
             "container": {"kind": FILE},
             "given_features": False,
             "encoder": self._encoder,
-            "stream_wishes": asdict(self._wishes),
-            "wishes": asdict(ColumnRoles(self.fields.id)),
+            "stream_roles": asdict(self._roles),
+            "roles": asdict(ColumnRoles(self.fields.id)),
         }
         seed = self.sampler.pace.target.seed
         with Store.creating(
@@ -212,10 +212,10 @@ class Feed:
         store.add_rows(frame, np.arange(before, before + len(new)), ids, None, SETTING)
         known = state.settings.get("stream_columns", [])
         if fresh := [name for name in names if name not in known]:
-            so_far = ColumnRoles(**state.settings["wishes"])
+            so_far = ColumnRoles(**state.settings["roles"])
             seen = [(one.record, one.guess) for one in new]
-            wishes = with_new_columns(so_far, self._wishes, self.fields, fresh, seen)
-            store.ledger.set(wishes=asdict(wishes), stream_columns=known + fresh)
+            roles = with_new_columns(so_far, self._roles, self.fields, fresh, seen)
+            store.ledger.set(roles=asdict(roles), stream_columns=known + fresh)
         has_doubled = before.bit_length() < state.rows.bit_length()
         if (fresh or has_doubled) and (recipe := state.settings.get("recipe")):
             # Whoever next needs features plans the columns afresh.

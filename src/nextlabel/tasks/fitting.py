@@ -42,7 +42,7 @@ class Snapshot:
     """The model, where `rows` are pairs."""
 
 
-class Fitter:
+class Trainer:
     """For classes. Other kinds of answer replace the steps that differ."""
 
     no_model = "There is no model yet: it needs labels of two classes."

@@ -13,20 +13,20 @@ from nextlabel.project.records import Ask
 from nextlabel.query.choose import choose
 from nextlabel.query.round import Round
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 from nextlabel.tasks.knowledge import identity_of, knowledge_of, workable
-from nextlabel.tasks.preference.fitting import PairFitter
+from nextlabel.tasks.preference.fitting import PairTrainer
 
 
 class Picker:
     """Of rows, for one batch. `closed` holds the questions that it may not pick, in order."""
 
-    def __init__(self, fitter: Fitter, strategy: Strategy) -> None:
-        self.fitter, self.strategy = fitter, strategy
+    def __init__(self, trainer: Trainer, strategy: Strategy) -> None:
+        self.trainer, self.strategy = trainer, strategy
 
     def picks(self, closed: np.ndarray, k: int) -> list[Ask]:
         """Up to `k`, best first."""
-        with self.fitter.store.ledger.reading() as state:
+        with self.trainer.store.ledger.reading() as state:
             pending = np.sort(np.array(state.pending(), np.int64))
             pending = pending[~np.isin(pending, reserve(state))]
             seed, number = state.settings["seed"], state.rounds
@@ -34,7 +34,7 @@ class Picker:
 
     def left(self, closed: np.ndarray, k: int) -> int:
         """How many it can still pick, as far as `k`."""
-        return min(self.fitter.store.ledger.state.rows - len(closed), k)
+        return min(self.trainer.store.ledger.state.rows - len(closed), k)
 
     def identify(self, asks: list[Ask]) -> list[Hashable]:
         """Values that are equal for asks about identical rows."""
@@ -42,18 +42,18 @@ class Picker:
 
     @cached_property
     def _identity(self) -> Pool:
-        return identity_of(self.fitter.store.corpus, self.strategy, self.fitter)
+        return identity_of(self.trainer.store.corpus, self.strategy, self.trainer)
 
     def _chosen(
         self, closed: np.ndarray, pending: np.ndarray, k: int, seed: int, number: int
     ) -> list[Ask]:
-        fitter = self.fitter
-        if not k or len(closed) >= len(fitter.store.corpus):
+        trainer = self.trainer
+        if not k or len(closed) >= len(trainer.store.corpus):
             return []
-        snapshot = fitter.current(fit=self.strategy.needs_model)
-        identity = identity_of(snapshot.corpus, self.strategy, fitter)
-        strategy = workable(self.strategy, snapshot, fitter)
-        known = knowledge_of(fitter, snapshot, identity, pending)
+        snapshot = trainer.current(fit=self.strategy.needs_model)
+        identity = identity_of(snapshot.corpus, self.strategy, trainer)
+        strategy = workable(self.strategy, snapshot, trainer)
+        known = knowledge_of(trainer, snapshot, identity, pending)
         rows, scores = choose(strategy, Round.over(known, closed, k, seed, number), k)
         fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
         return [
@@ -65,10 +65,10 @@ class Picker:
 
 
 class PairPicker(Picker):
-    fitter: PairFitter
+    trainer: PairTrainer
 
     def left(self, closed: np.ndarray, k: int) -> int:
-        return self.fitter.left(closed, k)
+        return self.trainer.left(closed, k)
 
     def identify(self, asks: list[Ask]) -> list[Hashable]:
         return [ask.row for ask in asks]
@@ -76,4 +76,4 @@ class PairPicker(Picker):
     def _chosen(
         self, closed: np.ndarray, pending: np.ndarray, k: int, seed: int, number: int
     ) -> list[Ask]:
-        return self.fitter.pick(self.strategy.name, closed, pending, k, number)
+        return self.trainer.pick(self.strategy.name, closed, pending, k, number)

@@ -13,10 +13,10 @@ from nextlabel.learner.holdout import estimate_from_test, numbers_on_test
 from nextlabel.learner.release import release_if_done
 from nextlabel.notes import note
 from nextlabel.tasks.classification.classes import name_array
-from nextlabel.tasks.fitting import Fitter, Snapshot
+from nextlabel.tasks.fitting import Snapshot, Trainer
 from nextlabel.tasks.other_kinds import other_estimate
 from nextlabel.tasks.preference.answers import OUTCOMES
-from nextlabel.tasks.preference.fitting import PairFitter, winners
+from nextlabel.tasks.preference.fitting import PairTrainer, winners
 from nextlabel.tasks.preference.pairs import item_positions
 
 ALL_ALIKE = "No model is in use yet: every label so far has the same class."
@@ -25,8 +25,8 @@ ALL_ALIKE = "No model is in use yet: every label so far has the same class."
 class Predictor(ABC):
     """`rows` of None are the whole pool."""
 
-    def __init__(self, fitter: Fitter) -> None:
-        self.fitter, self.store = fitter, fitter.store
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer, self.store = trainer, trainer.store
 
     @abstractmethod
     def predict(self, rows: Any) -> np.ndarray: ...
@@ -42,23 +42,23 @@ class Predictor(ABC):
 
     def proba(self, rows: Any) -> np.ndarray:
         raise NextlabelError(
-            f"predict_proba is for classes, and this project's task is {quoted(self.fitter.kind)}."
+            f"predict_proba is for classes, and this project's task is {quoted(self.trainer.kind)}."
         )
 
     def ranking(self) -> dict[str, np.ndarray]:
         raise NextlabelError('A ranking goes with task="preference".')
 
     def standalone_model(self) -> Any:
-        snapshot = self.fitter.current()
+        snapshot = self.trainer.current()
         if snapshot.trained is None:
-            raise NextlabelError(snapshot.failure or self.fitter.no_model)
+            raise NextlabelError(snapshot.failure or self.trainer.no_model)
         return snapshot.trained.standalone(snapshot.corpus)
 
     def _ready(self, rows: Any) -> tuple[Snapshot, Corpus]:
-        release_if_done(self.fitter)
-        snapshot = self.fitter.current()
+        release_if_done(self.trainer)
+        snapshot = self.trainer.current()
         if snapshot.failure or not len(snapshot.y) or not (snapshot.trained or snapshot.names):
-            raise NextlabelError(snapshot.failure or self.fitter.no_model)
+            raise NextlabelError(snapshot.failure or self.trainer.no_model)
         return snapshot, snapshot.corpus if rows is None else snapshot.corpus.like(rows)
 
 
@@ -100,16 +100,16 @@ class NumberPredictor(Predictor):
         snapshot, corpus = self._ready(rows)
         if not len(corpus):
             return np.zeros(0), np.zeros(0)
-        return tuple(self.fitter.verdicts(snapshot, corpus).map(np.asarray).T)
+        return tuple(self.trainer.verdicts(snapshot, corpus).map(np.asarray).T)
 
     def estimate_on_test(self, test: Any) -> Any:
-        return numbers_on_test(self.fitter, self._ready(None)[0], test)
+        return numbers_on_test(self.trainer, self._ready(None)[0], test)
 
 
 class PairPredictor(Predictor):
     """`rows` are pairs of ids; None is those that the project was given."""
 
-    fitter: PairFitter
+    trainer: PairTrainer
 
     def predict(self, rows: Any) -> np.ndarray:
         return np.array(OUTCOMES)[winners(self.proba(rows)[:, 0])]
@@ -119,11 +119,11 @@ class PairPredictor(Predictor):
         pairs = store.pairs.given if rows is None else item_positions(store.corpus.ids, rows)
         if pairs is None:
             raise NextlabelError("Give the pairs to predict. `ranking` scores every item.")
-        chances = self.fitter.on_every_answer().probability(pairs) if len(pairs) else np.zeros(0)
+        chances = self.trainer.on_every_answer().probability(pairs) if len(pairs) else np.zeros(0)
         return np.column_stack([chances, 1 - chances])
 
     def ranking(self) -> dict[str, np.ndarray]:
-        found = self.fitter.ranking()
+        found = self.trainer.ranking()
         return {"id": self.store.corpus.ids.at(range(len(found["rank"]))), **found}
 
     def standalone_model(self) -> Any:

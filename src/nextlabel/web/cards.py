@@ -62,14 +62,14 @@ class Cards:
     @cached_property
     def texts(self) -> list[str]:
         """The columns that are shown as text."""
-        wishes, images = self.settings.get("wishes", {}), self._images
-        unsaid = images if wishes.get("show") else [*images, wishes.get("id")]
+        roles, images = self.settings.get("roles", {}), self._images
+        unsaid = images if roles.get("show") else [*images, roles.get("id")]
         shown = shown_columns(self._frame, self.settings)
         return [column.name for column in shown if column.name not in unsaid]
 
     @cached_property
     def _images(self) -> list[str]:
-        show = self.settings.get("wishes", {}).get("show")
+        show = self.settings.get("roles", {}).get("show")
         return [
             column.name
             for column in self._frame.iter_columns()
@@ -89,7 +89,7 @@ class Cards:
         return list(map(self._pair, questions, *sides))
 
     def _pair(self, question: int, *items: Card) -> Card:
-        context = self.settings.get("wishes", {}).get("group")
+        context = self.settings.get("roles", {}).get("group")
         fields = [field for field in items[0].fields if field.name == context]
         for side, item in enumerate(items):
             later = side * len(self._images)

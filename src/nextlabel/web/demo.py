@@ -37,7 +37,7 @@ def digits_project(folder: Path) -> Store:
     table = Table(pl.DataFrame({"digit": list(map(_png, digits.images))}), range(len(digits.data)))
     with TemporaryDirectory() as scratch:
         np.save(pixels := Path(scratch, "pixels.npy"), digits.data.astype(np.float32))
-        blueprint = ProjectConfig(Path("digits"), folder, list(range(10)), features=pixels)
-        store = create_project(blueprint, table)
+        config = ProjectConfig(Path("digits"), folder, list(range(10)), features=pixels)
+        store = create_project(config, table)
     store.ledger.add_guidelines(GUIDELINES)
     return store

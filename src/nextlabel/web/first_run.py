@@ -39,11 +39,11 @@ class Preview:
     columns: list[ColumnPreview]
 
 
-def preview(blueprint: ProjectConfig, table: Table) -> Preview:
+def preview(config: ProjectConfig, table: Table) -> Preview:
     some = table.frame[: None if isinstance(table.frame, pl.DataFrame) else PREVIEWED_ROWS]
-    frame, wishes = some.drop(OWN_COLUMNS, strict=False), blueprint.wishes_for(table)
-    corpus = Corpus(frame, Ids(len(frame)), wishes=wishes, root=str(root_of(blueprint.file)))
-    columns, are_images = [], blueprint.file.is_dir() and not holds_parquet(blueprint.file)
+    frame, roles = some.drop(OWN_COLUMNS, strict=False), config.roles_for(table)
+    corpus = Corpus(frame, Ids(len(frame)), roles=roles, root=str(root_of(config.file)))
+    columns, are_images = [], config.file.is_dir() and not holds_parquet(config.file)
     for column in corpus.plan():
         cells = frame[column.name]
         samples = as_text(cells.drop_nulls().head(SAMPLES)).str.head(SAMPLE_CHARACTERS).to_list()
@@ -55,15 +55,15 @@ def preview(blueprint: ProjectConfig, table: Table) -> Preview:
                 column.kind,
                 column.remark,
                 samples if is_plain else [],
-                column.name in wishes.show if wishes.show else is_shown,
+                column.name in roles.show if roles.show else is_shown,
                 column.kind != UNUSED,
             )
         )
-    return Preview(blueprint.file.name, len(table.frame), table.account, columns)
+    return Preview(config.file.name, len(table.frame), table.account, columns)
 
 
 def make_project(
-    blueprint: ProjectConfig,
+    config: ProjectConfig,
     table: Table,
     classes: list[str],
     show: list[str],
@@ -71,15 +71,15 @@ def make_project(
     label: str | None,
 ) -> Store:
     show, learn = ([name for name in names if name != label] for names in (show, learn))
-    if not show or not (learn or blueprint.features):
+    if not show or not (learn or config.features):
         raise NextlabelError(f"Choose at least one column to {'learn from' if show else 'show'}.")
     if len(classes) < 2 and not label:
         raise NextlabelError("Name at least two classes. You can add more as you go.")
-    wishes = replace(blueprint.wishes, show=show, label=label)
-    usual = [column.name for column in preview(blueprint, table).columns if column.learn]
+    roles = replace(config.roles, show=show, label=label)
+    usual = [column.name for column in preview(config, table).columns if column.learn]
     # Columns that are named for use are no longer checked for copies of the label.
-    if wishes.use or not set(learn) <= set(usual):
-        wishes = replace(wishes, use=learn, ignore=[])
+    if roles.use or not set(learn) <= set(usual):
+        roles = replace(roles, use=learn, ignore=[])
     else:
-        wishes = replace(wishes, ignore=[*wishes.ignore, *(set(usual) - {*learn, label})])
-    return create_project(replace(blueprint, classes=classes, wishes=wishes), table, fetch=False)
+        roles = replace(roles, ignore=[*roles.ignore, *(set(usual) - {*learn, label})])
+    return create_project(replace(config, classes=classes, roles=roles), table, fetch=False)

@@ -28,13 +28,13 @@ class Jobs:
 
     def pick(self, k: int) -> list[Pick]:
         """Refit, and choose rows without leasing them."""
-        fitter, strategy = self.learner.fitter, self.learner.strategy
+        trainer, strategy = self.learner.trainer, self.learner.strategy
         with hushed():
-            release_if_done(fitter)
-            asks, _ = propose(fitter, strategy, k, with_audits=False)
-            snapshot = fitter.latest if asks and strategy.needs_model else fitter.current()
+            release_if_done(trainer)
+            asks, _ = propose(trainer, strategy, k, with_audits=False)
+            snapshot = trainer.latest if asks and strategy.needs_model else trainer.current()
         if strategy.score != "relevance":
-            # Only the first few are dealt before the next refit, and a batch ends in its explorers.
+            # Only the first few are assigned before the next refit, and a batch ends in its explorers.
             asks = [asks[at] for at in np.random.default_rng().permutation(len(asks))]
         if not (asks and snapshot and snapshot.trained) or len(snapshot.keys) <= MOST_KEYED_CLASSES:
             return [Pick(ask) for ask in asks]
@@ -44,10 +44,10 @@ class Jobs:
         return [Pick(ask, tuple(keys)) for ask, keys in zip(asks, likeliest, strict=True)]
 
     def export(self, path: Path, ranking: bool) -> None:
-        write_table(export(self.learner.fitter, ranking=ranking).frames, path)
+        write_table(export(self.learner.trainer, ranking=ranking).frames, path)
 
     def review(self) -> None:
-        review(self.learner.fitter)
+        review(self.learner.trainer)
 
     def recheck(self, which: str) -> int:
         return len(self.learner.recheck(which))
@@ -58,7 +58,7 @@ class Jobs:
         terms = certifying.terms_of(state, accuracy, recall, above)
         if certifying.same_attempt(state, terms):
             raise NextlabelError("That claim is being tested already, or has been shown.")
-        plan = certifying.plan(self.learner.fitter, *terms)
+        plan = certifying.plan(self.learner.trainer, *terms)
         if start:
             certifying.start(self.learner.ledger, plan)
         return str(plan)

@@ -13,9 +13,9 @@ from nextlabel.web.refit_scheduler import RefitScheduler
 STEP = 20
 
 
-class Board:
-    def __init__(self, coach: RefitScheduler) -> None:
-        self._coach, self._ledger = coach, coach.ledger
+class ProgressCache:
+    def __init__(self, scheduler: RefitScheduler) -> None:
+        self._scheduler, self._ledger = scheduler, scheduler.ledger
         self._shown: dict[str, Any] = {}
         self._answered = -STEP
         self._basis: object = None
@@ -25,12 +25,12 @@ class Board:
             answered = len(state.standing) - len(state.judged)
             is_due = abs(answered - self._answered) >= STEP
             basis = (
-                (self._coach.reviews, self._ledger.setup_version, len(state.judged) // STEP),
+                (self._scheduler.reviews, self._ledger.setup_version, len(state.judged) // STEP),
                 (len(state.attempts), open_attempt(state), len(state.standing) >= state.questions),
             )
             if is_due or basis != self._basis or not state.settings["audit"]:
                 self._shown, self._basis = overview(self._ledger), basis
             if is_due:
                 self._answered = answered
-                self._coach.review_wanted.set()
+                self._scheduler.review_wanted.set()
             return self._shown

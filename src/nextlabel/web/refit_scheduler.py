@@ -1,4 +1,4 @@
-"""Decide when the model is refitted and the dealer's queue refilled."""
+"""Decide when the model is refitted and the queue's queue refilled."""
 
 import threading
 import time
@@ -15,9 +15,9 @@ PAUSE_SECONDS, LOOK_SECONDS, RETRY_SECONDS = 10, 0.1, 10
 
 
 class RefitScheduler(threading.Thread):
-    def __init__(self, dealer: TaskQueue, worker: Worker) -> None:
+    def __init__(self, queue: TaskQueue, worker: Worker) -> None:
         super().__init__(daemon=True)
-        self.dealer, self.worker, self.ledger = dealer, worker, dealer.ledger
+        self.queue, self.worker, self.ledger = queue, worker, queue.ledger
         self.has_features = self.has_picks = False
         self.failure: str | None = None
         self.stopping, self.review_wanted = threading.Event(), threading.Event()
@@ -40,25 +40,25 @@ class RefitScheduler(threading.Thread):
         while not self.stopping.is_set():
             with self.ledger.reading() as state:
                 version, answers = self.ledger.version, self.ledger.last_answer
-                dealt, enough = self.dealer.dealt, 1 + GROWTH * len(state.labels)
-            self.dealer.restock(self.worker.submit("pick", size).result())
+                assigned, enough = self.queue.assigned, 1 + GROWTH * len(state.labels)
+            self.queue.restock(self.worker.submit("pick", size).result())
             self.has_picks, self.failure = True, None
             # Enough to last through the next two rounds at the present pace.
-            size = min(max(3 * (self.dealer.dealt - dealt), FEWEST_PICKS), MOST_PICKS)
+            size = min(max(3 * (self.queue.assigned - assigned), FEWEST_PICKS), MOST_PICKS)
             if self.review_wanted.is_set():
                 self.review_wanted.clear()
                 self.worker.submit("review").result()
                 self.reviews += 1
-            self._wait_for_news(version, answers + int(enough), dealt + size // 2)
+            self._wait_for_news(version, answers + int(enough), assigned + size // 2)
 
-    def _wait_for_news(self, version: tuple[int, ...], answers: int, dealt: int) -> None:
+    def _wait_for_news(self, version: tuple[int, ...], answers: int, assigned: int) -> None:
         seen, since = version, time.monotonic()
         while not self.stopping.wait(LOOK_SECONDS):
             with self.ledger.reading():
                 if self.ledger.version != seen:
                     seen, since = self.ledger.version, time.monotonic()
             has_paused = seen != version and time.monotonic() > since + PAUSE_SECONDS
-            is_low = self.dealer.dealt >= dealt
+            is_low = self.queue.assigned >= assigned
             if (
                 has_paused
                 or is_low

@@ -65,8 +65,8 @@ def serve(
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run([listener])
         finally:
-            if site.desk:
-                site.desk.close()
+            if site.session:
+                site.session.close()
 
 
 def _access(site: Site, host: str | None, url: str | None) -> Access:

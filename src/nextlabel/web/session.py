@@ -13,40 +13,40 @@ from nextlabel.project.store import Store
 from nextlabel.tasks.kinds import PREFERENCE
 from nextlabel.web import answers as answering
 from nextlabel.web.cards import Cards
-from nextlabel.web.progress_cache import Board
+from nextlabel.web.progress_cache import ProgressCache
 from nextlabel.web.refit_scheduler import RefitScheduler
 from nextlabel.web.task_queue import LEASE_SECONDS, TaskQueue
 from nextlabel.web.worker import Worker
 
 
-class Desk:
+class Session:
     def __init__(
         self, store: Store, strategy: str | None = None, lease: float = LEASE_SECONDS
     ) -> None:
         assert store.folder is not None
         self.store, self.ledger, self.name = store, store.ledger, store.folder.stem
         self.project: str = self.ledger.state.settings["project"]
-        self.dealer = TaskQueue(store, lease)
-        self.coach = RefitScheduler(self.dealer, Worker(store.folder, strategy))
-        self.board = Board(self.coach)
+        self.queue = TaskQueue(store, lease)
+        self.scheduler = RefitScheduler(self.queue, Worker(store.folder, strategy))
+        self.progress = ProgressCache(self.scheduler)
         self._cards = Cards(store.corpus, {}, Revisions())
         self._spellings = {
             who.casefold(): who for who in self.ledger.state.people if who is not None
         }
 
     def open(self) -> None:
-        self.coach.start()
+        self.scheduler.start()
 
     def close(self) -> None:
-        self.coach.stopping.set()
-        self.coach.worker.stop()
-        self.dealer.give_back()
+        self.scheduler.stopping.set()
+        self.scheduler.worker.stop()
+        self.queue.give_back()
 
     @property
     def cards(self) -> Cards:
         with self.ledger.reading() as state:
             corpus, settings = self.store.corpus, dict(state.settings)
-            is_current = self._cards.settings.get("wishes") == settings.get("wishes")
+            is_current = self._cards.settings.get("roles") == settings.get("roles")
             if self._cards.corpus is not corpus or not is_current:
                 self._cards = Cards(corpus, settings, state.revisions)
             return self._cards
@@ -69,7 +69,7 @@ class Desk:
         """The row goes back to whoever was asked for it."""
         with self.ledger.writing() as state:
             if answering.undo(self.ledger, key, row, undone):
-                self.dealer.deal_again(row, state.holders[row])
+                self.queue.assign_again(row, state.holders[row])
 
     def search(self, words: str | None, like: int | None, *, unlabelled: bool) -> np.ndarray:
         """The rows that hold the words, nearest first if there is a row to be like."""
@@ -79,23 +79,23 @@ class Desk:
         if words or like is None:
             found = search(self.store.corpus.rows, words or "", self.cards.searched)
         if like is not None:
-            if not self.coach.has_features:
+            if not self.scheduler.has_features:
                 raise NextlabelError("Likeness needs the features, which are still being made.")
             ranked = by_likeness(self.store.corpus.space, self.known(like))
             found = ranked if found is None else ranked[np.isin(ranked, found)]
         with self.ledger.reading() as state:
             return found[~np.isin(found, list(state.labels))] if unlabelled else found
 
-    def slowly(self, job: str, *arguments: Any) -> Any:
+    def in_worker(self, job: str, *arguments: Any) -> Any:
         """One of the worker's jobs, once those before it are done."""
-        return self.coach.worker.submit(job, *arguments).result()
+        return self.scheduler.worker.submit(job, *arguments).result()
 
     def export(self, path: Path, *, guesses: bool, ranking: bool) -> None:
         check_holds(path, self.ledger.state.rows)
         if guesses or ranking:
-            self.slowly("export", path, ranking)
+            self.in_worker("export", path, ranking)
         else:
             from nextlabel.learner.exporting.export import export
-            from nextlabel.tasks.fitters import fitter_for
+            from nextlabel.tasks.trainers import trainer_for
 
-            write_table(export(fitter_for(self.store), guesses=False).frames, path)
+            write_table(export(trainer_for(self.store), guesses=False).frames, path)

@@ -10,7 +10,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.create import ProjectConfig
 from nextlabel.project.store import Store
-from nextlabel.web.session import Desk
+from nextlabel.web.session import Session
 from nextlabel.web.task_queue import LEASE_SECONDS
 from nextlabel.web.token import keep_token, token_of
 
@@ -25,7 +25,7 @@ class Site:
     overlap: float | None = None
     images: Sequence[Path] = ()
     unmade: tuple[ProjectConfig, Table] | None = None
-    desk: Desk | None = None
+    session: Session | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
@@ -39,11 +39,11 @@ class Site:
         if self.images:
             store.ledger.set(images=[str(folder.resolve()) for folder in self.images])
         keep_token(self.folder, self.token)
-        self.desk, self.unmade = Desk(store, self.strategy, self.lease), None
-        self.desk.open()
+        self.session, self.unmade = Session(store, self.strategy, self.lease), None
+        self.session.open()
 
-    def needs_names(self, desk: Desk) -> bool:
-        state = desk.ledger.state
+    def needs_names(self, session: Session) -> bool:
+        state = session.ledger.state
         return bool(self.team or state.settings.get("overlap") or any(state.people))
 
     def check(self) -> None:

@@ -21,7 +21,7 @@ LEASE_SECONDS = 15 * 60
 UNCLAIMED_SECONDS = 20
 """After this long, a closed or hidden tab's rows go to the same person's other tabs."""
 UNHINTED = 1 / 3
-"""The share of the model's picks dealt without its guesses, as every audit row is."""
+"""The share of the model's picks assigned without its guesses, as every audit row is."""
 AUDIT_JITTER = 3
 MOST_QUEUED, SPARES = 1000, 200
 
@@ -37,7 +37,7 @@ class TaskQueue:
 
     def __init__(self, store: Store, lease: float = LEASE_SECONDS) -> None:
         self.store, self.ledger, self.lease = store, store.ledger, lease
-        self.dealt = 0
+        self.assigned = 0
         self._queue: deque[Pick] = deque(maxlen=MOST_QUEUED)
         self._spares: deque[Pick] = deque()
         self._claimed: dict[int, float] = {}
@@ -49,7 +49,7 @@ class TaskQueue:
         with self.ledger.reading():
             self._queue.extendleft(reversed(picks))
 
-    def deal(
+    def assign(
         self, who: str | None, holding: Sequence[int], size: int
     ) -> dict[int, tuple[int, ...]]:
         """Keep what `who` still can of `holding`, and add rows up to `size`. Gives their guesses."""
@@ -62,7 +62,7 @@ class TaskQueue:
             self._claim(hand)
             return {row: self._guesses.get(row, ()) for row in hand}
 
-    def deal_again(self, row: int, who: str | None) -> None:
+    def assign_again(self, row: int, who: str | None) -> None:
         """Lease a row once more, as it was last asked for."""
         with self.ledger.writing():
             self.ledger.add_asks([self.ledger.last_ask(row)], who, self.lease)
@@ -83,7 +83,7 @@ class TaskQueue:
         if left <= 0:
             if not (row in state.requests or state.needs_a_person(row)):
                 return False
-            self.deal_again(row, who)
+            self.assign_again(row, who)
         elif left < self.lease / 2:
             self.ledger.renew([row], self.lease)
         return True
@@ -100,7 +100,7 @@ class TaskQueue:
                 self.ledger.add_asks([pick.ask for pick in picks], who, self.lease)
                 row, is_hinted = open_[0].ask.row, self._dice.random() > UNHINTED
                 self._guesses[row] = open_[0].guesses if is_hinted else ()
-                self.dealt += 1
+                self.assigned += 1
                 return row
         return None
 
@@ -127,11 +127,13 @@ class TaskQueue:
     def _at_random(self, state: State) -> list[int]:
         closed = closed_rows(state)
         if state.kind == PREFERENCE:
-            from nextlabel.tasks.fitters import fitter_for  # slow to import, and rows do without it
+            from nextlabel.tasks.trainers import (
+                trainer_for,  # slow to import, and rows do without it
+            )
 
-            fitter: Any = fitter_for(self.store)
+            trainer: Any = trainer_for(self.store)
             return [
-                ask.row for ask in fitter.pick("random", closed, closed[:0], SPARES, state.rounds)
+                ask.row for ask in trainer.pick("random", closed, closed[:0], SPARES, state.rounds)
             ]
         purpose = state.settings["seed"], state.rounds, "spares"
         drawn = sample_besides(closed, state.rows, SPARES, *purpose).tolist()

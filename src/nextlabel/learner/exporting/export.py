@@ -43,10 +43,10 @@ from nextlabel.project.own_columns import (
 )
 from nextlabel.project.records import Seen
 from nextlabel.project.store import Store
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 from nextlabel.tasks.kinds import CLASSES
 from nextlabel.tasks.preference.export import pairs_frame, ranking_frame
-from nextlabel.tasks.preference.fitting import PairFitter
+from nextlabel.tasks.preference.fitting import PairTrainer
 
 SHOWN_FROM_ROWS = 10**6
 
@@ -146,19 +146,19 @@ def _when(ledger: Ledger) -> tuple[Seen, int]:
 
 
 def export(
-    fitter: Fitter, name: str = "", *, guesses: bool = True, ranking: bool = False
+    trainer: Trainer, name: str = "", *, guesses: bool = True, ranking: bool = False
 ) -> Output:
     """Every row, in order, for a file of that name. Without `guesses`, nothing is fitted."""
     if guesses:
-        release_if_done(fitter)
-        fitter.current(fit=bool(fitter.store.ledger.state.settings["audit"]))  # for `status`
-    if isinstance(fitter, PairFitter):
-        frame = ranking_frame(fitter) if ranking else pairs_frame(fitter, guesses=guesses)
+        release_if_done(trainer)
+        trainer.current(fit=bool(trainer.store.ledger.state.settings["audit"]))  # for `status`
+    if isinstance(trainer, PairTrainer):
+        frame = ranking_frame(trainer) if ranking else pairs_frame(trainer, guesses=guesses)
         sources = ["model"] * len(frame) if ranking else frame[SOURCE].to_list()
         return Output([frame], Counter(sources))
     if ranking:
         raise NextlabelError("A ranking goes with the task preference.")
-    store = fitter.store
+    store = trainer.store
     with store.ledger.reading() as state:
         when = _when(store.ledger)
         corpus, attempt, rows = store.corpus, exported_attempt(state), list(state.labels)
@@ -171,7 +171,7 @@ def export(
     if guesses and attempt is not None:
         _add_frozen(found, store, attempt)
     if guesses and (found.sources == NONE).any():
-        _add_guesses(found, fitter)
+        _add_guesses(found, trainer)
     remember(store, Exported(name, *when, *found.as_written(slice(None)), found.sources))
 
     def cells(span: slice) -> list[pl.Series]:
@@ -181,12 +181,12 @@ def export(
     return found.output(corpus.rows, cells)
 
 
-def _add_guesses(found: Verdicts, fitter: Fitter) -> None:
-    snapshot, rest = fitter.current(), np.flatnonzero(found.sources == NONE)
+def _add_guesses(found: Verdicts, trainer: Trainer) -> None:
+    snapshot, rest = trainer.current(), np.flatnonzero(found.sources == NONE)
     if snapshot.trained is None:
-        note(f"{fitter.no_model} Rows without a label are left blank.")
+        note(f"{trainer.no_model} Rows without a label are left blank.")
         return
-    values, certainty = predictions(fitter, snapshot, snapshot.corpus, "the project")
+    values, certainty = predictions(trainer, snapshot, snapshot.corpus, "the project")
     found.values[rest], found.certainty[rest] = values[rest], certainty[rest]
     found.sources[rest] = MODEL
     if found.names is not None:
@@ -210,26 +210,26 @@ def _add_frozen(found: Verdicts, store: Store, attempt: Attempt) -> None:
 
 
 def predict(
-    fitter: Fitter, file: Path, reading: ReadOptions, features: Path | None, name: str = ""
+    trainer: Trainer, file: Path, reading: ReadOptions, features: Path | None, name: str = ""
 ) -> Output:
     """Another file's rows with the model's labels. The project does not keep them."""
-    if isinstance(fitter, PairFitter):
+    if isinstance(trainer, PairTrainer):
         raise NextlabelError("To score other items, `add` them, and then `export --ranking`.")
     rows = incoming(file, read_large(file, reading), None, None, features)
-    release_if_done(fitter)
-    snapshot = fitter.current()
+    release_if_done(trainer)
+    snapshot = trainer.current()
     if snapshot.trained is None:
-        raise NextlabelError(fitter.no_model)
+        raise NextlabelError(trainer.no_model)
     if snapshot.corpus.given is not None and rows.given is None:
         raise NextlabelError("This project was made with --features, so predict with them too.")
     given = rows.given if snapshot.corpus.given is not None else None
     others = snapshot.corpus.like(with_own_paths(rows.frame, file, snapshot.corpus), given)
     paths = sorted(path for top in (file, features) if top for path in (top, *top.rglob("*")))
     stamps = [(path.resolve(), stamp_of(path)) for path in paths]
-    values, certainty = predictions(fitter, snapshot, others, (stamps, reading))
+    values, certainty = predictions(trainer, snapshot, others, (stamps, reading))
     names = dict(zip(snapshot.keys, snapshot.names, strict=True)) or None
     found = Verdicts(values, certainty, np.full(len(values), MODEL, np.int8), names)
-    _remember_own_rows(fitter.store, rows, found, name)
+    _remember_own_rows(trainer.store, rows, found, name)
     return found.output(rows.frame, lambda span: take(rows.frame, span))
 
 

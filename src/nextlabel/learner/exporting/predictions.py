@@ -11,12 +11,12 @@ from nextlabel.data.pool import Pool
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
 from nextlabel.notes import counted, detail, progress
-from nextlabel.tasks.fitting import Fitter, Snapshot
+from nextlabel.tasks.fitting import Snapshot, Trainer
 
 
-def predictions(fitter: Fitter, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
+def predictions(trainer: Trainer, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
     """`(2, rows)`: each row's value and its certainty. `of` must differ whenever the rows do."""
-    verdicts, cache = fitter.verdicts(snapshot, corpus), snapshot.corpus.cache
+    verdicts, cache = trainer.verdicts(snapshot, corpus), snapshot.corpus.cache
     spans = verdicts.spans()
     if len(spans) == 1 or cache is None or snapshot.record is None:
         return verdicts.map(np.asarray).T

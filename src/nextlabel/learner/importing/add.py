@@ -59,33 +59,33 @@ def add_file(
     if store.ledger.state.kind == PREFERENCE and (label or store.pairs.given is not None):
         raise NextlabelError("Only items can be added, and only to a project made without --pair.")
     with store.ledger.writing() as state:
-        corpus, wishes = store.corpus, ColumnRoles(**state.settings["wishes"])
+        corpus, roles = store.corpus, ColumnRoles(**state.settings["roles"])
         if (features is None) != (corpus.given is None):
             made = "with" if features is None else "without"
             raise NextlabelError(
                 f"This project was made {made} --features, so add {made} them too."
             )
-        if id_column and not wishes.id:
+        if id_column and not roles.id:
             raise NextlabelError(
                 "This project was made without --id, so rows are matched by content."
             )
-        if id_column and wishes.id:
+        if id_column and roles.id:
             table = replace(
                 table,
-                frame=table.frame.rename({find_column(id_column, table.frame.columns): wishes.id}),
+                frame=table.frame.rename({find_column(id_column, table.frame.columns): roles.id}),
             )
-        table = _with_known_names(table, corpus.rows.columns, wishes)
+        table = _with_known_names(table, corpus.rows.columns, roles)
         table = replace(table, frame=with_own_paths(table.frame, file, corpus))
-        label = label or (wishes.label and match_column(wishes.label, table.frame.columns))
-        rows = incoming(file, table, wishes.id, label, features, state.classes.listed, state.kind)
-        if label and label != wishes.label:  # labels must not become a column to learn from
+        label = label or (roles.label and match_column(roles.label, table.frame.columns))
+        rows = incoming(file, table, roles.id, label, features, state.classes.listed, state.kind)
+        if label and label != roles.label:  # labels must not become a column to learn from
             rows = replace(
                 rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)
             )
         if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
             raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
         _refuse_other_date_order(rows.frame, state.settings.get("recipe"))
-        positions, changed = match_rows(store, rows, wishes)
+        positions, changed = match_rows(store, rows, roles)
         is_new = positions >= len(corpus)
         if label and match_column(LABEL, [label]):
             _refuse_corrections(store, file, table, positions)
@@ -155,9 +155,9 @@ def _refuse_corrections(store: Store, file: Path, table: Table, positions: np.nd
         )
 
 
-def _with_known_names(table: Table, columns: list[str], wishes: ColumnRoles) -> Table:
+def _with_known_names(table: Table, columns: list[str], roles: ColumnRoles) -> Table:
     found = {name: match_column(name, table.frame.columns) for name in columns}
-    if missing := [name for name in columns if found[name] is None and wishes.needs(name)]:
+    if missing := [name for name in columns if found[name] is None and roles.needs(name)]:
         raise NextlabelError(
             f"The file lacks columns that the project has: {listed(missing)}. "
             "To do without one, first leave it out with `nextlabel columns --ignore`."

@@ -24,12 +24,12 @@ CHANGED_AUDITS = "changed_audits"
 
 def read_columns(store: Store) -> list[str]:
     """Those that a labeller reads."""
-    corpus, wishes = store.corpus, store.ledger.state.settings["wishes"]
-    shown = {*(wishes["show"] or corpus.rows.columns), *image_columns(corpus)}
+    corpus, roles = store.corpus, store.ledger.state.settings["roles"]
+    shown = {*(roles["show"] or corpus.rows.columns), *image_columns(corpus)}
     return [
         column.name
         for column in take(corpus.rows, slice(1))
-        if column.name in shown - {wishes["id"], wishes["label"]} and not holds_vectors(column)
+        if column.name in shown - {roles["id"], roles["label"]} and not holds_vectors(column)
     ]
 
 

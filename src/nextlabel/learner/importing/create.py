@@ -25,7 +25,7 @@ from nextlabel.project.records import Answer
 from nextlabel.project.store import Store, check_free
 from nextlabel.tasks.kinds import CLASSES, PREFERENCE, task_settings
 from nextlabel.tasks.preference.answers import Outcomes
-from nextlabel.tasks.preference.pairs_from_table import PairTable, melt
+from nextlabel.tasks.preference.pairs_from_table import PairTable, pairs_from_table
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class ProjectConfig:
     file: Path
     folder: Path
     classes: Sequence[Any] = ()
-    wishes: ColumnRoles = field(default_factory=ColumnRoles)
+    roles: ColumnRoles = field(default_factory=ColumnRoles)
     reading: ReadOptions = field(default_factory=ReadOptions)
     features: Path | None = None
     encoder: str | None = None
@@ -51,67 +51,67 @@ class ProjectConfig:
         check_free(self.folder)
         return read_large(self.file, self.reading)
 
-    def wishes_for(self, table: Table) -> ColumnRoles:
-        return self.wishes.resolved(table.frame.columns).for_source(self.file)
+    def roles_for(self, table: Table) -> ColumnRoles:
+        return self.roles.resolved(table.frame.columns).for_source(self.file)
 
 
-def create_project(blueprint: ProjectConfig, table: Table, *, fetch: bool = True) -> Store:
+def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -> Store:
     """The project appears whole or not at all; its features are computed afterwards.
 
     Unless `fetch`, the default encoder too is left until the features are first needed.
     """
-    file, folder, classes = blueprint.file, blueprint.folder, blueprint.classes
-    wishes, task = blueprint.wishes_for(table), blueprint.task
-    answers = task_settings(task, blueprint.scale, has_classes=bool(classes or blueprint.find))
-    melted = melt(table, blueprint.pair, wishes) if blueprint.pair else None
-    if melted and (task != PREFERENCE or blueprint.features):
+    file, folder, classes = config.file, config.folder, config.classes
+    roles, task = config.roles_for(table), config.task
+    answers = task_settings(task, config.scale, has_classes=bool(classes or config.find))
+    paired = pairs_from_table(table, config.pair, roles) if config.pair else None
+    if paired and (task != PREFERENCE or config.features):
         raise NextlabelError("--pair goes with the task preference, and not with --features.")
-    if melted:
-        table, wishes = melted.table, melted.wishes
-    elif task == PREFERENCE and wishes.label:
+    if paired:
+        table, roles = paired.table, paired.roles
+    elif task == PREFERENCE and roles.label:
         raise NextlabelError("Answers that the file has already are about pairs: give --pair too.")
-    if blueprint.find and not classes and not wishes.label:
-        classes = with_its_opposite(blueprint.find)
-    rows = incoming(file, table, wishes.id, wishes.label, blueprint.features, classes, task)
+    if config.find and not classes and not roles.label:
+        classes = with_its_opposite(config.find)
+    rows = incoming(file, table, roles.id, roles.label, config.features, classes, task)
     settings = {
         "container": {"kind": FILE},
-        "given_features": blueprint.features is not None,
-        "encoder": blueprint.encoder,
-        "wishes": asdict(wishes),
+        "given_features": config.features is not None,
+        "encoder": config.encoder,
+        "roles": asdict(roles),
         **answers,
     }
     with Store.creating(
-        folder, rows.classes, blueprint.audit, blueprint.seed, root_of(file), **settings
+        folder, rows.classes, config.audit, config.seed, root_of(file), **settings
     ) as draft:
         positions = np.arange(len(rows.frame))
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
         record_images(draft, image_digests(rows.frame, str(root_of(file))))
         like = Answer(0, "label", None, "import", origin=file.name)
-        if melted:
-            _add_pairs(draft, melted, like)
+        if paired:
+            _add_pairs(draft, paired, like)
         if rows.labels is not None:
             record_answers(draft.ledger, range(len(positions)), rows.labels, table.place, like)
             if len(draft.ledger.state.classes.names) > 1:
                 draft.ledger.set(closed_classes=True)
-        if blueprint.find:
-            seek(draft.ledger, blueprint.find)
-        if fetch or blueprint.encoder:
+        if config.find:
+            seek(draft.ledger, config.find)
+        if fetch or config.encoder:
             draft.replan()
         elif rows.given is None:
             require_some(draft.corpus.plan())
     return Store.open(folder)
 
 
-def _add_pairs(store: Store, melted: PairTable, like: Answer) -> None:
+def _add_pairs(store: Store, paired: PairTable, like: Answer) -> None:
     """Where the file answers a pair more than once, each answer is another voice."""
-    store.give_pairs(melted.pairs)
+    store.give_pairs(paired.pairs)
     state = store.ledger.state
     detail(f"Found {counted(state.questions, 'distinct pair')} of {counted(state.rows, 'item')}.")
-    if melted.labels is None:
+    if paired.labels is None:
         return
-    questions, outcomes = questions_of(melted.pairs, store.pairs.seed), store.ledger.state.task
+    questions, outcomes = questions_of(paired.pairs, store.pairs.seed), store.ledger.state.task
     assert isinstance(outcomes, Outcomes)
-    labels = outcomes.as_shown(melted.labels, items_of(questions)[:, 0] != melted.pairs[:, 0])
+    labels = outcomes.as_shown(paired.labels, items_of(questions)[:, 0] != paired.pairs[:, 0])
     times, voices = Counter[int](), defaultdict(list)
     for at, question in enumerate(questions.tolist()):
         voices[times[question]].append(at)
@@ -121,7 +121,7 @@ def _add_pairs(store: Store, melted: PairTable, like: Answer) -> None:
             store.ledger,
             questions[some].tolist(),
             [labels[at] for at in some],
-            lambda at, some=some: f"Line {melted.lines[some[at]]}",  # type: ignore[misc]
+            lambda at, some=some: f"Line {paired.lines[some[at]]}",  # type: ignore[misc]
             like._replace(who=f"answer {turn + 1}" if turn else None),
         )
 
@@ -137,7 +137,7 @@ def change_columns(store: Store, encoder: str | None, **changes: Any) -> None:
         if state.settings.get("given_pairs") and changes.keys() - {"dates"}:
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
         asked = ColumnRoles(**changes).resolved(store.corpus.rows.columns)
-        wishes = state.settings["wishes"] | {name: getattr(asked, name) for name in changes}
+        roles = state.settings["roles"] | {name: getattr(asked, name) for name in changes}
         store.ledger.outdate_fits()
-        store.ledger.set(wishes=wishes, encoder=encoder or state.settings["encoder"])
+        store.ledger.set(roles=roles, encoder=encoder or state.settings["encoder"])
         store.replan(keep_encoders=not encoder)

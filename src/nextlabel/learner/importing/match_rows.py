@@ -118,7 +118,7 @@ def content_digests(
 
 def known_rows(store: Store, rows: Incoming) -> np.ndarray:
     """Each row's position in the project, or -1. Rows that stay on disk are not searched."""
-    corpus, wishes = store.corpus, store.corpus.wishes
+    corpus, roles = store.corpus, store.corpus.roles
     in_memory = all(isinstance(frame, pl.DataFrame) for frame in (corpus.rows, rows.frame))
     if (
         not in_memory
@@ -126,20 +126,20 @@ def known_rows(store: Store, rows: Incoming) -> np.ndarray:
         or set(corpus.rows.columns).isdisjoint(rows.frame.columns)
     ):
         return np.full(len(rows.frame), -1)
-    if wishes.id in rows.frame.columns:
-        found = corpus.ids.find_spelt(as_text(rows.frame[wishes.id]))
+    if roles.id in rows.frame.columns:
+        found = corpus.ids.find_spelt(as_text(rows.frame[roles.id]))
         return np.array([-1 if position is None else position for position in found])
-    positions = match_rows(store, replace(rows, given=None), wishes)[0]
+    positions = match_rows(store, replace(rows, given=None), roles)[0]
     return np.where(positions < len(corpus), positions, -1)
 
 
-def match_rows(store: Store, rows: Incoming, wishes: ColumnRoles) -> tuple[np.ndarray, np.ndarray]:
+def match_rows(store: Store, rows: Incoming, roles: ColumnRoles) -> tuple[np.ndarray, np.ndarray]:
     """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
     corpus = store.corpus
     shared = [
         name
         for name in corpus.rows.columns
-        if name in rows.frame.columns and name not in (wishes.label, wishes.id)
+        if name in rows.frame.columns and name not in (roles.label, roles.id)
     ]
     # Without ids, a row that was only respelt must not be added again.
     plan = _plan(corpus, rows.frame, shared) if rows.ids is None else None

@@ -9,13 +9,13 @@ from nextlabel.project.store import Store
 from nextlabel.tasks.kinds import NUMBER, task_settings
 
 
-def resumed(blueprint: ProjectConfig) -> Store | None:
-    """The project that the blueprint names or would make, if it is there."""
-    file = blueprint.file
+def resumed(config: ProjectConfig) -> Store | None:
+    """The project that the config names or would make, if it is there."""
+    file = config.file
     is_project = (file / FILE_NAME).is_file() or file.suffix == ".nextlabel"
-    if not is_project and not (blueprint.folder / FILE_NAME).is_file():
+    if not is_project and not (config.folder / FILE_NAME).is_file():
         return None
-    store = Store.open(folder := file if is_project else blueprint.folder)
+    store = Store.open(folder := file if is_project else config.folder)
     state = store.ledger.state
     if not is_project:
         query = "SELECT max(at) FROM arrivals WHERE origin = ?"
@@ -29,7 +29,7 @@ def resumed(blueprint: ProjectConfig) -> Store | None:
     detail(
         f"Going on with {folder}: {len(state.labels):,} of {counted(state.rows, 'row')} labelled."
     )
-    if unmet := _unmet(blueprint, store):
+    if unmet := _unmet(config, store):
         note(
             f"The project keeps its own settings, so these are passed over: {', '.join(unmet)}. "
             "`nextlabel classes` and `nextlabel columns` change them."
@@ -37,20 +37,20 @@ def resumed(blueprint: ProjectConfig) -> Store | None:
     return store
 
 
-def _unmet(blueprint: ProjectConfig, store: Store) -> list[str]:
-    state, usual = store.ledger.state, ProjectConfig(blueprint.file, blueprint.folder)
-    has = state.settings | state.settings["wishes"] | {"find": state.sought and str(state.sought)}
-    wishes = blueprint.wishes
-    if blueprint.pair:
-        wishes = ColumnRoles()
-    elif wishes != ColumnRoles() and store.corpus.from_file:
-        wishes = wishes.resolved(store.corpus.rows.columns)
-    given = {name: value for name, value in vars(wishes).items() if value}
+def _unmet(config: ProjectConfig, store: Store) -> list[str]:
+    state, usual = store.ledger.state, ProjectConfig(config.file, config.folder)
+    has = state.settings | state.settings["roles"] | {"find": state.sought and str(state.sought)}
+    roles = config.roles
+    if config.pair:
+        roles = ColumnRoles()
+    elif roles != ColumnRoles() and store.corpus.from_file:
+        roles = roles.resolved(store.corpus.rows.columns)
+    given = {name: value for name, value in vars(roles).items() if value}
     for name in ("encoder", "find", "audit", "seed", "task"):
-        if getattr(blueprint, name) != getattr(usual, name):
-            given[name] = getattr(blueprint, name)
-    if blueprint.scale:
-        given["scale"] = task_settings(NUMBER, blueprint.scale, has_classes=False)["scale"]
+        if getattr(config, name) != getattr(usual, name):
+            given[name] = getattr(config, name)
+    if config.scale:
+        given["scale"] = task_settings(NUMBER, config.scale, has_classes=False)["scale"]
     unmet = [f"--{name}" for name, value in given.items() if value != has.get(name)]
-    new = [name for name in blueprint.classes if state.classes.find(name) is None]
+    new = [name for name in config.classes if state.classes.find(name) is None]
     return unmet + [f"--classes {listed(new)}"] * bool(new)

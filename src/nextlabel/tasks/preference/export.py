@@ -9,21 +9,21 @@ from nextlabel.notes import counted, detail
 from nextlabel.project.frames import item_columns, project_frame
 from nextlabel.project.own_columns import CONFIDENCE, ID, SOURCE
 from nextlabel.tasks.preference.answers import FIRST, TIE
-from nextlabel.tasks.preference.fitting import PairFitter, winners
+from nextlabel.tasks.preference.fitting import PairTrainer, winners
 
 PROMPT, CHOSEN, REJECTED = "prompt", "chosen", "rejected"
 
 
-def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
+def pairs_frame(trainer: PairTrainer, *, guesses: bool) -> pl.DataFrame:
     """Every pair with a winner. With `guesses`, the model decides the given pairs that have no answer."""
-    store, pairs = fitter.store, fitter.store.pairs
+    store, pairs = trainer.store, trainer.store.pairs
     with store.ledger.reading() as state:
         labels, sources, settings = dict(state.labels), dict(state.sources), state.settings
         given = [] if pairs.given is None else questions_of(pairs.given, pairs.seed).tolist()
         rest = [q for q in dict.fromkeys(given) if q not in labels] if guesses and labels else []
     confidence: dict[int, float] = {}
     if rest:
-        chances = fitter.on_every_answer().probability(items_of(rest))
+        chances = trainer.on_every_answer().probability(items_of(rest))
         labels |= dict(zip(rest, winners(chances).tolist(), strict=True))
         of_winners = np.maximum(chances, 1 - chances).round(4).tolist()
         confidence = dict(zip(rest, of_winners, strict=True))
@@ -59,9 +59,9 @@ def pairs_frame(fitter: PairFitter, *, guesses: bool) -> pl.DataFrame:
     )
 
 
-def ranking_frame(fitter: PairFitter) -> pl.DataFrame:
+def ranking_frame(trainer: PairTrainer) -> pl.DataFrame:
     """Every item, in order."""
-    corpus, ranking = fitter.store.corpus, fitter.ranking()
+    corpus, ranking = trainer.store.corpus, trainer.ranking()
     ids = column_of(ID, corpus.ids.at(range(len(corpus))).tolist())
     figures = [
         pl.Series(

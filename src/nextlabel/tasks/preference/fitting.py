@@ -12,7 +12,7 @@ from nextlabel.models.preferences.model import Items, Preferences
 from nextlabel.project.records import Ask
 from nextlabel.project.state import State
 from nextlabel.project.store import Store
-from nextlabel.tasks.fitting import Fitter, Snapshot
+from nextlabel.tasks.fitting import Snapshot, Trainer
 from nextlabel.tasks.preference.answers import FIRST, FIRST_WINS, SECOND
 from nextlabel.tasks.preference.query import choose_pairs
 
@@ -25,7 +25,7 @@ def winners(chances: np.ndarray) -> np.ndarray:
     return np.where(chances > 0.5, FIRST, SECOND)
 
 
-class PairFitter(Fitter):
+class PairTrainer(Trainer):
     """The scored model sees no answer about a reserved item."""
 
     no_model = "There is no model yet: no pair has an answer."

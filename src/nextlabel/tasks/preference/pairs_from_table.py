@@ -21,25 +21,25 @@ ITEM = "item"
 @dataclass(frozen=True)
 class PairTable:
     table: Table
-    wishes: ColumnRoles
+    roles: ColumnRoles
     pairs: np.ndarray
     """`(pairs, 2)` of rows of `table`."""
     lines: Sequence[int]
     labels: list[Any] | None
 
 
-def melt(table: Table, columns: Sequence[str], wishes: ColumnRoles) -> PairTable:
+def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -> PairTable:
     """Two cells are one item if they have the same text and the same group."""
     frame = table.frame[:]
     sides = ColumnRoles(use=list(columns)).resolved(frame.columns).use
     if len(set(sides)) != 2 or len(sides) != 2:
         raise NextlabelError("--pair takes the two columns that hold the items, such as a,b.")
-    if wishes.id or wishes.use or wishes.ignore or wishes.show:
+    if roles.id or roles.use or roles.ignore or roles.show:
         raise NextlabelError(
             "--pair takes no --id, --use, --ignore or --show: an item is one cell."
         )
-    group = wishes.group or match_column("prompt", set(frame.columns) - set(sides))
-    if others := [name for name in frame.columns if name not in (*sides, group, wishes.label)]:
+    group = roles.group or match_column("prompt", set(frame.columns) - set(sides))
+    if others := [name for name in frame.columns if name not in (*sides, group, roles.label)]:
         note(f"Passing over {listed(others)}. To show a prompt or topic, name it with --group.")
     context = [frame[find_column(group, frame.columns)]] if group else []
     name = ITEM if group != ITEM else f"{ITEM} (2)"
@@ -58,8 +58,8 @@ def melt(table: Table, columns: Sequence[str], wishes: ColumnRoles) -> PairTable
             f"Passing over {counted(len(pairs) - len(usable), 'row')} whose two items are the same."
         )
     labels = None
-    if wishes.label:
-        labels = [by_columns(label, sides) for label in labels_in(frame[usable], wishes.label, ())]
+    if roles.label:
+        labels = [by_columns(label, sides) for label in labels_in(frame[usable], roles.label, ())]
     lines = np.asarray(table.lines)
     items = Table(both[kept], lines[kept % len(frame)].tolist(), table.account)
     return PairTable(

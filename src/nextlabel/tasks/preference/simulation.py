@@ -65,7 +65,7 @@ class Comparisons:
                 some = [lines[question] for question in asked.tolist()]
                 ids = self.corpus.ids.at(self.pairs[some].ravel()).reshape(-1, 2)
                 learner.tell(ids, [OUTCOMES[key] for key in self.keys[some]])
-                chances = learner.fitter.current().preferences.probability(self.pairs[test])
+                chances = learner.trainer.current().preferences.probability(self.pairs[test])
                 scores.append(float(np.mean(winners(chances) == self.keys[test])))
                 spent = step
         return scores

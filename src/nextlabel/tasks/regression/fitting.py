@@ -9,10 +9,10 @@ from nextlabel.data.pool import Pool
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.default.setup import default_regressor
 from nextlabel.project.state import State
-from nextlabel.tasks.fitting import Fitter, Snapshot
+from nextlabel.tasks.fitting import Snapshot, Trainer
 
 
-class NumberFitter(Fitter):
+class NumberTrainer(Trainer):
     no_model = "There is no model yet: it needs two different numbers."
 
     def default(self, snapshot: Snapshot) -> Any:

@@ -8,7 +8,7 @@ from pydantic import Field
 from nextlabel.errors import NextlabelError
 from nextlabel.project import classes as changes
 from nextlabel.project.state import State
-from nextlabel.web.api.shared import ClassName, Message, TheDesk
+from nextlabel.web.api.shared import ClassName, Message, TheSession
 
 router = APIRouter(tags=["classes"])
 
@@ -39,50 +39,50 @@ def _name(state: State, key: int) -> Any:
 
 
 @router.post("/classes")
-def add_class(desk: TheDesk, new: NewClass) -> int:
+def add_class(session: TheSession, new: NewClass) -> int:
     """Add a class, and give its key."""
-    with desk.ledger.writing() as state:
-        changes.add_distinct_classes(desk.ledger, [new.name])
+    with session.ledger.writing() as state:
+        changes.add_distinct_classes(session.ledger, [new.name])
         return state.classes.parse(new.name)
 
 
 @router.patch("/classes/{key}", status_code=204)
-def change_class(desk: TheDesk, key: int, change: ClassChange) -> None:
+def change_class(session: TheSession, key: int, change: ClassChange) -> None:
     """Rename or describe a class. Its labels stay."""
-    with desk.ledger.writing() as state:
+    with session.ledger.writing() as state:
         if change.description is not None:
-            changes.describe_class(desk.ledger, _name(state, key), change.description)
+            changes.describe_class(session.ledger, _name(state, key), change.description)
         if change.name not in (None, str(_name(state, key))):
-            changes.rename_class(desk.ledger, _name(state, key), change.name)
+            changes.rename_class(session.ledger, _name(state, key), change.name)
 
 
 @router.post("/classes/{key}/merge", status_code=204)
-def merge_class(desk: TheDesk, key: int, merge: Merge) -> None:
+def merge_class(session: TheSession, key: int, merge: Merge) -> None:
     """Give a class's labels to another."""
-    with desk.ledger.writing() as state:
-        changes.merge_classes(desk.ledger, [_name(state, key)], _name(state, merge.into))
+    with session.ledger.writing() as state:
+        changes.merge_classes(session.ledger, [_name(state, key)], _name(state, merge.into))
 
 
 @router.delete("/classes/{key}", status_code=204)
-def remove_class(desk: TheDesk, key: int) -> None:
+def remove_class(session: TheSession, key: int) -> None:
     """Remove a class that has no labels."""
-    with desk.ledger.writing() as state:
-        changes.remove_classes(desk.ledger, [_name(state, key)], unlabel=False)
+    with session.ledger.writing() as state:
+        changes.remove_classes(session.ledger, [_name(state, key)], unlabel=False)
 
 
 @router.get("/guidelines")
-def read_guidelines(desk: TheDesk) -> dict[int, str]:
+def read_guidelines(session: TheSession) -> dict[int, str]:
     """The text of each version."""
-    with desk.ledger.reading() as state:
+    with session.ledger.reading() as state:
         return dict(state.guidelines)
 
 
 @router.post("/guidelines", status_code=204)
-def write_guidelines(desk: TheDesk, new: Guidelines) -> None:
+def write_guidelines(session: TheSession, new: Guidelines) -> None:
     """Save a new version."""
-    with desk.ledger.writing() as state:
+    with session.ledger.writing() as state:
         if new.replaces not in (None, state.guideline):
             raise NextlabelError(
                 "Someone else has just changed the guidelines. Save again to put yours after theirs."
             )
-        desk.ledger.add_guidelines(new.text)
+        session.ledger.add_guidelines(new.text)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from nextlabel.web.api.shared import Message, TheDesk
+from nextlabel.web.api.shared import Message, TheSession
 
 router = APIRouter(tags=["figures"])
 
@@ -25,27 +25,27 @@ class Claim(Message):
 
 
 @router.post("/recheck")
-def recheck(desk: TheDesk, wanted: Recheck) -> int:
+def recheck(session: TheSession, wanted: Recheck) -> int:
     """Put rows first in line for another look, and give their number."""
-    return desk.slowly("recheck", wanted.which)
+    return session.in_worker("recheck", wanted.which)
 
 
 @router.post("/certificate")
-def certify(desk: TheDesk, claim: Claim) -> str:
+def certify(session: TheSession, claim: Claim) -> str:
     """State what an attempt to certify would cost, or start it."""
-    return desk.slowly("certify", claim.target, claim.above, claim.start)
+    return session.in_worker("certify", claim.target, claim.above, claim.start)
 
 
 @router.delete("/certificate", status_code=204)
-def drop_certificate(desk: TheDesk) -> None:
+def drop_certificate(session: TheSession) -> None:
     """End the open attempt, or else give up the last success."""
-    desk.slowly("drop_certificate")
+    session.in_worker("drop_certificate")
 
 
 @router.post("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
-def report(desk: TheDesk) -> Response:
+def report(session: TheSession) -> Response:
     """Every figure, with plots, as one file."""
     with TemporaryDirectory() as folder:
-        desk.slowly("report", path := Path(folder, "report.html"))
+        session.in_worker("report", path := Path(folder, "report.html"))
         headers = {"content-disposition": "attachment"}
         return Response(path.read_bytes(), media_type="text/html", headers=headers)

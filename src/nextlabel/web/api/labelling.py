@@ -8,7 +8,7 @@ from pydantic import Field
 
 from nextlabel.project.records import Answer, Seen
 from nextlabel.web import answers as answering
-from nextlabel.web.api.shared import Message, Name, Row, TheDesk
+from nextlabel.web.api.shared import Message, Name, Row, TheSession
 from nextlabel.web.cards import Card
 
 router = APIRouter(tags=["labelling"])
@@ -28,7 +28,7 @@ class Wanted(Message):
 
 
 @dataclass(frozen=True)
-class Dealt(Card):
+class Assigned(Card):
     guesses: list[int]
     """The model's likeliest classes: only among many classes, and only for some rows."""
 
@@ -38,7 +38,7 @@ Version = Annotated[int, Field(ge=0, lt=2**53)]
 
 class OnScreen(Message):
     row: Version
-    """The row's `version`, as it was dealt."""
+    """The row's `version`, as it was assigned."""
     classes: Version
     """The project's `classes_version`."""
     guidelines: Version
@@ -56,7 +56,7 @@ class Given(Message):
     settles: bool = False
     """Whether to withdraw other people's answers that differ."""
     seen: OnScreen | None = None
-    """What the person had before them. Without it: what was dealt, or else how things are now."""
+    """What the person had before them. Without it: what was assigned, or else how things are now."""
 
 
 class Undo(Message):
@@ -67,28 +67,31 @@ class Undo(Message):
 
 
 @router.post("/hand")
-def deal(desk: TheDesk, wanted: Wanted) -> list[Dealt]:
-    """Those of `holding` that are still yours, then new rows. Nobody else is dealt them meanwhile."""
-    hand = desk.dealer.deal(desk.person(wanted.who), wanted.holding, wanted.size)
-    return [Dealt(**vars(card), guesses=list(hand[card.row])) for card in desk.cards.of(list(hand))]
+def assign(session: TheSession, wanted: Wanted) -> list[Assigned]:
+    """Those of `holding` that are still yours, then new rows. Nobody else is assigned them meanwhile."""
+    hand = session.queue.assign(session.person(wanted.who), wanted.holding, wanted.size)
+    return [
+        Assigned(**vars(card), guesses=list(hand[card.row]))
+        for card in session.cards.of(list(hand))
+    ]
 
 
 @router.post("/answers", status_code=204)
-def answer(desk: TheDesk, given: Given, response: Response) -> None:
+def answer(session: TheSession, given: Given, response: Response) -> None:
     """Answer any row. The answer is on disk before this returns.
 
     The header `nextlabel-outdated` says that it does not count, as the row has changed.
     """
-    who, row = desk.person(given.who), desk.known(given.row)
+    who, row = session.person(given.who), session.known(given.row)
     seen = Seen(*dict(given.seen).values()) if given.seen else None
     said = Answer(
         row, "label", given.value, who=who, note=given.note or None, key=given.key, seen=seen
     )
-    if answering.answer(desk.ledger, said, settles=given.settles):
+    if answering.answer(session.ledger, said, settles=given.settles):
         response.headers["nextlabel-outdated"] = "true"
 
 
 @router.post("/undo", status_code=204)
-def undo(desk: TheDesk, undo: Undo) -> None:
+def undo(session: TheSession, undo: Undo) -> None:
     """Put back what stood before an answer."""
-    desk.undo(undo.key, desk.known(undo.row), undo.undone)
+    session.undo(undo.key, session.known(undo.row), undo.undone)

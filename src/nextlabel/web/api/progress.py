@@ -12,7 +12,7 @@ from nextlabel.evaluation.wording import of_certificate
 from nextlabel.learner.overview import team_overview
 from nextlabel.project.state import State
 from nextlabel.project.status import Status, status
-from nextlabel.web.api.shared import Message, TheDesk, TheSite
+from nextlabel.web.api.shared import Message, TheSession, TheSite
 from nextlabel.web.refit_scheduler import RefitScheduler
 
 router = APIRouter(tags=["progress"])
@@ -56,12 +56,12 @@ class Export(Message):
     """Of preferences, the items' ranks in place of the pairs."""
 
 
-def _why_random(coach: RefitScheduler) -> str | None:
-    if coach.failure:
-        return f"The model stopped: {coach.failure}"
-    if coach.has_picks:
+def _why_random(scheduler: RefitScheduler) -> str | None:
+    if scheduler.failure:
+        return f"The model stopped: {scheduler.failure}"
+    if scheduler.has_picks:
         return None
-    doing = coach.worker.doing
+    doing = scheduler.worker.doing
     return f"{doing[0]}: {doing[1]:.0%}." if doing else "Preparing the model."
 
 
@@ -72,10 +72,10 @@ def _verdict(state: State) -> str | None:
 
 
 @router.get("/project")
-def read_project(site: TheSite, desk: TheDesk) -> Project:
+def read_project(site: TheSite, session: TheSession) -> Project:
     """Counts and classes. It is cheap enough to poll."""
-    with desk.ledger.reading() as state:
-        now, about = status(desk.ledger), state.classes.descriptions
+    with session.ledger.reading() as state:
+        now, about = status(session.ledger), state.classes.descriptions
         classes = [
             Class(key, str(name), about.get(key, ""), labels)
             for (key, name), labels in zip(
@@ -83,8 +83,8 @@ def read_project(site: TheSite, desk: TheDesk) -> Project:
             )
         ]
         return Project(
-            desk.project,
-            desk.name,
+            session.project,
+            session.name,
             now,
             classes,
             state.classes.version,
@@ -93,16 +93,16 @@ def read_project(site: TheSite, desk: TheDesk) -> Project:
             bool(state.settings["audit"]),
             _verdict(state),
             state.guideline,
-            _why_random(desk.coach),
-            site.needs_names(desk),
+            _why_random(session.scheduler),
+            site.needs_names(session),
             site.who,
         )
 
 
 @router.get("/progress")
-def read_progress(desk: TheDesk) -> dict[str, Any]:
+def read_progress(session: TheSession) -> dict[str, Any]:
     """The figures of `nextlabel status --json`. Those from the audit move every 20 answers."""
-    figures, now = desk.board.figures(), team_overview(desk.ledger)
+    figures, now = session.progress.figures(), team_overview(session.ledger)
     return figures | now | {"sentences": figures["sentences"] | now["sentences"]}
 
 
@@ -111,10 +111,10 @@ def read_progress(desk: TheDesk) -> dict[str, Any]:
     response_class=Response,
     responses={200: {"content": {"application/octet-stream": {}}}},
 )
-def export(desk: TheDesk, wanted: Export) -> Response:
+def export(session: TheSession, wanted: Export) -> Response:
     """Every row with its label, as `nextlabel export` writes it."""
     with TemporaryDirectory() as folder:
-        desk.export(
+        session.export(
             path := Path(folder, f"export.{wanted.format}"),
             guesses=wanted.guesses,
             ranking=wanted.ranking,

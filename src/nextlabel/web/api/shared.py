@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Header, HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from nextlabel.web.session import Desk
+from nextlabel.web.session import Session
 from nextlabel.web.site import Site
 
 Name = Annotated[str | None, Field(max_length=80, description="Who is labelling.")]
@@ -26,17 +26,17 @@ async def _site(request: Request) -> Site:
 TheSite = Annotated[Site, Depends(_site)]
 
 
-async def _desk(
+async def _session(
     site: TheSite,
     project: Annotated[
         str | None, Header(alias="nextlabel-project", description="Refuse any other project.")
     ] = None,
-) -> Desk:
-    if site.desk is None:
+) -> Session:
+    if site.session is None:
         raise HTTPException(409, "The project is not set up yet.")
-    if project not in (None, site.desk.project):
+    if project not in (None, site.session.project):
         raise HTTPException(409, "Another project is now served at this address.")
-    return site.desk
+    return site.session
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheSession = Annotated[Session, Depends(_session)]

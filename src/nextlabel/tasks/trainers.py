@@ -7,16 +7,16 @@ from nextlabel.errors import NextlabelError
 from nextlabel.models.accept import as_estimator
 from nextlabel.project.store import Store
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.fitting import Fitter
+from nextlabel.tasks.fitting import Trainer
 from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE
 from nextlabel.tasks.picking import PairPicker, Picker
 from nextlabel.tasks.predictors import ClassPredictor, NumberPredictor, PairPredictor, Predictor
-from nextlabel.tasks.preference.fitting import PairFitter
-from nextlabel.tasks.regression.fitting import NumberFitter
+from nextlabel.tasks.preference.fitting import PairTrainer
+from nextlabel.tasks.regression.fitting import NumberTrainer
 
-FITTERS = {CLASSES: Fitter, NUMBER: NumberFitter, PREFERENCE: PairFitter}
+FITTERS = {CLASSES: Trainer, NUMBER: NumberTrainer, PREFERENCE: PairTrainer}
 PICKERS = {CLASSES: Picker, NUMBER: Picker, PREFERENCE: PairPicker}
-PREDICTORS: dict[str, Callable[[Fitter], Predictor]] = {
+PREDICTORS: dict[str, Callable[[Trainer], Predictor]] = {
     CLASSES: ClassPredictor,
     NUMBER: NumberPredictor,
     PREFERENCE: PairPredictor,
@@ -29,14 +29,14 @@ def checked_model(model: Any, kind: str) -> Any:
     return as_estimator(model, to_refit=True, numbers=kind == NUMBER)
 
 
-def fitter_for(store: Store, model: Any = None) -> Fitter:
+def trainer_for(store: Store, model: Any = None) -> Trainer:
     kind = store.ledger.state.kind
     return FITTERS[kind](store, checked_model(model, kind))
 
 
-def picker_for(fitter: Fitter, strategy: Strategy) -> Picker:
-    return PICKERS[fitter.kind](fitter, strategy)
+def picker_for(trainer: Trainer, strategy: Strategy) -> Picker:
+    return PICKERS[trainer.kind](trainer, strategy)
 
 
-def predictor_for(fitter: Fitter) -> Predictor:
-    return PREDICTORS[fitter.kind](fitter)
+def predictor_for(trainer: Trainer) -> Predictor:
+    return PREDICTORS[trainer.kind](trainer)

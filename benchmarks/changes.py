@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 
 import nextlabel as nl
-from nextlabel.features.plan import ColumnRoles
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.table import ReadOptions
 from nextlabel.learner.importing.add import add_file
 from nextlabel.learner.importing.create import ProjectConfig, create_project
@@ -69,7 +69,7 @@ def replay(path, change, seed):
         learner.run(lambda some: before[some["id"]], budget=BEFORE, batch=100)
         if len(late):
             rows[late].write_parquet(file := Path(scratch, "late.parquet"))
-            add_file(learner.store, file, ReadOptions(), None, None, None)
+            add_file(learner.project, file, ReadOptions(), None, None, None)
         elif new := set(after) - set(before):
             learner.add_classes(*new)
         else:

@@ -15,16 +15,16 @@ from fitted import fits, load
 from scipy import sparse, stats
 
 import nextlabel as nl
-from nextlabel.evaluation import metrics as scoring
-from nextlabel.evaluation.drift import ROWS_RISK, find_shifts
 from nextlabel.evaluation.label_issues import rank_label_issues
-from nextlabel.evaluation.prevalence import Guesses, sample_shares
-from nextlabel.evaluation.sample import Sample
+from nextlabel.evaluation.rows import ROWS_RISK
 from nextlabel.evaluation.statistics.sequential import REFUTED, SHOWN, Bet
 from nextlabel.evaluation.statistics.shifts import samples_differ
 from nextlabel.features.corpus import Corpus
-from nextlabel.learner.cross_validation import held_out
 from nextlabel.notes import hushed
+from nextlabel.tasks.classification import metrics
+from nextlabel.tasks.classification.drift import find_shifts
+from nextlabel.tasks.classification.metrics import ClassSample
+from nextlabel.tasks.classification.prevalence import Guesses, sample_shares
 
 SIZES, RARE = (30, 100, 300), 0.05
 
@@ -71,11 +71,11 @@ def intervals(paths, replays, random):
             watched = sorted(keys, key=lambda key: shares[key])[:: len(keys) // 6 + 1]
             for n in np.repeat(SIZES, replays // len(models) + 1):
                 head = random.choice(len(y), min(n + 500, len(y)), replace=False)
-                sample, said = Sample(rows := head[:n], y[rows]), predicted[rows]
-                found = scoring.accuracy(sample, said)
+                sample, said = ClassSample(rows := head[:n], y[rows]), predicted[rows]
+                found = metrics.accuracy(sample, said)
                 covered.add("accuracy", n, model.name, found, right.mean())
                 widest = max(widest, (found.high - found.low) / exact_width(right[rows].sum(), n))
-                lead = scoring.difference(sample, said, rival[rows])
+                lead = metrics.difference(sample, said, rival[rows])
                 covered.add("difference", n, model.name, lead, right.mean() - np.mean(rival == y))
                 for how, among in (("all rows", None), ("500 more", head)):
                     estimates = sample_shares(
@@ -86,9 +86,9 @@ def intervals(paths, replays, random):
                         covered.add(f"share{rare}, {how}", n, model.name, share, shares[key])
                 for key in watched:
                     rare = " rare" * bool(shares[key] < RARE)
-                    found = scoring.recall(sample, said, key)
+                    found = metrics.recall(sample, said, key)
                     covered.add(f"recall{rare}", n, model.name, found, right[y == key].mean())
-                    if found := scoring.precision(sample, said, key):
+                    if found := metrics.precision(sample, said, key):
                         truth = right[predicted == key].mean()
                         covered.add(f"precision{rare}", n, model.name, found, truth)
     covered.show()
@@ -114,11 +114,11 @@ def groups(paths, replays, random):
                     np.flatnonzero((random.random(len(sizes)) < 0.15)[group])
                 )
                 rows, head, where = reserve[:n], reserve[: n + 500], f"{alike:.0%} alike"
-                sample, truth = Sample(rows, y[rows], group[rows]), np.mean(y == predicted)
-                covered.add("accuracy", n, where, scoring.accuracy(sample, predicted[rows]), truth)
-                blind = scoring.accuracy(Sample(rows, y[rows]), predicted[rows])
+                sample, truth = ClassSample(rows, y[rows], group[rows]), np.mean(y == predicted)
+                covered.add("accuracy", n, where, metrics.accuracy(sample, predicted[rows]), truth)
+                blind = metrics.accuracy(ClassSample(rows, y[rows]), predicted[rows])
                 covered.add("accuracy, groups ignored", n, where, blind, truth)
-                larger = Sample(head, predicted[head], group[head])
+                larger = ClassSample(head, predicted[head], group[head])
                 guesses = Guesses(
                     "model", predicted[rows], Counter(larger.truth.tolist()), len(y), larger
                 )
@@ -138,7 +138,7 @@ def shares(paths, replays, random):
                 share.high - share.low
                 for rows in (random.choice(len(y), n, replace=False) for _ in range(replays))
                 for share in sample_shares(
-                    Sample(rows, y[rows]), keys, counted_guesses(predicted, rows)
+                    ClassSample(rows, y[rows]), keys, counted_guesses(predicted, rows)
                 )
             ]
             sizes, ours = np.arange(n // 2, 20 * n), np.mean(widths)
@@ -212,7 +212,8 @@ def doubts(paths, replays, random):
             told = (y + flipped * random.integers(1, classes, len(y))) % classes
             learner = nl.Learner(rows, classes=range(classes), encoder="none")
             learner.tell(range(len(y)), told)
-            proba, top = held_out(learner.trainer.current(), 0)[1].astype(float), len(y) // 10
+            _, proba = learner.trainer.diagnostics(learner.trainer.fit()).held_out
+            proba, top = proba.astype(float), len(y) // 10
             queue = [doubt["id"] for doubt in learner.doubts()]
             rankings = [
                 np.array(queue, int),
@@ -241,13 +242,13 @@ def drift(paths, replays, random):
             key = random.choice(np.flatnonzero((shares > 0) & (shares < 0.8)))
             for kind, marks in kinds.items():
                 rows = random.integers(len(y), size=300)
-                calm = find_shifts(Sample(rows, y[rows]), predicted[rows], numbers, *marks)
+                calm = find_shifts(ClassSample(rows, y[rows]), predicted[rows], numbers, *marks)
                 moved = (later * random.random(300) > 1 - 0.2 / (1 - shares[key])) & (
                     y[rows] != key
                 )
                 if kind == "added rows":
                     rows[moved] = random.choice(np.flatnonzero(y == key), moved.sum())
-                sample = Sample(rows, np.where(moved, key, y[rows]))
+                sample = ClassSample(rows, np.where(moved, key, y[rows]))
                 fired[kind, "no drift"][path.stem].append(bool(calm))
                 fired[kind, "shift"][path.stem].append(
                     bool(find_shifts(sample, predicted[rows], numbers, *marks))
@@ -256,7 +257,7 @@ def drift(paths, replays, random):
             fired["watched every 10", "no drift"][path.stem].append(
                 any(
                     find_shifts(
-                        Sample(rows[:n], y[rows[:n]]),
+                        ClassSample(rows[:n], y[rows[:n]]),
                         predicted[rows[:n]],
                         numbers[:n],
                         none[:n],

@@ -31,6 +31,7 @@ from nextlabel.query.choose import choose
 from nextlabel.query.round import Context, Round, Surrogate
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.preference.query import choose_pairs
+from nextlabel.tasks.regression.target import NumberTarget
 
 BATCH = 20
 MODELS = {"default": None, "forest": RandomForestRegressor(40), "ridge": RidgeCV()}
@@ -54,10 +55,10 @@ def ask_numbers(corpus, trained, labelled, left, strategy, seed, is_default=True
     known = Context(
         corpus.identity,
         lambda: (corpus.space, corpus.space.take(labelled)),
+        NumberTarget(),
         trained and trained.model,
         labels=len(labelled),
         surrogate=surrogate if is_default else None,
-        task="number",
     )
     return choose(Strategy(strategy), Round(known, left, seed, len(labelled)), BATCH).rows
 

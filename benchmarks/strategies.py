@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import nextlabel as nl
 from nextlabel.features.corpus import Corpus
-from nextlabel.query.catalogue import catalogue
+from nextlabel.tasks.catalogue import catalogue
 
 FIGURES = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parent.parent / "docs" / "strategies.md"

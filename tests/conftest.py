@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tags  # noqa: F401  (registers the tests' own kind of answer)
 from hypothesis import settings
-from page_server import Server
+from page_server import Server, chromium
 from recording_proxy import RecordingProxy
 
 from nextlabel.cli import main
@@ -95,6 +96,31 @@ def serve():
     for server in started:
         if server.process.poll() is None:
             server.stop()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a tab. No tab may throw, break its content policy or reach beyond its server."""
+    context, faults = browser.new_context(), []
+
+    def open_tab(server):
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(server.link)
+        return page
+
+    yield open_tab
+    context.close()
+    assert not faults
 
 
 @pytest.fixture

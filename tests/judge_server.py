@@ -156,8 +156,9 @@ class Handler(BaseHTTPRequestHandler):
         said = self.server.answer(row_of(body))
         label, probability = said if isinstance(said, tuple) else (said, None)
         self.server.answered.append(json.dumps(body["messages"]))
-        if '"score"' in body["messages"][0]["content"]:
-            return {"message": {"content": json.dumps({"score": label})}, "finish_reason": "stop"}
+        field = re.findall(r'JSON object, \{"(\w+)"', body["messages"][0]["content"])[-1]
+        if field != "label":
+            return {"message": {"content": json.dumps({field: label})}, "finish_reason": "stop"}
         message = {
             "refusal": {"content": None, "refusal": "I cannot help with that."},
             "cut off": {"content": '{"label": "' + label[:2]},

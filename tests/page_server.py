@@ -15,9 +15,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 class Server:
-    def __init__(self, *arguments, port=0):
+    def __init__(self, *arguments, port=0, program=("-m", "nextlabel")):
         self.arguments = arguments
-        command = [sys.executable, "-m", "nextlabel", *arguments, "--no-browser", "--port", port]
+        command = [sys.executable, *program, *arguments, "--no-browser", "--port", port]
         self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
         self.link = self.process.stdout.readline().strip()
         self.port = port or urlsplit(self.link).port

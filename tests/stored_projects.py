@@ -38,13 +38,13 @@ def holdings(learner):
         "estimate": {name: one for name, one in estimate if name in ("accuracy", "error") and one},
         "pending": learner.pending.tolist(),
         "answers": len(learner.history),
-        "requests": list(state.requests),
+        "requests": list(state.leases.requests),
         "groups": state.groups.tolist(),
         "guidelines": state.guidelines,
         "spent": round(Charges(learner.ledger).total, 9),
         "findings": sorted(state.findings),
         "certificate": learner.certificate and asdict(learner.certificate),
-        "cells": learner.store.corpus.rows[:, 1].to_list(),
+        "cells": learner.project.corpus.rows[:, 1].to_list(),
     }
     return json.loads(json.dumps(said))
 
@@ -77,8 +77,8 @@ def classes(random):
     learner.certify(0.6, oracle=oracle)
     learner.figures()
     learner.ask(2, who="bo", lease=60)
-    learner.ledger.renew(learner.ledger.state.pending()[:1], CENTURY)
-    learner.ledger.give_back(learner.ledger.state.pending()[1:])
+    learner.ledger.renew(learner.ledger.state.leases.pending()[:1], CENTURY)
+    learner.ledger.give_back(learner.ledger.state.leases.pending()[1:])
     learner.ledger.add_requests(
         Ask(row, "recheck", "doubt") for row in list(learner.ledger.state.labels)[:2]
     )

@@ -94,9 +94,7 @@ def test_an_encoder_is_downloaded_once_and_nothing_else_is_sent(settings, files,
     said = python(COMMANDS, *WORK, "init t.csv -p again --encoder some/tiny").stderr
     assert not proxy.requests
     assert "Downloading" not in said
-    recipes = [
-        nl.open(folder).ledger.state.settings["recipe"] for folder in ("t.nextlabel", "again")
-    ]
+    recipes = [nl.open(folder).ledger.state.settings.recipe for folder in ("t.nextlabel", "again")]
     assert recipes[0] == recipes[1]
     assert recipes[0]["encoder"]["revision"] == proxy.revision
 
@@ -109,7 +107,7 @@ def test_weights_that_another_library_cached_are_joined_by_their_settings(files,
     assert "used as it is" in python(COMMANDS, "init t.csv -p a --encoder some/tiny").stderr
     proxy.models = models
     python(COMMANDS, "init t.csv -p b --encoder some/tiny")
-    assert list(nl.open("b").store.corpus.recipe.encoder.pooling) == ["cls"]
+    assert list(nl.open("b").project.corpus.recipe.encoder.pooling) == ["cls"]
 
 
 @pytest.mark.parametrize("name", ["none", "auto"])

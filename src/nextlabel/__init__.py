@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from nextlabel.errors import NextlabelError as NextlabelError
     from nextlabel.learner.learner import Learner as Learner
     from nextlabel.learner.learner import open as open
+    from nextlabel.learner.select import select as select
     from nextlabel.llm.judge import Judge as Judge
     from nextlabel.models.network import TorchModel as TorchModel
-    from nextlabel.query.select import select as select
     from nextlabel.query.strategy import Strategy as Strategy
     from nextlabel.simulation.runs import simulate as simulate
     from nextlabel.stream.learner import StreamLearner as StreamLearner
@@ -30,7 +30,7 @@ _HOMES = {
     "Strategy": "query.strategy",
     "TorchModel": "models.network",
     "open": "learner.learner",
-    "select": "query.select",
+    "select": "learner.select",
     "simulate": "simulation.runs",
 }
 __all__ = [

@@ -46,3 +46,18 @@ def number_within(name: str, value: Any, least: float, most: float) -> float:
         span = f" from {least:g} to {most:,g}" * (most < inf)
         raise NextlabelError(f"{name} must be a number{span}: got {quoted(value)}.")
     return float(value)
+
+
+def number_between(name: str, value: Any, low: float, high: float = inf) -> float:
+    """Like `number_within`, but finite limits are themselves refused."""
+    if number_within(name, value, -inf, inf) in {low, high} - {inf} or not low <= value <= high:
+        span = f"between {low:g} and {high:g}" if high < inf else f"above {low:g}"
+        raise NextlabelError(f"{name} must be {span}: got {quoted(value)}.")
+    return float(value)
+
+
+def one_of(name: str, value: Any, known: Iterable[Any]) -> None:
+    if value not in (known := list(known)):
+        raise NextlabelError(
+            f"{name} cannot be {quoted(value)}. {choices(value, filter(None, known))}"
+        )

@@ -72,3 +72,7 @@ def counted(number: int, noun: str) -> str:
     ('1 row', '1,200 classes')
     """
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def printable(name: object) -> str:
+    return str(name) if str(name).isprintable() else repr(name)

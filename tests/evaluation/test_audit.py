@@ -11,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import nextlabel as nl
-from nextlabel.evaluation.reserve import reserve
 from nextlabel.evaluation.statistics.intervals import proportion
 
 
@@ -51,7 +50,7 @@ def test_the_scored_model_never_trains_on_the_audit(blobs):
         label(learner, noise, 50)
     rows, estimate = audited(learner), learner.estimate()
     assert (len(rows), estimate.accuracy.n, estimate.labels) == (80, 80, 120)
-    assert set(rows) == set(learner.labels) & set(reserve(learner.ledger.state))
+    assert set(rows) == set(learner.labels) & set(learner.ledger.state.reserve)
     assert estimate.accuracy.value == np.mean(learner.predict(blobs[0][rows]) == noise[rows]) < 0.7
 
 
@@ -73,7 +72,7 @@ def test_intervals_cover_the_truth():
 def test_volunteered_blank_and_skipped_answers_cannot_flatter(blobs):
     X, y = blobs
     learner = nl.Learner(X, model=LogisticRegression(), audit=0.3)
-    order = reserve(learner.ledger.state)
+    order = learner.ledger.state.reserve
     learner.tell(order[:15], y[order[:15]])
     with pytest.raises(nl.NextlabelError, match="needs 10 more"):
         learner.estimate()
@@ -94,13 +93,13 @@ def test_volunteered_blank_and_skipped_answers_cannot_flatter(blobs):
 def test_the_reserve_is_released_last_and_freezes_the_estimate(blobs):
     X, y = blobs
     learner = nl.Learner(X, model=LogisticRegression(), strategy="margin", audit=0.2)
-    reserved = len(reserve(learner.ledger.state))
+    reserved = len(learner.ledger.state.reserve)
     while len(label(learner, y, 70)):
         pass
     assert learner.status().finished
     estimate = learner.estimate()
     assert (estimate.frozen, estimate.labels) == (True, 400 - reserved)
-    assert len(learner.trainer.current().rows) == 400
+    assert len(learner.trainer.fit().rows) == 400
 
 
 def test_added_rows_wait_for_their_audit_and_imports_never_audit(cli, write_csv, blobs):
@@ -129,7 +128,7 @@ def test_labels_imported_once_the_audit_has_begun_do_not_bias_it(cli, write_csv,
     cli("init", write_csv("f.csv", rows), "--label", "y", "--audit", "0.4")
     learner = nl.open("f.nextlabel")
     label(learner, y, 50)
-    order = reserve(learner.ledger.state).tolist()
+    order = learner.ledger.state.reserve.tolist()
     ones = [row | {"y": 1 if y[at] == 1 else ""} for at, row in enumerate(rows)]
     cli("add", "f.nextlabel", write_csv("ones.csv", ones))
     label(learner, y, 50)

@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import nextlabel as nl
-from nextlabel.learner.exporting.export import export
+from nextlabel.learner.export import export
 from nextlabel.project.answers import record_answers
 from nextlabel.project.records import Answer
 
@@ -76,11 +76,11 @@ def test_blanks_skips_and_judges_cannot_help_it(learner):
     assert learner.ask(1).tolist() == [ids[0]]
     learner.skip(ids[:30])
     assert learner.certificate.state == "undecided"
-    audited = len(learner.ledger.state.audited)
+    audited = len(learner.ledger.state.audit.rows)
     learner.ask(10)
     by_people = [answer for answer in learner.history[150:] if answer["source"] == "person"]
     assert {answer["purpose"] for answer in by_people} == {"certify"}
-    assert len(learner.ledger.state.audited) - audited < 10
+    assert len(learner.ledger.state.audit.rows) - audited < 10
 
 
 def test_above_a_confidence_people_label_only_the_rest(learner):
@@ -141,9 +141,9 @@ def test_export_has_the_frozen_labels_whatever_comes_after(cli, stored, write_cs
 def test_a_judges_labels_are_certified_as_they_are_exported(stored):
     rows = [row for row in range(600) if str(row) not in stored.labels][:300]
     record_answers(stored.ledger, rows, (1 - Y[rows]).tolist(), str, Answer(0, "", 0, "judge"))
-    before = next(iter(export(stored.trainer).frames))
+    before = next(iter(export(stored.project).frames))
     stored.certify(0.8)
-    assert next(iter(export(stored.trainer).frames)).equals(before)
+    assert next(iter(export(stored.project).frames)).equals(before)
     stored.tell(ids := stored.ask(40), Y[ids.astype(int)])
     assert stored.certificate.state == "refuted"
 

@@ -9,13 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from nextlabel.evaluation import metrics as scoring
-from nextlabel.evaluation.drift import find_shifts
-from nextlabel.evaluation.prevalence import Guesses, sample_shares
-from nextlabel.evaluation.sample import UNKNOWN, Sample
 from nextlabel.evaluation.statistics.intervals import lowest_rate, paired_difference, proportion
-from nextlabel.evaluation.statistics.recall import chance_of_missing
-from nextlabel.evaluation.statistics.sequential import OPEN, REFUTED, SHOWN, Bet
+from nextlabel.evaluation.statistics.sequential import OPEN, REFUTED, SHOWN, Bet, chance_of_missing
+from nextlabel.tasks.classification import metrics
+from nextlabel.tasks.classification.drift import find_shifts
+from nextlabel.tasks.classification.metrics import UNKNOWN, ClassSample
+from nextlabel.tasks.classification.prevalence import Guesses, sample_shares
 
 
 def covers(found, truth):
@@ -49,10 +48,10 @@ def test_class_figures_cover(shares, n):
     y, predicted = population(random, shares)
     key, counts = len(shares) - 1, Counter(predicted.tolist())
     for rows in random.integers(len(y), size=(400, n)):
-        sample, said = Sample(rows, y[rows]), predicted[rows]
+        sample, said = ClassSample(rows, y[rows]), predicted[rows]
         found = sample_shares(sample, range(len(shares)), Guesses("model", said, counts, len(y)))
         assert sum(share.value for share in found) == pytest.approx(1)
-        recall, precision = scoring.recall(sample, said, key), scoring.precision(sample, said, key)
+        recall, precision = metrics.recall(sample, said, key), metrics.precision(sample, said, key)
         hits.append(
             [
                 covers(found[key], np.mean(y == key)),
@@ -69,7 +68,7 @@ def test_a_good_model_halves_the_labels_that_shares_need():
     widths, counts = [], Counter(predicted.tolist())
     for rows in random.integers(len(y), size=(100, 100)):
         guesses = Guesses("model", predicted[rows], counts, len(y))
-        share = sample_shares(Sample(rows, y[rows]), [0, 1], guesses)[0]
+        share = sample_shares(ClassSample(rows, y[rows]), [0, 1], guesses)[0]
         widths.append(share.high - share.low)
     plain = stats.binomtest(100, 200).proportion_ci(method="wilson")
     assert np.mean(widths) < plain.high - plain.low
@@ -81,11 +80,11 @@ def test_skips_widen_every_figure_to_whatever_they_could_be():
     guesses = Guesses("model", predicted, {0: 500, 1: 300, 2: 200}, 1000)
 
     def figures(truth):
-        sample = Sample(np.arange(60), truth)
+        sample = ClassSample(np.arange(60), truth)
         return [
-            scoring.recall(sample, predicted, 1),
-            scoring.precision(sample, predicted, 1),
-            scoring.difference(sample, predicted, np.ones(60)),
+            metrics.recall(sample, predicted, 1),
+            metrics.precision(sample, predicted, 1),
+            metrics.difference(sample, predicted, np.ones(60)),
             sample_shares(sample, [0, 1, 2], guesses)[1],
         ]
 
@@ -100,12 +99,12 @@ def test_groups_widen_the_interval_as_far_as_their_rows_are_alike():
     groups = np.arange(200) // 10
     for _ in range(300):
         right = (random.random(20) < 0.85)[groups].astype(int)
-        found = scoring.accuracy(Sample(groups, right, groups), np.ones(200))
+        found = metrics.accuracy(ClassSample(groups, right, groups), np.ones(200))
         blind = proportion(int(right.sum()), int(200 - right.sum()))
         hits.append([covers(found, 0.85), covers(blind, 0.85)])
     assert np.mean(hits, axis=0)[0] >= 0.93 > 0.7 > np.mean(hits, axis=0)[1]
-    unrelated = Sample(groups, (random.random(200) < 0.7).astype(int), groups)
-    loose = scoring.accuracy(unrelated, np.ones(200))
+    unrelated = ClassSample(groups, (random.random(200) < 0.7).astype(int), groups)
+    loose = metrics.accuracy(unrelated, np.ones(200))
     assert loose.high - loose.low < 0.2  # 20 rows would give 0.42, and 200 would give 0.13
 
 
@@ -157,7 +156,7 @@ def test_drift_is_noticed_and_seldom_imagined(kind):
         y, predicted = population(random, (0.5, 0.5), 0.8, 300)
         moved = np.where(later * random.random(300) > 0.6, 1, y)
         fired.append(
-            [find_shifts(Sample(numbers, t), predicted, numbers, *marks) for t in (y, moved)]
+            [find_shifts(ClassSample(numbers, t), predicted, numbers, *marks) for t in (y, moved)]
         )
     assert np.mean([bool(calm) for calm, _ in fired]) <= 0.05
     assert np.mean([kind in [one.kind for one in shifts] for _, shifts in fired]) >= 0.8

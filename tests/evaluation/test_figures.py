@@ -13,10 +13,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import nextlabel as nl
-from nextlabel.evaluation.reserve import reserve
-from nextlabel.evaluation.summary import figures
 from nextlabel.project.answers import record_answers
 from nextlabel.project.records import Answer, Ask
+from nextlabel.tasks.base import evaluator_of
 
 
 @pytest.fixture
@@ -52,7 +51,7 @@ def test_class_figures_are_the_audits_and_follow_the_classes(blobs):
     X, y = blobs
     learner = learner_of(X)
     label(learner, y, 100, 2)
-    rows, found = sorted(learner.ledger.state.audited), learner.estimate()
+    rows, found = sorted(learner.ledger.state.audit.rows), learner.estimate()
     for figure, score in ((found.precision, precision_score), (found.recall, recall_score)):
         expected = score(y[rows], learner.predict(X[rows]), average=None)
         assert [figure[name].value for name in range(3)] == pytest.approx(expected)
@@ -60,7 +59,7 @@ def test_class_figures_are_the_audits_and_follow_the_classes(blobs):
     assert sum(share.value for share in found.shares.values()) == pytest.approx(1)
     assert sum(band.n for _, band in found.calibration) == 60
     learner.merge_classes([1], 2)
-    merged = figures(learner.ledger).estimate  # from the old fit
+    merged = evaluator_of(learner.ledger).figures().estimate  # from the old fit
     assert merged.shares[2].low < np.mean(y > 0) < merged.shares[2].high
     assert learner.estimate(test=(X, y)).shares[0].value == np.mean(y == 0)
 
@@ -70,7 +69,10 @@ def test_shares_are_narrowed_by_the_model_and_add_known_labels(halves):
     learner = learner_of(X)
     label(learner, y, 100, 4)
     learner.predict()
-    from_the_ledger, found = figures(learner.ledger).estimate.shares[1], learner.estimate()
+    from_the_ledger, found = (
+        evaluator_of(learner.ledger).figures().estimate.shares[1],
+        learner.estimate(),
+    )
     assert width(found.shares[1]) < width(from_the_ledger) < 0.15  # counting gives 0.185
     assert found.shares[1].low < y.mean() < found.shares[1].high
     learner, imported = learner_of(X), np.flatnonzero(y == 1)[:1200].tolist()
@@ -95,7 +97,7 @@ def test_systems_are_scored_and_paired(halves):
     frame = pd.DataFrame({"x": X[:, 0], "old": worse, "blank": [None] * 3000})
     learner = learner_of(frame, use=["x"], model=None)
     label(learner, y, 300)
-    rows = sorted(learner.ledger.state.audited)
+    rows = sorted(learner.ledger.state.audit.rows)
     found = learner.estimate(systems={"old": "old", "perfect": y.astype(float)})
     assert found.systems["old"].value == np.mean(worse[rows] == y[rows])
     lead = found.difference("perfect", "old")
@@ -121,9 +123,7 @@ def test_groups_stay_on_one_side_so_that_memorising_them_does_not_flatter():
         learner = learner_of(X, model=KNeighborsClassifier(1), strategy="random", group=given)
         label(learner, y, 600)
         found[name] = learner.estimate()
-    assert not set(group[reserve(learner.ledger.state)]) & set(
-        group[learner.trainer.current().rows]
-    )
+    assert not set(group[learner.ledger.state.reserve]) & set(group[learner.trainer.fit().rows])
     assert (
         found["groups"].accuracy.low
         < 0.5
@@ -158,7 +158,7 @@ def test_a_files_groups_hold_through_imports_and_added_rows(cli, write_csv, halv
     cli("add", "g.nextlabel", write_csv("more.csv", rows))
     learner = nl.open("g.nextlabel")
     label(learner, y, 300)
-    held, trained = reserve(learner.ledger.state), learner.trainer.current().rows
+    held, trained = learner.ledger.state.reserve, learner.trainer.fit().rows
     assert held.max() >= 400
     assert not set(held % 120) & set(trained % 120) - {0}
     assert "groups that it never saw" in cli("status", "g.nextlabel").out
@@ -173,7 +173,7 @@ def test_a_judge_is_scored_by_people_and_narrows_the_shares(halves):
     with pytest.raises(nl.NextlabelError, match="a judge's do not count"):
         learner.estimate()
     ids = label(learner, y, 100)
-    assert ids.tolist() == reserve(learner.ledger.state)[:100].tolist()
+    assert ids.tolist() == learner.ledger.state.reserve[:100].tolist()
     found = learner.estimate()
     assert (found.frozen, found.narrowed_by) == (False, "judge")
     assert found.systems["judge"].value == np.mean(said[ids] == y[ids])
@@ -181,7 +181,9 @@ def test_a_judge_is_scored_by_people_and_narrows_the_shares(halves):
     assert found.shares[1].low < y.mean() < found.shares[1].high < found.shares[1].low + 0.12
     learner.skip(ids[:1])  # the judge's label then stands, but not as the truth
     assert sum(one.recall.n for one in learner.estimate().classes) == 99
-    assert "An export has the judge's label on 2,901 rows" in str(figures(learner.ledger))
+    assert "An export has the judge's label on 2,901 rows" in str(
+        evaluator_of(learner.ledger).figures()
+    )
     judge(learner, ids, 1 - y[ids], "pilot")
     both = learner.estimate()
     assert (both.systems["judge: pilot"].value, both.systems["judge: a-model"].n) == (0, 100)
@@ -191,7 +193,7 @@ def test_a_judge_is_scored_by_people_and_narrows_the_shares(halves):
 def test_requests_go_by_score_and_leave_the_audit_its_share(halves):
     X, y = halves
     learner = learner_of(X, audit=0.1)
-    order = reserve(learner.ledger.state)
+    order = learner.ledger.state.reserve
     rows = np.setdiff1d(range(3000), order)[:2000]
     judge(learner, rows, y[rows])
     learner.tell(order[:3], y[order[:3]])
@@ -208,7 +210,7 @@ def test_a_judge_narrows_shares_only_from_rows_taken_at_random(halves, read, by)
     learner = learner_of(X[:, 1:])
     label(learner, y, 300)
     rows = (
-        [*learner.ledger.state.audited, 2999]
+        [*learner.ledger.state.audit.rows, 2999]
         if read == "audited"
         else np.flatnonzero(np.arange(3000) % 10)
     )
@@ -284,9 +286,9 @@ def test_a_second_look_finds_slips_and_never_takes_the_audit(blobs, model):
     learner = learner_of(X, model=model, strategy="random")
     label(learner, told, 300, who="first")
     doubts = [doubt["id"] for doubt in learner.doubts()]
-    assert learner.ledger.state.audited.isdisjoint(doubts)
+    assert learner.ledger.state.audit.rows.isdisjoint(doubts)
     assert (learner.doubts()[0]["chance"] is None) == isinstance(model, LinearSVC)
-    assert (figures(learner.ledger).doubts > 0) != isinstance(model, LinearSVC)
+    assert (evaluator_of(learner.ledger).figures().doubts > 0) != isinstance(model, LinearSVC)
     ids = learner.recheck(k=15)
     assert ids.tolist() == doubts[:15] == learner.ask(15).tolist()
     assert np.mean(told[ids] != y[ids]) >= 0.8
@@ -295,7 +297,7 @@ def test_a_second_look_finds_slips_and_never_takes_the_audit(blobs, model):
     learner.tell(ids[2:], y[ids[2:]], who="second")
     assert [learner.labels[i] for i in ids] == [*told[ids[:2]], *y[ids[2:]]]
     assert not learner.conflicts
-    assert not learner.ledger.state.requests
+    assert not learner.ledger.state.leases.requests
     assert not set(ids) & set(learner.recheck())
     learner.tell(ids[2:3], (y[ids[2:3]] + 2) % 3, who="third")
     assert list(learner.conflicts) == [ids[2]]
@@ -307,7 +309,7 @@ def test_a_second_look_by_sheet(cli, project, tickets, write_csv):
         dict(zip(map("{:03}".format, range(300)), tickets[1], strict=True)),
     )
     first = [{"nl_id": i, "nl_label": truth[i]} for i in learner.ask(100)]
-    slip = next(row for row in first if int(row["nl_id"]) not in learner.ledger.state.audited)
+    slip = next(row for row in first if int(row["nl_id"]) not in learner.ledger.state.audit.rows)
     slip["nl_label"] = "bug" if slip["nl_label"] != "bug" else "other"
     cli("tell", project, write_csv("sheet.csv", first))
     assert "Put 1 row" in cli("recheck", project, "-k", 1).out
@@ -328,7 +330,7 @@ def test_a_change_of_guidelines_is_noticed_and_can_be_mended(halves):
     label(learner, wider, 300)
     (notice,) = learner.figures().notices
     assert (notice.kind, "the share of 1 went from" in notice.text) == ("guidelines", True)
-    ids, audited = learner.recheck("earlier"), learner.ledger.state.audited
+    ids, audited = learner.recheck("earlier"), learner.ledger.state.audit.rows
     assert set(ids) == {row for row, key in before.items() if key == 0 or row in audited}
     label(learner, wider, len(ids))
     assert not learner.figures().notices
@@ -357,7 +359,7 @@ def test_added_rows_are_noticed_only_if_they_differ(cli, write_csv, halves):
     cli("recheck", "f.nextlabel", "--added", "-k", 50)
     learner = nl.open("f.nextlabel")
     assert (label(learner, halves[1], 59) >= 600).sum() >= 50  # the audit keeps its share
-    assert not figures(learner.ledger).notices
+    assert not evaluator_of(learner.ledger).figures().notices
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(cli, write_csv, halves):

@@ -8,9 +8,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import nextlabel as nl
-from nextlabel.evaluation.agreement import people
+from nextlabel.evaluation.team import people
+from nextlabel.project.answers import record_value
+from nextlabel.project.history import shared_votes
 from nextlabel.project.records import Answer
-from nextlabel.web import answers as answering
 
 NAMES = np.array(["a", "b", "c"])
 
@@ -60,7 +61,7 @@ def test_the_audit_is_asked_again_first_and_without_a_flood():
     X, y = world()
     learner = learner_of(X, classes=["a", "b"])
     label(learner, lacking_c(y), 100, 3, who="first")
-    audited, before = set(learner.ledger.state.audited), set(learner.labels)
+    audited, before = set(learner.ledger.state.audit.rows), set(learner.labels)
     learner.add_classes("c")
     batches = [label(learner, y, 40, who="second").tolist() for _ in range(6)]
     assert set(batches[0][:20]) <= audited
@@ -261,8 +262,11 @@ def test_overruled_answers_count_against_their_giver():
         learner.tell(range(24), labels, who=who)
     for row in range(4):
         settled = Answer(row, "label", NAMES.tolist().index(y[row]), who="first", key=f"k{row}")
-        answering.answer(learner.ledger, settled, settles=True)
-    accuracy = {person.name: person.accuracy for person in people(learner.ledger)}
+        record_value(learner.ledger, settled, settles=True)
+    accuracy = {
+        person.name: person.accuracy
+        for person in people(learner.ledger, shared_votes(learner.ledger))
+    }
     assert accuracy == pytest.approx({"first": 1, "second": 1, "third": 20 / 24}, abs=0.01)
 
 

@@ -13,7 +13,7 @@ import pytest
 import nextlabel as nl
 from nextlabel.features.cache import load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.plan import ColumnRoles
+from nextlabel.features.roles import ColumnRoles
 
 AMOUNTS = [1234.5, -12.25, 3.0, 45678.75, 0.5, 99.0]
 DAYS = [dt.date(2024, 1, 31) + dt.timedelta(17 * step) for step in range(6)]
@@ -128,7 +128,7 @@ def test_text_without_spaces_has_words():
 
 def test_the_cache_is_used_and_can_be_deleted_or_damaged(cli, project):
     def features():
-        return nl.open(project).store.corpus.features.take().vectors.copy()
+        return nl.open(project).project.corpus.features.take().vectors.copy()
 
     first = features()
     (stored,) = Path(project).glob("cache/features-*/vectors.npy")

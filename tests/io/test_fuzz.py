@@ -16,19 +16,21 @@ from PIL import Image
 
 import nextlabel as nl
 from nextlabel.data.ids import Ids, id_text
+from nextlabel.data.labels import loose
 from nextlabel.features.columns import DATE, NUMBER, UNUSED, measure
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, SERIAL
 from nextlabel.features.images import as_png
-from nextlabel.features.plan import ColumnRoles, plan_columns
+from nextlabel.features.plan import plan_columns
 from nextlabel.features.recipes import TableRecipe
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.read import read_table
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import write_table
 from nextlabel.stream.piping import Printer, pipe
 from nextlabel.stream.records import Fields
-from nextlabel.tasks.classification.classes import loose
 from nextlabel.tasks.preference.pairs import Pairs
-from nextlabel.tasks.regression.answers import Numbers, with_decimal_points
+from nextlabel.tasks.project import new_task
+from nextlabel.tasks.regression.answers import with_decimal_points
 
 
 def joined(pieces, most=12):
@@ -176,7 +178,7 @@ def test_numbers_and_dates(cells):
 @given(st.lists(CELLS, max_size=4))
 def test_answers(answers):
     for answer in with_decimal_points(answers):
-        assert math.isfinite(Numbers().find(answer) or 0)
+        assert math.isfinite(new_task("number").find(answer) or 0)
         assert isinstance(loose(answer), str)
 
 
@@ -185,9 +187,8 @@ def test_a_pairs_id_names_that_pair(texts):
     *names, other = map(id_text, texts)
     if all(names) and names[0] != names[1]:
         pairs = Pairs(Ids.checked(names), 0, None, None, 2)
-        question = pairs.positions([names])[0]
-        assert pairs.find(pairs.texts(np.array([[0, 1]]))[0]) == question
-        assert pairs.find(other) in (None, question)
+        assert pairs.parsed(pairs.texts(np.array([[0, 1]]))[0]).tolist() == [[0, 1]]
+        assert (found := pairs.parsed(other)) is None or sorted(found[0]) == [0, 1]
 
 
 OPTIONS = ["explore", "members", "candidates", "refit", "find", "loss", "density", "calibrate", ""]

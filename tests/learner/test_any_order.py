@@ -143,7 +143,7 @@ class Project(RuleBasedStateMachine):
         if self.run("tell", self.project, path := self.write(rows), may_refuse=True):
             self.told.append(path)
             # Without its cells, an answer to a row that has ever changed may be asked again.
-            again = () if "text" in rows[0] else self.learner.ledger.state.changed_rows()
+            again = () if "text" in rows[0] else self.learner.ledger.state.consensus.changed_rows()
             for at in answers.keys() & {int(row["nl_id"]) for row in rows}:
                 if at in again and paper.texts[at] == self.texts[at]:
                     continue

@@ -19,11 +19,11 @@ from nextlabel.features import stored
 from nextlabel.io import delimited
 from nextlabel.io.read import read_table
 from nextlabel.io.table import ReadOptions
-from nextlabel.learner.exporting import predictions
 from nextlabel.learner.importing import large_files as large
 from nextlabel.models import training
 from nextlabel.project import arrivals
 from nextlabel.query import round as rounds
+from nextlabel.tasks import export as predictions
 
 ENDS = (7, 900, 900, 2100)
 

@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 
 import nextlabel as nl
-from nextlabel.features.plan import ColumnRoles, plan_columns
+from nextlabel.features.plan import plan_columns
 from nextlabel.features.recipes import TableRecipe
+from nextlabel.features.roles import ColumnRoles
 
 DAYS = [dt.date(2024, 1 + at % 12, 1 + 3 * at) for at in range(10)]
 DATES = {

@@ -19,8 +19,7 @@ from judge_server import PRICES, MockServer, in_turn, row_of
 from PIL import Image
 
 import nextlabel as nl
-from nextlabel.evaluation.reserve import reserve
-from nextlabel.llm import client as client
+from nextlabel.llm import client
 from nextlabel.project.charges import Charges
 from nextlabel.project.records import Ask
 
@@ -281,12 +280,12 @@ def test_doubts_go_to_people_who_outrank_the_judge(judge, server, learner, ticke
     server.fault = lambda body: "refusal" if row_of(body)["text"] == texts[7] else None
     tally = judge().label(learner)
     assert (tally.labelled, tally.doubtful) == (38, 3)
-    assert learner.ledger.state.requests[3].score == pytest.approx(0.45)
+    assert learner.ledger.state.leases.requests[3].score == pytest.approx(0.45)
     assert judge("another").label(learner, again=True).rows == 37
     assert sorted(learner.ask(3).tolist()) == [3, 5, 7]
     learner.tell([3, 5, 7], ["other"] * 3)
     assert [learner.labels[row] for row in (3, 5, 7)] == ["other"] * 3
-    assert not learner.ledger.state.requests
+    assert not learner.ledger.state.leases.requests
 
 
 def test_what_is_meant_for_people_is_left_to_them(judge, server, tickets):
@@ -294,7 +293,7 @@ def test_what_is_meant_for_people_is_left_to_them(judge, server, tickets):
     done = learner.ask(30)
     learner.tell(done, np.array(tickets[1])[done])
     pending, state = learner.ask(10, who="m").tolist(), learner.ledger.state
-    held_out, audited = reserve(state).tolist(), set(state.audited)
+    held_out, audited = state.reserve.tolist(), set(state.audit.rows)
     wanted = next(row for row in range(300) if row not in {*state.taken(), *held_out})
     learner.ledger.add_requests([Ask(wanted, "certify", "certify")])
     server.answer = lambda row: (topic_of(row), 0.6)
@@ -304,10 +303,10 @@ def test_what_is_meant_for_people_is_left_to_them(judge, server, tickets):
     judge().label(learner)
     assert sorted(set(range(300)) - set(learner.labels)) == sorted([*pending, wanted])
     assert learner.pending.tolist() == pending
-    assert state.audited == audited
+    assert state.audit.rows == audited
     assert not state.released_rows
-    assert state.requests[wanted].purpose == "certify"
-    assert not state.requests.keys() & {*held_out, *done.tolist()}
+    assert state.leases.requests[wanted].purpose == "certify"
+    assert not state.leases.requests.keys() & {*held_out, *done.tolist()}
 
 
 def test_the_pilot_says_what_its_rows_are(judge, server, tickets):
@@ -318,7 +317,7 @@ def test_the_pilot_says_what_its_rows_are(judge, server, tickets):
         ids = learner.ask(k)
         learner.tell(ids, np.array(tickets[1])[ids])
         before, pilot = learner.labels, judge().pilot(learner)
-        rows = learner.ledger.state.audited if is_fair else before
+        rows = learner.ledger.state.audit.rows if is_fair else before
         wrong = sum(tickets[1][row] == "other" for row in rows)
         assert (pilot.is_fair, pilot.agreement.n) == (is_fair, len(rows))
         assert pilot.agreement.value == pytest.approx(1 - wrong / len(rows))
@@ -347,7 +346,7 @@ def test_a_dry_run_sends_nothing_and_learns_from_earlier_bills(
     assert "enough for about" in shown.out
     assert "<row>" in shown.err
     assert not server.bodies
-    assert not learner.ledger.state.last_ask
+    assert not learner.ledger.state.leases.last_ask
     judge().label(learner, 10, ranked=False)
     bill = judge().estimate(learner)
     cost = judge().label(learner, ranked=False).cost

@@ -7,7 +7,7 @@ import pytest
 from judge_server import PRICES, MockServer, in_turn
 
 import nextlabel as nl
-from nextlabel.llm.endpoint import Endpoint
+from nextlabel.llm.config import Endpoint
 from nextlabel.project.charges import Charges
 
 KEY = "sk-test-0123456789/abcdef"

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextlabel as nl
-from nextlabel.llm.logprobs import chance
-from nextlabel.llm.replies import Reply, Token, read_reply
+from nextlabel.llm.replies import Reply, Token, chance, read_reply, verdict_on
 from nextlabel.project.charges import Charges
-from nextlabel.tasks.forms import ClassForm, verdict_on
+from nextlabel.tasks.forms import ChoiceForm
 
 OPTIONS = ["card", "card lost", "card late", "café", "cash"]
 
@@ -60,7 +59,7 @@ def test_a_label_forced_by_the_schema_is_not_taken_as_sure():
 )
 def test_only_a_class_is_an_answer(reply, expected):
     learner = nl.Learner(["a"], classes=["spam", "spam too", "1.10", "1.1", "None", True])
-    assert verdict_on(reply, ClassForm(learner.ledger.state))[:2] == expected
+    assert verdict_on(reply, ChoiceForm(learner.ledger.state))[:2] == expected
 
 
 FIELDS = "content refusal token bytes logprob top_logprobs prompt_tokens completion_tokens text"

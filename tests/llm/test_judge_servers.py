@@ -8,8 +8,7 @@ import pytest
 from judge_server import PRICES, MockServer, in_turn, row_of
 
 import nextlabel as nl
-from nextlabel.llm import client as client
-from nextlabel.llm import connection
+from nextlabel.llm import client, connection
 from nextlabel.project.charges import Charges
 
 CLASSES = ["spam", "ham"]
@@ -160,7 +159,7 @@ def test_replies_that_name_no_server_are_reused_unless_asked_for_again(again, se
     paid = {answer["id"] for answer in learner.history if answer["source"] == "judge"}
     learner.retract(sorted(paid))
     assert paid
-    assert not state.judged
+    assert not state.consensus.judged
     tally = nl.Judge(server.url, "mock", max_cost=10, **PRICES).label(
         learner, ranked=False, again=again
     )

@@ -10,7 +10,6 @@ from scipy.special import expit
 from sklearn.kernel_ridge import KernelRidge
 
 import nextlabel as nl
-from nextlabel.evaluation.reserve import reserve
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.default import calibration, ridge
 from nextlabel.models.default.blocks import Blocks
@@ -143,7 +142,7 @@ def test_the_export_the_audit_and_the_shipped_model_all_speak_of_the_label_given
         export["nl_confidence"].to_numpy()[guessed], chances[guessed], atol=1e-3
     )
 
-    recorded = learner.trainer.current().record.confidence
+    recorded = learner.trainer.fit().record.confidence
     np.testing.assert_allclose(list(recorded.values()), 100 * chances[list(recorded)], atol=0.51)
 
     model = pickle.loads(pickle.dumps(learner.model))
@@ -155,6 +154,6 @@ def test_the_export_the_audit_and_the_shipped_model_all_speak_of_the_label_given
 def test_the_audits_answers_change_no_probability():
     X, y = rare(0)
     learner, _ = asked(X, y, 100, classes=["yes", "no"], audit=0.15)
-    before, held = learner.predict_proba(), reserve(learner.ledger.state)[:100]
+    before, held = learner.predict_proba(), learner.ledger.state.reserve[:100]
     learner.tell(held, np.where(y[held] == "yes", "no", "yes"))
     assert (learner.predict_proba() == before).all()

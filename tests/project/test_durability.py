@@ -27,6 +27,7 @@ import os, random, signal, time
 from pathlib import Path
 import nextlabel.learner.learner as nl
 from nextlabel.project.ledger import Ledger
+from nextlabel.tasks.registry import make_task
 
 chance, acknowledged = random.Random(0), {}
 for _ in range(200):
@@ -44,7 +45,7 @@ for _ in range(200):
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         acknowledged |= {int(row): int(row) % 2 for row in (told + pipe.read()).split()}
-    ledger = Ledger(Path("p"))
+    ledger = Ledger(Path("p"), make_task)
     labels = ledger.state.labels
     ledger.close()
     assert acknowledged.items() <= labels.items()

@@ -14,6 +14,7 @@ from stored_projects import FOLDER
 
 import nextlabel as nl
 from nextlabel.project.ledger import Ledger
+from nextlabel.tasks.registry import make_task
 
 resource = pytest.importorskip("resource")
 NO_ROOM, NO_LEDGER = "File too large", "the disk is full, or the project is read-only"
@@ -142,4 +143,4 @@ def test_the_page_can_send_an_answer_again_once_there_is_room(serve, project):
     assert (refused.status_code, NO_LEDGER in refused.text) == (503, True)
     resource.prlimit(pid, limit, before)
     server.post("answers", **answer)
-    assert Ledger(Path(project)).state.labels == {5: 1}
+    assert Ledger(Path(project), make_task).state.labels == {5: 1}

@@ -13,11 +13,10 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import nextlabel as nl
-from nextlabel.data.pairs import items_of, questions_of
 from nextlabel.evaluation.statistics.krippendorff import krippendorff_alpha
 from nextlabel.evaluation.statistics.means import guided_mean, mean_interval
-from nextlabel.learner.importing.create import ProjectConfig
-from nextlabel.learner.importing.resume import resumed
+from nextlabel.learner.importing.create import ProjectConfig, resumed
+from nextlabel.tasks.preference.task import items_of, questions_of
 
 
 @pytest.fixture

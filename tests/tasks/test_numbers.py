@@ -15,6 +15,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.models.default.setup import default_regressor
 from nextlabel.models.training import TooFewLabels, train
 from nextlabel.query.strategy import names
+from nextlabel.tasks.regression.target import NumberTarget
 
 X, Y = make_friedman1(500, 6, noise=0.5, random_state=0)
 KNOWN = {"X_labelled": X[:40], "y_labelled": Y[:40]}
@@ -69,7 +70,7 @@ def test_texts_embeddings_and_sparse_rows():
     assert len(nl.select(texts, 3, model=own, X_labelled=texts[:20], y_labelled=y[:20])) == 3
 
 
-@pytest.mark.parametrize("name", [*names("number"), "committee-variance+cluster"])
+@pytest.mark.parametrize("name", [*names(NumberTarget()), "committee-variance+cluster"])
 @pytest.mark.parametrize("model", [None, Ridge(), Ridge().fit(X[:40], Y[:40])])
 def test_every_strategy_gives_a_full_batch(name, model):
     name += ",members=2" * ("committee" in name)
@@ -145,7 +146,7 @@ def test_clear_errors(options, message):
 
 
 def test_scores_of_probabilities_are_refused():
-    for name in set(names()) - set(names("number")):
+    for name in set(names()) - set(names(NumberTarget())):
         with pytest.raises(nl.NextlabelError, match=f"{name} needs the probabilities"):
             nl.select(X, 3, model=Ridge(), strategy=name, **KNOWN)
 

@@ -36,6 +36,10 @@ def fitting(schema, known):
         return st.one_of(fitting(part, known) for part in schema["anyOf"])
     if "items" in schema:
         return st.lists(fitting(schema["items"], known), max_size=3)
+    if not schema.keys() & {"type", "enum"}:  # any JSON
+        return st.recursive(
+            st.one_of(*OF_TYPE.values(), st.sampled_from(ODD)), st.lists, max_leaves=3
+        )
     usual = st.sampled_from(schema["enum"]) if "enum" in schema else OF_TYPE[schema["type"]]
     return st.integers(0, 9).flatmap(lambda odds: usual if odds < 9 else st.sampled_from(ODD))
 

@@ -4,8 +4,7 @@ import csv
 import re
 from pathlib import Path
 
-import pytest
-from page_server import chromium, until
+from page_server import until
 from playwright.sync_api import expect
 
 import nextlabel as nl
@@ -13,31 +12,6 @@ import nextlabel as nl
 KEYS = {"billing": "1", "bug": "2", "other": "3"}
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a tab. No tab may throw, break its content policy or reach beyond its server."""
-    context, faults = browser.new_context(), []
-
-    def open_tab(server):
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(server.link)
-        return page
-
-    yield open_tab
-    context.close()
-    assert not faults
 
 
 def shown(page):

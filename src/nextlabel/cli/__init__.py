@@ -8,18 +8,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import (
-    classes,
-    figures,
-    judging,
-    labelling,
-    page,
-    projects,
-    simulating,
-    status,
-    strategies,
-    streaming,
-)
+from nextlabel.cli import figures, judging, labelling, page, projects, simulating, streaming
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -37,20 +26,20 @@ for command in (
     labelling.ask,
     labelling.tell,
     judging.judge,
-    status.status,
+    figures.status,
     figures.report,
     figures.certify,
     figures.recheck,
     labelling.export,
     projects.add,
     labelling.predict,
-    classes.classes,
+    projects.classes,
     page.guidelines,
     projects.columns,
     streaming.stream,
     simulating.simulate,
     simulating.demo,
-    strategies.strategies,
+    simulating.strategies,
 ):
     app.command()(command)
 

@@ -1,4 +1,4 @@
-"""Commands that judge the work: a report, a certificate, and a second look."""
+"""Commands that judge the work: its status, a report, a certificate, and a second look."""
 
 import json
 import shlex
@@ -10,9 +10,52 @@ from typing import Annotated
 from typer import Option, confirm
 
 from nextlabel.cli import options
-from nextlabel.cli.status import Systems
 from nextlabel.errors import NextlabelError
-from nextlabel.notes import counted, detail
+from nextlabel.notes import counted, detail, printable
+from nextlabel.tasks.registry import make_task
+
+Systems = Annotated[
+    list[str] | None,
+    Option("--system", metavar="COL", help="Also score this column of predictions. Repeatable."),
+]
+
+
+def status(project: options.Project, as_json: options.Json = False, system: Systems = None) -> None:
+    """Show what is labelled, how good the model is, and whether to go on."""
+    from nextlabel.learner.overview import overview
+    from nextlabel.project.ledger import Ledger
+    from nextlabel.project.status import status
+    from nextlabel.tasks.base import evaluator_of
+
+    ledger, systems = Ledger(project, make_task), None
+    if system:  # only this needs the rows
+        from nextlabel.learner.systems import read_systems
+        from nextlabel.tasks.project import Project
+
+        systems = read_systems(Project(ledger, project.absolute()), system)
+    with ledger.reading():
+        now, found = status(ledger), overview(ledger, systems)
+    if as_json:
+        print(json.dumps(asdict(now) | found, indent=1))
+        return
+    print(evaluator_of(ledger).describe(now))
+    for topic, lines in found["sentences"].items():
+        for line in lines:
+            print(line)
+        if topic == "classes" and lines:
+            print(_aligned(found["class_table"]))
+    if rated := [one for one in found["people"] if one["accuracy"] is not None]:
+        print("Each rater's accuracy, as estimated from agreeing with the others:")
+        print("\n".join(f"{one['accuracy']:>8.0%}  {printable(one['name'])}" for one in rated[:30]))
+
+
+def _aligned(table: list[list[str]]) -> str:
+    """With the names last, since they may be of any width."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)][1:]
+    return "\n".join(
+        "  " + "   ".join([*map(str.ljust, cells, widths), printable(name)])
+        for name, *cells in table
+    )
 
 
 def _point_to_ask(project: Path, k: int) -> None:
@@ -58,7 +101,7 @@ def certify(
     as_json: options.Json = False,
 ) -> None:
     """Freeze the model's labels, and test a target on fresh random rows."""
-    from nextlabel.evaluation.wording import of_certificate
+    from nextlabel.evaluation.certificate import of_certificate
     from nextlabel.learner import certify as certifying
     from nextlabel.learner import learner
 
@@ -107,7 +150,7 @@ def recheck(
         raise NextlabelError("Give only one of --earlier, --later and --added.")
     opened = learner.open(project)
     ids = opened.recheck(given[0] if given else "doubted", k)
-    waiting = len(opened.ledger.state.requests)
+    waiting = len(opened.ledger.state.leases.requests)
     print(f"Put {counted(len(ids), 'row')} ahead of the next picks; {waiting:,} now wait.")
     if waiting:
         _point_to_ask(project, waiting)

@@ -11,7 +11,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail, note
 
 if TYPE_CHECKING:
-    from nextlabel.llm.pilot import Pilot
+    from nextlabel.llm.preview import Pilot
 
 
 def judge(

@@ -13,9 +13,9 @@ from nextlabel.notes import counted, detail, note
 
 if TYPE_CHECKING:
     from nextlabel.io.table import ReadOptions
-    from nextlabel.learner.exporting.export import Output
     from nextlabel.learner.learner import Learner
-    from nextlabel.project.store import Store
+    from nextlabel.tasks.export import Output
+    from nextlabel.tasks.project import Project
 
 
 def _open_to_write(
@@ -23,12 +23,12 @@ def _open_to_write(
 ) -> "Learner":
     from nextlabel.io.write import check_writable
     from nextlabel.learner import learner
-    from nextlabel.learner.exporting.overwrite import check_replaceable
+    from nextlabel.learner.sheets.write import check_replaceable
 
     check_writable(output)
     opened = learner.open(project, strategy=strategy)
     if not force:
-        check_replaceable(opened.store, output)
+        check_replaceable(opened.project, output)
     return opened
 
 
@@ -54,26 +54,26 @@ def ask(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write a sheet of the rows most worth labelling."""
-    from nextlabel.learner.importing.newer_files import note_newer_files
+    from nextlabel.learner.importing.large_files import note_newer_files
     from nextlabel.learner.sheets.write import write_sheet
+    from nextlabel.project.task import Capability
 
     reissues = pending + skipped + conflicts + (search is not None)
     if reissues > 1:
         raise NextlabelError("Give only one of --pending, --skipped, --conflicts and --search.")
     learner = _open_to_write(project, output, force, strategy)
-    note_newer_files(learner.store)
+    note_newer_files(learner.project)
     if not reissues:
         ids: Any = learner.ask(k, who=who, lease=days * 86_400)
     elif search is not None:
-        if learner.ledger.state.kind == "preference":
-            raise NextlabelError("--search finds rows, and this project asks about pairs.")
+        learner.project.task.require(Capability.SEARCH)
         ids = learner.search(search, k)
     elif pending:
         ids = learner.pending_for(who)
     else:
         ids = learner.skipped if skipped else list(learner.conflicts)
     try:
-        write_sheet(learner.store, ids, output, exact=exact, with_answers=conflicts)
+        write_sheet(learner.project, ids, output, exact=exact, with_answers=conflicts)
     except BaseException:
         if not reissues:
             learner.give_back(ids)
@@ -104,17 +104,18 @@ def tell(
     reading: "ReadOptions",
 ) -> None:
     """Record a sheet's answers: all of them, or none."""
-    from nextlabel.evaluation.certificate import certificate_of
-    from nextlabel.evaluation.wording import of_certificate
+    from nextlabel.evaluation.certificate import certificate_of, of_certificate
     from nextlabel.learner.sheets.read import TellOptions, tell_sheet
-    from nextlabel.project.store import Store
+    from nextlabel.tasks.project import Project
 
     if not_an_export and export is not None:
         raise NextlabelError("Give only one of --not-an-export and --export.")
-    store = Store.open(project)
-    before = [certificate_of(store.ledger.state, last) for last in store.ledger.state.attempts[-1:]]
+    opened = Project.open(project)
+    before = [
+        certificate_of(opened.ledger.state, last) for last in opened.ledger.state.attempts[-1:]
+    ]
     told = tell_sheet(
-        store, answers, reading, who, TellOptions(overrule, not_an_export, export, exact)
+        opened, answers, reading, who, TellOptions(overrule, not_an_export, export, exact)
     )
     others = {
         "corrected": told.corrected,
@@ -128,7 +129,7 @@ def tell(
     rest = "".join(f", {number:,} {what}" for what, number in others.items() if number)
     print(f"Recorded {counted(told.labelled, 'new label')}{rest}.")
     for was in before:
-        now = certificate_of(store.ledger.state, store.ledger.state.attempts[was.attempt - 1])
+        now = certificate_of(opened.ledger.state, opened.ledger.state.attempts[was.attempt - 1])
         if was.state == "open" or was.awaits_skipped or now.state != was.state:
             print(of_certificate(now))
     if told.outvoted:
@@ -161,19 +162,19 @@ def export(
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
     from nextlabel.io.write import check_holds
-    from nextlabel.learner.exporting import export as exporting
-    from nextlabel.learner.importing.newer_files import note_newer_files
+    from nextlabel.learner import export as exporting
+    from nextlabel.learner.importing.large_files import note_newer_files
 
     if labels_only and ranking:
         raise NextlabelError("Give only one of --labels-only and --ranking.")
     learner, name = _open_to_write(project, output, force), output.name if output else ""
     if labels_only:
-        found = exporting.labels_alone(learner.store, name)
+        found = exporting.labels_alone(learner.project, name)
     else:
         check_holds(output, learner.ledger.state.rows)
-        note_newer_files(learner.store)
-        found = exporting.export(learner.trainer, name, guesses=not no_guesses, ranking=ranking)
-    _write(learner.store, found, output, exact)
+        note_newer_files(learner.project)
+        found = exporting.export(learner.project, name, guesses=not no_guesses, ranking=ranking)
+    _write(learner.project, found, output, exact)
 
 
 @taking_reading
@@ -189,23 +190,18 @@ def predict(
     reading: "ReadOptions",
 ) -> None:
     """Label another file's rows with the model, without adding them."""
-    from nextlabel.learner.exporting import export as exporting
+    from nextlabel.learner import export as exporting
 
-    trainer = _open_to_write(project, output, force).trainer
-    _write(
-        trainer.store,
-        exporting.predict(trainer, file, reading, features, output.name if output else ""),
-        output,
-        exact,
-    )
+    opened, name = _open_to_write(project, output, force).project, output.name if output else ""
+    _write(opened, exporting.predict_file(opened, file, reading, features, name), output, exact)
 
 
-def _write(store: "Store", found: "Output", output: Path | None, exact: bool) -> None:
+def _write(opened: "Project", found: "Output", output: Path | None, exact: bool) -> None:
     from nextlabel.io.write import check_holds, write_table
-    from nextlabel.learner.exporting.overwrite import remember_written
+    from nextlabel.learner.sheets.write import remember_written
 
     check_holds(output, total := found.sources.total())
     write_table(found.frames, output, exact=exact)
-    remember_written(store, output)
+    remember_written(opened, output)
     counts = ", ".join(f"{source or 'no label'} {n:,}" for source, n in found.sources.most_common())
     detail(f"Wrote {counted(total, 'row')} to {output or 'standard output'} ({counts or 'none'}).")

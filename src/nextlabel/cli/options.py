@@ -1,9 +1,11 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
+
+from nextlabel.tasks.registry import TASKS
 
 Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
 File = Annotated[
@@ -39,8 +41,12 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", callback=_connect, help="A Dask scheduler, for a large project."),
 ]
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[tuple(TASKS)]
 Task = Annotated[
-    Literal["classes", "number", "preference"] | None,
+    TaskName | None,
     Option(help="The kind of answer. Default: classes, unless --scale or --pair says otherwise."),
 ]
 Pair = Annotated[

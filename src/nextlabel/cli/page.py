@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.project_config import taking_config
+from nextlabel.cli.bundles import taking_config
 from nextlabel.errors import NextlabelError
+from nextlabel.tasks.registry import make_task
 
 if TYPE_CHECKING:
     from nextlabel.learner.importing.create import ProjectConfig
@@ -35,27 +36,26 @@ def label(
     no_browser: options.NoBrowser = False,
 ) -> None:
     """Label a file or a project in the browser. Run it again to go on."""
-    from nextlabel.learner.importing.create import create_project
-    from nextlabel.learner.importing.resume import resumed
+    from nextlabel.learner.importing.create import create_project, resumed
     from nextlabel.web.server import serve
-    from nextlabel.web.site import Site
+    from nextlabel.web.session import Site
 
     site = Site(config.folder, strategy, 60 * minutes, who, team, overlap, images or ())
     site.check()
-    if store := resumed(config):
-        site.folder = store.folder or site.folder
-    elif config.classes or config.roles.label or config.find or config.task != "classes":
-        store = create_project(config, config.read(), fetch=False)
+    if project := resumed(config):
+        site.folder = project.folder or site.folder
+    elif not config.lacks_classes:
+        project = create_project(config, config.read(), fetch=False)
     else:
         site.unmade = config, config.read()
-        config.roles_for(site.unmade[1])  # a misspelt column is best named here
-    serve(site, store, host=host, port=port, url=url, browser=not no_browser)
+        config.roles.resolved(site.unmade[1].frame.columns)  # a misspelt column is best named here
+    serve(site, project, host=host, port=port, url=url, browser=not no_browser)
 
 
 def demo_page(port: int | None, no_browser: bool) -> None:
     from nextlabel.web.demo import digits_project
     from nextlabel.web.server import serve
-    from nextlabel.web.site import Site
+    from nextlabel.web.session import Site
 
     folder = Path("digits.nextlabel")
     serve(Site(folder), digits_project(folder), port=port, browser=not no_browser)
@@ -70,7 +70,7 @@ def guidelines(
     from nextlabel.io.text import read_document
     from nextlabel.project.ledger import Ledger
 
-    ledger = Ledger(project)
+    ledger = Ledger(project, make_task)
     if file:
         ledger.add_guidelines(read_document(file))
     versions = ledger.state.guidelines

@@ -1,39 +1,42 @@
-"""Commands that put rows into a project."""
+"""Commands that make a project, and change its rows, columns and classes."""
 
 import shlex
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.bundles import taking_reading
-from nextlabel.cli.project_config import taking_config
-from nextlabel.errors import listed
+from nextlabel.cli.bundles import taking_config, taking_reading
+from nextlabel.errors import NextlabelError, listed
 from nextlabel.notes import counted, detail, note
+from nextlabel.tasks.registry import make_task
 
 if TYPE_CHECKING:
     from nextlabel.io.table import ReadOptions
     from nextlabel.learner.importing.create import ProjectConfig
 
+USAGE = "add NAME..., rename OLD NEW, describe NAME TEXT, merge NAME... INTO, or remove NAME..."
+
 
 @taking_config
 def init(config: "ProjectConfig", scheduler: options.Scheduler = None) -> None:
     """Make a project from a file of rows."""
-    from nextlabel.evaluation.related_rows import find_related_rows
-    from nextlabel.evaluation.wording import of_related
+    from nextlabel.evaluation.figures import of_related
     from nextlabel.learner.importing.create import create_project
     from nextlabel.project.status import status
+    from nextlabel.project.task import Capability
+    from nextlabel.tasks.base import evaluator_of
 
-    store, folder = create_project(config, config.read()), config.folder
-    _ = store.corpus.features
-    if related := find_related_rows(store):
+    made, folder = create_project(config, config.read()), config.folder
+    made.prepare_features()
+    if related := made.questions.find_related():
         note(of_related(related))
-    now = status(store.ledger)
-    rows, known = counted(now.rows, "row"), counted(len(now.classes), "class")
-    known = known if now.task == "classes" else f"answers are {now.task}s"
-    print(f"Made {folder}: {rows}, {now.labelled:,} labelled, {known}.")
-    step = "ask {} -k 50 -o sheet.xlsx" if now.unasked or now.task != "classes" else "recheck {}"
+    now = status(made.ledger)
+    answers = evaluator_of(made.ledger).describe_answers(now)
+    print(f"Made {folder}: {counted(now.rows, 'row')}, {now.labelled:,} labelled, {answers}.")
+    looks_again = not now.unasked and made.task.can(Capability.SECOND_LOOK)
+    step = "recheck {}" if looks_again else "ask {} -k 50 -o sheet.xlsx"
     detail(f"Next: nextlabel {step.format(shlex.quote(str(folder)))}")
 
 
@@ -55,21 +58,21 @@ def add(
     reading: "ReadOptions",
 ) -> None:
     """Add a file's new rows, and update those that changed."""
-    from nextlabel.evaluation.summary import new_rows_notice
-    from nextlabel.learner.covariate_shift import compare_new_rows
+    from nextlabel.evaluation.figures import new_rows_notice
+    from nextlabel.evaluation.rows import compare_new_rows
     from nextlabel.learner.importing.add import add_file
     from nextlabel.project.connection import Unavailable
-    from nextlabel.project.store import Store
+    from nextlabel.tasks.project import Project
 
-    store = Store.open(project)
-    added = add_file(store, file, reading, id_column, label, features, may_replace=replace)
-    _ = store.corpus.features
+    opened = Project.open(project)
+    added = add_file(opened, file, reading, id_column, label, features, may_replace=replace)
+    opened.prepare_features()
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)
     print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
     with suppress(Unavailable):  # the rows are in, and the next review compares them
-        compare_new_rows(store)
-    if added.new and (notice := new_rows_notice(store.ledger.state)):
+        compare_new_rows(opened)
+    if added.new and (notice := new_rows_notice(opened.ledger.state)):
         note(notice)
     if added.changed_labelled:
         note(
@@ -89,14 +92,14 @@ def columns(
     """Show or change the columns and encoder that the model learns from."""
     from nextlabel.features.recipes import TableRecipe
     from nextlabel.learner.importing.create import change_columns
-    from nextlabel.project.store import Store
+    from nextlabel.tasks.project import Project
 
-    store = Store.open(project)
+    opened = Project.open(project)
     given = {"use": use, "ignore": ignore, "show": show, "dates": dates}
     if (changes := {name: value for name, value in given.items() if value}) or encoder:
-        change_columns(store, encoder, **changes)
-        _ = store.corpus.features
-    recipe = store.corpus.recipe
+        change_columns(opened, encoder, **changes)
+        opened.prepare_features()
+    recipe = opened.corpus.recipe
     if not isinstance(recipe, TableRecipe):
         print(f"{counted(recipe.width, 'feature')}, as given.")
         return
@@ -105,3 +108,38 @@ def columns(
         print(f"{column.name:{width}}  {column.kind}" + f": {column.remark}" * bool(column.remark))
     for used in filter(None, (recipe.encoder, recipe.image_encoder)):
         print(f"Encoder: {used.name} {used.revision or ''}".rstrip())
+
+
+def classes(
+    project: options.Project,
+    action: Annotated[
+        Literal["add", "rename", "describe", "merge", "remove"] | None,
+        Argument(help=USAGE, metavar="[ACTION]"),
+    ] = None,
+    names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None,
+    unlabel: Annotated[
+        bool, Option("--unlabel", help="Let remove return labelled rows to the pool.")
+    ] = False,
+) -> None:
+    """List, add, rename, describe, merge or remove classes."""
+    from nextlabel.project import class_changes as changes
+    from nextlabel.project.ledger import Ledger
+    from nextlabel.project.status import class_counts_text, status
+
+    ledger = Ledger(project, make_task)
+    match action, names or []:
+        case None, _:
+            pass
+        case "add", [_, *_] as new:
+            changes.add_distinct_classes(ledger, new)
+        case "rename", [old, name]:
+            changes.rename_class(ledger, old, name)
+        case "describe", [name, description]:
+            changes.describe_class(ledger, name, description)
+        case "merge", [_, _, *_] as merged:
+            changes.merge_classes(ledger, merged[:-1], merged[-1])
+        case "remove", [_, *_] as removed:
+            changes.remove_classes(ledger, removed, unlabel=unlabel)
+        case _:
+            raise NextlabelError(f"Give {USAGE}")
+    print(class_counts_text(status(ledger)))

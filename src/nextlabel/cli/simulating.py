@@ -1,17 +1,18 @@
-"""Commands that replay the loop on rows whose labels are known."""
+"""Commands that list the strategies, and replay them on rows whose labels are known."""
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from nextlabel.cli import options
 from nextlabel.cli.bundles import names_in, taking_reading
 from nextlabel.cli.page import demo_page
-from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail
+from nextlabel.tasks.registry import implied_task
 
 if TYPE_CHECKING:
     from nextlabel.io.table import ReadOptions
@@ -74,23 +75,18 @@ def simulate(
     reading: "ReadOptions",
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
-    from nextlabel.features.plan import ColumnRoles
-    from nextlabel.simulation.labelled_file import labelled_pairs, labelled_rows
+    from nextlabel.features.roles import ColumnRoles
+    from nextlabel.learner.importing.create import ProjectConfig
+    from nextlabel.simulation.labelled_file import labelled_file
     from nextlabel.simulation.runs import simulate
 
-    if pair and features:
-        raise NextlabelError("--pair does not go with --features: its items are not the rows.")
     roles = ColumnRoles(id_column, label, use or [], ignore or [], [], dates, group)
+    config = ProjectConfig(file, Path(), names_in(classes), roles, reading, features, encoder)
+    config = replace(config, task=task or implied_task(has_pairs=bool(pair)), pair=pair or ())
 
     def run() -> "Simulation":
-        if pair:
-            labelled = labelled_pairs(file, reading, roles, pair, encoder)
-        else:
-            kind, names = task or "classes", names_in(classes)
-            labelled = labelled_rows(file, reading, roles, features, encoder, kind, names)
-        given: dict[str, Any] = {"task": task, "group": group}
         return simulate(
-            **given | labelled,
+            **labelled_file(config),
             strategies=strategy or None,
             first=first,
             batch=batch,
@@ -122,3 +118,22 @@ def demo(
     from nextlabel.simulation.demo import demo
 
     _show(lambda: demo(seed, runs), as_json, output)
+
+
+def strategies(as_json: options.Json = False) -> None:
+    """List the scores and batch rules, with what each needs and costs."""
+    from nextlabel.tasks.catalogue import catalogue
+
+    entries, kind = catalogue(), None
+    if as_json:
+        print(json.dumps(entries, indent=1))
+        return
+    for entry in entries:
+        if entry["kind"] != kind:
+            kind = entry["kind"]
+            print({"strategy": "The default", "score": "\nScores"}.get(kind, "\nBatch rules"))
+        alone = " Also works alone." * (kind == "batch rule" and entry["stands_alone"])
+        print(f"  {entry['name']:20}{entry['summary']}{alone}")
+        print(f"  {'':20}Needs: {', '.join(entry['needs']) or 'nothing'}. Cost: {entry['cost']}.")
+    print("\nJoin a score and a batch rule with +, and add options after commas:")
+    print("  --strategy margin+dpp,calibrate=temperature,density=0.5,outliers=0.02,explore=0.1")

@@ -13,6 +13,7 @@ from nextlabel.cli import options
 from nextlabel.cli.bundles import names_in
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail
+from nextlabel.tasks.registry import make_task
 
 if TYPE_CHECKING:
     from nextlabel.io.lines import Line
@@ -87,7 +88,7 @@ def stream(
     with ExitStack() as stack:
         outlet: Outlet
         if project:
-            from nextlabel.features.plan import ColumnRoles
+            from nextlabel.features.roles import ColumnRoles
             from nextlabel.stream.project_feed import Feed
 
             roles = ColumnRoles(ignore=names_in(ignore), show=names_in(show))
@@ -135,7 +136,7 @@ def _show_estimate(state: Path | None, project: Path | None, as_json: bool) -> N
         found = StreamSampler.load(state, strategy="random").estimate()  # nothing is scored
     elif not project:
         raise NextlabelError("--estimate needs the --state or --project of a stream.")
-    elif (recorded := stream_estimate(Ledger(project))) is None:
+    elif (recorded := stream_estimate(Ledger(project, make_task))) is None:
         raise NextlabelError(f"{project} was not made by a stream. See `nextlabel status`.")
     else:
         found = recorded

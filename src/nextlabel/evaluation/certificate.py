@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextlabel.data.labels import has_value, objects
 from nextlabel.evaluation.statistics.sequential import OPEN, REFUTED, SHOWN, Bet
-from nextlabel.project.certificates import Attempt
+from nextlabel.notes import counted
+from nextlabel.project.records import Attempt
 from nextlabel.project.state import State
 
 UNDECIDED, DROPPED, LAPSED = "undecided", "dropped", "lapsed"
@@ -58,23 +60,25 @@ class _Verdict(NamedTuple):
 
 def _verdict(state: State, attempt: Attempt) -> _Verdict:
     """A skipped or changed row can prevent a success, but cannot refute the claim."""
-    current, is_accuracy = state.classes.current, attempt.measure == ACCURACY
+    current, is_accuracy = state.task.current, attempt.measure == ACCURACY
 
     def has_changed(row: int) -> bool:
         return not state.is_current(row, attempt.arrivals)
 
-    rows = list(takewhile(lambda row: state.is_heard(row) or has_changed(row), attempt.draw))
+    rows = list(
+        takewhile(lambda row: state.audit.is_answered(row) or has_changed(row), attempt.draw)
+    )
     changed = np.array(list(map(has_changed, rows)), bool)
-    truths = np.array([-1 if (key := state.truth(row)) is None else key for row in rows])
-    skipped, frozen = ~changed & (truths < 0), attempt.frozen["key"][rows]
+    truths, frozen = objects(map(state.audit.truth, rows)), attempt.frozen["key"][rows]
+    skipped = ~changed & ~has_value(truths)
     unknown = changed | skipped
     if is_accuracy:
-        wrong = unknown | (truths != np.array(list(map(current, frozen.tolist()))))
+        wrong = unknown | (truths != objects(map(current, frozen.tolist())))
     else:
-        wrong = unknown | (truths == current(state.settings["find"]))
+        wrong = unknown | (truths == state.sought_key)
     # Merging the classes that the draw saw confused would change the claim to suit the evidence.
-    if has_merged := is_accuracy and state.merges > attempt.merges:
-        wrong |= np.array([state.as_given.get(row) for row in rows]) != frozen
+    if has_merged := is_accuracy and state.classes.merges > attempt.merges:
+        wrong |= objects(map(state.consensus.as_given.get, rows)) != frozen
     verdict, used = (bet := bet_of(attempt)).verdict(wrong)
     if verdict == REFUTED and unknown.any():
         at_best, answers = bet.verdict(wrong & ~unknown)
@@ -84,7 +88,7 @@ def _verdict(state: State, attempt: Attempt) -> _Verdict:
             verdict, used = UNDECIDED if skipped.any() else LAPSED, len(rows)
     if verdict == SHOWN and is_accuracy and _known_wrong(state, attempt) > attempt.allowed:
         verdict = REFUTED
-    if attempt.number in state.settings.get("dropped_attempts", ()):
+    if attempt.number in state.settings.dropped_attempts:
         verdict = DROPPED
     elif _classes_differ(state, attempt) or (has_merged and verdict != SHOWN):
         verdict = LAPSED
@@ -101,7 +105,7 @@ def _known_wrong(state: State, attempt: Attempt) -> int:
     rows = rows[rows < len(attempt.frozen)]
     rows = rows[attempt.frozen["covered"][rows]]
     return sum(
-        state.peoples_label(row) not in (None, state.classes.current(key))
+        state.consensus.peoples_label(row) not in (None, state.task.current(key))
         and state.is_current(row, attempt.arrivals)
         for row, key in zip(rows.tolist(), attempt.frozen["key"][rows].tolist(), strict=True)
     )
@@ -109,14 +113,16 @@ def _known_wrong(state: State, attempt: Attempt) -> int:
 
 def _classes_differ(state: State, attempt: Attempt) -> bool:
     """Whether a class has come that people could not name then, or one that it uses has gone."""
-    is_new = map(state.new_classes.version_of, range(attempt.next_class, state.classes.next_key))
+    is_new = state.new_classes.version_of(range(attempt.next_class, state.classes.next_key))
     is_gone = attempt.measure == ACCURACY and None in map(state.classes.current, attempt.keys)
-    return is_gone or any(is_new)
+    return is_gone or is_new > 0
 
 
 def certificate_of(state: State, attempt: Attempt) -> Certificate:
     verdict, wrong, skipped = _verdict(state, attempt)
-    is_answered = np.isin(_uncovered(state, attempt), list(state.standing.keys() - state.judged))
+    is_answered = np.isin(
+        _uncovered(state, attempt), list(state.consensus.votes.keys() - state.consensus.judged)
+    )
     return Certificate(
         attempt.number,
         attempt.measure,
@@ -142,7 +148,7 @@ def _uncovered(state: State, attempt: Attempt) -> np.ndarray:
 
 
 def left_to_people(state: State, attempt: Attempt) -> Iterator[int]:
-    return filter(state.needs_a_person, map(int, _uncovered(state, attempt)))
+    return filter(state.consensus.needs_a_person, map(int, _uncovered(state, attempt)))
 
 
 def open_attempt(state: State) -> Attempt | None:
@@ -158,3 +164,40 @@ def exported_attempt(state: State) -> Attempt | None:
     """The attempt whose frozen labels an export has."""
     attempt = shown_attempt(state) or open_attempt(state)
     return attempt if attempt and attempt.measure == ACCURACY else None
+
+
+def claim(measure: str, target: float, above: float | None, rows: int) -> str:
+    if measure == RECALL:
+        return f"recall is at least {100 * target:g}%, even if {counted(rows, 'row')} went unread"
+    confident = "" if above is None else f" of confidence {above:g} or more"
+    return f"at least {100 * target:g}% of {counted(rows, 'frozen label')}{confident} are right"
+
+
+def of_certificate(one: Certificate) -> str:
+    what = claim(one.measure, one.target, one.above, one.rows)
+    evidence = f"{counted(one.answers, 'random answer')}, {one.wrong:,} against"
+    said = {
+        OPEN: f"Attempt {one.attempt} is testing whether {what}: {evidence} so far. "
+        "Its rows come first in every ask, and a blank among them holds it up.",
+        SHOWN: f"Certified: {what} ({evidence}; attempt {one.attempt}). "
+        "The chance that any attempt certifies something false is under 5%.",
+        REFUTED: f"Refuted: it is not so that {what} ({evidence}; attempt {one.attempt}).",
+        UNDECIDED: f"Attempt {one.attempt} could not tell whether {what} ({evidence}).",
+        DROPPED: f"Attempt {one.attempt} to certify was dropped.",
+        LAPSED: f"Attempt {one.attempt} to certify lapsed when the classes or its rows changed.",
+    }[one.state]
+    if one.awaits_skipped:
+        return (
+            f"Cannot tell until {counted(one.skipped, 'skipped row')} "
+            f"{'is' if one.skipped == 1 else 'are'} answered: see `ask --skipped`. "
+            f"Attempt {one.attempt} is testing whether {what}."
+        )
+    if not one.shown:
+        return said
+    return (
+        said
+        + f" People have {counted(one.rest, 'other row')} left to label." * (one.above is not None)
+        + " Rows added or changed since are not covered." * one.has_newer_rows
+        + " The frozen labels lack the classes added since."
+        * (one.has_newer_classes and one.measure != RECALL)
+    )

@@ -1,11 +1,10 @@
 """Labels that a model doubts, which had not seen them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextlabel.evaluation.certificate import open_attempt
-from nextlabel.evaluation.reserve import reserve
 from nextlabel.project.state import State
 
 LABEL_ISSUES = "doubts"
@@ -16,10 +15,10 @@ GRAVE = 0.8
 
 class LabelIssue(NamedTuple):
     row: int
-    key: int
+    value: Any
     chance: float | None
     """The probability that the model gives the label, if it gives probabilities."""
-    likelier: int
+    likelier: Any
     is_grave: bool
 
 
@@ -32,18 +31,23 @@ def rank_label_issues(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def label_issues(state: State) -> list[LabelIssue]:
-    """The last review's doubts that still stand. Rows of a random sample are never among them:
+    """The last review's issues that still stand. Rows of a random sample are never among them:
     to look again only where the model disagrees would flatter it."""
     if not (found := state.findings.get(LABEL_ISSUES)):
         return []
-    attempt, current = open_attempt(state), state.classes.current
-    barred = {*reserve(state).tolist(), *state.audited, *state.certifying, *state.rechecked}
+    attempt, current = open_attempt(state), state.task.current
+    barred = {
+        *state.reserve.tolist(),
+        *state.audit.rows,
+        *state.audit.certifying,
+        *state.consensus.rechecked,
+    }
     barred.update(attempt.draw if attempt else ())
     return [
         LabelIssue(row, label, chance, other, is_grave)
-        for row, key, chance, likelier, is_grave in found
+        for row, value, chance, likelier, is_grave in found
         if row not in barred
         and (label := state.labels.get(row)) is not None
         and (other := current(likelier)) is not None
-        and label == current(key) != other
+        and label == current(value) != other
     ]

@@ -1,21 +1,23 @@
 """The audit's answers as a random sample."""
 
-from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from nextlabel.data.labels import has_value, objects
 from nextlabel.errors import NextlabelError
-from nextlabel.evaluation.reserve import audit_gaps, reserve
+from nextlabel.evaluation.audit import audit_gaps
 from nextlabel.notes import counted
+from nextlabel.project.ledger import Ledger
+from nextlabel.project.records import Fit
 from nextlabel.project.state import State
-from nextlabel.tasks.kinds import NUMBER
 
 FEWEST_ANSWERS = 10
 FEWEST_GROUPS = 8
 FEW_SKIPPED = 0.05
-UNKNOWN, NO_CLASS = -1, -2
-"""The truth of a skipped row, and a prediction that is none of the classes."""
 
 
 class NoEstimate(NextlabelError):
@@ -31,7 +33,7 @@ class NoEstimate(NextlabelError):
 class Sample:
     rows: np.ndarray
     truth: np.ndarray
-    """Each row's class key, or UNKNOWN. A number is only marked as known."""
+    """Each row's value, or None if it was skipped."""
     groups: np.ndarray | None = None
     end: int = 0
     """The rows from here on were added later, and are not sampled yet."""
@@ -39,13 +41,13 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, where: np.ndarray) -> "Sample":
+    def __getitem__(self, where: np.ndarray) -> Self:
         groups = None if self.groups is None else self.groups[where]
-        return Sample(self.rows[where], self.truth[where], groups, self.end)
+        return type(self)(self.rows[where], self.truth[where], groups, self.end)
 
     @property
     def known(self) -> np.ndarray:
-        return self.truth != UNKNOWN
+        return has_value(self.truth)
 
 
 def are_many_skipped(skipped: int, size: int) -> bool:
@@ -59,8 +61,8 @@ def resolved_run(state: State, predicted: Container[int] | None = None) -> Sampl
     Added rows join once their own audit has caught up, which is when they make the run no shorter.
     The run also ends at the first row that is not `predicted`.
     """
-    order, rows = reserve(state), state.rows
-    answered = [row for row in state.audited if state.is_heard(row) and row < rows]
+    order, rows = state.reserve, state.rows
+    answered = [row for row in state.audit.rows if state.audit.is_answered(row) and row < rows]
     answered = [row for row in answered if predicted is None or row in predicted]
     is_waiting = np.ones(state.rows, bool)
     is_waiting[answered] = False
@@ -71,29 +73,15 @@ def resolved_run(state: State, predicted: Container[int] | None = None) -> Sampl
         run = order[within][: int(np.append(waiting[within], True).argmax())]
         if len(run) >= len(best):
             best, best_end = run, end
-    return sample_of(state, best, best_end)
-
-
-def sample_of(state: State, rows: np.ndarray, end: int) -> Sample:
-    said = map(state.truth, rows.tolist())
-    truth = [UNKNOWN if key is None else 0 if state.kind == NUMBER else key for key in said]
-    groups = state.groups[rows] if len(state.groups) else None
-    return Sample(rows, np.array(truth, np.int64), groups, end)
-
-
-def classes_at(state: State, predictions: Mapping[int, int | None], rows: np.ndarray) -> np.ndarray:
-    """Some rows' predictions under today's class keys."""
-    keys = [predictions.get(row) for row in rows.tolist()]
-    current = {key: None if key is None else state.classes.current(key) for key in set(keys)}
-    today = {key: NO_CLASS if now is None else now for key, now in current.items()}
-    return np.array([today[key] for key in keys], np.int64)
+    groups = state.groups[best] if len(state.groups) else None
+    return Sample(best, objects(map(state.audit.truth, best.tolist())), groups, best_end)
 
 
 def described_rows(state: State, end: int) -> np.ndarray:
     """The rows that a sample stands for: those that could have been reserved."""
     firsts = state.groups[:end] if len(state.groups) else np.arange(end)
     is_described = firsts >= state.released_rows
-    is_described[[row for row in state.imported if row < end]] = False
+    is_described[[row for row in state.consensus.imported if row < end]] = False
     return np.flatnonzero(is_described)
 
 
@@ -104,7 +92,7 @@ def unlabelled_from(state: State, start: int) -> int:
     return (
         state.rows
         - start
-        - sum(start <= row < state.rows for row in state.labels.keys() - state.judged)
+        - sum(start <= row < state.rows for row in state.labels.keys() - state.consensus.judged)
     )
 
 
@@ -112,16 +100,16 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
     """The resolved run, or else the reason why it gives no figures."""
     if state.sought is not None:
         raise NoEstimate("A screening project has no audit, which would hide what it looks for.")
-    if not state.settings["audit"]:
+    if not state.settings.audit:
         raise NoEstimate(
             "No rows are reserved for an audit, and labels that a model chose are no fair sample. "
             "Start with audit=0.15, or pass test=(X, y)."
         )
     if state.released_rows == state.rows > 0:
-        if audit_gaps(state) or not state.audited.isdisjoint(state.pending()):
+        if audit_gaps(state) or not state.audit.rows.isdisjoint(state.leases.pending()):
             raise NoEstimate("Not yet: a class was added, so the audit's rows are asked again.")
         raise NoEstimate("The audit is over, and had too few answers for an estimate.")
-    if len(order := reserve(state)) < fewest:
+    if len(order := state.reserve) < fewest:
         raise NoEstimate(
             f"There are too few unlabelled rows for an audit, which needs {fewest} set aside."
         )
@@ -135,13 +123,37 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
             short = max(short, int(firsts[FEWEST_GROUPS - 1]) + 1 - len(sample), 1)
     if short > 0:
         advice = "Keep labelling."
-        if any(state.has_a_person(row) and not state.is_heard(row) for row in state.audited):
+        if any(
+            state.consensus.has_a_person(row) and not state.audit.is_answered(row)
+            for row in state.audit.rows
+        ):
             advice = "Those from before a class was added are asked again, ahead of other rows."
-        elif not state.audited.isdisjoint(state.pending()):
+        elif not state.audit.rows.isdisjoint(state.leases.pending()):
             advice = "Some of the pending rows count towards it."
-        elif state.judged:
+        elif state.consensus.judged:
             advice = "They must come from people: a judge's do not count."
         raise NoEstimate(
             f"Not yet: the audit needs {counted(short, 'more answer')}. {advice}", short
         )
     return sample
+
+
+def latest_estimate(
+    ledger: Ledger, fit: Fit | None, estimate: Callable[[State, Fit | None], Any]
+) -> tuple[Any, State, Fit | None]:
+    """From the running audit, or else the last that ended. Also that audit's state and model.
+
+    Once an audit has ended, its last model is still scored, on its answers as they are today.
+    """
+    with ledger.reading() as state:
+        try:
+            return estimate(state, fit), state, fit
+        except NoEstimate:
+            while state.releases:
+                number, state = state.releases[-1].fit, state.before_release()
+                fit = None if number is None else ledger.fit(number)
+                with suppress(NoEstimate):
+                    found = estimate(state, fit)
+                    later = found.unmeasured + unlabelled_from(ledger.state, state.rows)
+                    return replace(found, frozen=True, unmeasured=later), state, fit
+            raise

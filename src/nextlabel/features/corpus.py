@@ -23,14 +23,9 @@ from nextlabel.features.encoder_choice import choose_encoder, choose_image_encod
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.leaks import copies_label
-from nextlabel.features.plan import (
-    ColumnRoles,
-    describe_plan,
-    plan_columns,
-    require_some,
-    without_counters,
-)
+from nextlabel.features.plan import describe_plan, plan_columns, require_some, without_counters
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.features.stored import StoredFeatures, kept_in, quietly
 from nextlabel.notes import counted
 

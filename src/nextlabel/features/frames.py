@@ -11,10 +11,10 @@ import polars as pl
 
 from nextlabel.data.containers import Rows, is_frame, is_series
 from nextlabel.data.ids import as_list
+from nextlabel.data.labels import is_blank
 from nextlabel.data.parquet_rows import ParquetRows
 from nextlabel.data.pool import in_spans
 from nextlabel.io.cells import column_of
-from nextlabel.tasks.classification.classes import is_blank
 
 TEXT = "text"
 """The name of the one column in a list of texts."""

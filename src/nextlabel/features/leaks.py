@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.labels import loose
 from nextlabel.features.columns import category_texts
-from nextlabel.tasks.classification.classes import loose
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|index|row|key|no|nr)$|^unnamed)|[a-z](Id|ID)$")
 LABEL_NAME = re.compile(r"(?i)(^|[\W_])(label|class|target)$|^y$")

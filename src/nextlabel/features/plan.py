@@ -1,14 +1,12 @@
 """Decide what each column of a table is, and whether to learn from it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nextlabel.data.parquet_rows import parquet_paths
 from nextlabel.data.validation import refuse_infinity
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features import leaks
@@ -36,7 +34,8 @@ from nextlabel.features.dates import (
 )
 from nextlabel.features.images import image_side, names_images
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
-from nextlabel.io.cells import MIXED, as_text, find_column
+from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.cells import MIXED, as_text
 from nextlabel.notes import counted, detail, note
 
 MOST_CATEGORIES = 50
@@ -44,48 +43,6 @@ READABLE_SHARE = 0.8
 SAMPLE = 2000
 NO_IMAGES = "it names images that cannot be found or read"
 COUNTER, CODE, LABEL_COPY = "it counts the rows", "it looks like an id", "it may copy the label"
-
-
-@dataclass(frozen=True)
-class ColumnRoles:
-    """What the user says of the columns. It is stored in a project as JSON."""
-
-    id: str | None = None
-    label: str | None = None
-    use: list[str] = field(default_factory=list)
-    ignore: list[str] = field(default_factory=list)
-    show: list[str] = field(default_factory=list)
-    dates: str | None = None
-    group: str | None = None
-
-    def resolved(self, columns: Sequence[str]) -> "ColumnRoles":
-        """With each column under the file's own name for it."""
-
-        def each(given: Sequence[str]) -> list[str]:
-            # A comma parts names, unless it is in one.
-            names = [
-                part for name in given for part in ([name] if name in columns else name.split(","))
-            ]
-            return [find_column(name, columns) for name in names if name.strip()]
-
-        return replace(
-            self,
-            id=self.id and find_column(self.id, columns),
-            label=self.label and find_column(self.label, columns),
-            group=self.group and find_column(self.group, columns),
-            use=each(self.use),
-            ignore=each(self.ignore),
-            show=each(self.show),
-        )
-
-    def needs(self, name: str) -> bool:
-        """Whether added rows must have a column."""
-        return name in (self.id, self.group) or _excluded(name, self) is None
-
-    def for_source(self, path: Path) -> "ColumnRoles":
-        """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
-        is_images = path.is_dir() and not parquet_paths(path)
-        return replace(self, use=[IMAGE]) if is_images and not self.use else self
 
 
 def plan_columns(
@@ -97,7 +54,7 @@ def plan_columns(
     root: str | None = None,
 ) -> list[Column]:
     plan = {
-        name: Column(name, UNUSED, why) for name in frame.columns if (why := _excluded(name, roles))
+        name: Column(name, UNUSED, why) for name in frame.columns if (why := roles.why_unused(name))
     }
     candidates = [column for column in frame.iter_columns() if column.name not in plan]
     votes = {cells.name: _decimal_votes(cells) for cells in candidates}
@@ -129,16 +86,6 @@ def without_counters(plan: list[Column], head: pl.DataFrame) -> list[Column]:
         return len(np.unique(values)) == len(values) and leaks.is_counter(values)
 
     return [Column(c.name, UNUSED, COUNTER) if c.kind == NUMBER and counts(c) else c for c in plan]
-
-
-def _excluded(name: str, roles: ColumnRoles) -> str | None:
-    if name in (roles.id, roles.label):
-        return "it is the id" if name == roles.id else "it is the label"
-    if name == roles.group and name not in roles.use:
-        return "it is the group"
-    if name in roles.ignore or (roles.use and name not in roles.use):
-        return "as asked"
-    return None
 
 
 def _sample(texts: pl.Series) -> pl.Series:

@@ -8,38 +8,43 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Rows, take
-from nextlabel.data.ids import as_list, in_order
-from nextlabel.errors import NextlabelError, quoted, whole_number
-from nextlabel.evaluation.report.project_report import write_report
-from nextlabel.evaluation.summary import Figures
+from nextlabel.data.containers import Rows
+from nextlabel.data.ids import as_list
+from nextlabel.data.labels import SKIP
+from nextlabel.errors import NextlabelError, number_between, quoted, whole_number
+from nextlabel.evaluation.certificate import Certificate, certificate_of, open_attempt
+from nextlabel.evaluation.figures import Figures
+from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.evaluation.report import write_report
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.search import search
 from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
+from nextlabel.learner import certify as certifying
+from nextlabel.learner.ask import drawn_asks
+from nextlabel.learner.importing.from_pool import project_of_pool
 from nextlabel.learner.oracle import Machine, consult
-from nextlabel.learner.predicting import Predicting
-from nextlabel.learner.reviewing import Reviewing
+from nextlabel.learner.relabel import request_rechecks
+from nextlabel.learner.systems import read_systems
 from nextlabel.models.training import reads_text
-from nextlabel.notes import counted
-from nextlabel.project import classes as class_changes
+from nextlabel.notes import counted, note
+from nextlabel.project import class_changes
 from nextlabel.project.answers import Told, record_answers, retract
-from nextlabel.project.from_pool import store_of_pool
-from nextlabel.project.groups import grouping
+from nextlabel.project.history import every_answer
 from nextlabel.project.records import Answer
 from nextlabel.project.status import Status, status
-from nextlabel.project.store import Store
+from nextlabel.project.task import Capability
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
-from nextlabel.tasks.classification.classes import SKIP
-from nextlabel.tasks.kinds import CLASSES, PREFERENCE, task_settings
-from nextlabel.tasks.preference.answers import Outcomes
-from nextlabel.tasks.preference.pairs import item_positions
-from nextlabel.tasks.trainers import checked_model, trainer_for
+from nextlabel.stream.recorded import stream_estimate, with_stream
+from nextlabel.tasks.base import evaluator_of
+from nextlabel.tasks.project import Project, new_task
+from nextlabel.tasks.registry import DEFAULT_TASK
+from nextlabel.tasks.trainer import Trainer
 
-LEASE_SECONDS = 7 * 24 * 3600
+LEASE_SECONDS, ORACLE_LEASE = 7 * 24 * 3600, 3600
 
 
-class Learner(Predicting, Reviewing):
+class Learner:
     """Picks rows to label from a pool, keeps the answers, and fits a model when one is needed.
 
     `pool` is an array, a sparse matrix, a DataFrame or a list of texts. Without `classes`, any
@@ -70,7 +75,7 @@ class Learner(Predicting, Reviewing):
         model: Any = None,
         strategy: "StrategyLike | None" = None,
         find: Any = None,
-        task: str = CLASSES,
+        task: str = DEFAULT_TASK,
         scale: tuple[float, float] | None = None,
         pairs: Any = None,
         features: Any = None,
@@ -82,25 +87,31 @@ class Learner(Predicting, Reviewing):
         seed: int | None = None,
         path: str | PathLike[str] | None = None,
     ) -> None:
-        settings = task_settings(task, scale, has_classes=classes is not None or find is not None)
-        if pairs is not None and task != PREFERENCE:
-            raise NextlabelError('pairs go with task="preference".')
         self._strategy = None if strategy is None else Strategy.of(strategy)
-        if isinstance(pool, Store):
-            self.store = pool
+        if isinstance(pool, Project):
+            self.project, model = pool, pool.task.checked_model(model)
         else:
+            names = _class_names(classes, find)
+            kind = new_task(task, names, scale)
+            if pairs is not None:
+                kind.require(Capability.PAIRS)
             if find is not None and audit:
                 raise NextlabelError("Screening has no audit, which would hide what it looks for.")
-            names, model = _class_names(classes, find), checked_model(model, task)
+            model = kind.checked_model(model)
             if encoder is None and reads_text(model):
                 encoder = "none"  # the pipeline reads the text itself: spare the download
-            corpus = Corpus.of(pool, features, encoder=encoder, classes=names or ())
+            corpus = Corpus.of(pool, features, encoder=encoder, classes=names)
             corpus.choose_columns(as_list(use), as_list(ignore))
-            groups = grouping(corpus, group)
-            pairs = None if pairs is None else item_positions(corpus.ids, pairs)
             folder = None if path is None else Path(path)
-            self.store = store_of_pool(folder, corpus, names, audit, seed, groups, pairs, settings)
-        self.ledger, self.trainer = self.store.ledger, trainer_for(self.store, model)
+            self.project = project_of_pool(
+                folder, corpus, kind.settings, names, group, pairs, audit, seed
+            )
+        self.project.estimator = model
+        self.ledger, self.questions, self.trainer = (
+            self.project.ledger,
+            self.project.questions,
+            self.project.trainer,
+        )
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
@@ -126,22 +137,18 @@ class Learner(Predicting, Reviewing):
         self, k: int = 10, *, who: str | None = None, lease: float = LEASE_SECONDS
     ) -> np.ndarray:
         """The ids of up to `k` rows to label, pending until answered or for `lease` seconds."""
-        if not lease > 0:
-            raise NextlabelError(f"A lease is a time above 0: got {quoted(lease)}.")
-        k = min(whole_number("k", k), 2**53)
-        return self._ids(asking.ask(self.trainer, self.strategy, k, who, lease))
+        k, lease = min(whole_number("k", k), 2**53), number_between("lease", lease, 0)
+        return self.questions.ids(asking.ask(self.trainer, self.strategy, k, who, lease))
 
     def rows(self, ids: Any) -> Rows:
         """Those rows, in the pool's own type. Of pairs, their first items and their second."""
-        if self._compares and np.ndim(ids := as_list(ids)) == 2:
-            return tuple(map(self.rows, np.array(ids, object).T))
-        return take(self.store.corpus.rows, self.store.corpus.ids.positions(ids))
+        return self.questions.rows(ids)
 
     def search(self, words: str, k: int = 20) -> np.ndarray:
         """The ids of up to `k` unlabelled rows that hold all of the words."""
-        found = search(self.store.corpus.rows, words)
-        labelled = [] if self._compares else list(self.ledger.state.labels)
-        return self.store.corpus.ids.at(found[~np.isin(found, labelled)][: whole_number("k", k)])
+        found = search(self.project.corpus.rows, words)
+        labelled = self.project.task.single_rows(self.ledger.state.labels)
+        return self.project.corpus.ids.at(found[~np.isin(found, labelled)][: whole_number("k", k)])
 
     def tell(
         self,
@@ -160,15 +167,13 @@ class Learner(Predicting, Reviewing):
         if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
             ids, labels = ids.keys(), [label for _, label in ids.items()]
         ids = as_list(ids)
-        labels = in_order(labels, ids, pool_has_index=self.store.questions.are_given)
+        labels = self.questions.in_order(labels, ids)
         if len(ids) != len(labels):
             raise NextlabelError(
                 f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}."
             )
         like = Answer(0, "label", None, who=who, note=note, key=key)
-        rows = self._positions(ids)
-        if isinstance(outcomes := self.ledger.state.task, Outcomes):
-            labels = outcomes.as_shown(labels, self.store.pairs.are_swapped(ids))
+        rows, labels = self.questions.numbers(ids).tolist(), self.questions.as_asked(ids, labels)
         told = record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
         return told.note_outdated()
 
@@ -179,11 +184,11 @@ class Learner(Predicting, Reviewing):
 
     def retract(self, ids: Any) -> None:
         """Withdraw every answer on these rows, which return to the pool."""
-        retract(self.ledger, self._positions(ids))
+        retract(self.ledger, self.questions.numbers(ids).tolist())
 
     def give_back(self, ids: Any) -> None:
         """Return pending rows to the pool unanswered."""
-        self.ledger.give_back(self._positions(ids))
+        self.ledger.give_back(self.questions.numbers(ids).tolist())
 
     def run(
         self,
@@ -207,14 +212,139 @@ class Learner(Predicting, Reviewing):
             if not (rows := asking.ask(self.trainer, self.strategy, k, who, LEASE_SECONDS)):
                 break
             spent += len(rows)
-            consult(self.store, rows, oracle, who)
+            consult(self.questions, rows, oracle, who)
         return spent
+
+    def predict(self, rows: Any = None, *, return_std: bool = False) -> Any:
+        """The model's answer for each of `rows`, or for the whole pool. For preferences, give pairs.
+
+        With `return_std`, numbers come with how far from them a label is expected to lie.
+        """
+        if return_std:
+            return self._trainer_for(Capability.DEVIATIONS).deviations(rows)
+        return self.trainer.predict(rows)
+
+    def predict_proba(self, rows: Any = None) -> np.ndarray:
+        """Probabilities, with a column for each of `classes`; for pairs, that each side wins.
+
+        The default model's are calibrated. Its `predict` need not give the likeliest class.
+        """
+        return self._trainer_for(Capability.PROBABILITIES).probabilities(rows)
+
+    def ranking(self) -> dict[str, np.ndarray]:
+        """Columns for the items, in the pool's order: `id`, `score` in log odds, its `deviation`,
+        `rank` from 1 within any group, and a 95% interval from `best_rank` to `worst_rank`."""
+        found = self._trainer_for(Capability.RANKING).ranking()
+        return {"id": self.project.ids.at(range(len(found["rank"]))), **found}
+
+    @property
+    def model(self) -> Any:
+        """The fitted model, as a scikit-learn estimator that takes rows like the pool's."""
+        return self._trainer_for(Capability.OWN_MODEL).standalone_model()
+
+    def estimate(self, test: tuple[Any, Any] | None = None, *, systems: Any = None) -> Any:
+        """How good the model is, with 95% intervals, from the audit or a random `(X, y)`.
+
+        The audit also scores `systems`: names of columns, or `{"name": a prediction for each row}`.
+        """
+        if test is not None:
+            if systems is not None:
+                raise NextlabelError("Other systems are scored on the audit, not on test rows.")
+            return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(*rows_and_labels(test))
+        scored = read_systems(self.project, systems)
+        fit = self.trainer.review(briefly=True).record
+        return evaluator_of(self.ledger).estimate(fit, scored)
+
+    def figures(self, *, systems: Any = None) -> Figures:
+        """The estimate, the random baseline, advice and notices. It may fit a dozen models."""
+        scored = read_systems(self.project, systems)
+        self.trainer.review()
+        return with_stream(evaluator_of(self.ledger).figures(scored), stream_estimate(self.ledger))
+
+    def doubts(self) -> list[dict[str, Any]]:
+        """Labels that a model without them disputes, least probable first."""
+        self._trainer_for(Capability.SECOND_LOOK).find_label_issues()
+        with self.ledger.reading() as state:
+            found, name = label_issues(state), state.task.name_of
+            ids = self.questions.ids([one.row for one in found]).tolist()
+            return [
+                {"id": i, "label": name(value), "chance": chance, "likelier": name(likelier)}
+                for i, (_, value, chance, likelier, _) in zip(ids, found, strict=True)
+            ]
+
+    def recheck(self, which: str = "doubted", k: int | None = None) -> np.ndarray:
+        """Put rows first in the next asks, and return their ids.
+
+        They are the 20 most "doubted" labels; all that a shift in the answers touches, on its
+        "earlier" or "later" side; or 20 of the rows last "added".
+        """
+        k = None if k is None else whole_number("k", k)
+        return self.questions.ids(request_rechecks(self.project, which, k))
+
+    def certify_cost(
+        self,
+        accuracy: float | None = None,
+        *,
+        recall: float | None = None,
+        above: float | None = None,
+    ) -> certifying.Plan:
+        """What `certify` would claim and cost. It draws nothing, and is no attempt."""
+        terms = certifying.terms_of(self.ledger.state, accuracy, recall, above)
+        return certifying.plan(self.trainer, *terms)
+
+    def certify(
+        self,
+        accuracy: float | None = None,
+        *,
+        recall: float | None = None,
+        above: float | None = None,
+        oracle: Callable[[Any], Any] | None = None,
+        budget: int | None = None,
+    ) -> Certificate:
+        """Freeze the labels that no person gave, and test on random rows that enough are right.
+
+        With `above`, only those of that confidence or more. `recall` is for screening. The rows come
+        first in every ask until there is a verdict. Given an `oracle`, it is shown them one by one,
+        `budget` at most. The same call goes on with an open attempt.
+        """
+        budget = None if budget is None else whole_number("budget", budget)
+        terms = certifying.terms_of(self.ledger.state, accuracy, recall, above)
+        with self.ledger.reading() as state:
+            found = certifying.same_attempt(state, terms)
+        if found is None:
+            note(str(plan := certifying.plan(self.trainer, *terms)))
+            found = certifying.start(self.ledger, plan)
+        for _ in range(found.rows if budget is None else budget):
+            if oracle is None or (row := self._lease_next()) is None:
+                break
+            consult(self.questions, [row], oracle, None)
+        with self.ledger.reading() as state:
+            return certificate_of(state, state.attempts[found.attempt - 1])
+
+    def _lease_next(self) -> int | None:
+        """The row that the verdict waits for, even if it is out on a sheet."""
+        with self.ledger.writing() as state:
+            if (attempt := open_attempt(state)) is None:
+                return None
+            ask = next(drawn_asks(state, attempt))
+            self.ledger.add_asks([ask], None, ORACLE_LEASE)
+            return ask.row
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """Where the latest attempt to certify stands."""
+        with self.ledger.reading() as state:
+            return certificate_of(state, state.attempts[-1]) if state.attempts else None
+
+    def drop_certificate(self) -> None:
+        """End the open attempt, or else give up the last success and its frozen labels."""
+        certifying.drop(self.ledger)
 
     def report(self, path: str | PathLike[str], *, systems: Any = None) -> Figures:
         """Write the figures, with plots, as one HTML file that needs nothing else."""
         check_writable(path := Path(path), (".html", ".htm"))
         found = self.figures(systems=systems)
-        write_report(self.ledger, found, path)
+        write_report(self.ledger, found, evaluator_of(self.ledger).report_sections(found), path)
         return found
 
     def status(self) -> Status:
@@ -223,14 +353,14 @@ class Learner(Predicting, Reviewing):
 
     @property
     def classes(self) -> list[Any]:
-        return list(self.ledger.state.classes.names.values())
+        return list(self.ledger.state.classes.listed)
 
     @property
     def labels(self) -> dict[Any, Any]:
         """The label that now stands, by id."""
         with self.ledger.reading() as state:
             names = list(map(state.task.name_of, state.labels.values()))
-            return dict(zip(self._keys(state.labels), names, strict=True))
+            return dict(zip(self.questions.keys(state.labels), names, strict=True))
 
     @property
     def pending(self) -> np.ndarray:
@@ -239,27 +369,32 @@ class Learner(Predicting, Reviewing):
 
     def pending_for(self, who: str | None) -> np.ndarray:
         with self.ledger.reading() as state:
-            return self._ids(row for row in state.pending() if who in (None, state.holders[row]))
+            return self.questions.ids(
+                row for row in state.leases.pending() if who in (None, state.leases.holders[row])
+            )
 
     @property
     def skipped(self) -> np.ndarray:
         with self.ledger.reading() as state:
-            return self._ids(sorted(state.skips()))
+            return self.questions.ids(sorted(state.audit.skips()))
 
     @property
     def conflicts(self) -> dict[Any, dict[str | None, Any]]:
         """For each row on which people differ, who says what."""
         with self.ledger.reading() as state:
-            rows = sorted(state.conflicts)
-            return dict(zip(self._keys(rows), map(state.opinions, rows), strict=True))
+            rows = sorted(state.consensus.conflicts)
+            return dict(
+                zip(self.questions.keys(rows), map(state.consensus.opinions, rows), strict=True)
+            )
 
     @property
     def history(self) -> list[dict[str, Any]]:
         """Every answer ever given, oldest first, with who gave it, what they saw and who asked."""
         with self.ledger.reading() as state:
-            answers = self.ledger.history()
-            ids = self._keys(rows := [answer.pop("row") for answer in answers])
-            labels = [state.task.name_of(answer.pop("value")) for answer in answers]
+            answers = every_answer(self.ledger)
+            ids = self.questions.keys(rows := [answer.pop("row") for answer in answers])
+            values = (answer.pop("value") for answer in answers)
+            labels = [None if value is None else state.task.name_of(value) for value in values]
             for answer, row in zip(answers, rows, strict=True):
                 answer["row_changed"] = not state.is_current(row, answer.pop("arrival"))
                 answer["guess_shown"] = bool(answer.pop("guess"))
@@ -287,30 +422,26 @@ class Learner(Predicting, Reviewing):
         """A class with labels goes only with `unlabel`, which returns its rows to the pool."""
         class_changes.remove_classes(self.ledger, _each(names), unlabel=unlabel)
 
-    def _ids(self, positions: Iterable[int]) -> np.ndarray:
-        return self.store.questions.at(positions)
+    def _trainer_for(self, capability: Capability) -> Trainer:
+        self.project.task.require(capability)
+        return self.trainer
 
-    def _keys(self, positions: Iterable[int]) -> list[Any]:
-        ids = self._ids(positions).tolist()
-        return list(map(tuple, ids)) if self._compares else ids
 
-    @property
-    def _compares(self) -> bool:
-        return self.trainer.kind == PREFERENCE
-
-    def _positions(self, ids: Any) -> list[int]:
-        return self.store.questions.positions(ids).tolist()
+def rows_and_labels(test: Any) -> tuple[Any, list[Any]]:
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise NextlabelError("test takes a pair: some rows, and a label for each of them.")
+    return test[0], as_list(test[1])
 
 
 def _each(names: Sequence[Any]) -> list[Any]:
     return [name for some in names for name in as_list(some)]
 
 
-def _class_names(classes: Iterable[Any] | None, find: Any) -> list[Any] | None:
+def _class_names(classes: Iterable[Any] | None, find: Any) -> list[Any]:
     if isinstance(classes, str):
         raise NextlabelError('classes takes a list, such as ["spam", "ham"].')
     if classes is None:
-        return None if find is None else class_changes.with_its_opposite(as_list([find])[0])
+        return [] if find is None else class_changes.with_its_opposite(as_list([find])[0])
     return as_list(sorted(classes, key=str) if isinstance(classes, set) else classes)
 
 
@@ -318,4 +449,4 @@ def open(
     path: str | PathLike[str], *, model: Any = None, strategy: "StrategyLike | None" = None
 ) -> Learner:
     """Open a project. A project stores no code, so pass your own model or strategy again."""
-    return Learner(Store.open(Path(path)), model=model, strategy=strategy)
+    return Learner(Project.open(Path(path)), model=model, strategy=strategy)

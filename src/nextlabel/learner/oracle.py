@@ -5,16 +5,16 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from nextlabel.data.ids import as_list, in_order
+from nextlabel.data.ids import as_list
+from nextlabel.data.labels import SKIP, class_name, is_blank, is_skip
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.notes import counted
-from nextlabel.project.answers import is_skip, record_answers
+from nextlabel.project.answers import record_answers
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.records import Answer
-from nextlabel.project.store import Store
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.classification.classes import SKIP, class_name, is_blank
-from nextlabel.tasks.fitting import Trainer
+from nextlabel.tasks.questions import Questions
+from nextlabel.tasks.trainer import Trainer
 
 
 @runtime_checkable
@@ -27,9 +27,11 @@ class Machine(Protocol):
         """Answer at most `budget` rows, and return how many it saw."""
 
 
-def consult(store: Store, rows: list[int], oracle: Callable[[Any], Any], who: str | None) -> None:
+def consult(
+    questions: Questions, rows: list[int], oracle: Callable[[Any], Any], who: str | None
+) -> None:
     """Record the oracle's answers for some rows. A generator's are recorded as they come."""
-    ledger, like = store.ledger, Answer(0, "label", None, who=who)
+    ledger, like = questions.ledger, Answer(0, "label", None, who=who)
     labels: list[Any] = []
     refusals: list[str] = []
     kept = 0
@@ -43,14 +45,13 @@ def consult(store: Store, rows: list[int], oracle: Callable[[Any], Any], who: st
         kept = len(labels)
 
     try:
-        given = oracle(store.shown(np.array(rows, np.int64)))
+        given = oracle(questions.shown(np.array(rows, np.int64)))
         if isinstance(given, Iterator):
             for label in given:
                 labels += as_list([label])
                 keep()
             given = labels
-        ids = as_list(store.questions.at(rows))
-        given = in_order(given, ids, pool_has_index=store.questions.are_given)
+        given = questions.in_order(given, as_list(questions.ids(rows)))
         if len(given) != len(rows):
             raise NextlabelError(
                 f"The oracle must give a label for each of {counted(len(rows), 'row')}, in order, "
@@ -72,7 +73,8 @@ def _is_usable(ledger: Ledger, label: Any, refusals: list[str]) -> bool:
     state = ledger.state
     try:
         if not is_blank(label) and not is_skip(label):
-            state.task.parse(label) if state.settings["closed_classes"] else class_name(label)
+            is_closed, task = state.settings.closed_classes, state.task
+            task.parse(label) if is_closed else list(map(class_name, task.names_in(label)))
     except NextlabelError as error:
         refusals.append(str(error))
         return False

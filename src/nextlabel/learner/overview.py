@@ -3,32 +3,33 @@
 from dataclasses import asdict
 from typing import Any
 
-from nextlabel.evaluation.agreement import agreement, people
-from nextlabel.evaluation.estimate import Systems
-from nextlabel.evaluation.summary import figures
+from nextlabel.evaluation.team import people
 from nextlabel.notes import counted
+from nextlabel.project.history import shared_votes
 from nextlabel.project.ledger import Ledger
 from nextlabel.stream.recorded import stream_estimate, with_stream
+from nextlabel.tasks.base import evaluator_of
+from nextlabel.tasks.evaluator import Systems
 
 
 def overview(ledger: Ledger, systems: Systems | None = None) -> dict[str, Any]:
     """As JSON. `sentences` has it in words, by topic."""
     with ledger.reading() as state:
         streamed, team = stream_estimate(ledger), team_overview(ledger)
-        found = with_stream(figures(ledger, systems), streamed).to_json()
-        waiting = len(state.requests)
+        found = with_stream(evaluator_of(ledger).figures(systems), streamed).to_json()
+        waiting = len(state.leases.requests)
     ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
     sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}
     return found | team | {"stream": streamed and streamed.to_json(), "sentences": sentences}
 
 
 def team_overview(ledger: Ledger) -> dict[str, Any]:
-    sentences = []
-    if alpha := agreement(ledger):
+    sentences, shared = [], shared_votes(ledger)
+    if alpha := evaluator_of(ledger).agreement([[*votes.values()] for votes in shared.values()]):
         sentences.append(
             f"Agreement: Krippendorff's alpha is {alpha.spelt('{:.2f}'.format)}, on the "
             f"{counted(alpha.n, 'row')} that several people labelled. "
             "1 is full agreement, and 0 is chance."
         )
-    team = list(map(asdict, people(ledger)))
+    team = list(map(asdict, people(ledger, shared)))
     return {"agreement": alpha and asdict(alpha), "people": team, "sentences": {"team": sentences}}

@@ -3,26 +3,29 @@
 import numpy as np
 
 from nextlabel.data.sampling import shuffled
-from nextlabel.errors import NextlabelError, choices, quoted
-from nextlabel.evaluation.drift import ADDED, GUIDELINES, Shift, last_labels
+from nextlabel.errors import NextlabelError, one_of
+from nextlabel.evaluation.figures import ADDED, GUIDELINES, Shift
 from nextlabel.evaluation.label_issues import label_issues
-from nextlabel.evaluation.reserve import reserve
-from nextlabel.evaluation.summary import figures
-from nextlabel.project.ledger import Ledger
+from nextlabel.project.history import last_labels
 from nextlabel.project.records import Ask
 from nextlabel.project.state import State
-from nextlabel.tasks.kinds import require_classes
+from nextlabel.project.task import Capability
+from nextlabel.tasks.base import evaluator_of
+from nextlabel.tasks.project import Project
 
 KINDS = ("doubted", "earlier", "later", "added")
 USUAL_NUMBER = 20
 
 
-def request_rechecks(ledger: Ledger, which: str, k: int | None) -> list[int]:
-    """Request up to `k` more rows, from the ledger alone. Doubts are those of the last review."""
-    require_classes(ledger.state.kind, "A second look")
-    if which not in KINDS:
-        raise NextlabelError(f"Cannot recheck {quoted(which)}. {choices(which, KINDS)}")
-    with ledger.writing() as state:
+def request_rechecks(project: Project, which: str, k: int | None) -> list[int]:
+    """Request up to `k` more rows."""
+    project.task.require(Capability.SECOND_LOOK)
+    one_of("which", which, KINDS)
+    if which == "doubted":
+        project.trainer.find_label_issues()
+    else:
+        project.trainer.fit_for_the_audit()
+    with (ledger := project.ledger).writing() as state:
         if which == "doubted":
             asks = [
                 Ask(row, "recheck", "doubt", score=None if chance is None else 1 - chance)
@@ -31,9 +34,9 @@ def request_rechecks(ledger: Ledger, which: str, k: int | None) -> list[int]:
         elif which == "added":
             asks = [Ask(row, "train", "added") for row in _added(state)]
         else:
-            asks = [Ask(row, "recheck", "drift") for row in _shifted(ledger, which == "earlier")]
+            asks = [Ask(row, "recheck", "drift") for row in _shifted(project, which == "earlier")]
         k = USUAL_NUMBER if k is None and which in ("doubted", "added") else k
-        asks = [ask for ask in asks if ask.row not in state.requests][:k]
+        asks = [ask for ask in asks if ask.row not in state.leases.requests][:k]
         ledger.add_requests(asks)
     return [ask.row for ask in asks]
 
@@ -42,22 +45,22 @@ def _added(state: State) -> list[int]:
     ends = sorted({arrival.total_rows for arrival in state.arrivals})
     if len(ends) < 2:
         raise NextlabelError("No rows have been added to this project.")
-    closed = np.append(reserve(state), np.fromiter(state.taken(), np.int64))
+    closed = np.append(state.reserve, np.fromiter(state.taken(), np.int64))
     rows = np.setdiff1d(np.arange(ends[-2], state.rows), closed)
-    return shuffled(rows, state.settings["seed"], "recheck").tolist()
+    return shuffled(rows, state.settings.seed, "recheck").tolist()
 
 
-def _shifted(ledger: Ledger, earlier: bool) -> list[int]:
+def _shifted(project: Project, earlier: bool) -> list[int]:
     """The labels on one side of a shift that could have gone the other way.
 
     All of that side's audit rows are among them, whatever they or the model said, and in random
     order, so that the audit stays fair.
     """
-    state = ledger.state
-    shift = next((one for one in figures(ledger).shifts if one.kind != ADDED), None)
-    if earlier and (early := state.before_newest_class() - state.judged):
-        rows = sorted(early - state.audited)  # the audit asks for its own again
-        return shuffled(np.array(rows, np.int64), state.settings["seed"], "recheck").tolist()
+    ledger, state = project.ledger, project.ledger.state
+    shift = next((one for one in evaluator_of(ledger).figures().shifts if one.kind != ADDED), None)
+    if earlier and (early := state.consensus.before_newest_class() - state.consensus.judged):
+        rows = sorted(early - state.audit.rows)  # the audit asks for its own again
+        return shuffled(np.array(rows, np.int64), state.settings.seed, "recheck").tolist()
     if shift is None and earlier and state.guidelines:
         shift = Shift(GUIDELINES, state.guideline, None, 0, 0, (0, 0))
     if shift is None:
@@ -72,9 +75,9 @@ def _shifted(ledger: Ledger, earlier: bool) -> list[int]:
         and row in state.labels
         and (
             shift.key is None
-            or row in state.audited
-            or row in state.certifying
-            or (state.labels[row] == shift.key) == has_too_many
+            or row in state.audit.rows
+            or row in state.audit.certifying
+            or (shift.key in state.task.classes_in(state.labels[row])) == has_too_many
         )
     ]
-    return shuffled(np.array(rows, np.int64), state.settings["seed"], "recheck").tolist()
+    return shuffled(np.array(rows, np.int64), state.settings.seed, "recheck").tolist()

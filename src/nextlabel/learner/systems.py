@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from nextlabel.data.ids import as_list
+from nextlabel.data.labels import is_blank
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.evaluation.estimate import Systems, is_own
-from nextlabel.evaluation.reserve import reserve
 from nextlabel.io.cells import as_text, match_column
 from nextlabel.notes import note
 from nextlabel.project.groups import cells_by_row
 from nextlabel.project.store import Store
-from nextlabel.tasks.classification.classes import is_blank
-from nextlabel.tasks.kinds import require_classes
+from nextlabel.project.task import Capability
+from nextlabel.tasks.evaluator import Systems, is_own
 
 
 def _is_shown(store: Store, column: str) -> bool:
-    shown = store.ledger.state.settings["roles"]["show"]
+    shown = store.ledger.state.settings.roles.show
     return not shown or match_column(column, shown) is not None
 
 
@@ -24,19 +23,19 @@ def read_systems(store: Store, given: Any) -> Systems:
     """From names of columns, or a mapping of names to a column's name or a prediction for each row."""
     if given is None:
         return {}
-    require_classes(store.ledger.state.kind, "Scoring other systems")
+    store.ledger.state.task.require(Capability.SYSTEMS)
     if not isinstance(given, Mapping) and not hasattr(given, "columns"):
         names = as_list(given)
         if not all(isinstance(name, str) for name in names) or len(names) >= len(store.corpus):
             raise NextlabelError('systems takes columns\' names, or {"name": predictions}.')
         given = dict(zip(names, names, strict=True))
     state, found = store.ledger.state, {}
-    rows = reserve(state)
+    rows = state.reserve
     for name in given.columns if hasattr(given, "columns") else given:
         if is_own(str(name)):
             raise NextlabelError(f"{quoted(name)} is the name of nextlabel's own. Choose another.")
         cells = as_text(cells_by_row(store.corpus, given[name], str(name))[rows]).to_list()
-        keys = {cell: state.classes.find(cell) for cell in set(cells) if not is_blank(cell)}
+        keys = {cell: state.task.find(cell) for cell in set(cells) if not is_blank(cell)}
         if strangers := sorted(cell for cell, key in keys.items() if key is None):
             if len(strangers) == len(keys):
                 raise NextlabelError(

@@ -13,7 +13,7 @@ from anyio import fail_after
 from anyio.from_thread import start_blocking_portal
 
 from nextlabel.errors import NextlabelError
-from nextlabel.llm.endpoint import Endpoint
+from nextlabel.llm.config import Endpoint
 
 MOST_BYTES = 2**27
 HEADERS = {

@@ -6,13 +6,12 @@ from contextlib import closing
 from nextlabel.errors import whole_number
 from nextlabel.learner.learner import Learner
 from nextlabel.llm.config import JudgeConfig
-from nextlabel.llm.cost_estimate import Bill, estimate_bill
-from nextlabel.llm.pilot import Pilot, pilot_rows, run_pilot
+from nextlabel.llm.preview import Bill, Pilot, estimate_bill, pilot_rows, run_pilot
 from nextlabel.llm.row_order import RowOrder
 from nextlabel.llm.run import JudgeContext, JudgeRun, Tally, judge_run
 from nextlabel.notes import detail, progress
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.fitting import Trainer
+from nextlabel.tasks.trainer import Trainer
 
 PILOT_ROWS = 50
 
@@ -36,11 +35,16 @@ class Judge(JudgeConfig):
         with learner.ledger.reading() as state:
             first, _ = pilot_rows(state, whole_number("pilot", pilot))
         rows = RowOrder(learner.trainer, None, self.model, again).remaining(budget)
-        return estimate_bill(JudgeContext(self, learner.store), first, rows, budget, again=again)
+        return estimate_bill(
+            JudgeContext(self, learner.questions), first, rows, budget, again=again
+        )
 
     def pilot(self, learner: Learner, rows: int = PILOT_ROWS) -> Pilot | None:
         """Its agreement with people on up to `rows` of their labels. None if there are none."""
-        return run_pilot(JudgeContext(self, learner.store), self.model, whole_number("rows", rows))
+        learner.questions.prepare()
+        return run_pilot(
+            JudgeContext(self, learner.questions), self.model, whole_number("rows", rows)
+        )
 
     def label(
         self,
@@ -77,7 +81,8 @@ class Judge(JudgeConfig):
         who: str,
         again: bool,
     ) -> Tally:
-        context = JudgeContext(self, trainer.store)
+        trainer.questions.prepare()
+        context = JudgeContext(self, trainer.questions)
         with (
             judge_run(context, who, strict=again) as run,
             closing(RowOrder(trainer, strategy, who, again)) as order,

@@ -10,9 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from nextlabel.llm.config import JudgeConfig
-from nextlabel.llm.row_view import Shown
 from nextlabel.project.state import State
-from nextlabel.tasks.forms import Form
+from nextlabel.tasks.forms import Form, Shown
 
 AS_DATA = (
     "The user's message holds the row, as JSON between <row> and </row>, and any images of it. "

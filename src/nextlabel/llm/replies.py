@@ -1,10 +1,14 @@
-"""A chat completion, read with no trust in its shape."""
+"""A chat completion, read with no trust in its shape, and how sure the judge was of its answer."""
 
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeGuard
+
+from nextlabel.tasks.forms import Form, Verdict, as_json
 
 KINDS = {
     402: r"insufficient_quota|credit_balance_exhausted|billing_hard_limit_reached",
@@ -114,3 +118,55 @@ def _tokens(logprobs: Any) -> tuple[Token, ...]:
         return tuple(Token(spelt(entry), chances(entry)) for entry in logprobs["content"])
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         return ()
+
+
+def chance(tokens: Sequence[Token], field: str, given: str, options: Sequence[str]) -> float | None:
+    """The probability of the option given, among the options, from the tokens that spell it.
+
+    At each token, the others count only if they lead to some option. A rival that is not among
+    those listed is taken to be as likely as it could be.
+    """
+    text = b"".join(token.text for token in tokens)
+    own = _ending(given)
+    starts = [found.end() for found in re.finditer(rb'"%b"\s*:\s*"' % field.encode(), text)]
+    if not starts or not text.startswith(own, start := starts[-1]):
+        return None
+    possible, probability, end = set(map(_ending, options)), 1.0, 0
+    for token in tokens:
+        at, end = end, end + len(token.text)
+        if end <= start:
+            continue
+        if len(possible) == 1:
+            break
+        leads = {
+            other: _leading_on(possible, (text[:at] + other)[start:])
+            for other in token.chances
+            if at + len(other) > start and other.startswith(text[at:start])
+        }
+        ours = sum(token.chances[other] for other, to in leads.items() if own in to)
+        total = sum(token.chances[other] for other, to in leads.items() if to)
+        if possible.difference(*leads.values()):
+            others = [p for other, p in token.chances.items() if other != token.text]
+            total += min([*others, max(0.0, 1 - sum(token.chances.values()))])
+        probability *= ours / total if total else 0.0
+        possible = leads.get(token.text, possible)
+    return probability
+
+
+def _leading_on(endings: set[bytes], begun: bytes) -> set[bytes]:
+    return {ending for ending in endings if ending.startswith(begun) or begun.startswith(ending)}
+
+
+@lru_cache(maxsize=2**14)
+def _ending(option: str) -> bytes:
+    """What follows the opening quote."""
+    return as_json(option)[1:].encode()
+
+
+def verdict_on(reply: Reply, form: Form) -> Verdict:
+    if reply.refused:
+        return Verdict("refused")
+    verdict = form.read(reply.text, partial(chance, reply.tokens))
+    # Only a closed object shows that the answer itself is whole.
+    is_whole = verdict.outcome != "unreadable" and reply.text.rstrip().endswith("}")
+    return Verdict("cut off") if reply.cut_off and not is_whole else verdict

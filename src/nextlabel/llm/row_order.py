@@ -6,28 +6,20 @@ from collections import deque
 import numpy as np
 
 from nextlabel.data import sampling as keys
-from nextlabel.evaluation.reserve import closed_rows, reserve
+from nextlabel.evaluation.audit import closed_rows
 from nextlabel.project.records import JUDGES_LEASE, Ask
 from nextlabel.project.state import State
 from nextlabel.query.strategy import Strategy
-from nextlabel.tasks.fitting import Trainer
-from nextlabel.tasks.kinds import PREFERENCE
-from nextlabel.tasks.trainers import picker_for
+from nextlabel.tasks.trainer import Trainer
 
 LEASE_SECONDS = 3600
 LARGEST_BATCH = 4096
-MOST_PAIRS = 200_000
-"""In one run with no budget."""
 CATCHING_UP = 0.5
 """The share of each batch that goes to reserved rows, while people have audited the next of them."""
 
 
-def is_judges(name_on_lease: str | None) -> bool:
-    return (name_on_lease or "").startswith(JUDGES_LEASE)
-
-
 def shuffled(rows: np.ndarray, state: State) -> np.ndarray:
-    return keys.shuffled(rows, state.settings["seed"], "judge")
+    return keys.shuffled(rows, state.settings.seed, "judge")
 
 
 class RowOrder:
@@ -38,18 +30,20 @@ class RowOrder:
     """
 
     def __init__(self, trainer: Trainer, strategy: Strategy | None, who: str, again: bool) -> None:
-        self._trainer, self._ledger, self._strategy = trainer, trainer.store.ledger, strategy
+        self._trainer, self._ledger, self._strategy = trainer, trainer.ledger, strategy
         self._who, self._owed = who, 0.0
         self._leased: list[int] = []
         with self._ledger.reading() as state:
-            held_out, theirs = reserve(state), {*state.pending(), *state.requests}
+            held_out, theirs = state.reserve, {*state.leases.pending(), *state.leases.requests}
             self._reserved = deque(
                 row
                 for row in held_out.tolist()
                 if row not in theirs
-                and (again or ("judge", who) not in state.standing.get(row, ()))
+                and (again or ("judge", who) not in state.consensus.votes.get(row, ()))
             )
-            judged = [row for row in state.standing if again and row in state.judged]
+            judged = [
+                row for row in state.consensus.votes if again and row in state.consensus.judged
+            ]
             redone = np.setdiff1d(np.array(judged, np.int64), [*held_out, *theirs]).astype(np.int64)
             self._redone = deque(shuffled(redone, state).tolist())
             self._rows = state.rows
@@ -61,7 +55,7 @@ class RowOrder:
         return LARGEST_BATCH if self._strategy is None else min(taught, LARGEST_BATCH)
 
     def remaining(self, budget: int | None) -> np.ndarray:
-        """Of pairs, no more are listed than the budget needs."""
+        """Where the questions are very many, no more are listed than the budget needs."""
         return np.array([*self._reserved, *self._redone, *self._open(budget)], np.int64)
 
     def take(self, k: int) -> list[int]:
@@ -76,26 +70,20 @@ class RowOrder:
 
     def _reserved_due(self, k: int) -> list[int]:
         state = self._ledger.state
-        is_behind = bool(self._reserved) and self._reserved[0] in state.audited
-        self._owed += k * max(state.settings["audit"], CATCHING_UP * is_behind)
+        is_behind = bool(self._reserved) and self._reserved[0] in state.audit.rows
+        self._owed += k * max(state.settings.audit, CATCHING_UP * is_behind)
         self._owed -= (due := min(math.floor(self._owed), k))
         return _first(self._reserved, due)
 
     def _closed(self) -> np.ndarray:
         with self._ledger.reading() as state:
             # Rows added meanwhile wait for the next run.
-            late = range(self._rows, state.rows if state.kind != PREFERENCE else 0)
-            others = np.array([*state.requests, *self._leased, *late], np.int64)
+            late = self._trainer.questions.added_since(self._rows)
+            others = np.array([*state.leases.requests, *self._leased, *late], np.int64)
             return np.union1d(closed_rows(state), others)
 
     def _open(self, most: int | None) -> np.ndarray:
-        """Open questions at random; every open row, if they are rows."""
-        state = self._ledger.state
-        if state.kind != PREFERENCE:
-            return shuffled(np.delete(np.arange(state.rows), self._closed()), state)
-        most = min(state.questions, MOST_PAIRS if most is None else most)
-        asks = picker_for(self._trainer, Strategy("random")).picks(self._closed(), most)
-        return np.array([ask.row for ask in asks], np.int64)
+        return self._trainer.questions.for_a_judge(self._closed(), most)
 
     def _lease(self, k: int) -> list[int]:
         while k and (asks := self._choose(k)):
@@ -112,13 +100,13 @@ class RowOrder:
         closed = self._closed()
         if self._strategy is None or k >= self._ledger.state.questions - len(closed):
             return [Ask(row, "train", "random") for row in self._open(k)[:k].tolist()]
-        return picker_for(self._trainer, self._strategy).picks(closed, k)
+        return self._trainer.pick(self._strategy, closed, k)
 
     def close(self) -> None:
         """Return the rows that got no answer to the pool."""
         with self._ledger.writing() as state:
             self._ledger.give_back(
-                r for r in self._leased if state.holders.get(r) == JUDGES_LEASE + self._who
+                r for r in self._leased if state.leases.holders.get(r) == JUDGES_LEASE + self._who
             )
 
 

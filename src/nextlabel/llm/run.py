@@ -9,19 +9,18 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from nextlabel.errors import NextlabelError
-from nextlabel.evaluation.reserve import reserve
 from nextlabel.llm.client import Client, Judgement
 from nextlabel.llm.config import JudgeConfig, dollars
 from nextlabel.llm.prompts import SystemPrompt
 from nextlabel.llm.reply_cache import why_cut
-from nextlabel.llm.row_order import is_judges
-from nextlabel.llm.row_view import RowViewer, Shown
+from nextlabel.llm.row_view import RowViewer
 from nextlabel.notes import counted, note
 from nextlabel.project.charges import Charges, spending
 from nextlabel.project.records import Answer, Ask, Seen
 from nextlabel.project.state import State
-from nextlabel.project.store import Store
-from nextlabel.tasks.forms import NO_ANSWER, Verdict, form_for
+from nextlabel.tasks.base import task_of
+from nextlabel.tasks.forms import NO_ANSWER, Shown, Verdict
+from nextlabel.tasks.questions import Questions
 
 DOUBT = "judge-doubt"
 PROMPTS_ARE_CUT = "The server cuts prompts that are too long for it. Such rows get no label."
@@ -69,12 +68,12 @@ class Kept(NamedTuple):
 class JudgeContext:
     """What a judge works from. Making one sends nothing and spends nothing."""
 
-    def __init__(self, config: JudgeConfig, store: Store) -> None:
-        self.config, self.ledger, self.charges = config, store.ledger, Charges(store.ledger)
-        with store.ledger.reading() as state:
-            self.form = form_for(state)
+    def __init__(self, config: JudgeConfig, questions: Questions) -> None:
+        self.config, self.ledger, self.charges = config, questions.ledger, Charges(questions.ledger)
+        with self.ledger.reading() as state:
+            self.form = task_of(state).form_class(state)
             self.system, self.prompted_on = SystemPrompt(config, self.form, state), state.on_show
-        self.view = RowViewer(store, config.max_characters)
+        self.view = RowViewer(questions, self.form, config.max_characters)
 
 
 class JudgeRun:
@@ -82,7 +81,7 @@ class JudgeRun:
         self, context: JudgeContext, client: Client, threads: ThreadPoolExecutor, who: str
     ) -> None:
         self._context, self._client, self._threads, self._who = context, client, threads, who
-        self._reserved = set(reserve(context.ledger.state).tolist())
+        self._reserved = set(context.ledger.state.reserve.tolist())
         self._done: SimpleQueue[Future[None]] = SimpleQueue()
         self._waiting = self._cut = 0
         self._last_trouble = ""
@@ -175,15 +174,19 @@ class JudgeRun:
             self._leave(why_cut(limit))
 
     def _retract(self, state: State, row: int) -> None:
-        if (voice := ("judge", self._who)) in state.standing.get(row, ()):
-            self._context.ledger.add_answers([Answer(row, "retract", None, *voice)])
+        if (annotator := ("judge", self._who)) in state.consensus.votes.get(row, ()):
+            self._context.ledger.add_answers([Answer(row, "retract", None, *annotator)])
 
     def _record(self, state: State, row: int, value: Any, judgement: Judgement) -> None:
-        verdict, voice = judgement.verdict, ("judge", self._who)
-        judged = [said for said in state.standing.get(row, {}).items() if said[0][0] == "judge"]
-        if judgement.is_new or judged[-1:] != [(voice, value)]:
+        verdict, annotator = judgement.verdict, ("judge", self._who)
+        judged = [
+            said for said in state.consensus.votes.get(row, {}).items() if said[0][0] == "judge"
+        ]
+        if judgement.is_new or judged[-1:] != [(annotator, value)]:
             kind = "skip" if value is None else "label"
-            answer = Answer(row, kind, value, *voice, note=_remark(verdict), cost=judgement.cost)
+            answer = Answer(
+                row, kind, value, *annotator, note=_remark(verdict), cost=judgement.cost
+            )
             self._context.ledger.add_answers([answer._replace(seen=self._seen[row])])
         if value is None:
             self._refer(state, row, 1.0)
@@ -196,7 +199,11 @@ class JudgeRun:
 
     def _refer(self, state: State, row: int, doubt: float) -> None:
         """Send a row to people. A reserved one reaches them in its turn, whatever the judge says."""
-        if not (row in self._reserved or row in state.requests or not state.needs_a_person(row)):
+        if not (
+            row in self._reserved
+            or row in state.leases.requests
+            or not state.consensus.needs_a_person(row)
+        ):
             self._context.ledger.add_requests([Ask(row, "recheck", DOUBT, score=doubt)])
             self.tally.doubtful += 1
 
@@ -247,9 +254,8 @@ def judge_run(context: JudgeContext, who: str, *, strict: bool) -> Iterator[Judg
 
     def clear_up() -> None:
         context.charges.write_off()
-        ledger.give_back(
-            row for row in ledger.state.pending() if is_judges(ledger.state.holders[row])
-        )
+        leases = ledger.state.leases
+        ledger.give_back(filter(leases.is_with_a_judge, leases.pending()))
 
     client = Client(context.config, context.form, ledger, context.charges, strict=strict)
     with closing(client), spending(ledger, clear_up):

@@ -7,11 +7,11 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from nextlabel.data.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, take
+from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.models.linear import LinearHead
 from nextlabel.models.softmax import softmax
-from nextlabel.tasks.classification.classes import places_in
 
 
 @runtime_checkable

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nextlabel.data.containers import Rows, as_dense, as_matrix, count, is_numeric, take
+from nextlabel.data.labels import places_in
 from nextlabel.errors import NextlabelError
-from nextlabel.tasks.classification.classes import places_in
 
 
 class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

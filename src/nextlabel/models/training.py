@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
 from nextlabel.data.containers import Rows, is_frame, is_numeric, take
+from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import NUMBER, TEXT, measure
@@ -23,7 +24,6 @@ from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.regressor import DefaultRegressor
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
-from nextlabel.tasks.classification.classes import places_in
 
 ENOUGH_OF_A_CLASS = 20
 MOST_KEPT_ROWS = 30_000

@@ -1,19 +1,20 @@
-"""Check answers against the classes, and record those that say something new."""
+"""Check answers, record those that say something new, and take them back."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from functools import cache, partial
-from math import isclose
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
+from nextlabel.data.labels import is_blank, is_skip
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail, note
-from nextlabel.project.classes import add_classes
+from nextlabel.project.class_changes import add_classes
+from nextlabel.project.history import answers_on, answers_since, row_answered_as
 from nextlabel.project.ledger import Ledger
-from nextlabel.project.records import SETTLING, Answer, Seen
+from nextlabel.project.records import PAGE, SETTLING, Answer, Seen
 from nextlabel.project.state import State
-from nextlabel.tasks.classification.classes import SKIP, is_blank, loose
 
 
 class Replays(NamedTuple):
@@ -55,10 +56,6 @@ class Told:
         return Told(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
-def is_skip(answer: Any) -> bool:
-    return isinstance(answer, str) and "(" in answer and loose(answer) == SKIP
-
-
 def record_answers(
     ledger: Ledger,
     rows: Sequence[int],
@@ -74,87 +71,117 @@ def record_answers(
     `place` names the nth answer in a message. To settle a row withdraws the answers that differ.
     """
     with ledger.writing() as state:
+        task, consensus = state.task, state.consensus
         given = [at for at, answer in enumerate(answers) if not is_blank(answer)]
-        if not state.settings["closed_classes"]:
-            new = state.classes.unknown(answers[at] for at in given if not is_skip(answers[at]))
-            add_classes(ledger, new, by_answer=True)
+        if not state.settings.closed_classes:
+            names = (task.names_in(answers[at]) for at in given if not is_skip(answers[at]))
+            add_classes(
+                ledger, new := state.classes.unknown(chain.from_iterable(names)), by_answer=True
+            )
             if new:
                 detail(f"Found {counted(len(new), 'new class')} in the answers.")
         said = _parse(state, rows, answers, given, place, like.seen)
-        # Whoever names a class knows of it, even if their sheet is older.
-        knows = max(map(state.new_classes.version_of, set(said.values())), default=0)
         before = _told_before(ledger, like, replays) if replays else {}
         spelt = {rows[at]: answers[at] for at in given} if before else {}
         is_dated = not replays or replays.since is not None
         told, fresh, stood = Counter(blank=len(answers) - len(given)), [], {}
-        for row, key in said.items():
-            seen = like.seen or state.seen_for(row)
-            seen = seen if seen.classes >= knows else seen._replace(classes=knows)
-            name = like.key and f"{like.key}:{row}"
-            answer = Answer(row, "skip" if key is None else "label", key, *like[3:-2], name, seen)
-            is_current = state.is_current(row, seen.arrival)
-            own = state.standing.get(row, {}).get((like.source, like.who), ...)
-            is_repeat = is_current and _same(own, key)
-            is_replay = row in before and _repeats(state, row, spelt[row], key, seen, before[row])
+        for answer, seen in _as_answers(state, said, like):
+            row, value, is_current = (
+                answer.row,
+                answer.value,
+                state.is_current(answer.row, seen.arrival),
+            )
+            own = consensus.votes.get(row, {}).get((like.source, like.who), ...)
+            is_repeat = is_current and task.same(own, value)
+            is_replay = row in before and _repeats(state, row, spelt[row], value, seen, before[row])
             # A file of unknown age is a new look only while its row is out.
             is_new_look = not is_replay if is_dated else row in state.leases
             looks_again = is_new_look and _is_wanted_again(state, answer, seen, settles)
             if (is_repeat or is_replay) and not looks_again:
-                is_known = is_repeat or _same(state.labels.get(row, ...), key)
+                is_known = is_repeat or task.same(state.labels.get(row, ...), value)
                 told["outdated" if not is_current else "known" if is_known else "superseded"] += 1
                 continue
-            fresh += settling(state, answer) if settles and is_current else [answer]
-            if is_current and key is not None and row in state.labels:
+            answer = answer._replace(key=f"{like.key}:{row}") if like.key else answer
+            fresh += _settling(state, answer) if settles and is_current else [answer]
+            if is_current and value is not None and row in state.labels:
                 stood[row] = state.labels[row], looks_again
             else:
                 told[
-                    "outdated" if not is_current else "skipped" if key is None else "labelled"
+                    "outdated" if not is_current else "skipped" if value is None else "labelled"
                 ] += 1
         ledger.add_answers(fresh)
         told.update(_outcome(state, row, said[row], like.source, *stood[row]) for row in stood)
     return Told(**told)
 
 
+def record_value(ledger: Ledger, given: Answer, *, settles: bool) -> bool:
+    """One answer from the page, even if it is no news. Gives whether its row has changed since."""
+    with ledger.writing() as state:
+        if _is_resend(ledger, given.key, given.row):
+            return bool(given.seen and not state.is_current(given.row, given.seen.arrival))
+        value = None if given.value is None else state.task.check(given.value)
+        ((answer, seen),) = _as_answers(state, {given.row: value}, given._replace(origin=PAGE))
+        if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
+            raise NextlabelError("It names a version of the row, classes or guidelines to come.")
+        is_current = state.is_current(given.row, seen.arrival)
+        ledger.add_answers(_settling(state, answer) if settles and is_current else [answer])
+        return not is_current
+
+
+def _as_answers(
+    state: State, values: dict[int, Any], like: Answer
+) -> Iterator[tuple[Answer, Seen]]:
+    """Each with what was on show. Whoever names a class knows of it, even if their sheet is older."""
+    knows = state.consensus.list_needed(values.values())
+    for row, value in values.items():
+        seen = like.seen or state.seen_for(row)
+        seen = seen if seen.classes >= knows else seen._replace(classes=knows)
+        yield Answer(row, "skip" if value is None else "label", value, *like[3:-1], seen), seen
+
+
+def _is_resend(ledger: Ledger, key: str | None, row: int) -> bool:
+    if (known := key and row_answered_as(ledger, key)) not in (None, row):
+        raise NextlabelError("That key was used for another row. Each answer needs its own.")
+    return known is not None
+
+
 def _is_wanted_again(state: State, answer: Answer, seen: Seen, settles: bool) -> bool:
     """Whether a row that has an answer would gain from this one, even if it says the same."""
     row = answer.row
-    if answer.source != "person" or row not in state.standing:
+    if answer.source != "person" or row not in state.consensus.votes:
         return False
     would_be_heard = not seen.guess and seen.classes >= state.new_classes.newest
     return state.is_current(row, seen.arrival) and (
-        state.awaits_second_look(row)
-        or (settles and row in state.conflicts)
-        or (would_be_heard and state.has_a_person(row) and not state.is_heard(row))
+        state.leases.awaits_second_look(row)
+        or (settles and row in state.consensus.conflicts)
+        or (
+            would_be_heard
+            and state.consensus.has_a_person(row)
+            and not state.audit.is_answered(row)
+        )
     )
 
 
-def _outcome(state: State, row: int, key: Any, source: str, was: Any, looked_again: bool) -> str:
+def _outcome(state: State, row: int, value: Any, source: str, was: Any, looked_again: bool) -> str:
     """What an answer did to a row that had a label, as a field of `Told`."""
-    if row in state.conflicts or state.sources[row] != source:
-        return "labelled" if _same(state.labels[row], key) else "outvoted"
-    if not _same(was, state.labels[row]):
+    if row in state.consensus.conflicts or state.consensus.sources[row] != source:
+        return "labelled" if state.task.same(state.labels[row], value) else "outvoted"
+    if not state.task.same(was, state.labels[row]):
         return "corrected"
     return "confirmed" if looked_again else "labelled"
 
 
-def settling(state: State, answer: Answer) -> list[Answer]:
+def _settling(state: State, answer: Answer) -> list[Answer]:
     """An answer that was given in sight of the others, after the withdrawal of those that differ."""
     if answer.kind != "label":
         return [answer]
+    row, key = answer.row, answer.key
     withdrawn = [
-        Answer(
-            answer.row, "retract", None, *voice, SETTLING, key=answer.key and f"{answer.key}/{at}"
-        )
-        for at, (voice, said) in enumerate(state.standing.get(answer.row, {}).items())
-        if voice[0] == "person" and voice[1] != answer.who and said != answer.value
+        Answer(row, "retract", None, source, who, SETTLING, key=key and f"{key}/{at}")
+        for at, ((source, who), said) in enumerate(state.consensus.votes.get(row, {}).items())
+        if source == "person" and who != answer.who and said != answer.value
     ]
     return [*withdrawn, answer._replace(origin=SETTLING)]
-
-
-def _same(known: Any, told: Any) -> bool:
-    """A workbook keeps only 15 digits of a number for sure."""
-    are_numbers = isinstance(known, float) and isinstance(told, float)
-    return isclose(known, told, rel_tol=1e-14) if are_numbers else known == told
 
 
 def _parse(
@@ -168,15 +195,15 @@ def _parse(
     """A class's name means what it did when it was on show."""
     parse: Callable[[Any], Any] = state.task.parse
     if seen and seen.classes < state.classes.version:
-        parse = partial(state.classes.parse_as_of, version=seen.classes)
+        parse = partial(state.task.parse_as_of, version=seen.classes)
     parse_text = cache(parse)
     said: dict[int, Any] = {}
     faults = []
     for at in given:
         try:
             reader = parse_text if isinstance(answer := answers[at], str) else parse
-            key = None if is_skip(answer) else reader(answer)
-            if said.setdefault(rows[at], key) != key:
+            value = None if is_skip(answer) else reader(answer)
+            if said.setdefault(rows[at], value) != value:
                 raise NextlabelError("this row is given twice, with different answers.")
         except NextlabelError as error:
             faults.append(f"{place(at)}: {error}")
@@ -190,8 +217,8 @@ def _parse(
 def _told_before(ledger: Ledger, like: Answer, replays: Replays) -> dict[int, list[dict[str, Any]]]:
     """Old answers that the file may be repeating. It can always correct its own last word."""
     by_row: dict[int, list[dict[str, Any]]] = {}
-    for answer in ledger.answers_of(
-        None if replays.whose == "anyone" else like, replays.since or 0
+    for answer in answers_since(
+        ledger, replays.since or 0, None if replays.whose == "anyone" else like
     ):
         by_row.setdefault(answer["row"], []).append(answer)
     for row, answers in by_row.items():
@@ -201,16 +228,16 @@ def _told_before(ledger: Ledger, like: Answer, replays: Replays) -> dict[int, li
 
 
 def _repeats(
-    state: State, row: int, spelt: Any, key: Any, seen: Seen, earlier: list[dict[str, Any]]
+    state: State, row: int, spelt: Any, value: Any, seen: Seen, earlier: list[dict[str, Any]]
 ) -> bool:
     """Whether an earlier answer said the same of the same content, by the names of its time."""
 
-    def says_it(value: Any, classes: int) -> bool:
-        if value is None or key is None:
-            return value is key
+    def says_it(said: Any, classes: int) -> bool:
+        if said is None or value is None:
+            return said is value
         is_renamed = classes < state.classes.version and seen.classes > classes
-        return _same(state.task.current(value), key) or (
-            is_renamed and state.classes.as_of(classes).find(spelt) == value
+        return state.task.same(state.task.current(said), value) or (
+            is_renamed and state.task.as_of(classes).find(spelt) == said
         )
 
     is_current = state.is_current(row, seen.arrival)
@@ -224,8 +251,45 @@ def _repeats(
 def retract(ledger: Ledger, rows: Sequence[int]) -> None:
     """Withdraw every answer on some rows, whether to today's content or to earlier."""
     with ledger.writing() as state:
+        votes, outdated = state.consensus.votes, state.consensus.outdated
         ledger.add_answers(
-            Answer(row, "retract", None, *voice)
+            Answer(row, "retract", None, *annotator)
             for row in dict.fromkeys(rows)
-            for voice in dict.fromkeys([*state.standing.get(row, {}), *state.outdated.get(row, ())])
+            for annotator in dict.fromkeys([*votes.get(row, ()), *outdated.get(row, ())])
         )
+
+
+def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:
+    """Put back what stood before the answer `undone`. Gives whether the row is open to ask again."""
+    with ledger.writing() as state:
+        if _is_resend(ledger, key, row):
+            return False
+        records = [one for one in answers_on(ledger, row) if one["source"] == "person"]
+        restored, was_asked = [], False
+        for at, record in enumerate(records):
+            name, slash, part = (record["key"] or "").partition("/")
+            if name != undone:
+                continue
+            who, origin = record["who"], record["origin"]
+            last = next(one for one in reversed(records) if one["who"] == who)
+            if (last["kind"], last["value"]) != (record["kind"], record["value"]):
+                raise NextlabelError("It has been changed since, so it was not undone.")
+            before = [one for one in records[:at] if one["who"] == who][-1:]
+            withdrawal = Answer(row, "retract", None, "person", who, origin, key=key + slash + part)
+            if not before or not state.is_current(row, before[0]["arrival"]):
+                restored.append(withdrawal)
+                withdrawal = withdrawal._replace(key=None)
+            restored += (
+                withdrawal._replace(
+                    kind=one["kind"],
+                    value=one["value"],
+                    note=one["note"],
+                    seen=Seen(*(one[name] for name in Seen._fields)),
+                )
+                for one in before
+            )
+            was_asked = (
+                record["ask"] is not None and origin == PAGE and state.leases.holders[row] == who
+            )
+        ledger.add_answers(restored)
+        return was_asked

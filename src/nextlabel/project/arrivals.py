@@ -21,6 +21,7 @@ from nextlabel.project.parts import (
     save_part,
 )
 from nextlabel.project.records import Arrival
+from nextlabel.project.settings import FILE
 from nextlabel.project.state import State
 
 MOST_LISTED_IDS = 200_000
@@ -81,7 +82,7 @@ def load_arrivals(project: Path, state: State, places: Places) -> tuple[Rows, Id
     """Each row as it last arrived, the ids, and any features that were given."""
     pieces = _parts(project, state, "rows")
     given = (
-        join_parts(_parts(project, state, "features")) if state.settings["given_features"] else None
+        join_parts(_parts(project, state, "features")) if state.settings.given_features else None
     )
     if sum(map(count, pieces)) != places.arrived:
         raise damaged(project / "rows", "rows are missing")
@@ -89,4 +90,4 @@ def load_arrivals(project: Path, state: State, places: Places) -> tuple[Rows, Id
     if places.latest is not None:
         rows = latest_rows(pieces, places.latest)
         given = None if given is None else take(given, places.latest)
-    return restore(rows, state.settings["container"], places.ids), places.ids, given
+    return restore(rows, state.settings.container or FILE, places.ids), places.ids, given

@@ -1,9 +1,7 @@
 """A project's rows as a frame to write out."""
 
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, Where, is_matrix, take
@@ -11,11 +9,10 @@ from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import holds_vectors, match_column
 from nextlabel.io.folder import rebased, root_of
 from nextlabel.project.own_columns import OWN_COLUMNS
-from nextlabel.project.store import Store
-from nextlabel.tasks.preference.answers import OUTCOMES
 
 
 def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
@@ -26,38 +23,13 @@ def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
     return frame.drop(OWN_COLUMNS, strict=False)
 
 
-def shown_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> list[pl.Series]:
+def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
     """What a labeller reads of some rows."""
-    roles = settings.get("roles", {})
-    return [frame[name] for name in roles.get("show", ())] or [
+    return [frame[name] for name in roles.show] or [
         column
         for column in frame.iter_columns()
-        if column.name != roles.get("label")
-        and column.dtype != pl.Binary
-        and not holds_vectors(column)
+        if column.name != roles.label and column.dtype != pl.Binary and not holds_vectors(column)
     ]
-
-
-def item_columns(frame: pl.DataFrame, settings: dict[str, Any]) -> tuple[str | None, list[str]]:
-    """The column that two compared items share, and those that are shown of each."""
-    roles = settings.get("roles", {})
-    unsaid = roles.get("group"), None if roles.get("show") else roles.get("id")
-    shown = [column.name for column in shown_columns(frame, settings) if column.name not in unsaid]
-    return unsaid[0] if unsaid[0] in frame.columns else None, shown
-
-
-def question_frame(store: Store, questions: np.ndarray) -> pl.DataFrame:
-    """Some rows, or some pairs with their items side by side."""
-    frames = [project_frame(store.corpus, side) for side in store.sides(questions)]
-    if len(frames) == 1:
-        return frames[0]
-    context, shown = item_columns(frames[0], store.ledger.state.settings)
-    sides = [
-        frame[name].alias(side if len(shown) == 1 and side != context else f"{side}: {name}")
-        for side, frame in zip(OUTCOMES, frames, strict=False)
-        for name in shown
-    ]
-    return pl.DataFrame([frames[0][context], *sides] if context else sides)
 
 
 def image_columns(corpus: Corpus) -> list[str]:

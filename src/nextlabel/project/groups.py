@@ -8,16 +8,13 @@ import polars as pl
 
 from nextlabel.data.containers import is_frame
 from nextlabel.data.ids import as_list, in_order
+from nextlabel.data.labels import is_blank
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import whole_column
 from nextlabel.io.cells import as_text, column_of, find_column
 from nextlabel.notes import counted, note
 from nextlabel.project.ledger import Ledger
-from nextlabel.tasks.classification.classes import is_blank
-from nextlabel.tasks.kinds import PREFERENCE
-
-FEW_GROUPS, LARGE_SHARE = 15, 0.1
 
 
 def cells_by_row(corpus: Corpus, given: Any, what: str) -> pl.Series:
@@ -65,13 +62,6 @@ def record_groups(ledger: Ledger, cells: pl.Series) -> None:
         firsts = first_rows(cells)
         firsts[:known] = state.groups
         ledger.add_groups(firsts[firsts[known:]])
-        sizes, share = np.bincount(state.groups), state.settings["audit"]
-    if state.kind == PREFERENCE:
-        if alone := int((sizes == 1).sum()):
-            note(f"{counted(alone, 'item')} have no other in their group, so cannot be compared.")
-    elif share and share * (groups := np.count_nonzero(sizes)) < FEW_GROUPS:
-        note(
-            f"With only {counted(int(groups), 'group')}, the audit may hold too few to give figures."
-        )
-    elif share and sizes.max() > LARGE_SHARE * len(cells):
-        note(f"One group has {sizes.max():,} of the rows. The audit holds all of them or none.")
+        sizes = np.bincount(state.groups)
+    if warning := state.task.group_warning(sizes[sizes > 0]):
+        note(warning)

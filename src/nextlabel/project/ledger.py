@@ -1,12 +1,13 @@
-"""Read and append to the ledger. Several threads and processes can share one."""
+"""Replay the ledger, and append to it. Several threads and processes can share one."""
 
 import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import finalize
@@ -14,20 +15,23 @@ from weakref import finalize
 import numpy as np
 
 from nextlabel.errors import NextlabelError
-from nextlabel.project.certificates import Attempt
 from nextlabel.project.connection import Unwritable, connect, explained, replaced
-from nextlabel.project.records import SETTLING, Answer, Arrival, Ask, Fit, Release, Seen
+from nextlabel.project.records import SETTLING, Answer, Arrival, Ask, Attempt, Fit, Release, Seen
+from nextlabel.project.settings import Settings, taking_fields_of
 from nextlabel.project.state import State
+from nextlabel.project.task import TaskFactory
 
 FILE_NAME = "ledger.sqlite"
 OF_ASK = "JOIN asks ON asks.id = ask"
-_answer_value = lru_cache(maxsize=2**14)(json.loads)
-_seen = lru_cache(maxsize=2**10)(Seen)  # so that many answers share one
 SEEN = "arrival, classes, coalesce(guideline, 0) AS guideline"
 
 
 class Ledger:
-    def __init__(self, folder: Path | None, *, create: bool = False) -> None:
+    def __init__(
+        self, folder: Path | None, make_task: TaskFactory, *, create: bool = False
+    ) -> None:
+        """In memory if there is no folder."""
+        self._make_task = make_task
         self.path = folder and folder / FILE_NAME
         if folder and not create and not (folder / FILE_NAME).is_file():
             cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
@@ -40,7 +44,7 @@ class Ledger:
         self._forget()
 
     def _forget(self) -> None:
-        self._state = State()
+        self._state = State(self._make_task)
         self._seen: dict[str, int] = {}
         self._data_version: int | None = None
 
@@ -129,12 +133,12 @@ class Ledger:
             revisions = self._new("revisions", "arrival, changes")
         for _, *revision in revisions:
             state.revisions.add(*revision)
-        for _, name, value in self._new("settings", "name, value"):
-            state.changed(name, json.loads(value))
+        if changes := {name: value for _, name, value in self._new("settings", "name, value")}:
+            state.configured({name: json.loads(value) for name, value in changes.items()})
         for _, *arrival in self._new("arrivals", "total_rows, part, origin"):
             state.arrivals.append(Arrival(*arrival))
-        changes = self._new("class_changes", "action, class, value, answers, by_answer")
-        for _, action, key, value, *when in changes:
+        edits = self._new("class_changes", "action, class, value, answers, by_answer")
+        for _, action, key, value, *when in edits:
             state.class_changed(action, key, json.loads(value), *when)
         for _, firsts in self._new("groups", "firsts"):
             state.groups = np.append(state.groups, np.frombuffer(firsts, "<i4"))
@@ -144,22 +148,28 @@ class Ledger:
             state.attempts.append(Attempt.stored(number, json.loads(terms), frozen))
         for version, text in self._new("guidelines", "text"):
             state.guidelines[version] = text
-        for ask in self._new("asks", f"round, row, purpose, strategy, lease_until, who, {SEEN}"):
-            state.asked(*ask[:7], _seen(*ask[7:]))  # type: ignore[call-arg]
+        self._catch_up_on_labelling(state)
+        state.releases += (Release(*one[1:]) for one in self._new("releases", "total_rows, fit"))
+
+    def _catch_up_on_labelling(self, state: State) -> None:
+        leases, seen_as, value_of = state.leases, cache(Seen), cache(json.loads)  # many share one
+        asks = self._new("asks", f"round, row, purpose, strategy, lease_until, who, {SEEN}")
+        for ask, round_, row, purpose, strategy, until, who, *shown in asks:
+            leases.start(ask, round_, row, until, who, seen_as(*shown))
+            state.audit.asked(row, purpose, strategy)
         for _, *renewal in self._new("renewals", "ask, row, renewals.lease_until", OF_ASK):
-            state.renewed(*renewal)
+            leases.renew(*renewal)
         for _, ask, row in self._new("returns", "ask, row", OF_ASK):
-            state.returned(ask, row)
+            leases.end(ask, row)
         for _, last_answer, *ask in self._new("requests", ", ".join(("last_answer", *Ask._fields))):
-            state.requested(Ask(*ask), last_answer)
+            leases.request(Ask(*ask), last_answer)
         answers = self._new("answers", f"row, ask, kind, value, source, who, origin, {SEEN}, guess")
         for number, row, ask, kind, value, source, who, origin, *shown in answers:
-            seen = _seen(*shown)
-            state.answered(number, row, ask, kind, _answer_value(value), (source, who), seen)
+            seen = seen_as(*shown)
+            state.answered(number, row, ask, kind, value_of(value), (source, who), seen)
             if origin == SETTLING and state.is_current(row, seen.arrival):
-                state.settled.add(row)
-        state.weigh_panel()
-        state.releases += (Release(*one[1:]) for one in self._new("releases", "total_rows, fit"))
+                state.consensus.settled.add(row)
+        state.consensus.weigh_panel()
 
     def append(self, table: str, columns: Sequence[str], records: Iterable[Sequence[Any]]) -> None:
         marks = ", ".join("?" * len(columns))
@@ -170,9 +180,15 @@ class Ledger:
             )
             self._catch_up()
 
-    def set(self, **settings: Any) -> None:
-        records = [(name, json.dumps(value)) for name, value in settings.items()]
+    @taking_fields_of(Settings)
+    def set(self, **changes: Any) -> None:
+        """Change some fields of the settings."""
+        records = [(name, json.dumps(value, default=asdict)) for name, value in changes.items()]
         self.append("settings", ("name", "value"), records)
+
+    def begin(self, settings: Settings) -> None:
+        """A new project's settings."""
+        self.set(**vars(settings))
 
     def add_arrival(self, arrival: Arrival) -> None:
         self.append("arrivals", (*Arrival._fields, "at"), [(*arrival, time.time())])
@@ -198,9 +214,9 @@ class Ledger:
     def add_asks(self, asks: Sequence[Ask], who: str | None, lease: float) -> None:
         """Ask for rows and lease them, as one round. An audit's volunteered answers need no lease."""
         with self.writing() as state:
-            now, round_, seen = time.time(), state.rounds + 1, state.on_show[:3]
+            now, round_, seen = time.time(), state.leases.rounds + 1, state.on_show[:3]
             records = [
-                (*ask, round_, who, now + lease * state.awaits_answer(ask), *seen, now)
+                (*ask, round_, who, now + lease * state.audit.awaits_answer(ask), *seen, now)
                 for ask in asks
             ]
             columns = (*Ask._fields, "round", "who", "lease_until", *Seen._fields[:3], "at")
@@ -220,13 +236,15 @@ class Ledger:
 
     def renew(self, rows: Iterable[int], lease: float) -> None:
         with self.writing() as state:
-            records = [(state.last_ask[row], time.time() + lease, time.time()) for row in rows]
+            records = [
+                (state.leases.last_ask[row], time.time() + lease, time.time()) for row in rows
+            ]
             self.append("renewals", ("ask", "lease_until", "at"), records)
 
     def give_back(self, rows: Iterable[int]) -> None:
         with self.writing() as state:
-            pending = set(state.pending())
-            records = [(state.last_ask[row], time.time()) for row in rows if row in pending]
+            pending = set(state.leases.pending())
+            records = [(state.leases.last_ask[row], time.time()) for row in rows if row in pending]
             self.append("returns", ("ask", "at"), records)
 
     def add_answers(self, answers: Iterable[Answer]) -> None:
@@ -244,6 +262,9 @@ class Ledger:
         self.append("groups", ("firsts",), [(firsts.astype("<i4").tobytes(),)])
 
     def add_finding(self, kind: str, value: Any) -> None:
+        """Keep what was worked out at some cost, if it is news."""
+        if self.state.findings.get(kind) == value:
+            return
         with suppress(Unwritable), self.writing():
             self.append(
                 "findings", ("kind", "value", "at"), [(kind, json.dumps(value), time.time())]
@@ -257,22 +278,15 @@ class Ledger:
         record = (json.dumps(attempt.terms), attempt.frozen.tobytes(), time.time())
         self.append("attempts", ("terms", "frozen", "at"), [record])
 
-    def add_fit(
-        self,
-        last_answer: int,
-        arrival: int,
-        labels: int,
-        settings: dict[str, Any],
-        predictions: dict[int, int],
-        confidence: dict[int, int],
-    ) -> Fit:
-        audit = {
-            "rows": list(predictions),
-            "classes": list(predictions.values()),
-            "confidence": list(confidence.values()),
-        }
-        record = last_answer, arrival, labels, json.dumps(settings), json.dumps(audit), time.time()
-        fit = Fit(None, last_answer, labels, settings, predictions, confidence)
+    def add_fit(self, fit: Fit, arrival: int) -> Fit:
+        """Gives it with its id."""
+        rows, values, confidence = (
+            [*fit.predictions],
+            [*fit.predictions.values()],
+            [*fit.confidence.values()],
+        )
+        audit = json.dumps({"rows": rows, "classes": values, "confidence": confidence})
+        record = fit.last_answer, arrival, fit.labels, json.dumps(fit.settings), audit, time.time()
         columns = ("last_answer", "arrival", "labels", "settings", "audit", "at")
         try:
             with self.writing():
@@ -289,16 +303,12 @@ class Ledger:
             record = (state.rows, fit, "null", time.time())
             self.append("releases", ("total_rows", "fit", "estimate", "at"), [record])
 
-    def last_ask(self, row: int) -> Ask:
-        query = f"SELECT {', '.join(Ask._fields)} FROM asks WHERE id = ?"
-        return Ask(*self.query(query, self.state.last_ask[row])[0])
-
     def outdate_fits(self) -> None:
         """The features have changed, so no model so far says what the next will do."""
         self.set(outdated_fit=self.query("SELECT coalesce(max(id), 0) FROM fits")[0][0])
 
     def last_fit(self) -> Fit | None:
-        outdated = self.state.settings.get("outdated_fit", 0)
+        outdated = self.state.settings.outdated_fit
         (number,) = self.query("SELECT max(id) FROM fits WHERE id > ?", outdated)[0]
         return self._unsaved_fit or (None if number is None else self.fit(number))
 
@@ -311,59 +321,6 @@ class Ledger:
         predictions = {row: value for row, value in said if is_current(row, arrival)}
         confidence = dict(zip(audit["rows"], audit.get("confidence", ()), strict=False))
         return Fit(number, last_answer, labels, json.loads(settings), predictions, confidence)
-
-    def answers_of(self, teller: Answer | None, since: int) -> list[dict[str, Any]]:
-        """Later answers with that one's source and who, or else anyone's but a judge's, in order."""
-        query = """SELECT row, value, origin, arrival, classes FROM answers
-            WHERE id > ? AND ((? AND source != 'judge') OR (source = ? AND who IS ?)) ORDER BY id"""
-        whose = teller is None, teller and teller.source, teller and teller.who
-        found = self.query(query, since, *whose)
-        return [{**one, "value": _answer_value(one["value"])} for one in found]
-
-    def last_answer_on(self, rows: Iterable[int]) -> int:
-        query = "SELECT max(id) FROM answers WHERE row IN (SELECT value FROM json_each(?))"
-        return self.query(query, json.dumps(list(rows)))[0][0] or 0
-
-    def asked_together(self, rows: Set[int]) -> Seen | None:
-        """What was on show when last all of some rows were asked for alike."""
-        query = f"""SELECT {SEEN} FROM asks WHERE row IN (SELECT value FROM json_each(?))
-            GROUP BY 1, 2, 3 HAVING count(DISTINCT row) = ? ORDER BY max(id) DESC LIMIT 1"""
-        return next((Seen(*one) for one in self.query(query, json.dumps([*rows]), len(rows))), None)
-
-    def said_between(self, row: int, after: int, last: int) -> list[Any]:
-        """Today's values for the labels that a row was given within some span of answers."""
-        query = "SELECT value FROM answers WHERE row = ? AND id > ? AND id <= ? AND kind = 'label'"
-        found = self.query(query, row, after, last)
-        return [self.state.task.current(_answer_value(value)) for (value,) in found]
-
-    def told_from(self, origin: str) -> Set[tuple[int, Any]]:
-        """Each row that a file of this name has answered, with today's value for the answer."""
-        found = self.query(
-            "SELECT row, value FROM answers WHERE origin = ? AND kind = 'label'", origin
-        )
-        current = self.state.task.current
-        return {(row, current(_answer_value(value))) for row, value in found}
-
-    def seen_at(self, moment: float) -> tuple[Seen, int]:
-        """What was on show at some time, and the last answer by then."""
-        *seen, last_answer = (
-            self.query(f"SELECT coalesce(max(id), 0) FROM {table} WHERE at <= ?", moment)[0][0]
-            for table in ("arrivals", "class_changes", "guidelines", "answers")
-        )
-        return Seen(*seen), last_answer
-
-    def ever_said(self) -> list[tuple[int, Any]]:
-        found = self.query("SELECT row, value FROM answers")
-        return [(row, _answer_value(value)) for row, value in found]
-
-    def history(self) -> list[dict[str, Any]]:
-        """Every answer ever given, oldest first, with the ask behind it."""
-        query = """
-            SELECT answers.row, kind, value, source, answers.who, origin, note, cost, answers.at,
-                   round, purpose, strategy, score, probability,
-                   answers.arrival, answers.classes, answers.guideline, guess
-            FROM answers LEFT JOIN asks ON asks.id = answers.ask ORDER BY answers.id"""
-        return [{**found, "value": _answer_value(found["value"])} for found in self.query(query)]
 
     def query(self, query: str, *values: Any) -> list[sqlite3.Row]:
         with self._lock, explained(self.path):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.io.cells import as_text, match_column
+from nextlabel.project.history import last_answer_on
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.records import Seen
 
@@ -34,8 +35,8 @@ class Stamp(NamedTuple):
 
 def sheet_stamp(ledger: Ledger, rows: Sequence[int], kind: str) -> str:
     with ledger.reading() as state:
-        numbers = *state.on_show[:3], ledger.last_answer_on(set(rows))
-        return "-".join(map(str, (state.settings["project"], *numbers, kind)))
+        numbers = *state.on_show[:3], last_answer_on(ledger, set(rows))
+        return "-".join(map(str, (state.settings.project, *numbers, kind)))
 
 
 def read_stamp(cell: str | None) -> Stamp | None:

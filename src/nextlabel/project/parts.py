@@ -31,13 +31,9 @@ from nextlabel.features.frames import as_frame
 from nextlabel.io.atomic import atomically
 from nextlabel.io.cells import cells_of, join_frames
 from nextlabel.io.spill import write_blocks
-from nextlabel.project.amended import AmendedRows
 from nextlabel.project.connection import damaged
+from nextlabel.project.settings import FILE
 from nextlabel.project.sources import describe_source, open_source
-
-FILE = "file"
-"""The container of a project made from a file."""
-
 
 SUFFIXES = (".parquet", ".npy", ".npz", ".blocks", ".source")
 
@@ -166,7 +162,7 @@ def container_of(rows: Rows) -> dict[str, Any]:
 
 def restore(stored: Rows, container: dict[str, Any], ids: Ids) -> Rows:
     kind = container["kind"]
-    if kind in (FILE, "as stored"):
+    if container == FILE or kind == "as stored":
         return stored
     if kind == "series":
         return stored.to_series().alias(container["name"])
@@ -187,3 +183,23 @@ def restore(stored: Rows, container: dict[str, Any], ids: Ids) -> Rows:
         for cells, dtype, name in zip(columns, container["types"], container["names"], strict=True)
     ]
     return series[0] if kind == "pandas series" else pd.concat(series, axis=1)
+
+
+class AmendedRows(LazyRows):
+    """Rows on disk, and in `later` those at `places`, in order, that were added or changed since."""
+
+    def __init__(self, first: LazyRows, later: pl.DataFrame, places: np.ndarray) -> None:
+        self.first, self.later, self.places = first, later, places
+        # One row of each gives every block the same column types, whichever rows it has.
+        self._forms = first[:1], later[:1]
+        added = int(places.max()) + 1 - len(first)
+        super().__init__(
+            [len(first), max(added, 0)], join_frames([*self._forms]).clear(), first.cells
+        )
+
+    def read(self, part: int, where: np.ndarray) -> pl.DataFrame:
+        positions = where + self.starts[part]
+        is_later = np.isin(positions, self.places)
+        later = self.later[self.places.searchsorted(positions[is_later])]
+        rows = join_frames([*self._forms, self.first[positions[~is_later]], later])[2:]
+        return rows[is_later.argsort(kind="stable").argsort()]

@@ -1,13 +1,25 @@
 """What is written to the ledger. Field names are the column names."""
 
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
+Annotator = tuple[str, str | None]
+"""An answer's source and who gave it. Only an annotator's latest answer on a row stands."""
 JUDGES_LEASE = "judge: "
 """How the name on a judge's leases starts, which sets them apart from people's."""
 PAGE, SETTLING = "page", "page, settling"
 """Origins. An answer that settles a row was given in sight of the others."""
 CHANGED, LATE_AUDIT = "changed", "late audit"
 """In place of a strategy: an ask for a row that changed, and one that fills a gap in the audit."""
+FROZEN = np.dtype([("key", "<i4"), ("confidence", "<f4"), ("covered", "?"), ("by_judge", "?")])
+"""For each row: its class, or -1 if it had a label; and whether the claim is about it."""
+REVISION = np.dtype([("row", "<i8"), ("before", "<u8"), ("after", "<u8")])
+"""A row whose shown cells changed, with digests of those cells."""
+OTHER_CONTENT = -1
+"""In place of an arrival's number: the row looked as it does not now, and it is not known when."""
 
 
 class Seen(NamedTuple):
@@ -55,7 +67,7 @@ class Fit(NamedTuple):
     labels: int
     settings: dict[str, Any]
     predictions: dict[int, Any]
-    """The class or number predicted for each of the reserve's first rows."""
+    """The value predicted for each of the reserve's first rows."""
     confidence: dict[int, int]
     """Its probability in percent, where the fit recorded one."""
 
@@ -72,3 +84,81 @@ class Arrival(NamedTuple):
     total_rows: int
     part: str | None
     origin: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """An attempt to certify: its terms, and the labels that it froze."""
+
+    number: int
+    measure: str
+    """"accuracy" or "recall"."""
+    target: float
+    above: float | None
+    """The least confidence of the rows that it covers."""
+    allowed: int
+    """The most wrong labels, or missed rows, with which the target is met."""
+    draw: list[int]
+    """Covered rows in random order."""
+    arrivals: int
+    next_class: int
+    merges: int
+    """How many classes had been merged before it."""
+    frozen: np.ndarray
+
+    @classmethod
+    def stored(cls, number: int, terms: dict[str, Any], frozen: bytes) -> "Attempt":
+        return cls(number, **terms, frozen=np.frombuffer(frozen, FROZEN))
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:-1]}
+
+    @property
+    def risk(self) -> float:
+        """Its chance of a wrong success. Those of all attempts add up to less than 5%."""
+        return 0.05 / (self.number * (self.number + 1))
+
+    @cached_property
+    def covered(self) -> np.ndarray:
+        return np.flatnonzero(self.frozen["covered"])
+
+    @cached_property
+    def keys(self) -> list[int]:
+        """The classes that it gives to covered rows."""
+        return np.flatnonzero(np.bincount(self.frozen["key"][self.covered])).tolist()
+
+    @cached_property
+    def rest(self) -> np.ndarray:
+        """The rows that it leaves to people, least confident first."""
+        rows = np.flatnonzero(~self.frozen["covered"] & (self.frozen["key"] >= 0))
+        return rows[np.argsort(self.frozen["confidence"][rows], kind="stable")]
+
+
+class Revisions:
+    """Which rows changed in each arrival, and so whether an answer was given to today's content."""
+
+    def __init__(self) -> None:
+        self._contents: dict[int, list[tuple[int, int]]] = {}
+        """For each changed row, its digests, each with the arrival that brought it."""
+
+    def __len__(self) -> int:
+        return len(self._contents)
+
+    def add(self, arrival: int, changes: bytes) -> None:
+        for row, before, after in np.frombuffer(changes, REVISION).tolist():
+            self._contents.setdefault(row, [(0, before)]).append((arrival, after))
+
+    def last_change(self, row: int) -> int:
+        """The arrival that last changed a row, or 0."""
+        return self._contents[row][-1][0] if row in self._contents else 0
+
+    def is_current(self, row: int, arrival: int) -> bool:
+        """Whether a row reads now as it did after that arrival. It may have changed and come back."""
+        if (contents := self._contents.get(row)) is None:
+            return True
+        then = next((digest for start, digest in reversed(contents) if start <= arrival), None)
+        return then == contents[-1][1]
+
+    def changed_since(self, arrival: int) -> list[int]:
+        return [row for row in self._contents if not self.is_current(row, arrival)]

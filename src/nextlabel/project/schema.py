@@ -16,7 +16,7 @@ def _append_only(table: str, change: str) -> str:
             BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"""
 
 
-# `row` is a position from 0, or a pair's number (data/pairs.py); `other_row` is unused. Times
+# `row` is a position from 0, or another question's number; `other_row` is unused. Times
 # are Unix seconds, and `value`, `settings` and `audit` hold JSON. Since format 3, `estimate` is unused.
 FORMAT_1 = [
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -73,7 +73,7 @@ FORMAT_2 = [
     # What a review worked out, in JSON. It can be worked out again, so only the latest is kept.
     """CREATE TABLE findings (
         id INTEGER PRIMARY KEY, kind TEXT NOT NULL, value TEXT NOT NULL, at REAL NOT NULL)""",
-    # An attempt to certify. `terms` is JSON, and `frozen` is laid out in project/certificates.py.
+    # An attempt to certify. `terms` is JSON, and `frozen` is laid out in project/records.py.
     """CREATE TABLE attempts (
         id INTEGER PRIMARY KEY, terms TEXT NOT NULL, frozen BLOB NOT NULL, at REAL NOT NULL)""",
 ]
@@ -105,7 +105,7 @@ def _last_before(table: str, other: str) -> str:
 
 Step = str | Callable[[sqlite3.Connection, Path], None]
 FORMAT_3: list[Step] = [
-    # The rows whose shown cells an arrival changed, as laid out in project/revisions.py.
+    # The rows whose shown cells an arrival changed, as laid out in project/records.py.
     """CREATE TABLE revisions (
         id INTEGER PRIMARY KEY, arrival INTEGER NOT NULL REFERENCES arrivals, changes BLOB NOT NULL)""",
     # What was on show: see `Seen` in project/records.py.
@@ -134,6 +134,7 @@ FORMAT_3: list[Step] = [
     *(f"DROP INDEX {table}_by_time" for table in ("answers", "class_changes")),
     *(_append_only(table, "update") for table in ("asks", "answers", "class_changes")),
     _request_changed_rows,
+    # The columns' roles had another name.
     "UPDATE settings SET name = replace(name, 'wishes', 'roles')",
 ]
 MIGRATIONS: list[list[Step]] = [[*FORMAT_1], [*FORMAT_2], FORMAT_3]

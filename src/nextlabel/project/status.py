@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from nextlabel.errors import listed
+from nextlabel.notes import printable
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.state import State
 
@@ -23,31 +25,46 @@ class Status:
     finished: bool
     """Whether people have labelled every row, from all of the classes, and none is in dispute."""
     task: str
-    """With "preference", `rows` counts the items and the other counts are of pairs."""
+    """Where it asks about pairs, `rows` counts the items and the other counts are of pairs."""
 
 
 def _is_finished(state: State) -> bool:
+    consensus = state.consensus
     return (
         len(state.labels) >= state.questions
-        and set(state.sources.values()) <= {"person"}
-        and not (state.conflicts or state.before_newest_class() or state.kept_through_a_change())
+        and set(consensus.sources.values()) <= {"person"}
+        and not (consensus.conflicts or consensus.before_newest_class())
+        and not state.leases.kept_through_a_change()
     )
 
 
 def status(ledger: Ledger) -> Status:
     with ledger.reading() as state:
-        counts, labelled = state.class_counts(), len(state.labels)
-        pending = sum(row not in state.standing for row in state.pending())
+        counts, labelled = state.consensus.class_counts(), len(state.labels)
+        pending = sum(row not in state.consensus.votes for row in state.leases.pending())
         return Status(
             rows=state.rows,
             labelled=labelled,
-            imported=sum(source == "import" for source in state.sources.values()),
+            imported=sum(source == "import" for source in state.consensus.sources.values()),
             pending=pending,
-            skipped=len(state.skipped),
-            unasked=max(state.questions - len(state.standing) - pending, 0),
-            conflicts=len(state.conflicts),
+            skipped=len(state.consensus.skipped),
+            unasked=max(state.questions - len(state.consensus.votes) - pending, 0),
+            conflicts=len(state.consensus.conflicts),
             classes=list(state.classes.names.values()),
             class_counts=[counts[key] for key in state.classes.names],
             finished=_is_finished(state),
-            task=state.kind,
+            task=state.settings.task,
         )
+
+
+def class_counts_text(now: Status) -> str:
+    if not now.classes:
+        return "No classes yet."
+    counts = list(zip(now.classes, now.class_counts, strict=True))
+    lines = ["Labels by class (chosen rows, so not the file's shares):"]
+    lines += [f"{number:>8,}  {printable(name)}" for name, number in counts]
+    if now.labelled and (unseen := [name for name, number in counts if not number]):
+        lines.append(
+            f"Not seen yet: {listed(unseen)}. Look for examples with `ask --search WORDS`."
+        )
+    return "\n".join(lines)

@@ -11,12 +11,8 @@ from nextlabel.models.distances import matern, squared_distances, squared_norms
 from nextlabel.query.batches.coreset import farthest_first
 from nextlabel.query.batches.variance import reduce_variance
 from nextlabel.query.round import Round, Surrogate
-from nextlabel.query.scores.uncertainty import margin
-from nextlabel.tasks.kinds import NUMBER
 
-MOST_SCORED, MOST_SCORED_NUMBERS = 15_000, 3000
-SHORTLIST, EARLY_SHORTLIST, NUMBERS_SHORTLIST, WITNESSES = 300, 1000, 700, 700
-MOST_KNOWN = 1500
+WITNESSES, MOST_KNOWN = 700, 1500
 MOST_WEIGHED = 250
 """A larger batch is filled in order of doubt, as weighing every pick against the rest is cubic."""
 EXPLORING, SEARCHING, FULL_SEARCH_LABELS = 0.02, 0.25, 200
@@ -31,11 +27,11 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
 
     Gives up to `k` candidates, and a score for every candidate: 0 where it was not looked at.
     """
-    most = MOST_SCORED_NUMBERS if round_.context.task == NUMBER else MOST_SCORED
-    scored = round_.sample(max(most, 2 * k), "scored")
+    target = round_.context.target
+    scored = round_.sample(max(target.most_scored, 2 * k), "scored")
     some = round_.narrowed(scored)
     surrogate = surrogate_of(some)
-    doubt = (_doubt(some, surrogate) + 1e-9) * some.weights(density)
+    doubt = (target.uncertainty(some, surrogate) + 1e-9) * some.weights(density)
     share = _exploring_share(some) if k > 1 or some.context.labels else 0
     exploring = some.share_of(k, share, "exploring")
     picks = _settle(some, surrogate, doubt, k - exploring)
@@ -56,16 +52,6 @@ def _exploring_share(round_: Round) -> float:
     return max(EXPLORING, SEARCHING * strength) if context.unseen else EXPLORING
 
 
-def _doubt(round_: Round, surrogate: Surrogate) -> np.ndarray:
-    if round_.context.task == NUMBER:
-        return (
-            np.sqrt(surrogate.rows.map(surrogate.variance))
-            if surrogate.variance
-            else np.ones(len(round_))
-        )
-    return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))
-
-
 def _explore(
     round_: Round, surrogate: Surrogate, picks: np.ndarray, weights: np.ndarray, k: int
 ) -> np.ndarray:
@@ -79,20 +65,12 @@ def _explore(
     return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
 
 
-def _shortlist(round_: Round, doubt: np.ndarray, fewest: int) -> np.ndarray:
-    if round_.context.task == NUMBER:  # the most doubtful rows alone would be the noisiest
-        return round_.best(doubt**4 * round_.uniform("shortlist"), max(NUMBERS_SHORTLIST, fewest))
-    # Until there are a few labels for each class, doubt says little, so more rows get a chance.
-    untrusted = 1 - round_.context.labels / (4 * round_.context.classes + 40)
-    return round_.best(doubt, max(SHORTLIST, int(EARLY_SHORTLIST * untrusted), fewest))
-
-
 def _settle(round_: Round, surrogate: Surrogate, doubt: np.ndarray, k: int) -> np.ndarray:
     """Doubtful rows whose labels would settle most of the doubt in all the rows."""
     if k == 0:
         return np.arange(0)
     weighed = min(k, MOST_WEIGHED)
-    shortlist = _shortlist(round_, doubt, 3 * weighed)
+    shortlist = round_.context.target.shortlist(round_, doubt, 3 * weighed)
     rest = np.delete(np.arange(len(round_)), shortlist)
     # Witnesses stand for the rest.
     witnesses = rest[round_.narrowed(rest).sample(WITNESSES, "witnesses")]

@@ -15,14 +15,7 @@ from nextlabel.query.batches.dpp import greedy_volume
 from nextlabel.query.batches.facility import gaussian_similarity, greedy_cover
 from nextlabel.query.batches.top import sampling_order
 from nextlabel.query.heads import head_rows
-from nextlabel.query.registry import (
-    ANY_TASK,
-    BATCH_RULES,
-    FEATURES,
-    PROBABILITIES,
-    Prefilter,
-    register,
-)
+from nextlabel.query.registry import BATCH_RULES, FEATURES, PROBABILITIES, Prefilter, register
 from nextlabel.query.round import Round
 
 EXACT_FACILITY_ROWS = 4096
@@ -33,7 +26,7 @@ DPP_SHORTLIST = 10_000
 DRAWN_ROWS = 20_000
 
 
-@register(BATCH_RULES, "top", cost="none", prefilter=Prefilter(), tasks=ANY_TASK)
+@register(BATCH_RULES, "top", cost="none", prefilter=Prefilter(), any_target=True)
 def top(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The highest scores."""
     return round_.best(scores, k)
@@ -57,7 +50,7 @@ def _drawn(weights: Callable[..., np.ndarray], *, for_the_pool: bool) -> Prefilt
 
 
 @register(
-    BATCH_RULES, "sampled", cost="none", prefilter=Prefilter(weights=_to_the_power), tasks=ANY_TASK
+    BATCH_RULES, "sampled", cost="none", prefilter=Prefilter(weights=_to_the_power), any_target=True
 )
 def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """A random sample, in proportion to the score."""
@@ -70,7 +63,7 @@ def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     "cluster",
     FEATURES,
     cost="k-means on a shortlist",
-    tasks=ANY_TASK,
+    any_target=True,
     prefilter=Prefilter(per_pick=CLUSTERED_PER_PICK),
 )
 def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
@@ -88,7 +81,7 @@ def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     FEATURES,
     cost="a few passes",
     stands_alone=True,
-    tasks=ANY_TASK,
+    any_target=True,
     prefilter=_drawn(_by_distance, for_the_pool=False),
 )
 def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
@@ -102,7 +95,7 @@ def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     FEATURES,
     cost="a bounded kernel",
     stands_alone=True,
-    tasks=ANY_TASK,
+    any_target=True,
     prefilter=_drawn(_to_the_power, for_the_pool=True),
 )
 def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
@@ -122,7 +115,7 @@ def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndar
     FEATURES,
     cost="a pass over a shortlist for each pick",
     stands_alone=True,
-    tasks=ANY_TASK,
+    any_target=True,
     prefilter=Prefilter(DPP_SHORTLIST),
 )
 def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:

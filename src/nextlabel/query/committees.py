@@ -7,7 +7,7 @@ import numpy as np
 
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
-from nextlabel.query.registry import ANY_TASK, COMMITTEE, SCORES, register
+from nextlabel.query.registry import COMMITTEE, SCORES, register
 from nextlabel.query.round import Round
 from nextlabel.query.scores import committee
 
@@ -68,7 +68,7 @@ def bald(round_: Round, options: Any) -> np.ndarray:
     return votes(round_, options).map(committee.bald)
 
 
-@register(SCORES, "committee-variance", COMMITTEE, cost=COST, by_row=True, tasks=ANY_TASK)
+@register(SCORES, "committee-variance", COMMITTEE, cost=COST, by_row=True, any_target=True)
 def committee_variance(round_: Round, options: Any) -> np.ndarray:
     """The variance of the members' probabilities."""
     return votes(round_, options).map(committee.variance)

@@ -8,9 +8,8 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.query.committees import votes
-from nextlabel.query.registry import ANY_TASK, COMMITTEE, FEATURES, PROBABILITIES, Part
+from nextlabel.query.registry import COMMITTEE, FEATURES, PROBABILITIES, Part
 from nextlabel.query.round import Round
-from nextlabel.tasks.kinds import CLASSES
 
 
 def custom_score(function: Callable[..., Any]) -> Part:
@@ -32,8 +31,10 @@ def custom_score(function: Callable[..., Any]) -> Part:
             pool.through(checked, threaded=False).each_block(lambda scores, _: scores)
         )
 
-    tasks = frozenset({CLASSES}) if reads == PROBABILITIES else ANY_TASK
-    return Part("custom", run, frozenset({reads}), "unknown", "", by_row=True, tasks=tasks)
+    any_target = reads != PROBABILITIES
+    return Part(
+        "custom", run, frozenset({reads}), "unknown", "", by_row=True, any_target=any_target
+    )
 
 
 def custom_rule(function: Callable[..., Any]) -> Part:
@@ -50,5 +51,5 @@ def custom_rule(function: Callable[..., Any]) -> Part:
         return picks
 
     return Part(
-        "custom", run, frozenset({FEATURES}), "unknown", "", stands_alone=True, tasks=ANY_TASK
+        "custom", run, frozenset({FEATURES}), "unknown", "", stands_alone=True, any_target=True
     )

@@ -8,15 +8,10 @@ import numpy as np
 from nextlabel.data.containers import Matrix, as_dense, count
 from nextlabel.data.pool import Pool
 from nextlabel.models.distances import folded
-from nextlabel.models.linear import is_logistic
 from nextlabel.query.round import Round
-from nextlabel.tasks.kinds import NUMBER
 
 MOST_FEATURES = 1024
 FOLDED_FEATURES = 512
-LEAST_RIDGE = 1e-6
-EVEN_ODDS = 0.5
-"""Least squares weighs all rows alike, as a logistic head does at even odds."""
 
 
 def _own_inputs(round_: Round) -> Callable[[Matrix], Matrix] | None:
@@ -43,22 +38,11 @@ def labelled_head_rows(round_: Round) -> tuple[np.ndarray, Matrix]:
     rows, _ = round_.labelled("This score measures what the labelled rows leave unknown")
     step = _own_inputs(round_)
     seen = round_.covered[: count(rows)] if step is None else step(rows)
-    if round_.context.task == NUMBER:
-        return np.full((count(rows), 1), EVEN_ODDS), seen
-    return round_.calibration(round_.model.proba(rows)).astype(float), seen
+    return round_.context.target.labelled_proba(round_, rows), seen
 
 
 def ridge(round_: Round) -> float:
-    """A logistic or ridge model's own penalty, and else 1."""
-    final = round_.model.final
-    if round_.context.task == NUMBER:
-        is_ridge = type(final).__name__ in ("Ridge", "RidgeCV")
-        penalty = (
-            np.mean(final.alpha_ if hasattr(final, "alpha_") else final.alpha) if is_ridge else 1
-        )
-        return max(float(penalty), LEAST_RIDGE) * EVEN_ODDS**2
-    strength = np.mean(getattr(final, "C_", getattr(final, "C", 1))) if is_logistic(final) else 1
-    return max(1 / float(strength), LEAST_RIDGE)
+    return round_.context.target.ridge(round_.model.final)
 
 
 def with_intercept(rows: Matrix) -> np.ndarray:
@@ -82,9 +66,7 @@ class Head:
         proba, seen = labelled_head_rows(round_)
         labelled = with_intercept(seen).astype(float)
         rows = head_rows(round_).through(with_intercept, width=4 * labelled.shape[1])
-        is_number = round_.context.task == NUMBER
-        chances = Pool(np.full((len(round_), 1), EVEN_ODDS)) if is_number else round_.proba
-        return cls(chances, rows, proba, labelled, ridge(round_))
+        return cls(round_.context.target.head_proba(round_), rows, proba, labelled, ridge(round_))
 
     def scores(
         self, score: Callable[[np.ndarray, np.ndarray], np.ndarray], width: int = 1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import Matrix, as_dense, count, join_rows, take
-from nextlabel.models.distances import gaussian, products, squared_distances, typical
+from nextlabel.models.distances import gaussian, products, squared_distances, squared_norms, typical
 from nextlabel.models.fitted import KernelClassifier, fit_quietly, fresh_copy
 from nextlabel.models.linear import is_logistic
 from nextlabel.query.heads import (
@@ -79,7 +79,11 @@ def _kernel(round_: Round) -> Kernel | None:
     if _is_named(final, "SVC") and final.kernel in ("rbf", "poly", "linear"):
         from sklearn.metrics.pairwise import pairwise_kernels
 
-        shape = {"gamma": final._gamma, "degree": final.degree, "coef0": final.coef0}
+        shape = {
+            "gamma": _gamma(final.gamma, labelled_head_rows(round_)[1]),
+            "degree": final.degree,
+            "coef0": final.coef0,
+        }
         return lambda rows, others: (
             final.C * pairwise_kernels(rows, others, final.kernel, filter_params=True, **shape)
         )
@@ -90,6 +94,15 @@ def _kernel(round_: Round) -> Kernel | None:
         width = typical(squared_distances(sample, sample))
         return lambda rows, others: DEFAULT_AMPLITUDE * gaussian(rows, others, width).astype(float)
     return None
+
+
+def _gamma(setting: str | float, rows: Matrix) -> float:
+    """What an SVC makes of its setting, if it was fitted on these rows."""
+    if not isinstance(setting, str):
+        return setting
+    rows = rows.astype(float)
+    variance = squared_norms(rows).sum() / np.prod(rows.shape) - rows.mean() ** 2
+    return 1 / rows.shape[1] if setting == "auto" else 1 / (rows.shape[1] * variance or 1)
 
 
 def _updated_risks(

@@ -8,7 +8,7 @@ from nextlabel.data.containers import Matrix, is_sparse
 from nextlabel.data.pool import Pool
 from nextlabel.models.distances import squared_norms
 from nextlabel.query.heads import Head, head_rows
-from nextlabel.query.registry import ANY_TASK, FEATURES, LABELLED, PROBABILITIES, SCORES, register
+from nextlabel.query.registry import FEATURES, LABELLED, PROBABILITIES, SCORES, register
 from nextlabel.query.round import Round
 from nextlabel.query.scores import gradients
 from nextlabel.query.scores.design import Design, weighted
@@ -107,5 +107,5 @@ for _name, _summary in {
         cost=QUADRATIC,
         summary=_summary,
         greedy=_design_batch,
-        tasks=ANY_TASK,
+        any_target=True,
     )(_design_scores)

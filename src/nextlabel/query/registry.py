@@ -4,17 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from nextlabel.tasks.kinds import CLASSES as CLASSES
-from nextlabel.tasks.kinds import NUMBER as NUMBER
-
-NEEDS = PROBABILITIES, COMMITTEE, FEATURES, LABELLED = (
-    "probabilities",
-    "committee",
-    "features",
-    "labelled rows",
-)
-TASKS = CLASSES, NUMBER
-ANY_TASK = frozenset(TASKS)
+NEEDS = ("probabilities", "committee", "features", "labelled rows")
+PROBABILITIES, COMMITTEE, FEATURES, LABELLED = NEEDS
 Run = TypeVar("Run", bound=Callable[..., Any])
 
 
@@ -50,7 +41,8 @@ class Part:
     by_row: bool = False
     """Whether a score needs only the row itself and the model."""
     prefilter: Prefilter = Prefilter(least=20_000)
-    tasks: frozenset[str] = frozenset({CLASSES})
+    any_target: bool = False
+    """Whether it does without the probabilities of classes."""
 
 
 SCORES: dict[str, Part] = {}

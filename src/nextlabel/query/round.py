@@ -13,13 +13,17 @@ from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_besides, smallest, stream, uniform_keys
 from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted
+from nextlabel.models.linear import is_logistic
 from nextlabel.query.batches.top import sampling_order, top_distinct
+from nextlabel.query.registry import Part
 from nextlabel.query.scores.density import density
-from nextlabel.tasks.kinds import CLASSES
+from nextlabel.query.scores.uncertainty import margin
 
 MOST_CANDIDATES = 2**20
 """A larger pool is prefiltered, or else stood for by a sample."""
 MOST_SAMPLED, SAMPLED_CELLS = 200_000, 2**24
+SHORTLIST, EARLY_SHORTLIST = 300, 1000
+LEAST_RIDGE = 1e-6
 DENSITY_PAIRS = 2e7
 DENSITY_REFERENCES = 256, 2000
 Result = TypeVar("Result")
@@ -48,6 +52,7 @@ class Context:
     """Rows that are equal here count once in a batch."""
     geometry: Callable[[], tuple[Pool, Matrix]]
     """The pool's features, and those of the rows that are labelled, then pending."""
+    target: "Target"
     model: Fitted | None = None
     inputs: Pool | None = None
     """The pool as the model reads it."""
@@ -60,7 +65,6 @@ class Context:
     unseen: tuple[int, ...] = ()
     """The places of the declared classes that have no label yet."""
     surrogate: Callable[[], Surrogate] | None = None
-    task: str = CLASSES
 
     @cached_property
     def space(self) -> tuple[Pool, Matrix]:
@@ -201,3 +205,40 @@ class Round:
 
     def _identify(self, rows: np.ndarray) -> list[Hashable]:
         return fingerprints(self.context.identity.take(self.candidates[rows]))
+
+
+class Target:
+    """What a model predicts, as far as strategies need to know.
+
+    Here that is probabilities. A task whose model gives something else hands over a subclass.
+    """
+
+    model, outputs = "the model", "probabilities"
+    """For messages."""
+    most_scored = 15_000
+    """By `auto`, in one round."""
+
+    def accepts(self, part: Part) -> bool:
+        return True
+
+    def uncertainty(self, round_: Round, surrogate: Surrogate) -> np.ndarray:
+        return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))
+
+    def shortlist(self, round_: Round, uncertainty: np.ndarray, fewest: int) -> np.ndarray:
+        """Until there are a few labels for each class, uncertainty says little, so more get a chance."""
+        untrusted = 1 - round_.context.labels / (4 * round_.context.classes + 40)
+        return round_.best(uncertainty, max(SHORTLIST, int(EARLY_SHORTLIST * untrusted), fewest))
+
+    def head_proba(self, round_: Round) -> Pool:
+        """The candidates' probabilities, for scores that take the model for a logistic head."""
+        return round_.proba
+
+    def labelled_proba(self, round_: Round, rows: Rows) -> np.ndarray:
+        return round_.calibration(round_.model.proba(rows)).astype(float)
+
+    def ridge(self, final: Any) -> float:
+        """The last layer's own penalty, and else 1."""
+        strength = (
+            np.mean(getattr(final, "C_", getattr(final, "C", 1))) if is_logistic(final) else 1
+        )
+        return max(1 / float(strength), LEAST_RIDGE)

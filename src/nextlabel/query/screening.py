@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.labels import loose
 from nextlabel.errors import NextlabelError, choices, quoted
 from nextlabel.models.fitted import KernelClassifier
 from nextlabel.query.auto import surrogate_of
 from nextlabel.query.registry import PROBABILITIES, SCORES, register
 from nextlabel.query.round import Round
-from nextlabel.tasks.classification.classes import loose
 
 
 @register(SCORES, "relevance", PROBABILITIES, cost="one pass", by_row=True)

@@ -21,7 +21,6 @@ from nextlabel.query.batches.top import sampling_order, top, top_distinct
 from nextlabel.query.registry import FEATURES, Prefilter
 from nextlabel.query.round import Context, Round
 from nextlabel.query.strategy import AUTO, Strategy
-from nextlabel.tasks.kinds import NUMBER
 
 FIRST_WAVE, MOST_WAVE_CELLS, MOST_WAVE = 2, 2**26, 512
 SHOWN_FROM_ROWS = 10**7
@@ -51,7 +50,7 @@ def scores_of(strategy: Strategy, round_: Round) -> np.ndarray:
     scorer = strategy.scorer
     scores = scorer.run(round_, strategy) if scorer else np.ones(len(round_), np.float32)
     if not np.isfinite(scores.sum()):
-        outputs = "predictions" if round_.context.task == NUMBER else "probabilities"
+        outputs = round_.context.target.outputs
         raise NextlabelError(f"The model's {outputs} are not all finite numbers.")
     return scores
 

@@ -1,25 +1,36 @@
 """A strategy: a score, a batch rule and their options."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
 
-from nextlabel.errors import NextlabelError, choices, listed, quoted, whole_number
+from nextlabel.errors import (
+    NextlabelError,
+    choices,
+    listed,
+    number_within,
+    one_of,
+    quoted,
+    whole_number,
+)
 from nextlabel.models.calibration import CALIBRATIONS
 from nextlabel.query import committees
 from nextlabel.query.custom import custom_rule, custom_score
 from nextlabel.query.registry import BATCH_RULES, COMMITTEE, FEATURES, PROBABILITIES, SCORES, Part
+from nextlabel.query.round import Target
 from nextlabel.query.scores.error_reduction import LOSSES
-from nextlabel.tasks.kinds import CLASSES
 
 AUTO = "auto"
+NO_MODEL_YET = (
+    "No model is in use yet, as it needs two different answers: these rows cover the pool."
+)
 StrategyLike: TypeAlias = "str | Strategy | Callable[..., Any]"
 
 
-def names(task: str = CLASSES) -> list[str]:
-    """Every strategy for a task that has a one-word name."""
+def names(target: Target | None = None) -> list[str]:
+    """Every strategy that has a one-word name, perhaps only those that suit a target."""
     parts = *SCORES.values(), *(rule for rule in BATCH_RULES.values() if rule.stands_alone)
-    return [AUTO, *(part.name for part in parts if task in part.tasks)]
+    return [AUTO, *(part.name for part in parts if target is None or target.accepts(part))]
 
 
 @dataclass(frozen=True)
@@ -78,18 +89,11 @@ class Strategy:
                 raise NextlabelError(f"{option} would have no effect on {self.name.split(',')[0]}.")
 
     def _check_options(self) -> None:
-        for option, known in (
-            ("calibrate", (None, *CALIBRATIONS)),
-            ("committee", committees.KINDS),
-            ("loss", tuple(LOSSES)),
-        ):
-            if (value := getattr(self, option)) not in known:
-                raise NextlabelError(
-                    f"{option} cannot be {quoted(value)}. {choices(value, filter(None, known))}"
-                )
+        one_of("calibrate", self.calibrate, (None, *CALIBRATIONS))
+        one_of("committee", self.committee, committees.KINDS)
+        one_of("loss", self.loss, LOSSES)
         for option, most in (("density", 100), ("power", 100), ("outliers", 1), ("explore", 1)):
-            if not (isinstance(value := getattr(self, option), int | float) and 0 <= value <= most):
-                raise NextlabelError(f"{option} is a number from 0 to {most}: got {quoted(value)}.")
+            number_within(option, getattr(self, option), 0, most)
         for option in ("standardise", "refit"):
             if (value := getattr(self, option)) not in (True, False):
                 raise NextlabelError(f"{option} is true or false: got {quoted(value)}.")
@@ -151,15 +155,14 @@ class Strategy:
     def needs_model(self) -> bool:
         return bool(self.needs - {FEATURES})
 
-    def check_task(self, task: str) -> None:
-        """Refuse a kind of answer that some part cannot work with."""
+    def check_target(self, target: Target) -> None:
+        """Refuse a model that some part cannot work with."""
         parts = [] if self.score == AUTO else [self.scorer, self.rule]
-        unfit = [part.name for part in parts if part and task not in part.tasks]
-        if unfit or (self.calibrate and task != CLASSES):
-            name = unfit[0].replace("custom", "Your score") if unfit else "calibrate"
+        parts += [replace(SCORES["margin"], name="calibrate")] * bool(self.calibrate)
+        if unfit := [part.name for part in parts if part and not target.accepts(part)]:
             raise NextlabelError(
-                f"{name} needs the probabilities of classes, which a model of numbers does not "
-                f"give. Choose from {listed(names(task), 30)}."
+                f"{unfit[0].replace('custom', 'Your score')} needs the probabilities of classes, which "
+                f"{target.model} does not give. Choose from {listed(names(target), 30)}."
             )
 
     def before_any_model(self) -> "Strategy":

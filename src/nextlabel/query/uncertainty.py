@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.query.registry import ANY_TASK, PROBABILITIES, SCORES, register
+from nextlabel.query.registry import PROBABILITIES, SCORES, register
 from nextlabel.query.round import Round
 from nextlabel.query.scores import uncertainty
 
 ONE_PASS = "one pass"
 
 
-@register(SCORES, "random", cost="none", tasks=ANY_TASK)
+@register(SCORES, "random", cost="none", any_target=True)
 def random(round_: Round, options: Any) -> np.ndarray:
     """A uniform random number: the baseline."""
     return round_.uniform("random")

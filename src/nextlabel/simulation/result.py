@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.evaluation.report.html import report_page
-from nextlabel.evaluation.report.plot import draw_curves
+from nextlabel.evaluation.report import page, paragraph, picture, table
 from nextlabel.evaluation.statistics.curves import FEWEST_RUNS, mean_band, paired_saving
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.io.atomic import atomically
@@ -119,6 +118,8 @@ class Simulation:
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the learning curves with their 95% bands, and return the Matplotlib figure."""
+        from nextlabel.evaluation.plots import draw_curves  # Matplotlib is slow to import
+
         bands = {name: mean_band(runs) for name, runs in self.scores.items()}
         return draw_curves(self.labels, bands, self.metric, BASELINE, axes)
 
@@ -130,7 +131,8 @@ class Simulation:
             if path.suffix.lower() == ".json":
                 draft.write_text(json.dumps(self.to_json(), indent=1), "utf-8")
             elif path.suffix.lower() == ".html":
-                page = report_page("Simulation", self.caption, self.table(), self.plot())
-                draft.write_text(page, "utf-8")
+                plot = picture(self.plot(), "Learning curves, as summed up in the table")
+                parts = [paragraph(self.caption), table(self.table()), plot]
+                draft.write_text(page("Simulation", parts), "utf-8")
             else:
                 self.plot().savefig(draft, dpi=150)

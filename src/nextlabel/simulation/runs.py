@@ -1,32 +1,36 @@
 """`simulate`: check what is asked, and replay each strategy and random in paired runs."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.exceptions import ConvergenceWarning
 
-from nextlabel.errors import NextlabelError, choices, quoted, whole_number
+from nextlabel.data.ids import as_list
+from nextlabel.errors import number_within, one_of, whole_number
 from nextlabel.features.corpus import Corpus
-from nextlabel.learner.holdout import rows_and_labels
+from nextlabel.learner.learner import Learner, rows_and_labels
 from nextlabel.models.accept import predicts_numbers
-from nextlabel.models.training import reads_text
-from nextlabel.notes import progress
+from nextlabel.models.training import needs_features, reads_text
+from nextlabel.notes import hushed, progress
+from nextlabel.project.settings import Settings
+from nextlabel.project.task import Capability
+from nextlabel.query.registry import FEATURES
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.simulation.result import BASELINE, Simulation
-from nextlabel.simulation.rows import trial_of_rows
-from nextlabel.simulation.trial import Schedule, Trial
+from nextlabel.simulation.streams import replay_stream
 from nextlabel.stream.scoring import Scorer
 from nextlabel.stream.trainers import is_river
-from nextlabel.tasks.kinds import CLASSES, NUMBER, PREFERENCE, task_settings
-from nextlabel.tasks.preference.simulation import trial_of_pairs
-from nextlabel.tasks.trainers import checked_model
+from nextlabel.tasks.experiment import KnownLabels, Schedule
+from nextlabel.tasks.project import Project, new_task
+from nextlabel.tasks.registry import implied_task
 
-METRICS_OF = {
-    CLASSES: ["accuracy", "balanced-accuracy", "macro-f1"],
-    NUMBER: ["r2"],
-    PREFERENCE: ["accuracy"],
-}
+Replay = Callable[[Strategy, int], Iterable[float]]
+"""The test score at each step, for a strategy and the number of a run."""
 
 
 def simulate(
@@ -65,27 +69,17 @@ def simulate(
     With `task="number"`, or a regressor, the metric is R squared. With `pairs` of ids, `y` says
     which item of each won, and the test holds out items, or their whole `group`.
     """
-    task = task or (
-        PREFERENCE if pairs is not None else NUMBER if predicts_numbers(model) else CLASSES
+    kind = new_task(
+        task or implied_task(has_pairs=pairs is not None, has_numbers=predicts_numbers(model))
     )
-    task_settings(task, None, has_classes=False)
-    if (metric := metric or METRICS_OF[task][0]) not in METRICS_OF[task]:
-        raise NextlabelError(
-            f"The metric cannot be {quoted(metric)}. {choices(metric, METRICS_OF[task])}"
-        )
-    if (task == PREFERENCE) != (pairs is not None) or (group is not None and pairs is None):
-        raise NextlabelError(
-            'The task "preference" needs pairs, and only it takes pairs or a group.'
-        )
-    if task != CLASSES and (
-        stream or (task == PREFERENCE and (test or not isinstance(first, int)))
-    ):
-        raise NextlabelError(
-            "A stream is of classes, and pairs take neither test= nor ids to start from."
-        )
-    if target is not None and not 0 <= target <= 1:
-        raise NextlabelError(f"The target is a score from 0 to 1: got {quoted(target)}.")
-    model = model if stream and is_river(model) else checked_model(model, task)
+    metrics = list(kind.experiment_class.metrics)
+    one_of("The metric", metric := metric or metrics[0], metrics)
+    if pairs is not None or group is not None:
+        kind.require(Capability.PAIRS, 'Only the task "preference" takes pairs or a group.')
+    if stream:
+        kind.require(Capability.STREAM)
+    target = None if target is None else number_within("The target", target, 0, 1)
+    model = model if stream and is_river(model) else kind.checked_model(model)
     strategies = ("margin" if stream else AUTO) if strategies is None else strategies
     named, runs = _named(strategies), whole_number("runs", runs, 1, 10_000)
     for strategy in named.values() if stream else ():
@@ -93,26 +87,42 @@ def simulate(
     test = None if test is None else rows_and_labels(test)
     encoder = encoder or ("none" if reads_text(model) else None)
     corpus = X if isinstance(X, Corpus) else Corpus.of(X, features, encoder=encoder)
-    schedule = Schedule(first, batch, budget, runs, whole_number("seed", seed))
-    if pairs is not None:
-        trial = trial_of_pairs(corpus, pairs, y, group, schedule)
+    schedule = Schedule(first, batch, budget, runs, whole_number("seed", seed), metric)
+    experiment = kind.experiment_class(
+        kind, KnownLabels(corpus, as_list(y), test, pairs, group), schedule
+    )
+    experiment.prepare(
+        needs_features(model, corpus) or any(FEATURES in one.needs for one in named.values())
+    )
+    if stream:
+        replay = partial(replay_stream, experiment, model)
     else:
-        trial = trial_of_rows(
-            corpus, y, test, task, model, named.values(), metric, schedule, stream
-        )
-    scores = _scores(trial, named, runs, jobs)
+        replay = partial(experiment.replay, partial(_new_learner, kind.settings, model))
+    scores = _scores(replay, named, runs, jobs)
     target = float(scores[BASELINE][:, -1].mean()) if target is None else target
-    return Simulation(np.array(trial.steps), scores, metric, trial.test_rows, target)
+    return Simulation(np.array(experiment.steps), scores, metric, experiment.test_rows, target)
+
+
+def _new_learner(
+    settings: Settings, model: Any, pool: Corpus, classes: Sequence[Any], seed: int
+) -> Learner:
+    return Learner(Project.in_memory(pool, replace(settings, seed=seed), classes), model=model)
+
+
+def _curve(replay: Replay, strategy: Strategy, run: int) -> list[float]:
+    with hushed(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # a few labels are often separable
+        return list(replay(strategy, run))
 
 
 def _scores(
-    trial: Trial, named: dict[str, Strategy], runs: int, jobs: int | None
+    replay: Replay, named: dict[str, Strategy], runs: int, jobs: int | None
 ) -> dict[str, np.ndarray]:
     work = [(strategy, run) for strategy in named.values() for run in range(runs)]
     processes, curves = -1 if jobs is None else whole_number("jobs", jobs, 1), []
     with progress("Simulating", len(work)) as advance:
         parallel = Parallel(processes, return_as="generator")
-        for curve in parallel(delayed(trial.replay)(*job) for job in work):
+        for curve in parallel(delayed(_curve)(replay, *job) for job in work):
             curves.append(curve)
             advance(1)
     return dict(zip(named, np.reshape(curves, (len(named), runs, -1)), strict=True))

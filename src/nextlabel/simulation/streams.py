@@ -8,30 +8,30 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from nextlabel.data.containers import Rows, take
+from nextlabel.data.labels import places_in
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.models.training import View, needs_features
 from nextlabel.stream.learner import StreamLearner
+from nextlabel.tasks.experiment import Experiment
 
 
-def stream_inputs(model: Any, corpus: Corpus) -> Rows:
+def _inputs(model: Any, corpus: Corpus) -> Rows:
     """Rows as a stream learner's model reads them."""
     is_raw = corpus.given is not None and model is not None
     is_raw = is_raw or not needs_features(model, corpus)
     return (View(False) if is_raw else View(True, Features.matrix)).of(corpus).take()
 
 
-def replay_stream(
-    model: Any,
-    strategy: Any,
-    rows: Rows,
-    y: np.ndarray,
-    names: list[Any],
-    start: np.ndarray,
-    steps: list[int],
-    seed: int,
-) -> Iterator[StreamLearner]:
-    """The learner at each step. The rest of the budget is paced over the rows after the start."""
+def replay_stream(experiment: Experiment, model: Any, strategy: Any, run: int) -> Iterator[float]:
+    """The score at each step. The rest of the budget is paced over the rows after the start."""
+    pool, y, start, test, truth, seed = experiment.split(run)
+    names, steps, rows, held = (
+        experiment.names,
+        experiment.steps,
+        _inputs(model, pool),
+        _inputs(model, test),
+    )
     coming, budget = np.setdiff1d(np.arange(len(y)), start), steps[-1] - len(start)
     learner = StreamLearner(
         LogisticRegression(max_iter=300) if model is None else model,
@@ -50,4 +50,4 @@ def replay_stream(
         while asked and spent < step:
             learner.tell(row := asked.popleft(), names[y[row]])
             spent += 1
-        yield learner
+        yield experiment.score(truth, places_in(names, learner.predict(held).tolist()))

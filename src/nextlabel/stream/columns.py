@@ -6,7 +6,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.leaks import GENERIC_CLASS
-from nextlabel.features.plan import ColumnRoles
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.notes import detail
 from nextlabel.stream.records import Fields, Record
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from nextlabel.data.containers import Rows, as_rows, count, is_frame, is_series, is_sparse, take
 from nextlabel.data.ids import id_text
+from nextlabel.data.labels import name_array
 from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.models.training import as_targets
 from nextlabel.stream.contest import Contest
@@ -17,7 +18,6 @@ from nextlabel.stream.sampler import Decision, Decisions, StreamSampler
 from nextlabel.stream.scoring import RANDOM
 from nextlabel.stream.tally import MOST_PENDING
 from nextlabel.stream.trainers import Refitted
-from nextlabel.tasks.classification.classes import name_array
 
 EXPLORE, FOCUS, MEMORY = 0.4, 4.0, 2000
 """A learner spreads its asks more widely than a sampler, which keeps the weights moderate."""

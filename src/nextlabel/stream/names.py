@@ -6,15 +6,9 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.ids import as_list
+from nextlabel.data.labels import MOST_CLASSES, SKIP, class_name, declared, is_blank
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.tasks.classification.classes import (
-    MOST_CLASSES,
-    SKIP,
-    Classes,
-    class_name,
-    declared,
-    is_blank,
-)
+from nextlabel.project.classes import Classes
 
 
 class Names:

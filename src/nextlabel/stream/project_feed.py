@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,21 +11,22 @@ import polars as pl
 
 from nextlabel.data.ids import id_text
 from nextlabel.errors import NextlabelError, listed
-from nextlabel.features.plan import ColumnRoles
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import column_of
 from nextlabel.notes import note
-from nextlabel.project.classes import add_classes
+from nextlabel.project.class_changes import add_classes
 from nextlabel.project.ledger import FILE_NAME
-from nextlabel.project.parts import FILE
 from nextlabel.project.records import Ask
-from nextlabel.project.store import Store, check_free
+from nextlabel.project.settings import FILE, Settings
+from nextlabel.project.store import Store
 from nextlabel.stream.columns import with_new_columns
 from nextlabel.stream.pace import Mark
 from nextlabel.stream.piping import hold
-from nextlabel.stream.recorded import SETTING, record_asks, recorded_mark
+from nextlabel.stream.recorded import record_asks, recorded_mark
 from nextlabel.stream.records import Fields, Record
 from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state
 from nextlabel.stream.tally import Tally
+from nextlabel.tasks.project import Project, check_free
 
 STATE_FILE = "stream.json"
 PARTS_A_SECOND, LONGEST_GATHER = 10, 300
@@ -78,11 +78,11 @@ class Feed:
             )
         state = read_state(folder / STATE_FILE)
         self.sampler, self.fields = StreamSampler.from_json(state, **settings), fields.after(state)
-        if (made := store.ledger.state.settings["roles"]["id"]) != self.fields.id:
+        if (made := store.ledger.state.settings.roles.id) != self.fields.id:
             raise NextlabelError(
                 f"{folder} was made " + (f"with --id {made}." if made else "without --id.")
             )
-        shown = set(store.ledger.state.settings["roles"]["show"]) - set(self._roles.show)
+        shown = set(store.ledger.state.settings.roles.show) - set(self._roles.show)
         named = (self.fields.proba, self.fields.score, self.fields.guess)
         if outputs := [name for name in named if name and name.partition(".")[0] in shown]:
             raise NextlabelError(
@@ -94,14 +94,14 @@ class Feed:
         self._gathered = [chosen for chosen in waiting if chosen.mark[0] > recorded]
 
     def _open(self) -> Store:
-        store = self._store = Store.open(self._folder)
+        store = self._store = Project.open(self._folder)
         settings = store.ledger.state.settings
-        if SETTING not in settings:
+        if settings.stream is None:
             raise NextlabelError(
                 f"{self._folder} was not made by a stream, whose rows would bias its figures. "
                 "Name a new project."
             )
-        self._roles = ColumnRoles(**settings["stream_roles"])
+        self._roles = settings.stream_roles
         hold(self._stack, self._folder / STATE_FILE)
         return store
 
@@ -145,24 +145,23 @@ class Feed:
             return True
         with store.ledger.reading() as state:
             wait = min(1 + len(state.arrivals) / PARTS_A_SECOND, LONGEST_GATHER)
-            return waited > wait * (UNHURRIED if len(state.requests) >= ENOUGH_WAITING else 1)
+            return waited > wait * (
+                UNHURRIED if len(state.leases.requests) >= ENOUGH_WAITING else 1
+            )
 
     def _create(self) -> None:
         names, roles = self.sampler.names, self._roles
         present = {name for one in self._gathered for name in one.record}
         if absent := [name for name in roles.show + roles.ignore if name not in present]:
             note(f"The first rows have no {listed(absent)}. Their fields are {listed(present)}.")
-        settings = {
-            "container": {"kind": FILE},
-            "given_features": False,
-            "encoder": self._encoder,
-            "stream_roles": asdict(self._roles),
-            "roles": asdict(ColumnRoles(self.fields.id)),
-        }
-        seed = self.sampler.pace.target.seed
-        with Store.creating(
-            self._folder, names.columns, 0.0, seed, Path.cwd(), **settings
-        ) as draft:
+        settings = Settings(
+            seed=self.sampler.pace.target.seed,
+            container=FILE,
+            encoder=self._encoder,
+            stream_roles=self._roles,
+            roles=ColumnRoles(self.fields.id),
+        )
+        with Project.creating(self._folder, settings, names.columns or (), Path.cwd()) as draft:
             if names.columns is None:
                 add_classes(draft.ledger, list(names.classes.names.values()))
             self._add(draft)
@@ -209,14 +208,14 @@ class Feed:
             {name: column_of(name, [one.record.get(name) for one in new]) for name in names}
         )
         before, ids = state.rows, [one.id for one in new] if self.fields.id else None
-        store.add_rows(frame, np.arange(before, before + len(new)), ids, None, SETTING)
-        known = state.settings.get("stream_columns", [])
+        store.add_rows(frame, np.arange(before, before + len(new)), ids, None, "stream")
+        known = list(state.settings.stream_columns)
         if fresh := [name for name in names if name not in known]:
-            so_far = ColumnRoles(**state.settings["roles"])
+            so_far = state.settings.roles
             seen = [(one.record, one.guess) for one in new]
             roles = with_new_columns(so_far, self._roles, self.fields, fresh, seen)
-            store.ledger.set(roles=asdict(roles), stream_columns=known + fresh)
+            store.ledger.set(roles=roles, stream_columns=known + fresh)
         has_doubled = before.bit_length() < state.rows.bit_length()
-        if (fresh or has_doubled) and (recipe := state.settings.get("recipe")):
+        if (fresh or has_doubled) and (recipe := state.settings.recipe):
             # Whoever next needs features plans the columns afresh.
             store.ledger.set(recipe=None, outdated_recipe=recipe)

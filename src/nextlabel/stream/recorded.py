@@ -1,26 +1,25 @@
 """A stream project's figures. They need only the ledger."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
-from nextlabel.evaluation.advice import GO_ON, Advice
-from nextlabel.evaluation.summary import Figures
+from nextlabel.evaluation.figures import GO_ON, Advice, Figures
+from nextlabel.project.history import stream_batches
 from nextlabel.project.ledger import Ledger
 from nextlabel.stream.figures import Asked, StreamEstimate, estimate
 from nextlabel.stream.pace import Mark
-
-SETTING = "stream"
 
 
 def record_asks(ledger: Ledger, asks: list[tuple[int, Mark, float, Any]], now: Mark) -> None:
     """Each ask is a project row, its place in the stream, its chance and the model's guess. Every
     value of the setting adds some, and the last says how far the stream has come."""
-    ledger.set(**{SETTING: {"asks": asks, "now": now}})
+    ledger.set(stream={"asks": asks, "now": now})
 
 
 def recorded_mark(ledger: Ledger) -> Mark:
-    return Mark(*ledger.state.settings[SETTING]["now"])
+    recorded = ledger.state.settings.stream
+    assert recorded is not None
+    return Mark(*recorded["now"])
 
 
 def stream_estimate(ledger: Ledger) -> StreamEstimate | None:
@@ -30,18 +29,17 @@ def stream_estimate(ledger: Ledger) -> StreamEstimate | None:
     A label from before one of today's classes counts as no answer.
     """
     with ledger.reading() as state:
-        if SETTING not in state.settings:
+        if state.settings.stream is None:
             return None
-        values = ledger.query("SELECT value FROM settings WHERE name = ? ORDER BY id", SETTING)
-        batches = [json.loads(value) for (value,) in values]
+        batches = stream_batches(ledger)
         records = [record for batch in batches for record in batch["asks"]]
         # A guess that is none of the classes is wrong whatever the answer.
         guesses = {guess: state.classes.find(guess) for *_, guess in records if guess is not None}
         keys = {guess: -1 if key is None else key for guess, key in guesses.items()}
-        asks, early = [], state.before_newest_class()
+        asks, early = [], state.consensus.before_newest_class()
         for row, mark, chance, guess in records:
-            label = None if state.sources.get(row) == "judge" else state.labels.get(row)
-            settled = label is not None or row in state.skipped
+            label = None if state.consensus.sources.get(row) == "judge" else state.labels.get(row)
+            settled = label is not None or row in state.consensus.skipped
             label = None if row in early else label
             asks.append(Asked(Mark(*mark), chance, keys.get(guess), label, settled))
         return estimate(asks, {}, Mark(*batches[-1]["now"]), dict(state.classes.names))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.labels import loose
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.query.scores import committee, uncertainty
 from nextlabel.query.scores.uncertainty import LEEWAY, are_probabilities
-from nextlabel.tasks.classification.classes import loose
 
 Score = Callable[[np.ndarray], np.ndarray]
 RANDOM, RELEVANCE = "random", "relevance"

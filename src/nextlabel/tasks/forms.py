@@ -1,22 +1,25 @@
-"""All that depends on the kind of answer: what to ask for, its schema, and how to read it."""
+"""What a judge is shown and asked for, and how its reply is read."""
 
 import json
-import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
+from nextlabel.data.labels import SKIP, loose
 from nextlabel.errors import NextlabelError
-from nextlabel.llm.logprobs import as_json, chance
-from nextlabel.llm.replies import Reply
+from nextlabel.features.images import Source, as_png
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.project.state import State
-from nextlabel.tasks.classification.classes import SKIP, loose
-from nextlabel.tasks.kinds import NUMBER, PREFERENCE
-from nextlabel.tasks.regression.answers import Numbers
 
 Outcome = Literal["answered", "unsure", "refused", "cut off", "prompt cut", "unreadable", "failed"]
-MOST_LISTED_SCORES = 101
 NO_ANSWER = ("cut off", "prompt cut", "unreadable", "failed")
 """These say nothing of the row, which stays in the pool."""
+IMAGE_SIDE = 512
+Chance = Callable[[str, str, Sequence[str]], float | None]
+"""From a reply's field, the option that it gives and all the options, that option's probability."""
 
 
 class Verdict(NamedTuple):
@@ -26,30 +29,71 @@ class Verdict(NamedTuple):
     probability: float | None = None
 
 
-class Form(Protocol):
+@dataclass(frozen=True)
+class Shown:
+    """What a judge sees of a row, or of a question."""
+
+    cells: dict[str, str]
+    sources: list[Source]
+    is_cut: bool
+
+    @cached_property
+    def images(self) -> list[bytes]:
+        return [png for source in self.sources if (png := as_png(source, IMAGE_SIDE))]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.cells and not self.images
+
+
+class Form(ABC):
     task: str
     """What to do. The user's own prompt takes its place."""
     instruction: str
     """How to reply."""
     schema: dict[str, Any]
-    has_probabilities: bool
-    """Whether `read` finds how sure the judge was, given log-probabilities."""
+    has_probabilities = False
+    """Whether `read` finds how sure the judge was."""
 
-    def read(self, reply: Reply) -> Verdict: ...
+    def __init__(self, state: State) -> None:
+        self._task = state.task
+
+    @abstractmethod
+    def read(self, text: str, chance: Chance) -> Verdict: ...
 
     def value(self, answer: Any, state: State) -> Any:
-        """What the ledger keeps for an answer, or None if it no longer applies."""
+        """What the ledger keeps for a verdict's answer, or None if it no longer applies."""
+        return state.task.current(self._task.parse(answer))
+
+    def columns(self, names: list[str], roles: ColumnRoles) -> list[str]:
+        """Those that the judge reads, from those that it may see of a row."""
+        return names
+
+    def combined(self, sides: Sequence[Shown], roles: ColumnRoles) -> Shown:
+        """A question, from the rows that it shows."""
+        return sides[0]
+
+    def agree(self, theirs: Any, its: Any) -> bool:
+        """Whether a pilot counts the judge's value as people's."""
+        return not self._task.differ([theirs, its])
+
+    def error(self, pairs: list[tuple[Any, Any]]) -> tuple[float | None, list[str]]:
+        """How far the judge's values are from people's, if that can be said, and that in words."""
+        return None, []
 
 
-def _schema(field: str, values: dict[str, Any]) -> dict[str, Any]:
+def schema_of(field: str, values: dict[str, Any]) -> dict[str, Any]:
     only_it = {"required": [field], "additionalProperties": False}
     return {"type": "object", "properties": {field: values}, **only_it}
 
 
-class ClassForm:
+class ChoiceForm(Form):
+    """For one of the classes."""
+
     has_probabilities = True
 
     def __init__(self, state: State) -> None:
+        super().__init__(state)
         classes = state.classes
         if len(classes.names) < 2:
             raise NextlabelError(
@@ -69,16 +113,16 @@ class ClassForm:
             'Reply with only a JSON object, {"label": ...}, whose label is one of '
             f"{', '.join(map(as_json, self._keys))}. If you cannot tell, it is {as_json(self._unsure)}."
         )
-        self.schema = _schema("label", {"type": "string", "enum": self._options})
+        self.schema = schema_of("label", {"type": "string", "enum": self._options})
 
-    def read(self, reply: Reply) -> Verdict:
-        said = field_of(reply.text, "label")
+    def read(self, text: str, chance: Chance) -> Verdict:
+        said = field_of(text, "label")
         near = [said] if said in self._options else self._spelt_like(said)
         if len(near) != 1:
             return Verdict("unreadable")
         if near[0] == self._unsure:
             return Verdict("unsure")
-        return Verdict("answered", near[0], chance(reply.tokens, "label", near[0], self._options))
+        return Verdict("answered", near[0], chance("label", near[0], self._options))
 
     def _spelt_like(self, said: Any) -> list[str]:
         spelling = None if said is None else loose(said)
@@ -86,58 +130,6 @@ class ClassForm:
 
     def value(self, answer: Any, state: State) -> int | None:
         return state.classes.current(self._keys[answer])
-
-
-class PreferenceForm(ClassForm):
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self.task = (
-            "The row holds two items, first and second. Say which is better. Their order is random "
-            "and means nothing. It is a tie only if they are equally good."
-        )
-
-
-class NumberForm:
-    has_probabilities = False
-
-    def __init__(self, state: State) -> None:
-        self._numbers = numbers = Numbers(state.settings.get("scale"))
-        within = " from {:g} to {:g}".format(*numbers.scale) if numbers.scale else ""
-        self.task = f"Give the row a score{within}."
-        self.instruction = (
-            f'Reply with only a JSON object, {{"score": ...}}, whose score is a number{within}. '
-            "If you cannot tell, it is null."
-        )
-        self.schema = _schema("score", {"type": ["number", "null"]})
-        if numbers.scale and all(end % 1 == 0 for end in numbers.scale):
-            # Servers hold a reply to a list far more surely than to a range.
-            scores = range(int(numbers.scale[0]), int(numbers.scale[1]) + 1)
-            if 2 < len(scores) <= MOST_LISTED_SCORES:
-                self.schema["properties"]["score"]["enum"] = [*scores, None]
-
-    def read(self, reply: Reply) -> Verdict:
-        said = field_of(reply.text, "score")
-        if said is None and re.search(r'"score"\s*:\s*null', reply.text):
-            return Verdict("unsure")
-        number = self._numbers.find(said)
-        return Verdict("unreadable") if number is None else Verdict("answered", number)
-
-    def value(self, answer: Any, state: State) -> float:
-        return answer
-
-
-def form_for(state: State) -> Form:
-    forms: dict[str, Any] = {NUMBER: NumberForm, PREFERENCE: PreferenceForm}
-    return forms.get(state.kind, ClassForm)(state)
-
-
-def verdict_on(reply: Reply, form: Form) -> Verdict:
-    if reply.refused:
-        return Verdict("refused")
-    verdict = form.read(reply)
-    # Only a closed object shows that the answer itself is whole.
-    is_whole = verdict.outcome != "unreadable" and reply.text.rstrip().endswith("}")
-    return Verdict("cut off") if reply.cut_off and not is_whole else verdict
 
 
 def field_of(text: str, name: str) -> Any:
@@ -152,3 +144,7 @@ def field_of(text: str, name: str) -> Any:
         found = json.loads(text, parse_int=str, parse_float=str)  # 1.10 may be a code
         return found.get(name) if isinstance(found, dict) else found
     return text
+
+
+def as_json(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 import mimetypes
 from importlib.metadata import version
+from inspect import getfile
 from pathlib import Path
 
 from fastapi import FastAPI, Request
@@ -12,9 +13,10 @@ from starlette.types import ASGIApp
 
 from nextlabel.errors import NextlabelError
 from nextlabel.project.connection import Unavailable
-from nextlabel.web.api import classes, figures, labelling, progress, rows, setup
+from nextlabel.tasks.registry import TASKS, task_class
+from nextlabel.web.api import classes, labelling, progress, rows, setup
 from nextlabel.web.guard import Access, Guard
-from nextlabel.web.site import Site
+from nextlabel.web.session import Site
 
 MOST_BYTES = 2**21
 STATIC = Path(__file__).with_name("static")
@@ -37,12 +39,17 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         },
     )
     app.state.site = site
-    for part in (setup, labelling, rows, classes, progress, figures):
+    for part in (setup, labelling, rows, classes, progress):
         app.include_router(part.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text
-    app.mount("/", StaticFiles(directory=STATIC, html=True))
-    page_files = (f"/{file.relative_to(STATIC).as_posix()}" for file in STATIC.rglob("*.*"))
-    return Guard(app, access, frozenset({"/", *page_files}))
+    folders = {
+        f"/tasks/{name}/": Path(getfile(task_class(name))).with_name("static") for name in TASKS
+    }
+    public = {"/"}
+    for prefix, folder in (folders | {"/": STATIC}).items():
+        app.mount(prefix, StaticFiles(directory=folder, html=True))
+        public.update(prefix + file.relative_to(folder).as_posix() for file in folder.rglob("*.*"))
+    return Guard(app, access, frozenset(public))
 
 
 async def _refused(request: Request, error: Exception) -> JSONResponse:

@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.create import ProjectConfig, create_project
-from nextlabel.project.store import Store
+from nextlabel.tasks.project import Project
 
 SIDE = 96
 GUIDELINES = """Press the digit that you see. If you cannot tell, skip the row.
@@ -29,15 +29,15 @@ def _png(ink: np.ndarray) -> bytes:
     return png.getvalue()
 
 
-def digits_project(folder: Path) -> Store:
+def digits_project(folder: Path) -> Project:
     """The model learns from the pixels, so nothing is downloaded."""
     if folder.exists():
-        return Store.open(folder)
+        return Project.open(folder)
     digits = load_digits()
     table = Table(pl.DataFrame({"digit": list(map(_png, digits.images))}), range(len(digits.data)))
     with TemporaryDirectory() as scratch:
         np.save(pixels := Path(scratch, "pixels.npy"), digits.data.astype(np.float32))
         config = ProjectConfig(Path("digits"), folder, list(range(10)), features=pixels)
-        store = create_project(config, table)
-    store.ledger.add_guidelines(GUIDELINES)
-    return store
+        project = create_project(config, table)
+    project.ledger.add_guidelines(GUIDELINES)
+    return project

@@ -5,13 +5,18 @@ There is no cookie, because a browser sends a host's cookies to every port, whoe
 
 import ipaddress
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from nextlabel.io.atomic import atomically
+from nextlabel.notes import note
 
 LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 HEADERS = {
@@ -25,6 +30,8 @@ HEADERS = {
     "referrer-policy": "strict-origin",
     "cache-control": "no-store",
 }
+TOKEN_FILE = "invitation"
+OWNER_ONLY, OTHERS = 0o600, 0o077
 
 
 @dataclass(frozen=True)
@@ -93,3 +100,27 @@ class Guard:
 
 def _refused(status: int, why: str) -> Response:
     return JSONResponse({"detail": why}, status)
+
+
+def token_of(project: Path) -> str:
+    """The one that the project keeps, so that links and open tabs outlast a restart, or a new one."""
+    path = project / TOKEN_FILE
+    with suppress(OSError, UnicodeError):  # there is none, it is another user's, or it is damaged
+        mode = path.stat().st_mode
+        path.chmod(OWNER_ONLY)
+        # The modes are compared because some file systems show every file as open to all.
+        if (mode ^ path.stat().st_mode) & OTHERS:
+            note(f"Others could read {path}, so the token is new. Earlier links no longer work.")
+            path.unlink()
+        elif token := path.read_text("ascii").strip():
+            return token
+    return secrets.token_urlsafe(24)
+
+
+def keep_token(project: Path, token: str) -> None:
+    if token_of(project) == token:
+        return
+    (path := project / TOKEN_FILE).unlink(missing_ok=True)  # or its mode would be kept
+    with atomically(path) as draft:
+        draft.touch(OWNER_ONLY)
+        draft.write_text(token, "ascii")

@@ -9,13 +9,9 @@ from nextlabel.io.write import write_table
 from nextlabel.learner import certify as certifying
 from nextlabel.learner import learner
 from nextlabel.learner.ask import propose
-from nextlabel.learner.diagnostics import review
-from nextlabel.learner.exporting.export import export
-from nextlabel.learner.release import release_if_done
+from nextlabel.learner.export import export
 from nextlabel.notes import hushed
 from nextlabel.web.task_queue import Pick
-
-GUESSES, MOST_KEYED_CLASSES = 5, 10
 
 
 class Jobs:
@@ -23,31 +19,29 @@ class Jobs:
         self.learner = learner.open(folder, strategy=strategy)
 
     def prepare(self) -> None:
-        _ = self.learner.store.corpus.recipe  # recording it makes the store read its rows again
-        _ = self.learner.store.corpus.features
+        self.learner.project.prepare_features()
 
     def pick(self, k: int) -> list[Pick]:
         """Refit, and choose rows without leasing them."""
         trainer, strategy = self.learner.trainer, self.learner.strategy
         with hushed():
-            release_if_done(trainer)
+            trainer.release_if_done()
             asks, _ = propose(trainer, strategy, k, with_audits=False)
-            snapshot = trainer.latest if asks and strategy.needs_model else trainer.current()
+            snapshot = trainer.latest if asks and strategy.needs_model else trainer.fit()
         if strategy.score != "relevance":
             # Only the first few are assigned before the next refit, and a batch ends in its explorers.
             asks = [asks[at] for at in np.random.default_rng().permutation(len(asks))]
-        if not (asks and snapshot and snapshot.trained) or len(snapshot.keys) <= MOST_KEYED_CLASSES:
-            return [Pick(ask) for ask in asks]
-        rows = np.array([ask.row for ask in asks])
-        proba = snapshot.trained.proba(snapshot.corpus, rows).take()
-        likeliest = np.array(snapshot.keys)[np.argsort(-proba, axis=1)[:, :GUESSES]].tolist()
-        return [Pick(ask, tuple(keys)) for ask, keys in zip(asks, likeliest, strict=True)]
+        if not (asks and snapshot and snapshot.model):
+            return list(map(Pick, asks))
+        return list(
+            map(Pick, asks, trainer.suggestions(snapshot, np.array([ask.row for ask in asks])))
+        )
 
     def export(self, path: Path, ranking: bool) -> None:
-        write_table(export(self.learner.trainer, ranking=ranking).frames, path)
+        write_table(export(self.learner.project, ranking=ranking).frames, path)
 
     def review(self) -> None:
-        review(self.learner.trainer)
+        self.learner.trainer.review()
 
     def recheck(self, which: str) -> int:
         return len(self.learner.recheck(which))

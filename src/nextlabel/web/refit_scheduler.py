@@ -1,9 +1,12 @@
-"""Decide when the model is refitted and the queue's queue refilled."""
+"""Decide when the model is refitted, the queue refilled and the figures moved."""
 
 import threading
 import time
+from typing import Any
 
 from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.certificate import open_attempt
+from nextlabel.learner.overview import overview
 from nextlabel.notes import note
 from nextlabel.web.task_queue import TaskQueue
 from nextlabel.web.worker import Worker
@@ -12,6 +15,7 @@ FEWEST_PICKS, MOST_PICKS = 12, 400
 GROWTH = 0.02
 """A refit is due once the answers have grown by this share, or people have paused."""
 PAUSE_SECONDS, LOOK_SECONDS, RETRY_SECONDS = 10, 0.1, 10
+STEP = 20
 
 
 class RefitScheduler(threading.Thread):
@@ -28,20 +32,20 @@ class RefitScheduler(threading.Thread):
             try:
                 self.worker.submit("prepare").result()
                 self.has_features = True
-                self._keep_stocked()
+                self._keep_filled()
             except NextlabelError as error:
                 if not self.stopping.is_set() and str(error) != self.failure:
                     note(f"The model stopped: {error} Labelling goes on with random rows.")
                 self.failure = str(error)
                 self.stopping.wait(RETRY_SECONDS)
 
-    def _keep_stocked(self) -> None:
+    def _keep_filled(self) -> None:
         size = FEWEST_PICKS
         while not self.stopping.is_set():
             with self.ledger.reading() as state:
                 version, answers = self.ledger.version, self.ledger.last_answer
                 assigned, enough = self.queue.assigned, 1 + GROWTH * len(state.labels)
-            self.queue.restock(self.worker.submit("pick", size).result())
+            self.queue.refill(self.worker.submit("pick", size).result())
             self.has_picks, self.failure = True, None
             # Enough to last through the next two rounds at the present pace.
             size = min(max(3 * (self.queue.assigned - assigned), FEWEST_PICKS), MOST_PICKS)
@@ -66,3 +70,40 @@ class RefitScheduler(threading.Thread):
                 or self.review_wanted.is_set()
             ):
                 return
+
+
+class ProgressCache:
+    """The figures as labellers see them.
+
+    They move only every so many answers. Figures that moved with each would show which rows are
+    audits, and which answer agrees with the model.
+    """
+
+    def __init__(self, scheduler: RefitScheduler) -> None:
+        self._scheduler, self._ledger = scheduler, scheduler.ledger
+        self._shown: dict[str, Any] = {}
+        self._answered = -STEP
+        self._basis: object = None
+
+    def figures(self) -> dict[str, Any]:
+        with self._ledger.reading() as state:
+            answered = len(state.consensus.votes) - len(state.consensus.judged)
+            is_due = abs(answered - self._answered) >= STEP
+            basis = (
+                (
+                    self._scheduler.reviews,
+                    self._ledger.setup_version,
+                    len(state.consensus.judged) // STEP,
+                ),
+                (
+                    len(state.attempts),
+                    open_attempt(state),
+                    len(state.consensus.votes) >= state.questions,
+                ),
+            )
+            if is_due or basis != self._basis or not state.settings.audit:
+                self._shown, self._basis = overview(self._ledger), basis
+            if is_due:
+                self._answered = answered
+                self._scheduler.review_wanted.set()
+            return self._shown

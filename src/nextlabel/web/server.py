@@ -1,28 +1,39 @@
-"""Listen on a port, say where, and serve until interrupted."""
+"""Listen on a port, say where, open a browser, and serve until interrupted."""
 
+import html
 import signal
 import socket
+import threading
+import webbrowser
 import zlib
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 import uvicorn
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.notes import detail
-from nextlabel.project.store import Store
+from nextlabel.notes import detail, note
+from nextlabel.tasks.project import Project
 from nextlabel.web.app import create_app
-from nextlabel.web.browser import opening_in_browser
 from nextlabel.web.guard import LOOPBACK, Access
-from nextlabel.web.site import Site
+from nextlabel.web.session import Site
 
 FIRST_PORT, PORTS = 8600, 200
 EVERY_ADDRESS = ("0.0.0.0", "::")
+KEPT_SECONDS = 120
+FORWARDING_PAGE = """<!doctype html>
+<meta http-equiv="refresh" content="0; url={link}">
+<title>nextlabel</title>
+<a href="{link}">Open nextlabel</a>
+"""
 
 
 def serve(
     site: Site,
-    store: Store | None,
+    project: Project | None,
     *,
     host: str | None = None,
     port: int | None = None,
@@ -53,8 +64,8 @@ def serve(
         )
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            if store is not None:
-                site.open(store)
+            if project is not None:
+                site.open(project)
             print(shared, flush=True)
             detail("Whoever has that link can read, label and export the rows.")
             if shared != own:
@@ -100,3 +111,27 @@ def _listen(host: str, port: int | None, site: Site) -> socket.socket:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return listener
     raise NextlabelError(refusals[0])
+
+
+@contextmanager
+def opening_in_browser(link: str) -> Iterator[None]:
+    """Any user of the machine can read a browser's command line, and the link is secret.
+
+    So the browser is given a private file that forwards to it, and that is soon deleted.
+    """
+    try:  # a browser packed as a snap cannot read /tmp, or the home folder's hidden files
+        folder = TemporaryDirectory(prefix="nextlabel-", dir=Path.home())
+        page = Path(folder.name, "open.html")
+        page.write_text(FORWARDING_PAGE.format(link=html.escape(link)), "utf-8")
+    except OSError as error:
+        note(f"Open the link yourself: no browser was started. {error}")
+        yield
+        return
+    # A text browser holds its thread until it is closed.
+    threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
+    (deletion := threading.Timer(KEPT_SECONDS, folder.cleanup)).start()
+    try:
+        yield
+    finally:
+        deletion.cancel()
+        folder.cleanup()

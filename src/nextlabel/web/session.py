@@ -1,37 +1,42 @@
 """A project that is open for live labelling."""
 
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, number_between, number_within
 from nextlabel.features.search import by_likeness, search
+from nextlabel.io.table import Table
 from nextlabel.io.write import check_holds, write_table
-from nextlabel.project.revisions import Revisions
-from nextlabel.project.store import Store
-from nextlabel.tasks.kinds import PREFERENCE
-from nextlabel.web import answers as answering
+from nextlabel.learner.importing.create import ProjectConfig
+from nextlabel.project.answers import undo
+from nextlabel.project.task import Capability
+from nextlabel.tasks.project import Project
 from nextlabel.web.cards import Cards
-from nextlabel.web.progress_cache import ProgressCache
-from nextlabel.web.refit_scheduler import RefitScheduler
+from nextlabel.web.guard import keep_token, token_of
+from nextlabel.web.refit_scheduler import ProgressCache, RefitScheduler
 from nextlabel.web.task_queue import LEASE_SECONDS, TaskQueue
 from nextlabel.web.worker import Worker
 
 
 class Session:
     def __init__(
-        self, store: Store, strategy: str | None = None, lease: float = LEASE_SECONDS
+        self, project: Project, strategy: str | None = None, lease: float = LEASE_SECONDS
     ) -> None:
-        assert store.folder is not None
-        self.store, self.ledger, self.name = store, store.ledger, store.folder.stem
-        self.project: str = self.ledger.state.settings["project"]
-        self.queue = TaskQueue(store, lease)
-        self.scheduler = RefitScheduler(self.queue, Worker(store.folder, strategy))
+        assert project.folder is not None
+        self.project, self.ledger, self.name = project, project.ledger, project.folder.stem
+        self.id: str = self.ledger.state.settings.project
+        self.queue = TaskQueue(project.questions, lease)
+        self.scheduler = RefitScheduler(self.queue, Worker(project.folder, strategy))
         self.progress = ProgressCache(self.scheduler)
-        self._cards = Cards(store.corpus, {}, Revisions())
+        self._cards = Cards(project.questions, project.corpus)
         self._spellings = {
-            who.casefold(): who for who in self.ledger.state.people if who is not None
+            who.casefold(): who for who in self.ledger.state.consensus.people if who is not None
         }
 
     def open(self) -> None:
@@ -44,11 +49,9 @@ class Session:
 
     @property
     def cards(self) -> Cards:
-        with self.ledger.reading() as state:
-            corpus, settings = self.store.corpus, dict(state.settings)
-            is_current = self._cards.settings.get("roles") == settings.get("roles")
-            if self._cards.corpus is not corpus or not is_current:
-                self._cards = Cards(corpus, settings, state.revisions)
+        with self.ledger.reading():
+            if self._cards.corpus is not (corpus := self.project.corpus):
+                self._cards = Cards(self.project.questions, corpus)
             return self._cards
 
     def person(self, name: str | None) -> str | None:
@@ -57,31 +60,26 @@ class Session:
         return self._spellings.setdefault(name.casefold(), name) if name else None
 
     def known(self, row: int) -> int:
-        is_pair = self.ledger.state.kind == PREFERENCE
-        if not (
-            0 <= row < 2**53
-            and (self.store.pairs.is_question(row) if is_pair else row < len(self.store.corpus))
-        ):
+        if not (0 <= row < 2**53 and self.project.questions.exists(row)):
             raise NextlabelError(f"There is no row {row}.")
         return row
 
     def undo(self, key: str, row: int, undone: str) -> None:
         """The row goes back to whoever was asked for it."""
         with self.ledger.writing() as state:
-            if answering.undo(self.ledger, key, row, undone):
-                self.queue.assign_again(row, state.holders[row])
+            if undo(self.ledger, key, row, undone):
+                self.queue.assign_again(row, state.leases.holders[row])
 
     def search(self, words: str | None, like: int | None, *, unlabelled: bool) -> np.ndarray:
         """The rows that hold the words, nearest first if there is a row to be like."""
-        if self.ledger.state.kind == PREFERENCE:
-            raise NextlabelError("A search finds rows, and this project asks about pairs.")
+        self.project.task.require(Capability.SEARCH)
         found: Any = None
         if words or like is None:
-            found = search(self.store.corpus.rows, words or "", self.cards.searched)
+            found = search(self.project.corpus.rows, words or "", self.cards.searched)
         if like is not None:
             if not self.scheduler.has_features:
                 raise NextlabelError("Likeness needs the features, which are still being made.")
-            ranked = by_likeness(self.store.corpus.space, self.known(like))
+            ranked = by_likeness(self.project.corpus.space, self.known(like))
             found = ranked if found is None else ranked[np.isin(ranked, found)]
         with self.ledger.reading() as state:
             return found[~np.isin(found, list(state.labels))] if unlabelled else found
@@ -95,7 +93,50 @@ class Session:
         if guesses or ranking:
             self.in_worker("export", path, ranking)
         else:
-            from nextlabel.learner.exporting.export import export
-            from nextlabel.tasks.trainers import trainer_for
+            from nextlabel.learner.export import export
 
-            write_table(export(trainer_for(self.store), guesses=False).frames, path)
+            write_table(export(self.project, guesses=False).frames, path)
+
+
+@dataclass
+class Site:
+    """What a server serves: a file that awaits its set-up, and then a project."""
+
+    folder: Path
+    strategy: str | None = None
+    lease: float = LEASE_SECONDS
+    who: str | None = None
+    team: bool = False
+    overlap: float | None = None
+    images: Sequence[Path] = ()
+    unmade: tuple[ProjectConfig, Table] | None = None
+    session: Session | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @cached_property
+    def token(self) -> str:
+        return token_of(self.folder)
+
+    def open(self, project: Project) -> None:
+        if self.overlap is not None and self.overlap != project.ledger.state.settings.overlap:
+            project.ledger.set(overlap=self.overlap)
+        if self.images:
+            project.ledger.set(images=[str(folder.resolve()) for folder in self.images])
+        keep_token(self.folder, self.token)
+        self.session, self.unmade = Session(project, self.strategy, self.lease), None
+        self.session.open()
+
+    def needs_names(self, session: Session) -> bool:
+        state = session.ledger.state
+        return bool(self.team or state.settings.overlap or any(state.consensus.people))
+
+    def check(self) -> None:
+        number_within("--overlap", self.overlap or 0, 0, 1)
+        number_between("--minutes", self.lease / 60, 0)
+        for folder in self.images:
+            if not folder.is_dir():
+                raise NextlabelError(f"--images takes a folder, and there is no folder {folder}.")
+        if self.strategy:
+            from nextlabel.query.strategy import Strategy
+
+            Strategy.of(self.strategy)

@@ -1,4 +1,4 @@
-"""Deal rows to people one at a time, from the ledger and a queue that the model refills."""
+"""Assign rows to people one at a time, from the ledger and a queue that the model refills."""
 
 import random
 import time
@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextlabel.data.sampling import sample_besides, uniform_keys
-from nextlabel.evaluation.reserve import audits_due, closed_rows, first_asks, next_audits
-from nextlabel.learner.priority import only_waiting, overdue_asks, waiting_asks
+from nextlabel.data.sampling import uniform_keys
+from nextlabel.evaluation.audit import audits_due, closed_rows, first_asks, next_audits
+from nextlabel.learner.ask import only_waiting, overdue_asks, waiting_asks
+from nextlabel.project.history import last_ask_for
 from nextlabel.project.records import Ask
 from nextlabel.project.state import State
-from nextlabel.project.store import Store
-from nextlabel.tasks.kinds import PREFERENCE
+from nextlabel.tasks.questions import Questions
 
 LEASE_SECONDS = 15 * 60
 UNCLAIMED_SECONDS = 20
@@ -28,60 +28,63 @@ MOST_QUEUED, SPARES = 1000, 200
 
 class Pick(NamedTuple):
     ask: Ask
-    guesses: tuple[int, ...] = ()
-    """The likeliest classes, best first."""
+    guesses: Sequence[Any] = ()
+    """The likeliest values, best first."""
 
 
 class TaskQueue:
     """Its own state is only ever touched under the ledger's lock."""
 
-    def __init__(self, store: Store, lease: float = LEASE_SECONDS) -> None:
-        self.store, self.ledger, self.lease = store, store.ledger, lease
+    def __init__(self, questions: Questions, lease: float = LEASE_SECONDS) -> None:
+        self.questions, self.ledger, self.lease = questions, questions.ledger, lease
         self.assigned = 0
         self._queue: deque[Pick] = deque(maxlen=MOST_QUEUED)
         self._spares: deque[Pick] = deque()
         self._claimed: dict[int, float] = {}
-        self._guesses: dict[int, tuple[int, ...]] = {}
-        self._dice = random.Random()
+        self._guesses: dict[int, Sequence[Any]] = {}
+        self._random = random.Random()
 
-    def restock(self, picks: Sequence[Pick]) -> None:
+    def refill(self, picks: Sequence[Pick]) -> None:
         """Earlier picks stay behind the new ones: they are still better than random rows."""
         with self.ledger.reading():
             self._queue.extendleft(reversed(picks))
 
     def assign(
         self, who: str | None, holding: Sequence[int], size: int
-    ) -> dict[int, tuple[int, ...]]:
+    ) -> dict[int, Sequence[Any]]:
         """Keep what `who` still can of `holding`, and add rows up to `size`. Gives their guesses."""
+        self.questions.prepare()
         with self.ledger.writing() as state:
-            hand = [row for row in dict.fromkeys(holding) if self._keep(state, row, who)]
-            self._claim(hand)
-            hand += self._unclaimed(state, who)[: max(size - len(hand), 0)]
-            while len(hand) < size and (row := self._lease_one(state, who)) is not None:
-                hand.append(row)
-            self._claim(hand)
-            return {row: self._guesses.get(row, ()) for row in hand}
+            held = [row for row in dict.fromkeys(holding) if self._keep(state, row, who)]
+            self._claim(held)
+            held += self._unclaimed(state, who)[: max(size - len(held), 0)]
+            while len(held) < size and (row := self._lease_one(state, who)) is not None:
+                held.append(row)
+            self._claim(held)
+            return {row: self._guesses.get(row, ()) for row in held}
 
     def assign_again(self, row: int, who: str | None) -> None:
         """Lease a row once more, as it was last asked for."""
         with self.ledger.writing():
-            self.ledger.add_asks([self.ledger.last_ask(row)], who, self.lease)
+            self.ledger.add_asks([last_ask_for(self.ledger, row)], who, self.lease)
             self._claim([row])
 
     def give_back(self) -> None:
         with self.ledger.writing() as state:
             soon = time.time() + self.lease  # a longer lease is a sheet's
-            self.ledger.give_back(row for row in self._claimed if state.leases.get(row, 0) < soon)
+            self.ledger.give_back(
+                row for row in self._claimed if state.leases.until.get(row, 0) < soon
+            )
 
     def _claim(self, rows: Sequence[int]) -> None:
         self._claimed.update(dict.fromkeys(rows, time.monotonic()))
 
     def _keep(self, state: State, row: int, who: str | None) -> bool:
-        if row not in state.last_ask or state.holders[row] != who:
+        if row not in state.leases.last_ask or state.leases.holders[row] != who:
             return False
-        left = state.leases.get(row, 0) - time.time()
+        left = state.leases.until.get(row, 0) - time.time()
         if left <= 0:
-            if not (row in state.requests or state.needs_a_person(row)):
+            if not (row in state.leases.requests or state.consensus.needs_a_person(row)):
                 return False
             self.assign_again(row, who)
         elif left < self.lease / 2:
@@ -96,9 +99,9 @@ class TaskQueue:
 
     def _lease_one(self, state: State, who: str | None) -> int | None:
         for picks in self._sources(state, who):
-            if open_ := [pick for pick in picks if state.awaits_answer(pick.ask)]:
+            if open_ := [pick for pick in picks if state.audit.awaits_answer(pick.ask)]:
                 self.ledger.add_asks([pick.ask for pick in picks], who, self.lease)
-                row, is_hinted = open_[0].ask.row, self._dice.random() > UNHINTED
+                row, is_hinted = open_[0].ask.row, self._random.random() > UNHINTED
                 self._guesses[row] = open_[0].guesses if is_hinted else ()
                 self.assigned += 1
                 return row
@@ -114,7 +117,7 @@ class TaskQueue:
     def _open_rows(self, state: State, who: str | None) -> Iterator[list[Pick]]:
         if self._audit_is_next(state):
             yield [Pick(ask) for ask in next_audits(state, 1)]
-        if self._dice.random() < 0.5 + state.settings.get("overlap", 0) / 2:
+        if self._random.random() < 0.5 + state.settings.overlap / 2:
             yield _second_opinion(state, who)
         yield self._next_pick(state)
         yield [Pick(ask) for ask in next_audits(state, 1)]
@@ -122,23 +125,7 @@ class TaskQueue:
 
     def _audit_is_next(self, state: State) -> bool:
         """By chance, or else every seventh row would be known for an audit."""
-        return self._dice.random() * AUDIT_JITTER < audits_due(state, AUDIT_JITTER)
-
-    def _at_random(self, state: State) -> list[int]:
-        closed = closed_rows(state)
-        if state.kind == PREFERENCE:
-            from nextlabel.tasks.trainers import (
-                trainer_for,  # slow to import, and rows do without it
-            )
-
-            trainer: Any = trainer_for(self.store)
-            return [
-                ask.row for ask in trainer.pick("random", closed, closed[:0], SPARES, state.rounds)
-            ]
-        purpose = state.settings["seed"], state.rounds, "spares"
-        drawn = sample_besides(closed, state.rows, SPARES, *purpose).tolist()
-        self._dice.shuffle(drawn)
-        return drawn
+        return self._random.random() * AUDIT_JITTER < audits_due(state, AUDIT_JITTER)
 
     def _next_pick(self, state: State) -> list[Pick]:
         def drained(queue: deque[Pick]) -> Iterator[Pick]:
@@ -146,25 +133,25 @@ class TaskQueue:
                 yield queue.popleft()
 
         def redrawn() -> Iterator[Pick]:
-            drawn = self._at_random(state)
+            drawn = self.questions.draw(closed_rows(state), SPARES).tolist()
+            self._random.shuffle(drawn)
             self._spares.extend(Pick(Ask(row, "train", "random")) for row in drawn)
             yield from drained(self._spares)
 
-        now = time.time()
         for pick in chain(drained(self._queue), drained(self._spares), redrawn()):
-            if pick.ask.row not in state.standing and state.leases.get(pick.ask.row, 0) <= now:
+            if pick.ask.row not in state.consensus.votes and not state.leases.is_held(pick.ask.row):
                 return [pick]
         return []
 
 
 def _second_opinion(state: State, who: str | None) -> list[Pick]:
     """A row in the overlap that just one other person has labelled."""
-    if not (share := state.settings.get("overlap")):
+    if not (share := state.settings.overlap):
         return []
-    rows, now = np.fromiter(state.labels, np.int64), time.time()
-    for row in rows[uniform_keys(rows, state.settings["seed"], "overlap") < share].tolist():
-        voices = [name for source, name in state.standing[row] if source == "person"]
-        is_due = len(voices) == 1 and voices != [who] and row not in state.settled
-        if is_due and state.leases.get(row, 0) <= now:
+    rows = np.fromiter(state.labels, np.int64)
+    for row in rows[uniform_keys(rows, state.settings.seed, "overlap") < share].tolist():
+        people = [name for source, name in state.consensus.votes[row] if source == "person"]
+        is_due = len(people) == 1 and people != [who] and row not in state.consensus.settled
+        if is_due and not state.leases.is_held(row):
             return [Pick(Ask(row, "recheck", "overlap"))]
     return []

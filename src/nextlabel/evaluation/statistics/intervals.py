@@ -1,12 +1,15 @@
-"""95% intervals."""
+"""95% intervals of shares, also where rows come in groups or in strata."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from math import exp, lgamma, log, log1p, sqrt
+from math import exp, hypot, lgamma, log, log1p, sqrt
+
+import numpy as np
 
 TAIL = 0.025
 Z = 1.959964
+PRIOR_GROUPS = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,3 +105,93 @@ def paired_difference(
     value = (wins - losses) / n
     low, high = lowest(wins, losses + unknown), -lowest(losses, wins + unknown)
     return Interval(value, min(low, value), max(high, value), n)
+
+
+def design_effect(values: np.ndarray, groups: np.ndarray | None) -> float:
+    """How many rows are worth one independent row, for the mean of values that are -1, 0 or 1.
+
+    A sample with few errors cannot show whether errors come in groups. So it starts from the worst
+    case, that a group's rows are all alike, and moves to what is seen as more groups show some.
+
+    >>> design_effect(np.ones(40), np.arange(40) // 4)
+    4.0
+    """
+    if groups is None or not len(values):
+        return 1.0
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    worst, deviations = float(sizes @ sizes / len(values)), values - values.mean()
+    if worst == 1 or len(sizes) < 3 or not deviations.any():
+        return worst
+    telling = len(np.unique(codes[values != np.round(np.median(values))]))
+    totals = np.bincount(codes, deviations)
+    # The last factor allows for a variance that is itself estimated, as Student's t does.
+    seen = (totals @ totals) / (deviations @ deviations) * (1 + 3.5 / (len(sizes) - 1))
+    return _between(worst, seen, telling)
+
+
+def pairs_effect(values: np.ndarray, pairs: np.ndarray) -> float:
+    """The design effect of pairs that share items. At most half of a pair's variance is one item's.
+
+    >>> [pairs_effect(np.ones(2), np.array([[0, 1], [third, 3]])) for third in (2, 1)]
+    [1.0, 1.5]
+    """
+    _, codes, times = np.unique(pairs.ravel(), return_inverse=True, return_counts=True)
+    worst, deviations = float(times @ times / len(values) / 2), values - values.mean()
+    if not deviations.any():
+        return worst
+    totals = np.bincount(codes, deviations.repeat(2))
+    telling = min(values.sum(), (1 - values).sum())
+    seen = (totals @ totals) / (deviations @ deviations) - 1
+    return _between(worst, seen, telling)
+
+
+def _between(worst: float, seen: float, telling: float) -> float:
+    """Nearer to what is `seen` the more groups tell of it, and never under 1."""
+    return float(max((telling * seen + PRIOR_GROUPS * worst) / (telling + PRIOR_GROUPS), 1))
+
+
+def mid_p(hits: int, trials: int, effect: float = 1.0) -> Interval:
+    low = lowest_rate(hits, trials, effect, mid=True)
+    return Interval(
+        hits / trials, low, 1 - lowest_rate(trials - hits, trials, effect, mid=True), trials
+    )
+
+
+def _rate(hits: np.ndarray, groups: np.ndarray | None, unseen: float) -> Interval:
+    if not len(hits):
+        return Interval(unseen, unseen, unseen, 0)
+    return mid_p(int(hits.sum()), len(hits), design_effect(hits, groups))
+
+
+def stratified_share(
+    is_member: np.ndarray,
+    is_unknown: np.ndarray,
+    is_guessed: np.ndarray,
+    guessed: Interval,
+    groups: np.ndarray | None,
+) -> Interval:
+    """The share of members, where the share of rows `guessed` to be members is known far better.
+
+    It is the rate among the guessed and the rate among the rest, each by its weight. Their limits
+    add in squares (Zou and Donner's MOVER), which keeps the skew that a rare class needs.
+    """
+    weights = guessed.value, 1 - guessed.value
+
+    def rates(hits: np.ndarray, among: np.ndarray, *unseen: float) -> list[Interval]:
+        strata = zip((among & is_guessed, among & ~is_guessed), unseen, strict=True)
+        return [_rate(hits[at], groups if groups is None else groups[at], by) for at, by in strata]
+
+    def total(parts: list[Interval]) -> float:
+        return weights[0] * parts[0].value + weights[1] * parts[1].value
+
+    def reach(parts: list[Interval], upward: bool) -> float:
+        slope = parts[0].value - parts[1].value
+        limits = [(part.high if upward else part.low) - part.value for part in parts]
+        drift = (guessed.high if upward == (slope > 0) else guessed.low) - guessed.value
+        return hypot(weights[0] * limits[0], weights[1] * limits[1], slope * drift)
+
+    # Like an unknown row, a stratum with no row in the sample counts against each limit.
+    everyone, known = np.ones(len(is_member), bool), rates(is_member, ~is_unknown, 1, 0)
+    fewest, most = rates(is_member, everyone, 0, 0), rates(is_member | is_unknown, everyone, 1, 1)
+    low, high = total(fewest) - reach(fewest, False), total(most) + reach(most, True)
+    return Interval(total(known), max(low, 0.0), min(high, 1.0), len(is_member))

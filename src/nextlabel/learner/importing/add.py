@@ -12,22 +12,27 @@ from nextlabel.data.containers import Rows, as_matrix, take
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.columns import DATE
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_order
-from nextlabel.features.plan import ColumnRoles
 from nextlabel.features.recipes import TableRecipe
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, find_column, match_column
 from nextlabel.io.table import ReadOptions, Table
-from nextlabel.learner.importing.changes import keep_the_audit_fair, refuse_wholesale, revisions_of
-from nextlabel.learner.importing.image_files import image_digests, record_images, recorded_images
+from nextlabel.learner.importing.changes import (
+    image_digests,
+    keep_the_audit_fair,
+    record_images,
+    recorded_images,
+    refuse_wholesale,
+    revisions_of,
+)
 from nextlabel.learner.importing.incoming import incoming
+from nextlabel.learner.importing.large_files import read_to_add
 from nextlabel.learner.importing.match_rows import match_rows
-from nextlabel.learner.importing.newer_files import ADDED_FILES, read_to_add
 from nextlabel.learner.sheets.corrections import ReturnedFile, find_corrections
 from nextlabel.project.answers import Replays, Told, record_answers
 from nextlabel.project.frames import with_own_paths
 from nextlabel.project.own_columns import LABEL, texts_in
 from nextlabel.project.records import Answer
-from nextlabel.project.store import Store
-from nextlabel.tasks.kinds import PREFERENCE
+from nextlabel.tasks.project import Project
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Added:
 
 
 def add_file(
-    store: Store,
+    project: Project,
     file: Path,
     reading: ReadOptions,
     id_column: str | None,
@@ -51,15 +56,15 @@ def add_file(
     may_replace: bool = False,
 ) -> Added:
     """Match rows on the id, or else on their content, so that adding a file twice is harmless."""
-    table, newer_files = read_to_add(store, file, reading)
+    table, newer_files = read_to_add(project, file, reading)
     if not len(table.frame):
         return Added(0, 0, 0, [], Told())
-    if not store.corpus.from_file:
+    if not project.corpus.from_file:
         raise NextlabelError("Rows can be added only to a project that was made from a file.")
-    if store.ledger.state.kind == PREFERENCE and (label or store.pairs.given is not None):
-        raise NextlabelError("Only items can be added, and only to a project made without --pair.")
-    with store.ledger.writing() as state:
-        corpus, roles = store.corpus, ColumnRoles(**state.settings["roles"])
+    project.questions.check_addition(has_labels=bool(label))
+    project.keep_recipe()
+    with project.ledger.writing() as state:
+        corpus, roles = project.corpus, state.settings.roles
         if (features is None) != (corpus.given is None):
             made = "with" if features is None else "without"
             raise NextlabelError(
@@ -77,30 +82,32 @@ def add_file(
         table = _with_known_names(table, corpus.rows.columns, roles)
         table = replace(table, frame=with_own_paths(table.frame, file, corpus))
         label = label or (roles.label and match_column(roles.label, table.frame.columns))
-        rows = incoming(file, table, roles.id, label, features, state.classes.listed, state.kind)
+        rows = incoming(
+            file, table, project.columns, roles.id, label, features, state.classes.listed
+        )
         if label and label != roles.label:  # labels must not become a column to learn from
             rows = replace(
                 rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)
             )
         if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
             raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
-        _refuse_other_date_order(rows.frame, state.settings.get("recipe"))
-        positions, changed = match_rows(store, rows, roles)
+        _refuse_other_date_order(rows.frame, state.settings.recipe)
+        positions, changed = match_rows(project, rows, roles)
         is_new = positions >= len(corpus)
         if label and match_column(LABEL, [label]):
-            _refuse_corrections(store, file, table, positions)
+            _refuse_corrections(project, file, table, positions)
         images = np.array([image_digests(rows.frame, corpus.root)] * 2)
         if images.any():  # a file that cannot be read, then or now, has not changed
-            before = np.where(is_new, 0, recorded_images(store).take(positions, mode="clip"))
+            before = np.where(is_new, 0, recorded_images(project).take(positions, mode="clip"))
             images[:] = np.where(before, before, images[1]), np.where(images[1], images[1], before)
             changed |= images[0] != images[1]
-        lacking = set(state.changed_rows())
+        lacking = set(state.consensus.changed_rows())
         if len(stored := np.flatnonzero(is_new | changed)):
             frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
             known, cells = positions[changed], frame.filter(~is_new[stored])
-            revisions = revisions_of(store, known, cells, images[:, changed])
+            revisions = revisions_of(project, known, cells, images[:, changed])
             if not may_replace:
-                refuse_wholesale(store, revisions, known, cells, int((~is_new).sum()))
+                refuse_wholesale(project, revisions, known, cells, int((~is_new).sum()))
             ids = (
                 None
                 if rows.ids is None
@@ -110,21 +117,21 @@ def add_file(
                 ]
             )
             given = None if rows.given is None else take(rows.given, stored)
-            store.add_rows(frame, positions[stored], ids, given, file.name)
-            record_images(store, images[1, stored])
+            project.add_rows(frame, positions[stored], ids, given, file.name)
+            record_images(project, images[1, stored])
             if len(revisions):
-                store.ledger.add_revisions(revisions)
-            if len(known) and state.kind != PREFERENCE:
-                keep_the_audit_fair(store, known)
+                project.ledger.add_revisions(revisions)
+            if asked_about := state.task.single_rows(known.tolist()):
+                keep_the_audit_fair(project, asked_about)
         told = Told()
         if rows.labels is not None:
-            if state.audited and not is_new.all():
+            if state.audit.rows and not is_new.all():
                 # Which known rows get a label may depend on the audit, so none leaves it.
-                late = [store.ledger.last_answer, len(corpus)]
-                store.ledger.set(late_imports=[*state.settings.get("late_imports", ()), late])
+                late = [project.ledger.last_answer, len(corpus)]
+                project.ledger.set(late_imports=[*state.settings.late_imports, late])
             like = Answer(0, "label", None, "import", origin=file.name, seen=state.on_show)
             told = record_answers(
-                store.ledger,
+                project.ledger,
                 positions.tolist(),
                 rows.labels,
                 table.place,
@@ -132,22 +139,24 @@ def add_file(
                 replays=Replays("origin"),
             )
         if newer_files:
-            store.ledger.set(**{ADDED_FILES: [*state.settings.get(ADDED_FILES, ()), *newer_files]})
+            project.ledger.set(added_files=[*state.settings.added_files, *newer_files])
         if len(stored):
-            store.replan()
-        lost = store.written_ids(np.array(sorted({*state.changed_rows()} - lacking), np.int64))
+            project.replan()
+        lost = project.questions.written_ids(
+            np.array(sorted({*state.consensus.changed_rows()} - lacking), np.int64)
+        )
     return Added(int(is_new.sum()), int(changed.sum()), len(positions) - len(stored), lost, told)
 
 
-def _refuse_corrections(store: Store, file: Path, table: Table, positions: np.ndarray) -> None:
+def _refuse_corrections(project: Project, file: Path, table: Table, positions: np.ndarray) -> None:
     """As imports, the corrections in this project's own export would be outranked or passed over."""
     labels = texts_in(table.frame, LABEL)
-    lines = np.flatnonzero(labels.is_not_null().to_numpy() & (positions < len(store.corpus)))
+    lines = np.flatnonzero(labels.is_not_null().to_numpy() & (positions < len(project.corpus)))
     some = table.frame[lines], positions[lines], labels[lines].to_list()
     found = None
     with suppress(NextlabelError):
         if len(lines):
-            found = find_corrections(ReturnedFile(store, file, *some, {}, str), None)
+            found = find_corrections(ReturnedFile(project, file, *some, {}, str), None)
     if found and found.exports[0] and not found.unchanged.all():
         raise NextlabelError(
             f"{file} is an export of this project, with corrections. Record them with `nextlabel "

@@ -2,34 +2,39 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import take
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.evaluation.reserve import AUDIT_ORDER, reserve
+from nextlabel.features.images import names_images, sources_of
 from nextlabel.io.cells import as_text, holds_vectors
 from nextlabel.learner.importing.match_rows import content_digests
 from nextlabel.notes import counted
+from nextlabel.project.arrivals import positions_of
 from nextlabel.project.frames import image_columns
-from nextlabel.project.revisions import REVISION
+from nextlabel.project.parts import load_part, save_part
+from nextlabel.project.records import REVISION
 from nextlabel.project.store import Store
 
 FEWEST_TO_REFUSE, MOST_COMPARED = 10, 200
 KEPT_BY_AN_EDIT, NOTICEABLE = 0.8, 0.02
-CHANGED_AUDITS = "changed_audits"
-"""The setting that says how many audit rows should have changed by chance, and how many have."""
+SAMPLE_ROWS, PIECE = 200, 4096
 
 
 def read_columns(store: Store) -> list[str]:
     """Those that a labeller reads."""
-    corpus, roles = store.corpus, store.ledger.state.settings["roles"]
-    shown = {*(roles["show"] or corpus.rows.columns), *image_columns(corpus)}
+    corpus, roles = store.corpus, store.corpus.roles
+    shown = {*(roles.show or corpus.rows.columns), *image_columns(corpus)}
     return [
         column.name
         for column in take(corpus.rows, slice(1))
-        if column.name in shown - {roles["id"], roles["label"]} and not holds_vectors(column)
+        if column.name in shown - {roles.id, roles.label} and not holds_vectors(column)
     ]
 
 
@@ -50,7 +55,7 @@ def revisions_of(
     return found[found["before"] != found["after"]]
 
 
-def keep_the_audit_fair(store: Store, changed: np.ndarray) -> None:
+def keep_the_audit_fair(store: Store, changed: list[int]) -> None:
     """Rows that change in any cell must be as common in the audit as in the file.
 
     If too few of them are audit rows, as when only unlabelled rows are edited, the audit starts on
@@ -60,15 +65,15 @@ def keep_the_audit_fair(store: Store, changed: np.ndarray) -> None:
     share = len(changed) / state.rows
     if share >= NOTICEABLE / 2:
         ledger.outdate_fits()
-    if not (audited := np.intersect1d(reserve(state), list(state.audited))).size:
+    if not (audited := np.intersect1d(state.reserve, list(state.audit.rows))).size:
         return
-    expected, found = state.settings.get(CHANGED_AUDITS, (0, 0))
+    expected, found = state.settings.changed_audits
     expected += len(audited) * share
     found += int(np.isin(audited, changed).sum())
     if expected - found > max(NOTICEABLE * len(audited), 1.7 * expected**0.5):
-        ledger.set(**{AUDIT_ORDER: len(state.arrivals), CHANGED_AUDITS: (0, 0)})
+        ledger.set(audit_order=len(state.arrivals), changed_audits=(0, 0))
     else:
-        ledger.set(**{CHANGED_AUDITS: (expected, found)})
+        ledger.set(changed_audits=(expected, found))
 
 
 def refuse_wholesale(
@@ -85,8 +90,8 @@ def refuse_wholesale(
         for name in read_columns(store)
         if np.not_equal(*content_digests(store.corpus, old, new, [name])).any()
     ]
-    labelled = state.labels.keys() - state.judged
-    lost = sum(not changed.isdisjoint(state.items(question)) for question in labelled)
+    labelled = state.labels.keys() - state.consensus.judged
+    lost = sum(not changed.isdisjoint(state.task.rows_shown(question)) for question in labelled)
     is_edit = differing and _are_edits(old[differing], new[differing])
     what = f"{listed(differing) or 'the image'} in {counted(len(changed), 'known row')}"
     if 2 * len(changed) > matched and not is_edit:
@@ -114,3 +119,48 @@ def _are_edits(old: pl.DataFrame, new: pl.DataFrame) -> bool:
     pairs = zip(words(old), words(new), strict=True)
     kept = [(was & now).total() >= KEPT_BY_AN_EDIT * was.total() for was, now in pairs]
     return 2 * sum(kept) >= len(kept)
+
+
+def image_digests(frame: Any, root: str | None) -> np.ndarray:
+    """For each row, 64 bits for the image files that it names, or 0 if it has none to read.
+
+    A file may be replaced, though the path in its row stays the same.
+    """
+    found = np.zeros(len(frame), np.uint64)
+    for head in frame[:SAMPLE_ROWS]:
+        if head.count() and names_images(head):
+            sources = sources_of(frame.get_column(head.name), root)
+            found ^= np.fromiter(map(_digest, sources), np.uint64, len(frame))
+    return found
+
+
+def _digest(source: Path | bytes) -> int:
+    """From its size, start, middle and end, so that a project of large files starts quickly."""
+    if isinstance(source, Path):
+        with suppress(OSError, ValueError), source.open("rb") as file:
+            size = source.stat().st_size
+            digest = blake2b(b"%d" % size, digest_size=8)
+            for start in (0, size // 2, max(size - PIECE, 0)):
+                file.seek(start)
+                digest.update(file.read(PIECE))
+            return int.from_bytes(digest.digest())
+    return 0
+
+
+def record_images(store: Store, digests: np.ndarray) -> None:
+    """Those of the rows that arrived last."""
+    if store.folder and digests.any():
+        part = store.ledger.state.arrivals[-1].part
+        save_part(store.folder / "rows" / f"{part}-images", pl.DataFrame({"digest": digests}))
+
+
+def recorded_images(store: Store) -> np.ndarray:
+    """Each row's digest when it last arrived, or 0."""
+    assert store.folder is not None
+    state = store.ledger.state
+    found = np.zeros(state.rows, np.uint64)
+    for arrival in state.arrivals:
+        stem = store.folder / "rows" / f"{arrival.part}-images"
+        if stem.with_suffix(".parquet").exists():
+            found[positions_of(store.folder, arrival)] = load_part(stem)["digest"].to_numpy()
+    return found

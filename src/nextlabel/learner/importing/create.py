@@ -1,31 +1,33 @@
-"""Make a project from a file."""
+"""Make a project from a file, go on with one that was made before, or change its columns."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nextlabel.data.pairs import items_of, questions_of
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.encoder_choice import check_encoder
-from nextlabel.features.plan import ColumnRoles, require_some
+from nextlabel.features.plan import require_some
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import ReadOptions, Table
-from nextlabel.learner.importing.image_files import image_digests, record_images
-from nextlabel.learner.importing.incoming import incoming
+from nextlabel.learner.importing.changes import image_digests, record_images
+from nextlabel.learner.importing.incoming import incoming, roles_in
 from nextlabel.learner.importing.large_files import read_large
-from nextlabel.notes import counted, detail
+from nextlabel.notes import counted, detail, note
 from nextlabel.project.answers import record_answers
-from nextlabel.project.classes import seek, with_its_opposite
-from nextlabel.project.parts import FILE
+from nextlabel.project.class_changes import seek, with_its_opposite
+from nextlabel.project.history import last_read
+from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.records import Answer
-from nextlabel.project.store import Store, check_free
-from nextlabel.tasks.kinds import CLASSES, PREFERENCE, task_settings
-from nextlabel.tasks.preference.answers import Outcomes
-from nextlabel.tasks.preference.pairs_from_table import PairTable, pairs_from_table
+from nextlabel.project.settings import FILE
+from nextlabel.project.task import Capability
+from nextlabel.tasks.base import Task
+from nextlabel.tasks.project import Project, check_free, new_task
+from nextlabel.tasks.questions import QuestionSource
+from nextlabel.tasks.registry import DEFAULT_TASK, implied_task
 
 
 @dataclass(frozen=True)
@@ -42,53 +44,45 @@ class ProjectConfig:
     find: str | None = None
     audit: float = 0.15
     seed: int = 0
-    task: str = CLASSES
+    task: str = DEFAULT_TASK
     scale: str | None = None
     pair: Sequence[str] = ()
     """The two columns that hold the items, if the file's rows are pairs."""
+
+    @property
+    def lacks_classes(self) -> bool:
+        """Whether its answers would name classes, and nothing says which."""
+        takes_classes = new_task(self.task).can(Capability.CLASS_CHANGES)
+        return takes_classes and not (self.classes or self.roles.label or self.find)
 
     def read(self) -> Table:
         check_free(self.folder)
         return read_large(self.file, self.reading)
 
-    def roles_for(self, table: Table) -> ColumnRoles:
-        return self.roles.resolved(table.frame.columns).for_source(self.file)
 
-
-def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -> Store:
+def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -> Project:
     """The project appears whole or not at all; its features are computed afterwards.
 
     Unless `fetch`, the default encoder too is left until the features are first needed.
     """
-    file, folder, classes = config.file, config.folder, config.classes
-    roles, task = config.roles_for(table), config.task
-    answers = task_settings(task, config.scale, has_classes=bool(classes or config.find))
-    paired = pairs_from_table(table, config.pair, roles) if config.pair else None
-    if paired and (task != PREFERENCE or config.features):
-        raise NextlabelError("--pair goes with the task preference, and not with --features.")
-    if paired:
-        table, roles = paired.table, paired.roles
-    elif task == PREFERENCE and roles.label:
-        raise NextlabelError("Answers that the file has already are about pairs: give --pair too.")
+    file, classes = config.file, config.classes
+    task = new_task(config.task, classes, config.scale)
+    source = source_of(task, file, table, config.roles, config.pair, config.features)
+    table, roles = source.table, source.roles
     if config.find and not classes and not roles.label:
+        task.require(Capability.SCREENING)
         classes = with_its_opposite(config.find)
-    rows = incoming(file, table, roles.id, roles.label, config.features, classes, task)
-    settings = {
-        "container": {"kind": FILE},
-        "given_features": config.features is not None,
-        "encoder": config.encoder,
-        "roles": asdict(roles),
-        **answers,
-    }
-    with Store.creating(
-        folder, rows.classes, config.audit, config.seed, root_of(file), **settings
-    ) as draft:
+    rows = incoming(
+        file, table, task.columns_class(task), roles.id, roles.label, config.features, classes
+    )
+    settings = replace(task.settings, audit=config.audit, seed=config.seed, encoder=config.encoder)
+    settings = replace(settings, container=FILE, given_features=rows.given is not None, roles=roles)
+    with Project.creating(config.folder, settings, rows.classes, root_of(file)) as draft:
         positions = np.arange(len(rows.frame))
         draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
         record_images(draft, image_digests(rows.frame, str(root_of(file))))
         like = Answer(0, "label", None, "import", origin=file.name)
-        if paired:
-            _add_pairs(draft, paired, like)
+        draft.questions.record_source(source, like)
         if rows.labels is not None:
             record_answers(draft.ledger, range(len(positions)), rows.labels, table.place, like)
             if len(draft.ledger.state.classes.names) > 1:
@@ -99,45 +93,86 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
             draft.replan()
         elif rows.given is None:
             require_some(draft.corpus.plan())
-    return Store.open(folder)
+    return Project.open(config.folder)
 
 
-def _add_pairs(store: Store, paired: PairTable, like: Answer) -> None:
-    """Where the file answers a pair more than once, each answer is another voice."""
-    store.give_pairs(paired.pairs)
-    state = store.ledger.state
-    detail(f"Found {counted(state.questions, 'distinct pair')} of {counted(state.rows, 'item')}.")
-    if paired.labels is None:
-        return
-    questions, outcomes = questions_of(paired.pairs, store.pairs.seed), store.ledger.state.task
-    assert isinstance(outcomes, Outcomes)
-    labels = outcomes.as_shown(paired.labels, items_of(questions)[:, 0] != paired.pairs[:, 0])
-    times, voices = Counter[int](), defaultdict(list)
-    for at, question in enumerate(questions.tolist()):
-        voices[times[question]].append(at)
-        times[question] += 1
-    for turn, some in voices.items():
-        record_answers(
-            store.ledger,
-            questions[some].tolist(),
-            [labels[at] for at in some],
-            lambda at, some=some: f"Line {paired.lines[some[at]]}",  # type: ignore[misc]
-            like._replace(who=f"answer {turn + 1}" if turn else None),
-        )
+def source_of(
+    task: Task,
+    file: Path,
+    table: Table,
+    roles: ColumnRoles,
+    pair: Sequence[str],
+    features: Path | None,
+) -> QuestionSource:
+    if pair:
+        task.require(Capability.PAIRS, "--pair goes with the task preference.")
+    if pair and features:
+        raise NextlabelError("--pair does not go with --features: its items are not the rows.")
+    return task.questions_class.source(table, roles_in(file, table, roles), pair)
 
 
-def change_columns(store: Store, encoder: str | None, **changes: Any) -> None:
+def change_columns(project: Project, encoder: str | None, **changes: Any) -> None:
     """Learn from other columns, or with another encoder. Labels are not touched."""
     check_encoder(encoder)
-    with store.ledger.writing() as state:
-        if not store.corpus.from_file or store.corpus.given is not None:
+    with project.ledger.writing() as state:
+        if not project.corpus.from_file or project.corpus.given is not None:
             raise NextlabelError(
                 "This project's features were given to it, or it was made in Python."
             )
-        if state.settings.get("given_pairs") and changes.keys() - {"dates"}:
+        if state.settings.given_pairs and changes.keys() - {"dates"}:
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
-        asked = ColumnRoles(**changes).resolved(store.corpus.rows.columns)
-        roles = state.settings["roles"] | {name: getattr(asked, name) for name in changes}
-        store.ledger.outdate_fits()
-        store.ledger.set(roles=roles, encoder=encoder or state.settings["encoder"])
-        store.replan(keep_encoders=not encoder)
+        asked = ColumnRoles(**changes).resolved(project.corpus.rows.columns)
+        roles = replace(state.settings.roles, **{name: getattr(asked, name) for name in changes})
+        project.ledger.outdate_fits()
+        project.ledger.set(roles=roles, encoder=encoder or state.settings.encoder)
+        project.replan(keep_encoders=not encoder)
+
+
+def resumed(config: ProjectConfig) -> Project | None:
+    """The project that the config names or would make, if it is there."""
+    file = config.file
+    is_project = (file / FILE_NAME).is_file() or file.suffix == ".nextlabel"
+    if not is_project and not (config.folder / FILE_NAME).is_file():
+        return None
+    project = Project.open(folder := file if is_project else config.folder)
+    state = project.ledger.state
+    if not is_project:
+        if (read_at := last_read(project.ledger, file.name)) is None:
+            raise NextlabelError(
+                f"{folder} is a project of another file. To go on with it, give its name in place "
+                "of the file's. To make a new one, name it with -p."
+            )
+        if file.exists() and file.stat().st_mtime > read_at:
+            note(f"{file} was saved after the project read it. `nextlabel add` takes in changes.")
+    detail(
+        f"Going on with {folder}: {len(state.labels):,} of {counted(state.rows, 'row')} labelled."
+    )
+    if unmet := _unmet(config, project):
+        note(
+            f"The project keeps its own settings, so these are passed over: {', '.join(unmet)}. "
+            "`nextlabel classes` and `nextlabel columns` change them."
+        )
+    return project
+
+
+def _unmet(config: ProjectConfig, project: Project) -> list[str]:
+    state, usual = project.ledger.state, ProjectConfig(config.file, config.folder)
+    has = (
+        vars(state.settings)
+        | vars(state.settings.roles)
+        | {"find": state.sought and str(state.sought)}
+    )
+    roles = config.roles
+    if config.pair:
+        roles = ColumnRoles()
+    elif roles != ColumnRoles() and project.corpus.from_file:
+        roles = roles.resolved(project.corpus.rows.columns)
+    given = {name: value for name, value in vars(roles).items() if value}
+    for name in ("encoder", "find", "audit", "seed", "task"):
+        if getattr(config, name) != getattr(usual, name):
+            given[name] = getattr(config, name)
+    if config.scale:
+        given["scale"] = new_task(implied_task(has_numbers=True), (), config.scale).settings.scale
+    unmet = [f"--{name}" for name, value in given.items() if value != has.get(name)]
+    new = [name for name in config.classes if state.classes.find(name) is None]
+    return unmet + [f"--classes {listed(new)}"] * bool(new)

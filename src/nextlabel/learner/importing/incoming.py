@@ -1,7 +1,7 @@
 """A file's rows on their way into a project: their ids, and the labels that they bring."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ from nextlabel.data.ids import Ids
 from nextlabel.data.loading import read_matrix
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, quoted
+from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import checked_features
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, find_column, match_column
 from nextlabel.io.table import Table
-from nextlabel.learner.importing.label_columns import class_names_in, imported_classes, labels_in
+from nextlabel.learner.importing.large_files import holds_parquet
 from nextlabel.notes import counted, note
 from nextlabel.project.own_columns import (
     CONFIDENCE,
@@ -30,8 +32,7 @@ from nextlabel.project.own_columns import (
     sources_in,
     texts_in,
 )
-from nextlabel.tasks.kinds import CLASSES, NUMBER
-from nextlabel.tasks.regression.answers import with_decimal_points
+from nextlabel.tasks.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -47,21 +48,17 @@ class Incoming:
 def incoming(
     file: Path,
     table: Table,
-    id_column: str | None,
-    label_column: str | None,
-    features: Path | None,
+    columns: Columns,
+    id_column: str | None = None,
+    label_column: str | None = None,
+    features: Path | None = None,
     classes: Collection[Any] = (),
-    task: str = CLASSES,
 ) -> Incoming:
     frame, labels, names = table.frame, None, list[str]()
     ids = None if id_column is None else _ids(table, find_column(id_column, frame.columns))
     if label_column is not None:
         label_column = find_column(label_column, frame.columns)
-        if task == NUMBER:
-            labels = with_decimal_points(labels_in(frame, label_column, ()))
-        else:
-            names = class_names_in(file, label_column)
-            labels = imported_classes(frame, label_column, classes, names)
+        labels, names = columns.imported(file, frame, label_column, classes)
         if label_column == match_column(LABEL, frame.columns):
             labels = _without_guesses(labels, frame)
     for name in OWN_COLUMNS:
@@ -98,7 +95,11 @@ def _ids(table: Table, name: str) -> pl.Series:
 def _without_guesses(labels: list[Any], frame: Any) -> list[Any]:
     """An export's labels, but for the model's and a judge's."""
     sources = sources_in(frame)
-    if not sources.any() and not texts_in(frame, STAMP).count() and {*labels} != {None}:
+    if (
+        not sources.any()
+        and not texts_in(frame, STAMP).count()
+        and any(one is not None for one in labels)
+    ):
         raise NextlabelError(
             f"{LABEL} may hold a model's guesses, and without the column {SOURCE} they cannot be told "
             "from people's labels. Use the export as it was written. If they are all people's, give "
@@ -114,3 +115,13 @@ def _without_guesses(labels: list[Any], frame: Any) -> list[Any]:
             f"set its {SOURCE} to 'person'. `tell` finds the corrections in a project's own export."
         )
     return [None if guess else label for guess, label in zip(guessed.tolist(), labels, strict=True)]
+
+
+def roles_in(file: Path, table: Table, roles: ColumnRoles) -> ColumnRoles:
+    """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
+    roles = roles.resolved(table.frame.columns)
+    return (
+        replace(roles, use=[IMAGE])
+        if file.is_dir() and not holds_parquet(file) and not roles.use
+        else roles
+    )

@@ -14,8 +14,8 @@ from nextlabel.data.containers import as_matrix, take
 from nextlabel.data.pool import in_spans
 from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, measure
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.plan import ColumnRoles
 from nextlabel.features.recipes import TableRecipe
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text
 from nextlabel.learner.importing.incoming import Incoming
 from nextlabel.learner.sheets.respelling import unescaped

@@ -9,10 +9,8 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.io.cells import as_text, holds_vectors, match_column
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.changes import read_columns, revisions_of
-from nextlabel.project.frames import question_frame
 from nextlabel.project.own_columns import ID
-from nextlabel.project.store import Store
-from nextlabel.tasks.kinds import PREFERENCE
+from nextlabel.tasks.project import Project
 
 COMPARED_CHARACTERS = 500
 LETTERS, LETTERS_AND_DIGITS = r"[^\p{L}]", r"[^\p{L}1-9]"  # 007 is 7, and 1.50 is 1.5
@@ -30,30 +28,30 @@ def _gist(column: pl.Series, dropped: str) -> pl.Series:
     )
 
 
-def _have_changed(store: Store, rows: np.ndarray) -> np.ndarray:
-    state = store.ledger.state
+def _have_changed(project: Project, rows: np.ndarray) -> np.ndarray:
+    state = project.ledger.state
     if not state.revisions:
         return np.zeros(len(rows), bool)
     return np.array([row >= 0 and state.last_change(row) > 0 for row in rows.tolist()], bool)
 
 
-def shows_todays_cells(store: Store, frame: pl.DataFrame, rows: np.ndarray) -> dict[int, bool]:
+def shows_todays_cells(project: Project, frame: pl.DataFrame, rows: np.ndarray) -> dict[int, bool]:
     """For the lines whose row has changed, as far as the file has the cells to show it."""
-    lines = np.flatnonzero(_have_changed(store, rows))
-    if not len(lines) or store.ledger.state.kind == PREFERENCE:
+    lines = np.flatnonzero(_have_changed(project, rows))
+    if not len(lines := lines[np.isin(rows[lines], project.task.single_rows(rows[lines]))]):
         return {}
-    named = {name: match_column(name, frame.columns) for name in read_columns(store)}
+    named = {name: match_column(name, frame.columns) for name in read_columns(project)}
     cells = pl.DataFrame(
         [frame[theirs][lines].alias(ours) for ours, theirs in named.items() if theirs]
     )
-    differs = np.isin(rows[lines], revisions_of(store, rows[lines], cells)["row"])
+    differs = np.isin(rows[lines], revisions_of(project, rows[lines], cells)["row"])
     is_known = differs | all(named.values())
     return dict(zip(lines[is_known].tolist(), (~differs[is_known]).tolist(), strict=True))
 
 
-def refuse_other_rows(store: Store, table: Table, rows: np.ndarray, path: Path) -> None:
-    lines = np.flatnonzero((rows >= 0) & ~_have_changed(store, rows))
-    own = question_frame(store, rows[lines])
+def refuse_other_rows(project: Project, table: Table, rows: np.ndarray, path: Path) -> None:
+    lines = np.flatnonzero((rows >= 0) & ~_have_changed(project, rows))
+    own = project.questions.frame(rows[lines])
     pairs = [
         (column, table.frame[name][lines])
         for column in own.iter_columns()

@@ -6,7 +6,7 @@ and have lost every column but the id and the label. Where that leaves a doubt, 
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,24 +16,15 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
+from nextlabel.data.labels import has_value, hashable, map_distinct, objects
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.learner.exporting.export_log import Exported, exports_of
-from nextlabel.learner.sheets.respelling import certainties, same_numbers
+from nextlabel.learner.sheets.respelling import certainties
 from nextlabel.notes import counted
-from nextlabel.project.own_columns import (
-    CONFIDENCE,
-    DEVIATION,
-    JUDGE,
-    MODEL,
-    NONE,
-    PERSON,
-    SOURCE,
-    sources_in,
-    texts_in,
-)
+from nextlabel.project.export_log import Exported, exports_of
+from nextlabel.project.history import answers_on, ever_said
+from nextlabel.project.own_columns import JUDGE, MODEL, NONE, PERSON, SOURCE, sources_in, texts_in
 from nextlabel.project.state import State
-from nextlabel.project.store import Store
-from nextlabel.tasks.kinds import NUMBER
+from nextlabel.tasks.project import Project
 
 WHOLE, MOSTLY_UNCHANGED = 0.9, 0.8
 """A file with no marks is an export if it has this share of one's labels, and these are unchanged."""
@@ -61,7 +52,7 @@ class Corrections:
 class ReturnedFile:
     """The lines that have a label, and no sheet's stamp."""
 
-    store: Store
+    project: Project
     path: Path
     frame: pl.DataFrame
     rows: np.ndarray
@@ -72,11 +63,20 @@ class ReturnedFile:
 
     @cached_property
     def state(self) -> State:
-        return self.store.ledger.state
+        return self.project.ledger.state
 
     @cached_property
     def exports(self) -> list[Exported]:
-        return exports_of(self.store, self.rows)
+        return exports_of(self.project, self.rows, self.project.columns.older_export)
+
+    @cached_property
+    def told_before(self) -> set[tuple[int, Hashable]]:
+        """Each row that a file of this name has answered, with today's value for the answer."""
+        return self.said(self.path.name)
+
+    def said(self, origin: str | None) -> set[tuple[int, Hashable]]:
+        told, current = ever_said(self.project.ledger, origin), self.state.task.current
+        return {(row, hashable(current(value))) for row, value in told if value is not None}
 
     @cached_property
     def marks(self) -> np.ndarray:
@@ -84,21 +84,28 @@ class ReturnedFile:
 
     @cached_property
     def certainty(self) -> tuple[np.ndarray, float]:
-        is_number = self.state.kind == NUMBER
-        cells = texts_in(self.frame, DEVIATION if is_number else CONFIDENCE)
-        return certainties(cells, are_shares=not is_number)
+        columns = self.project.columns
+        return certainties(texts_in(self.frame, columns.certainty), columns.certainty_is_a_share)
 
     @cached_property
     def values(self) -> np.ndarray:
-        """Each label as today's class or number, or NaN."""
+        """Each label's value today, or None."""
         return self._read(self.state.task.find)
 
     def _read(self, find: Callable[[Any], Any]) -> np.ndarray:
-        found = dict.fromkeys(self.labels)
-        for label in found:
+        def value_of(label: Any) -> Any:
             with suppress(NextlabelError):
-                found[label] = find(label)
-        return np.array([found[label] for label in self.labels], float)
+                return find(label)
+
+        return objects(map_distinct(value_of, self.labels))
+
+    def written(self, export: Exported) -> np.ndarray:
+        """Each line's value in an export, or None."""
+        return np.where(export.sources != NONE, export.values.astype(object), objects([None]))
+
+    def today(self, values: np.ndarray) -> np.ndarray:
+        current = self.state.task.current
+        return objects(None if value is None else current(value) for value in values)
 
     @cached_property
     def _compared(self) -> np.ndarray:
@@ -115,14 +122,13 @@ class ReturnedFile:
         return self._compared[1]
 
     def _compare(self, export: Exported) -> tuple[np.ndarray, np.ndarray]:
-        has_label, classes = export.sources != NONE, self.state.classes
-        if self.state.kind == NUMBER:
-            return same_numbers(self.values, np.where(has_label, export.values, np.nan))
-        then = self._read(classes.as_of(export.seen.classes).find)
-        today = np.array([classes.current(key) for key in range(classes.next_key)], float)
-        meant = np.where(np.isnan(then), self.values, today[np.nan_to_num(then).astype(int)])
-        same = (then == export.values) | (meant == today.take(export.values, mode="clip"))
-        return has_label & same, np.zeros(len(same), bool)
+        compare, written = self.project.columns.compare, self.written(export)
+        if export.seen.classes >= self.state.classes.version:
+            return compare(self.values, written)
+        then = self._read(self.state.task.as_of(export.seen.classes).find)
+        meant = np.where(has_value(then), self.today(then), self.values)
+        same, maybe_rounded = compare(then, written)
+        return same | compare(meant, self.today(written))[0], maybe_rounded
 
     @cached_property
     def fits(self) -> np.ndarray:
@@ -140,8 +146,8 @@ class ReturnedFile:
     @cached_property
     def is_standing(self) -> np.ndarray:
         """Whether people give the row that label already, so that the line can change nothing."""
-        truths = np.array(list(map(self.state.peoples_label, self.rows.tolist())), float)
-        return truths == self.values
+        truths = objects(map(self.state.consensus.peoples_label, self.rows.tolist()))
+        return (truths == self.values) & has_value(truths)
 
 
 def find_corrections(file: ReturnedFile, number: int | None) -> Corrections | None:
@@ -191,10 +197,8 @@ def _from_unknown_export(file: ReturnedFile) -> Corrections:
     """Only its marks say whose each label is, so a correction must have been marked as one."""
     has_certainty = ~np.isnan(file.certainty[0])
     sources = np.where((file.marks == NONE) & has_certainty, MODEL, file.marks)
-    told = file.store.ledger.ever_said()
-    said = {(row, file.state.task.current(value)) for row, value in told if value is not None}
-    lines = zip(file.rows.tolist(), file.values.tolist(), strict=True)
-    is_new = np.array([line not in said for line in lines], bool)
+    said, lines = file.said(None), zip(file.rows.tolist(), map(hashable, file.values), strict=True)
+    is_new = np.array([line not in said for line in lines], bool) | ~has_value(file.values)
     if (is_new & (sources > PERSON)).any():
         raise NextlabelError(
             f"The project does not remember the export that {file.path} comes from, so it cannot tell "
@@ -220,9 +224,8 @@ def _refuse_if_partly_exported(file: ReturnedFile) -> None:
     """Labels that an export had too may be copied from it, unless their rows were asked for."""
     alike = file.same | file.maybe_rounded
     lines = np.flatnonzero(alike.any(axis=0) & ~file.is_standing).tolist()
-    told = file.store.ledger.told_from(file.path.name) if lines else set()
     rows, leases = file.rows.tolist(), file.state.leases
-    lines = [at for at in lines if (rows[at], file.values[at]) not in told]
+    lines = [at for at in lines if (rows[at], hashable(file.values[at])) not in file.told_before]
     if not any(_agrees_too_well(*pair) for pair in zip(file.exports, alike, strict=True)):
         lines = [at for at in lines if rows[at] not in leases]
     if lines:
@@ -286,11 +289,12 @@ def _refuse_slipped(file: ReturnedFile, at: int) -> None:
     edited = np.flatnonzero(~file.same[at] & (export.sources != NONE))
     if len(edited) < FEWEST_SLIPPED:
         return
-    current = file.state.task.current
-    written = np.array([current(value) for value in export.values.tolist()], float)
-    counts, chance = Counter(file.values.tolist()), 1.0
+    written = file.today(file.written(export))
+    counts, chance = Counter(map(hashable, file.values)), 1.0
     chance -= sum((count / len(written)) ** 2 for count in counts.values())
-    is_shuffled = counts == Counter(written.tolist()) and len(edited) > 0.7 * chance * len(written)
+    is_shuffled = counts == Counter(map(hashable, written)) and len(edited) > 0.7 * chance * len(
+        written
+    )
     is_shifted = any(
         (file.values[edited] == np.roll(written, step)[edited]).mean() > 0.95
         and (written[edited] != np.roll(written, step)[edited]).any()
@@ -356,7 +360,12 @@ def _depends_on_the_date(file: ReturnedFile, line: Any, exports: np.ndarray) -> 
     if len({file.state.is_current(row, export.seen.arrival) for export in some}) > 1:
         return True
     first, last = (end(export.last_answer for export in some) for end in (min, max))
-    return first < last and file.values[line] in file.store.ledger.said_between(row, first, last)
+    return first < last and any(
+        first < one["id"] <= last
+        and one["kind"] == "label"
+        and file.state.task.current(one["value"]) == file.values[line]
+        for one in answers_on(file.project.ledger, row)
+    )
 
 
 def _refuse_unsure(file: ReturnedFile, lines: np.ndarray, candidates: list[int]) -> NoReturn:

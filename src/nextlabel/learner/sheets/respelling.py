@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.labels import loose
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.numbers import parse_numbers
-from nextlabel.tasks.classification.classes import loose
 
-FEWEST_TO_SHOW_ROUNDING, ALIKE = 10, 0.7
 NUMBER_LIKE = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?|true|false", re.IGNORECASE)
 
 
@@ -66,33 +65,3 @@ def certainties(cells: pl.Series, are_shares: bool) -> tuple[np.ndarray, float]:
     decimals: Any = texts.str.extract(r"\.(\d+)$").str.len_chars().max() or 0
     in_percent = are_shares and (cells.str.contains("%").any() or np.nanmax([0, *numbers]) > 1)
     return numbers / 100 ** bool(in_percent), 10.0 ** -(decimals + 2 * bool(in_percent))
-
-
-def same_numbers(told: np.ndarray, written: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which numbers are as written, and which may be that or a correction.
-
-    A number that is the written one rounded is the same if the whole column was rounded alike.
-
-    >>> same_numbers(np.array([2.0, 3.0, 9.0]), np.array([2.0, 3.14, 1.0]))
-    (array([ True, False, False]), array([False,  True, False]))
-    """
-    exact = np.isclose(told, written, rtol=2e-7, atol=0)  # a trip through 32 bits keeps no more
-    size = np.floor(np.log10(np.where(abs(written) > 0, abs(written), 1)))
-    units = [np.full(len(told), unit) for unit in (0.25, 0.5, 5, *10.0 ** np.arange(-12, 7))]
-    units += [10 ** (size + 1 - digits) for digits in range(1, 8)]
-    best, unsure, lines = exact, np.zeros(len(told), bool), np.count_nonzero(~np.isnan(written))
-    for unit in units:
-        steps, found = written / unit, told / unit
-        is_whole = abs(found - np.rint(found)) < 1e-6
-        survived = (exact & ~is_whole).sum()
-        nearest = is_whole & (abs(found - steps) <= 0.500001)
-        for is_so in (
-            nearest,
-            *(abs(found - way(steps)) < 1e-6 for way in (np.trunc, np.floor, np.ceil)),
-        ):
-            rounded = is_so & ~exact
-            if rounded.sum() >= FEWEST_TO_SHOW_ROUNDING and (is_so | exact).sum() >= ALIKE * lines:
-                best = max(best, is_so | exact, key=np.count_nonzero)
-            elif rounded.sum() > survived and (is_so is nearest or (is_so | exact).all()):
-                unsure |= rounded & ((told != 0) | (unit <= 1))
-    return best, unsure & (best is exact)

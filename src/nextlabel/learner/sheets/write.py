@@ -1,47 +1,127 @@
-"""Sheets: rows sent out with an empty label column."""
+"""Write sheets, and check that no file is written over that holds anybody's answers."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from nextlabel.data.labels import hashable, is_skip
+from nextlabel.errors import NextlabelError, listed
+from nextlabel.features.cache import checksum_of, leave_mark
 from nextlabel.features.images import side_by_side, sources_of
-from nextlabel.io.cells import as_text, column_of
+from nextlabel.io.cells import as_text, column_of, match_column
+from nextlabel.io.read import read_table
+from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import write_table
 from nextlabel.io.write_excel import PICTURE_SIDE, Dropdown, shortened_for_excel
-from nextlabel.project.frames import image_columns, project_frame, question_frame, shown_columns
-from nextlabel.project.own_columns import CONFLICTS, ID, LABEL, SHEET, STAMP, sheet_stamp
-from nextlabel.project.store import Store
-from nextlabel.tasks.classification.classes import SKIP
-from nextlabel.tasks.kinds import NUMBER, PREFERENCE
+from nextlabel.learner.sheets.read import TellOptions, read_sheet
+from nextlabel.notes import counted, hushed
+from nextlabel.project.frames import image_columns, project_frame
+from nextlabel.project.history import ever_said
+from nextlabel.project.own_columns import (
+    CONFLICTS,
+    ID,
+    LABEL,
+    MODEL,
+    SHEET,
+    STAMP,
+    sheet_stamp,
+    sources_in,
+)
+from nextlabel.tasks.project import Project
+
+MOST_CHECKED_BYTES = 2**27
 
 
 def write_sheet(
-    store: Store, ids: Any, path: Path | None, *, exact: bool, with_answers: bool
+    project: Project, ids: Any, path: Path | None, *, exact: bool, with_answers: bool
 ) -> None:
-    state, positions = store.ledger.state, store.questions.positions(ids)
+    questions, numbers = project.questions, project.questions.numbers(ids)
     # Before the rows are read, so that it is never newer than they are.
-    mark = sheet_stamp(store.ledger, positions.tolist(), CONFLICTS if with_answers else SHEET)
-    corpus, are_pairs = store.corpus, state.kind == PREFERENCE
-    frame = question_frame(store, positions)
-    shown = frame.get_columns() if are_pairs else shown_columns(frame, state.settings)
+    mark = sheet_stamp(project.ledger, numbers.tolist(), CONFLICTS if with_answers else SHEET)
+    corpus, shown = project.corpus, questions.sheet_columns(numbers)
     if with_answers:
-        said = [state.opinions(row).items() for row in positions.tolist()]
-        texts = ["; ".join(f"{who or 'unnamed'}: {name}" for who, name in each) for each in said]
+        said = map(project.ledger.state.consensus.opinions, numbers.tolist())
+        texts = [
+            "; ".join(f"{who or 'unnamed'}: {name}" for who, name in each.items()) for each in said
+        ]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
-    id_cells = column_of(ID, store.written_ids(positions))
+    id_cells = column_of(ID, questions.written_ids(numbers))
     pictures: list[bytes | None] = []
     if path is not None and path.suffix.lower() == ".xlsx":
         for name in image_columns(corpus)[:1]:
-            sides = store.sides(positions)
+            sides = questions.sides(numbers)
             sources = [sources_of(project_frame(corpus, side)[name], corpus.root) for side in sides]
             pictures = [side_by_side(some, PICTURE_SIDE) for some in zip(*sources, strict=True)]
         id_cells, shown = as_text(id_cells), [shortened_for_excel(column) for column in shown]
     blank = pl.Series(LABEL, [None] * len(ids), pl.String)
     stamp = pl.Series(STAMP, [mark] * len(ids), pl.String)
-    choices = [*map(str, state.classes.names.values()), SKIP]
-    is_closed = state.settings["closed_classes"] and state.kind != NUMBER
-    dropdown = Dropdown(LABEL, choices, is_closed, pictures)
+    dropdown = Dropdown(LABEL, *project.columns.choices(), pictures)
     write_table(
         pl.DataFrame([id_cells, blank, *shown, stamp]), path, exact=exact, dropdown=dropdown
     )
+
+
+def _mark(folder: Path, path: Path) -> Path:
+    return folder / "cache" / "written" / checksum_of(path)
+
+
+def remember_written(project: Project, path: Path | None) -> None:
+    """An output that is still as it was written holds nobody's answer, so need not be parsed."""
+    if project.folder and path and path.is_file():
+        with suppress(OSError):
+            leave_mark(_mark(project.folder, path))
+
+
+def check_replaceable(project: Project, path: Path | None) -> None:
+    """Refuse to write over anything but this project's own output, and over untold answers."""
+    if path is None:
+        return
+    if project.folder is not None and project.folder.resolve() in path.resolve().parents:
+        raise NextlabelError(f"{path} is inside the project. Write it somewhere else.")
+    if not path.is_file() or not path.stat().st_size:
+        return
+    if project.folder is not None and _mark(project.folder, path).exists():
+        return
+    way_out = "Choose another name, or replace it with --force."
+    if path.stat().st_size > MOST_CHECKED_BYTES:
+        raise NextlabelError(f"{path} exists, and is too large to check for answers. {way_out}")
+    with hushed():
+        try:
+            table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
+            if ID not in table.frame and {*sources_in(table.frame).tolist()} == {MODEL}:
+                return  # predictions
+            sheet = read_sheet(project, table, path, TellOptions())
+        except NextlabelError as error:
+            raise NextlabelError(
+                f"{path} exists, and is not this project's sheet or export as it stands. {way_out}\n({error})"
+            ) from None
+    task = project.task
+    told = {
+        (row, None if value is None else hashable(task.name_of(value)))
+        for row, value in ever_said(project.ledger)
+    }
+
+    def is_untold(row: int, label: Any) -> bool:
+        if is_skip(label):
+            return (row, None) not in told
+        value = task.find(label)
+        return (row, hashable(label if value is None else task.name_of(value))) not in told
+
+    if untold := sum(is_untold(sheet.rows[line], sheet.labels[line]) for line in sheet.answers):
+        raise NextlabelError(
+            f"{path} holds {counted(untold, 'answer')} that the project lacks. "
+            f"If it is this project's, tell it first. {way_out}"
+        )
+    own = project.questions.frame(np.arange(0)).columns
+    added = [
+        column.name
+        for column in table.frame
+        if column.count()
+        and not column.name.lower().startswith("nl_")
+        and not match_column(column.name, own)
+    ]
+    if added:
+        raise NextlabelError(f"{path} has columns that would be lost: {listed(added)}. {way_out}")

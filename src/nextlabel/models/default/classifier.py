@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
 from nextlabel.models.default.blend import SHARPNESS, blend_weights
 from nextlabel.models.default.blocks import Blocks
@@ -25,7 +26,6 @@ from nextlabel.models.default.replay import Replay
 from nextlabel.models.default.ridge import Ridge
 from nextlabel.models.default.scales import processes
 from nextlabel.models.softmax import softmax
-from nextlabel.tasks.classification.classes import places_in
 
 MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
 DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0

@@ -1,24 +1,35 @@
-"""A preference project's results: its pairs as chosen and rejected, or its items ranked."""
+"""A preference project's pairs, as chosen and rejected."""
+
+from collections import Counter
 
 import numpy as np
 import polars as pl
 
-from nextlabel.data.pairs import items_of, questions_of
 from nextlabel.io.cells import as_text, column_of
 from nextlabel.notes import counted, detail
-from nextlabel.project.frames import item_columns, project_frame
+from nextlabel.project.frames import project_frame
 from nextlabel.project.own_columns import CONFIDENCE, ID, SOURCE
-from nextlabel.tasks.preference.answers import FIRST, TIE
-from nextlabel.tasks.preference.fitting import PairTrainer, winners
+from nextlabel.tasks.export import Exporter, Output
+from nextlabel.tasks.preference.questions import item_columns
+from nextlabel.tasks.preference.task import FIRST, TIE, items_of, questions_of
+from nextlabel.tasks.preference.trainer import PairTrainer, winners
 
 PROMPT, CHOSEN, REJECTED = "prompt", "chosen", "rejected"
 
 
-def pairs_frame(trainer: PairTrainer, *, guesses: bool) -> pl.DataFrame:
+class PairExporter(Exporter):
+    trainer: PairTrainer
+
+    def table(self, name: str, *, guesses: bool) -> Output:
+        frame = _pairs_frame(self.trainer, guesses=guesses)
+        return Output([frame], Counter(frame[SOURCE].to_list()))
+
+
+def _pairs_frame(trainer: PairTrainer, *, guesses: bool) -> pl.DataFrame:
     """Every pair with a winner. With `guesses`, the model decides the given pairs that have no answer."""
-    store, pairs = trainer.store, trainer.store.pairs
+    store, pairs = trainer.store, trainer.questions.pairs
     with store.ledger.reading() as state:
-        labels, sources, settings = dict(state.labels), dict(state.sources), state.settings
+        labels, sources = dict(state.labels), dict(state.consensus.sources)
         given = [] if pairs.given is None else questions_of(pairs.given, pairs.seed).tolist()
         rest = [q for q in dict.fromkeys(given) if q not in labels] if guesses and labels else []
     confidence: dict[int, float] = {}
@@ -34,7 +45,7 @@ def pairs_frame(trainer: PairTrainer, *, guesses: bool) -> pl.DataFrame:
     first_won = np.array([labels[q] == FIRST for q in decided], bool)
     items = np.where(first_won[:, None], items, items[:, ::-1])
     chosen, rejected = (project_frame(store.corpus, side) for side in items.T)
-    context, shown = item_columns(chosen, settings)
+    context, shown = item_columns(chosen, store.corpus.roles)
     shown = shown or [column.name for column in chosen if column.dtype == pl.Binary][:1]
 
     def text(frame: pl.DataFrame, side: np.ndarray, name: str) -> pl.Series:
@@ -57,16 +68,3 @@ def pairs_frame(trainer: PairTrainer, *, guesses: bool) -> pl.DataFrame:
             pl.Series(CONFIDENCE, [confidence.get(q) for q in decided], pl.Float64),
         ]
     )
-
-
-def ranking_frame(trainer: PairTrainer) -> pl.DataFrame:
-    """Every item, in order."""
-    corpus, ranking = trainer.store.corpus, trainer.ranking()
-    ids = column_of(ID, corpus.ids.at(range(len(corpus))).tolist())
-    figures = [
-        pl.Series(
-            f"nl_{name}", values if values.dtype.kind == "i" else values.astype(float).round(4)
-        )
-        for name, values in ranking.items()
-    ]
-    return pl.DataFrame([*project_frame(corpus, np.arange(len(corpus))), ids, *figures])

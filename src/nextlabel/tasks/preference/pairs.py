@@ -1,25 +1,33 @@
-"""The pairs of a preference project: which may be asked, which audit, and what they are called."""
+"""Pairs of items: where they come from, which may be asked, which audit, and what they are called."""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nextlabel.data.ids import Ids, as_list, id_text
-from nextlabel.data.pairs import MOST_ITEMS, items_of, questions_of
 from nextlabel.data.sampling import uniform_keys
-from nextlabel.errors import NextlabelError, quoted
+from nextlabel.errors import NextlabelError, listed, quoted
+from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.cells import as_text, find_column, match_column
+from nextlabel.io.table import Table
+from nextlabel.notes import counted, note
 from nextlabel.project.state import State
+from nextlabel.tasks.columns import labels_in
+from nextlabel.tasks.preference.task import MOST_ITEMS, by_columns, items_of, questions_of
+from nextlabel.tasks.questions import QuestionSource
 
 VERSUS = " vs "
 _SIDE = r'("(?:[^"\\]|\\.)*"|.+?)'
 _PAIR = re.compile(f"{_SIDE}{VERSUS}{_SIDE}", re.DOTALL)
 SMALL_GROUP, FEWEST_RESERVED = 20, 20
+ITEM = "item"
 
 
 def _spelt(name: Any) -> str:
@@ -42,7 +50,7 @@ def item_positions(items: Ids, pairs: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """It stands in for `Ids`, where a position is a question's number."""
+    """All that can be asked of one set of items."""
 
     items: Ids
     seed: int
@@ -50,56 +58,35 @@ class Pairs:
     given: np.ndarray | None
     first_items: int
     """How many items the project began with."""
-    are_given = False
-
-    def at(self, questions: Iterable[int]) -> np.ndarray:
-        return self.items.at(items_of(list(questions)).ravel()).reshape(-1, 2)
 
     def texts(self, pairs: np.ndarray) -> list[str]:
         """For `(pairs, 2)` of positions, in that order."""
         ids = self.items.at(pairs.ravel()).reshape(-1, 2).tolist()
         return [VERSUS.join(map(_spelt, pair)) for pair in ids]
 
-    def positions(self, pairs: Any) -> np.ndarray:
-        return self._questions(item_positions(self.items, pairs))
-
-    def _questions(self, pairs: np.ndarray) -> np.ndarray:
+    def questions(self, pairs: np.ndarray) -> np.ndarray:
         if self.given is None and self.groups is not None:
             mixed = pairs[np.not_equal(*self.groups[pairs].T)]
             if len(mixed):
                 raise NextlabelError(f"{self.texts(mixed[:1])[0]} are items of different groups.")
         return questions_of(pairs, self.seed)
 
-    def are_swapped(self, pairs: Any) -> np.ndarray:
-        """Whether each pair is the other way round from how it is shown."""
-        items = item_positions(self.items, pairs)
-        return items[:, 0] != items_of(self._questions(items))[:, 0]
+    def are_turned(self, pairs: np.ndarray) -> np.ndarray:
+        """Whether each is the other way round from how it is shown."""
+        return pairs[:, 0] != items_of(self.questions(pairs))[:, 0]
 
-    def find(self, text: Any) -> int | None:
-        """The question that a text names, either way round."""
-        pair = self._parsed(text)
-        return None if pair is None else int(self._questions(pair)[0])
-
-    def is_turned(self, text: Any) -> bool:
-        pair = self._parsed(text)
-        return pair is not None and not np.array_equal(items_of(self._questions(pair)), pair)
-
-    def _parsed(self, text: Any) -> np.ndarray | None:
+    def parsed(self, text: Any) -> np.ndarray | None:
+        """The one pair that a text names, in its order."""
         pair: list[int | None] = []
         with suppress(ValueError):
             for side in found.groups() if (found := _PAIR.fullmatch(str(text).strip())) else ():
                 pair.append(self.items.find(json.loads(side) if side[0] == '"' else side))
         return np.array([pair]) if len({*pair} - {None}) == 2 else None
 
-    def is_question(self, number: int) -> bool:
-        pair = items_of([number])
-        is_pair = number >= 0 and pair.max() < self.items.size and pair[0, 0] != pair[0, 1]
-        return bool(is_pair and questions_of(pair, self.seed)[0] == number)
-
     def reserved(self, state: State) -> np.ndarray:
         """Whether each item is set aside. Those that came later, and those of a small set, are not."""
         rows = np.arange(self.items.size)
-        is_under = uniform_keys(self._units, self.seed, "audit") < state.settings["audit"]
+        is_under = uniform_keys(self._units, self.seed, "audit") < state.settings.audit
         is_reserved = is_under & (rows < self.first_items) & (not state.released_rows)
         return is_reserved & (is_reserved.sum() >= FEWEST_RESERVED)
 
@@ -116,3 +103,42 @@ class Pairs:
             return np.arange(size)
         sizes = np.bincount(units[: self.first_items], minlength=units.max() + 1)[units]
         return np.where(sizes < SMALL_GROUP, MOST_ITEMS + units, np.arange(size))
+
+
+def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -> QuestionSource:
+    """A file with two items in each row. Two cells are one item if they have the same text and group."""
+    frame = table.frame[:]
+    sides = ColumnRoles(use=list(columns)).resolved(frame.columns).use
+    if len(set(sides)) != 2 or len(sides) != 2:
+        raise NextlabelError("--pair takes the two columns that hold the items, such as a,b.")
+    if roles.id or roles.use or roles.ignore or roles.show:
+        raise NextlabelError(
+            "--pair takes no --id, --use, --ignore or --show: an item is one cell."
+        )
+    group = roles.group or match_column("prompt", set(frame.columns) - set(sides))
+    if others := [name for name in frame.columns if name not in (*sides, group, roles.label)]:
+        note(f"Passing over {listed(others)}. To show a prompt or topic, name it with --group.")
+    context = [frame[find_column(group, frame.columns)]] if group else []
+    name = ITEM if group != ITEM else f"{ITEM} (2)"
+    cells = [
+        frame[side] if frame[side].dtype == pl.Binary else as_text(frame[side]) for side in sides
+    ]
+    both = pl.concat([pl.DataFrame([*context, side.alias(name)]) for side in cells])
+    firsts = both.with_row_index("nl_row").select(pl.col("nl_row").min().over(both.columns))
+    kept, codes = np.unique(firsts.to_series().to_numpy(), return_inverse=True)
+    pairs = codes.reshape(2, -1).T
+    usable = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
+    if not len(usable):
+        raise NextlabelError("No row has two different items.")
+    if len(usable) < len(pairs):
+        note(
+            f"Passing over {counted(len(pairs) - len(usable), 'row')} whose two items are the same."
+        )
+    labels = None
+    if roles.label:
+        labels = [by_columns(label, sides) for label in labels_in(frame[usable], roles.label, ())]
+    lines = np.asarray(table.lines)
+    items = Table(both[kept], lines[kept % len(frame)].tolist(), table.account)
+    return QuestionSource(
+        items, ColumnRoles(group=group, use=[name]), pairs[usable], labels, lines[usable].tolist()
+    )

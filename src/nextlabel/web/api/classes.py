@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from nextlabel.errors import NextlabelError
-from nextlabel.project import classes as changes
+from nextlabel.project import class_changes as changes
 from nextlabel.project.state import State
 from nextlabel.web.api.shared import ClassName, Message, TheSession
 

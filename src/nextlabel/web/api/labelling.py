@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Response
-from pydantic import Field
+from pydantic import Field, JsonValue
 
+from nextlabel.project.answers import record_value
 from nextlabel.project.records import Answer, Seen
-from nextlabel.web import answers as answering
 from nextlabel.web.api.shared import Message, Name, Row, TheSession
 from nextlabel.web.cards import Card
 
@@ -29,7 +29,7 @@ class Wanted(Message):
 
 @dataclass(frozen=True)
 class Assigned(Card):
-    guesses: list[int]
+    guesses: list[JsonValue]
     """The model's likeliest classes: only among many classes, and only for some rows."""
 
 
@@ -50,8 +50,8 @@ class Given(Message):
     key: Key
     who: Name = None
     row: Row
-    value: int | float | None
-    """A class's key, a number, or null to skip the row."""
+    value: JsonValue
+    """As the task has it, such as a class's key or a number; or null to skip the row."""
     note: Annotated[str | None, Field(max_length=10_000)] = None
     settles: bool = False
     """Whether to withdraw other people's answers that differ."""
@@ -69,10 +69,10 @@ class Undo(Message):
 @router.post("/hand")
 def assign(session: TheSession, wanted: Wanted) -> list[Assigned]:
     """Those of `holding` that are still yours, then new rows. Nobody else is assigned them meanwhile."""
-    hand = session.queue.assign(session.person(wanted.who), wanted.holding, wanted.size)
+    held = session.queue.assign(session.person(wanted.who), wanted.holding, wanted.size)
     return [
-        Assigned(**vars(card), guesses=list(hand[card.row]))
-        for card in session.cards.of(list(hand))
+        Assigned(**vars(card), guesses=list(held[card.row]))
+        for card in session.cards.of(list(held))
     ]
 
 
@@ -87,7 +87,7 @@ def answer(session: TheSession, given: Given, response: Response) -> None:
     said = Answer(
         row, "label", given.value, who=who, note=given.note or None, key=given.key, seen=seen
     )
-    if answering.answer(session.ledger, said, settles=given.settles):
+    if record_value(session.ledger, said, settles=given.settles):
         response.headers["nextlabel-outdated"] = "true"
 
 

@@ -1,5 +1,6 @@
-"""Where the project stands, and its export."""
+"""Where the project stands, its export, second looks, certificates and the report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,8 +8,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from nextlabel.evaluation.certificate import certificate_of, open_attempt
-from nextlabel.evaluation.wording import of_certificate
+from nextlabel.evaluation.certificate import certificate_of, of_certificate, open_attempt
 from nextlabel.learner.overview import team_overview
 from nextlabel.project.state import State
 from nextlabel.project.status import Status, status
@@ -34,7 +34,9 @@ class Project:
     classes: list[Class]
     classes_version: int
     """It rises with each change to the classes."""
-    scale: list[float] | None
+    capabilities: list[str]
+    """What its task can do, of the things that only some can."""
+    scale: Sequence[float] | None
     screening: bool
     audited: bool
     verdict: str | None
@@ -83,14 +85,15 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             )
         ]
         return Project(
-            session.project,
+            session.id,
             session.name,
             now,
             classes,
             state.classes.version,
-            state.settings.get("scale"),
+            sorted(one.name.lower() for one in state.task.capabilities),
+            state.settings.scale,
             state.sought is not None,
-            bool(state.settings["audit"]),
+            bool(state.settings.audit),
             _verdict(state),
             state.guideline,
             _why_random(session.scheduler),
@@ -120,3 +123,43 @@ def export(session: TheSession, wanted: Export) -> Response:
             ranking=wanted.ranking,
         )
         return Response(path.read_bytes(), media_type="application/octet-stream")
+
+
+class Recheck(Message):
+    which: Literal["doubted", "earlier", "later", "added"] = "doubted"
+
+
+class Claim(Message):
+    target: float
+    """The accuracy to show; in a screening project, the recall."""
+    above: float | None = None
+    """Only of the labels with at least this confidence."""
+    start: bool = False
+    """Without it, only the cost is stated."""
+
+
+@router.post("/recheck")
+def recheck(session: TheSession, wanted: Recheck) -> int:
+    """Put rows first in line for another look, and give their number."""
+    return session.in_worker("recheck", wanted.which)
+
+
+@router.post("/certificate")
+def certify(session: TheSession, claim: Claim) -> str:
+    """State what an attempt to certify would cost, or start it."""
+    return session.in_worker("certify", claim.target, claim.above, claim.start)
+
+
+@router.delete("/certificate", status_code=204)
+def drop_certificate(session: TheSession) -> None:
+    """End the open attempt, or else give up the last success."""
+    session.in_worker("drop_certificate")
+
+
+@router.post("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
+def report(session: TheSession) -> Response:
+    """Every figure, with plots, as one file."""
+    with TemporaryDirectory() as folder:
+        session.in_worker("report", path := Path(folder, "report.html"))
+        headers = {"content-disposition": "attachment"}
+        return Response(path.read_bytes(), media_type="text/html", headers=headers)

@@ -1,24 +1,26 @@
 """Look at rows: one by one, by search, and those that have answers."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 
+from nextlabel.project.history import Vote, rows_with_notes, votes_on
+from nextlabel.project.state import State
 from nextlabel.web.api.shared import TheSession
 from nextlabel.web.cards import MOST_CHARACTERS, Card
-from nextlabel.web.history import Only, Said, reviewed, rows_with_notes, said_of
 from nextlabel.web.session import Session
 
 router = APIRouter(tags=["rows"])
 PAGE_ROWS, SUMMARY_CHARACTERS = 30, 300
 Reader = Annotated[str | None, Query(max_length=80, description="Who is looking.")]
 Start = Annotated[int, Query(ge=0, lt=2**53, description="How many rows to pass over.")]
+Only = Literal["all", "mine", "skipped", "notes", "conflicts"]
 
 
 @dataclass(frozen=True)
 class Answered(Card):
-    answers: list[Said]
+    answers: list[Vote]
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,12 @@ class Listing:
 def _answered(
     session: Session, rows: list[int], most: int | None, who: str | None
 ) -> list[Answered]:
-    cards = session.cards.of(rows, most)
-    return [
-        Answered(**vars(card), answers=said_of(session.ledger, card.row, session.person(who)))
-        for card in cards
-    ]
+    cards, ledger, reader = session.cards.of(rows, most), session.ledger, session.person(who)
+    with ledger.reading() as state:
+        votes = ([] if _is_blind(state, row, reader) else votes_on(ledger, row) for row in rows)
+        return [
+            Answered(**vars(card), answers=said) for card, said in zip(cards, votes, strict=True)
+        ]
 
 
 @router.get("/rows/{row}")
@@ -79,6 +82,31 @@ def history(
     """Answered rows, latest first. `value` keeps those of one class."""
     noted = rows_with_notes(session.ledger) if only == "notes" else set()
     with session.ledger.reading() as state:
-        found = reviewed(state, only, session.person(who), value, noted)
+        found = _reviewed(state, only, session.person(who), value, noted)
     some = found[start : start + PAGE_ROWS]
     return Listing(len(found), _answered(session, some, SUMMARY_CHARACTERS, who))
+
+
+def _reviewed(state: State, only: Only, who: str | None, value: Any, noted: set[int]) -> list[int]:
+    """Answered rows, latest first, perhaps only those whose label holds the class `value`."""
+    wanted = {
+        "skipped": state.consensus.skipped,
+        "notes": noted,
+        "conflicts": state.consensus.conflicts,
+    }.get(only)
+    return [
+        row
+        for row, votes in reversed(state.consensus.votes.items())
+        if (wanted is None or row in wanted)
+        and not _is_blind(state, row, who)
+        and (only != "mine" or ("person", who) in votes)
+        and (
+            value is None
+            or (row in state.labels and value in state.task.classes_in(state.labels[row]))
+        )
+    ]
+
+
+def _is_blind(state: State, row: int, who: str | None) -> bool:
+    """Whoever holds a row is to answer it without seeing what others said."""
+    return state.leases.is_held(row) and state.leases.holders[row] == who

@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Header, HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from nextlabel.web.session import Session
-from nextlabel.web.site import Site
+from nextlabel.web.session import Session, Site
 
 Name = Annotated[str | None, Field(max_length=80, description="Who is labelling.")]
 Row = Annotated[
@@ -34,7 +33,7 @@ async def _session(
 ) -> Session:
     if site.session is None:
         raise HTTPException(409, "The project is not set up yet.")
-    if project not in (None, site.session.project):
+    if project not in (None, site.session.id):
         raise HTTPException(409, "Another project is now served at this address.")
     return site.session
 

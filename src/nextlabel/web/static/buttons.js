@@ -9,10 +9,10 @@ const DOUBLE_CLICK_MS = 200;
  * that adding or merging a class does not move the rest. */
 function assignKeys(classes) {
   const keys = {};
-  const wishes = [({ name }) => DIGITS.find((digit) => digit === name), ({ key }) => DIGITS[key], () => DIGITS.find((digit) => !(digit in keys))];
-  for (const wish of wishes) {
+  const choices = [({ name }) => DIGITS.find((digit) => digit === name), ({ key }) => DIGITS[key], () => DIGITS.find((digit) => !(digit in keys))];
+  for (const choice of choices) {
     for (const one of classes) {
-      const digit = wish(one);
+      const digit = choice(one);
       if (digit && !(digit in keys) && !Object.values(keys).includes(one.key)) keys[digit] = one.key;
     }
   }

@@ -2,7 +2,8 @@
 
 import { get, loadImage } from "./api.js";
 import { complain, el } from "./dom.js";
-import { nameOf, project } from "./project.js";
+import { nameOf } from "./project.js";
+import { widget } from "./widget.js";
 
 const CELL_CHARACTERS = 40;
 const BRIEF_CHARACTERS = 280;
@@ -24,16 +25,8 @@ export function fullCard(card) {
     };
     return own.length ? el("dl", {}, own.map(field)) : null;
   };
-  const isPair = project.status.task === "preference";
-  const item = (title, side) => el("div", {}, el("h3", {}, title), fields(side));
-  return el(
-    "div",
-    { class: "row" },
-    el("div", { class: "id" }, `${isPair ? "Items" : "Row"} ${card.id}`),
-    answers(card),
-    fields(null),
-    isPair && el("div", { class: "pair" }, item("First", 0), item("Second", 1)),
-  );
+  const id = el("div", { class: "id" }, `${widget.idName} ${card.id}`);
+  return el("div", { class: "row" }, id, answers(card), widget.layout(fields, card));
 }
 
 function textKind(text, fields) {

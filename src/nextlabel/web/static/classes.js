@@ -3,7 +3,7 @@
 import { send } from "./api.js";
 import { $, complain, counted, el, notify, onSubmit, option, prompt } from "./dom.js";
 import { flush } from "./outbox.js";
-import { nameOf, project, refresh } from "./project.js";
+import { className, project, refresh } from "./project.js";
 
 function line({ key, name, description, labels }) {
   const field = (property, value, attributes) => {
@@ -31,7 +31,7 @@ function line({ key, name, description, labels }) {
 
 async function merge(key) {
   const others = project.classes.filter((one) => one.key !== key);
-  $("merge-label").textContent = `Give the labels of “${nameOf(key)}” to`;
+  $("merge-label").textContent = `Give the labels of “${className(key)}” to`;
   $("merge-into").replaceChildren(option("", ""), ...others.map((one) => option(one.key, one.name)));
   if (await prompt("merge-dialog")) await change("POST", `classes/${key}/merge`, { into: Number($("merge-into").value) });
 }

@@ -2,9 +2,9 @@
 
 import { send } from "./api.js";
 import { $, complain, counted, el, notify, onSubmit, prompt, table } from "./dom.js";
-import { hand, refill } from "./hand.js";
+import { queue, refill } from "./queue.js";
 import { flush } from "./outbox.js";
-import { project, watch } from "./project.js";
+import { can, project, watch } from "./project.js";
 import { go } from "./views.js";
 
 const REMEDIES = {
@@ -18,7 +18,7 @@ const paragraphs = (lines = []) => lines.map(paragraph);
 
 /** The rows that were asked for come after the two that this tab already holds. */
 function labelThem(message) {
-  notify(hand.cards.length ? `${message} They come after the next ${counted(hand.cards.length, "row")}.` : message);
+  notify(queue.cards.length ? `${message} They come after the next ${counted(queue.cards.length, "row")}.` : message);
   refill();
   go("label");
 }
@@ -33,7 +33,8 @@ async function recheck(which) {
 const remedy = (which) => el("button", { onclick: () => recheck(which).catch(complain) }, REMEDIES[which]);
 
 export function figures({ sentences, notices, class_table: [header, ...lines], certificates, stream }) {
-  $("certify-form").hidden = project.status.task !== "classes" || stream !== null;
+  $("certify-form").hidden = !can("certify") || stream !== null;
+  $("second-look").hidden = !can("second_look") || stream !== null;
   $("figures-move").hidden = !project.audited;
   $("certify-measure").textContent = project.screening ? "recall" : "accuracy";
   $("certify-above").parentElement.hidden = project.screening;

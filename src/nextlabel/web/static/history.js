@@ -34,7 +34,10 @@ watch(
 );
 watch(
   () => project.classes.map(({ key, name }) => [key, name]),
-  () => $("history-class").replaceChildren(option("", "any"), ...project.classes.map((one) => option(one.key, one.name))),
+  () => {
+    $("history-class").replaceChildren(option("", "any"), ...project.classes.map((one) => option(one.key, one.name)));
+    $("history-class").parentElement.hidden = !project.classes.length;
+  },
 );
 
 export const history = { enter: load };

@@ -5,11 +5,11 @@ import { DIGITS } from "./buttons.js";
 import { fullCard } from "./card.js";
 import { $, complain, counted, el, notify, prompt, setText } from "./dom.js";
 import { guidelines } from "./guidelines.js";
-import { drop, hand, putBack, refill } from "./hand.js";
+import { drop, queue, putBack, refill } from "./queue.js";
 import { flush, outbox, post } from "./outbox.js";
-import { pickerFor } from "./picker.js";
-import { me, nameOf, project, refresh, watch } from "./project.js";
+import { can, me, nameOf, project, refresh, watch } from "./project.js";
 import { go } from "./views.js";
+import { widget } from "./widget.js";
 
 const MOST_UNDONE = 50;
 const ACTIONS = {
@@ -29,7 +29,7 @@ const othersOn = (card) => (card.answers ?? []).filter(({ source, who }) => sour
 const drawing = (card) => drawn.get(card) ?? drawn.set(card, fullCard(card)).get(card);
 
 function render() {
-  const card = (visit ?? hand).cards[0] ?? null;
+  const card = (visit ?? queue).cards[0] ?? null;
   $("visit").hidden = !visit;
   const replaces = visit && card && othersOn(card).length ? " Your answer replaces any that differs." : "";
   $("visit-title").textContent = visit ? visit.title + replaces : "";
@@ -43,7 +43,7 @@ function render() {
     $("note").hidden = !card?.note;
     picker?.show?.(card);
   }
-  setTimeout(() => hand.cards.forEach(drawing), 30);
+  setTimeout(() => queue.cards.forEach(drawing), 30);
 }
 
 function rest() {
@@ -52,9 +52,9 @@ function rest() {
     pending && `${counted(pending, "row")} still with others, on sheets or in other tabs`,
     skipped && `${counted(skipped, "row")} skipped, which History lists`,
   ];
-  const isDone = hand.isDry && !hand.failure && !visit;
+  const isDone = queue.isExhausted && !queue.failure && !visit;
   const title = !isDone ? "Waiting for the server…" : finished ? "Every row is labelled." : "No row is left for you.";
-  const lines = isDone ? open.filter(Boolean).map((line) => `${line}.`) : [hand.failure];
+  const lines = isDone ? open.filter(Boolean).map((line) => `${line}.`) : [queue.failure];
   const link = isDone && el("a", { href: "#progress" }, "Export the labels");
   const message = el("div", { class: "rest" }, el("h2", {}, title), lines.map((line) => el("p", {}, line)), link);
   if (message.textContent !== $("card").textContent) $("card").replaceChildren(message);
@@ -119,7 +119,7 @@ outbox.onRefusal = async ({ key, row, undone }, error) => {
   const card = entry?.card ?? (await get(`rows/${row}`));
   complain(new Error(`Your answer to row ${card.id} was refused. ${error.message} The row comes next.`));
   drop(row);
-  hand.cards.splice(1, 0, card);
+  queue.cards.splice(1, 0, card);
   render();
 };
 
@@ -182,16 +182,17 @@ watch(
   (isFirst) => {
     const hadFocus = $("picker").contains(document.activeElement);
     const before = picker?.keys ?? {};
-    picker = pickerFor(answer);
+    picker = widget.picker(answer);
     picker.show?.(shown);
     $("picker").replaceChildren(...picker.elements);
     for (const [id, keys] of Object.entries(ACTIONS)) {
       $(id).lastElementChild.textContent = $(id).ariaKeyShortcuts = keyFor(keys);
     }
     if (hadFocus) focus();
-    $("find-alike").hidden = project.status.task === "preference";
+    $("find-alike").hidden = !can("search");
     // Fingers run ahead of eyes, so a key that now means something else must stop them.
-    const haveMoved = Object.entries(picker.keys).some(([key, value]) => key in before && before[key] !== value);
+    const hasMoved = (key) => key in before && JSON.stringify(before[key]) !== JSON.stringify(picker.keys[key]);
+    const haveMoved = Object.keys(picker.keys).some(hasMoved);
     if (isFirst || $("view-label").hidden) return;
     if (haveMoved) prompt("moved-dialog");
     else notify("The classes have changed.");
@@ -205,7 +206,7 @@ watch(
   },
 );
 
-hand.onChange = render;
+queue.onChange = render;
 for (const [id, [, , act]] of Object.entries(ACTIONS)) {
   $(id).addEventListener("click", act);
   $(id).lastElementChild.ariaHidden = "true";
@@ -220,9 +221,9 @@ $("note").addEventListener("keydown", (event) => {
 
 // Kept only while the tab reloads, so that a duplicated tab does not take the same rows.
 addEventListener("pagehide", () => {
-  const holding = hand.cards.map((card) => card.row);
+  const holding = queue.cards.map((card) => card.row);
   const undoable = given.slice(-10).filter(({ card }) => JSON.stringify(card).length < 100_000);
-  if (project.id) sessionStorage.setItem(project.id, JSON.stringify({ holding, given: undoable, note: hand.cards[0]?.note }));
+  if (project.id) sessionStorage.setItem(project.id, JSON.stringify({ holding, given: undoable, note: queue.cards[0]?.note }));
 });
 
 export const labelling = {

@@ -4,12 +4,12 @@ import { get, signIn } from "./api.js";
 import { classes } from "./classes.js";
 import { $, figure, prompt, setText } from "./dom.js";
 import "./guidelines.js";
-import { hand, refill } from "./hand.js";
+import { queue, refill } from "./queue.js";
 import { history as past } from "./history.js";
 import "./keys.js";
 import { labelling } from "./labelling.js";
 import { progress } from "./progress.js";
-import { me, project, refresh, watch } from "./project.js";
+import { can, me, project, refresh, watch } from "./project.js";
 import { search } from "./search.js";
 import { setUp } from "./setup.js";
 import { goByAddress, views } from "./views.js";
@@ -51,12 +51,11 @@ async function start() {
   become(project.who ?? localStorage.getItem(`name of ${project.id}`));
   if (project.needs_names && !me.name) await askName();
   Object.assign(views, { label: labelling, search, history: past, classes, progress });
-  const needless = { number: ["classes"], preference: ["classes", "search"] }[project.status.task] ?? [];
-  for (const name of needless) {
+  for (const [name, capability] of Object.entries({ classes: "class_changes", search: "search" })) {
+    if (can(capability)) continue;
     delete views[name];
     $("views").querySelector(`[href="#${name}"]`).remove();
   }
-  $("history-class").parentElement.hidden = project.status.task === "number";
   $("views").hidden = $("me").hidden = false;
   labelling.start();
   goByAddress();
@@ -76,7 +75,7 @@ $("me").addEventListener("click", async () => {
   const before = me.name;
   await askName();
   if (me.name === before) return;
-  hand.cards = [];
+  queue.cards = [];
   refill();
 });
 start().catch((error) => setText("trouble", error.message));

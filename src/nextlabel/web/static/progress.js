@@ -4,7 +4,8 @@ import { get, send } from "./api.js";
 import { $, complain, el, figure, onSubmit, table } from "./dom.js";
 import { figures } from "./figures.js";
 import { flush } from "./outbox.js";
-import { me, project, refresh } from "./project.js";
+import { can, me, project, refresh } from "./project.js";
+import { widget } from "./widget.js";
 
 const REDRAW_MS = 3000;
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
@@ -16,7 +17,7 @@ function tiles(people) {
   const { rows, labelled, skipped, conflicts } = project.status;
   const pace = people.find(({ name }) => name === me.name)?.per_minute;
   const counts = {
-    [project.status.task === "preference" ? "Items" : "Rows"]: figure(rows),
+    [widget.rowsName]: figure(rows),
     Labelled: figure(labelled),
     Skipped: figure(skipped),
     Conflicts: (conflicts > 0 || people.length > 1) && figure(conflicts),
@@ -62,8 +63,8 @@ async function render() {
   const wasOpen = $("figures").querySelector("details")?.open;
   $("figures").replaceChildren(...figures(progress));
   $("figures").querySelector("details")?.toggleAttribute("open", Boolean(wasOpen));
-  $("counts").replaceChildren(...team(progress), ...(project.status.task === "classes" ? labelsByClass() : []));
-  $("export-ranking").parentElement.hidden = project.status.task !== "preference";
+  $("counts").replaceChildren(...team(progress), ...(can("class_changes") ? labelsByClass() : []));
+  $("export-ranking").parentElement.hidden = !can("ranking");
 }
 
 async function download(path, wanted, name) {

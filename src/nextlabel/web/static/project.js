@@ -1,6 +1,7 @@
 // What the page knows of the project, and who is at it.
 
 import { get, keepTo } from "./api.js";
+import { loadWidget, widget } from "./widget.js";
 
 export const project = {};
 export const me = { name: null };
@@ -16,6 +17,7 @@ export function watch(view, react) {
 export async function refresh() {
   const turn = ++asked;
   const latest = await get("project");
+  await loadWidget(latest.status.task);
   if (turn < applied) return;
   applied = turn;
   Object.assign(project, latest);
@@ -27,8 +29,7 @@ export async function refresh() {
   }
 }
 
-export function nameOf(value) {
-  if (value === null) return "skipped";
-  if (project.status.task === "number") return String(value);
-  return project.classes.find(({ key }) => key === value)?.name ?? "a former class";
-}
+/** Whether the project's task has one of the capabilities that only some have. */
+export const can = (capability) => project.capabilities.includes(capability);
+export const className = (key) => project.classes.find((one) => one.key === key)?.name ?? "a former class";
+export const nameOf = (value) => (value === null ? "skipped" : widget.describe(value));

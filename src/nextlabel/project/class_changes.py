@@ -1,0 +1,97 @@
+"""Changes to the classes. Answers refer to a class's key, so none is rewritten."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nextlabel.data.labels import class_name, declared
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.notes import counted
+from nextlabel.project.classes import Classes
+from nextlabel.project.ledger import Ledger
+from nextlabel.project.task import Capability
+
+
+def add_classes(ledger: Ledger, names: Sequence[Any], *, by_answer: bool = False) -> None:
+    with ledger.writing() as state:
+        old = list(state.classes.names.values())
+        new = declared([*old, *names])[len(old) :] if names else []
+        changes = [("add", key, name) for key, name in enumerate(new, state.classes.next_key)]
+        ledger.change_classes(changes, by_answer=by_answer)
+
+
+def add_distinct_classes(ledger: Ledger, names: Sequence[Any]) -> None:
+    with ledger.writing() as state:
+        state.task.require(Capability.CLASS_CHANGES)
+        new = Classes()
+        for key, name in enumerate(names):
+            for known in (state.classes, new):
+                _refuse_lookalike(known, name)
+            new.apply("add", key, class_name(name))
+        add_classes(ledger, names)
+
+
+def _refuse_lookalike(classes: Classes, name: Any, *, but: int | None = None) -> None:
+    if (key := classes.find(name, former=False)) not in (None, but):
+        raise NextlabelError(
+            f"There is a class {quoted(classes.names[key])} already. To join two, merge them."
+        )
+
+
+def rename_class(ledger: Ledger, old: Any, new: Any) -> None:
+    with ledger.writing() as state:
+        key = _named(ledger, old)
+        _refuse_lookalike(state.classes, new, but=key)
+        ledger.change_classes([("rename", key, class_name(new))])
+
+
+def describe_class(ledger: Ledger, name: Any, description: str) -> None:
+    with ledger.writing() as state:
+        if state.classes.descriptions.get(key := _named(ledger, name), "") != description.strip():
+            ledger.change_classes([("describe", key, description.strip())])
+
+
+def with_its_opposite(name: Any) -> list[Any]:
+    """The two classes of a screening project for which only the sought one is named."""
+    opposites: dict[str, Any] = {"1": 0, "yes": "no"}
+    return [name, not name if isinstance(name, bool) else opposites.get(str(name), f"not {name}")]
+
+
+def seek(ledger: Ledger, name: Any) -> None:
+    """Make a screening project. It has no reserve, which would hide what it looks for."""
+    with ledger.writing() as state:
+        state.task.require(Capability.SCREENING)
+        if not state.settings.closed_classes and state.classes.find(name) is None:
+            add_classes(ledger, [name])
+        ledger.set(find=state.classes.parse(name), audit=0.0)
+
+
+def merge_classes(ledger: Ledger, names: Sequence[Any], into: Any) -> None:
+    """Give the labels of `names` to the class `into`, which is added if it is new."""
+    with ledger.writing() as state:
+        keys = dict.fromkeys(_named(ledger, name) for name in names)
+        if state.classes.find(into, former=False) is None:
+            if len(keys) < 2:
+                _named(ledger, into)  # one class into an unknown one is surely a misspelling
+            add_classes(ledger, [into])
+        target = _named(ledger, into)
+        ledger.change_classes(("merge", key, target) for key in keys if key != target)
+
+
+def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> None:
+    with ledger.writing() as state:
+        for name in names:
+            key = _named(ledger, name)
+            if key == state.sought_key:
+                raise NextlabelError(f"{quoted(name)} is the class that this project looks for.")
+            if (labels := state.consensus.class_counts()[key]) and not unlabel:
+                raise NextlabelError(
+                    f"{quoted(name)} has {counted(labels, 'label')}. Merge it into another class, "
+                    "or return its rows to the pool with --unlabel (unlabel=True)."
+                )
+            ledger.change_classes([("remove", key, None)])
+
+
+def _named(ledger: Ledger, name: Any) -> int:
+    """By today's name only: an old one could stand for the class that it was merged into."""
+    ledger.state.task.require(Capability.CLASS_CHANGES)
+    return ledger.state.classes.parse(name, former=False)

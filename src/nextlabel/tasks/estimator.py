@@ -1,0 +1,122 @@
+"""A trainer whose model is a scikit-learn estimator: the user's own, or else the kind's default."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nextlabel.data.containers import Rows, count, take
+from nextlabel.data.duplicates import fingerprints
+from nextlabel.data.ids import Ids
+from nextlabel.data.labels import class_name, is_blank
+from nextlabel.data.pool import Pool
+from nextlabel.errors import NextlabelError
+from nextlabel.features.corpus import Corpus
+from nextlabel.models.training import Trained, View, as_targets, train
+from nextlabel.notes import note
+from nextlabel.query.round import Context, Surrogate
+from nextlabel.tasks.trainer import Snapshot, Trainer
+
+
+class EstimatorTrainer(Trainer):
+    """A snapshot's model is `Trained`."""
+
+    @staticmethod
+    @abstractmethod
+    def default_model(corpus: Corpus, snapshot: Snapshot, is_closed: bool = True) -> Any:
+        """Unfitted."""
+
+    def unfitted(self, snapshot: Snapshot) -> Any:
+        if self.estimator is not None:
+            return self.estimator
+        return self.default_model(
+            snapshot.corpus, snapshot, self.ledger.state.settings.closed_classes
+        )
+
+    def fit_model(self, snapshot: Snapshot) -> Trained | None:
+        if len(np.unique(snapshot.y)) < 2:
+            return None
+        last_ask = self.ledger.state.leases.last_ask  # labels that nobody was asked for come first
+        turns = np.array([last_ask.get(row, -1) for row in snapshot.rows.tolist()])
+        return train_on(snapshot, self.unfitted(snapshot), turns)
+
+    def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
+        default = partial(self.unfitted, snapshot) if self.estimator is None else None
+        context = super().context(snapshot, identity, pending)
+        return _with_model(context, snapshot, snapshot.corpus, pending, default)
+
+    @classmethod
+    def fitted_once(
+        cls,
+        context: Context,
+        rows: Rows,
+        labelled: Rows,
+        y: list[Any],
+        classes: list[Any],
+        model: Any,
+        seed: int,
+    ) -> Context:
+        pool = Corpus(rows, Ids(count(rows)))
+        seen, names = pool.like(labelled), [*map(class_name, classes)]
+        snapshot = Snapshot(seen, np.arange(len(y)), cls.targets(y, classes), seed, names=names)
+        default = partial(cls.default_model, pool, snapshot) if model is None else None
+        snapshot = replace(snapshot, model=train_on(snapshot, default() if default else model))
+        if snapshot.model.view.of_features:
+            context = replace(context, geometry=lambda: (pool.space, seen.space.take()))
+        return _with_model(context, snapshot, pool, np.arange(0), default)
+
+    def standalone_model(self) -> Any:
+        if (snapshot := self.fit()).model is None:
+            raise NextlabelError(snapshot.failure or self.no_model)
+        return snapshot.model.standalone(snapshot.corpus)
+
+    def _test_rows(self, snapshot: Snapshot, rows: Any, labels: list[Any]) -> Corpus:
+        """A sample that the user drew, if it can measure the model."""
+        pool, sample = snapshot.corpus, snapshot.corpus.like(rows)
+        if len(labels) != len(sample) or not labels or any(map(is_blank, labels)):
+            raise NextlabelError("test needs a label for each of its rows.")
+        trained_on = {
+            *fingerprints(take(pool.rows if pool.given is None else pool.given, snapshot.rows))
+        }
+        seen = sum(row in trained_on for row in fingerprints(sample.rows))
+        if seen == len(sample) <= len(snapshot.rows):
+            raise NextlabelError("The model trained on these rows, so they cannot measure it.")
+        if seen >= len(trained_on):
+            note(f"The model trained on {seen:,} of the test rows, which flatters it.")
+        return sample
+
+
+def train_on(snapshot: Snapshot, estimator: Any, turns: np.ndarray | None = None) -> Trained:
+    names = as_targets(snapshot.names) if snapshot.names else None
+    return train(estimator, snapshot.corpus, snapshot.rows, snapshot.y, names, snapshot.seed, turns)
+
+
+def _with_model(
+    context: Context,
+    snapshot: Snapshot,
+    pool: Corpus,
+    pending: np.ndarray,
+    default: Callable[[], Any] | None,
+) -> Context:
+    """Add what the snapshot's model says. `default` makes it unfitted, if it is the kind's own."""
+    trained, labelled = snapshot.model, snapshot.corpus
+
+    def surrogate(unfitted: Callable[[], Any]) -> Surrogate:
+        model = trained.model.estimator if trained else unfitted()
+        view, covered = View(True, model.lens), np.append(snapshot.rows, pending)
+        return Surrogate(view.of(pool), view.of(labelled).subset(covered), *model.guide())
+
+    def examples() -> tuple[Any, np.ndarray]:
+        targets = trained.names[snapshot.y] if snapshot.names else snapshot.y
+        return trained.view.of(labelled).take(snapshot.rows), targets
+
+    unseen = np.setdiff1d(np.arange(len(snapshot.names)), snapshot.y).tolist()
+    context = replace(
+        context, unseen=tuple(unseen), surrogate=default and partial(surrogate, default)
+    )
+    if trained is None:
+        return context
+    return replace(context, model=trained.model, inputs=trained.view.of(pool), labelled=examples)

@@ -1,0 +1,178 @@
+"""Rows with their labels: people's where there are any, and the model's for the rest."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.cluster import waves
+from nextlabel.data.containers import Rows, Where
+from nextlabel.data.labels import packed, unpacked
+from nextlabel.data.lazy import LazyRows
+from nextlabel.data.pool import Pool
+from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
+from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
+from nextlabel.features.corpus import Corpus
+from nextlabel.io.cells import column_of
+from nextlabel.notes import counted, detail, note, progress
+from nextlabel.project.export_log import Exported, remember
+from nextlabel.project.frames import project_frame
+from nextlabel.project.own_columns import CERTIFIED, ID, JUDGE, MODEL, NONE, SOURCE, SOURCES
+from nextlabel.project.records import Attempt
+from nextlabel.tasks.columns import Columns
+from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
+
+SHOWN_FROM_ROWS = 10**6
+
+
+@dataclass(frozen=True)
+class Output:
+    frames: Iterable[pl.DataFrame]
+    """The table, a block of rows at a time."""
+    sources: Counter[str | None]
+
+
+@dataclass
+class Labels:
+    """One for every row."""
+
+    values: np.ndarray
+    """Where there is a source."""
+    certainty: np.ndarray
+    sources: np.ndarray
+    """As places in SOURCES."""
+    certified: np.ndarray | None = None
+    """Whether a certificate covers the label, if one has been shown."""
+
+
+class Exporter:
+    def __init__(self, trainer: Trainer, columns: Columns) -> None:
+        self.trainer, self.columns, self.store = trainer, columns, trainer.store
+
+    def table(self, name: str, *, guesses: bool) -> Output:
+        """Every row, in order, for a file of that name. Without `guesses`, nothing is fitted."""
+        with self.store.ledger.reading() as state:
+            when = state.on_show, self.store.ledger.last_answer
+            corpus, attempt, rows = self.store.corpus, exported_attempt(state), list(state.labels)
+            size, dtype = len(corpus), state.task.dtype
+            found = Labels(np.zeros(size, dtype), np.full(size, np.nan), np.zeros(size, np.int8))
+            found.values[rows] = np.fromiter(state.labels.values(), dtype)
+            found.sources[rows] = [SOURCES.index(state.consensus.sources[row]) for row in rows]
+        if guesses and attempt is not None:
+            self._add_frozen(found, attempt)
+        if guesses and (found.sources == NONE).any():
+            self._add_guesses(found)
+        remember(self.store, Exported(name, *when, *self.as_written(found), found.sources))
+
+        def cells(span: slice) -> list[pl.Series]:
+            ids = corpus.ids.at(range(span.start, span.stop)).tolist()
+            return [*project_frame(corpus, span), column_of(ID, ids)]
+
+        return self.output(found, corpus.rows, cells)
+
+    def as_written(
+        self, found: Labels, where: Where = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        is_guess = found.sources[where] == MODEL
+        return self.columns.rounded(found.values[where], found.certainty[where], is_guess)
+
+    def output(
+        self, found: Labels, rows: Rows, cells: Callable[[slice], Iterable[pl.Series]]
+    ) -> Output:
+        """`cells(span)` gives the columns that come before the labels."""
+
+        def frames() -> Iterator[pl.DataFrame]:
+            size = len(found.values)
+            spans = Pool(rows).spans() if isinstance(rows, LazyRows) else [slice(0, size)]
+            with progress("Writing", len(spans), shown=size > SHOWN_FROM_ROWS) as advance:
+                for span in spans:
+                    yield pl.DataFrame([*cells(span), *self._label_columns(found, span)])
+                    advance(1)
+
+        counts = zip(SOURCES, np.bincount(found.sources).tolist(), strict=False)
+        return Output(frames(), Counter({source: count for source, count in counts if count}))
+
+    def predictions(self, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
+        """Kept a span at a time, so that an interrupted pass can go on. `of` must differ with the rows."""
+        pool, cache = self.trainer.predictions(snapshot, corpus), snapshot.corpus.cache
+        spans = pool.spans()
+        if len(spans) == 1 or cache is None or snapshot.record is None:
+            return pool.map(np.asarray)
+        key = digest(
+            version("nextlabel"), snapshot.version, snapshot.record.settings, pool.span, of
+        )
+        drop_outdated(folder := cache / f"predicted-{key}")
+        found = as_predictions(
+            np.empty(len(corpus), self.columns.task.dtype), np.empty(len(corpus))
+        )
+        left = [span for span in spans if not _restored(folder, span, found)]
+        if done := len(corpus) - sum(span.stop - span.start for span in left):
+            detail(f"This model has predicted {counted(done, 'row')} before.")
+        title = f"Predicting {counted(len(corpus) - done, 'row')}"
+        with progress(title, len(left), shown=bool(left)) as advance:
+            for some in waves(left):
+                for span, part in zip(some, pool.visit(some, partial(_within, pool)), strict=True):
+                    found[span] = part
+                    save_arrays(
+                        folder / str(span.start),
+                        {name: packed(part[name]) for name in part.dtype.names},
+                    )
+                advance(len(some))
+        return found
+
+    def _label_columns(self, found: Labels, span: slice) -> Iterator[pl.Series]:
+        (values, certainty), sources = self.as_written(found, span), found.sources[span]
+        yield self.columns.cells(values, sources != NONE)
+        yield pl.Series(SOURCE, SOURCES, pl.String).gather(sources)
+        yield pl.Series(self.columns.certainty, certainty).fill_nan(None)
+        if found.certified is not None:
+            yield pl.Series(CERTIFIED, found.certified[span]).set(pl.Series(sources < JUDGE), None)
+
+    def _add_guesses(self, found: Labels) -> None:
+        snapshot, rest = self.trainer.fit(), np.flatnonzero(found.sources == NONE)
+        if snapshot.model is None:
+            note(f"{self.trainer.no_model} Rows without a label are left blank.")
+            return
+        guessed = self.predictions(snapshot, snapshot.corpus, "the project")
+        found.values[rest], found.certainty[rest] = (
+            guessed["value"][rest],
+            guessed["certainty"][rest],
+        )
+        found.sources[rest] = MODEL
+
+    def _add_frozen(self, found: Labels, attempt: Attempt) -> None:
+        """On the covered rows that are unchanged and still no person's."""
+        with self.store.ledger.reading() as state:
+            theirs = [row for row, source in state.consensus.sources.items() if source != "judge"]
+            stored = self.store.rows_stored_since(attempt.arrivals)
+            today = np.array(
+                [state.classes.current(key) or 0 for key in range(state.classes.next_key)]
+            )
+        rows = attempt.covered[~np.isin(attempt.covered, np.append(stored, theirs))]
+        frozen = attempt.frozen[rows]
+        detail(
+            f"Using {counted(len(rows), 'label')} as frozen by attempt {attempt.number} to certify."
+        )
+        found.values[rows], found.certainty[rows] = today[frozen["key"]], frozen["confidence"]
+        found.sources[rows] = np.where(frozen["by_judge"], JUDGE, MODEL)
+        if attempt is shown_attempt(state):
+            found.certified = np.zeros(len(found.values), bool)
+            found.certified[rows] = True
+
+
+def _within(pool: Pool, span: slice) -> np.ndarray:
+    return np.concatenate(
+        pool.subset(np.arange(span.start, span.stop)).each_block(lambda rows, _: rows)
+    )
+
+
+def _restored(folder: Path, span: slice, found: np.ndarray) -> bool:
+    stored = load_arrays(folder / str(span.start), found.dtype.names or ()) or {}
+    for name, column in stored.items():
+        found[name][span] = unpacked(column)
+    return bool(stored)

@@ -1,0 +1,120 @@
+"""A project: a store, with the parts that its kind of answer supplies."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nextlabel.errors import NextlabelError, number_within, quoted, whole_number
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.encoder_choice import check_encoder
+from nextlabel.io.atomic import atomically
+from nextlabel.io.paths import path_from
+from nextlabel.project.class_changes import add_classes
+from nextlabel.project.classes import Classes
+from nextlabel.project.ledger import Ledger
+from nextlabel.project.records import Arrival
+from nextlabel.project.settings import Settings
+from nextlabel.project.store import Store
+from nextlabel.project.task import Capability
+from nextlabel.tasks.base import Task, task_of
+from nextlabel.tasks.columns import Columns
+from nextlabel.tasks.questions import Questions
+from nextlabel.tasks.registry import make_task, task_class
+
+if TYPE_CHECKING:
+    from nextlabel.tasks.trainer import Trainer
+
+MOST_AUDIT = 0.9
+
+
+def new_task(name: str, classes: Sequence[Any] = (), scale: Any = None) -> Task:
+    """Check what a user says of the answers. The task's settings are those to start a project with."""
+    task = make_task(Settings(task=name), Classes())
+    if classes:
+        task.require(
+            Capability.CLASS_CHANGES, f"The task {quoted(name)} has no classes to name or to find."
+        )
+    if scale is not None:
+        task.require(Capability.SCALE)
+        task.settings = replace(task.settings, scale=task.checked_scale(scale))
+    return task
+
+
+def check_free(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise NextlabelError(
+            f"{folder} already exists, and is left as it is. Go on with it, or choose another name."
+        )
+
+
+class Project(Store):
+    estimator: Any = None
+    """The user's own model, to be set before the trainer is first used."""
+
+    @classmethod
+    def open(cls, folder: Path) -> "Project":
+        return cls(Ledger(folder, make_task), folder.absolute())
+
+    @classmethod
+    def in_memory(
+        cls, corpus: Corpus, settings: Settings, classes: Sequence[Any] = ()
+    ) -> "Project":
+        ledger = Ledger(None, make_task, create=True)
+        _begin(ledger, settings, classes)
+        ledger.add_arrival(Arrival(len(corpus), None, None))
+        return cls(ledger, None, corpus)
+
+    @classmethod
+    @contextmanager
+    def creating(
+        cls, folder: Path, settings: Settings, classes: Sequence[Any], root: Path
+    ) -> Iterator["Project"]:
+        """A new project, which appears at `folder` only if the block ends well."""
+        check_free(folder)
+        check_encoder(settings.encoder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with atomically(folder) as draft:
+            draft.mkdir(0o700)  # the rows may come from a file that only this user can read
+            (draft / "rows").mkdir()
+            project = cls(ledger := Ledger(draft, make_task, create=True), draft)
+            try:
+                # Relative, so that a project and its images can be moved together.
+                _begin(ledger, replace(settings, root=path_from(draft, root)), classes)
+                yield project
+            finally:
+                project._corpus = None  # Windows moves no folder in which a file is still mapped
+                ledger.close()
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.ledger.state)
+
+    @property
+    def columns(self) -> Columns:
+        return self.task.columns_class(self.task)
+
+    @cached_property
+    def questions(self) -> Questions:
+        return self.task.questions_class(self)
+
+    @cached_property
+    def trainer(self) -> "Trainer":
+        return self.task.trainer_class(self.questions, self.task.target_class(), self.estimator)
+
+
+def _begin(ledger: Ledger, settings: Settings, classes: Sequence[Any]) -> None:
+    task = task_class(settings.task)
+    settings = replace(
+        settings,
+        project=f"nl-{secrets.token_hex(5)}",
+        audit=number_within("audit", settings.audit, 0, MOST_AUDIT),
+        seed=whole_number("seed", settings.seed),
+        closed_classes=bool(classes) or Capability.CLASS_CHANGES not in task.capabilities,
+    )
+    with ledger.writing():
+        ledger.begin(settings)
+        add_classes(ledger, task.fixed_classes or classes)

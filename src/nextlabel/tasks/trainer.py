@@ -1,0 +1,306 @@
+"""Keep a model fitted on the labels that it may see, pick questions with it, and predict."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from nextlabel.data.containers import Rows
+from nextlabel.data.duplicates import fingerprints
+from nextlabel.data.labels import objects
+from nextlabel.data.pool import Pool
+from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.audit import audit_gaps, closed_rows
+from nextlabel.evaluation.statistics.intervals import Interval
+from nextlabel.features.corpus import Corpus
+from nextlabel.models.training import TooFewLabels
+from nextlabel.notes import note
+from nextlabel.project.connection import Unwritable
+from nextlabel.project.records import Ask, Fit
+from nextlabel.project.state import State
+from nextlabel.project.task import Capability
+from nextlabel.query.choose import choose
+from nextlabel.query.registry import FEATURES
+from nextlabel.query.round import Context, Round, Target
+from nextlabel.query.strategy import NO_MODEL_YET, Strategy
+from nextlabel.tasks.questions import Questions
+
+AUDIT_LOOKAHEAD = 500
+"""Reserved rows predicted beyond those asked so far, so that `status` can score later answers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The training labels at one moment, and the model if they are enough for one."""
+
+    corpus: Corpus
+    rows: np.ndarray
+    y: np.ndarray
+    """Their labels, as the model takes them."""
+    seed: int
+    keys: Sequence[int] = ()
+    names: Sequence[Any] = ()
+    descriptions: Sequence[str | None] = ()
+    version: tuple[int, ...] = ()
+    model: Any = None
+    record: Fit | None = None
+    failure: str | None = None
+    """Why the user's model could not be fitted on so few labels."""
+
+
+def as_predictions(values: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+    """A record for each row. `certainty` is the value's probability, or as the kind says, or NaN."""
+    found = np.empty(len(values), [("value", values.dtype), ("certainty", float)])
+    found["value"], found["certainty"] = values, certainty
+    return found
+
+
+class Trainer(ABC):
+    """A kind supplies `fit_model` and `predictions`, and the method of each capability that it has."""
+
+    no_model = "There is no model yet: it needs more labels."
+
+    def __init__(self, questions: Questions, target: Target, estimator: Any = None) -> None:
+        self.questions, self.target, self.estimator = questions, target, estimator
+        self.store, self.ledger = questions.store, questions.ledger
+        self.latest: Snapshot | None = None
+
+    # Fitting
+
+    @abstractmethod
+    def fit_model(self, snapshot: Snapshot) -> Any:
+        """None while the labels are too few."""
+
+    @abstractmethod
+    def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
+        """A pool that reads as `as_predictions`. Its steps may be sent to other machines."""
+
+    @staticmethod
+    def targets(values: list[Any], keys: Iterable[Any]) -> np.ndarray:
+        """Some values as the model takes them. `keys` are those of all the classes."""
+        return objects(values)
+
+    def snapshot(self) -> Snapshot:
+        """Today's labels, with a model only if it is fitted already."""
+        with self.ledger.reading() as state:
+            if self.latest is not None and self.latest.version == self.ledger.version:
+                return self.latest
+            rows, classes = self._trainable(state), state.classes
+            y = self.targets([state.labels[row] for row in rows.tolist()], classes.names)
+            about = (
+                [*classes.names],
+                classes.listed,
+                [*map(classes.descriptions.get, classes.names)],
+            )
+            return Snapshot(
+                self.store.corpus, rows, y, state.settings.seed, *about, self.ledger.version
+            )
+
+    def prepare(self) -> None:
+        self.questions.prepare()
+        self.store.prepare()
+
+    def fit(self) -> Snapshot:
+        """Fit and record a model, unless the ledger is as it was the last time."""
+        self.prepare()
+        with self.ledger.reading() as state:
+            if (snapshot := self.snapshot()) is self.latest:
+                return snapshot
+            audited = state.reserve[: len(state.audit.rows) + AUDIT_LOOKAHEAD]
+            last_answer, arrival = self.ledger.last_answer, len(state.arrivals)
+        try:
+            snapshot = replace(snapshot, model=self.fit_model(snapshot))
+        except TooFewLabels as error:
+            snapshot = replace(snapshot, failure=str(error))
+        self.store.keep_recipe()
+        if snapshot.model is not None:
+            self.questions.find_related(with_features="features" in vars(snapshot.corpus))
+            name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
+            said = self._on_audit(snapshot, audited) if len(audited) else ({}, {})
+            fit = Fit(
+                None, last_answer, len(snapshot.rows), {"model": name, "seed": snapshot.seed}, *said
+            )
+            snapshot = replace(snapshot, record=self.ledger.add_fit(fit, arrival))
+        self.latest = snapshot
+        return snapshot
+
+    def fit_for_the_audit(self) -> Snapshot:
+        """Fit only if there is an audit to score the model."""
+        return self.fit() if self.ledger.state.settings.audit else self.snapshot()
+
+    def release_if_done(self) -> None:
+        """Once only reserved rows are left, let the model have them. The one without is still scored."""
+
+        def is_done(state: State) -> bool:
+            votes, reserve = state.consensus.votes, state.reserve
+            # A judge's word finishes no row, and only the audit can measure it.
+            if (
+                state.consensus.judged
+                or not len(reserve)
+                or len(votes) + len(reserve) < state.questions
+            ):
+                return False
+            if state.leases.pending() or self.questions.count_open(closed_rows(state), 1):
+                return False
+            return not any(map(state.audit.awaits_answer, audit_gaps(state)))
+
+        self.questions.prepare()
+        with self.ledger.reading() as state:
+            if not is_done(state):
+                return
+        record = self.fit().record
+        with suppress(Unwritable), self.ledger.writing() as state:
+            if is_done(state):
+                self.ledger.add_release(record and record.id)
+
+    def final(self) -> Snapshot:
+        """A model to hand results out from, or else the reason why there is none."""
+        self.release_if_done()
+        if (snapshot := self.fit()).model is None:
+            raise NextlabelError(snapshot.failure or self.no_model)
+        return snapshot
+
+    def _trainable(self, state: State) -> np.ndarray:
+        rows = np.sort(np.fromiter(state.labels, np.int64))
+        return rows[~np.isin(rows, state.withheld)]
+
+    def _on_audit(
+        self, snapshot: Snapshot, rows: np.ndarray
+    ) -> tuple[dict[int, Any], dict[int, int]]:
+        """The predictions for some reserved rows, and their confidence in percent."""
+        found = self.predictions(snapshot, snapshot.corpus).subset(rows).map(np.asarray)
+        values = dict(zip(rows.tolist(), found["value"].tolist(), strict=True))
+        percent = np.rint(100 * self.confidence(found["certainty"])).astype(int).tolist()
+        return values, dict(zip(values, percent, strict=False))
+
+    def confidence(self, certainty: np.ndarray) -> np.ndarray:
+        """As probabilities; empty if it gives none."""
+        return certainty[~np.isnan(certainty)]
+
+    # Picking
+
+    def pick(self, strategy: Strategy, closed: np.ndarray, k: int) -> list[Ask]:
+        """Up to `k` questions besides those `closed`, best first. No audit is mixed in."""
+        with self.ledger.reading() as state:
+            pending = np.sort(np.array(state.leases.pending(), np.int64))
+            pending, number = pending[~np.isin(pending, state.reserve)], state.leases.rounds
+        return self._pick(strategy, closed, pending, k, number) if k else []
+
+    def _pick(
+        self, strategy: Strategy, closed: np.ndarray, pending: np.ndarray, k: int, number: int
+    ) -> list[Ask]:
+        if len(closed) >= len(self.store.corpus):
+            return []
+        self.prepare()
+        snapshot = self.fit() if strategy.needs_model else self.snapshot()
+        context = self.context(snapshot, self._identity(snapshot.corpus, strategy), pending)
+        if strategy.needs_model and context.model is None:
+            strategy.check_target(self.target)
+            strategy = self._without_a_model(strategy, snapshot)
+        rows, scores = choose(strategy, Round.over(context, closed, k, snapshot.seed, number), k)
+        self.store.keep_recipe()
+        fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
+        return [
+            Ask(row, "train", "explore")
+            if score is None
+            else Ask(row, "train", strategy.name, fit, score)
+            for row, score in zip_longest(rows.tolist(), scores.tolist())
+        ]
+
+    def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
+        """What a strategy is told. Without a model that it can read, it goes by the features."""
+        corpus, covered = snapshot.corpus, np.append(snapshot.rows, pending)
+        return Context(
+            identity,
+            lambda: (corpus.space, corpus.space.take(covered)),
+            self.target,
+            labels=len(snapshot.rows),
+            classes=len(snapshot.names),
+        )
+
+    def identify(self, strategy: Strategy, asks: list[Ask]) -> list[Hashable]:
+        """Values that are equal for asks about identical rows."""
+        self.prepare()
+        rows = np.array([ask.row for ask in asks], np.int64)
+        return fingerprints(self._identity(self.store.corpus, strategy).take(rows))
+
+    def _identity(self, corpus: Corpus, strategy: Strategy) -> Pool:
+        """Features where they are in use anyway, as they leave out the id that tells copies apart."""
+        if corpus.given is not None:
+            return Pool(corpus.given)
+        in_use = FEATURES in strategy.needs or (strategy.needs_model and self.estimator is None)
+        return corpus.identity if in_use or corpus.from_file else Pool(corpus.rows)
+
+    def _without_a_model(self, strategy: Strategy, snapshot: Snapshot) -> Strategy:
+        if snapshot.model is None:
+            note(
+                f"No model is in use yet. {snapshot.failure}" if snapshot.failure else NO_MODEL_YET
+            )
+        return strategy.before_any_model()
+
+    def suggestions(self, snapshot: Snapshot, rows: np.ndarray) -> list[list[Any]]:
+        """For each row, the values that the page may offer first."""
+        return [[] for _ in rows]
+
+    # Predicting. `rows` are as a user gives them, and None is the whole pool.
+
+    def decisions(self, snapshot: Snapshot, corpus: Corpus) -> np.ndarray:
+        """The values alone."""
+        return self.predictions(snapshot, corpus).map(np.asarray)["value"]
+
+    def predict(self, rows: Any) -> np.ndarray:
+        snapshot = self.final()
+        values = self.decisions(snapshot, self._corpus_of(snapshot, rows))
+        return objects(map(self.ledger.state.task.name_of, values.tolist()))
+
+    def _corpus_of(self, snapshot: Snapshot, rows: Any) -> Corpus:
+        return snapshot.corpus if rows is None else snapshot.corpus.like(rows)
+
+    def review(self, *, briefly: bool = False) -> Snapshot:
+        """Do and record the costly work behind the figures; `briefly`, only that behind the estimate."""
+        return self.fit_for_the_audit() if briefly else self.fit()
+
+    # Each of these is called only where the task has the capability.
+
+    def probabilities(self, rows: Any) -> np.ndarray:
+        raise NotImplementedError(Capability.PROBABILITIES)
+
+    def deviations(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions, and how far from them a label is expected to lie."""
+        raise NotImplementedError(Capability.DEVIATIONS)
+
+    def ranking(self) -> dict[str, np.ndarray]:
+        """Columns with a figure for each row."""
+        raise NotImplementedError(Capability.RANKING)
+
+    @classmethod
+    def fitted_once(
+        cls,
+        context: Context,
+        rows: Rows,
+        labelled: Rows,
+        y: list[Any],
+        classes: list[Any],
+        model: Any,
+        seed: int,
+    ) -> Context:
+        """For `select`: add an unfitted model, or the default, once it has learnt these labels."""
+        raise NotImplementedError(Capability.OWN_MODEL)
+
+    def standalone_model(self) -> Any:
+        raise NotImplementedError(Capability.OWN_MODEL)
+
+    def estimate_on_test(self, rows: Any, labels: list[Any]) -> Any:
+        raise NotImplementedError(Capability.TEST_ROWS)
+
+    def find_label_issues(self) -> None:
+        """Record a `LabelIssue` for each label that a model without it disputes."""
+        raise NotImplementedError(Capability.SECOND_LOOK)
+
+    def freeze_labels(self, above: float | None) -> tuple[np.ndarray, Interval | None]:
+        """What an export would say of each row that no person labelled, and how the audit rates it."""
+        raise NotImplementedError(Capability.CERTIFY)

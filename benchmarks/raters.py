@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nextlabel.evaluation.statistics.dawid_skene import merge_votes
+from nextlabel.evaluation.statistics.raters import merge_votes
 
 PANELS = {  # items, raters, votes on an item, classes, the range of accuracies, the classes' skew
     "two raters": (300, 2, 2, 3, (0.6, 0.95), 0),

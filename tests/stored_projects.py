@@ -44,7 +44,7 @@ def holdings(learner):
         "spent": round(Charges(learner.ledger).total, 9),
         "findings": sorted(state.findings),
         "certificate": learner.certificate and asdict(learner.certificate),
-        "cells": learner.project.corpus.rows[:, 1].to_list(),
+        "cells": learner.store.corpus.rows[:, 1].to_list(),
     }
     return json.loads(json.dumps(said))
 

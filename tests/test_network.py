@@ -107,7 +107,7 @@ def test_weights_that_another_library_cached_are_joined_by_their_settings(files,
     assert "used as it is" in python(COMMANDS, "init t.csv -p a --encoder some/tiny").stderr
     proxy.models = models
     python(COMMANDS, "init t.csv -p b --encoder some/tiny")
-    assert list(nl.open("b").project.corpus.recipe.encoder.pooling) == ["cls"]
+    assert list(nl.open("b").store.corpus.recipe.encoder.pooling) == ["cls"]
 
 
 @pytest.mark.parametrize("name", ["none", "auto"])
@@ -155,7 +155,9 @@ def test_a_pickled_model_needs_its_encoder_and_no_request_if_that_is_cached(
 @pytest.mark.parametrize(("ci", "outcome"), [("", "1 skipped"), ("true", "1 error")])
 def test_a_broken_download_fails_in_ci_and_skips_elsewhere(ci, outcome, proxy, monkeypatch):
     monkeypatch.setenv("CI", ci)
-    test = f"{Path(__file__).with_name('test_encoder.py')}::test_an_encoder_can_be_a_folder"
+    test = (
+        f"{Path(__file__).parent / 'features' / 'test_encoder.py'}::test_an_encoder_can_be_a_folder"
+    )
     options = ["-n0", "-p", "no:cacheprovider", "--basetemp", "inner"]
     done = subprocess.run([sys.executable, "-m", "pytest", test, *options], capture_output=True)
     assert outcome in done.stdout.decode()

@@ -33,17 +33,7 @@ _HOMES = {
     "select": "learner.select",
     "simulate": "simulation.runs",
 }
-__all__ = [
-    "Judge",
-    "Learner",
-    "NextlabelError",
-    "Strategy",
-    "StreamLearner",
-    "StreamSampler",
-    "TorchModel",
-    "select",
-    "simulate",
-]  # `*` spares open()
+__all__ = [name for name in _HOMES if name != "open"]  # `*` spares the built-in
 
 
 def __getattr__(name: str) -> Any:

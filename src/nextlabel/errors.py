@@ -50,9 +50,10 @@ def number_within(name: str, value: Any, least: float, most: float) -> float:
 
 def number_between(name: str, value: Any, low: float, high: float = inf) -> float:
     """Like `number_within`, but finite limits are themselves refused."""
-    if number_within(name, value, -inf, inf) in {low, high} - {inf} or not low <= value <= high:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and low < value and (value < high or high == inf)):
         span = f"between {low:g} and {high:g}" if high < inf else f"above {low:g}"
-        raise NextlabelError(f"{name} must be {span}: got {quoted(value)}.")
+        raise NextlabelError(f"{name} must be a number {span}: got {quoted(value)}.")
     return float(value)
 
 

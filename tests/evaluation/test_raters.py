@@ -1,11 +1,14 @@
+import json
 import subprocess
 import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from nextlabel.evaluation.statistics.dawid_skene import merge_votes
+import nextlabel as nl
+from nextlabel.evaluation.statistics.raters import krippendorff_alpha, merge_votes
 
 
 def panel(accuracies, items, classes, each=None, seed=0):
@@ -94,3 +97,29 @@ def test_it_needs_only_numpy():
         "import sys, nextlabel.evaluation.statistics.dawid_skene; sys.exit('scipy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_alpha_is_krippendorffs_published_value():
+    # The four observers of "Computing Krippendorff's Alpha-Reliability" (2011).
+    observers = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
+    units = [[int(v) for v in unit if v != "."] for unit in zip(*observers, strict=True)]
+    units = [votes for votes in units if len(votes) > 1]
+    assert krippendorff_alpha(units).value == pytest.approx(0.743, abs=5e-4)
+    assert krippendorff_alpha(units, are_numbers=True).value == pytest.approx(0.849, abs=5e-4)
+    assert krippendorff_alpha([[0, 0], [1, 1], [0, 0]]).low < 0.5
+
+
+def test_a_reliable_rater_outweighs_two_careless_ones(cli, project, tickets, write_csv):
+    random, truth, rows = np.random.default_rng(0), tickets[1], []
+    skills = {"sure": 0.98, "able": 0.9, "rash": 0.45, "idle": 0.4, "hasty": 0.45}
+    for who, skill in skills.items():
+        for at, label in enumerate(truth):
+            wrong = random.choice(sorted(set(truth) - {label}))
+            said = label if random.random() < skill else wrong
+            rows.append({"nl_id": f"{at:03}", "nl_label": said, "nl_who": who})
+    cli("tell", project, write_csv("votes.csv", rows))
+    majority = pd.DataFrame(rows).groupby("nl_id")["nl_label"].agg(lambda votes: votes.mode()[0])
+    merged = pd.Series(nl.open(project).labels).sort_index()
+    assert np.mean(merged == truth) > np.mean(majority == truth) + 0.05
+    people = json.loads(cli("status", project, "--json").out)["people"]
+    assert {one["name"]: one["accuracy"] for one in people} == pytest.approx(skills, abs=0.12)

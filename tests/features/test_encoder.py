@@ -58,7 +58,7 @@ def test_other_languages_get_an_encoder_that_reads_them():
     texts = ["请把钱退给我", "程序一打开就崩溃", "Верните мне деньги", "Die App stürzt ständig ab"]
     learner = nl.Learner(texts, encoder="auto")
     learner.tell([0, 1], ["a", "b"])
-    assert learner.project.corpus.recipe.encoder == MULTILINGUAL
+    assert learner.store.corpus.recipe.encoder == MULTILINGUAL
     assert learner.predict().tolist() == ["a", "b", "a", "b"]
 
 

@@ -128,7 +128,7 @@ def test_text_without_spaces_has_words():
 
 def test_the_cache_is_used_and_can_be_deleted_or_damaged(cli, project):
     def features():
-        return nl.open(project).project.corpus.features.take().vectors.copy()
+        return nl.open(project).store.corpus.features.take().vectors.copy()
 
     first = features()
     (stored,) = Path(project).glob("cache/features-*/vectors.npy")

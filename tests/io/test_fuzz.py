@@ -28,8 +28,8 @@ from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import write_table
 from nextlabel.stream.piping import Printer, pipe
 from nextlabel.stream.records import Fields
+from nextlabel.tasks.base import new_task
 from nextlabel.tasks.preference.pairs import Pairs
-from nextlabel.tasks.project import new_task
 from nextlabel.tasks.regression.answers import with_decimal_points
 
 

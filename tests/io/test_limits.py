@@ -14,7 +14,7 @@ import nextlabel as nl
 from nextlabel.data.labels import loose
 from nextlabel.features.images import pixels
 from nextlabel.io import excel, parquet, text
-from nextlabel.learner.importing import large_files as large
+from nextlabel.learner.importing import incoming as large
 
 NESTED = '{"text": "a b", "proba": [0.5, 0.5], "deep": ' + "[" * 900 + "]" * 900 + "}\n"
 

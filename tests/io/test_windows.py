@@ -35,7 +35,7 @@ def test_a_project_on_another_drive_than_its_rows(cli, tickets, monkeypatch):
     Path("elsewhere").mkdir()
     moved = nl.open(Path("parts.nextlabel").rename("elsewhere/p"))
     assert moved.rows([7])["text"].to_list() == [tickets[0][7]]
-    assert Path(moved.project.corpus.root) == Path("parts").resolve()
+    assert Path(moved.store.corpus.root) == Path("parts").resolve()
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="it asks Linux what is open")

@@ -161,3 +161,13 @@ def test_a_code_that_gains_a_zero_has_changed(cli, write_csv):
     nl.open("f.nextlabel").tell([0], ["a"])
     cli("add", "f.nextlabel", write_csv("g.csv", [{"id": 0, "version": "1.10"}]))
     assert nl.open("f.nextlabel").labels == {}
+
+
+def test_an_older_exports_label_does_not_answer_a_row_that_is_asked_again(cli, project, write_csv):
+    nl.open(project).tell(["000", "001", "002", "003"], ["bug"] * 4)
+    exported = cli("export", project, "--no-guesses").rows
+    cli("add", project, write_csv("new.csv", [{"id": "000", "text": "thanks for the webinar"}]))
+    assert "000" in [row["nl_id"] for row in cli("ask", project, "-k", 2).rows]
+    cut = [{name: row[name] for name in ("nl_id", "nl_label")} for row in exported[:2]]
+    cli("tell", project, write_csv("cut.csv", cut), fails="repeats an export")
+    assert "000" not in nl.open(project).labels

@@ -19,9 +19,9 @@ from nextlabel.features import stored
 from nextlabel.io import delimited
 from nextlabel.io.read import read_table
 from nextlabel.io.table import ReadOptions
-from nextlabel.learner.importing import large_files as large
+from nextlabel.learner.importing import incoming as large
 from nextlabel.models import training
-from nextlabel.project import arrivals
+from nextlabel.project import store
 from nextlabel.query import round as rounds
 from nextlabel.tasks import export as predictions
 
@@ -33,7 +33,7 @@ def _small_spans(monkeypatch):
     monkeypatch.setattr(pools, "MOST_SPAN_ROWS", 500)
     monkeypatch.setattr(training, "MOST_KEPT_ROWS", 10)
     monkeypatch.setattr(rounds, "MOST_CANDIDATES", 1000)
-    monkeypatch.setattr(arrivals, "MOST_LISTED_IDS", 10)
+    monkeypatch.setattr(store, "MOST_LISTED_IDS", 10)
     monkeypatch.setattr(column_ids, "FEWEST_JOINED", 25)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
+from judge_server import PRICES, MockServer
 
 import nextlabel as nl
 
@@ -340,3 +341,17 @@ def test_a_review_of_an_export_is_no_second_opinion(cli, project, teach, tell):
     tell(rows, "--who", "b")
     tell(TRIPS["id and label alone"](rows[1:30]), "--who", "c", name="c.csv")
     assert "alpha" not in cli("status", project).out
+
+
+def test_a_judges_labels_in_an_export_never_become_a_persons(cli, project, write_csv):
+    with MockServer(lambda row: "bug") as server:
+        nl.Judge(server.url, "m", max_cost=9, **PRICES).label(nl.open(project), ranked=False)
+    exported = cli("export", project).rows
+    exported[0]["nl_label"], exported[1]["nl_source"] = "other", "person"
+    cli("tell", project, write_csv("e.csv", exported), "--overrule")
+    bare = [
+        {name: row[name] for name in ("nl_id", "nl_label", "nl_confidence")} for row in exported
+    ]
+    cli("tell", project, write_csv("f.csv", bare), "--overrule")
+    theirs = [one for one in nl.open(project).history if one["source"] == "person"]
+    assert [(one["id"], one["label"]) for one in theirs] == [("000", "other"), ("001", "bug")]

@@ -26,8 +26,7 @@ KILLS = """
 import os, random, signal, time
 from pathlib import Path
 import nextlabel.learner.learner as nl
-from nextlabel.project.ledger import Ledger
-from nextlabel.tasks.registry import make_task
+from nextlabel.tasks.base import open_ledger
 
 chance, acknowledged = random.Random(0), {}
 for _ in range(200):
@@ -45,7 +44,7 @@ for _ in range(200):
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         acknowledged |= {int(row): int(row) % 2 for row in (told + pipe.read()).split()}
-    ledger = Ledger(Path("p"), make_task)
+    ledger = open_ledger(Path("p"))
     labels = ledger.state.labels
     ledger.close()
     assert acknowledged.items() <= labels.items()

@@ -13,8 +13,7 @@ import pytest
 from stored_projects import FOLDER
 
 import nextlabel as nl
-from nextlabel.project.ledger import Ledger
-from nextlabel.tasks.registry import make_task
+from nextlabel.tasks.base import open_ledger
 
 resource = pytest.importorskip("resource")
 NO_ROOM, NO_LEDGER = "File too large", "the disk is full, or the project is read-only"
@@ -143,4 +142,4 @@ def test_the_page_can_send_an_answer_again_once_there_is_room(serve, project):
     assert (refused.status_code, NO_LEDGER in refused.text) == (503, True)
     resource.prlimit(pid, limit, before)
     server.post("answers", **answer)
-    assert Ledger(Path(project), make_task).state.labels == {5: 1}
+    assert open_ledger(Path(project)).state.labels == {5: 1}

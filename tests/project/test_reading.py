@@ -17,14 +17,14 @@ def ledger_bytes():
 
 def read_everything(cli):
     learner = nl.open("p")
-    corpus = learner.project.corpus
+    corpus = learner.store.corpus
     ids = corpus.ids.at([0, 1])
     read = repr(learner), learner.status(), learner.labels, learner.classes, learner.history
     read += learner.pending, learner.skipped, learner.conflicts, learner.certificate
     read += learner.rows(ids), learner.search("refund"), learner.trainer.snapshot()
     read += corpus.recipe, corpus.features
     nl.Judge("http://127.0.0.1/v1", "m", max_cost=1, **PRICES).estimate(learner, 5)
-    for command in ("status", "columns", "classes"):
+    for command in ("status", "classes"):
         cli(command, "p")
     cli("ask", "p", "--pending")
     cli("export", "p", "--no-guesses")
@@ -51,4 +51,5 @@ def test_reading_leaves_the_ledger_as_it_was(cli, write_csv, tickets, task, from
     learner.tell(learner.ask(10)[:6], kind.examples * 3)
     before = ledger_bytes()
     assert read_everything(cli).ledger.state.settings.recipe
+    cli("columns", "p")
     assert ledger_bytes() == before

@@ -41,12 +41,12 @@ class Problem:
         X = random.standard_normal((len(y), width)) + random.standard_normal((classes, width))[
             y
         ] * (2 / width**0.5)
-        self.X, self.context, self.y = X[labels:], X[:labels], y[:labels]
+        self.X, self.known, self.y = X[labels:], X[:labels], y[:labels]
         self.model = LogisticRegression(C=2, tol=1e-10, max_iter=999) if model is None else model
-        self.proba = self.model.fit(self.context, self.y).predict_proba(self.X)
+        self.proba = self.model.fit(self.known, self.y).predict_proba(self.X)
 
     def select(self, strategy, k, **options):
-        given = {"model": self.model, "X_labelled": self.context, "y_labelled": self.y} | options
+        given = {"model": self.model, "X_labelled": self.known, "y_labelled": self.y} | options
         return nl.select(self.X, k, strategy=strategy, **given).tolist()
 
     def gradients(self, row):
@@ -59,7 +59,7 @@ class Problem:
         """Expected risk after each row's label, by refitting."""
 
         def risk(row, label):
-            refit = clone(self.model).fit(np.vstack([self.context, row]), np.append(self.y, label))
+            refit = clone(self.model).fit(np.vstack([self.known, row]), np.append(self.y, label))
             proba = refit.predict_proba(self.X)
             return np.mean(1 - proba.max(axis=1) if loss == "0/1" else stats.entropy(proba, axis=1))
 

@@ -12,9 +12,8 @@ import pytest
 
 import nextlabel as nl
 from nextlabel.io import lines as arriving
-from nextlabel.project.ledger import Ledger
 from nextlabel.stream.recorded import stream_estimate
-from nextlabel.tasks.registry import make_task
+from nextlabel.tasks.base import open_ledger
 
 PROJECT = Path("live.nextlabel")
 
@@ -158,7 +157,7 @@ def test_a_project_hides_the_guess_and_estimates_as_the_library_does(cli):
     learner.tell({row["nl_id"]: truth(row) for row in sheet})
     assert stream_estimate(learner.ledger) == sampler.estimate()
     assert {answer["strategy"] for answer in learner.history} == {"stream"}
-    used = learner.project.corpus.recipe.of_kind("text", "category", "number", "vector")
+    used = learner.store.corpus.recipe.of_kind("text", "category", "number", "vector")
     assert {column.name for column in used} == {"text", "channel"}
     learner.rename_class("spam", "junk")
     assert stream_estimate(learner.ledger).accuracy == sampler.estimate().accuracy
@@ -189,7 +188,7 @@ def test_a_kill_loses_no_row_that_was_gathered_for_a_project(cli, running):
             time.sleep(0.02)
     process.kill()
     process.wait()
-    assert Ledger(PROJECT, make_task).state.rows < 50
+    assert open_ledger(PROJECT).state.rows < 50
     cli("stream", write([]), "-p", PROJECT)
     learner = nl.open(PROJECT)
     assert learner.rows(learner.ask(50))["id"].to_list() == [f"r{at}" for at in range(25, 75)]
@@ -197,7 +196,7 @@ def test_a_kill_loses_no_row_that_was_gathered_for_a_project(cli, running):
 
 def test_an_ordinary_project_takes_no_stream(cli, project):
     cli("stream", write(traffic(5)), "--rate", 1, "-p", project, fails="not made by a stream")
-    assert stream_estimate(Ledger(Path(project), make_task)) is None
+    assert stream_estimate(open_ledger(Path(project))) is None
 
 
 def test_a_projects_figures_load_nothing_heavy():

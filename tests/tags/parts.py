@@ -3,7 +3,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from nextlabel.data.labels import objects
-from nextlabel.evaluation.sample import NoEstimate, enough_answers, resolved_run
+from nextlabel.evaluation.audit import NoEstimate, enough_answers, resolved_run
 from nextlabel.evaluation.statistics.intervals import Interval, proportion
 from nextlabel.models.distances import squared_distances
 from nextlabel.tasks.evaluator import Evaluator

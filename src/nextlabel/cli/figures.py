@@ -12,7 +12,6 @@ from typer import Option, confirm
 from nextlabel.cli import options
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail, printable
-from nextlabel.tasks.registry import make_task
 
 Systems = Annotated[
     list[str] | None,
@@ -23,16 +22,15 @@ Systems = Annotated[
 def status(project: options.Project, as_json: options.Json = False, system: Systems = None) -> None:
     """Show what is labelled, how good the model is, and whether to go on."""
     from nextlabel.learner.overview import overview
-    from nextlabel.project.ledger import Ledger
     from nextlabel.project.status import status
-    from nextlabel.tasks.base import evaluator_of
+    from nextlabel.tasks.base import evaluator_of, open_ledger
 
-    ledger, systems = Ledger(project, make_task), None
+    ledger, systems = open_ledger(project), None
     if system:  # only this needs the rows
         from nextlabel.learner.systems import read_systems
-        from nextlabel.tasks.project import Project
+        from nextlabel.project.store import Store
 
-        systems = read_systems(Project(ledger, project.absolute()), system)
+        systems = read_systems(Store(ledger, project.absolute()), system)
     with ledger.reading():
         now, found = status(ledger), overview(ledger, systems)
     if as_json:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.bundles import taking_reading
+from nextlabel.cli.options import taking_reading
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail, note
 
@@ -54,15 +54,15 @@ def ask(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write a sheet of the rows most worth labelling."""
-    from nextlabel.learner.importing.large_files import note_newer_files
+    from nextlabel.learner.importing.incoming import note_newer_files
     from nextlabel.learner.sheets.write import write_sheet
-    from nextlabel.project.task import Capability
+    from nextlabel.project import Capability
 
     reissues = pending + skipped + conflicts + (search is not None)
     if reissues > 1:
         raise NextlabelError("Give only one of --pending, --skipped, --conflicts and --search.")
     learner = _open_to_write(project, output, force, strategy)
-    note_newer_files(learner.project)
+    note_newer_files(learner.store)
     if not reissues:
         ids: Any = learner.ask(k, who=who, lease=days * 86_400)
     elif search is not None:
@@ -163,7 +163,7 @@ def export(
     """Write every row with its label: a person's, or else the model's."""
     from nextlabel.io.write import check_holds
     from nextlabel.learner import export as exporting
-    from nextlabel.learner.importing.large_files import note_newer_files
+    from nextlabel.learner.importing.incoming import note_newer_files
 
     if labels_only and ranking:
         raise NextlabelError("Give only one of --labels-only and --ranking.")
@@ -172,7 +172,7 @@ def export(
         found = exporting.labels_alone(learner.project, name)
     else:
         check_holds(output, learner.ledger.state.rows)
-        note_newer_files(learner.project)
+        note_newer_files(learner.store)
         found = exporting.export(learner.project, name, guesses=not no_guesses, ranking=ranking)
     _write(learner.project, found, output, exact)
 
@@ -202,6 +202,6 @@ def _write(opened: "Project", found: "Output", output: Path | None, exact: bool)
 
     check_holds(output, total := found.sources.total())
     write_table(found.frames, output, exact=exact)
-    remember_written(opened, output)
+    remember_written(opened.store, output)
     counts = ", ".join(f"{source or 'no label'} {n:,}" for source, n in found.sources.most_common())
     detail(f"Wrote {counted(total, 'row')} to {output or 'standard output'} ({counts or 'none'}).")

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.bundles import taking_config
+from nextlabel.cli.options import taking_config
 from nextlabel.errors import NextlabelError
-from nextlabel.tasks.registry import make_task
 
 if TYPE_CHECKING:
     from nextlabel.learner.importing.create import ProjectConfig
@@ -43,7 +42,7 @@ def label(
     site = Site(config.folder, strategy, 60 * minutes, who, team, overlap, images or ())
     site.check()
     if project := resumed(config):
-        site.folder = project.folder or site.folder
+        site.folder = project.store.folder or site.folder
     elif not config.lacks_classes:
         project = create_project(config, config.read(), fetch=False)
     else:
@@ -68,9 +67,9 @@ def guidelines(
 ) -> None:
     """Show the guidelines that labellers read, or save a new version."""
     from nextlabel.io.text import read_document
-    from nextlabel.project.ledger import Ledger
+    from nextlabel.tasks.base import open_ledger
 
-    ledger = Ledger(project, make_task)
+    ledger = open_ledger(project)
     if file:
         ledger.add_guidelines(read_document(file))
     versions = ledger.state.guidelines

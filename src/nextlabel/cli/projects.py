@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.bundles import taking_config, taking_reading
+from nextlabel.cli.options import taking_config, taking_reading
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.notes import counted, detail, note
-from nextlabel.tasks.registry import make_task
 
 if TYPE_CHECKING:
     from nextlabel.io.table import ReadOptions
@@ -24,12 +23,12 @@ def init(config: "ProjectConfig", scheduler: options.Scheduler = None) -> None:
     """Make a project from a file of rows."""
     from nextlabel.evaluation.figures import of_related
     from nextlabel.learner.importing.create import create_project
+    from nextlabel.project import Capability
     from nextlabel.project.status import status
-    from nextlabel.project.task import Capability
     from nextlabel.tasks.base import evaluator_of
 
     made, folder = create_project(config, config.read()), config.folder
-    made.prepare_features()
+    made.store.prepare_features()
     if related := made.questions.find_related():
         note(of_related(related))
     now = status(made.ledger)
@@ -66,12 +65,12 @@ def add(
 
     opened = Project.open(project)
     added = add_file(opened, file, reading, id_column, label, features, may_replace=replace)
-    opened.prepare_features()
+    opened.store.prepare_features()
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)
     print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
     with suppress(Unavailable):  # the rows are in, and the next review compares them
-        compare_new_rows(opened)
+        compare_new_rows(opened.store)
     if added.new and (notice := new_rows_notice(opened.ledger.state)):
         note(notice)
     if added.changed_labelled:
@@ -98,8 +97,9 @@ def columns(
     given = {"use": use, "ignore": ignore, "show": show, "dates": dates}
     if (changes := {name: value for name, value in given.items() if value}) or encoder:
         change_columns(opened, encoder, **changes)
-        opened.prepare_features()
-    recipe = opened.corpus.recipe
+        opened.store.prepare_features()
+    opened.store.keep_recipe()  # the plan and the encoder that are shown are then the ones in use
+    recipe = opened.store.corpus.recipe
     if not isinstance(recipe, TableRecipe):
         print(f"{counted(recipe.width, 'feature')}, as given.")
         return
@@ -123,10 +123,10 @@ def classes(
 ) -> None:
     """List, add, rename, describe, merge or remove classes."""
     from nextlabel.project import class_changes as changes
-    from nextlabel.project.ledger import Ledger
     from nextlabel.project.status import class_counts_text, status
+    from nextlabel.tasks.base import open_ledger
 
-    ledger = Ledger(project, make_task)
+    ledger = open_ledger(project)
     match action, names or []:
         case None, _:
             pass

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from nextlabel.cli import options
-from nextlabel.cli.bundles import names_in, taking_reading
+from nextlabel.cli.options import names_in, taking_reading
 from nextlabel.cli.page import demo_page
 from nextlabel.notes import detail
 from nextlabel.tasks.registry import implied_task

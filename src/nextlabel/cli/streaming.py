@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from nextlabel.cli import options
-from nextlabel.cli.bundles import names_in
+from nextlabel.cli.options import names_in
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail
-from nextlabel.tasks.registry import make_task
 
 if TYPE_CHECKING:
     from nextlabel.io.lines import Line
@@ -128,15 +127,15 @@ def _sum_up(counts: "Counts") -> None:
 
 
 def _show_estimate(state: Path | None, project: Path | None, as_json: bool) -> None:
-    from nextlabel.project.ledger import Ledger
     from nextlabel.stream.recorded import stream_estimate
     from nextlabel.stream.sampler import StreamSampler
+    from nextlabel.tasks.base import open_ledger
 
     if state:
         found = StreamSampler.load(state, strategy="random").estimate()  # nothing is scored
     elif not project:
         raise NextlabelError("--estimate needs the --state or --project of a stream.")
-    elif (recorded := stream_estimate(Ledger(project, make_task))) is None:
+    elif (recorded := stream_estimate(open_ledger(project))) is None:
         raise NextlabelError(f"{project} was not made by a stream. See `nextlabel status`.")
     else:
         found = recorded

@@ -1,14 +1,23 @@
-"""Which rows of the reserve the audit asks for next, so that it keeps its share and stays fair."""
+"""The audit: which reserved rows it asks for next, and its answers as a random sample."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from nextlabel.project.records import LATE_AUDIT, Ask
-from nextlabel.project.state import State
+from nextlabel.data.labels import has_value, objects
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import counted
+from nextlabel.project import Ask, Fit, Ledger, State
+from nextlabel.project.records import LATE_AUDIT
 
 MOST_FOR_A_JUDGE = 100
 """A judge's labels are owed their share of audit rows too, up to this many."""
+FEWEST_ANSWERS = 10
+FEWEST_GROUPS = 8
+FEW_SKIPPED = 0.05
 
 
 def closed_rows(state: State) -> np.ndarray:
@@ -91,3 +100,142 @@ def still_open(state: State, asks: list[Ask]) -> list[Ask]:
         for ask in asks
         if is_open(ask.row) and (ask.purpose == "audit" or ask.row not in state.consensus.votes)
     ]
+
+
+class NoEstimate(NextlabelError):
+    """There is no random sample to estimate from, or not yet."""
+
+    def __init__(self, reason: str, needed: int | None = None) -> None:
+        super().__init__(reason)
+        self.needed = needed
+        """How many more audit answers it takes, where that is all that it takes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rows: np.ndarray
+    truth: np.ndarray
+    """Each row's value, or None if it was skipped."""
+    groups: np.ndarray | None = None
+    end: int = 0
+    """The rows from here on were added later, and are not sampled yet."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, where: np.ndarray) -> Self:
+        groups = None if self.groups is None else self.groups[where]
+        return type(self)(self.rows[where], self.truth[where], groups, self.end)
+
+    @property
+    def known(self) -> np.ndarray:
+        return has_value(self.truth)
+
+
+def are_many_skipped(skipped: int, size: int) -> bool:
+    """Whether any one figure would mislead, as people skip the hard rows. Then a range is given."""
+    return skipped > FEW_SKIPPED * size
+
+
+def resolved_run(state: State, predicted: Container[int] | None = None) -> Sample:
+    """The longest run of keys that people have answered.
+
+    Added rows join once their own audit has caught up, which is when they make the run no shorter.
+    The run also ends at the first row that is not `predicted`.
+    """
+    order, rows = state.reserve, state.rows
+    answered = [row for row in state.audit.rows if state.audit.is_answered(row) and row < rows]
+    answered = [row for row in answered if predicted is None or row in predicted]
+    is_waiting = np.ones(state.rows, bool)
+    is_waiting[answered] = False
+    waiting = is_waiting[order]
+    best, best_end = order[:0], state.rows
+    for end in dict.fromkeys(arrival.total_rows for arrival in state.arrivals):
+        within = order < end
+        run = order[within][: int(np.append(waiting[within], True).argmax())]
+        if len(run) >= len(best):
+            best, best_end = run, end
+    groups = state.groups[best] if len(state.groups) else None
+    return Sample(best, objects(map(state.audit.truth, best.tolist())), groups, best_end)
+
+
+def described_rows(state: State, end: int) -> np.ndarray:
+    """The rows that a sample stands for: those that could have been reserved."""
+    firsts = state.groups[:end] if len(state.groups) else np.arange(end)
+    is_described = firsts >= state.released_rows
+    is_described[[row for row in state.consensus.imported if row < end]] = False
+    return np.flatnonzero(is_described)
+
+
+def unlabelled_from(state: State, start: int) -> int:
+    """How many rows from `start` on have no label from a person or a file."""
+    if start == state.rows:
+        return 0
+    return (
+        state.rows
+        - start
+        - sum(start <= row < state.rows for row in state.labels.keys() - state.consensus.judged)
+    )
+
+
+def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
+    """The resolved run, or else the reason why it gives no figures."""
+    if state.sought is not None:
+        raise NoEstimate("A screening project has no audit, which would hide what it looks for.")
+    if not state.settings.audit:
+        raise NoEstimate(
+            "No rows are reserved for an audit, and labels that a model chose are no fair sample. "
+            "Start with audit=0.15, or pass test=(X, y)."
+        )
+    if state.released_rows == state.rows > 0:
+        if audit_gaps(state) or not state.audit.rows.isdisjoint(state.leases.pending()):
+            raise NoEstimate("Not yet: a class was added, so the audit's rows are asked again.")
+        raise NoEstimate("The audit is over, and had too few answers for an estimate.")
+    if len(order := state.reserve) < fewest:
+        raise NoEstimate(
+            f"There are too few unlabelled rows for an audit, which needs {fewest} set aside."
+        )
+    sample = resolved_run(state)
+    short = fewest - int(sample.known.sum())
+    if len(state.groups):
+        firsts = np.sort(np.unique(state.groups[order], return_index=True)[1])
+        if len(firsts) < FEWEST_GROUPS:
+            raise NoEstimate(f"There are too few groups for an audit: {len(firsts)} are reserved.")
+        if len(np.unique(state.groups[sample.rows])) < FEWEST_GROUPS:
+            short = max(short, int(firsts[FEWEST_GROUPS - 1]) + 1 - len(sample), 1)
+    if short > 0:
+        advice = "Keep labelling."
+        if any(
+            state.consensus.has_a_person(row) and not state.audit.is_answered(row)
+            for row in state.audit.rows
+        ):
+            advice = "Those from before a class was added are asked again, ahead of other rows."
+        elif not state.audit.rows.isdisjoint(state.leases.pending()):
+            advice = "Some of the pending rows count towards it."
+        elif state.consensus.judged:
+            advice = "They must come from people: a judge's do not count."
+        raise NoEstimate(
+            f"Not yet: the audit needs {counted(short, 'more answer')}. {advice}", short
+        )
+    return sample
+
+
+def latest_estimate(
+    ledger: Ledger, fit: Fit | None, estimate: Callable[[State, Fit | None], Any]
+) -> tuple[Any, State, Fit | None]:
+    """From the running audit, or else the last that ended. Also that audit's state and model.
+
+    Once an audit has ended, its last model is still scored, on its answers as they are today.
+    """
+    with ledger.reading() as state:
+        try:
+            return estimate(state, fit), state, fit
+        except NoEstimate:
+            while state.releases:
+                number, state = state.releases[-1].fit, state.before_release()
+                fit = None if number is None else ledger.fit(number)
+                with suppress(NoEstimate):
+                    found = estimate(state, fit)
+                    later = found.unmeasured + unlabelled_from(ledger.state, state.rows)
+                    return replace(found, frozen=True, unmeasured=later), state, fit
+            raise

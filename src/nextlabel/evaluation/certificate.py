@@ -10,8 +10,7 @@ import numpy as np
 from nextlabel.data.labels import has_value, objects
 from nextlabel.evaluation.statistics.sequential import OPEN, REFUTED, SHOWN, Bet
 from nextlabel.notes import counted
-from nextlabel.project.records import Attempt
-from nextlabel.project.state import State
+from nextlabel.project import Attempt, State
 
 UNDECIDED, DROPPED, LAPSED = "undecided", "dropped", "lapsed"
 ACCURACY, RECALL = "accuracy", "recall"

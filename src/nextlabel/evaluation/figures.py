@@ -9,8 +9,7 @@ from nextlabel.errors import quoted
 from nextlabel.evaluation.certificate import Certificate
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
-from nextlabel.project.state import State
-from nextlabel.project.task import Capability
+from nextlabel.project import Capability, State
 
 GO_ON, STOP = "go on", "stop"
 TIME, GUIDELINES, ADDED = "time", "guidelines", "added"

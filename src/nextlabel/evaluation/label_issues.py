@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextlabel.evaluation.certificate import open_attempt
-from nextlabel.project.state import State
+from nextlabel.project import State
 
 LABEL_ISSUES = "doubts"
 MOST_ISSUES = 2000

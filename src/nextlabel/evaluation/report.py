@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from nextlabel.evaluation.figures import Figures
 from nextlabel.io.atomic import atomically
 from nextlabel.notes import counted
+from nextlabel.project import Ledger
 from nextlabel.project.history import choosers
-from nextlabel.project.ledger import Ledger
 
 PAGE = """<!doctype html>
 <html lang="en">

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.project import Ledger, State
 from nextlabel.project.consensus import FEWEST_IN_PANEL, FEWEST_SHARED
 from nextlabel.project.history import page_times, rows_by_person
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.state import State
 
 RECENT_ANSWERS, OWN_ANSWERS, BREAK_SECONDS, FEWEST_GAPS = 5000, 50, 180, 4
 SharedVotes = dict[int, dict[str | None, Any]]

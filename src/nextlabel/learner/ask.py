@@ -20,8 +20,8 @@ from nextlabel.evaluation.audit import (
 )
 from nextlabel.evaluation.certificate import left_to_people, open_attempt, shown_attempt
 from nextlabel.notes import counted, note
-from nextlabel.project.records import CHANGED, Ask, Attempt
-from nextlabel.project.state import State
+from nextlabel.project import Ask, Attempt, State
+from nextlabel.project.records import CHANGED
 
 if TYPE_CHECKING:  # the page's server finds waiting rows, and loads no model
     from nextlabel.query.strategy import Strategy

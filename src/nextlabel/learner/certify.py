@@ -20,10 +20,8 @@ from nextlabel.evaluation.certificate import (
 )
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.records import FROZEN, Attempt
-from nextlabel.project.state import State
-from nextlabel.project.task import Capability
+from nextlabel.project import Attempt, Capability, Ledger, State
+from nextlabel.project.records import FROZEN
 from nextlabel.tasks.trainer import Trainer
 
 MOST_DRAWN = 20_000

@@ -11,15 +11,21 @@ from nextlabel.data.parquet_rows import stamp_of
 from nextlabel.errors import NextlabelError
 from nextlabel.io.cells import column_of
 from nextlabel.io.table import ReadOptions
-from nextlabel.learner.importing.incoming import incoming
-from nextlabel.learner.importing.large_files import read_large
+from nextlabel.learner.importing.incoming import incoming, read_large
 from nextlabel.learner.importing.match_rows import known_rows
+from nextlabel.project import Capability, Ledger, Seen
 from nextlabel.project.export_log import Exported, remember
-from nextlabel.project.frames import project_frame, with_own_paths
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.own_columns import ID, LABEL, LABELS, MODEL, SOURCE, SOURCES, STAMP
-from nextlabel.project.records import Seen
-from nextlabel.project.task import Capability
+from nextlabel.project.frames import (
+    ID,
+    LABEL,
+    LABELS,
+    MODEL,
+    SOURCE,
+    SOURCES,
+    STAMP,
+    project_frame,
+    with_own_paths,
+)
 from nextlabel.tasks.export import Exporter, Labels, Output
 from nextlabel.tasks.project import Project
 
@@ -41,7 +47,7 @@ def _exporter(project: Project) -> Exporter:
 
 
 def _ranked(project: Project) -> Output:
-    corpus, ranking = project.corpus, project.trainer.ranking()
+    corpus, ranking = project.store.corpus, project.trainer.ranking()
     figures = [
         pl.Series(
             f"nl_{name}", values if values.dtype.kind == "i" else values.astype(float).round(4)
@@ -67,7 +73,7 @@ def labels_alone(project: Project, name: str = "") -> Output:
         np.full(len(rows), np.nan),
         np.array([*map(SOURCES.index, sources)]),
     )
-    remember(project, Exported(name, *when, *said), rows)
+    remember(project.store, Exported(name, *when, *said), rows)
     columns = {ID: project.questions.written_ids(rows), LABEL: labels, SOURCE: sources}
     columns[STAMP] = [f"{state.settings.project}-{LABELS}"] * len(rows)
     return Output(
@@ -95,10 +101,10 @@ def predict_file(
     guessed = exporter.predictions(snapshot, others, (stamps, reading))
     found = Labels(guessed["value"], guessed["certainty"], np.full(len(guessed), MODEL, np.int8))
     # Guesses at the project's own rows could come back to `tell`, as an export's do.
-    own, lines = np.unique(known_rows(project, rows), return_index=True)
+    own, lines = np.unique(known_rows(project.store, rows), return_index=True)
     if len(lines := lines[own >= 0]):
         said = Exported(
             name, *_when(project.ledger), *exporter.as_written(found, lines), found.sources[lines]
         )
-        remember(project, said, own[own >= 0])
+        remember(project.store, said, own[own >= 0])
     return exporter.output(found, rows.frame, lambda span: take(rows.frame, span))

@@ -22,22 +22,20 @@ from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
 from nextlabel.learner import certify as certifying
 from nextlabel.learner.ask import drawn_asks
-from nextlabel.learner.importing.from_pool import project_of_pool
+from nextlabel.learner.importing.create import project_of_pool
 from nextlabel.learner.oracle import Machine, consult
 from nextlabel.learner.relabel import request_rechecks
 from nextlabel.learner.systems import read_systems
 from nextlabel.models.training import reads_text
 from nextlabel.notes import counted, note
-from nextlabel.project import class_changes
+from nextlabel.project import Answer, Capability, Status, class_changes
 from nextlabel.project.answers import Told, record_answers, retract
 from nextlabel.project.history import every_answer
-from nextlabel.project.records import Answer
-from nextlabel.project.status import Status, status
-from nextlabel.project.task import Capability
+from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.stream.recorded import stream_estimate, with_stream
-from nextlabel.tasks.base import evaluator_of
-from nextlabel.tasks.project import Project, new_task
+from nextlabel.tasks.base import evaluator_of, new_task
+from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import DEFAULT_TASK
 from nextlabel.tasks.trainer import Trainer
 
@@ -107,11 +105,8 @@ class Learner:
                 folder, corpus, kind.settings, names, group, pairs, audit, seed
             )
         self.project.estimator = model
-        self.ledger, self.questions, self.trainer = (
-            self.project.ledger,
-            self.project.questions,
-            self.project.trainer,
-        )
+        self.store, self.ledger = self.project.store, self.project.ledger
+        self.questions, self.trainer = self.project.questions, self.project.trainer
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
@@ -146,9 +141,9 @@ class Learner:
 
     def search(self, words: str, k: int = 20) -> np.ndarray:
         """The ids of up to `k` unlabelled rows that hold all of the words."""
-        found = search(self.project.corpus.rows, words)
+        found = search(self.store.corpus.rows, words)
         labelled = self.project.task.single_rows(self.ledger.state.labels)
-        return self.project.corpus.ids.at(found[~np.isin(found, labelled)][: whole_number("k", k)])
+        return self.store.corpus.ids.at(found[~np.isin(found, labelled)][: whole_number("k", k)])
 
     def tell(
         self,
@@ -235,7 +230,7 @@ class Learner:
         """Columns for the items, in the pool's order: `id`, `score` in log odds, its `deviation`,
         `rank` from 1 within any group, and a 95% interval from `best_rank` to `worst_rank`."""
         found = self._trainer_for(Capability.RANKING).ranking()
-        return {"id": self.project.ids.at(range(len(found["rank"]))), **found}
+        return {"id": self.store.ids.at(range(len(found["rank"]))), **found}
 
     @property
     def model(self) -> Any:
@@ -251,13 +246,13 @@ class Learner:
             if systems is not None:
                 raise NextlabelError("Other systems are scored on the audit, not on test rows.")
             return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(*rows_and_labels(test))
-        scored = read_systems(self.project, systems)
+        scored = read_systems(self.store, systems)
         fit = self.trainer.review(briefly=True).record
         return evaluator_of(self.ledger).estimate(fit, scored)
 
     def figures(self, *, systems: Any = None) -> Figures:
         """The estimate, the random baseline, advice and notices. It may fit a dozen models."""
-        scored = read_systems(self.project, systems)
+        scored = read_systems(self.store, systems)
         self.trainer.review()
         return with_stream(evaluator_of(self.ledger).figures(scored), stream_estimate(self.ledger))
 

@@ -9,9 +9,8 @@ from nextlabel.data.ids import as_list
 from nextlabel.data.labels import SKIP, class_name, is_blank, is_skip
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.notes import counted
+from nextlabel.project import Answer, Ledger
 from nextlabel.project.answers import record_answers
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.records import Answer
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.questions import Questions
 from nextlabel.tasks.trainer import Trainer

@@ -5,8 +5,8 @@ from typing import Any
 
 from nextlabel.evaluation.team import people
 from nextlabel.notes import counted
+from nextlabel.project import Ledger
 from nextlabel.project.history import shared_votes
-from nextlabel.project.ledger import Ledger
 from nextlabel.stream.recorded import stream_estimate, with_stream
 from nextlabel.tasks.base import evaluator_of
 from nextlabel.tasks.evaluator import Systems

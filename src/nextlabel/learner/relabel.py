@@ -6,10 +6,8 @@ from nextlabel.data.sampling import shuffled
 from nextlabel.errors import NextlabelError, one_of
 from nextlabel.evaluation.figures import ADDED, GUIDELINES, Shift
 from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.project import Ask, Capability, State
 from nextlabel.project.history import last_labels
-from nextlabel.project.records import Ask
-from nextlabel.project.state import State
-from nextlabel.project.task import Capability
 from nextlabel.tasks.base import evaluator_of
 from nextlabel.tasks.project import Project
 

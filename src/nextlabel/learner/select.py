@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from nextlabel.data.containers import (
     take,
 )
 from nextlabel.data.ids import Ids, as_list
-from nextlabel.data.labels import label_codes
+from nextlabel.data.labels import class_name, label_codes
 from nextlabel.data.loading import as_pool
 from nextlabel.data.pool import Pool
 from nextlabel.data.validation import check_finite, fill_missing
@@ -29,16 +29,14 @@ from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.models.accept import is_fitted, predicts_numbers
 from nextlabel.models.fitted import Fitted
 from nextlabel.notes import note
-from nextlabel.project.classes import Classes
-from nextlabel.project.settings import Settings
-from nextlabel.project.task import Capability
+from nextlabel.project import Capability
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES, LABELLED
 from nextlabel.query.round import MOST_CANDIDATES, Context, Round
 from nextlabel.query.scores.uncertainty import are_probabilities
 from nextlabel.query.strategy import AUTO, NO_MODEL_YET, Strategy, StrategyLike
-from nextlabel.tasks.base import Task
-from nextlabel.tasks.registry import implied_task, make_task
+from nextlabel.tasks.base import Task, new_task
+from nextlabel.tasks.registry import implied_task
 
 TRUSTED = 2**31
 """The label count of a model that comes without its labels."""
@@ -72,9 +70,7 @@ def select(
     k, seed, strategy = whole_number("k", k), whole_number("seed", seed), Strategy.of(strategy)
     if model is not None and proba is not None:
         raise NextlabelError("Pass model= or proba=, not both.")
-    kind = make_task(
-        Settings(task=task or implied_task(has_numbers=predicts_numbers(model))), Classes()
-    )
+    kind = new_task(task or implied_task(has_numbers=predicts_numbers(model)))
     kind.require(Capability.OWN_MODEL, f"task cannot be {quoted(task)} here. Use a Learner.")
     if proba is not None:
         kind.require(Capability.PROBABILITIES, "proba= is for classes. For numbers, pass model=.")
@@ -180,8 +176,33 @@ def _context(
         )
     if y is None or not any(label_codes(y)) or not strategy.needs_model:
         return context
+    return _after_fitting(context, task, rows, labelled, y, classes, model, seed)
+
+
+def _after_fitting(
+    context: Context,
+    task: Task,
+    rows: Rows,
+    labelled: Rows,
+    y: list[Any],
+    classes: list[Any],
+    model: Any,
+    seed: int,
+) -> Context:
+    """With the unfitted model, or the default, fitted on the labelled rows."""
+    from nextlabel.features.corpus import Corpus
+    from nextlabel.tasks.estimator import EstimatorTrainer, train_on, with_model
+    from nextlabel.tasks.trainer import Snapshot
+
     check_finite(rows)
-    return task.trainer_class.fitted_once(context, rows, labelled, y, classes, model, seed)
+    trainer, pool = cast(type[EstimatorTrainer], task.trainer_class), Corpus(rows, Ids(count(rows)))
+    seen, names = pool.like(labelled), list(map(class_name, classes))
+    snapshot = Snapshot(seen, np.arange(len(y)), trainer.targets(y, classes), seed, names=names)
+    default = partial(trainer.default_model, pool, snapshot) if model is None else None
+    snapshot = replace(snapshot, model=train_on(snapshot, default() if default else model))
+    if snapshot.model.view.of_features:
+        context = replace(context, geometry=lambda: (pool.space, seen.space.take()))
+    return with_model(context, snapshot, pool, np.arange(0), default)
 
 
 def _geometry(rows: Rows, labelled: Rows, model: Any) -> tuple[Pool, Matrix]:

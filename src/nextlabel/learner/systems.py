@@ -8,9 +8,9 @@ from nextlabel.data.labels import is_blank
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import as_text, match_column
 from nextlabel.notes import note
+from nextlabel.project import Capability
 from nextlabel.project.groups import cells_by_row
 from nextlabel.project.store import Store
-from nextlabel.project.task import Capability
 from nextlabel.tasks.evaluator import Systems, is_own
 
 

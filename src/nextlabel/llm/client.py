@@ -14,8 +14,8 @@ from nextlabel.llm.reply_cache import CachedReply, earlier_replies, last_reply, 
 from nextlabel.llm.server import Failure, Server
 from nextlabel.llm.truncation import ContextWindow
 from nextlabel.notes import detail, note
+from nextlabel.project import Ledger
 from nextlabel.project.charges import Charge, Charges
-from nextlabel.project.ledger import Ledger
 from nextlabel.tasks.forms import NO_ANSWER, Form, Verdict
 
 RUNAWAY_TOKENS = 32_768

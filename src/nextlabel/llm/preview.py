@@ -16,7 +16,7 @@ from nextlabel.llm.reply_cache import earlier_replies, reusable
 from nextlabel.llm.row_order import shuffled
 from nextlabel.llm.run import JudgeContext, judge_run
 from nextlabel.notes import counted, progress
-from nextlabel.project.state import State
+from nextlabel.project import State
 
 SAMPLE, IMAGE_SAMPLE = 20_000, 100
 USUAL_REPLY_TOKENS = 10

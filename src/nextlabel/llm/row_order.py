@@ -7,8 +7,8 @@ import numpy as np
 
 from nextlabel.data import sampling as keys
 from nextlabel.evaluation.audit import closed_rows
-from nextlabel.project.records import JUDGES_LEASE, Ask
-from nextlabel.project.state import State
+from nextlabel.project import Ask, State
+from nextlabel.project.records import JUDGES_LEASE
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.trainer import Trainer
 

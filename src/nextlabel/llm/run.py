@@ -11,13 +11,11 @@ from typing import Any, NamedTuple
 from nextlabel.errors import NextlabelError
 from nextlabel.llm.client import Client, Judgement
 from nextlabel.llm.config import JudgeConfig, dollars
-from nextlabel.llm.prompts import SystemPrompt
+from nextlabel.llm.prompts import RowViewer, SystemPrompt
 from nextlabel.llm.reply_cache import why_cut
-from nextlabel.llm.row_view import RowViewer
 from nextlabel.notes import counted, note
+from nextlabel.project import Answer, Ask, Seen, State
 from nextlabel.project.charges import Charges, spending
-from nextlabel.project.records import Answer, Ask, Seen
-from nextlabel.project.state import State
 from nextlabel.tasks.base import task_of
 from nextlabel.tasks.forms import NO_ANSWER, Shown, Verdict
 from nextlabel.tasks.questions import Questions

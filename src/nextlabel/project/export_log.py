@@ -14,8 +14,8 @@ import numpy as np
 from nextlabel.data.labels import packed, unpacked
 from nextlabel.io.atomic import atomically
 from nextlabel.notes import note
+from nextlabel.project.frames import NONE, SOURCE
 from nextlabel.project.ledger import Ledger
-from nextlabel.project.own_columns import NONE, SOURCE
 from nextlabel.project.records import Seen
 from nextlabel.project.store import Store
 

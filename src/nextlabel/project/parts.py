@@ -1,5 +1,9 @@
-"""Rows on disk, without pickles: Parquet for frames and texts, NumPy's formats for matrices."""
+"""Rows on disk, without pickles: Parquet for frames and texts, and NumPy's formats for matrices.
 
+A folder of Parquet files is read in place, with proof that it is still the same.
+"""
+
+import json
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -25,17 +29,26 @@ from nextlabel.data.containers import (
 from nextlabel.data.ids import Ids
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.memmap import mapping_of, release
+from nextlabel.data.parallel import in_threads
 from nextlabel.data.parquet_rows import ParquetFile, ParquetRows, parquet_paths
 from nextlabel.data.pool import in_spans
+from nextlabel.errors import NextlabelError
+from nextlabel.features.cache import checksum_of, digest, leave_mark
 from nextlabel.features.frames import as_frame
 from nextlabel.io.atomic import atomically
 from nextlabel.io.cells import cells_of, join_frames
+from nextlabel.io.paths import path_from
 from nextlabel.io.spill import write_blocks
+from nextlabel.notes import progress
 from nextlabel.project.connection import damaged
 from nextlabel.project.settings import FILE
-from nextlabel.project.sources import describe_source, open_source
 
 SUFFIXES = (".parquet", ".npy", ".npz", ".blocks", ".source")
+SHOWN_FROM_BYTES = 2**30
+ADVICE = (
+    "Labels go by a row's place in these files, so put it back as it was. "
+    "No label is lost: `nextlabel export --labels-only` needs no rows."
+)
 
 
 def storable(rows: Rows) -> Rows:
@@ -203,3 +216,56 @@ class AmendedRows(LazyRows):
         later = self.later[self.places.searchsorted(positions[is_later])]
         rows = join_frames([*self._forms, self.first[positions[~is_later]], later])[2:]
         return rows[is_later.argsort(kind="stable").argsort()]
+
+
+def _checksums(files: list[ParquetFile]) -> list[str]:
+    def checksum(file: ParquetFile) -> str:
+        found = checksum_of(file.path)
+        advance(file.stamp[0])
+        return found
+
+    size = sum(file.stamp[0] for file in files)
+    with progress("Checking the source files", size, shown=size > SHOWN_FROM_BYTES) as advance:
+        return in_threads(checksum, files)
+
+
+def _mark(project: Path, file: ParquetFile, checksum: str) -> Path:
+    """It is there once a file that the system still describes in this way has passed."""
+    return project / "cache" / "checked" / digest(str(file.path), file.stamp, checksum)
+
+
+def describe_source(rows: ParquetRows, project: Path) -> str:
+    assert rows.folder is not None
+    checksums = dict(zip(rows.files, _checksums(list(rows.files)), strict=True))
+    for file, checksum in checksums.items():
+        leave_mark(_mark(project, file, checksum))
+    return json.dumps(
+        {
+            "places": [path_from(project, rows.folder), str(rows.folder)],
+            "files": {f.path.relative_to(rows.folder).as_posix(): c for f, c in checksums.items()},
+            "without": rows.without,
+            "as_matrix": rows.as_matrix,
+        },
+        indent=1,
+    )
+
+
+def open_source(description: str, project: Path) -> ParquetRows:
+    """The folder may have moved with the project, or stayed where it was."""
+    source = json.loads(description)
+    places = [(project / place).resolve() for place in source["places"]]
+    folder = next(filter(Path.is_dir, places), places[0])
+    try:
+        files = {
+            ParquetFile.at(folder / name, folder): sha for name, sha in source["files"].items()
+        }
+        unchecked = [file for file, sha in files.items() if not _mark(project, file, sha).exists()]
+        for file, checksum in zip(unchecked, _checksums(unchecked), strict=True):
+            if checksum != files[file]:
+                raise NextlabelError(f"{file.path} has changed since the project was made.")
+            leave_mark(_mark(project, file, checksum))
+    except NextlabelError as error:
+        raise NextlabelError(f"{error} {ADVICE}") from None
+    return ParquetRows(
+        list(files), folder, without=source["without"], as_matrix=source["as_matrix"]
+    )

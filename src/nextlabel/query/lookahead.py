@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Matrix, as_dense, count, join_rows, take
-from nextlabel.models.distances import gaussian, products, squared_distances, squared_norms, typical
+from nextlabel.data.containers import Matrix, as_dense, count, is_sparse, join_rows, take
+from nextlabel.models.distances import gaussian, products, squared_distances, typical
 from nextlabel.models.fitted import KernelClassifier, fit_quietly, fresh_copy
 from nextlabel.models.linear import is_logistic
 from nextlabel.query.heads import (
@@ -80,7 +80,7 @@ def _kernel(round_: Round) -> Kernel | None:
         from sklearn.metrics.pairwise import pairwise_kernels
 
         shape = {
-            "gamma": _gamma(final.gamma, labelled_head_rows(round_)[1]),
+            "gamma": _gamma(round_),
             "degree": final.degree,
             "coef0": final.coef0,
         }
@@ -96,13 +96,15 @@ def _kernel(round_: Round) -> Kernel | None:
     return None
 
 
-def _gamma(setting: str | float, rows: Matrix) -> float:
-    """What an SVC makes of its setting, if it was fitted on these rows."""
-    if not isinstance(setting, str):
-        return setting
+def _gamma(round_: Round) -> float:
+    """A support vector machine's, worked out as scikit-learn documents it."""
+    final = round_.model.final
+    if final.gamma != "scale":
+        return 1 / final.n_features_in_ if final.gamma == "auto" else final.gamma
+    _, rows = labelled_head_rows(round_)
     rows = rows.astype(float)
-    variance = squared_norms(rows).sum() / np.prod(rows.shape) - rows.mean() ** 2
-    return 1 / rows.shape[1] if setting == "auto" else 1 / (rows.shape[1] * variance or 1)
+    variance = rows.power(2).mean() - rows.mean() ** 2 if is_sparse(rows) else rows.var()
+    return 1 / (rows.shape[1] * variance) if variance else 1.0
 
 
 def _updated_risks(

@@ -13,9 +13,8 @@ from nextlabel.io.read import read_table
 from nextlabel.learner.importing.create import ProjectConfig, source_of
 from nextlabel.learner.importing.incoming import incoming
 from nextlabel.notes import counted, note
-from nextlabel.project.classes import Classes
-from nextlabel.tasks.project import new_task
-from nextlabel.tasks.registry import make_task
+from nextlabel.project import Classes
+from nextlabel.tasks.base import make_task, new_task
 
 
 def labelled_file(config: ProjectConfig) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """`simulate`: check what is asked, and replay each strategy and random in paired runs."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,24 +10,28 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 
+from nextlabel.data.containers import Rows, take
 from nextlabel.data.ids import as_list
+from nextlabel.data.labels import places_in
 from nextlabel.errors import number_within, one_of, whole_number
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.features import Features
 from nextlabel.learner.learner import Learner, rows_and_labels
 from nextlabel.models.accept import predicts_numbers
-from nextlabel.models.training import needs_features, reads_text
+from nextlabel.models.training import View, needs_features, reads_text
 from nextlabel.notes import hushed, progress
-from nextlabel.project.settings import Settings
-from nextlabel.project.task import Capability
+from nextlabel.project import Capability, Settings
 from nextlabel.query.registry import FEATURES
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.simulation.result import BASELINE, Simulation
-from nextlabel.simulation.streams import replay_stream
+from nextlabel.stream.learner import StreamLearner
 from nextlabel.stream.scoring import Scorer
 from nextlabel.stream.trainers import is_river
-from nextlabel.tasks.experiment import KnownLabels, Schedule
-from nextlabel.tasks.project import Project, new_task
+from nextlabel.tasks.base import new_task
+from nextlabel.tasks.experiment import Experiment, KnownLabels, Schedule
+from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import implied_task
 
 Replay = Callable[[Strategy, int], Iterable[float]]
@@ -95,7 +100,7 @@ def simulate(
         needs_features(model, corpus) or any(FEATURES in one.needs for one in named.values())
     )
     if stream:
-        replay = partial(replay_stream, experiment, model)
+        replay = partial(_replay_stream, experiment, model)
     else:
         replay = partial(experiment.replay, partial(_new_learner, kind.settings, model))
     scores = _scores(replay, named, runs, jobs)
@@ -136,3 +141,40 @@ def _named(strategies: "StrategyLike | Iterable[StrategyLike]") -> dict[str, Str
         name = f"{strategy.name} ({len(named)})" if strategy.name in named else strategy.name
         named[name] = strategy
     return named
+
+
+def _inputs(model: Any, corpus: Corpus) -> Rows:
+    """Rows as a stream learner's model reads them."""
+    is_raw = corpus.given is not None and model is not None
+    is_raw = is_raw or not needs_features(model, corpus)
+    return (View(False) if is_raw else View(True, Features.matrix)).of(corpus).take()
+
+
+def _replay_stream(experiment: Experiment, model: Any, strategy: Any, run: int) -> Iterator[float]:
+    """Each row is asked about or passed over as it comes, with the budget paced over them all."""
+    pool, y, start, test, truth, seed = experiment.split(run)
+    names, steps, rows, held = (
+        experiment.names,
+        experiment.steps,
+        _inputs(model, pool),
+        _inputs(model, test),
+    )
+    coming, budget = np.setdiff1d(np.arange(len(y)), start), steps[-1] - len(start)
+    learner = StreamLearner(
+        LogisticRegression(max_iter=300) if model is None else model,
+        classes=names,
+        rate=budget / len(coming),
+        budget=budget,
+        strategy=strategy,
+        seed=seed,
+    )
+    learner.teach(take(rows, start), [names[at] for at in y[start]])
+    blocks, asked, spent = deque(np.array_split(coming, budget)), deque[int](), len(start)
+    for step in steps:
+        while blocks and spent + len(asked) < step:
+            block = blocks.popleft()
+            asked.extend(block[learner.offer_many(take(rows, block), ids=block).ask].tolist())
+        while asked and spent < step:
+            learner.tell(row := asked.popleft(), names[y[row]])
+            spent += 1
+        yield experiment.score(truth, places_in(names, learner.predict(held).tolist()))

@@ -9,7 +9,7 @@ from operator import sub
 from typing import Any, NamedTuple
 
 from nextlabel.errors import quoted
-from nextlabel.evaluation.sample import are_many_skipped
+from nextlabel.evaluation.audit import are_many_skipped
 from nextlabel.evaluation.statistics.intervals import TAIL, Interval
 from nextlabel.evaluation.statistics.weighted import Mass, weighted_share
 from nextlabel.notes import counted

@@ -8,7 +8,7 @@ import numpy as np
 from nextlabel.data.ids import as_list
 from nextlabel.data.labels import MOST_CLASSES, SKIP, class_name, declared, is_blank
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.project.classes import Classes
+from nextlabel.project import Classes
 
 
 class Names:

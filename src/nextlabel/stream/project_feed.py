@@ -14,10 +14,10 @@ from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import column_of
 from nextlabel.notes import note
+from nextlabel.project import Ask, Settings
 from nextlabel.project.class_changes import add_classes
 from nextlabel.project.ledger import FILE_NAME
-from nextlabel.project.records import Ask
-from nextlabel.project.settings import FILE, Settings
+from nextlabel.project.settings import FILE
 from nextlabel.project.store import Store
 from nextlabel.stream.columns import with_new_columns
 from nextlabel.stream.pace import Mark
@@ -94,7 +94,7 @@ class Feed:
         self._gathered = [chosen for chosen in waiting if chosen.mark[0] > recorded]
 
     def _open(self) -> Store:
-        store = self._store = Project.open(self._folder)
+        store = self._store = Project.open(self._folder).store
         settings = store.ledger.state.settings
         if settings.stream is None:
             raise NextlabelError(
@@ -161,7 +161,8 @@ class Feed:
             stream_roles=self._roles,
             roles=ColumnRoles(self.fields.id),
         )
-        with Project.creating(self._folder, settings, names.columns or (), Path.cwd()) as draft:
+        with Project.creating(self._folder, settings, names.columns or (), Path.cwd()) as made:
+            draft = made.store
             if names.columns is None:
                 add_classes(draft.ledger, list(names.classes.names.values()))
             self._add(draft)

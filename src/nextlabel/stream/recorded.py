@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from nextlabel.evaluation.figures import GO_ON, Advice, Figures
+from nextlabel.project import Ledger
 from nextlabel.project.history import stream_batches
-from nextlabel.project.ledger import Ledger
 from nextlabel.stream.figures import Asked, StreamEstimate, estimate
 from nextlabel.stream.pace import Mark
 

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.evaluation.statistics.dawid_skene import merge_votes
+from nextlabel.evaluation.statistics.raters import merge_votes
 from nextlabel.models.accept import as_estimator
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.state import State
-from nextlabel.project.task import Capability, LedgerTask, Panel
+from nextlabel.project import Capability, Ledger, LedgerTask, State
+from nextlabel.project.classes import Classes
+from nextlabel.project.settings import Settings
+from nextlabel.project.task import Panel
+from nextlabel.tasks.registry import task_class
 
 if TYPE_CHECKING:
     from nextlabel.query.round import Target
@@ -119,9 +122,7 @@ class SingleChoice(Task):
         self, votes: Sequence[tuple[int, int, Any]], known: Sequence[float] | None = None
     ) -> Panel:
         questions, people, keys = np.array(votes).T
-        merged = merge_votes(
-            questions, people, keys, None if known is None else np.array(known, float)
-        )
+        merged = merge_votes(questions, people, keys, np.array(known, float) if known else None)
         values = dict(zip(merged.items.tolist(), merged.classes.tolist(), strict=True))
         return Panel(values, merged.accuracy.tolist())
 
@@ -133,3 +134,26 @@ def task_of(state: State) -> Task:
 
 def evaluator_of(ledger: Ledger) -> "Evaluator":
     return task_of(ledger.state).evaluator_class(ledger)
+
+
+def new_task(name: str, classes: Sequence[Any] = (), scale: Any = None) -> Task:
+    """Check what a user says of the answers. The task's settings are those to start a project with."""
+    task = make_task(Settings(task=name), Classes())
+    if classes:
+        task.require(
+            Capability.CLASS_CHANGES, f"The task {quoted(name)} has no classes to name or to find."
+        )
+    if scale is not None:
+        task.require(Capability.SCALE)
+        task.settings = replace(task.settings, scale=task.checked_scale(scale))
+    return task
+
+
+def make_task(settings: Settings, classes: Classes) -> Task:
+    """What a ledger is handed."""
+    return task_class(settings.task)(settings, classes)
+
+
+def open_ledger(folder: Path) -> Ledger:
+    """A project's ledger alone, for whatever needs none of its rows."""
+    return Ledger(folder, make_task)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nextlabel.project.task import Capability
+from nextlabel.project import Capability
 from nextlabel.query.auto import auto
 from nextlabel.query.registry import BATCH_RULES, NEEDS, SCORES, Part
 from nextlabel.query.strategy import AUTO, Strategy

@@ -11,9 +11,8 @@ from nextlabel.data.labels import SKIP, has_value
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import as_text, cells_of, column_of
 from nextlabel.notes import counted, note
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.own_columns import CONFIDENCE, LABEL
-from nextlabel.project.task import LedgerTask
+from nextlabel.project import Ledger, LedgerTask
+from nextlabel.project.frames import CONFIDENCE, LABEL
 
 NO_LABEL = {"#N/A", "NULL", "NaN", "nan"}
 NO_LABEL_OR_CLASS = {"NA", "N/A", "n/a"}

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Rows, count, take
+from nextlabel.data.containers import take
 from nextlabel.data.duplicates import fingerprints
-from nextlabel.data.ids import Ids
-from nextlabel.data.labels import class_name, is_blank
+from nextlabel.data.labels import is_blank
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
@@ -29,51 +28,30 @@ class EstimatorTrainer(Trainer):
     def default_model(corpus: Corpus, snapshot: Snapshot, is_closed: bool = True) -> Any:
         """Unfitted."""
 
-    def unfitted(self, snapshot: Snapshot) -> Any:
-        if self.estimator is not None:
-            return self.estimator
-        return self.default_model(
-            snapshot.corpus, snapshot, self.ledger.state.settings.closed_classes
-        )
+    def unfitted(self, snapshot: Snapshot) -> Callable[[], Any]:
+        """The default takes time to make, and may not be needed."""
+        own, is_closed = self.estimator, self.ledger.state.settings.closed_classes
+        default = partial(self.default_model, snapshot.corpus, snapshot, is_closed)
+        return default if own is None else lambda: own
 
     def fit_model(self, snapshot: Snapshot) -> Trained | None:
         if len(np.unique(snapshot.y)) < 2:
             return None
         last_ask = self.ledger.state.leases.last_ask  # labels that nobody was asked for come first
         turns = np.array([last_ask.get(row, -1) for row in snapshot.rows.tolist()])
-        return train_on(snapshot, self.unfitted(snapshot), turns)
+        return train_on(snapshot, self.unfitted(snapshot)(), turns)
 
     def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
-        default = partial(self.unfitted, snapshot) if self.estimator is None else None
+        default = self.unfitted(snapshot) if self.estimator is None else None
         context = super().context(snapshot, identity, pending)
-        return _with_model(context, snapshot, snapshot.corpus, pending, default)
-
-    @classmethod
-    def fitted_once(
-        cls,
-        context: Context,
-        rows: Rows,
-        labelled: Rows,
-        y: list[Any],
-        classes: list[Any],
-        model: Any,
-        seed: int,
-    ) -> Context:
-        pool = Corpus(rows, Ids(count(rows)))
-        seen, names = pool.like(labelled), [*map(class_name, classes)]
-        snapshot = Snapshot(seen, np.arange(len(y)), cls.targets(y, classes), seed, names=names)
-        default = partial(cls.default_model, pool, snapshot) if model is None else None
-        snapshot = replace(snapshot, model=train_on(snapshot, default() if default else model))
-        if snapshot.model.view.of_features:
-            context = replace(context, geometry=lambda: (pool.space, seen.space.take()))
-        return _with_model(context, snapshot, pool, np.arange(0), default)
+        return with_model(context, snapshot, snapshot.corpus, pending, default)
 
     def standalone_model(self) -> Any:
         if (snapshot := self.fit()).model is None:
             raise NextlabelError(snapshot.failure or self.no_model)
         return snapshot.model.standalone(snapshot.corpus)
 
-    def _test_rows(self, snapshot: Snapshot, rows: Any, labels: list[Any]) -> Corpus:
+    def test_rows(self, snapshot: Snapshot, rows: Any, labels: list[Any]) -> Corpus:
         """A sample that the user drew, if it can measure the model."""
         pool, sample = snapshot.corpus, snapshot.corpus.like(rows)
         if len(labels) != len(sample) or not labels or any(map(is_blank, labels)):
@@ -94,7 +72,7 @@ def train_on(snapshot: Snapshot, estimator: Any, turns: np.ndarray | None = None
     return train(estimator, snapshot.corpus, snapshot.rows, snapshot.y, names, snapshot.seed, turns)
 
 
-def _with_model(
+def with_model(
     context: Context,
     snapshot: Snapshot,
     pool: Corpus,

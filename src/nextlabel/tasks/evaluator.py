@@ -6,17 +6,14 @@ from itertools import chain, islice
 from typing import Any
 
 from nextlabel.data.labels import label_codes
+from nextlabel.evaluation.audit import NoEstimate, latest_estimate
 from nextlabel.evaluation.figures import GO_ON, Advice, Cost, Figures, unchecked_labels
 from nextlabel.evaluation.report import Section
-from nextlabel.evaluation.sample import NoEstimate, latest_estimate
 from nextlabel.evaluation.statistics.intervals import Interval
-from nextlabel.evaluation.statistics.krippendorff import krippendorff_alpha
+from nextlabel.evaluation.statistics.raters import krippendorff_alpha
 from nextlabel.notes import counted
+from nextlabel.project import Fit, Ledger, State, Status
 from nextlabel.project.history import answers_by_purpose, money_spent
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.records import Fit
-from nextlabel.project.state import State
-from nextlabel.project.status import Status
 
 Systems = Mapping[str, Mapping[int, Any]]
 """For each of the user's own systems, the value that it gives each row."""

@@ -11,8 +11,7 @@ from nextlabel.data.labels import class_name, declared, is_blank, label_codes, m
 from nextlabel.data.sampling import sample_rows, stream
 from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.features.corpus import Corpus
-from nextlabel.project.classes import Classes
-from nextlabel.project.task import LedgerTask
+from nextlabel.project import Classes, LedgerTask
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.trainer import Trainer
 
@@ -92,7 +91,7 @@ class Experiment:
         corpus, test_labels = known.corpus, known.test[1] if known.test else []
         if blank := sum(map(is_blank, [*known.y, *test_labels])):
             raise NextlabelError(f"A simulation needs every row's label, but {blank:,} are blank.")
-        self.names = self._classes(task, known.y, test_labels)
+        self.names = self.classes_of(task, known.y, test_labels)
         self.task = task = type(task)(task.settings, Classes(self.names))
         self.y, truth = (
             np.fromiter(map_distinct(task.parse, part), task.dtype)
@@ -147,7 +146,7 @@ class Experiment:
         )
         return Split(self.corpus.subset(rows), self.y[rows], start, *test, seed)
 
-    def _classes(self, task: LedgerTask, labels: list[Any], test_labels: list[Any]) -> list[Any]:
+    def classes_of(self, task: LedgerTask, labels: list[Any], test_labels: list[Any]) -> list[Any]:
         named = (name for label in (*labels, *test_labels) for name in task.names_in(label))
         return declared(
             sorted({*map(class_name, named)}, key=lambda name: (isinstance(name, str), name))

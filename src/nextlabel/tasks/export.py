@@ -20,10 +20,18 @@ from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_ar
 from nextlabel.features.corpus import Corpus
 from nextlabel.io.cells import column_of
 from nextlabel.notes import counted, detail, note, progress
+from nextlabel.project import Attempt
 from nextlabel.project.export_log import Exported, remember
-from nextlabel.project.frames import project_frame
-from nextlabel.project.own_columns import CERTIFIED, ID, JUDGE, MODEL, NONE, SOURCE, SOURCES
-from nextlabel.project.records import Attempt
+from nextlabel.project.frames import (
+    CERTIFIED,
+    ID,
+    JUDGE,
+    MODEL,
+    NONE,
+    SOURCE,
+    SOURCES,
+    project_frame,
+)
 from nextlabel.tasks.columns import Columns
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 

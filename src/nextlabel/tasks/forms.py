@@ -12,7 +12,7 @@ from nextlabel.data.labels import SKIP, loose
 from nextlabel.errors import NextlabelError
 from nextlabel.features.images import Source, as_png
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.project.state import State
+from nextlabel.project import State
 
 Outcome = Literal["answered", "unsure", "refused", "cut off", "prompt cut", "unreadable", "failed"]
 NO_ANSWER = ("cut off", "prompt cut", "unreadable", "failed")

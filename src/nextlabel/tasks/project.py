@@ -8,40 +8,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nextlabel.errors import NextlabelError, number_within, quoted, whole_number
+from nextlabel.errors import NextlabelError, number_within, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.encoder_choice import check_encoder
 from nextlabel.io.atomic import atomically
 from nextlabel.io.paths import path_from
+from nextlabel.project import Capability, Ledger, Settings
 from nextlabel.project.class_changes import add_classes
-from nextlabel.project.classes import Classes
-from nextlabel.project.ledger import Ledger
 from nextlabel.project.records import Arrival
-from nextlabel.project.settings import Settings
 from nextlabel.project.store import Store
-from nextlabel.project.task import Capability
-from nextlabel.tasks.base import Task, task_of
+from nextlabel.tasks.base import Task, make_task, open_ledger, task_of
 from nextlabel.tasks.columns import Columns
-from nextlabel.tasks.questions import Questions
-from nextlabel.tasks.registry import make_task, task_class
+from nextlabel.tasks.registry import task_class
 
 if TYPE_CHECKING:
     from nextlabel.tasks.trainer import Trainer
 
 MOST_AUDIT = 0.9
-
-
-def new_task(name: str, classes: Sequence[Any] = (), scale: Any = None) -> Task:
-    """Check what a user says of the answers. The task's settings are those to start a project with."""
-    task = make_task(Settings(task=name), Classes())
-    if classes:
-        task.require(
-            Capability.CLASS_CHANGES, f"The task {quoted(name)} has no classes to name or to find."
-        )
-    if scale is not None:
-        task.require(Capability.SCALE)
-        task.settings = replace(task.settings, scale=task.checked_scale(scale))
-    return task
 
 
 def check_free(folder: Path) -> None:
@@ -51,13 +34,16 @@ def check_free(folder: Path) -> None:
         )
 
 
-class Project(Store):
-    estimator: Any = None
-    """The user's own model, to be set before the trainer is first used."""
+class Project:
+    def __init__(self, store: Store) -> None:
+        self.store, self.ledger = store, store.ledger
+        self.questions = self.task.questions_class(store)
+        self.estimator: Any = None
+        """The user's own model, to be set before the trainer is first used."""
 
     @classmethod
     def open(cls, folder: Path) -> "Project":
-        return cls(Ledger(folder, make_task), folder.absolute())
+        return cls(Store(open_ledger(folder), folder.absolute()))
 
     @classmethod
     def in_memory(
@@ -66,7 +52,7 @@ class Project(Store):
         ledger = Ledger(None, make_task, create=True)
         _begin(ledger, settings, classes)
         ledger.add_arrival(Arrival(len(corpus), None, None))
-        return cls(ledger, None, corpus)
+        return cls(Store(ledger, None, corpus))
 
     @classmethod
     @contextmanager
@@ -80,13 +66,13 @@ class Project(Store):
         with atomically(folder) as draft:
             draft.mkdir(0o700)  # the rows may come from a file that only this user can read
             (draft / "rows").mkdir()
-            project = cls(ledger := Ledger(draft, make_task, create=True), draft)
+            store = Store(ledger := Ledger(draft, make_task, create=True), draft)
             try:
                 # Relative, so that a project and its images can be moved together.
                 _begin(ledger, replace(settings, root=path_from(draft, root)), classes)
-                yield project
+                yield cls(store)
             finally:
-                project._corpus = None  # Windows moves no folder in which a file is still mapped
+                store.unload()  # Windows moves no folder in which a file is still mapped
                 ledger.close()
 
     @property
@@ -96,10 +82,6 @@ class Project(Store):
     @property
     def columns(self) -> Columns:
         return self.task.columns_class(self.task)
-
-    @cached_property
-    def questions(self) -> Questions:
-        return self.task.questions_class(self)
 
     @cached_property
     def trainer(self) -> "Trainer":

@@ -12,8 +12,8 @@ from nextlabel.data.sampling import sample_besides, shuffled
 from nextlabel.evaluation.rows import find_related_rows
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.table import Table
+from nextlabel.project import Answer
 from nextlabel.project.frames import project_frame, shown_columns
-from nextlabel.project.records import Answer
 from nextlabel.project.store import Store
 
 Cell = TypeVar("Cell")

@@ -1,14 +1,9 @@
 """The one list of kinds. It imports none of them, so that `--help` starts at once."""
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import Any
 
 from nextlabel.errors import NextlabelError, choices, quoted
-
-if TYPE_CHECKING:
-    from nextlabel.project.classes import Classes
-    from nextlabel.project.settings import Settings
-    from nextlabel.tasks.base import Task
 
 TASKS = {
     "classes": "nextlabel.tasks.classification.task:Classification",
@@ -18,15 +13,11 @@ TASKS = {
 DEFAULT_TASK = "classes"
 
 
-def task_class(name: str) -> "type[Task]":
+def task_class(name: str) -> Any:
+    """The kind's subclass of `Task`."""
     if name not in TASKS:
         raise NextlabelError(f"There is no task {quoted(name)}. {choices(name, TASKS)}")
     return resolve_name(TASKS[name])
-
-
-def make_task(settings: "Settings", classes: "Classes") -> "Task":
-    """What a ledger is handed."""
-    return task_class(settings.task)(settings, classes)
 
 
 def implied_task(*, has_pairs: bool = False, has_numbers: bool = False) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Rows
 from nextlabel.data.duplicates import fingerprints
 from nextlabel.data.labels import objects
 from nextlabel.data.pool import Pool
@@ -19,10 +18,8 @@ from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.training import TooFewLabels
 from nextlabel.notes import note
+from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
-from nextlabel.project.records import Ask, Fit
-from nextlabel.project.state import State
-from nextlabel.project.task import Capability
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES
 from nextlabel.query.round import Context, Round, Target
@@ -75,9 +72,9 @@ class Trainer(ABC):
     def fit_model(self, snapshot: Snapshot) -> Any:
         """None while the labels are too few."""
 
-    @abstractmethod
     def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
         """A pool that reads as `as_predictions`. Its steps may be sent to other machines."""
+        raise NotImplementedError("A kind that asks about single rows predicts them.")
 
     @staticmethod
     def targets(values: list[Any], keys: Iterable[Any]) -> np.ndarray:
@@ -87,20 +84,16 @@ class Trainer(ABC):
     def snapshot(self) -> Snapshot:
         """Today's labels, with a model only if it is fitted already."""
         with self.ledger.reading() as state:
-            if self.latest is not None and self.latest.version == self.ledger.version:
+            version, classes, seed = self.ledger.version, state.classes, state.settings.seed
+            if self.latest is not None and self.latest.version == version:
                 return self.latest
-            rows, classes = self._trainable(state), state.classes
-            y = self.targets([state.labels[row] for row in rows.tolist()], classes.names)
-            about = (
-                [*classes.names],
-                classes.listed,
-                [*map(classes.descriptions.get, classes.names)],
-            )
-            return Snapshot(
-                self.store.corpus, rows, y, state.settings.seed, *about, self.ledger.version
-            )
+            rows, keys = self.trainable(state), list(classes.names)
+            y = self.targets([state.labels[row] for row in rows.tolist()], keys)
+            about = list(map(classes.descriptions.get, keys))
+            return Snapshot(self.store.corpus, rows, y, seed, keys, classes.listed, about, version)
 
     def prepare(self) -> None:
+        """Record what fits and picks rest on, if it is not yet settled."""
         self.questions.prepare()
         self.store.prepare()
 
@@ -120,10 +113,9 @@ class Trainer(ABC):
         if snapshot.model is not None:
             self.questions.find_related(with_features="features" in vars(snapshot.corpus))
             name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
-            said = self._on_audit(snapshot, audited) if len(audited) else ({}, {})
-            fit = Fit(
-                None, last_answer, len(snapshot.rows), {"model": name, "seed": snapshot.seed}, *said
-            )
+            said = self.predict_audit(snapshot, audited) if len(audited) else ({}, {})
+            settings = {"model": name, "seed": snapshot.seed}
+            fit = Fit(None, last_answer, len(snapshot.rows), settings, *said)
             snapshot = replace(snapshot, record=self.ledger.add_fit(fit, arrival))
         self.latest = snapshot
         return snapshot
@@ -136,13 +128,10 @@ class Trainer(ABC):
         """Once only reserved rows are left, let the model have them. The one without is still scored."""
 
         def is_done(state: State) -> bool:
-            votes, reserve = state.consensus.votes, state.reserve
-            # A judge's word finishes no row, and only the audit can measure it.
-            if (
-                state.consensus.judged
-                or not len(reserve)
-                or len(votes) + len(reserve) < state.questions
-            ):
+            if state.consensus.judged:
+                return False  # a judge's word finishes no row, and only the audit can measure it
+            reserved = len(state.reserve)
+            if not reserved or len(state.consensus.votes) + reserved < state.questions:
                 return False
             if state.leases.pending() or self.questions.count_open(closed_rows(state), 1):
                 return False
@@ -164,11 +153,11 @@ class Trainer(ABC):
             raise NextlabelError(snapshot.failure or self.no_model)
         return snapshot
 
-    def _trainable(self, state: State) -> np.ndarray:
+    def trainable(self, state: State) -> np.ndarray:
         rows = np.sort(np.fromiter(state.labels, np.int64))
         return rows[~np.isin(rows, state.withheld)]
 
-    def _on_audit(
+    def predict_audit(
         self, snapshot: Snapshot, rows: np.ndarray
     ) -> tuple[dict[int, Any], dict[int, int]]:
         """The predictions for some reserved rows, and their confidence in percent."""
@@ -188,9 +177,9 @@ class Trainer(ABC):
         with self.ledger.reading() as state:
             pending = np.sort(np.array(state.leases.pending(), np.int64))
             pending, number = pending[~np.isin(pending, state.reserve)], state.leases.rounds
-        return self._pick(strategy, closed, pending, k, number) if k else []
+        return self.choose(strategy, closed, pending, k, number) if k else []
 
-    def _pick(
+    def choose(
         self, strategy: Strategy, closed: np.ndarray, pending: np.ndarray, k: int, number: int
     ) -> list[Ask]:
         if len(closed) >= len(self.store.corpus):
@@ -200,7 +189,7 @@ class Trainer(ABC):
         context = self.context(snapshot, self._identity(snapshot.corpus, strategy), pending)
         if strategy.needs_model and context.model is None:
             strategy.check_target(self.target)
-            strategy = self._without_a_model(strategy, snapshot)
+            strategy = self.stand_in(strategy, snapshot)
         rows, scores = choose(strategy, Round.over(context, closed, k, snapshot.seed, number), k)
         self.store.keep_recipe()
         fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
@@ -235,7 +224,8 @@ class Trainer(ABC):
         in_use = FEATURES in strategy.needs or (strategy.needs_model and self.estimator is None)
         return corpus.identity if in_use or corpus.from_file else Pool(corpus.rows)
 
-    def _without_a_model(self, strategy: Strategy, snapshot: Snapshot) -> Strategy:
+    def stand_in(self, strategy: Strategy, snapshot: Snapshot) -> Strategy:
+        """For a strategy that has no model to read."""
         if snapshot.model is None:
             note(
                 f"No model is in use yet. {snapshot.failure}" if snapshot.failure else NO_MODEL_YET
@@ -254,10 +244,10 @@ class Trainer(ABC):
 
     def predict(self, rows: Any) -> np.ndarray:
         snapshot = self.final()
-        values = self.decisions(snapshot, self._corpus_of(snapshot, rows))
+        values = self.decisions(snapshot, self.corpus_of(snapshot, rows))
         return objects(map(self.ledger.state.task.name_of, values.tolist()))
 
-    def _corpus_of(self, snapshot: Snapshot, rows: Any) -> Corpus:
+    def corpus_of(self, snapshot: Snapshot, rows: Any) -> Corpus:
         return snapshot.corpus if rows is None else snapshot.corpus.like(rows)
 
     def review(self, *, briefly: bool = False) -> Snapshot:
@@ -276,20 +266,6 @@ class Trainer(ABC):
     def ranking(self) -> dict[str, np.ndarray]:
         """Columns with a figure for each row."""
         raise NotImplementedError(Capability.RANKING)
-
-    @classmethod
-    def fitted_once(
-        cls,
-        context: Context,
-        rows: Rows,
-        labelled: Rows,
-        y: list[Any],
-        classes: list[Any],
-        model: Any,
-        seed: int,
-    ) -> Context:
-        """For `select`: add an unfitted model, or the default, once it has learnt these labels."""
-        raise NotImplementedError(Capability.OWN_MODEL)
 
     def standalone_model(self) -> Any:
         raise NotImplementedError(Capability.OWN_MODEL)

@@ -19,7 +19,7 @@ class Jobs:
         self.learner = learner.open(folder, strategy=strategy)
 
     def prepare(self) -> None:
-        self.learner.project.prepare_features()
+        self.learner.project.store.prepare_features()
 
     def pick(self, k: int) -> list[Pick]:
         """Refit, and choose rows without leasing them."""

@@ -14,8 +14,8 @@ from nextlabel.features.search import by_likeness, search
 from nextlabel.io.table import Table
 from nextlabel.io.write import check_holds, write_table
 from nextlabel.learner.importing.create import ProjectConfig
+from nextlabel.project import Capability
 from nextlabel.project.answers import undo
-from nextlabel.project.task import Capability
 from nextlabel.tasks.project import Project
 from nextlabel.web.cards import Cards
 from nextlabel.web.guard import keep_token, token_of
@@ -28,13 +28,13 @@ class Session:
     def __init__(
         self, project: Project, strategy: str | None = None, lease: float = LEASE_SECONDS
     ) -> None:
-        assert project.folder is not None
-        self.project, self.ledger, self.name = project, project.ledger, project.folder.stem
+        assert project.store.folder is not None
+        self.project, self.ledger, self.name = project, project.ledger, project.store.folder.stem
         self.id: str = self.ledger.state.settings.project
         self.queue = TaskQueue(project.questions, lease)
-        self.scheduler = RefitScheduler(self.queue, Worker(project.folder, strategy))
+        self.scheduler = RefitScheduler(self.queue, Worker(project.store.folder, strategy))
         self.progress = ProgressCache(self.scheduler)
-        self._cards = Cards(project.questions, project.corpus)
+        self._cards = Cards(project.questions, project.store.corpus)
         self._spellings = {
             who.casefold(): who for who in self.ledger.state.consensus.people if who is not None
         }
@@ -50,7 +50,7 @@ class Session:
     @property
     def cards(self) -> Cards:
         with self.ledger.reading():
-            if self._cards.corpus is not (corpus := self.project.corpus):
+            if self._cards.corpus is not (corpus := self.project.store.corpus):
                 self._cards = Cards(self.project.questions, corpus)
             return self._cards
 
@@ -75,11 +75,11 @@ class Session:
         self.project.task.require(Capability.SEARCH)
         found: Any = None
         if words or like is None:
-            found = search(self.project.corpus.rows, words or "", self.cards.searched)
+            found = search(self.project.store.corpus.rows, words or "", self.cards.searched)
         if like is not None:
             if not self.scheduler.has_features:
                 raise NextlabelError("Likeness needs the features, which are still being made.")
-            ranked = by_likeness(self.project.corpus.space, self.known(like))
+            ranked = by_likeness(self.project.store.corpus.space, self.known(like))
             found = ranked if found is None else ranked[np.isin(ranked, found)]
         with self.ledger.reading() as state:
             return found[~np.isin(found, list(state.labels))] if unlabelled else found

@@ -12,9 +12,8 @@ import numpy as np
 from nextlabel.data.sampling import uniform_keys
 from nextlabel.evaluation.audit import audits_due, closed_rows, first_asks, next_audits
 from nextlabel.learner.ask import only_waiting, overdue_asks, waiting_asks
+from nextlabel.project import Ask, State
 from nextlabel.project.history import last_ask_for
-from nextlabel.project.records import Ask
-from nextlabel.project.state import State
 from nextlabel.tasks.questions import Questions
 
 LEASE_SECONDS = 15 * 60

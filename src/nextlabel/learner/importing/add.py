@@ -24,14 +24,12 @@ from nextlabel.learner.importing.changes import (
     refuse_wholesale,
     revisions_of,
 )
-from nextlabel.learner.importing.incoming import incoming
-from nextlabel.learner.importing.large_files import read_to_add
+from nextlabel.learner.importing.incoming import incoming, read_to_add
 from nextlabel.learner.importing.match_rows import match_rows
 from nextlabel.learner.sheets.corrections import ReturnedFile, find_corrections
+from nextlabel.project import Answer
 from nextlabel.project.answers import Replays, Told, record_answers
-from nextlabel.project.frames import with_own_paths
-from nextlabel.project.own_columns import LABEL, texts_in
-from nextlabel.project.records import Answer
+from nextlabel.project.frames import LABEL, texts_in, with_own_paths
 from nextlabel.tasks.project import Project
 
 
@@ -56,15 +54,15 @@ def add_file(
     may_replace: bool = False,
 ) -> Added:
     """Match rows on the id, or else on their content, so that adding a file twice is harmless."""
-    table, newer_files = read_to_add(project, file, reading)
+    table, newer_files = read_to_add(project.store, file, reading)
     if not len(table.frame):
         return Added(0, 0, 0, [], Told())
-    if not project.corpus.from_file:
+    if not project.store.corpus.from_file:
         raise NextlabelError("Rows can be added only to a project that was made from a file.")
     project.questions.check_addition(has_labels=bool(label))
-    project.keep_recipe()
+    project.store.keep_recipe()
     with project.ledger.writing() as state:
-        corpus, roles = project.corpus, state.settings.roles
+        corpus, roles = project.store.corpus, state.settings.roles
         if (features is None) != (corpus.given is None):
             made = "with" if features is None else "without"
             raise NextlabelError(
@@ -92,22 +90,24 @@ def add_file(
         if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
             raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
         _refuse_other_date_order(rows.frame, state.settings.recipe)
-        positions, changed = match_rows(project, rows, roles)
+        positions, changed = match_rows(project.store, rows, roles)
         is_new = positions >= len(corpus)
         if label and match_column(LABEL, [label]):
             _refuse_corrections(project, file, table, positions)
         images = np.array([image_digests(rows.frame, corpus.root)] * 2)
         if images.any():  # a file that cannot be read, then or now, has not changed
-            before = np.where(is_new, 0, recorded_images(project).take(positions, mode="clip"))
+            before = np.where(
+                is_new, 0, recorded_images(project.store).take(positions, mode="clip")
+            )
             images[:] = np.where(before, before, images[1]), np.where(images[1], images[1], before)
             changed |= images[0] != images[1]
         lacking = set(state.consensus.changed_rows())
         if len(stored := np.flatnonzero(is_new | changed)):
             frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
             known, cells = positions[changed], frame.filter(~is_new[stored])
-            revisions = revisions_of(project, known, cells, images[:, changed])
+            revisions = revisions_of(project.store, known, cells, images[:, changed])
             if not may_replace:
-                refuse_wholesale(project, revisions, known, cells, int((~is_new).sum()))
+                refuse_wholesale(project.store, revisions, known, cells, int((~is_new).sum()))
             ids = (
                 None
                 if rows.ids is None
@@ -117,12 +117,12 @@ def add_file(
                 ]
             )
             given = None if rows.given is None else take(rows.given, stored)
-            project.add_rows(frame, positions[stored], ids, given, file.name)
-            record_images(project, images[1, stored])
+            project.store.add_rows(frame, positions[stored], ids, given, file.name)
+            record_images(project.store, images[1, stored])
             if len(revisions):
                 project.ledger.add_revisions(revisions)
             if asked_about := state.task.single_rows(known.tolist()):
-                keep_the_audit_fair(project, asked_about)
+                keep_the_audit_fair(project.store, asked_about)
         told = Told()
         if rows.labels is not None:
             if state.audit.rows and not is_new.all():
@@ -141,7 +141,7 @@ def add_file(
         if newer_files:
             project.ledger.set(added_files=[*state.settings.added_files, *newer_files])
         if len(stored):
-            project.replan()
+            project.store.replan()
         lost = project.questions.written_ids(
             np.array(sorted({*state.consensus.changed_rows()} - lacking), np.int64)
         )
@@ -151,7 +151,9 @@ def add_file(
 def _refuse_corrections(project: Project, file: Path, table: Table, positions: np.ndarray) -> None:
     """As imports, the corrections in this project's own export would be outranked or passed over."""
     labels = texts_in(table.frame, LABEL)
-    lines = np.flatnonzero(labels.is_not_null().to_numpy() & (positions < len(project.corpus)))
+    lines = np.flatnonzero(
+        labels.is_not_null().to_numpy() & (positions < len(project.store.corpus))
+    )
     some = table.frame[lines], positions[lines], labels[lines].to_list()
     found = None
     with suppress(NextlabelError):

@@ -16,11 +16,10 @@ from nextlabel.features.images import names_images, sources_of
 from nextlabel.io.cells import as_text, holds_vectors
 from nextlabel.learner.importing.match_rows import content_digests
 from nextlabel.notes import counted
-from nextlabel.project.arrivals import positions_of
 from nextlabel.project.frames import image_columns
 from nextlabel.project.parts import load_part, save_part
 from nextlabel.project.records import REVISION
-from nextlabel.project.store import Store
+from nextlabel.project.store import Store, positions_of
 
 FEWEST_TO_REFUSE, MOST_COMPARED = 10, 200
 KEPT_BY_AN_EDIT, NOTICEABLE = 0.8, 0.02

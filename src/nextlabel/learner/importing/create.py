@@ -1,4 +1,4 @@
-"""Make a project from a file, go on with one that was made before, or change its columns."""
+"""Make a project from a file or a pool, go on with one that was made before, or change its columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,26 +6,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from nextlabel.errors import NextlabelError, listed
+from nextlabel.data.ids import as_list, id_text
+from nextlabel.errors import NextlabelError, listed, quoted
+from nextlabel.features.corpus import Corpus
 from nextlabel.features.encoder_choice import check_encoder
 from nextlabel.features.plan import require_some
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import image_digests, record_images
-from nextlabel.learner.importing.incoming import incoming, roles_in
-from nextlabel.learner.importing.large_files import read_large
+from nextlabel.learner.importing.incoming import incoming, read_large, roles_in
 from nextlabel.notes import counted, detail, note
+from nextlabel.project import Answer, Capability, Settings
 from nextlabel.project.answers import record_answers
 from nextlabel.project.class_changes import seek, with_its_opposite
+from nextlabel.project.groups import first_rows, grouping, record_groups
 from nextlabel.project.history import last_read
 from nextlabel.project.ledger import FILE_NAME
-from nextlabel.project.records import Answer
+from nextlabel.project.parts import as_stored, container_of, same_rows
 from nextlabel.project.settings import FILE
-from nextlabel.project.task import Capability
-from nextlabel.tasks.base import Task
-from nextlabel.tasks.project import Project, check_free, new_task
+from nextlabel.tasks.base import Task, new_task
+from nextlabel.tasks.project import Project, check_free
 from nextlabel.tasks.questions import QuestionSource
 from nextlabel.tasks.registry import DEFAULT_TASK, implied_task
 
@@ -79,8 +82,8 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
     settings = replace(settings, container=FILE, given_features=rows.given is not None, roles=roles)
     with Project.creating(config.folder, settings, rows.classes, root_of(file)) as draft:
         positions = np.arange(len(rows.frame))
-        draft.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
-        record_images(draft, image_digests(rows.frame, str(root_of(file))))
+        draft.store.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)
+        record_images(draft.store, image_digests(rows.frame, str(root_of(file))))
         like = Answer(0, "label", None, "import", origin=file.name)
         draft.questions.record_source(source, like)
         if rows.labels is not None:
@@ -90,9 +93,9 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         if config.find:
             seek(draft.ledger, config.find)
         if fetch or config.encoder:
-            draft.replan()
+            draft.store.replan()
         elif rows.given is None:
-            require_some(draft.corpus.plan())
+            require_some(draft.store.corpus.plan())
     return Project.open(config.folder)
 
 
@@ -115,17 +118,17 @@ def change_columns(project: Project, encoder: str | None, **changes: Any) -> Non
     """Learn from other columns, or with another encoder. Labels are not touched."""
     check_encoder(encoder)
     with project.ledger.writing() as state:
-        if not project.corpus.from_file or project.corpus.given is not None:
+        if not project.store.corpus.from_file or project.store.corpus.given is not None:
             raise NextlabelError(
                 "This project's features were given to it, or it was made in Python."
             )
         if state.settings.given_pairs and changes.keys() - {"dates"}:
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
-        asked = ColumnRoles(**changes).resolved(project.corpus.rows.columns)
+        asked = ColumnRoles(**changes).resolved(project.store.corpus.rows.columns)
         roles = replace(state.settings.roles, **{name: getattr(asked, name) for name in changes})
         project.ledger.outdate_fits()
         project.ledger.set(roles=roles, encoder=encoder or state.settings.encoder)
-        project.replan(keep_encoders=not encoder)
+        project.store.replan(keep_encoders=not encoder)
 
 
 def resumed(config: ProjectConfig) -> Project | None:
@@ -165,8 +168,8 @@ def _unmet(config: ProjectConfig, project: Project) -> list[str]:
     roles = config.roles
     if config.pair:
         roles = ColumnRoles()
-    elif roles != ColumnRoles() and project.corpus.from_file:
-        roles = roles.resolved(project.corpus.rows.columns)
+    elif roles != ColumnRoles() and project.store.corpus.from_file:
+        roles = roles.resolved(project.store.corpus.rows.columns)
     given = {name: value for name, value in vars(roles).items() if value}
     for name in ("encoder", "find", "audit", "seed", "task"):
         if getattr(config, name) != getattr(usual, name):
@@ -176,3 +179,85 @@ def _unmet(config: ProjectConfig, project: Project) -> list[str]:
     unmet = [f"--{name}" for name, value in given.items() if value != has.get(name)]
     new = [name for name in config.classes if state.classes.find(name) is None]
     return unmet + [f"--classes {listed(new)}"] * bool(new)
+
+
+def project_of_pool(
+    folder: Path | None,
+    corpus: Corpus,
+    settings: Settings,
+    classes: Sequence[Any],
+    group: Any,
+    pairs: Any,
+    audit: float | None,
+    seed: int | None,
+) -> Project:
+    """With a folder, running the same program again goes on where it stopped."""
+    groups, given = grouping(corpus, group), (audit, seed, settings.task, settings.scale)
+    settings = replace(settings, audit=audit or 0.0, seed=seed or 0)
+    settings = replace(
+        settings,
+        encoder=corpus.encoder,
+        roles=corpus.roles,
+        given_features=corpus.given is not None,
+    )
+
+    def relate_rows(project: Project) -> Project:
+        if groups is not None and not len(
+            project.ledger.state.groups
+        ):  # a column's come with the rows
+            record_groups(project.ledger, groups)
+        if pairs is not None:
+            project.questions.restrict_to(pairs)
+        return project
+
+    if folder is None:
+        return relate_rows(Project.in_memory(corpus, settings, classes))
+    if is_new := not (folder / FILE_NAME).exists():
+        settings = replace(settings, container=container_of(corpus.rows))
+        with Project.creating(folder, settings, classes, Path.cwd()) as draft:
+            ids = None if corpus.ids.values is None else as_list(corpus.ids.values)
+            draft.store.add_rows(corpus.rows, np.arange(len(corpus)), ids, corpus.given, None)
+            relate_rows(draft)
+    project = Project.open(folder)
+    if not is_new:
+        _check_same(project, corpus, classes, groups, pairs, given)
+    project.store.adopt(corpus.rows, corpus.ids, corpus.given)
+    return project
+
+
+def _check_same(
+    project: Project,
+    corpus: Corpus,
+    classes: Sequence[Any],
+    groups: pl.Series | None,
+    pairs: Any,
+    given: tuple[Any, ...],
+) -> None:
+    def id_texts(of: Corpus) -> list[str] | None:
+        return None if of.ids.values is None else [id_text(value) for value in of.ids.values]
+
+    stored, state = project.store.corpus, project.ledger.state
+    differs = None
+    if id_texts(stored) != id_texts(corpus) or not same_rows(stored.rows, corpus.rows):
+        differs = "other rows"
+    elif (stored.given is None) != (corpus.given is None) or (
+        stored.given is not None and not same_rows(stored.given, as_stored(corpus.given))
+    ):
+        differs = "other features"
+    if groups is not None and not np.array_equal(first_rows(groups), state.groups):
+        differs = "other groups"
+    own = state.settings
+    kept = {"audit": own.audit, "seed": own.seed, "task": own.task, "scale": own.scale}
+    for (name, ours), theirs in zip(kept.items(), given, strict=True):
+        if theirs not in (None, ours):
+            differs = f"{name}={ours}"
+    for name in classes:
+        if state.classes.find(name) is None:
+            differs = f"no class {quoted(name)}"
+    if not differs and pairs is not None and not project.questions.is_restricted_to(pairs):
+        differs = "other pairs"
+    if differs:
+        raise NextlabelError(
+            f"{project.store.folder} is a project with {differs}. "
+            "Open it with nl.open, or choose another path."
+        )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,10 +21,10 @@ from nextlabel.data.labels import has_value, hashable, map_distinct, objects
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.learner.sheets.respelling import certainties
 from nextlabel.notes import counted
+from nextlabel.project import State
 from nextlabel.project.export_log import Exported, exports_of
+from nextlabel.project.frames import JUDGE, MODEL, NONE, PERSON, SOURCE, sources_in, texts_in
 from nextlabel.project.history import answers_on, ever_said
-from nextlabel.project.own_columns import JUDGE, MODEL, NONE, PERSON, SOURCE, sources_in, texts_in
-from nextlabel.project.state import State
 from nextlabel.tasks.project import Project
 
 WHOLE, MOSTLY_UNCHANGED = 0.9, 0.8
@@ -67,7 +68,7 @@ class ReturnedFile:
 
     @cached_property
     def exports(self) -> list[Exported]:
-        return exports_of(self.project, self.rows, self.project.columns.older_export)
+        return exports_of(self.project.store, self.rows, self.project.columns.older_export)
 
     @cached_property
     def told_before(self) -> set[tuple[int, Hashable]]:
@@ -227,7 +228,12 @@ def _refuse_if_partly_exported(file: ReturnedFile) -> None:
     rows, leases = file.rows.tolist(), file.state.leases
     lines = [at for at in lines if (rows[at], hashable(file.values[at])) not in file.told_before]
     if not any(_agrees_too_well(*pair) for pair in zip(file.exports, alike, strict=True)):
-        lines = [at for at in lines if rows[at] not in leases]
+        is_a_sheet = all(row in leases for row in rows)
+        lines = [
+            at
+            for at in lines
+            if rows[at] not in leases or not (is_a_sheet or _may_be_fresh(file, at))
+        ]
     if lines:
         raise NextlabelError(
             f"{file.path} may hold a model's guesses. It has no {SOURCE} to say, and it repeats an "
@@ -235,6 +241,14 @@ def _refuse_if_partly_exported(file: ReturnedFile) -> None:
             f"{ALL_YOURS} If it is cut from an export, say which, and only its changes are recorded. "
             + _listing(file, np.flatnonzero(alike[:, lines].any(axis=1)).tolist())
         )
+
+
+def _may_be_fresh(file: ReturnedFile, line: int) -> bool:
+    """A row that changed is asked for again, which makes an export's older label for it no answer."""
+    row, exports = int(file.rows[line]), compress(file.exports, file.same[:, line])
+    return file.is_todays.get(row) or all(
+        file.state.is_current(row, one.seen.arrival) for one in exports
+    )
 
 
 def _agrees_too_well(export: Exported, same: np.ndarray) -> bool:

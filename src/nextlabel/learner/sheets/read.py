@@ -11,17 +11,17 @@ import polars as pl
 
 from nextlabel.data.labels import is_blank, is_skip, map_distinct
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.io.cells import as_text, cells_of, match_column
+from nextlabel.io.cells import as_text, cells_of, holds_vectors, match_column
 from nextlabel.io.read import read_table
 from nextlabel.io.table import ReadOptions, Table
-from nextlabel.learner.sheets.alignment import refuse_other_rows, shows_todays_cells
+from nextlabel.learner.importing.changes import read_columns, revisions_of
 from nextlabel.learner.sheets.corrections import Corrections, ReturnedFile, find_corrections
 from nextlabel.learner.sheets.respelling import refuse_blurred, unescaped
 from nextlabel.notes import counted, note
+from nextlabel.project import Answer, Seen, State
 from nextlabel.project.answers import Replays, Told, record_answers
 from nextlabel.project.export_log import Exported
-from nextlabel.project.history import asked_together
-from nextlabel.project.own_columns import (
+from nextlabel.project.frames import (
     CONFLICTS,
     ID,
     JUDGE,
@@ -35,8 +35,8 @@ from nextlabel.project.own_columns import (
     sources_in,
     texts_in,
 )
-from nextlabel.project.records import OTHER_CONTENT, Answer, Seen
-from nextlabel.project.state import State
+from nextlabel.project.history import asked_together
+from nextlabel.project.records import OTHER_CONTENT
 from nextlabel.tasks.project import Project
 from nextlabel.tasks.questions import Questions
 
@@ -52,6 +52,8 @@ TYPED_FORMATS = {
     ".ndjson",
     ".json",
 }
+COMPARED_CHARACTERS = 500
+LETTERS, LETTERS_AND_DIGITS = r"[^\p{L}]", r"[^\p{L}1-9]"  # 007 is 7, and 1.50 is 1.5
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
     rows = _positions(project.questions, table, cells, labels)
     if not options.exact:
         _refuse_respelt(project, table, path, {id_name: cells, label_name: labels})
-    refuse_other_rows(project, table, rows, path)
+    _refuse_other_rows(project, table, rows, path)
     labels = project.questions.as_asked_in(table, cells, labels)
     sheet = Sheet(
         rows.tolist(), labels, asked_together(project.ledger, {*rows[rows >= 0].tolist()})
@@ -131,7 +133,7 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
             )
         else:
             rest.append(line)
-    is_todays = shows_todays_cells(project, frame, rows)
+    is_todays = _shows_todays_cells(project, frame, rows)
     if rest:
         some = frame[rest], rows[rest], [labels[line] for line in rest]
         contents = {int(rows[line]): is_it for line, is_it in is_todays.items()}
@@ -159,7 +161,7 @@ def _stamps(state: State, frame: pl.DataFrame, path: Path) -> list[Stamp | None]
 def _refuse_respelt(
     project: Project, table: Table, path: Path, cells: dict[str, list[Any]]
 ) -> None:
-    ids = project.ids.values
+    ids = project.store.ids.values
     names = () if ids is None or ids.dtype != object else ids, project.ledger.state.classes.listed
     for (column, some), known, what in zip(cells.items(), names, ("id", "label"), strict=True):
         if path.suffix.lower() in TYPED_FORMATS:  # a cell that is still text is as it was typed
@@ -293,3 +295,71 @@ def tell_sheet(
             f"nobody changed. To confirm one, set its {SOURCE} to 'person'."
         )
     return told.note_outdated()
+
+
+def _gist(column: pl.Series, dropped: str) -> pl.Series:
+    return (
+        as_text(column)
+        .str.head(3 * COMPARED_CHARACTERS)
+        .str.normalize("NFKC")
+        .str.head(COMPARED_CHARACTERS)
+        .str.to_lowercase()
+        .str.replace_all(dropped, "")
+        .fill_null("")
+    )
+
+
+def _have_changed(project: Project, rows: np.ndarray) -> np.ndarray:
+    state = project.ledger.state
+    if not state.revisions:
+        return np.zeros(len(rows), bool)
+    return np.array([row >= 0 and state.last_change(row) > 0 for row in rows.tolist()], bool)
+
+
+def _shows_todays_cells(project: Project, frame: pl.DataFrame, rows: np.ndarray) -> dict[int, bool]:
+    """For the lines whose row has changed, as far as the file has the cells to show it."""
+    lines = np.flatnonzero(_have_changed(project, rows))
+    if not len(lines := lines[np.isin(rows[lines], project.task.single_rows(rows[lines]))]):
+        return {}
+    named = {name: match_column(name, frame.columns) for name in read_columns(project.store)}
+    cells = pl.DataFrame(
+        [frame[theirs][lines].alias(ours) for ours, theirs in named.items() if theirs]
+    )
+    differs = np.isin(rows[lines], revisions_of(project.store, rows[lines], cells)["row"])
+    is_known = differs | all(named.values())
+    return dict(zip(lines[is_known].tolist(), (~differs[is_known]).tolist(), strict=True))
+
+
+def _refuse_other_rows(project: Project, table: Table, rows: np.ndarray, path: Path) -> None:
+    """A sheet's cells must belong to its ids, though a spreadsheet may respell numbers and dates."""
+    lines = np.flatnonzero((rows >= 0) & ~_have_changed(project, rows))
+    own = project.questions.frame(rows[lines])
+    pairs = [
+        (column, table.frame[name][lines])
+        for column in own.iter_columns()
+        if not holds_vectors(column) and (name := match_column(column.name, table.frame.columns))
+    ]
+    if all(ours.equals(theirs) for ours, theirs in pairs):
+        return
+    for dropped in (LETTERS_AND_DIGITS, LETTERS):
+        ours, theirs = (
+            pl.DataFrame([_gist(c, dropped) for c in side]).hash_rows()
+            for side in zip(*pairs, strict=True)
+        )
+        if (ours == theirs).all():
+            return
+        if len(moved := ((ours != theirs) & theirs.is_in(ours.implode())).arg_true()):
+            raise NextlabelError(
+                f"{table.place(lines[moved[0]])} of {path} has the cells of another id's row. Was "
+                f"the {ID} column sorted or shifted on its own, or is this another project's "
+                "sheet? No answer was recorded."
+            )
+    for ours, theirs in (pair for pair in pairs if pair[0].dtype == pl.String):
+        ours, theirs = (_gist(column, "[^a-z]").replace("", None) for column in (ours, theirs))
+        differs = (ours != theirs).drop_nulls()
+        if len(differs) > 1 and 2 * differs.sum() > len(differs):
+            raise NextlabelError(
+                f"In {path}, column {quoted(ours.name)} does not match the rows of those ids. Is it "
+                "another project's sheet? If you changed that column on purpose, delete it. "
+                "No answer was recorded."
+            )

@@ -18,18 +18,20 @@ from nextlabel.io.write import write_table
 from nextlabel.io.write_excel import PICTURE_SIDE, Dropdown, shortened_for_excel
 from nextlabel.learner.sheets.read import TellOptions, read_sheet
 from nextlabel.notes import counted, hushed
-from nextlabel.project.frames import image_columns, project_frame
-from nextlabel.project.history import ever_said
-from nextlabel.project.own_columns import (
+from nextlabel.project.frames import (
     CONFLICTS,
     ID,
     LABEL,
     MODEL,
     SHEET,
     STAMP,
+    image_columns,
+    project_frame,
     sheet_stamp,
     sources_in,
 )
+from nextlabel.project.history import ever_said
+from nextlabel.project.store import Store
 from nextlabel.tasks.project import Project
 
 MOST_CHECKED_BYTES = 2**27
@@ -41,7 +43,7 @@ def write_sheet(
     questions, numbers = project.questions, project.questions.numbers(ids)
     # Before the rows are read, so that it is never newer than they are.
     mark = sheet_stamp(project.ledger, numbers.tolist(), CONFLICTS if with_answers else SHEET)
-    corpus, shown = project.corpus, questions.sheet_columns(numbers)
+    corpus, shown = project.store.corpus, questions.sheet_columns(numbers)
     if with_answers:
         said = map(project.ledger.state.consensus.opinions, numbers.tolist())
         texts = [
@@ -68,22 +70,25 @@ def _mark(folder: Path, path: Path) -> Path:
     return folder / "cache" / "written" / checksum_of(path)
 
 
-def remember_written(project: Project, path: Path | None) -> None:
+def remember_written(store: Store, path: Path | None) -> None:
     """An output that is still as it was written holds nobody's answer, so need not be parsed."""
-    if project.folder and path and path.is_file():
+    if store.folder and path and path.is_file():
         with suppress(OSError):
-            leave_mark(_mark(project.folder, path))
+            leave_mark(_mark(store.folder, path))
 
 
 def check_replaceable(project: Project, path: Path | None) -> None:
     """Refuse to write over anything but this project's own output, and over untold answers."""
     if path is None:
         return
-    if project.folder is not None and project.folder.resolve() in path.resolve().parents:
+    if (
+        project.store.folder is not None
+        and project.store.folder.resolve() in path.resolve().parents
+    ):
         raise NextlabelError(f"{path} is inside the project. Write it somewhere else.")
     if not path.is_file() or not path.stat().st_size:
         return
-    if project.folder is not None and _mark(project.folder, path).exists():
+    if project.store.folder is not None and _mark(project.store.folder, path).exists():
         return
     way_out = "Choose another name, or replace it with --force."
     if path.stat().st_size > MOST_CHECKED_BYTES:

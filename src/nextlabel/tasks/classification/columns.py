@@ -13,9 +13,9 @@ from nextlabel.data.labels import SKIP, is_blank, loose
 from nextlabel.data.parquet_rows import parquet_paths
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import as_text, column_of
+from nextlabel.project import Ledger
+from nextlabel.project.frames import LABEL, MODEL, NONE, PERSON
 from nextlabel.project.history import seen_at
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.own_columns import LABEL, MODEL, NONE, PERSON
 from nextlabel.tasks.columns import (
     NO_LABEL,
     NO_LABEL_OR_CLASS,

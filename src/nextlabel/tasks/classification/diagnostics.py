@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.sampling import sample_rows, uniform_keys
+from nextlabel.evaluation.audit import NoEstimate, Sample, described_rows
 from nextlabel.evaluation.figures import Baseline
 from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES, rank_label_issues
-from nextlabel.evaluation.sample import NoEstimate, Sample, described_rows
 from nextlabel.models.held_out import folds_of, held_out_proba
 from nextlabel.models.training import TooFewLabels, Trained
+from nextlabel.project import Ledger
 from nextlabel.project.history import choosers
-from nextlabel.project.ledger import Ledger
 from nextlabel.project.records import LATE_AUDIT
 from nextlabel.tasks.classification.estimate import scored_sample
 from nextlabel.tasks.classification.learning_curve import (

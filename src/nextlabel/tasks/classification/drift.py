@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.evaluation.audit import Sample
 from nextlabel.evaluation.figures import ADDED, GUIDELINES, TIME, Shift
-from nextlabel.evaluation.sample import Sample
 from nextlabel.evaluation.statistics.intervals import design_effect
 from nextlabel.evaluation.statistics.shifts import shift_anywhere, shift_at
+from nextlabel.project import Ledger
 from nextlabel.project.history import last_labels
-from nextlabel.project.ledger import Ledger
 
 RISK = 0.04
 ACCURACY_PART = 0.25

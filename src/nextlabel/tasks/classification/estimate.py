@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.evaluation.figures import RELATED
-from nextlabel.evaluation.sample import (
+from nextlabel.evaluation.audit import (
     FEWEST_ANSWERS,
     NoEstimate,
     Sample,
@@ -17,10 +16,10 @@ from nextlabel.evaluation.sample import (
     resolved_run,
     unlabelled_from,
 )
+from nextlabel.evaluation.figures import RELATED
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
-from nextlabel.project.records import Fit
-from nextlabel.project.state import State
+from nextlabel.project import Fit, State
 from nextlabel.tasks.classification import metrics
 from nextlabel.tasks.classification.metrics import ClassSample, classes_at
 from nextlabel.tasks.classification.prevalence import file_shares

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score, recall_score
 
 from nextlabel.data.labels import class_name
 from nextlabel.errors import NextlabelError
-from nextlabel.project.task import LedgerTask
+from nextlabel.project import LedgerTask
 from nextlabel.tasks.experiment import Experiment
 
 
@@ -20,9 +20,9 @@ class ClassExperiment(Experiment):
         "macro-f1": partial(f1_score, average="macro"),
     }
 
-    def _classes(self, task: LedgerTask, labels: list[Any], test_labels: list[Any]) -> list[Any]:
+    def classes_of(self, task: LedgerTask, labels: list[Any], test_labels: list[Any]) -> list[Any]:
         pool, test = ({*map(class_name, part)} for part in (labels, test_labels))
-        names = super()._classes(task, [*pool], [*test])
+        names = super().classes_of(task, [*pool], [*test])
         if len(pool) < 2:
             raise NextlabelError("A simulation needs labels of at least two classes.")
         if test and test.isdisjoint(pool):

@@ -1,15 +1,27 @@
-"""Earlier models, and one of random picks, scored on today's audit."""
+"""Earlier models scored on today's audit, and from their trend whether to go on labelling.
 
-from collections.abc import Mapping
+It is advice: only `certify` shows that a target is met.
+"""
 
-from nextlabel.evaluation.figures import Baseline, Point
-from nextlabel.evaluation.sample import Sample
-from nextlabel.evaluation.statistics.intervals import Interval
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from math import log
+from operator import not_
+
+import numpy as np
+
+from nextlabel.errors import listed
+from nextlabel.evaluation.audit import Sample, are_many_skipped
+from nextlabel.evaluation.certificate import Certificate
+from nextlabel.evaluation.figures import GO_ON, STOP, Advice, Baseline, Figures, Point
+from nextlabel.evaluation.statistics.intervals import Interval, proportion
+from nextlabel.evaluation.statistics.sequential import OPEN, chance_of_missing
+from nextlabel.notes import counted
+from nextlabel.project import Fit, Ledger, State
 from nextlabel.project.history import earlier_fits
-from nextlabel.project.ledger import Ledger
-from nextlabel.project.records import Fit
-from nextlabel.project.state import State
-from nextlabel.tasks.classification.metrics import accuracy, classes_at
+from nextlabel.tasks.classification.estimate import Estimate
+from nextlabel.tasks.classification.metrics import accuracy, classes_at, difference
+from nextlabel.tasks.evaluator import JUDGE
 
 REFITS = "refits"
 STAGES = (0.06, 0.12, 0.25, 0.37, 0.5, 0.62, 0.75, 0.87)
@@ -17,6 +29,9 @@ STAGES = (0.06, 0.12, 0.25, 0.37, 0.5, 0.62, 0.75, 0.87)
 Predictions = Mapping[int, int]
 BASELINE = "baseline"
 FEWEST_FOR_BASELINE = 30
+NEXT_LABELS, SMALL_GAIN, FEWEST_TO_STOP = 100, 0.01, 50
+WANTED_RECALL, UNLIKELY = 0.95, 0.05
+HELD_READY = 3
 
 
 def earlier_models(ledger: Ledger, fit: Fit, sample: Sample) -> dict[int, Predictions]:
@@ -60,3 +75,153 @@ def recorded_baseline(state: State) -> Baseline | None:
         return None
     intervals = (Interval(**found[name]) for name in ("active", "random", "lead"))
     return Baseline(found["labels"], found["imported"], *intervals)
+
+
+def expected_gain(
+    state: State, fit: Fit, sample: Sample, labels: int, earlier: Predictions
+) -> Interval:
+    """From the gain since a model of fewer `labels`, as if every doubling of labels gave the same.
+
+    No gain can exceed the share of predictions that changed, which is known from many more rows
+    than are audited.
+    """
+    both = np.array([row for row in fit.predictions if row in earlier])
+    changes = int(
+        (classes_at(state, fit.predictions, both) != classes_at(state, earlier, both)).sum()
+    )
+    changed = proportion(changes, len(both) - changes)
+    now, then = (classes_at(state, model, sample.rows) for model in (fit.predictions, earlier))
+    lead, seen = difference(sample, now, then), int((now != then).sum())
+    # Few audited predictions change, so lean on a prior that 5 in 8 changes are for the better.
+    value = changed.value * max(lead.value * lead.n + 2, 0) / (seen + 8)
+    scale = log(1 + NEXT_LABELS / fit.labels) / log(fit.labels / labels)
+    right = int((now == sample.truth).sum())
+    room = proportion(len(sample) - right, right)
+    value = min(scale * value, (room.value + 1 / room.n) / 2)
+    low, high = scale * max(lead.low, -changed.high), scale * min(lead.high, changed.high)
+    return Interval(value, max(min(low, value), -1), max(min(high, room.high), value), len(sample))
+
+
+def advise(
+    state: State, fit: Fit, sample: Sample, estimate: Estimate, earlier: Mapping[int, Predictions]
+) -> Advice:
+    if (half := near_share(earlier, fit.labels, 0.5)) is None:
+        return Advice(GO_ON, "No earlier model is on record to show a trend. `report` fits one.")
+    gain = expected_gain(state, fit, sample, half, earlier[half])
+    forecast = (
+        f"The next {NEXT_LABELS} training labels should add about {100 * gain.value:.1f} points of "
+        f"accuracy, and hardly over {100 * gain.high:.1f}, to judge by the gain from {half:,} to "
+        f"{counted(fit.labels, 'label')}."
+    )
+    if flaw := _flaw(state, fit, estimate):
+        return Advice(GO_ON, f"{flaw} {forecast}", gain)
+    if gain.high >= SMALL_GAIN:
+        return Advice(GO_ON, forecast, gain)
+    if (short := FEWEST_TO_STOP - int(sample.known.sum())) > 0:
+        steady = (
+            f"Steady is not the same as right: the audit needs {counted(short, 'more answer')}."
+        )
+        return Advice(GO_ON, f"{forecast} {steady}", gain)
+    return Advice(STOP, f"{forecast} To show that a target is met, use `certify`.", gain)
+
+
+def _flaw(state: State, fit: Fit, estimate: Estimate) -> str | None:
+    """Why a flat curve would not mean that the model is done."""
+    counts = state.consensus.class_counts()
+    given = {state.classes.current(key) for key in set(fit.predictions.values())}
+    if unseen := [one.name for one in estimate.classes if not counts[one.key]]:
+        return f"No row has the label {listed(unseen)} yet: search for some."
+    missed = [
+        one.name
+        for one in estimate.classes
+        if one.recall and (one.recall.high < 0.5 or one.key not in given)
+    ]
+    if missed:
+        return f"The model misses most rows of {listed(missed)}: search for more examples."
+    commonest = max((one.recall.n for one in estimate.classes if one.recall), default=0)
+    accuracy = estimate.accuracy
+    if accuracy.value < 1 and accuracy.value * accuracy.n <= commonest:
+        return "The model is no more accurate than always naming the commonest class."
+    return None
+
+
+def finds_in_order(state: State, arrival: int = 0) -> list[bool]:
+    """For each row that was asked for since some arrival, whether it is of the class that is sought."""
+    sought, asked = state.sought_key, state.leases.asked_as
+    rows = (row for row in state.labels if row in asked and asked[row].arrival >= arrival)
+    return [state.labels[row] == sought for row in rows]
+
+
+def _advise_screening(state: State) -> Advice:
+    """By the ranked recall test, which takes the ranking to be no worse than random."""
+    sought = state.sought_key
+    asked = finds_in_order(state, len(state.arrivals))  # earlier reads ranked no added row
+    found, total = (
+        state.consensus.class_counts()[sought or 0],
+        state.rows - len(state.labels) + len(asked),
+    )
+    if len(state.labels) == state.rows and not state.consensus.judged:
+        return Advice(STOP, "Every row has been read.")
+    if not found:
+        return Advice(GO_ON, "Nothing has been found yet.")
+    chance = chance_of_missing(np.array(asked, bool), total, WANTED_RECALL, found - sum(asked))
+    test = f"The ranked recall test, which is advice and no proof, gives p = {chance:.2g}"
+    if chance < UNLIKELY:
+        proof = f"For a proof, use `certify --recall {WANTED_RECALL}`."
+        return Advice(STOP, f"{test}: recall is likely to be {WANTED_RECALL:.0%} or more. {proof}")
+    dry = len(list(takewhile(not_, reversed(asked))))
+    so_far = f"{found:,} found" + f", none of them in the last {dry:,} read" * bool(dry)
+    doubt = f"recall may be under {WANTED_RECALL:.0%} until it is below {UNLIKELY}"
+    return Advice(GO_ON, f"{so_far}. {test}: {doubt}.")
+
+
+def final_advice(state: State, found: Figures) -> Advice:
+    """A certificate, a screening or a fully labelled file overrules the forecast."""
+    advice, covering = found.advice, None
+    shown = next((one for one in found.certificates if one.shown), None)
+    if any(one.state == OPEN or one.awaits_skipped for one in found.certificates):
+        return Advice(GO_ON, "An attempt to certify awaits answers.")
+    if shown and shown.above is not None and shown.rest:
+        return Advice(GO_ON, "Some rows are too doubtful to be covered by the certificate.")
+    if shown and (shown.above is not None or not shown.has_newer_rows):
+        advice, covering = Advice(STOP, "The target is certified."), shown
+    elif state.sought is not None:
+        advice = _advise_screening(state)
+    elif len(state.labels) == state.rows and not state.consensus.judged:
+        advice = Advice(STOP, "Every row has a label.")
+    if advice.action != STOP:
+        return advice
+    if not (reasons := [*found.unchecked, *_reasons_to_go_on(state, found.estimate, covering)]):
+        return advice
+    return Advice(GO_ON, reasons[0], advice.gain)
+
+
+def _reasons_to_go_on(
+    state: State, estimate: Estimate | None, certificate: Certificate | None
+) -> Iterator[str]:
+    """What no figure speaks for. A certificate that is shown does, for its rows."""
+    if state.consensus.conflicts:
+        yield f"People differ on {counted(len(state.consensus.conflicts), 'row')}: see `ask --conflicts`."
+    if certificate is not None:
+        return
+    if state.sought is not None and (unread := _passed_over(state)):
+        yield (
+            f"{counted(unread, 'row')} that ranked high were skipped or left blank, and may be finds: "
+            "see `ask --skipped` and `ask --pending`."
+        )
+    if estimate and estimate.unmeasured:
+        yield f"The audit has not yet reached the {counted(estimate.unmeasured, 'added row')}."
+    if estimate and are_many_skipped(estimate.skipped, estimate.accuracy.n):
+        yield f"{counted(estimate.skipped, 'audit row')} were skipped: see `ask --skipped`."
+    is_scored = estimate and any(name.startswith(JUDGE) for name in estimate.systems)
+    if (judged := len(state.consensus.judged & state.labels.keys())) and not is_scored:
+        yield f"Nothing has measured the judge, whose word is all that {counted(judged, 'row')} have."
+
+
+def _passed_over(state: State) -> int:
+    """How many rows that were asked for lack a label, but for the few that a page holds ready."""
+    reached = max(
+        (ask for row, ask in state.leases.last_ask.items() if row in state.labels), default=0
+    )
+    blank = {row for row in state.leases.until if state.leases.last_ask[row] < reached - HELD_READY}
+    return len((blank | state.consensus.skipped) - state.labels.keys())

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nextlabel.evaluation.sample import Sample
+from nextlabel.evaluation.audit import Sample
 from nextlabel.evaluation.statistics.intervals import (
     Interval,
     design_effect,
@@ -14,7 +14,7 @@ from nextlabel.evaluation.statistics.intervals import (
     paired_difference,
     proportion,
 )
-from nextlabel.project.state import State
+from nextlabel.project import State
 
 CONFIDENCE_EDGES = (0, 40, 60, 75, 90, 97, 101)
 UNKNOWN, NO_CLASS = -1, -2

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextlabel.evaluation.sample import Sample, described_rows
+from nextlabel.evaluation.audit import Sample, described_rows
 from nextlabel.evaluation.statistics.intervals import (
     Interval,
     design_effect,
@@ -18,8 +18,7 @@ from nextlabel.evaluation.statistics.intervals import (
     stratified_share,
 )
 from nextlabel.evaluation.statistics.shifts import shift_at
-from nextlabel.project.records import Fit
-from nextlabel.project.state import State
+from nextlabel.project import Fit, State
 from nextlabel.tasks.classification.metrics import NO_CLASS, ClassSample, classes_at
 
 CENSUS = "census"

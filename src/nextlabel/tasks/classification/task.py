@@ -1,6 +1,6 @@
 """The task of putting each row in one class."""
 
-from nextlabel.project.task import Capability
+from nextlabel.project import Capability
 from nextlabel.tasks.base import SingleChoice, lazy
 
 

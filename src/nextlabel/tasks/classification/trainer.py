@@ -1,7 +1,6 @@
 """The model of classes: what it predicts, and the costly work behind its figures."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from nextlabel.data.labels import loose, name_array, places_in
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError, listed
+from nextlabel.evaluation.audit import FEWEST_ANSWERS, resolved_run
 from nextlabel.evaluation.rows import compare_new_rows
-from nextlabel.evaluation.sample import FEWEST_ANSWERS, resolved_run
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.default.setup import default_model
@@ -74,7 +73,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def estimate_on_test(self, rows: Any, labels: list[Any]) -> Estimate:
         snapshot, classes = self._ready(None)[0], self.ledger.state.classes
-        sample = self._test_rows(snapshot, rows, labels)
+        sample = self.test_rows(snapshot, rows, labels)
         truth = [classes.find(label) for label in labels]
         if strangers := dict.fromkeys(
             a for a, key in zip(labels, truth, strict=True) if key is None
@@ -105,7 +104,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def diagnostics(self, snapshot: Snapshot) -> Diagnostics:
         if self._diagnostics is None or self._diagnostics.snapshot is not snapshot:
-            self._diagnostics = Diagnostics(self.ledger, snapshot, partial(self.unfitted, snapshot))
+            self._diagnostics = Diagnostics(self.ledger, snapshot, self.unfitted(snapshot))
         return self._diagnostics
 
     def freeze_labels(self, above: float | None) -> tuple[np.ndarray, Interval | None]:
@@ -133,13 +132,13 @@ class ClassTrainer(EstimatorTrainer):
         frozen["key"][labelled], frozen["covered"][labelled] = -1, False
         return frozen, expected if len(sample) >= FEWEST_ANSWERS else None
 
-    def _without_a_model(self, strategy: Strategy, snapshot: Snapshot) -> Strategy:
+    def stand_in(self, strategy: Strategy, snapshot: Snapshot) -> Strategy:
         seen = {loose(snapshot.names[at]) for at in np.unique(snapshot.y)}
         if (strategy.score, strategy.batch) == ("relevance", "top") and seen == {
             loose(strategy.find)
         }:
             return strategy  # it can go by likeness to the examples
-        return super()._without_a_model(strategy, snapshot)
+        return super().stand_in(strategy, snapshot)
 
     def _ready(self, rows: Any) -> tuple[Snapshot, Corpus]:
         """Labels that are all alike will do in place of a model."""
@@ -149,7 +148,7 @@ class ClassTrainer(EstimatorTrainer):
             raise NextlabelError(snapshot.failure or self.no_model)
         if snapshot.model is None:
             note("No model is in use yet: every label so far has the same class.")
-        return snapshot, self._corpus_of(snapshot, rows)
+        return snapshot, self.corpus_of(snapshot, rows)
 
     def _places(self, snapshot: Snapshot, corpus: Corpus) -> np.ndarray:
         return (

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.evaluation.audit import FEWEST_ANSWERS, NoEstimate
 from nextlabel.evaluation.figures import Figures
-from nextlabel.evaluation.sample import FEWEST_ANSWERS, NoEstimate
 from nextlabel.evaluation.statistics.intervals import Interval, pairs_effect, proportion
 from nextlabel.notes import counted
-from nextlabel.project.records import Fit
-from nextlabel.project.state import State
-from nextlabel.project.status import Status
+from nextlabel.project import Fit, State, Status
 from nextlabel.tasks.evaluator import Evaluator, Systems
 from nextlabel.tasks.preference.task import FIRST, SECOND, TIE, items_of
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from nextlabel.data.sampling import sample_rows
 from nextlabel.errors import NextlabelError, whole_number
-from nextlabel.project.classes import Classes
+from nextlabel.project import Classes, LedgerTask
 from nextlabel.project.groups import first_rows, grouping
-from nextlabel.project.task import LedgerTask
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.experiment import (
     MOST_TESTED,

@@ -7,8 +7,7 @@ import polars as pl
 
 from nextlabel.io.cells import as_text, column_of
 from nextlabel.notes import counted, detail
-from nextlabel.project.frames import project_frame
-from nextlabel.project.own_columns import CONFIDENCE, ID, SOURCE
+from nextlabel.project.frames import CONFIDENCE, ID, SOURCE, project_frame
 from nextlabel.tasks.export import Exporter, Output
 from nextlabel.tasks.preference.questions import item_columns
 from nextlabel.tasks.preference.task import FIRST, TIE, items_of, questions_of

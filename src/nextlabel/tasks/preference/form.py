@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.project.state import State
+from nextlabel.project import State
 from nextlabel.tasks.forms import ChoiceForm, Shown
 from nextlabel.tasks.preference.task import OUTCOMES
 

@@ -18,7 +18,7 @@ from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, find_column, match_column
 from nextlabel.io.table import Table
 from nextlabel.notes import counted, note
-from nextlabel.project.state import State
+from nextlabel.project import State
 from nextlabel.tasks.columns import labels_in
 from nextlabel.tasks.preference.task import MOST_ITEMS, by_columns, items_of, questions_of
 from nextlabel.tasks.questions import QuestionSource

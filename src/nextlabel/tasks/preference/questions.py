@@ -14,12 +14,11 @@ from nextlabel.errors import NextlabelError
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.table import Table
 from nextlabel.notes import counted, detail
+from nextlabel.project import Answer
 from nextlabel.project.answers import record_answers
 from nextlabel.project.connection import Unwritable
-from nextlabel.project.frames import shown_columns
-from nextlabel.project.own_columns import ID
+from nextlabel.project.frames import ID, shown_columns
 from nextlabel.project.parts import load_part, save_part
-from nextlabel.project.records import Answer
 from nextlabel.tasks.preference.pairs import Pairs, item_positions, pairs_from_table
 from nextlabel.tasks.preference.task import (
     FIRST,

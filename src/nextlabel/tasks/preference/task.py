@@ -11,7 +11,7 @@ import numpy as np
 from nextlabel.data.labels import loose
 from nextlabel.data.sampling import uniform_keys
 from nextlabel.notes import counted
-from nextlabel.project.task import Capability
+from nextlabel.project import Capability
 from nextlabel.tasks.base import SingleChoice, lazy
 
 OUTCOMES = ("first", "second", "tie")

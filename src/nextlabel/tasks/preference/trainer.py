@@ -5,12 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
-from nextlabel.features.corpus import Corpus
 from nextlabel.models.preferences.model import Items, Preferences
-from nextlabel.project.records import Ask
-from nextlabel.project.state import State
+from nextlabel.project import Ask, State
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.preference.pairs import item_positions
 from nextlabel.tasks.preference.questions import PairQuestions
@@ -38,14 +35,11 @@ class PairTrainer(Trainer):
             Items.of(snapshot.corpus), items_of(snapshot.rows), snapshot.y, snapshot.seed
         )
 
-    def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
-        raise NotImplementedError("A single item has no answer.")
-
-    def _trainable(self, state: State) -> np.ndarray:
+    def trainable(self, state: State) -> np.ndarray:
         questions = np.sort(np.fromiter(state.labels, np.int64))
         return questions[~self.questions.pairs.reserved(state)[items_of(questions)].any(axis=1)]
 
-    def _on_audit(
+    def predict_audit(
         self, snapshot: Snapshot, rows: np.ndarray
     ) -> tuple[dict[int, Any], dict[int, int]]:
         keys = (
@@ -55,7 +49,7 @@ class PairTrainer(Trainer):
         )
         return dict(zip(rows.tolist(), keys, strict=False)), {}
 
-    def _pick(
+    def choose(
         self, strategy: Strategy, closed: np.ndarray, pending: np.ndarray, k: int, number: int
     ) -> list[Ask]:
         snapshot = None if strategy.name == "random" else self.fit()

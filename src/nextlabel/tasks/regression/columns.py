@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.project.own_columns import DEVIATION, LABEL
+from nextlabel.project.frames import DEVIATION, LABEL
 from nextlabel.tasks.columns import Columns, labels_in
 from nextlabel.tasks.regression.answers import with_decimal_points
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.evaluation.figures import RELATED, scope_of
-from nextlabel.evaluation.sample import (
+from nextlabel.evaluation.audit import (
     NoEstimate,
     are_many_skipped,
     described_rows,
@@ -16,12 +15,12 @@ from nextlabel.evaluation.sample import (
     resolved_run,
     unlabelled_from,
 )
+from nextlabel.evaluation.figures import RELATED, scope_of
 from nextlabel.evaluation.statistics.intervals import Interval
-from nextlabel.evaluation.statistics.krippendorff import krippendorff_alpha
 from nextlabel.evaluation.statistics.means import guided_mean, mean_interval
+from nextlabel.evaluation.statistics.raters import krippendorff_alpha
 from nextlabel.notes import counted
-from nextlabel.project.records import Fit
-from nextlabel.project.state import State
+from nextlabel.project import Fit, State
 from nextlabel.tasks.evaluator import Evaluator
 
 FEWEST_NUMBERS = 20

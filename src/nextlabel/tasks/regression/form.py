@@ -4,7 +4,7 @@ import re
 from statistics import fmean
 from typing import Any
 
-from nextlabel.project.state import State
+from nextlabel.project import State
 from nextlabel.tasks.forms import Chance, Form, Verdict, field_of, schema_of
 from nextlabel.tasks.regression.task import Regression
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.models.accept import as_estimator
-from nextlabel.project.task import Capability
+from nextlabel.project import Capability
 from nextlabel.tasks.base import Task, lazy
 from nextlabel.tasks.regression.answers import LARGEST, parse_number
 
@@ -35,7 +35,7 @@ class Regression(Task):
     form_class = lazy(".form", "NumberForm")
     target_class = lazy(".target", "NumberTarget")
     columns_class = lazy(".columns", "NumberColumns")
-    experiment_class = lazy(".trainer", "NumberExperiment")
+    experiment_class = lazy(".experiment", "NumberExperiment")
 
     def parse(self, answer: Any) -> float:
         number, scale = parse_number(answer), self.settings.scale

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 from nextlabel.data.pool import Pool
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.default.setup import default_regressor
 from nextlabel.tasks.estimator import EstimatorTrainer
-from nextlabel.tasks.experiment import Experiment
 from nextlabel.tasks.regression.evaluator import NumberEstimate, estimate_of_numbers
 from nextlabel.tasks.trainer import Snapshot, as_predictions
 
@@ -43,17 +41,13 @@ class NumberTrainer(EstimatorTrainer):
 
     def deviations(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         snapshot = self.final()
-        if not len(corpus := self._corpus_of(snapshot, rows)):
+        if not len(corpus := self.corpus_of(snapshot, rows)):
             return np.zeros(0), np.zeros(0)
         found = self.predictions(snapshot, corpus).map(np.asarray)
         return found["value"].copy(), found["certainty"].copy()
 
     def estimate_on_test(self, rows: Any, labels: list[Any]) -> NumberEstimate:
         snapshot, state = self.final(), self.ledger.state
-        predicted = self.decisions(snapshot, self._test_rows(snapshot, rows, labels))
+        predicted = self.decisions(snapshot, self.test_rows(snapshot, rows, labels))
         truth = np.array(list(map(state.task.parse, labels)))
         return estimate_of_numbers(truth, predicted, len(snapshot.rows), state.settings.scale)
-
-
-class NumberExperiment(Experiment):
-    metrics: ClassVar = {"r2": r2_score}

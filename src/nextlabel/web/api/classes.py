@@ -6,8 +6,8 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from nextlabel.errors import NextlabelError
+from nextlabel.project import State
 from nextlabel.project import class_changes as changes
-from nextlabel.project.state import State
 from nextlabel.web.api.shared import ClassName, Message, TheSession
 
 router = APIRouter(tags=["classes"])

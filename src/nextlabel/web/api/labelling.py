@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import Field, JsonValue
 
+from nextlabel.project import Answer, Seen
 from nextlabel.project.answers import record_value
-from nextlabel.project.records import Answer, Seen
 from nextlabel.web.api.shared import Message, Name, Row, TheSession
 from nextlabel.web.cards import Card
 

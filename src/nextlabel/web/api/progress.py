@@ -10,8 +10,8 @@ from fastapi import APIRouter, Response
 
 from nextlabel.evaluation.certificate import certificate_of, of_certificate, open_attempt
 from nextlabel.learner.overview import team_overview
-from nextlabel.project.state import State
-from nextlabel.project.status import Status, status
+from nextlabel.project import State, Status
+from nextlabel.project.status import status
 from nextlabel.web.api.shared import Message, TheSession, TheSite
 from nextlabel.web.refit_scheduler import RefitScheduler
 

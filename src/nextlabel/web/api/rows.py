@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 
+from nextlabel.project import State
 from nextlabel.project.history import Vote, rows_with_notes, votes_on
-from nextlabel.project.state import State
 from nextlabel.web.api.shared import TheSession
 from nextlabel.web.cards import MOST_CHARACTERS, Card
 from nextlabel.web.session import Session

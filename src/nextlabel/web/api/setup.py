@@ -15,9 +15,8 @@ from nextlabel.io.cells import as_text, holds_vectors
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.create import ProjectConfig, create_project
-from nextlabel.learner.importing.incoming import roles_in
-from nextlabel.learner.importing.large_files import holds_parquet
-from nextlabel.project.own_columns import OWN_COLUMNS
+from nextlabel.learner.importing.incoming import holds_parquet, roles_in
+from nextlabel.project.frames import OWN_COLUMNS
 from nextlabel.tasks.project import Project
 from nextlabel.web.api.shared import ClassName, Message, TheSite
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from nextlabel.evaluation.statistics.intervals import lowest_rate, paired_difference, proportion
+from nextlabel.evaluation.statistics.means import guided_mean, mean_interval
 from nextlabel.evaluation.statistics.sequential import OPEN, REFUTED, SHOWN, Bet, chance_of_missing
 from nextlabel.tasks.classification import metrics
 from nextlabel.tasks.classification.drift import find_shifts
@@ -160,3 +161,23 @@ def test_drift_is_noticed_and_seldom_imagined(kind):
         )
     assert np.mean([bool(calm) for calm, _ in fired]) <= 0.05
     assert np.mean([kind in [one.kind for one in shifts] for _, shifts in fired]) >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean"),
+    [
+        (stats.norm(), 0),
+        (stats.expon(), 1),
+        (stats.lognorm(0.75), np.exp(0.75**2 / 2)),
+        (stats.bernoulli(0.9), 0.9),
+    ],
+)
+def test_intervals_of_a_mean_cover_it(draw, mean):
+    random, plain, guided = np.random.default_rng(0), [], []
+    for _ in range(200):
+        values = draw.rvs(500, random_state=random)
+        guesses = values + 0.3 * random.standard_normal(500)
+        plain.append(mean_interval(values[:30], spread=1))
+        guided.append(guided_mean(values[:30], guesses[:30], guesses, 10**9, None))
+    for found in (plain, guided):
+        assert np.mean([one.low <= mean <= one.high for one in found]) >= 0.92

@@ -15,9 +15,7 @@ from nextlabel.project.records import LATE_AUDIT
 
 MOST_FOR_A_JUDGE = 100
 """A judge's labels are owed their share of audit rows too, up to this many."""
-FEWEST_ANSWERS = 10
-FEWEST_GROUPS = 8
-FEW_SKIPPED = 0.05
+FEWEST_ANSWERS, FEWEST_GROUPS, FEW_SKIPPED = 10, 8, 0.05
 
 
 def closed_rows(state: State) -> np.ndarray:
@@ -33,9 +31,8 @@ def closed_rows(state: State) -> np.ndarray:
 def audits_due(state: State, k: int) -> int:
     """How many of the next `k` asks keep the audit at its share of what people are asked."""
     share = state.settings.audit
-    owed = share * (len(state.audit.paced) + k) + min(
-        share * len(state.consensus.judged), MOST_FOR_A_JUDGE
-    )
+    for_a_judge = min(share * len(state.consensus.judged), MOST_FOR_A_JUDGE)
+    owed = share * (len(state.audit.paced) + k) + for_a_judge
     return min(max(round(owed) - len(state.audit.turns), 0), k)
 
 

@@ -14,7 +14,7 @@ from nextlabel.project import Capability, State
 GO_ON, STOP = "go on", "stop"
 TIME, GUIDELINES, ADDED = "time", "guidelines", "added"
 RELATED, NEW_ROWS = "related rows", "new rows"
-"""The findings that `evaluation.rows` records."""
+"""The findings that `evaluation/rows.py` records."""
 EARLY = "was a class as it is now, and some may belong to it."
 AHEAD, BEHIND, LEVEL, TOO_EARLY = "ahead", "behind", "not ahead", "too early"
 SMALL_LEAD = 0.03
@@ -127,9 +127,8 @@ def unchecked_labels(state: State) -> list[str]:
     )
     found = []
     if imported:
-        way = " `recheck` asks for those that the model doubts." * state.task.can(
-            Capability.SECOND_LOOK
-        )
+        can_recheck = state.task.can(Capability.SECOND_LOOK)
+        way = " `recheck` asks for those that the model doubts." * can_recheck
         found.append(f"Nothing has checked the {counted(imported, 'imported label')}.{way}")
     if changed := len(consensus.changed_rows()):
         found.append(

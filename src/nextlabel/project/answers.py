@@ -75,9 +75,8 @@ def record_answers(
         given = [at for at, answer in enumerate(answers) if not is_blank(answer)]
         if not state.settings.closed_classes:
             names = (task.names_in(answers[at]) for at in given if not is_skip(answers[at]))
-            add_classes(
-                ledger, new := state.classes.unknown(chain.from_iterable(names)), by_answer=True
-            )
+            new = state.classes.unknown(chain.from_iterable(names))
+            add_classes(ledger, new, by_answer=True)
             if new:
                 detail(f"Found {counted(len(new), 'new class')} in the answers.")
         said = _parse(state, rows, answers, given, place, like.seen)
@@ -86,11 +85,8 @@ def record_answers(
         is_dated = not replays or replays.since is not None
         told, fresh, stood = Counter(blank=len(answers) - len(given)), [], {}
         for answer, seen in _as_answers(state, said, like):
-            row, value, is_current = (
-                answer.row,
-                answer.value,
-                state.is_current(answer.row, seen.arrival),
-            )
+            row, value = answer.row, answer.value
+            is_current = state.is_current(row, seen.arrival)
             own = consensus.votes.get(row, {}).get((like.source, like.who), ...)
             is_repeat = is_current and task.same(own, value)
             is_replay = row in before and _repeats(state, row, spelt[row], value, seen, before[row])
@@ -103,12 +99,12 @@ def record_answers(
                 continue
             answer = answer._replace(key=f"{like.key}:{row}") if like.key else answer
             fresh += _settling(state, answer) if settles and is_current else [answer]
-            if is_current and value is not None and row in state.labels:
+            if not is_current:
+                told["outdated"] += 1
+            elif value is not None and row in state.labels:
                 stood[row] = state.labels[row], looks_again
             else:
-                told[
-                    "outdated" if not is_current else "skipped" if value is None else "labelled"
-                ] += 1
+                told["skipped" if value is None else "labelled"] += 1
         ledger.add_answers(fresh)
         told.update(_outcome(state, row, said[row], like.source, *stood[row]) for row in stood)
     return Told(**told)
@@ -288,8 +284,7 @@ def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:
                 )
                 for one in before
             )
-            was_asked = (
-                record["ask"] is not None and origin == PAGE and state.leases.holders[row] == who
-            )
+            is_from_an_ask = record["ask"] is not None and origin == PAGE
+            was_asked = is_from_an_ask and state.leases.holders[row] == who
         ledger.add_answers(restored)
         return was_asked

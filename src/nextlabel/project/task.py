@@ -84,7 +84,7 @@ class LedgerTask(ABC):
         return None
 
     def name_of(self, value: Any) -> Any:
-        """A value as an answer, in today's words."""
+        """A value as an answer, in today's words. The user keeps it, so a list is a copy."""
         return value
 
     def current(self, value: Any) -> Any:

@@ -31,15 +31,15 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
     scored = round_.sample(max(target.most_scored, 2 * k), "scored")
     some = round_.narrowed(scored)
     surrogate = surrogate_of(some)
-    doubt = (target.uncertainty(some, surrogate) + 1e-9) * some.weights(density)
+    uncertainty = (target.uncertainty(some, surrogate) + 1e-9) * some.weights(density)
     share = _exploring_share(some) if k > 1 or some.context.labels else 0
     exploring = some.share_of(k, share, "exploring")
-    picks = _settle(some, surrogate, doubt, k - exploring)
+    picks = _settle(some, surrogate, uncertainty, k - exploring)
     if exploring:
         weights = some.weights(density) * ~np.isin(np.arange(len(some)), picks)
         picks = np.concatenate([picks, _explore(some, surrogate, picks, weights, exploring)])
     scores = np.zeros(len(round_))
-    scores[scored] = doubt
+    scores[scored] = uncertainty
     return scored[picks], scores
 
 
@@ -65,16 +65,17 @@ def _explore(
     return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
 
 
-def _settle(round_: Round, surrogate: Surrogate, doubt: np.ndarray, k: int) -> np.ndarray:
+def _settle(round_: Round, surrogate: Surrogate, uncertainty: np.ndarray, k: int) -> np.ndarray:
     """Doubtful rows whose labels would settle most of the doubt in all the rows."""
     if k == 0:
         return np.arange(0)
     weighed = min(k, MOST_WEIGHED)
-    shortlist = round_.context.target.shortlist(round_, doubt, 3 * weighed)
+    shortlist = round_.context.target.shortlist(round_, uncertainty, 3 * weighed)
     rest = np.delete(np.arange(len(round_)), shortlist)
     # Witnesses stand for the rest.
     witnesses = rest[round_.narrowed(rest).sample(WITNESSES, "witnesses")]
-    weights = np.r_[doubt[shortlist], doubt[witnesses] * len(rest) / max(len(witnesses), 1)]
+    stood_for = uncertainty[witnesses] * len(rest) / max(len(witnesses), 1)
+    weights = np.r_[uncertainty[shortlist], stood_for]
     both = np.r_[shortlist, witnesses]
     rows, explained = surrogate.rows.take(both), np.zeros((0, len(both)), np.float32)
     if size := len(surrogate.known):
@@ -91,7 +92,7 @@ def _settle(round_: Round, surrogate: Surrogate, doubt: np.ndarray, k: int) -> n
         alike = covariance[:, :size] >= ALIKE_CORRELATION * np.outer(deviation, deviation)
         alike |= apart[:size, :size] <= ALIKE_DISTANCE**2 * apart.mean()
         picks = reduce_variance(
-            covariance, weights, doubt[both[:size]], alike, surrogate.noise, weighed
+            covariance, weights, uncertainty[both[:size]], alike, surrogate.noise, weighed
         )
         if len(picks) == weighed:
             break

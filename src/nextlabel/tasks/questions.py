@@ -91,9 +91,7 @@ class Questions:
     def find_written(self, cells: list[str | None]) -> list[int | None]:
         ids = self.store.ids
         spelt = zip(cells, ids.find_spelt(cells), strict=True)
-        return [
-            None if cell is None else ids.find(cell) if row is None else row for cell, row in spelt
-        ]
+        return [ids.find(cell) if row is None and cell else row for cell, row in spelt]
 
     def as_asked_in(self, sheet: Table, cells: list[str | None], labels: list[Any]) -> list[Any]:
         """`as_asked`, for written ids."""

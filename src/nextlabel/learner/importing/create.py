@@ -192,19 +192,14 @@ def project_of_pool(
     seed: int | None,
 ) -> Project:
     """With a folder, running the same program again goes on where it stopped."""
-    groups, given = grouping(corpus, group), (audit, seed, settings.task, settings.scale)
-    settings = replace(settings, audit=audit or 0.0, seed=seed or 0)
-    settings = replace(
-        settings,
-        encoder=corpus.encoder,
-        roles=corpus.roles,
-        given_features=corpus.given is not None,
-    )
+    groups = grouping(corpus, group)
+    wanted = {"audit": audit, "seed": seed, "task": settings.task, "scale": settings.scale}
+    settings = replace(settings, audit=audit or 0.0, seed=seed or 0, encoder=corpus.encoder)
+    settings = replace(settings, roles=corpus.roles, given_features=corpus.given is not None)
 
     def relate_rows(project: Project) -> Project:
-        if groups is not None and not len(
-            project.ledger.state.groups
-        ):  # a column's come with the rows
+        # Groups that are a column have come with the rows.
+        if groups is not None and not len(project.ledger.state.groups):
             record_groups(project.ledger, groups)
         if pairs is not None:
             project.questions.restrict_to(pairs)
@@ -220,7 +215,7 @@ def project_of_pool(
             relate_rows(draft)
     project = Project.open(folder)
     if not is_new:
-        _check_same(project, corpus, classes, groups, pairs, given)
+        _check_same(project, corpus, classes, groups, pairs, wanted)
     project.store.adopt(corpus.rows, corpus.ids, corpus.given)
     return project
 
@@ -231,7 +226,7 @@ def _check_same(
     classes: Sequence[Any],
     groups: pl.Series | None,
     pairs: Any,
-    given: tuple[Any, ...],
+    wanted: dict[str, Any],
 ) -> None:
     def id_texts(of: Corpus) -> list[str] | None:
         return None if of.ids.values is None else [id_text(value) for value in of.ids.values]
@@ -246,11 +241,9 @@ def _check_same(
         differs = "other features"
     if groups is not None and not np.array_equal(first_rows(groups), state.groups):
         differs = "other groups"
-    own = state.settings
-    kept = {"audit": own.audit, "seed": own.seed, "task": own.task, "scale": own.scale}
-    for (name, ours), theirs in zip(kept.items(), given, strict=True):
-        if theirs not in (None, ours):
-            differs = f"{name}={ours}"
+    for name, kept in vars(state.settings).items():
+        if wanted.get(name) not in (None, kept):
+            differs = f"{name}={kept}"
     for name in classes:
         if state.classes.find(name) is None:
             differs = f"no class {quoted(name)}"

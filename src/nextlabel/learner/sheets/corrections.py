@@ -252,8 +252,8 @@ def _may_be_fresh(file: ReturnedFile, line: int) -> bool:
 
 
 def _agrees_too_well(export: Exported, same: np.ndarray) -> bool:
-    doubts = np.where(export.sources == JUDGE, JUDGES_ERRORS, np.nan_to_num(1 - export.certainty))
-    return bool(same.all() and (doubts.clip(0, 1).sum() >= SURPRISE))
+    errors = np.where(export.sources == JUDGE, JUDGES_ERRORS, np.nan_to_num(1 - export.certainty))
+    return bool(same.all() and (errors.clip(0, 1).sum() >= SURPRISE))
 
 
 def _by_cells(file: ReturnedFile, candidates: list[int]) -> list[int]:

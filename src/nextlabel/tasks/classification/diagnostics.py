@@ -71,11 +71,9 @@ class Diagnostics:
         (given, proba), y, keys = self.held_out, snapshot.y, snapshot.keys
         order, likelier = rank_label_issues(proba, y), proba.argmax(axis=1)
         # A model without a class's only label cannot but doubt it.
-        can_doubt = (
-            (given != y) & (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
-        )
+        is_issue = (given != y) & (likelier != y) & ~np.isnan(proba[:, 0]) & (np.bincount(y)[y] > 1)
         if (sought := self.ledger.state.sought_key) is not None:
-            can_doubt &= y != keys.index(sought)  # a find struck out is the costly mistake
+            is_issue &= y != keys.index(sought)  # a find struck out is the costly mistake
         own = proba[np.arange(len(y)), y]
         # A rare class is seldom the likeliest, so its row must also look less like it than most do.
         is_grave = ((proba.max(axis=1) > GRAVE) & (own < np.bincount(y)[y] / len(y))).tolist()
@@ -84,7 +82,7 @@ class Diagnostics:
             chances, is_grave = [None] * len(y), [False] * len(y)
         issues = [
             [int(snapshot.rows[at]), keys[y[at]], chances[at], keys[likelier[at]], is_grave[at]]
-            for at in order[can_doubt[order]][:MOST_ISSUES]
+            for at in order[is_issue[order]][:MOST_ISSUES]
         ]
         self.ledger.add_finding(LABEL_ISSUES, issues)
 
@@ -175,34 +173,26 @@ class Diagnostics:
 
     def _compare_with_random(self, sample: Sample) -> None:
         """The audit is a random pick: cross-validate on it, against as many of the first active picks."""
-        sample, state = sample[np.flatnonzero(sample.known)[:MOST_COMPARED]], self.ledger.state
-        assert self.snapshot.record is not None
-        basis = [
-            self.snapshot.record.last_answer,
-            self.snapshot.keys,
-            self.snapshot.record.settings["model"],
-        ]
-        if len(sample) < FEWEST_FOR_BASELINE or not np.isin(sample.truth, self.snapshot.keys).all():
+        snapshot, state = self.snapshot, self.ledger.state
+        sample = sample[np.flatnonzero(sample.known)[:MOST_COMPARED]]
+        assert snapshot.record is not None
+        basis = [snapshot.record.last_answer, snapshot.keys, snapshot.record.settings["model"]]
+        if len(sample) < FEWEST_FOR_BASELINE or not np.isin(sample.truth, snapshot.keys).all():
             return
         if state.findings.get(BASELINE, {}).get("basis") == basis:
             return
         shared, picked = self._shared_and_picked()
         if not len(picked):
             return
-        seed, places = state.settings.seed, np.searchsorted(self.snapshot.keys, sample.truth)
+        seed, places = state.settings.seed, np.searchsorted(snapshot.keys, sample.truth)
         folds = folds_of(sample.rows if sample.groups is None else sample.groups, seed)
         size = min(len(picked), len(sample) - int(np.bincount(folds).max()))
 
         def predict(rows: np.ndarray, y: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-            rows, y = (
-                np.append(self.snapshot.rows[shared], rows),
-                np.append(self.snapshot.y[shared], y),
-            )
+            rows, y = np.append(snapshot.rows[shared], rows), np.append(snapshot.y[shared], y)
             return self._predict_with(rows, y, wanted)
 
-        active = predict(
-            self.snapshot.rows[picked[:size]], self.snapshot.y[picked[:size]], sample.rows
-        )
+        active = predict(snapshot.rows[picked[:size]], snapshot.y[picked[:size]], sample.rows)
         random = np.empty_like(active)
         for fold in np.unique(folds):
             others, held = np.flatnonzero(folds != fold)[:size], folds == fold

@@ -93,9 +93,7 @@ def test_a_thousand_classes_take_little_memory():
 
 
 def test_it_needs_only_numpy():
-    code = (
-        "import sys, nextlabel.evaluation.statistics.dawid_skene; sys.exit('scipy' in sys.modules)"
-    )
+    code = "import sys, nextlabel.evaluation.statistics.raters; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

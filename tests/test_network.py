@@ -157,7 +157,7 @@ def test_a_pickled_model_needs_its_encoder_and_no_request_if_that_is_cached(
 @pytest.mark.parametrize(("ci", "outcome"), [("", "1 skipped"), ("true", "1 error")])
 def test_a_broken_download_fails_in_ci_and_skips_elsewhere(ci, outcome, proxy, monkeypatch):
     monkeypatch.setenv("CI", ci)
-    test = f"{Path(__file__).with_name('test_encoder.py')}::test_an_encoder_can_be_a_folder"
+    test = f"{Path(__file__).parent}/features/test_encoder.py::test_an_encoder_can_be_a_folder"
     options = ["-n0", "-p", "no:cacheprovider", "--basetemp", "inner"]
     done = subprocess.run([sys.executable, "-m", "pytest", test, *options], capture_output=True)
     assert outcome in done.stdout.decode()

@@ -13,7 +13,11 @@ import pytest
 import nextlabel as nl
 from nextlabel.features.cache import load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.dates import parse_dates
+from nextlabel.features.language import is_english
+from nextlabel.features.numbers import parse_numbers
 from nextlabel.features.plan import ColumnRoles
+from nextlabel.tasks.regression.answers import Numbers, with_decimal_points
 
 AMOUNTS = [1234.5, -12.25, 3.0, 45678.75, 0.5, 99.0]
 DAYS = [dt.date(2024, 1, 31) + dt.timedelta(17 * step) for step in range(6)]
@@ -48,12 +52,83 @@ def test_numbers_however_they_are_spelt(spell):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"],
+    [
+        *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"),
+        *("%Y-%m-%dT%H:%M:%SZ", "%d/%b/%y", "%d%b%Y", "%Y-%b-%d", "%A, %B %d, %Y", "%a %m/%d/%Y"),
+    ],
 )
 def test_dates_however_they_are_spelt(spelling):
     np.testing.assert_array_equal(
         table_of([day.strftime(spelling) for day in DAYS]), table_of(DAYS)
     )
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%d/%b/%y %I:%M %p",
+        "%b %d, %Y at %I:%M\u202f%p",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%a %b %d %H:%M:%S +0000 %Y",
+        "%d/%b/%Y:%H:%M:%S +0200",
+        "%Y-%m-%d %H:%M:%S,000",
+        "%d.%m.%Y, %H:%M",
+    ],
+)
+def test_times_however_they_are_spelt(spelling):
+    times = [
+        dt.datetime(1999, 12, 31, 0, 5) + dt.timedelta(40 * at, 21_660 * at) for at in range(9)
+    ]
+    texts = pl.Series([time.strftime(spelling) for time in times])
+    assert parse_dates(texts, None).to_list() == times
+    np.testing.assert_array_equal(table_of(texts), table_of(times))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["12", "1.5.2", "10.0.0.1", "May 2024", "May 3", "2024-13-01", "03/25/2024", "Paid 3 May 2024"],
+)
+def test_no_part_of_a_date_is_made_up(text):
+    assert parse_dates(pl.Series([text]), "day-first").to_list() == [None]
+
+
+def test_texts_that_mention_dates_are_texts():
+    texts = [f"the bill of 0{at}/02/2024 is wrong" for at in range(1, 9)] + ["01/02/2024"]
+    assert Corpus.of(texts).recipe.columns[0].kind == "text"
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        *[("₹5", 5), ("5 €", 5), ("-$5", -5), ("($1,234.50)", -1234.5), ("1.234,5", 1234.5)],
+        *[("1,23,456.5", 123_456.5), ("1\u2019234.5", 1234.5), ("0,125", 0.125), ("1.234", 1.234)],
+        *[("3 4", None), ("10²", None), ("(12", None), ("1,2,3", None)],
+    ],
+)
+def test_an_answer_is_read_as_a_cell_is(text, number):
+    assert parse_numbers(pl.Series([text]), ".").to_list() == [Numbers().find(text)] == [number]
+
+
+@pytest.mark.parametrize("text", ["5k", "12%", "14:05", "1,234", "$1,234"])
+def test_an_answer_that_could_mean_two_things_is_refused(text):
+    assert Numbers().find(text) is None
+    assert with_decimal_points([text, "1.5"]) == [text, "1.5"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["Fattura sbagliata", "Pacco perso"], False),
+        (["Pakket kwijt", "Verkeerde factuur", "Kan niet inloggen"], False),
+        (["Pacco perso", "", "", "", "12"], False),
+        (["Wrong invoice", "Lost parcel", "Login broken", "App crashes", "Refund please"], True),
+        (["Sony WH-1000XM5", "USB-C cable 2m", "SKU-20931", "https://example.com/a/9f3c"], True),
+        (["Where is my bill?"] * 9 + ["Wo ist meine Rechnung?"], True),
+        ([], True),
+    ],
+)
+def test_the_language_of_short_texts(texts, expected):
+    assert is_english(texts) is expected
 
 
 def test_dates_saved_as_spreadsheet_day_numbers():

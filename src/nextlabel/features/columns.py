@@ -18,7 +18,7 @@ from nextlabel.features.dates import (
     days_since_1970,
     parse_dates,
 )
-from nextlabel.features.numbers import parse_numbers, plain_numbers, without_missing
+from nextlabel.features.numbers import parse_numbers, without_missing
 from nextlabel.io.cells import as_text, holds_vectors
 from nextlabel.notes import counted, note
 
@@ -70,9 +70,7 @@ def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
             cells = parse_dates(texts, date_order(some, order))
         return date_numbers(days_since_1970(cells))
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time)):
-        texts, decimal = as_text(cells), spelling or "."
-        plain = plain_numbers(texts, decimal)
-        cells = parse_numbers(without_missing(texts), decimal) if plain is None else plain
+        cells = parse_numbers(as_text(cells), spelling or ".")
     physical = cells if cells.dtype.is_numeric() else cells.to_physical()
     return physical.cast(pl.Float64).to_numpy()[:, None]
 

@@ -1,64 +1,87 @@
 """Read dates from text, and turn them into numbers that a model can use."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
+from dateutil import parser
 
 from nextlabel.errors import NextlabelError, quoted
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
-_DAYS = {
-    None: [
-        "%Y-%m-%d",
-        "%Y/%m/%d",
-        "%Y.%m.%d",
-        "%d %B %Y",
-        "%d-%B-%Y",
-        "%B %d, %Y",
-        "%B %d %Y",
-        "%d.%m.%Y",
-    ],
-    DAY_FIRST: ["%d/%m/%Y", "%d-%m-%Y"],
-    MONTH_FIRST: ["%m/%d/%Y", "%m-%d-%Y"],
-}
-_TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
-_LOOKS_LIKE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]|\p{L}{3,9} \d{1,2},? )\d{1,4}([ T]\d.*)?$"
-SAMPLE = 200
 SERIAL, SERIAL_OF_1970 = "serial", 25_569
+SAMPLE, LONGEST = 200, 60
+_YEAR_LAST = r"(?:^|[ ,])(\d\d?)([-/.])(\d\d?)[-/.](?:\d\d){1,2}(?:$|[ ,T])"
+_MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*[-/., ]{0,2}\d"
+_HOLDS_DAY = rf"{_YEAR_LAST}|(?:^|[ ,])\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:$|[ ,T])|{_MONTH_NAME}"
+"""dateutil would also find a date in 12, or in 1.5.2."""
+_CLOCK = (
+    r"[ T:,]([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d\.?\d{0,3}),?\d*)?(?:\s?([apAP])\.?[mM]?\b\.?)?"
+)
 _SERIAL = r"^(2[6-9]|[34]\d|50)\d{3}(\.\d+)?$"
 _DATE_NAME = re.compile(
     r"(?i)(^|[\W_])(date|datum|created|updated|opened|closed)($|[\W_])|_(at|on)$"
 )
 
 
+class _Calendar(parser.parserinfo):  # type: ignore[misc]
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """dateutil's own choice of century changes with the year in which it is run."""
+        return year if century_specified or year > 99 else year + (2000 if year < 70 else 1900)
+
+
+_parse = partial(parser.parser(_Calendar()).parse, ignoretz=True)
+
+
+@lru_cache(maxsize=2**15)
+def _parse_day(text: str, order: str | None) -> datetime | None:
+    """None unless it has a year, a month and a day, in the order that is asked for."""
+    digits = re.search(_YEAR_LAST, text)
+    order = None if not digits else DAY_FIRST if digits[2] == "." else order
+    with suppress(ValueError, OverflowError):
+        found = _parse(text, datetime(1, 1, 1), dayfirst=order == DAY_FIRST)
+        if digits:  # dateutil swaps the day and the month if they do not fit
+            has_day = order and found.day == int(digits[1 if order == DAY_FIRST else 3])
+        else:
+            has_day = found.day > 1 or _parse(text, datetime(1, 1, 2)).day == 1
+        return found if has_day and found.year >= 1000 else None
+    return None
+
+
 def parse_dates(texts: pl.Series, order: str | None) -> pl.Series:
-    """The time on the writer's clock, or null. `order` says how to read 01/02/2024."""
-    texts = texts.str.replace(r"(\d)T(\d)", "${1} ${2}")
-    texts = texts.str.replace(r"(:\d\d(\.\d+)?) ?(Z|UTC|[+-]\d\d(:?\d\d)?)$", "$1")
-    short_year = r"^(\d{1,2}[-/.]\w{1,3}[-/.])(%s\d)( |$)"
-    texts = texts.str.replace(short_year % "[0-6]", "${1}20${2}${3}")
-    texts = texts.str.replace(short_year % "[7-9]", "${1}19${2}${3}")
+    """The time on the writer's clock, or null. `order` says how to read 01/02/2024.
+
+    >>> parse_dates(pl.Series(["03/Sep/25 1:10 PM", "May 2025"]), None).cast(pl.String).to_list()
+    ['2025-09-03 13:10:00.000', None]
+    """
+    # dateutil is slow, so it reads each distinct day once, with its clock set to midnight.
+    days = texts.str.replace(_CLOCK, " 00:00")
+    some = days.unique()
+    some = some.filter(some.str.contains(_HOLDS_DAY) & (some.str.len_chars() <= LONGEST))
+    parsed = pl.Series([_parse_day(day, order) for day in some], dtype=pl.Datetime("ms"))
+    *clock, half = texts.str.extract_groups(_CLOCK).struct.unnest()
+    hour, minute, second = (part.cast(pl.Float64, strict=False).fill_null(0) for part in clock)
+    hour = hour.zip_with(
+        half.is_null() | (hour > 12), hour % 12 + 12 * half.is_in(["p", "P"]).cast(int)
+    )
+    time = (1000 * (3600 * hour + 60 * minute + second)).round().cast(pl.Duration("ms"))
+    found = days.replace_strict(some, parsed, default=None, return_dtype=parsed.dtype) + time
     # Rows from another file may have the day numbers of a spreadsheet.
-    serials = texts.str.extract(_SERIAL, 0).cast(pl.Float64, strict=False)
-    found = ((serials - SERIAL_OF_1970) * 86_400_000).cast(pl.Int64).cast(pl.Datetime("ms"))
-    for day in _DAYS[None] + (_DAYS[order] if order else []):
-        for time in _TIMES:
-            left = texts.filter(found.is_null()).drop_nulls().head(SAMPLE)
-            if _as_dates(left, day + time).null_count() < len(left):
-                found = found.fill_null(_as_dates(texts, day + time))
-    return found
-
-
-def _as_dates(texts: pl.Series, spelling: str) -> pl.Series:
-    dates = texts.str.to_datetime(spelling, time_unit="ms", strict=False)
-    return dates.set((dates.dt.year() < 1000).fill_null(False), None)  # 01/02/03 is not the year 1
+    serials = texts.str.extract(_SERIAL, 0).cast(pl.Float64, strict=False) - SERIAL_OF_1970
+    return found.fill_null((serials * 86_400_000).cast(pl.Int64).cast(parsed.dtype))
 
 
 def looks_like_dates(texts: pl.Series) -> bool:
     some = texts.gather_every(len(texts) // SAMPLE + 1)
-    dates, serials = (int(some.str.contains(form).sum()) for form in (_LOOKS_LIKE, _SERIAL))
-    return 2 * (dates + serials) > len(some) and 4 * dates >= serials
+    dates, serials = (int(some.str.contains(form).sum()) for form in (_HOLDS_DAY, _SERIAL))
+    if 2 * (dates + serials) <= len(some) or 4 * dates < serials:
+        return False
+    return 2 * max(parse_dates(some, order).count() for order in (DAY_FIRST, MONTH_FIRST)) > len(
+        some
+    )
 
 
 def looks_like_serials(name: str, numbers: np.ndarray) -> bool:
@@ -69,14 +92,13 @@ def looks_like_serials(name: str, numbers: np.ndarray) -> bool:
 
 def date_order(texts: pl.Series, given: str | None) -> str | None:
     """Whether the day or the month comes first, from the dates that can be read only one way."""
-    texts = texts.filter(texts.str.contains(r"^\d{1,2}[-/]\d{1,2}[-/]\d{2}")).unique(
-        maintain_order=True
-    )
+    texts = texts.filter(texts.str.contains(r"(^|[ ,])\d\d?[-/]\d\d?[-/]\d\d"))
+    texts = texts.unique(maintain_order=True)
     if texts.is_empty():
         return given
     by_day, by_month = parse_dates(texts, DAY_FIRST), parse_dates(texts, MONTH_FIRST)
-    if by_day.null_count() != by_month.null_count():
-        return DAY_FIRST if by_day.null_count() < by_month.null_count() else MONTH_FIRST
+    if by_day.count() != by_month.count():
+        return DAY_FIRST if by_day.count() > by_month.count() else MONTH_FIRST
     differing = texts.filter(by_day.ne_missing(by_month))
     if given is None and len(differing):
         raise NextlabelError(

@@ -14,24 +14,9 @@ import numpy as np
 FEWEST_ROWS = 2048
 
 
-def _field(number: int, value: int | bytes) -> bytes:
-    """One short field of a protocol buffer, numbered as in onnx.proto."""
-    return (
-        bytes([number << 3, value])
-        if isinstance(value, int)
-        else bytes([number << 3 | 2, len(value)]) + value
-    )
-
-
 @cache
 def _session() -> Any:
-    def floats(name: bytes) -> bytes:
-        return _field(1, name) + _field(2, _field(1, _field(1, 1)))
-
-    node = _field(1, b"a") + _field(1, b"b") + _field(2, b"c") + _field(4, b"MatMul")
-    ends = _field(11, floats(b"a")) + _field(11, floats(b"b")) + _field(12, floats(b"c"))
-    graph = _field(1, node) + _field(2, b"product") + ends
-    return onnx_session(_field(1, 8) + _field(7, graph) + _field(8, _field(2, 13)))
+    return onnx_session(Path(__file__).with_name("matmul.onnx"))  # by tools/make_matmul_graph.py
 
 
 def onnx_session(model: Any, weight_files: Sequence[Path] = ()) -> Any:

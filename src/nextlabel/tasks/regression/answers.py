@@ -1,8 +1,8 @@
 """The task of giving each row a number: a measurement, or a score on a rubric."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
+from math import nan
 from statistics import fmean
 from typing import Any
 
@@ -10,44 +10,38 @@ from nextlabel.errors import NextlabelError, quoted
 
 LARGEST = 1e150
 """Beyond it, squared errors overflow."""
-DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+")
-THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-GROUPED = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
-RESPELT = str.maketrans("\u2212\uff0d\uff0e\u00a0\u202f\u2019", "--.  '")
-SPACED = re.compile(r"[+-]?\d{1,3}([ ']\d{3})+([.,]\d+)?")
-ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")
-WITH_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?")
-WITH_POINT = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
 APART = 0.3
 """Answers conflict if they span more than this share of the scale, or else of their own size."""
 
 
-def _plain(answer: Any) -> str:
-    """With a leading minus, and with no currency or spaces among the digits."""
-    text = str(answer).translate(RESPELT).strip().strip("$€£¥ ")
-    if negative := ACCOUNTANTS_MINUS.fullmatch(text):
-        text = f"-{negative[1] or negative[2]}"
-    return re.sub("[ ']", "", text) if SPACED.fullmatch(text) else text
+def _readings(texts: Sequence[str]) -> list[tuple[float | None, float | None]]:
+    """Each with a decimal point, and with a decimal comma. An answer has no unit: 5k is not 5."""
+    import polars as pl  # which `status` does without
+
+    from nextlabel.features.numbers import readings
+
+    found = readings(pl.Series(texts, dtype=pl.String)).rows()
+    return [(None, None) if unit else (point, comma) for point, comma, unit in found]
 
 
 def with_decimal_points(answers: list[Any]) -> list[Any]:
-    """A column of answers, respelt if it shows decimal commas and no decimal point.
+    """A column of answers, respelt plainly. If it shows decimal commas and no decimal point, a
+    point in it parts thousands.
 
-    >>> with_decimal_points(["2,5", "1.250", "1,250", None]), with_decimal_points(["2,5", "1.5"])
-    (['2.5', '1250', '1.250', None], ['2,5', '1.5'])
+    >>> with_decimal_points(["2,5", "1.250", "1,250", None]), with_decimal_points(["1,250", "$1.5"])
+    (['2.5', '1250', '1.25', None], ['1,250', '1.5'])
     """
-    texts = {answer: _plain(answer) for answer in answers if isinstance(answer, str)}
-    commas, points = (
-        set(filter(form.fullmatch, texts.values())) for form in (WITH_COMMA, WITH_POINT)
-    )
-    if not commas > points:
-        return answers
+    texts = list({answer for answer in answers if isinstance(answer, str)})
+    found = _readings(texts)
+    marks = {(point is not None, comma is not None) for point, comma in found}
+    has_commas = (False, True) in marks and (True, False) not in marks
     respelt = {
-        answer: text.replace(".", "").replace(",", ".")
-        for answer, text in texts.items()
-        if text and text in commas
+        text: repr(number).removesuffix(".0")
+        for text, (point, comma) in zip(texts, found, strict=True)
+        if (number := comma if has_commas or point is None else point) is not None
+        if has_commas or "," not in text or None in (point, comma)
     }
-    return [respelt.get(answer, answer) for answer in answers]
+    return [respelt.get(one, one) if isinstance(one, str) else one for one in answers]
 
 
 class Numbers:
@@ -59,16 +53,14 @@ class Numbers:
         >>> [Numbers().parse(answer) for answer in (3, "3,5", " -1,234.5", "1e3")]
         [3.0, 3.5, -1234.5, 1000.0]
         """
-        text = _plain(answer)
-        if THOUSANDS.fullmatch(text):
-            raise NextlabelError(
-                f"{quoted(answer)} could be {text.replace(',', '')} or {text.replace(',', '.')}."
-            )
-        if GROUPED.fullmatch(text) or DECIMAL_COMMA.fullmatch(text):
-            text = text.replace(",", "" if GROUPED.fullmatch(text) else ".")
-        number = float("nan")
-        with suppress(ValueError):
-            number = float(text)
+        try:
+            number = float(str(answer))
+        except ValueError:
+            found = [one for one in _readings([str(answer)])[0] if one is not None]
+            if len(found) > 1 and "," in str(answer):
+                either = " or ".join(f"{one:g}" for one in found)
+                raise NextlabelError(f"{quoted(answer)} could be {either}.") from None
+            number = found[0] if found else nan
         if not abs(number) < LARGEST:
             raise NextlabelError(f"{quoted(answer)} is not a number.")
         if self.scale and not self.scale[0] <= number <= self.scale[1]:

@@ -12,9 +12,9 @@ from distributed import LocalCluster
 from test_large import as_folder
 
 import nextlabel as nl
-from nextlabel.data import cluster as spreading
 from nextlabel.data import column_ids
 from nextlabel.data import pool as pools
+from nextlabel.data.parallel import has_workers
 from nextlabel.features import stored
 from nextlabel.io import delimited
 from nextlabel.io.read import read_table
@@ -183,7 +183,6 @@ def test_a_learner_takes_them_and_resumes(kind, table):
 def test_the_command_line_works_through_a_scheduler(cli, write_csv, tickets, monkeypatch):
     texts, truth = [f"{text} n{at}" for at, text in enumerate(tickets[0] * 10)], tickets[1] * 10
     monkeypatch.setattr(stored, "PART_ROWS", 500)
-    monkeypatch.setattr(spreading, "_client", None)
     folder, results = as_folder(pl.DataFrame({"text": texts}), ENDS), []
     options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with LocalCluster(n_workers=2, **options) as cluster:
@@ -194,5 +193,5 @@ def test_the_command_line_works_through_a_scheduler(cli, write_csv, tickets, mon
             ]
             results.append((asked, cli("export", project, *way).out))
         assert cluster.scheduler.n_tasks > 20
-        spreading._client.close()
+        assert not has_workers()
     assert results[0] == results[1]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
 File = Annotated[
@@ -28,11 +28,11 @@ Port = Annotated[int | None, Option(min=0, max=65535, help="The page's port; 0 f
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
 
 
-def _connect(address: str | None) -> None:
+def _connect(context: Context, address: str | None) -> None:
     if address:
-        from nextlabel.data.cluster import use_scheduler
+        from nextlabel.data.parallel import using_scheduler
 
-        use_scheduler(address)
+        context.with_resource(using_scheduler(address))
 
 
 Scheduler = Annotated[

@@ -20,7 +20,7 @@ Matrix: TypeAlias = Any
 Where: TypeAlias = slice | np.ndarray
 
 
-class Elsewhere:
+class OutOfCore:
     """Rows that are not in memory. They count as the kind of container that they read as."""
 
     empty: Rows
@@ -29,7 +29,7 @@ class Elsewhere:
 
 
 def form_of(rows: Rows) -> Rows:
-    return rows.empty if isinstance(rows, Elsewhere) else rows
+    return rows.empty if isinstance(rows, OutOfCore) else rows
 
 
 def is_sparse(rows: Rows) -> bool:
@@ -46,7 +46,7 @@ def is_series(rows: Rows) -> bool:
 
 def as_rows(rows: Any) -> Rows:
     """Check a pool at the public edge, and give it a form whose rows can be picked."""
-    if isinstance(rows, Elsewhere):
+    if isinstance(rows, OutOfCore):
         return rows
     if isinstance(rows, str | bytes | PathLike | Mapping | set) or not (
         isinstance(rows, Iterable) or is_frame(rows) or hasattr(rows, "__array__")
@@ -86,7 +86,7 @@ def compact(positions: np.ndarray) -> Where:
 
 def take(rows: Rows, where: Where) -> Rows:
     """Rows by position, never by index label, in the same kind of container."""
-    if isinstance(rows, Elsewhere):
+    if isinstance(rows, OutOfCore):
         return rows[where]  # type: ignore[index]
     if not isinstance(where, slice) and mapping_of(rows) is not None:
         return gather(rows, where)
@@ -136,26 +136,17 @@ def stack(matrices: list[Matrix]) -> Matrix:
     return np.concatenate(matrices)
 
 
-def join_rows(first: Rows, second: Rows) -> Rows:
-    """Two containers of one kind, end to end."""
-    if hasattr(first, "joined"):
-        return first.joined(second)  # the default model's blocks
-    if is_frame(first) and is_frame(second):
-        return nw.concat(
-            [nw.from_native(rows, eager_only=True) for rows in (first, second)]
-        ).to_native()
-    if is_numeric(first) and is_numeric(second):
-        return stack([as_matrix(rows) if is_frame(rows) else rows for rows in (first, second)])
-    return [*first, *second]
-
-
-def joined(pieces: Sequence[Rows]) -> Rows:
-    """Pieces of one container, end to end."""
+def concatenate(pieces: Sequence[Rows]) -> Rows:
+    """Rows end to end: in their own kind of container if they share one, else a matrix or a list."""
     first, *rest = pieces
-    if not rest or hasattr(first, "joined"):
+    if not rest or hasattr(first, "joined"):  # features, or the default model's blocks
         return first.joined(*rest) if rest else first
-    if hasattr(first, "iloc"):
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
+        return np.concatenate(pieces)
+    if all(hasattr(piece, "iloc") for piece in pieces):
         return nw.get_native_namespace(nw.from_native(first, allow_series=True)).concat(pieces)
-    if is_frame(first):
+    if all(map(is_frame, pieces)):
         return nw.concat([nw.from_native(piece, eager_only=True) for piece in pieces]).to_native()
-    return stack(list(pieces))
+    if all(map(is_numeric, pieces)):
+        return stack([as_matrix(piece) if is_frame(piece) else piece for piece in pieces])
+    return [row for piece in pieces for row in piece]

@@ -5,11 +5,8 @@ against the first, and a collection whose rows move or change is refused.
 """
 
 import pickle
-import threading
-import warnings
 import zlib
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -18,8 +15,9 @@ import dask
 import numpy as np
 from dask.utils import key_split
 
-from nextlabel.data.containers import Rows, Where, compact, count, is_frame, joined, take
+from nextlabel.data.containers import Rows, Where, compact, concatenate, count, is_frame, take
 from nextlabel.data.lazy import LazyRows
+from nextlabel.data.parallel import in_dask
 from nextlabel.errors import NextlabelError
 
 UNORDERED_TASKS = {"zpartd", "groupby-barrier", "shuffle-transfer", "hash-join-transfer"}
@@ -30,7 +28,6 @@ REMEDY = (
 )
 Checked = tuple[Rows, int]
 """Rows, and the checksum of the partition that they came from."""
-_one_at_a_time = threading.Lock()
 
 
 class DaskRows(LazyRows):
@@ -76,7 +73,7 @@ class DaskRows(LazyRows):
     def _work_on(
         self, work: Callable[[int], Any], blocks: Sequence[Where], number: int, rows: Rows
     ) -> Any:
-        with self.at_hand(self.positions(blocks[number]), rows):
+        with self.holding(self.positions(blocks[number]), rows):
             return work(number)
 
     def _computed(
@@ -94,7 +91,7 @@ class DaskRows(LazyRows):
                     checked[part] = dask.delayed(_checked)(self._parts[part], *expected)
                 pieces[part] = cut(checked[part], compact(where))
             jobs.append((number, pieces))
-        done = compute(partial(_with_checksums, work), jobs, threaded)
+        done = in_dask(partial(_with_checksums, work), jobs, threaded)
         for _, checksums in done:
             self._checksums.update(checksums)
         return [result for result, _ in done]
@@ -133,22 +130,4 @@ def _with_checksums(
     work: Callable[[int, Rows], Any], number: int, pieces: dict[int, Checked]
 ) -> tuple[Any, dict[int, int]]:
     checksums = {part: checksum for part, (_, checksum) in pieces.items()}
-    return work(number, joined([rows for rows, _ in pieces.values()])), checksums
-
-
-def compute(work: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], threaded: bool) -> list[Any]:
-    """`work` travels once to each worker, however many jobs it does there."""
-    shared = dask.delayed(_Shared(work, threaded), traverse=False)
-    with warnings.catch_warnings():
-        # The model is in the graph on purpose: scattered, it would be lost with a worker.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return list(dask.compute(*(shared.run(*job) for job in jobs)))
-
-
-class _Shared:
-    def __init__(self, work: Callable[..., Any], threaded: bool) -> None:
-        self.work, self.threaded = work, threaded
-
-    def run(self, *job: Any) -> Any:
-        with nullcontext() if self.threaded else _one_at_a_time:
-            return self.work(*job)
+    return work(number, concatenate([rows for rows, _ in pieces.values()])), checksums

@@ -43,12 +43,8 @@ def in_order(labels: Any, ids: list[Any], *, pool_has_index: bool) -> list[Any]:
                 f"A mapping of labels needs the ids as its keys: got {listed(labels.items())}."
             )
         return values
-    if (
-        not is_mapping
-        and not pool_has_index
-        and keys != wanted
-        and keys == list(map(str, range(len(keys))))
-    ):
+    is_numbered = not is_mapping and keys == list(map(str, range(len(keys))))
+    if is_numbered and not pool_has_index and keys != wanted:
         raise NextlabelError(
             "These labels could go by their index or by their order. Pass labels.loc[ids] or labels.tolist()."
         )

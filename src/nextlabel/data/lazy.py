@@ -1,6 +1,5 @@
 """Rows that stay on disk, or on other machines, until some of them are needed."""
 
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,27 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.cluster import spread
-from nextlabel.data.containers import Elsewhere, Rows, Where, joined, take
-from nextlabel.data.parallel import in_threads
+from nextlabel.data.containers import OutOfCore, Rows, Where, concatenate, take
+from nextlabel.data.parallel import in_threads, run_jobs
 
-REMEMBERED_CELLS, FEW_ROWS = 2**25, 2**15
-MOST_REMEMBERED = 200
+CACHED_CELLS, FEW_ROWS = 2**25, 2**15
+MOST_CACHED = 200
 Held = tuple[np.ndarray, Rows]
 """Positions in order, and their rows."""
-_in_use: dict[str, dict[int, Held]] = {}
-"""The blocks that this process is working on, under their source's token."""
 
 
-class LazyRows(Elsewhere):
+class LazyRows(OutOfCore):
     """Consecutive parts of `sizes` rows. Index it to take rows; a subclass says how to `read`."""
 
     def __init__(self, sizes: Sequence[int], empty: Rows, cells: int = 1) -> None:
         self.starts, self.empty = np.cumsum([0, *sizes]), empty
         self.shape = (int(self.starts[-1]), *empty.shape[1:])
         self.cells = max(cells, int(np.prod(self.shape[1:])))
-        self._token = secrets.token_hex(8)
-        self._remembered: list[Held] = []
+        self._in_use: dict[int, Held] = {}
+        """The blocks that this process is working on."""
+        self._cached: list[Held] = []
 
     def read(self, part: int, where: np.ndarray) -> Rows:
         """Some rows of one part, numbered within it, in order."""
@@ -46,14 +43,14 @@ class LazyRows(Elsewhere):
         return f"<{type(self).__name__}: {len(self):,} rows in {len(self.starts) - 1:,} parts>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_remembered": []}
+        return vars(self) | {"_in_use": {}, "_cached": []}
 
     def __getitem__(self, where: Where) -> Rows:
-        """Rows picked here and there cost a pass to fetch, so they are remembered."""
+        """Rows picked here and there cost a pass to fetch, so they are cached."""
         wanted = self.positions(where)
         is_ordered = bool((np.diff(wanted) > 0).all())
         missing, pieces = wanted if is_ordered else np.unique(wanted), list[Held]()
-        for positions, rows in [*_in_use.get(self._token, {}).copy().values(), *self._remembered]:
+        for positions, rows in [*self._in_use.copy().values(), *self._cached]:
             if len(missing) and missing[0] <= positions[-1] and positions[0] <= missing[-1]:
                 places, found = _among(positions, missing)
                 if isinstance(places, slice) and not isinstance(where, slice):
@@ -63,32 +60,32 @@ class LazyRows(Elsewhere):
                 missing = missing[~found]
         if len(missing):
             pieces.append((missing, self._gather(missing)))
-            if not isinstance(where, slice) and len(missing) * self.cells <= REMEMBERED_CELLS:
-                self.remember(*pieces[-1])
+            if not isinstance(where, slice) and len(missing) * self.cells <= CACHED_CELLS:
+                self._cache(*pieces[-1])
         if len(pieces) == 1 and is_ordered:
             return pieces[0][1]
         if not pieces:
             return self.empty
         order = (positions := np.concatenate([piece[0] for piece in pieces])).argsort()
-        rows = joined([piece[1] for piece in pieces])
+        rows = concatenate([piece[1] for piece in pieces])
         return take(rows, order[positions[order].searchsorted(wanted)])
 
     def positions(self, where: Where) -> np.ndarray:
         return np.arange(*where.indices(len(self))) if isinstance(where, slice) else where
 
-    def remember(self, positions: np.ndarray, rows: Rows) -> None:
-        held = [(positions, rows), *self._remembered]
-        fits = np.cumsum([len(positions) for positions, _ in held]) * self.cells <= REMEMBERED_CELLS
-        self._remembered = held[: max(int(fits.sum()), 1)][:MOST_REMEMBERED]
+    def _cache(self, positions: np.ndarray, rows: Rows) -> None:
+        held = [(positions, rows), *self._cached]
+        fits = np.cumsum([len(positions) for positions, _ in held]) * self.cells <= CACHED_CELLS
+        self._cached = held[: max(int(fits.sum()), 1)][:MOST_CACHED]
 
     def keeps(self, positions: np.ndarray | None) -> bool:
         """Whether some rows are at hand, or few enough to be fetched now and kept so."""
         if positions is None:
             return False
-        blocks = _in_use.get(self._token, {}).copy().values()
+        blocks = self._in_use.copy().values()
         if any(isinstance(_among(held, positions)[0], slice) for held, _ in blocks):
             return True
-        is_few = len(positions) <= min(REMEMBERED_CELLS / self.cells, max(len(self) / 4, FEW_ROWS))
+        is_few = len(positions) <= min(CACHED_CELLS / self.cells, max(len(self) / 4, FEW_ROWS))
         if is_few := is_few or not (np.diff(positions) > 0).all():
             self[positions]
         return is_few
@@ -102,27 +99,26 @@ class LazyRows(Elsewhere):
         ]
 
     def _gather(self, positions: np.ndarray) -> Rows:
-        return joined(in_threads(lambda piece: self.read(*piece), self.by_part(positions)))
+        return concatenate(in_threads(lambda piece: self.read(*piece), self.by_part(positions)))
 
     def each(
         self, work: Callable[[int], Any], blocks: Sequence[Where], threaded: bool
     ) -> list[Any]:
         """`work(n)` for the nth block of rows, run where they are and with them at hand."""
-        return spread(partial(self._read_and_work, work), list(enumerate(blocks)), threaded)
+        return run_jobs(partial(self._read_and_work, work), list(enumerate(blocks)), threaded)
 
     def _read_and_work(self, work: Callable[[int], Any], job: tuple[int, Where]) -> Any:
         positions = self.positions(job[1])
-        with self.at_hand(positions, self._gather(positions)):
+        with self.holding(positions, self._gather(positions)):
             return work(job[0])
 
     @contextmanager
-    def at_hand(self, positions: np.ndarray, rows: Rows) -> Iterator[None]:
-        blocks = _in_use.setdefault(self._token, {})
-        blocks[id(positions)] = positions, rows
+    def holding(self, positions: np.ndarray, rows: Rows) -> Iterator[None]:
+        self._in_use[id(positions)] = positions, rows
         try:
             yield
         finally:
-            del blocks[id(positions)]
+            del self._in_use[id(positions)]
 
 
 def _among(held: np.ndarray, wanted: np.ndarray) -> tuple[Where, np.ndarray]:

@@ -1,8 +1,7 @@
 """Parquet files as rows, read in place a slice at a time."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -12,11 +11,12 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from nextlabel.data.cluster import has_workers, spread
-from nextlabel.data.containers import Rows, Where, compact, joined
+from nextlabel.data.containers import Rows, Where, compact, concatenate
 from nextlabel.data.lazy import LazyRows
-from nextlabel.data.parallel import cores
+from nextlabel.data.parallel import cores, has_workers, run_jobs
 from nextlabel.errors import NextlabelError, quoted
+from nextlabel.io.cells import holds_vectors
+from nextlabel.io.parquet import reading_parquet, scan_parquet
 
 SLICE_CELLS, LONG_READ_SLICES = 2**23, 4
 SAMPLE_ROWS = 1000
@@ -35,15 +35,15 @@ class ParquetFile:
     def at(cls, path: Path, root: Path | None = None) -> "ParquetFile":
         folders = path.relative_to(root).parts[:-1] if root else ()
         keys = [re.fullmatch(r"([^=]+)=(.*)", folder) for folder in folders]
-        with _reading(path):
-            stamp, rows = stamp_of(path), _scan(path).select(pl.len()).collect().item()
+        with reading_parquet(path):
+            stamp, rows = stamp_of(path), scan_parquet(path).select(pl.len()).collect().item()
         return cls(path.absolute(), rows, stamp, tuple((k[1], unquote(k[2])) for k in keys if k))
 
     def scan(self) -> pl.LazyFrame:
-        return _scan(self.path).with_columns(pl.lit(value).alias(name) for name, value in self.keys)
+        return scan_parquet(self.path).with_columns(pl.lit(v).alias(name) for name, v in self.keys)
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
-        with _reading(self.path):
+        with reading_parquet(self.path):
             try:
                 return query.collect()
             finally:
@@ -51,24 +51,10 @@ class ParquetFile:
                     raise NextlabelError(f"{self.path} has changed since its rows were numbered.")
 
 
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-
-
 def stamp_of(path: Path) -> tuple[int, ...]:
     """It differs once the file is written to. On Windows, `st_ctime` is only when it was made."""
     found = path.stat()
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise NextlabelError(f"{path} is missing.") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise NextlabelError(f"{path} is not readable Parquet ({error}).") from None
 
 
 def parquet_paths(folder: Path) -> list[Path]:
@@ -115,9 +101,8 @@ class ParquetRows(LazyRows):
         return ParquetRows(self.files, self.folder, without=[*self.without, name])
 
     def get_column(self, name: str) -> pl.Series:
-        return pl.concat(
-            file.collect(self._query(file).select(_exactly(name))) for file in self.files
-        )[name]
+        parts = (file.collect(self._query(file).select(_exactly(name))) for file in self.files)
+        return pl.concat(parts)[name]
 
     def _query(self, file: ParquetFile) -> pl.LazyFrame:
         return file.scan().select(pl.col(_exactly(n)).cast(kind) for n, kind in self.schema.items())
@@ -154,10 +139,10 @@ class ParquetRows(LazyRows):
         held, read_to, stops = self.empty, runs[0].start, np.array([run.stop for run in runs])
         while len(done) < len(runs):
             stop = min(self._end_of_long_read(read_to), stops[-1])
-            held, read_to = joined([held, self._gather(np.arange(read_to, stop))]), stop
+            held, read_to = concatenate([held, self._gather(np.arange(read_to, stop))]), stop
             ready = range(len(done), stops.searchsorted(stop, "right"))
-            with self.at_hand(np.arange(stop - len(held), stop), held):
-                done += spread(work, ready, threaded)
+            with self.holding(np.arange(stop - len(held), stop), held):
+                done += run_jobs(work, ready, threaded)
             left = stop - (stops[len(done) - 1] if done else runs[0].start)
             held = held[np.arange(len(held) - left, len(held))]  # a copy, which lets the rest go
         return done
@@ -182,7 +167,7 @@ def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
 def _schema(files: Sequence[ParquetFile]) -> dict[str, pl.DataType]:
     schema: dict[str, pl.DataType] = {}
     for file in files:
-        with _reading(file.path):
+        with reading_parquet(file.path):
             own = dict(file.scan().collect_schema())
         schema = schema or own
         for name in {*schema, *own}:
@@ -197,7 +182,6 @@ def _schema(files: Sequence[ParquetFile]) -> dict[str, pl.DataType]:
 
 
 def _vector_width(sample: pl.DataFrame) -> int | None:
-    kind = sample.dtypes[0] if sample.width == 1 and len(sample) else None
-    if not (isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric()):
+    if sample.width != 1 or not holds_vectors(sample.to_series()):
         return None
     return max((len(vector) for vector in sample.to_series().drop_nulls().head(1)), default=None)

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Rows, Where, compact, count, is_sparse, take
+from nextlabel.data.containers import Rows, Where, as_rows, compact, count, is_sparse, take
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.memmap import mapping_of, release
 from nextlabel.data.parallel import in_threads
+from nextlabel.errors import NextlabelError, quoted
 
 BLOCK_CELLS = 2**23
 MOST_BLOCK_ROWS, MOST_SPAN_ROWS = 2**15, 2**17
@@ -39,12 +42,8 @@ class Pool:
         self, step: Callable[[Any], Any], *, threaded: bool = True, width: int = 1
     ) -> "Pool":
         """A view that applies `step` to whatever is read, on one thread unless `threaded`."""
-        return replace(
-            self,
-            steps=(*self.steps, step),
-            threaded=self.threaded and threaded,
-            width=max(self.width, width),
-        )
+        threaded, width = self.threaded and threaded, max(self.width, width)
+        return replace(self, steps=(*self.steps, step), threaded=threaded, width=width)
 
     def take(self, where: Where = slice(None)) -> Any:
         rows = take(self.data, self._within_data(where))
@@ -108,10 +107,9 @@ class Pool:
     ) -> np.ndarray:
         """`per_row(rows, other's rows)`, for every row of two pools of one length."""
         both = replace(self, threaded=self.threaded and other.threaded)
+        width = max(width, other.width)
         return np.concatenate(
-            both.each_block(
-                lambda rows, where: per_row(rows, other.take(where)), max(width, other.width)
-            )
+            both.each_block(lambda rows, at: per_row(rows, other.take(at)), width)
         )
 
 
@@ -123,3 +121,31 @@ def in_spans(rows: Rows) -> Iterator[Rows]:
     for span in Pool(rows).spans():
         yield (some := take(rows, span))
         release(some)
+
+
+def as_pool(pool: Any) -> Rows:
+    if hasattr(type(pool), "__dask_graph__"):
+        from nextlabel.data.dask_rows import DaskRows
+
+        return DaskRows(pool)
+    if not isinstance(pool, str | PathLike):
+        return as_rows(pool)
+    path = Path(pool)
+    if path.suffix.lower() == ".npy":
+        return np.asarray(read_matrix(path))
+    if path.suffix.lower() != ".parquet" and not (len(path.name) < 256 and path.is_dir()):
+        raise NextlabelError(
+            "Rows must be an array, a sparse matrix, a DataFrame, a list of texts, or the path of a "
+            f"folder of Parquet files, a .parquet or a .npy: got {quoted(str(pool))}."
+        )
+    from nextlabel.data.parquet_rows import ParquetRows
+
+    return ParquetRows.at(path, as_matrix=True)
+
+
+def read_matrix(path: Path) -> np.ndarray:
+    """A `.npy` file as a memory map."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError, OverflowError) as error:
+        raise NextlabelError(f"Cannot read {path} as a .npy array of numbers: {error}") from None

@@ -8,7 +8,7 @@ MOST_KEYED = 2**20
 """Among more rows, a sample is drawn directly, without a key for every row."""
 
 
-def stream(*purpose: int | str) -> int:
+def derive_seed(*purpose: int | str) -> int:
     """A 64-bit seed for one purpose."""
     return int.from_bytes(blake2b(":".join(map(str, purpose)).encode(), digest_size=8).digest())
 
@@ -22,7 +22,7 @@ def uniform_keys(rows: np.ndarray, *purpose: int | str) -> np.ndarray:
     array([0.0369, 0.3236])
     """
     state = (rows.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    state += np.uint64(stream(*purpose))
+    state += np.uint64(derive_seed(*purpose))
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state ^= state >> np.uint64(shift)
         state *= np.uint64(factor)
@@ -50,6 +50,6 @@ def sample_besides(closed: np.ndarray, total: int, size: int, *purpose: int | st
 def sample_rows(total: int, size: int, *purpose: int | str) -> np.ndarray:
     """Up to `size` of `total` rows at random, in row order."""
     if total > MOST_KEYED:
-        random = np.random.default_rng(stream(*purpose))
+        random = np.random.default_rng(derive_seed(*purpose))
         return np.sort(random.choice(total, min(size, total), replace=False))
     return np.sort(smallest(uniform_keys(np.arange(total), *purpose), size))

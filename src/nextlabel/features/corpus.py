@@ -12,8 +12,7 @@ import polars as pl
 from nextlabel.data.containers import Rows, count, is_frame, is_matrix, is_numeric, take
 from nextlabel.data.ids import Ids
 from nextlabel.data.lazy import LazyRows
-from nextlabel.data.loading import as_pool
-from nextlabel.data.pool import Pool
+from nextlabel.data.pool import Pool, as_pool
 from nextlabel.data.sampling import sample_rows
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError

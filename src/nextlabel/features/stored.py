@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from nextlabel.data.cluster import spread, waves
 from nextlabel.data.containers import Rows, compact, take
 from nextlabel.data.lazy import LazyRows
+from nextlabel.data.parallel import run_jobs, waves
 from nextlabel.features.cache import load_arrays, save_arrays
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
@@ -61,5 +61,5 @@ class StoredFeatures(LazyRows):
         title = f"Making the features of {counted(int(np.diff(self.starts)[left].sum()), 'row')}"
         with progress(title, len(left), shown=bool(left)) as advance:
             for some in waves(left):
-                spread(lambda part: len(self.read(part, np.arange(0))), some, threaded=False)
+                run_jobs(lambda part: len(self.read(part, np.arange(0))), some, threaded=False)
                 advance(len(some))

@@ -72,9 +72,8 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def is_finer_than(column: pl.Series, *, nanoseconds: int) -> bool:
     """Whether it holds times that a clock with such a tick would round."""
-    return column.dtype in (pl.Datetime, pl.Time) and bool(
-        (column.dt.nanosecond() % nanoseconds).sum()
-    )
+    is_time = column.dtype in (pl.Datetime, pl.Time)
+    return is_time and bool((column.dt.nanosecond() % nanoseconds).sum())
 
 
 def holds_vectors(column: pl.Series) -> bool:
@@ -88,20 +87,13 @@ def join_frames(frames: list[pl.DataFrame]) -> pl.DataFrame:
         return frames[0]
     columns = []
     for name in dict.fromkeys(name for frame in frames for name in frame.columns):
-        parts = [
-            frame.get_column(name, default=pl.Series(name, [None] * len(frame))) for frame in frames
-        ]
-        kinds = {part.dtype for part in parts if part.null_count() < len(part)} or {parts[0].dtype}
-        if len(kinds) == 1:
-            kind = kinds.pop()
-            columns.append(
-                pl.concat(
-                    part if part.dtype == kind else pl.Series(name, [None] * len(part), kind)
-                    for part in parts
-                )
-            )
-        else:
+        parts = [one.get_column(name, default=pl.Series(name, [None] * len(one))) for one in frames]
+        kind, *others = {part.dtype for part in parts if part.count()} or {parts[0].dtype}
+        if others:
             columns.append(column_of(name, [cell for part in parts for cell in cells_of(part)]))
+        else:
+            empty = pl.Series(name, dtype=kind)
+            columns.append(pl.concat(p if p.dtype == kind else empty.clear(len(p)) for p in parts))
     return pl.DataFrame(columns)
 
 

@@ -4,26 +4,20 @@ import csv
 import io
 import math
 import re
+from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
 
 import polars as pl
 
 from nextlabel.errors import NextlabelError
-from nextlabel.io.grid import (
-    Row,
-    frame_of,
-    table_from_grid,
-    take_footer,
-    take_header,
-    unnamed_and_empty,
-)
+from nextlabel.io import grid
+from nextlabel.io.grid import Row
 from nextlabel.io.limits import MOST_LINE_CHARACTERS
+from nextlabel.io.parquet import write_blocks
 from nextlabel.io.separator import HEAD_CHARACTERS, NO_SEPARATOR, SEPARATORS, choose_separator
-from nextlabel.io.spill import Spilt, write_blocks
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.io.text import blank_lines, bounded_lines, decode, open_text
 
@@ -33,54 +27,53 @@ Block = tuple[list[Row], list[int], int]
 """Rows, the line on which each starts, and how many blank lines there have been."""
 
 
+@dataclass
+class SpilledTable:
+    """A table too large for memory, in Parquet files of a block each."""
+
+    paths: list[Path]
+    remarks: list[str]
+    lines: "array[int]" = field(default_factory=lambda: array("q"))
+    empty: set[str] = field(default_factory=set)
+    """Columns with neither a name nor a cell."""
+
+
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     text, encoding = decode(path, options.encoding)
     sep, start = _layout(text, options)
     quoted = sep != "\t" or _tabs_are_quoted(text[start:])
     rows, lines, blanks = _parse(text[start:], sep, quoted=quoted)
-    table = table_from_grid(rows, lines, options)
-    table.account[:0] = [encoding, _worded(sep), *blank_lines(blanks)]
+    table = grid.table_from_grid(rows, lines, options)
+    table.remarks[:0] = [encoding, _described(sep), *blank_lines(blanks)]
     return table
 
 
-def spill_delimited(path: Path, options: ReadOptions, folder: Path) -> Spilt:
+def spill_delimited(path: Path, options: ReadOptions, folder: Path) -> SpilledTable:
     """The same table, as Parquet files in `folder`. Its layout is told from its start."""
-    with open_text(path, options.encoding) as file, _decoding(file):
+    with open_text(path, options.encoding) as file:
         rest = bounded_lines(file)
         text = (file.read(HEAD_CHARACTERS) + next(rest, "")).removeprefix("\ufeff")
         sep, start = _layout(text, options)
         quoted = sep != "\t" or _tabs_are_quoted(text[start:], is_whole=False)
         stream = chain(io.StringIO(text[start:], newline=""), rest)
         blocks = _blocks(stream, text[start:], sep, quoted, BLOCK_CHARACTERS)
-        spilt = Spilt([], [file.encoding, _worded(sep)])
+        spilled = SpilledTable([], [file.encoding, _described(sep)])
 
         def frames() -> Iterator[pl.DataFrame]:
             rows, lines, _ = next(blocks)
-            header = take_header(rows, lines, options, spilt.account)
+            header = grid.take_header(rows, lines, options, spilled.remarks)
             for following in chain(blocks, [None]):
                 if following is None:
-                    take_footer(rows, lines, spilt.account)
-                frame = frame_of(header, rows, lines)
-                empty = set(unnamed_and_empty(header, frame))
-                spilt.empty = spilt.empty & empty if spilt.lines else empty
-                spilt.lines.extend(lines)
+                    grid.take_footer(rows, lines, spilled.remarks)
+                frame = grid.frame_of(header, rows, lines)
+                empty = set(grid.unnamed_and_empty(header, frame))
+                spilled.empty = spilled.empty & empty if spilled.lines else empty
+                spilled.lines.extend(lines)
                 yield frame
                 rows, lines, _ = following or (rows, lines, 0)
 
-        spilt.paths = write_blocks(frames(), folder)
-    return spilt
-
-
-@contextmanager
-def _decoding(file: TextIO) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 20, 0) : error.end + 20]
-        raise NextlabelError(
-            f"it is not all {file.encoding}: see {near!r}. "
-            "Save the file as UTF-8, or give --encoding."
-        ) from None
+        spilled.paths = write_blocks(frames(), folder)
+    return spilled
 
 
 def _layout(text: str, options: ReadOptions) -> tuple[str, int]:
@@ -94,7 +87,7 @@ def _layout(text: str, options: ReadOptions) -> tuple[str, int]:
     return sep, announced.end(1) if announced else 0
 
 
-def _worded(sep: str) -> str:
+def _described(sep: str) -> str:
     return "one column" if sep == NO_SEPARATOR else SEPARATORS.get(sep, f"split at {sep!r}")
 
 

@@ -26,7 +26,7 @@ def read_excel(path: Path, options: ReadOptions) -> Table:
     name = _choose_sheet(sheets, options.key_column)
     rows = {line: row for line, row in sheets[name].items() if filled(row)}
     table = table_from_grid(list(rows.values()), list(rows), options)
-    table.account[:0] = [f"sheet {quoted(name)}", *blank_lines(max(rows) - len(rows))]
+    table.remarks[:0] = [f"sheet {quoted(name)}", *blank_lines(max(rows) - len(rows))]
     return table
 
 
@@ -35,7 +35,7 @@ def _unpacked(path: Path, sheet: str | None) -> tuple[list[str], Sheets]:
     with suppress(BadZipFile), ZipFile(path) as archive:
         if (size := sum(part.file_size for part in archive.filelist)) > WORKBOOK_UNPACKED + growth:
             raise NextlabelError(f"it unpacks to {size >> 20:,} MiB, which is past the limit.")
-    script, memory = Path(__file__).with_name("unpacking.py"), WORKBOOK_MEMORY + growth
+    script, memory = Path(__file__).with_name("excel_worker.py"), WORKBOOK_MEMORY + growth
     done = subprocess.run(
         [sys.executable, "-P", script, path, sheet or "", str(memory)], capture_output=True
     )

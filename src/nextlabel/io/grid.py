@@ -34,17 +34,17 @@ def holds_column(row: Row, name: str | None) -> bool:
 
 def table_from_grid(rows: list[Row], lines: list[int], options: ReadOptions) -> Table:
     """The table in `rows`, none of which is blank. `lines` says where each is in the file."""
-    account: list[str] = []
-    header = take_header(rows, lines, options, account)
-    take_footer(rows, lines, account)
+    remarks: list[str] = []
+    header = take_header(rows, lines, options, remarks)
+    take_footer(rows, lines, remarks)
     frame = frame_of(header, rows, lines)
-    return Table(frame.drop(unnamed_and_empty(header, frame)), lines, account)
+    return Table(frame.drop(unnamed_and_empty(header, frame)), lines, remarks)
 
 
-def take_header(rows: list[Row], lines: list[int], options: ReadOptions, account: list[str]) -> Row:
-    """Remove all that comes before the data, and say so in `account`."""
+def take_header(rows: list[Row], lines: list[int], options: ReadOptions, remarks: list[str]) -> Row:
+    """Remove all that comes before the data, and say so in `remarks`."""
     if rows and options.header_row is None and FENCE.fullmatch("".join(filled(rows[0]))):
-        account.append(f"passed over the Markdown fence on line {lines[0]}")
+        remarks.append(f"passed over the Markdown fence on line {lines[0]}")
         del rows[0], lines[0]
     if not rows:
         raise NextlabelError("it is empty.")
@@ -54,20 +54,20 @@ def take_header(rows: list[Row], lines: list[int], options: ReadOptions, account
         at = _header_position(rows[:HEAD_ROWS], lines, options)
         if at:
             above = counted(at, "row")
-            account.append(f"took line {lines[at]} as the header, passing over {above} above it")
+            remarks.append(f"took line {lines[at]} as the header, passing over {above} above it")
         header = rows[at]
         del rows[: at + 1], lines[: at + 1]
     if len(rows) > 1 and _is_units(rows[0], rows[1]):
-        account.append(f"passed over the units on line {lines[0]}")
+        remarks.append(f"passed over the units on line {lines[0]}")
         del rows[0], lines[0]
     return header
 
 
-def take_footer(rows: list[Row], lines: list[int], account: list[str]) -> None:
+def take_footer(rows: list[Row], lines: list[int], remarks: list[str]) -> None:
     if rows and filled(rows[-1]) == ["```"]:
         del rows[-1], lines[-1]
     if len(rows) > 1 and _is_total(rows[-1], rows[:-1]):
-        account.append(f"passed over the totals on line {lines[-1]}")
+        remarks.append(f"passed over the totals on line {lines[-1]}")
         del rows[-1], lines[-1]
 
 
@@ -86,17 +86,10 @@ def _header_position(head: list[Row], lines: list[int], options: ReadOptions) ->
     fullest = sizes.index(max(sizes))
     first = next((at for at, size in enumerate(sizes) if 2 * size > sizes[fullest]), 0)
     # pandas and R leave the first column, their index, without a name.
-    indexed = sizes[fullest] - 1
-    first = next(
-        (
-            at
-            for at in range(min(first + 1, fullest))
-            if sizes[at] == indexed > 0 and not filled(head[at][:1])
-        ),
-        first,
-    )
-    unnamed_index = sizes[first] == indexed and not filled(head[first][:1])
-    if first == fullest or unnamed_index or not _could_be_names(head[fullest]):
+    indexed = [at for at, size in enumerate(sizes) if size == sizes[fullest] - 1 > 0]
+    indexed = [at for at in indexed if at <= first and not filled(head[at][:1])]
+    first = indexed[0] if indexed else first
+    if first == fullest or indexed or not _could_be_names(head[fullest]):
         if not _could_be_names(head[first], numbered=True):
             raise NextlabelError(
                 f"line {lines[first]} looks like data, not column names: {listed(filled(head[first]), 4)}. "
@@ -120,9 +113,8 @@ def _could_be_names(row: Row, *, numbered: bool = False) -> bool:
         return not numbers
     if len(set(numbers)) < len(numbers):
         return False
-    return 2 * len(numbers) < len(filled(row)) or numbers == sorted(
-        numbers, key=lambda n: (len(n), n)
-    )
+    are_rising = numbers == sorted(numbers, key=lambda number: (len(number), number))
+    return are_rising or 2 * len(numbers) < len(filled(row))
 
 
 def _is_total(row: Row, above: list[Row]) -> bool:

@@ -1,6 +1,5 @@
 """Read JSON Lines: an object, or a text, on each line."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError
 from nextlabel.io.cells import column_of, plain_name
-from nextlabel.io.limits import MOST_DEPTH, check_shape, is_too_deep
+from nextlabel.io.limits import MOST_DEPTH, check_shape, parse_json
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.io.text import blank_lines, decode, numbered_lines
 
@@ -29,17 +28,13 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
         raise NextlabelError(f"it holds half a character, {half}. Mend or remove it.") from None
-    return Table(
-        frame, list(values), [encoding, *blank_lines(max(values, default=0) - len(values))]
-    )
+    blanks = max(values, default=0) - len(values)
+    return Table(frame, list(values), [encoding, *blank_lines(blanks)])
 
 
 def _parse(text: str, first_line: int) -> Any:
     try:
-        value = json.loads(text)
-        if text.count("[") + text.count("{") > MOST_DEPTH and is_too_deep(value):
-            raise RecursionError
-        return value
+        return parse_json(text)
     except RecursionError:
         raise NextlabelError(f"line {first_line} nests more than {MOST_DEPTH} deep.") from None
     except ValueError as error:

@@ -1,5 +1,6 @@
 """The limits on a file's size and shape, which docs/limits.md lists."""
 
+import json
 from typing import Any
 
 from nextlabel.errors import NextlabelError
@@ -26,12 +27,13 @@ def check_shape(rows: int, columns: int, given: int) -> None:
         )
 
 
-def is_too_deep(value: Any) -> bool:
-    """Whether JSON that could be parsed might overflow the stack when it is next handled."""
-    level = [value]
+def parse_json(text: str) -> Any:
+    """`RecursionError` also if it can be parsed, but might overflow the stack when next handled."""
+    level = [value := json.loads(text)]
+    if text.count("[") + text.count("{") <= MOST_DEPTH:
+        return value
     for _ in range(MOST_DEPTH + 1):
-        nested = [one for one in level if type(one) in (list, dict)]
-        if not nested:
-            return False
+        if not (nested := [one for one in level if type(one) in (list, dict)]):
+            return value
         level = [part for one in nested for part in (one.values() if type(one) is dict else one)]
-    return True
+    raise RecursionError

@@ -47,5 +47,5 @@ def read_table(
             raise NextlabelError("it has no rows.")
     except NextlabelError as error:
         raise NextlabelError(f"Cannot read {path}: {error}") from None
-    detail(f"Read {counted(len(table.frame), 'row')} from {path} ({'; '.join(table.account)}).")
+    detail(f"Read {counted(len(table.frame), 'row')} from {path} ({'; '.join(table.remarks)}).")
     return table

@@ -23,7 +23,7 @@ class Table:
     """A Polars frame; from `read_large`, perhaps rows that are still on disk."""
     lines: Sequence[int]
     """Where each row starts in the file, from 1, for messages."""
-    account: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     """What was chosen and passed over."""
 
     def place(self, row: int) -> str:

@@ -1,6 +1,8 @@
 """Files of text: decoding them, and reading an item a line."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -13,19 +15,17 @@ from nextlabel.io.table import ReadOptions, Table
 from nextlabel.notes import counted
 
 BLOCK_BYTES = 2**20
+REMEDY = "Save the file as UTF-8, or give --encoding."
 TOO_LONG = f"is past the limit of {MOST_LINE_CHARACTERS:,} characters."
 
 
 def _encoding_of(data: bytes, encoding: str | None) -> str:
-    encoding = (
-        encoding
-        or chardet.detect(
-            data,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            max_bytes=len(data) + 1,
-            prefer_superset=True,
-        )["encoding"]
-    )
+    if not encoding:
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(
+            data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True
+        )
+        encoding = found["encoding"]
     if encoding is None:
         raise NextlabelError("it is not text. Save it as UTF-8 CSV, or give --encoding.")
     try:
@@ -35,16 +35,21 @@ def _encoding_of(data: bytes, encoding: str | None) -> str:
     return encoding
 
 
-def open_text(path: Path, encoding: str | None) -> TextIO:
-    """A large file. Its encoding is told from its start, and from whatever is not plain ASCII."""
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """A file too large to hand to chardet, which sees its start and whatever is not plain ASCII."""
     with path.open("rb") as file:
-        telling = file.read(BLOCK_BYTES)
-        is_wide = b"\0" in telling
-        telling += b"" if is_wide else file.readline(BLOCK_BYTES)
-        while not is_wide and len(telling) < 8 * BLOCK_BYTES and (block := file.read(BLOCK_BYTES)):
-            block += file.readline(BLOCK_BYTES)
-            telling += b"" if block.isascii() else block
-    return path.open(encoding=_encoding_of(telling, encoding), newline="")
+        sample = file.read(BLOCK_BYTES)
+        if b"\0" not in sample:  # UTF-16 cannot be cut into lines of bytes
+            sample += file.readline(BLOCK_BYTES)
+            blocks = iter(lambda: file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES), b"")
+            sample += b"".join(islice((block for block in blocks if not block.isascii()), 7))
+    with path.open(encoding=_encoding_of(sample, encoding), newline="") as text:
+        try:
+            yield text
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 20, 0) : error.end + 20]
+            raise NextlabelError(f"it is not all {text.encoding}: see {near!r}. {REMEDY}") from None
 
 
 def bounded_lines(file: TextIO) -> Iterator[str]:
@@ -66,9 +71,7 @@ def decode(path: Path, encoding: str | None) -> tuple[str, str]:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise NextlabelError(
-            f"line {line} is not {encoding}. Save the file as UTF-8, or give --encoding."
-        ) from None
+        raise NextlabelError(f"line {line} is not {encoding}. {REMEDY}") from None
     return text, "ASCII" if text.isascii() and len(text) == len(data) else encoding
 
 

@@ -15,7 +15,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError
 from nextlabel.io.atomic import atomically
 from nextlabel.io.cells import MIXED, as_text, cells_of, is_finer_than, to_json
-from nextlabel.io.spill import write_blocks
+from nextlabel.io.parquet import scan_parquet, write_blocks
 from nextlabel.io.write_excel import Dropdown, check_size, write_excel
 
 FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".parquet")
@@ -61,16 +61,15 @@ def write_table(
             write_excel(pl.concat(frames), draft, dropdown)
         elif suffix == ".parquet":
             _write_parquet(frames, draft)
+        elif suffix in (".jsonl", ".ndjson"):
+            with draft.open("wb") as file:
+                file.writelines(_json_lines(frames))
         else:
             with draft.open("w+b") as file:
-                if suffix in (".jsonl", ".ndjson"):
-                    _write_json_lines(frames, file)
-                else:
-                    blocks = _delimited(frames, "\t" if suffix == ".tsv" else ",", exact)
-                    if exact:
-                        file.writelines(blocks)
-                    else:
-                        _write_for_excel(blocks, file)
+                blocks = _delimited(frames, "\t" if suffix == ".tsv" else ",", exact)
+                if not exact:
+                    _mark_for_excel(blocks, file)
+                file.writelines(blocks)
 
 
 def check_holds(path: Path | None, rows: int) -> None:
@@ -84,8 +83,7 @@ def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
         for frame in frames
     )
     with TemporaryDirectory(prefix=".draft", dir=path.parent) as folder, path.open("wb") as file:
-        blocks = write_blocks(plain, Path(folder))
-        pl.scan_parquet(blocks, glob=False, hive_partitioning=False).sink_parquet(file)
+        scan_parquet(*write_blocks(plain, Path(folder))).sink_parquet(file)
 
 
 def _slices(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -101,8 +99,11 @@ def escape_formulas(texts: pl.Series) -> pl.Series:
     return ("'" + texts).zip_with(runs.fill_null(False), texts).alias(texts.name)
 
 
-def _write_for_excel(blocks: Iterator[bytes], file: IO[bytes]) -> None:
-    """Excel reads UTF-8 only after a byte-order mark. ASCII needs none, and some programs trip on it."""
+def _mark_for_excel(blocks: Iterator[bytes], file: IO[bytes]) -> None:
+    """Write up to the first block that is not ASCII, and then put a byte-order mark at the start.
+
+    Excel reads UTF-8 only after one. ASCII needs none, and some programs trip on it.
+    """
     for block in blocks:
         file.write(block)
         if not block.isascii():
@@ -112,23 +113,20 @@ def _write_for_excel(blocks: Iterator[bytes], file: IO[bytes]) -> None:
                 file.seek(start.seek(0))
                 file.write(codecs.BOM_UTF8)
                 shutil.copyfileobj(start, file)
-            file.writelines(blocks)
+            return
 
 
 def _delimited(frames: Iterable[pl.DataFrame], sep: str, exact: bool) -> Iterator[bytes]:
     def spelt(column: pl.Series) -> pl.Series:
-        return (
-            as_text(column)
-            if exact or column.dtype.is_numeric()
-            else escape_formulas(as_text(column))
-        )
+        is_safe = exact or column.dtype.is_numeric()
+        return as_text(column) if is_safe else escape_formulas(as_text(column))
 
     first = next(frames := iter(frames))
-    names = spelt(pl.Series(first.columns, dtype=pl.String))
-    header = pl.DataFrame([names.to_list()], orient="row")
-    for part in chain([header], _slices(chain([first], frames))):
-        if part is not header:
-            part = pl.DataFrame([spelt(column) for column in part.iter_columns()])
+    header = pl.DataFrame(
+        [spelt(pl.Series(first.columns, dtype=pl.String)).to_list()], orient="row"
+    )
+    parts = (pl.DataFrame(list(map(spelt, part))) for part in _slices(chain([first], frames)))
+    for part in chain([header], parts):
         yield part.write_csv(separator=sep, include_header=False).encode()
 
 
@@ -139,11 +137,11 @@ def _json_value(cell: Any) -> Any:
     return None if math.isnan(cell) else str(cell)
 
 
-def _write_json_lines(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+def _json_lines(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     def values(column: pl.Series) -> list[Any]:
         is_spelt = column.dtype == pl.Binary or is_finer_than(column, nanoseconds=1000)
         return list(map(_json_value, cells_of(as_text(column) if is_spelt else column)))
 
     for part in _slices(frames):
         for row in zip(*map(values, part.iter_columns()), strict=True):
-            file.write(to_json(dict(zip(part.columns, row, strict=True))).encode() + b"\n")
+            yield to_json(dict(zip(part.columns, row, strict=True))).encode() + b"\n"

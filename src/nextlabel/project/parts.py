@@ -30,7 +30,7 @@ from nextlabel.data.pool import in_spans
 from nextlabel.features.frames import as_frame
 from nextlabel.io.atomic import atomically
 from nextlabel.io.cells import cells_of, join_frames
-from nextlabel.io.spill import write_blocks
+from nextlabel.io.parquet import write_blocks
 from nextlabel.project.amended import AmendedRows
 from nextlabel.project.connection import damaged
 from nextlabel.project.sources import describe_source, open_source

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import (
-    Elsewhere,
     Matrix,
+    OutOfCore,
     Rows,
     as_matrix,
     count,
@@ -110,7 +110,7 @@ def _geometry(rows: Rows, labelled: Rows, model: Any) -> tuple[Pool, Matrix]:
     transform = model[:-1].transform if len(getattr(model, "steps", ())) > 1 else None
     if transform and is_numeric(transform(take(rows, slice(1)))):
         seen = None if labelled is None else transform(labelled)
-        if isinstance(rows, Elsewhere):
+        if isinstance(rows, OutOfCore):
             pool = Pool(rows).through(transform).through(as_matrix)
             return pool, pool.take(slice(1))[:0] if seen is None else as_matrix(seen)
         return _numeric_geometry(transform(rows), seen)

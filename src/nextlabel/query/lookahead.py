@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Matrix, as_dense, count, join_rows, take
+from nextlabel.data.containers import Matrix, as_dense, concatenate, count, take
 from nextlabel.models.distances import gaussian, products, squared_distances, typical
 from nextlabel.models.fitted import KernelClassifier, fit_quietly, fresh_copy
 from nextlabel.models.linear import is_logistic
@@ -130,7 +130,7 @@ def _refitted_risks(
     model = round_.model
     rows, y = round_.labelled("Error reduction refits on the labelled rows")
     target_rows, labels = round_.inputs.take(targets), count(rows)
-    together = join_rows(rows, round_.inputs.take(candidates))
+    together = concatenate([rows, round_.inputs.take(candidates)])
     chances = round_.proba.take(candidates)
     classes = getattr(model.estimator, "classes_", np.arange(chances.shape[1]))
     risks = np.zeros(chances.shape)

@@ -10,7 +10,7 @@ import numpy as np
 from nextlabel.data.containers import Matrix, Rows
 from nextlabel.data.duplicates import fingerprints
 from nextlabel.data.pool import Pool
-from nextlabel.data.sampling import sample_besides, smallest, stream, uniform_keys
+from nextlabel.data.sampling import derive_seed, sample_besides, smallest, uniform_keys
 from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted
 from nextlabel.query.batches.top import sampling_order, top_distinct
@@ -179,7 +179,7 @@ class Round:
         return uniform_keys(places, self.seed, self.number, purpose)
 
     def generator(self, purpose: str) -> np.random.Generator:
-        return np.random.default_rng(stream(self.seed, self.number, purpose))
+        return np.random.default_rng(derive_seed(self.seed, self.number, purpose))
 
     def share_of(self, k: int, share: float, purpose: str) -> int:
         """A share of a batch, rounded at random, so that batches of one get their share too."""

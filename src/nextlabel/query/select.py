@@ -9,7 +9,7 @@ import numpy as np
 
 from nextlabel.data.containers import Rows, as_rows, count, form_of, is_frame
 from nextlabel.data.ids import as_list
-from nextlabel.data.loading import as_pool
+from nextlabel.data.pool import as_pool
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.models.accept import as_estimator, predicts_numbers

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Rows, joined, take
+from nextlabel.data.containers import Rows, concatenate, take
 from nextlabel.data.duplicates import fingerprints
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.pool import Pool
@@ -131,7 +131,7 @@ def _merged(lists: list[Shortlist], size: int, sieve: Sieve) -> Shortlist | None
     if not lists:
         return None
     columns = zip(*(vars(one).values() for one in lists), strict=True)
-    both = Shortlist(*(None if column[0] is None else joined(column) for column in columns))  # type: ignore[arg-type]
+    both = Shortlist(*(None if column[0] is None else concatenate(column) for column in columns))  # type: ignore[arg-type]
     ties = both.ties.__getitem__
     if sieve.is_distinct:
         kept = top_distinct(both.keys, size, ties, lambda rows: both.identities[rows].tolist())

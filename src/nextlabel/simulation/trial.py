@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from nextlabel.data.sampling import stream
+from nextlabel.data.sampling import derive_seed
 from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.query.strategy import Strategy
 
@@ -38,4 +38,4 @@ class Trial(NamedTuple):
 
 
 def seed_of_run(seed: int, run: int) -> int:
-    return stream(seed, "run", run) % 2**32
+    return derive_seed(seed, "run", run) % 2**32

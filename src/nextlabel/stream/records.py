@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.io.limits import MOST_DEPTH, is_too_deep
+from nextlabel.io.limits import MOST_DEPTH, parse_json
 from nextlabel.io.lines import LONGEST_LINE
 from nextlabel.stream.sampler import Decision, StreamSampler
 
@@ -19,9 +19,7 @@ def parse(line: bytes | None) -> Record:
     if line is None:
         raise NextlabelError(f"It is longer than {LONGEST_LINE >> 20} MiB.")
     try:
-        record = json.loads(line.decode())
-        if line.count(b"[") + line.count(b"{") > MOST_DEPTH and is_too_deep(record):
-            raise RecursionError
+        record = parse_json(line.decode())
         if b"\\ud" in line or b"\\uD" in line:
             json.dumps(record, ensure_ascii=False).encode()
     except UnicodeError:

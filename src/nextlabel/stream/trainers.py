@@ -16,13 +16,13 @@ from nextlabel.data.containers import (
     Rows,
     as_dense,
     as_matrix,
+    concatenate,
     is_frame,
     is_matrix,
     is_numeric,
-    stack,
     take,
 )
-from nextlabel.data.sampling import stream
+from nextlabel.data.sampling import derive_seed
 from nextlabel.errors import NextlabelError
 from nextlabel.models.accept import as_estimator, is_fitted
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
@@ -38,7 +38,7 @@ class Trainer:
 
     def __init__(self, model: Any, names: np.ndarray, seed: int) -> None:
         self.model, self.names, self.seed = model, names, seed
-        self.random = np.random.default_rng(stream(seed, "copies"))
+        self.random = np.random.default_rng(derive_seed(seed, "copies"))
 
     def learn(self, row: Rows, key: int, weight: float) -> None:
         raise NotImplementedError
@@ -156,7 +156,7 @@ class Refitted(Trainer):
         each, keys, weights = zip(*self._kept, strict=True)
         counts = np.unique(keys, return_counts=True)[1]
         if len(counts) > 1:
-            rows, y = _joined(list(each)), self.names[list(keys)]
+            rows, y = concatenate(each), self.names[list(keys)]
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", ConvergenceWarning)  # few labels often separate
@@ -194,13 +194,6 @@ class Refitted(Trainer):
             return fit_quietly(model, rows, y, **{f"{prefix}sample_weight": weights})
         copies = np.repeat(np.arange(len(y)), [self.copies(weight) for weight in weights])
         return fit_quietly(model, take(rows, copies), y[copies])
-
-
-def _joined(rows: list[Rows]) -> Rows:
-    if is_frame(rows[0]):
-        frames = [nw.from_native(row, eager_only=True) for row in rows]
-        return nw.concat(frames).to_native()
-    return stack(rows) if hasattr(rows[0], "shape") else [item for row in rows for item in row]
 
 
 def is_trained(model: Any) -> bool:

@@ -59,7 +59,7 @@ def preview(blueprint: ProjectConfig, table: Table) -> Preview:
                 column.kind != UNUSED,
             )
         )
-    return Preview(blueprint.file.name, len(table.frame), table.account, columns)
+    return Preview(blueprint.file.name, len(table.frame), table.remarks, columns)
 
 
 def make_project(

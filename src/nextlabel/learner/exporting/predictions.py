@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nextlabel.data.cluster import waves
+from nextlabel.data.parallel import waves
 from nextlabel.data.pool import Pool
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus

@@ -10,7 +10,7 @@ import polars as pl
 
 from nextlabel.data.containers import Rows
 from nextlabel.data.ids import Ids
-from nextlabel.data.loading import read_matrix
+from nextlabel.data.pool import read_matrix
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import checked_features

@@ -47,4 +47,4 @@ def _spilt(path: Path, options: ReadOptions) -> Table:
     atexit.register(shutil.rmtree, folder := Path(mkdtemp(prefix="nextlabel-")), ignore_errors=True)
     spilt = spill_delimited(path, options, folder)
     rows = ParquetRows(list(map(ParquetFile.at, spilt.paths)), without=sorted(spilt.empty))
-    return Table(_loaded_if_small(rows), spilt.lines, spilt.account)
+    return Table(_loaded_if_small(rows), spilt.lines, spilt.remarks)

@@ -61,7 +61,7 @@ def melt(table: Table, columns: Sequence[str], wishes: ColumnRoles) -> PairTable
     if wishes.label:
         labels = [by_columns(label, sides) for label in labels_in(frame[usable], wishes.label, ())]
     lines = np.asarray(table.lines)
-    items = Table(both[kept], lines[kept % len(frame)].tolist(), table.account)
+    items = Table(both[kept], lines[kept % len(frame)].tolist(), table.remarks)
     return PairTable(
         items, ColumnRoles(group=group, use=[name]), pairs[usable], lines[usable].tolist(), labels
     )

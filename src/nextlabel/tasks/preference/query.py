@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.sampling import stream
+from nextlabel.data.sampling import derive_seed
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.models.preferences.model import Preferences, as_pairs, renumbered, win_chance
 from nextlabel.models.preferences.prior import of_gaps
@@ -41,7 +41,8 @@ def choose_pairs(
             f"Pairs cannot be chosen by {quoted(strategy)}. {choices(strategy, STRATEGIES)}"
         )
     k, size = whole_number("k", k), len(model.items)
-    random, pending = np.random.default_rng(stream(seed, number, "pairs")), as_pairs(pending, size)
+    random = np.random.default_rng(derive_seed(seed, number, "pairs"))
+    pending = as_pairs(pending, size)
     allowed = np.arange(size) if among is None else np.unique(among).astype(np.int64)
     closed = np.unique(_codes(np.r_[as_pairs(asked, size), pending], size))
     if given is None:

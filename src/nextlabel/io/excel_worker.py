@@ -8,13 +8,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from python_calamine import (
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
 
 
 def _limit_memory(most: int) -> None:
@@ -26,14 +20,14 @@ def _limit_memory(most: int) -> None:
 
 
 def _cell(cell: Any) -> Any:
-    if isinstance(cell, CellError):
+    if isinstance(cell, calamine.CellError):
         return cell.value
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)  # a workbook keeps every number as a float
     return cell
 
 
-def _rows(sheet: CalamineSheet) -> dict[int, list[Any]]:
+def _rows(sheet: calamine.CalamineSheet) -> dict[int, list[Any]]:
     """By line, without the empty ones or the margin."""
     rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.start else ()
     return {
@@ -43,13 +37,13 @@ def _rows(sheet: CalamineSheet) -> dict[int, list[Any]]:
 
 def _unpack(path: str, wanted: str) -> tuple[list[str], dict[str, Any]]:
     """Every sheet's name, and the rows of the one that is wanted, or else of each visible one."""
-    with CalamineWorkbook.from_path(path) as book:
+    with calamine.CalamineWorkbook.from_path(path) as book:
         names = [
             about.name
             for about in book.sheets_metadata
             if about.name.casefold() == wanted.casefold()
-            or (not wanted and about.visible == SheetVisibleEnum.Visible)
-            if about.typ == SheetTypeEnum.WorkSheet
+            or (not wanted and about.visible == calamine.SheetVisibleEnum.Visible)
+            if about.typ == calamine.SheetTypeEnum.WorkSheet
         ]
         return book.sheet_names, {
             name: _rows(book.get_sheet_by_name(name, load_merged_cells=False)) for name in names

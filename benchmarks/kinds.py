@@ -48,7 +48,7 @@ def table(name, most):
 def ask_numbers(corpus, trained, labelled, left, strategy, seed, is_default=True):
     def guide():
         model = trained.model.estimator if trained else default_regressor(corpus)
-        rows = View(True, model.lens).of(corpus)
+        rows = View(True, model.preprocessor).of(corpus)
         return Guide(rows, rows.subset(labelled), *model.guide())
 
     known = Knowledge(

@@ -28,6 +28,8 @@ import nextlabel as nl
 from nextlabel.evaluation.statistics.curves import labels_needed
 from nextlabel.features import embeddings
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.encoders.text import load_text_model
+from nextlabel.features.images import load_image_model
 from nextlabel.notes import hushed
 
 CACHE = Path(tempfile.gettempdir()) / "nextlabel-benchmarks"
@@ -43,8 +45,13 @@ def load(path):
         return rows, pd.get_dummies(rows).to_numpy("f4"), y
     corpus = Corpus.of(rows[embedded], cache=CACHE / path.stem)
     matrix = np.array(corpus.features.take().vectors)
-    for encoder in filter(None, (corpus.recipe.encoder, corpus.recipe.image_encoder)):
-        embeddings.remembered(encoder).update(embeddings.stored(corpus.cache, encoder))
+    recipe = corpus.recipe
+    for encoder, load in (
+        (recipe.encoder, load_text_model),
+        (recipe.image_encoder, load_image_model),
+    ):
+        if encoder:
+            load(encoder).embedded.update(embeddings.stored(corpus.cache, encoder))
     return rows[embedded], matrix, y
 
 

@@ -11,8 +11,8 @@ from onnx import numpy_helper, parser
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from nextlabel.features.encoder_files import NotDownloaded, folder_of
-from nextlabel.features.text_encoder import encode_texts
+from nextlabel.features.encoders.hub import NotDownloaded, folder_of
+from nextlabel.features.encoders.text import load_text_model
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "query", ":", "invoice", "refund", "crash", "error"]
 WIDTH, POSITIONS = 8, 600
@@ -33,7 +33,7 @@ def available(encoder):
 
 
 def meanings(encoder, texts):
-    return np.hsplit(encode_texts(encoder, texts), 2)[0]
+    return np.hsplit(load_text_model(encoder).encode(texts), 2)[0]
 
 
 def write_files(folder, files):

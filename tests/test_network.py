@@ -12,8 +12,8 @@ from PIL import Image
 from recording_proxy import HUB
 
 import nextlabel as nl
-from nextlabel.features.encoder import ENGLISH, IMAGES
-from nextlabel.features.encoder_files import folder_of
+from nextlabel.features.encoders.encoder import ENGLISH, IMAGES
+from nextlabel.features.encoders.hub import folder_of
 
 COMMANDS = """
 import sys

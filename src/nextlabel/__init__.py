@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from nextlabel.learner.learner import Learner as Learner
     from nextlabel.learner.learner import open as open
     from nextlabel.llm.judge import Judge as Judge
-    from nextlabel.models.network import TorchModel as TorchModel
+    from nextlabel.models.torch_model import TorchModel as TorchModel
     from nextlabel.query.select import select as select
     from nextlabel.query.strategy import Strategy as Strategy
     from nextlabel.simulation.runs import simulate as simulate
@@ -28,7 +28,7 @@ _HOMES = {
     "StreamLearner": "stream.learner",
     "StreamSampler": "stream.sampler",
     "Strategy": "query.strategy",
-    "TorchModel": "models.network",
+    "TorchModel": "models.torch_model",
     "open": "learner.learner",
     "select": "query.select",
     "simulate": "simulation.runs",

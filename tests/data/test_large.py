@@ -23,7 +23,7 @@ from nextlabel.data import memmap as mapped
 from nextlabel.data import parquet_rows
 from nextlabel.data import pool as pools
 from nextlabel.data.dask_rows import DaskRows
-from nextlabel.models.distances import squared_distances
+from nextlabel.data.linalg import squared_distances
 from nextlabel.query import context as arguments
 from nextlabel.query import round as rounds
 from nextlabel.query.scores.uncertainty import margin

@@ -9,10 +9,17 @@ from encoder_models import available, meanings
 
 import nextlabel as nl
 from nextlabel.features import embeddings
-from nextlabel.features.encoder import CONFIG, ENGLISH, MULTILINGUAL, TOKENIZER, WEIGHTS, Encoder
-from nextlabel.features.encoder_choice import named_encoder
-from nextlabel.features.encoder_files import folder_of
-from nextlabel.features.text_encoder import encode_texts
+from nextlabel.features.encoders.choice import named_encoder
+from nextlabel.features.encoders.encoder import (
+    CONFIG,
+    ENGLISH,
+    MULTILINGUAL,
+    TOKENIZER,
+    WEIGHTS,
+    Encoder,
+)
+from nextlabel.features.encoders.hub import folder_of
+from nextlabel.features.encoders.text import TextModel, load_text_model
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +38,8 @@ def test_the_same_model_gives_the_same_vectors_from_onnx_or_its_weights(encoder)
     name = "sentence-transformers/all-MiniLM-L6-v2"
     weights = available(Encoder(name, "main", (CONFIG, WEIGHTS, TOKENIZER)))
     texts = ["I want my money back", "The app crashes " * 9]
-    found = encode_texts(weights, texts)
-    np.testing.assert_allclose(found, encode_texts(encoder, texts), atol=1e-3)
+    found = load_text_model(weights).encode(texts)
+    np.testing.assert_allclose(found, load_text_model(encoder).encode(texts), atol=1e-3)
 
 
 def test_e5_gives_the_vectors_of_its_model_card():
@@ -88,15 +95,17 @@ def test_class_names_help_and_misleading_ones_are_overruled(encoder):
 
 def test_each_text_is_encoded_once(encoder, monkeypatch):
     seen = []
+    encode = TextModel.encode
     monkeypatch.setattr(
-        embeddings,
-        "encode_texts",
-        lambda _, texts: seen.extend(texts) or encode_texts(encoder, texts),
+        TextModel, "encode", lambda model, texts: seen.extend(texts) or encode(model, texts)
     )
     first = embeddings.embed(["a", "b", "a"], encoder, Path("cache"))
     second = embeddings.embed(["c", "a"], encoder, Path("cache"))
     assert seen == ["a", "b", "c"]
     np.testing.assert_array_equal(first[0], second[1])
+    for texts in (["not kept", "in a folder"], ["in a folder", "any folder"]):
+        embeddings.embed(texts, encoder)
+    assert seen[3:] == ["not kept", "in a folder", "any folder"]
 
 
 def test_a_project_records_its_encoder(encoder, cli):

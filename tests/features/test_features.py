@@ -14,7 +14,7 @@ import nextlabel as nl
 from nextlabel.features.cache import load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.dates import parse_dates
-from nextlabel.features.language import is_english
+from nextlabel.features.encoders.choice import is_english
 from nextlabel.features.numbers import parse_numbers
 from nextlabel.features.plan import ColumnRoles
 from nextlabel.tasks.regression.answers import Numbers, with_decimal_points

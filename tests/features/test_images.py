@@ -9,7 +9,7 @@ from encoder_models import available
 from PIL import Image, ImageDraw
 
 import nextlabel as nl
-from nextlabel.features.encoder import IMAGES
+from nextlabel.features.encoders.encoder import IMAGES
 
 
 def draw(folder, count, seed=0):

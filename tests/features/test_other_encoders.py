@@ -21,8 +21,8 @@ from encoder_models import (
 from safetensors.numpy import load_file
 
 import nextlabel as nl
-from nextlabel.features.encoder_choice import named_encoder
-from nextlabel.features.text_encoder import encode_texts, load_text_model
+from nextlabel.features.encoders.choice import named_encoder
+from nextlabel.features.encoders.text import load_text_model
 
 TEXTS = ["refund invoice error crash refund", "", "crash"]
 USAGE, LENGTH = "config_sentence_transformers.json", "sentence_bert_config.json"
@@ -93,7 +93,9 @@ def test_its_settings_are_followed(files, expected):
 
 
 def test_the_first_word_is_the_texts_and_not_the_prefixs():
-    found = encode_texts(named_encoder(str(tiny_encoder("multilingual-e5-base"))), ["crash error"])
+    found = load_text_model(named_encoder(str(tiny_encoder("multilingual-e5-base")))).encode(
+        ["crash error"]
+    )
     np.testing.assert_allclose(found[0, WIDTH:], unit(states_of("query : crash")[3]), atol=1e-5)
 
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 import nextlabel as nl
 from nextlabel.data.ids import Ids, id_text
-from nextlabel.features.columns import DATE, NUMBER, UNUSED, measure
+from nextlabel.features.columns import DATE, NUMBER, UNUSED, to_numeric
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, SERIAL
 from nextlabel.features.images import as_png
 from nextlabel.features.plan import ColumnRoles, plan_columns
@@ -168,7 +168,7 @@ def test_numbers_and_dates(cells):
         *((DATE, s) for s in (DAY_FIRST, MONTH_FIRST, SERIAL)),
     ]
     for kind, spelling in spellings:
-        assert len(measure(column, kind, spelling)) == len(cells)
+        assert len(to_numeric(column, kind, spelling)) == len(cells)
     with suppress(nl.NextlabelError):
         learn_from(column.to_frame())
 

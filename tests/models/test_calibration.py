@@ -13,11 +13,10 @@ import nextlabel as nl
 from nextlabel.evaluation.reserve import reserve
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.default import calibration, ridge
-from nextlabel.models.default.blocks import Blocks
+from nextlabel.models.default.calibration import unseen_scores
 from nextlabel.models.default.classifier import DefaultClassifier
-from nextlabel.models.default.kernels import Scaled
-from nextlabel.models.default.replay import unseen_scores
-from nextlabel.models.default.setup import lens_of
+from nextlabel.models.default.kernels import Blocks, Scaled
+from nextlabel.models.default.setup import preprocessor_of
 
 
 def rare(seed, size=3000):
@@ -97,10 +96,10 @@ def test_classes_that_nobody_has_named_yet_count_as_errors():
     random = np.random.default_rng(0)
     centres, y = random.standard_normal((50, 128)).astype("f4"), random.integers(50, size=1000)
     corpus = Corpus.of(list(map(str, range(1000))), centres[y] + random.normal(size=(1000, 128)))
-    (lens, sample), seen = lens_of(corpus), np.unique(y[:60])
-    rows, ratios = lens(corpus.features.take()), []
+    (preprocessor, sample), seen = preprocessor_of(corpus), np.unique(y[:60])
+    rows, ratios = preprocessor(corpus.features.take()), []
     for is_closed in (True, False):
-        model = DefaultClassifier(lens, sample, seen, centres[seen], 0, is_closed)
+        model = DefaultClassifier(preprocessor, sample, seen, centres[seen], 0, is_closed)
         columns, proba = model.fit(rows[:60], y[:60]).decided(rows[60:])
         np.testing.assert_allclose(proba.sum(axis=1), 1)
         ratios.append((1 - proba[range(940), columns]).sum() / (seen[columns] != y[60:]).sum())

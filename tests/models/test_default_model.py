@@ -17,10 +17,9 @@ from sklearn.model_selection import cross_val_predict, cross_val_score
 
 import nextlabel as nl
 from nextlabel.models.default import ridge
-from nextlabel.models.default.blend import blend_weights
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.kernels import Scaled
-from nextlabel.models.default.scales import learn_scales
+from nextlabel.models.default.classifier import blend_weights
+from nextlabel.models.default.gaussian_process import learn_scales
+from nextlabel.models.default.kernels import Blocks, Scaled
 from nextlabel.query.batches.variance import reduce_variance
 
 

@@ -21,8 +21,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import nextlabel as nl
+from nextlabel.data.linalg import products
 from nextlabel.models.calibration import CALIBRATIONS
-from nextlabel.models.distances import products
 from nextlabel.query import batch_rules, model_change
 from nextlabel.query.batches import coreset
 from nextlabel.query.batches.dpp import greedy_volume

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import nextlabel as nl
-from nextlabel.stream.contest import Contest
+from nextlabel.stream.trainers import ModelSelector
 
 NAMES = np.array(["low", "high"])
 
@@ -132,13 +132,13 @@ def test_it_frees_a_stuck_boundary_where_a_plain_threshold_cannot(seed, weighted
 @pytest.mark.parametrize(("heavy", "expected"), [(1, 0), (40, 1)])
 def test_the_copy_that_errs_less_on_the_traffic_is_used(heavy, expected):
     """Class 1 is one answer in four. Its first row is heavy, and its others are if they are many."""
-    contest = Contest(DummyClassifier(), np.arange(2), 0, 100, None)
+    selector = ModelSelector(DummyClassifier(), np.arange(2), 0, 100, None)
     row = np.zeros((1, 1))
     for at, key in enumerate([1, 0, 0, 0] * 8):
         weight = 40 if at == 0 else heavy if key else 1
-        contest.judge(row, key, weight)
-        contest.learn(row, key, weight)
-    assert contest.leader.proba(row).argmax() == expected
+        selector.evaluate(row, key, weight)
+        selector.learn(row, key, weight)
+    assert selector.best.proba(row).argmax() == expected
 
 
 def test_it_forgets_after_a_drift_though_its_model_cannot():

@@ -8,16 +8,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.features.dates import (
-    DAY_FIRST,
-    MONTH_FIRST,
-    SERIAL,
-    SERIAL_OF_1970,
-    date_numbers,
-    date_order,
-    days_since_1970,
-    parse_dates,
-)
+from nextlabel.features import dates
 from nextlabel.features.numbers import parse_numbers, without_missing
 from nextlabel.io.cells import as_text, holds_vectors
 from nextlabel.notes import counted, note
@@ -25,7 +16,6 @@ from nextlabel.notes import counted, note
 KINDS = ("text", "image", "number", "category", "date", "vector")
 TEXT, IMAGE, NUMBER, CATEGORY, DATE, VECTOR = KINDS
 UNUSED = "unused"
-ORDER_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
@@ -45,65 +35,65 @@ class Column:
     width: int = 0
     """A vector's length, or the side at which images are encoded."""
 
+    def encode(self, cells: pl.Series) -> np.ndarray:
+        """Numbers and dates standardised, categories as 0/1 flags, and vectors as they are."""
+        if self.kind in (CATEGORY, VECTOR):
+            return self._one_hot(cells) if self.kind == CATEGORY else self._vector_matrix(cells)
+        values = (to_numeric(cells, self.kind, self.spelling) - self.centre) / self.scale
+        gaps = np.isnan(values[:, :1])
+        if 2 * gaps.sum() > len(gaps):
+            unread = without_missing(as_text(cells.filter(gaps[:, 0]))).drop_nulls()
+            if 2 * len(unread) > len(cells):
+                note(
+                    f"Column {quoted(self.name)} should hold {self.kind}s. Taking "
+                    f"{counted(len(unread), 'cell')} such as {quoted(unread[0])} as missing."
+                )
+        values = np.where(gaps, 0, values)
+        return np.hstack([values, gaps]) if self.has_gaps else values
+
+    def _one_hot(self, cells: pl.Series) -> np.ndarray:
+        codes = {value or "": at for at, value in enumerate(self.categories)}
+        # A later file may have a word in another case. In a short code, the case may be the point.
+        cases = str.lower, str.upper, str.title, str.capitalize
+        recased = {case(one): at for one, at in codes.items() for case in cases if len(one) > 2}
+        texts = category_texts(cells).fill_null("")
+        places = texts.replace_strict(recased | codes, default=-1, return_dtype=pl.Int32)
+        return places.to_numpy()[:, None] == np.arange(len(codes))
+
+    def _vector_matrix(self, cells: pl.Series) -> np.ndarray:
+        """A missing vector is all zeros."""
+        lists: Any = vectors(cells)
+        if lists is None or (lists.list.len().drop_nulls() != self.width).any():
+            raise NextlabelError(
+                f"Every vector in column {quoted(self.name)} must hold {self.width} numbers."
+            )
+        matrix = np.zeros((len(cells), self.width), np.float32)
+        present = lists.drop_nulls().list.to_array(self.width).to_numpy()
+        matrix[lists.is_not_null().to_numpy()] = np.where(np.isnan(present), 0, present)
+        return matrix
+
 
 def category_texts(cells: pl.Series) -> pl.Series:
     texts = as_text(cells).str.strip_chars()
     return texts.replace("", None).str.normalize("NFKC")
 
 
-def measure(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
+def to_numeric(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
     """A column of numbers or dates as floats in two dimensions, with NaN for what is missing."""
-    if kind == DATE and spelling == SERIAL:
+    if kind == DATE and spelling == dates.SERIAL:
         days = np.full(len(cells), np.nan)
         if not cells.dtype.is_temporal():
-            days = measure(cells, NUMBER, ".")[:, 0] - SERIAL_OF_1970
+            days = to_numeric(cells, NUMBER, ".")[:, 0] - dates.SERIAL_OF_1970
         if (spelt := np.isnan(days)).any():
             with suppress(NextlabelError):  # if the day could be the month, they stay missing
-                days[spelt] = measure(cells.filter(spelt), DATE, None)[:, 0]
-        return date_numbers(days)
+                days[spelt] = dates.days_since_1970(cells.filter(spelt), None)
+        return dates.date_numbers(days)
     if kind == DATE:
-        if cells.dtype not in (pl.Date, pl.Datetime):
-            # A later file need not spell its dates as the first did.
-            texts = without_missing(as_text(cells))
-            some = texts.gather_every(len(texts) // ORDER_SAMPLE + 1)
-            order = spelling if spelling in (DAY_FIRST, MONTH_FIRST) else None
-            cells = parse_dates(texts, date_order(some, order))
-        return date_numbers(days_since_1970(cells))
+        return dates.date_numbers(dates.days_since_1970(cells, spelling))
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time)):
         cells = parse_numbers(as_text(cells), spelling or ".")
     physical = cells if cells.dtype.is_numeric() else cells.to_physical()
     return physical.cast(pl.Float64).to_numpy()[:, None]
-
-
-def encode(column: Column, cells: pl.Series) -> np.ndarray:
-    """A number, date or category as standardised measures and 0/1 flags."""
-    if column.kind == CATEGORY:
-        codes = {value or "": at for at, value in enumerate(column.categories)}
-        # A later file may have a word in another case. In a short code, the case may be the point.
-        recased = {
-            spelling: at
-            for value, at in codes.items()
-            for spelling in (value.lower(), value.upper(), value.title(), value.capitalize())
-            if len(value) > 2
-        }
-        texts = category_texts(cells).fill_null("")
-        places = texts.replace_strict(recased | codes, default=-1, return_dtype=pl.Int32)
-        return places.to_numpy()[:, None] == np.arange(len(codes))
-    values = (measure(cells, column.kind, column.spelling) - column.centre) / column.scale
-    gaps = np.isnan(values[:, :1])
-    if 2 * gaps.sum() > len(gaps):
-        _note_unreadable(column, cells, gaps[:, 0])
-    values = np.where(gaps, 0, values)
-    return np.hstack([values, gaps]) if column.has_gaps else values
-
-
-def _note_unreadable(column: Column, cells: pl.Series, gaps: np.ndarray) -> None:
-    unread = without_missing(as_text(cells.filter(gaps))).drop_nulls()
-    if 2 * len(unread) > len(cells):
-        note(
-            f"Column {quoted(column.name)} should hold {column.kind}s. Taking "
-            f"{counted(len(unread), 'cell')} such as {quoted(unread[0])} as missing."
-        )
 
 
 def vectors(cells: pl.Series) -> pl.Series | None:
@@ -117,16 +107,3 @@ def vectors(cells: pl.Series) -> pl.Series | None:
     if not all(some.str.contains(pattern).all() for some in (texts.drop_nulls().head(5), texts)):
         return None
     return texts.str.extract_all(r"[-+.\deE]+").cast(pl.List(pl.Float32), strict=False)
-
-
-def vector_matrix(column: Column, cells: pl.Series) -> np.ndarray:
-    """Vectors as they are. A missing one is all zeros."""
-    lists: Any = vectors(cells)
-    if lists is None or (lists.list.len().drop_nulls() != column.width).any():
-        raise NextlabelError(
-            f"Every vector in column {quoted(column.name)} must hold {column.width} numbers."
-        )
-    matrix = np.zeros((len(cells), column.width), np.float32)
-    present = lists.drop_nulls().list.to_array(column.width).to_numpy()
-    matrix[lists.is_not_null().to_numpy()] = np.where(np.isnan(present), 0, present)
-    return matrix

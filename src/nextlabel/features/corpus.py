@@ -18,7 +18,7 @@ from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT, Column
-from nextlabel.features.encoder_choice import choose_encoder, choose_image_encoder
+from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.leaks import copies_label
@@ -30,7 +30,7 @@ from nextlabel.features.plan import (
     without_counters,
 )
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
-from nextlabel.features.stored import StoredFeatures, kept_in, quietly
+from nextlabel.features.stored import StoredFeatures, apply_quietly, load_or_make
 from nextlabel.notes import counted
 
 Recipe = TableRecipe | MatrixRecipe
@@ -90,10 +90,8 @@ class Corpus:
         if not isinstance(recipe, TableRecipe) or self.wishes.use or len(recipe.columns) < 2:
             return False
         frame = self._planned_frame()
-        return any(
-            copies_label(frame[c.name], None, classes)
-            for c in recipe.of_kind(CATEGORY, NUMBER, TEXT)
-        )
+        columns = recipe.of_kind(CATEGORY, NUMBER, TEXT)
+        return any(copies_label(frame[column.name], None, classes) for column in columns)
 
     def like(self, rows: Any, features: Any = None) -> "Corpus":
         """New rows, to be read as these are."""
@@ -108,14 +106,8 @@ class Corpus:
                 )
             features = rows
         check_finite(rows if features is None else features)
-        return replace(
-            self,
-            rows=rows,
-            ids=Ids(count(rows)),
-            given=features,
-            recipe_of=lambda: self.recipe,
-            cache=None,
-        )
+        like = replace(self, recipe_of=lambda: self.recipe, cache=None)
+        return replace(like, rows=rows, ids=Ids(count(rows)), given=features)
 
     def subset(self, positions: np.ndarray) -> "Corpus":
         """Some of the rows, numbered from 0, with the features that they already have."""
@@ -191,11 +183,9 @@ class Corpus:
             drop_outdated(folder)
         if not isinstance(rows, LazyRows):
             make = partial(recipe.apply, rows, self.cache, self.root)
-            return Pool(kept_in(folder, make) if folder else make())
-        if folder is None or not recipe.of_kind(
-            TEXT, IMAGE
-        ):  # a table's are quicker made than read
-            make = partial(quietly, recipe, self.root, None)
+            return Pool(load_or_make(folder, make) if folder else make())
+        if not (folder and recipe.of_kind(TEXT, IMAGE)):  # a table's are quicker made than read
+            make = partial(apply_quietly, recipe, self.root, None)
             return Pool(rows).through(make, width=make(rows.empty).shape[1])
         (stored := StoredFeatures(rows, recipe, folder, self.root)).prepare()
         return Pool(stored)

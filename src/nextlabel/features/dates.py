@@ -10,10 +10,12 @@ import polars as pl
 from dateutil import parser
 
 from nextlabel.errors import NextlabelError, quoted
+from nextlabel.features.numbers import without_missing
+from nextlabel.io.cells import as_text, evenly_spaced
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 SERIAL, SERIAL_OF_1970 = "serial", 25_569
-SAMPLE, LONGEST = 200, 60
+SAMPLE, ORDER_SAMPLE, LONGEST = 200, 2000, 60
 _YEAR_LAST = r"(?:^|[ ,])(\d\d?)([-/.])(\d\d?)[-/.](?:\d\d){1,2}(?:$|[ ,T])"
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*[-/., ]{0,2}\d"
 _HOLDS_DAY = rf"{_YEAR_LAST}|(?:^|[ ,])\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:$|[ ,T])|{_MONTH_NAME}"
@@ -75,7 +77,7 @@ def parse_dates(texts: pl.Series, order: str | None) -> pl.Series:
 
 
 def looks_like_dates(texts: pl.Series) -> bool:
-    some = texts.gather_every(len(texts) // SAMPLE + 1)
+    some = evenly_spaced(texts, SAMPLE)
     dates, serials = (int(some.str.contains(form).sum()) for form in (_HOLDS_DAY, _SERIAL))
     if 2 * (dates + serials) <= len(some) or 4 * dates < serials:
         return False
@@ -109,7 +111,11 @@ def date_order(texts: pl.Series, given: str | None) -> str | None:
     return given or DAY_FIRST
 
 
-def days_since_1970(dates: pl.Series) -> np.ndarray:
+def days_since_1970(dates: pl.Series, order: str | None) -> np.ndarray:
+    if dates.dtype not in (pl.Date, pl.Datetime):
+        # A later file need not spell its dates as the first did.
+        texts = without_missing(as_text(dates))
+        dates = parse_dates(texts, date_order(evenly_spaced(texts, ORDER_SAMPLE), order))
     dates = dates.dt.replace_time_zone(None) if dates.dtype == pl.Datetime else dates
     return dates.cast(pl.Datetime("ms")).dt.epoch("ms").cast(pl.Float64).to_numpy() / 86_400_000
 

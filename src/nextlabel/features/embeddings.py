@@ -1,9 +1,8 @@
 """Embed each distinct item once, however often it is met and whenever work is interrupted."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -11,24 +10,24 @@ from typing import Any
 import numpy as np
 
 from nextlabel.features.cache import digest, load_arrays, save_arrays
-from nextlabel.features.encoder import Encoder
-from nextlabel.features.images import Source, encode_images
-from nextlabel.features.text_encoder import encode_texts
+from nextlabel.features.encoders.encoder import Encoder
+from nextlabel.features.encoders.hub import needed
+from nextlabel.features.encoders.text import load_text_model
+from nextlabel.features.images import Source, load_image_model
 from nextlabel.notes import counted, progress
 
 TEXTS_AT_ONCE, IMAGES_AT_ONCE = 1024, 128
-MOST_REMEMBERED = 50_000
+MOST_KEPT = 50_000
 MOST_CHARACTERS = 4000  # far more than the encoder's tokens hold
 
 
-def embed(texts: Sequence[str], encoder: Encoder, cache_folder: Path | None = None) -> np.ndarray:
+def embed(texts: Sequence[str], encoder: Encoder, cache: Path | None = None) -> np.ndarray:
     texts = [text[:MOST_CHARACTERS] for text in texts]
-    keys = [_key(text.encode()) for text in texts]
-    return _once_each(keys, texts, partial(encode_texts, encoder), "text", encoder, cache_folder)
+    return _once_each([_key(text.encode()) for text in texts], texts, encoder, cache)
 
 
 def embed_images(
-    images: Sequence[Source], encoder: Encoder, side: int, cache_folder: Path | None = None
+    images: Sequence[Source], encoder: Encoder, side: int, cache: Path | None = None
 ) -> np.ndarray:
     def content(source: Source) -> bytes:
         with suppress(OSError):
@@ -36,9 +35,7 @@ def embed_images(
         return b""
 
     keys = [_key(b"%d:" % side + content(source)) for source in images]
-    return _once_each(
-        keys, images, partial(encode_images, encoder, side), "image", encoder, cache_folder
-    )
+    return _once_each(keys, images, encoder, cache, side)
 
 
 def _key(content: bytes) -> bytes:
@@ -46,55 +43,44 @@ def _key(content: bytes) -> bytes:
 
 
 def _once_each(
-    keys: list[bytes],
-    items: Sequence[Any],
-    encode: Callable[[Sequence[Any]], np.ndarray],
-    noun: str,
-    encoder: Encoder,
-    folder: Path | None,
+    keys: list[bytes], items: Sequence[Any], encoder: Encoder, cache: Path | None, side: int = 0
 ) -> np.ndarray:
-    memory = remembered(encoder)
-    known = (
-        stored(folder, encoder) if folder else {key: memory[key] for key in keys if key in memory}
-    )
-    missing = list(
-        {key: item for key, item in zip(keys, items, strict=True) if key not in known}.items()
-    )
-    size, work = (TEXTS_AT_ONCE, len) if noun == "text" else (IMAGES_AT_ONCE, lambda _: 1)
-    missing.sort(key=lambda entry: work(entry[1]))
-    title, total = f"Encoding {counted(len(missing), noun)}", sum(work(item) for _, item in missing)
-    with progress(title, total, shown=5 * len(missing) > size) as advance:
-        for start in range(0, len(missing), size):
-            some_keys, some = zip(*missing[start : start + size], strict=True)
-            vectors = encode(some)
-            known.update(zip(some_keys, vectors, strict=True))
-            if folder:
-                packed = np.frombuffer(b"".join(some_keys), np.uint8).reshape(len(some), -1)
-                save_arrays(
-                    _shelf(folder, encoder) / secrets.token_hex(8),
-                    {"keys": packed, "vectors": vectors},
-                )
-            advance(sum(map(work, some)))
-    if not folder and len(known) <= MOST_REMEMBERED:
-        if len(memory) + len(missing) > MOST_REMEMBERED:
-            memory.clear()
-        memory.update(known)
+    """Texts, or images at some `side`. Without a `cache`, the loaded model keeps the latest."""
+
+    def model() -> Any:
+        with needed(encoder):
+            return load_image_model(encoder) if side else load_text_model(encoder)
+
+    kept = stored(cache, encoder) if cache else model().embedded
+    known = {key: kept[key] for key in keys if key in kept}
+    missing = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
+    noun, size = ("image", IMAGES_AT_ONCE) if side else ("text", TEXTS_AT_ONCE)
+    work = {key: 1 if side else len(item) for key, item in missing.items()}
+    title, order = f"Encoding {counted(len(missing), noun)}", sorted(work, key=work.__getitem__)
+    with progress(title, sum(work.values()), shown=5 * len(missing) > size) as advance:
+        for batch in (order[start : start + size] for start in range(0, len(order), size)):
+            some = [missing[key] for key in batch]
+            vectors = model().encode(some, side) if side else model().encode(some)
+            known.update(zip(batch, vectors, strict=True))
+            if cache:
+                packed = np.frombuffer(b"".join(batch), np.uint8).reshape(len(batch), -1)
+                part = _folder(cache, encoder) / secrets.token_hex(8)
+                save_arrays(part, {"keys": packed, "vectors": vectors})
+            advance(sum(work[key] for key in batch))
+    if not cache and len(known) <= MOST_KEPT:
+        if len(kept) + len(missing) > MOST_KEPT:
+            kept.clear()
+        kept.update(known)
     return np.array([known[key] for key in keys])
 
 
-@cache
-def remembered(encoder: Encoder) -> dict[bytes, np.ndarray]:
-    """What this process has embedded outside any project."""
-    return {}
+def _folder(cache: Path, encoder: Encoder) -> Path:
+    return cache / f"embeddings-{digest(encoder)}"
 
 
-def _shelf(folder: Path, encoder: Encoder) -> Path:
-    return folder / f"embeddings-{digest(encoder)}"
-
-
-def stored(folder: Path, encoder: Encoder) -> dict[bytes, np.ndarray]:
+def stored(cache: Path, encoder: Encoder) -> dict[bytes, np.ndarray]:
     known: dict[bytes, np.ndarray] = {}
-    for part in _shelf(folder, encoder).glob("[!.]*"):
+    for part in _folder(cache, encoder).glob("[!.]*"):
         if arrays := load_arrays(part, ("keys", "vectors")):
             known.update(zip(map(bytes, arrays["keys"]), arrays["vectors"], strict=True))
     return known

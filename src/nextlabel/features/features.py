@@ -57,13 +57,7 @@ class Features:
         table, vectors = self.table[where], self.vectors[where]
         if not self.sparse.shape[1]:
             return Features.of(len(table), table, vectors, sources=self.sources)
-        return replace(
-            self,
-            table=table,
-            vectors=vectors,
-            sparse=self.sparse[where],
-            opening=self.opening[where],
-        )
+        return Features(table, vectors, self.sparse[where], self.opening[where], self.sources)
 
     def joined(self, *others: "Features") -> "Features":
         blocks = ("table", "vectors", "sparse", "opening")

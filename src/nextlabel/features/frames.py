@@ -31,9 +31,7 @@ def as_frame(rows: Rows) -> pl.DataFrame:
     cells = as_list(rows)
     if cells and isinstance(cells[0], Mapping):
         names = dict.fromkeys(name for record in cells for name in record)
-        return pl.DataFrame(
-            {str(name): _column([row.get(name) for row in cells]) for name in names}
-        )
+        return pl.DataFrame({str(key): _column([row.get(key) for row in cells]) for key in names})
     if isinstance(rows, np.ndarray) and rows.ndim == 2:
         return pl.DataFrame({str(at): _column(as_list(column)) for at, column in enumerate(rows.T)})
     return pl.DataFrame({TEXT: _column(cells)})

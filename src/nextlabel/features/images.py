@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.linalg import unit_length
 from nextlabel.data.parallel import in_threads
-from nextlabel.features.encoder import Encoder
-from nextlabel.features.encoder_files import Unusable, folder_of, needed, reading
+from nextlabel.features.encoders.encoder import Encoder
+from nextlabel.features.encoders.hub import Unusable, folder_of, reading
+from nextlabel.io.cells import evenly_spaced
 from nextlabel.io.folder import IMAGE_NAME
-from nextlabel.models.distances import unit_length
 from nextlabel.notes import counted, note
 
 PATCH, FEWEST_PATCHES, MOST_PATCHES = 14, 7, 16
@@ -26,6 +27,7 @@ LONGEST_SIDE = 4096
 # The colour statistics that the encoder was trained with.
 MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
+UNREADABLE = (OSError, ValueError, SyntaxError, TypeError, struct.error)
 Source = Path | bytes
 
 
@@ -40,10 +42,9 @@ def _open(source: Source, side: int | None = None, *, square: bool = True) -> An
     """The image, or None if it cannot be read. With `side`, it is upright and no larger."""
     from PIL import Image, ImageOps
 
+    file = BytesIO(source) if isinstance(source, bytes) else source
     try:
-        with Image.open(
-            BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS
-        ) as image:
+        with Image.open(file, formats=FORMATS) as image:
             if side is None:
                 return image
             image.draft("RGB", (side, side))  # a JPEG decodes much faster at a lower size
@@ -58,14 +59,7 @@ def _open(source: Source, side: int | None = None, *, square: bool = True) -> An
                 return flat.resize((side, side), Image.Resampling.BICUBIC)
             flat.thumbnail((side, side))
             return flat
-    except (
-        OSError,
-        ValueError,
-        SyntaxError,
-        TypeError,
-        struct.error,
-        Image.DecompressionBombError,
-    ):
+    except (*UNREADABLE, Image.DecompressionBombError):
         return None
 
 
@@ -74,8 +68,7 @@ def image_side(cells: pl.Series, root: str | None) -> int | None:
 
     Small images gain nothing from being blown up further, and cost far less without it.
     """
-    sample = cells.drop_nulls()
-    sample = sample.gather_every(len(sample) // 20 + 1)
+    sample = evenly_spaced(cells.drop_nulls(), 20)
     if cells.dtype != pl.Binary and not names_images(sample):
         return None
     sizes = [max(image.size) for source in sources_of(sample, root) if (image := _open(source))]
@@ -94,20 +87,20 @@ def pixels(images: Sequence[Source], side: int) -> np.ndarray:
     if bad := [source for source, image in zip(images, opened, strict=True) if image is None]:
         named = next((f", such as {source}" for source in bad if isinstance(source, Path)), "")
         note(f"Could not read {counted(len(bad), 'image')}{named}: taken as blank.")
-    blank = np.zeros((side, side, 3), np.float32)
-    return np.array(
-        [
-            blank if image is None else (np.asarray(image, np.float32) / 255 - MEAN) / DEVIATION
-            for image in opened
-        ]
-    )
+    found = np.zeros((len(images), side, side, 3), np.float32)
+    for at, image in enumerate(opened):
+        if image is not None:
+            found[at] = (np.asarray(image, np.float32) / 255 - MEAN) / DEVIATION
+    return found
+
+
+def _saved(image: Any, kind: str, **options: int) -> bytes:
+    image.save(file := BytesIO(), kind, **options)
+    return file.getvalue()
 
 
 def as_png(source: Source, side: int) -> bytes | None:
-    if (image := _open(source, side)) is None:
-        return None
-    image.save(png := BytesIO(), "PNG")
-    return png.getvalue()
+    return (image := _open(source, side)) and _saved(image, "PNG")
 
 
 def side_by_side(sources: Sequence[Source], side: int) -> bytes:
@@ -118,47 +111,43 @@ def side_by_side(sources: Sequence[Source], side: int) -> bytes:
     for at, source in enumerate(sources):
         if image := _open(source, side):
             sheet.paste(image, ((side + GAP) * at, 0))
-    sheet.save(png := BytesIO(), "PNG")
-    return png.getvalue()
+    return _saved(sheet, "PNG")
 
 
 def as_jpeg(source: Source, side: int) -> bytes | None:
     """Encoded afresh in its own proportions, so that nothing but the pixels is passed on."""
-    if (image := _open(source, side, square=False)) is None:
-        return None
-    image.save(jpeg := BytesIO(), "JPEG", quality=95, subsampling=0)
-    return jpeg.getvalue()
+    image = _open(source, side, square=False)
+    return image and _saved(image, "JPEG", quality=95, subsampling=0)
 
 
 def thumbnails(images: Sequence[Source]) -> np.ndarray:
     """A stand-in for embeddings, for when there is no encoder."""
-    return unit_length(
-        pixels(images, THUMBNAIL).reshape(len(images), 3 * THUMBNAIL**2).astype(np.float32)
-    )
+    return unit_length(pixels(images, THUMBNAIL).reshape(len(images), 3 * THUMBNAIL**2))
 
 
-def encode_images(encoder: Encoder, side: int, images: Sequence[Source]) -> np.ndarray:
-    with needed(encoder):
-        model = load_image_model(encoder)
-    import torch
-
-    batches = torch.from_numpy(pixels(images, side)).permute(0, 3, 1, 2)
-    with torch.inference_mode():
-        found = [
-            model(batch.to(model.device)).pooler_output.cpu()
-            for batch in batches.split(IMAGES_AT_ONCE)
-        ]
-    return unit_length(torch.cat(found).numpy())
-
-
-@cache
-def load_image_model(encoder: Encoder) -> Any:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise Unusable("It needs nextlabel's torch extra.")
-    folder = folder_of(encoder)
-    with reading(folder):
+class ImageModel:
+    def __init__(self, folder: Path) -> None:
         import torch
         from transformers import AutoModel
 
-        model = AutoModel.from_pretrained(folder, local_files_only=True)
-        return model.to("cuda" if torch.cuda.is_available() else "cpu")
+        network = AutoModel.from_pretrained(folder, local_files_only=True)
+        self.network = network.to("cuda" if torch.cuda.is_available() else "cpu")
+        self.embedded: dict[bytes, np.ndarray] = {}
+
+    def encode(self, images: Sequence[Source], side: int) -> np.ndarray:
+        import torch
+
+        batches = torch.from_numpy(pixels(images, side)).permute(0, 3, 1, 2).split(IMAGES_AT_ONCE)
+        with torch.inference_mode():
+            found = [
+                self.network(one.to(self.network.device)).pooler_output.cpu() for one in batches
+            ]
+        return unit_length(torch.cat(found).numpy())
+
+
+@cache
+def load_image_model(encoder: Encoder) -> ImageModel:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise Unusable("It needs nextlabel's torch extra.")
+    with reading(folder := folder_of(encoder)):
+        return ImageModel(folder)

@@ -29,12 +29,8 @@ def is_counter(values: np.ndarray) -> bool:
 
 def is_code(texts: pl.Series) -> bool:
     """Whether texts are single tokens with digits in them, such as T-1041 or a UUID."""
-    coded = (
-        texts.str.contains(r"^[A-Za-z0-9_#./:-]{1,64}$")
-        & texts.str.contains(r"\d")
-        & ~texts.str.contains("://")
-    )
-    return coded.sum() >= 0.9 * len(texts)
+    is_token = texts.str.contains(r"^[A-Za-z0-9_#./:-]{1,64}$") & ~texts.str.contains("://")
+    return (is_token & texts.str.contains(r"\d")).sum() >= 0.9 * len(texts)
 
 
 def copies_label(cells: pl.Series, labels: pl.Series | None, classes: Sequence[Any]) -> bool:

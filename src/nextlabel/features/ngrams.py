@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nextlabel.data.containers import Matrix
-from nextlabel.models.distances import folded, unit_length
+from nextlabel.data.linalg import folded, unit_length
 
 WIDTH = 2**18
 SKETCH_WIDTH = 512

@@ -11,7 +11,7 @@ import polars as pl
 from nextlabel.data.parquet_rows import parquet_paths
 from nextlabel.data.validation import refuse_infinity
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.features import leaks
+from nextlabel.features import dates, leaks
 from nextlabel.features.columns import (
     CATEGORY,
     DATE,
@@ -23,20 +23,12 @@ from nextlabel.features.columns import (
     VECTOR,
     Column,
     category_texts,
-    measure,
-    vector_matrix,
+    to_numeric,
     vectors,
-)
-from nextlabel.features.dates import (
-    SERIAL,
-    date_order,
-    looks_like_dates,
-    looks_like_serials,
-    parse_dates,
 )
 from nextlabel.features.images import image_side, names_images
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
-from nextlabel.io.cells import MIXED, as_text, find_column
+from nextlabel.io.cells import MIXED, as_text, evenly_spaced, find_column
 from nextlabel.notes import counted, detail, note
 
 MOST_CATEGORIES = 50
@@ -112,11 +104,7 @@ def plan_columns(
             plan[cells.name] = Column(cells.name, UNUSED, LABEL_COPY)
         elif cells.count() and (side := image_side(cells, root)):
             plan[cells.name] = Column(cells.name, IMAGE, width=side)
-        elif (
-            cells.count()
-            and names_images(cells.head(SAMPLE))
-            and not cells.str.contains("://").any()
-        ):
+        elif names_images(cells.head(SAMPLE)) and not cells.str.contains("://").any():
             plan[cells.name] = Column(cells.name, UNUSED, NO_IMAGES)
         else:
             plan[cells.name] = _plan_column(cells, decimal, wishes.dates, id_of, forced)
@@ -127,7 +115,7 @@ def without_counters(plan: list[Column], head: pl.DataFrame) -> list[Column]:
     """A random sample hides a row counter, which the first rows show."""
 
     def counts(column: Column) -> bool:
-        values = measure(head[column.name], NUMBER, column.spelling)[:, 0]
+        values = to_numeric(head[column.name], NUMBER, column.spelling)[:, 0]
         return len(np.unique(values)) == len(values) and leaks.is_counter(values)
 
     return [Column(c.name, UNUSED, COUNTER) if c.kind == NUMBER and counts(c) else c for c in plan]
@@ -143,19 +131,15 @@ def _excluded(name: str, wishes: ColumnRoles) -> str | None:
     return None
 
 
-def _sample(texts: pl.Series) -> pl.Series:
-    return texts.gather_every(len(texts) // SAMPLE + 1)
-
-
 def _decimal_votes(cells: pl.Series) -> tuple[int, int]:
     if cells.dtype not in (pl.String, MIXED):
         return 0, 0
-    sample = as_text(_sample(cells.drop_nulls())).str.strip_chars()
+    sample = as_text(evenly_spaced(cells.drop_nulls(), SAMPLE)).str.strip_chars()
     return decimal_votes(sample) if sample.str.contains(r"\d[.,]\d").any() else (0, 0)
 
 
 def _plan_column(
-    cells: pl.Series, decimal: str, dates: str | None, id_of: Callable[[int], Any], forced: bool
+    cells: pl.Series, decimal: str, order: str | None, id_of: Callable[[int], Any], forced: bool
 ) -> Column:
     name, kind = cells.name, cells.dtype
     if cells.null_count() == len(cells):
@@ -164,43 +148,38 @@ def _plan_column(
         return Column(name, UNUSED, "it holds bytes")
     if (lists := vectors(cells)) is not None and lists.list.len().drop_nulls().n_unique() == 1:
         column = Column(name, VECTOR, width=len(lists.drop_nulls()[0]))
-        refuse_infinity(vector_matrix(column, cells), name, id_of)
+        refuse_infinity(column.encode(cells), name, id_of)
         return column
     if kind.is_numeric() or kind.is_temporal():
-        measured, spelling = (DATE, dates) if kind in (pl.Date, pl.Datetime) else (NUMBER, decimal)
-        return _plan_measure(Column(name, measured, spelling=spelling), cells, id_of, forced)
+        read_as, spelling = (DATE, order) if kind in (pl.Date, pl.Datetime) else (NUMBER, decimal)
+        return _plan_numeric(Column(name, read_as, spelling=spelling), cells, id_of, forced)
     texts = without_missing(as_text(cells)).drop_nulls()
-    sample = _sample(texts)
+    sample = evenly_spaced(texts, SAMPLE)
 
     def mostly(parsed: pl.Series) -> bool:
-        return len(sample) > 0 and parsed.count() >= min(
-            READABLE_SHARE * len(sample), max(len(sample) - 1, 2)
-        )
+        return parsed.count() >= min(READABLE_SHARE * len(sample), max(len(sample) - 1, 2)) > 0
 
-    if looks_like_dates(sample):
-        order = date_order(texts, dates)
-        if mostly(parse_dates(sample, order)):
-            return _plan_measure(Column(name, DATE, order or "", order), cells, id_of, forced)
+    if dates.looks_like_dates(sample):
+        order = dates.date_order(texts, order)
+        if mostly(dates.parse_dates(sample, order)):
+            return _plan_numeric(Column(name, DATE, order or "", order), cells, id_of, forced)
     padded = 10 * sample.str.contains(r"^0\d+$").sum() > len(sample)  # 007 is a code, not a size
-    if (
-        not padded
-        and kind not in (pl.Categorical, pl.Enum)
-        and mostly(parse_numbers(sample, decimal))
-    ):
+    are_codes = padded or kind in (pl.Categorical, pl.Enum)
+    if not are_codes and mostly(parse_numbers(sample, decimal)):
         said = "decimal comma" if decimal == "," and sample.str.contains("[.,]").any() else ""
-        return _plan_measure(Column(name, NUMBER, said, decimal), cells, id_of, forced, len(texts))
+        return _plan_numeric(Column(name, NUMBER, said, decimal), cells, id_of, forced, len(texts))
     return _plan_words(cells, forced)
 
 
-def _plan_measure(
+def _plan_numeric(
     column: Column, cells: pl.Series, id_of: Callable[[int], Any], forced: bool, written: int = 0
 ) -> Column:
-    values = measure(cells, column.kind, column.spelling)
+    values = to_numeric(cells, column.kind, column.spelling)
     refuse_infinity(values, column.name, id_of)
     known = values[~np.isnan(values[:, 0])]
-    if column.kind == NUMBER and looks_like_serials(column.name, known):
-        as_dates = Column(column.name, DATE, "spreadsheet day numbers", SERIAL)
-        return _plan_measure(as_dates, cells, id_of, forced, written)
+    if column.kind == NUMBER and dates.looks_like_serials(column.name, known):
+        as_dates = Column(column.name, DATE, "spreadsheet day numbers", dates.SERIAL)
+        return _plan_numeric(as_dates, cells, id_of, forced, written)
     has_gaps, distinct = len(known) < len(values), len(np.unique(known[:, 0]))
     if distinct + has_gaps < 2:
         return Column(column.name, UNUSED, "it never varies" if distinct else "it is empty")
@@ -230,7 +209,7 @@ def _plan_words(cells: pl.Series, forced: bool) -> Column:
     values = counts["value"].drop_nulls()
     if values.is_empty() or (len(counts) < 2 and not forced):
         return Column(name, UNUSED, "it never varies" if len(values) else "it is empty")
-    sample = _sample(values)
+    sample = evenly_spaced(values, SAMPLE)
     words = sample.str.count_matches(r"\p{Han}|\p{Hiragana}|\p{Katakana}|\p{Thai}|[\w'-]+")
     repeats = 2 * len(values) <= texts.count()
     is_short = words.sum() < (5 if len(values) <= MOST_CATEGORIES else 3) * len(sample)

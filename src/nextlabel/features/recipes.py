@@ -6,40 +6,21 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
-from nextlabel.data.containers import (
-    Matrix,
-    Rows,
-    as_dense,
-    as_matrix,
-    count,
-    is_frame,
-    is_sparse,
-    take,
-)
+from nextlabel.data.containers import Rows, as_dense, as_matrix, count, is_frame, is_sparse, take
+from nextlabel.data.linalg import squared_norms
 from nextlabel.data.sampling import sample_rows
 from nextlabel.data.validation import check_finite, fill_missing, refuse_infinity
 from nextlabel.errors import NextlabelError, listed
-from nextlabel.features.columns import (
-    CATEGORY,
-    DATE,
-    IMAGE,
-    NUMBER,
-    TEXT,
-    UNUSED,
-    VECTOR,
-    Column,
-    encode,
-    vector_matrix,
-)
+from nextlabel.features.columns import CATEGORY, DATE, IMAGE, NUMBER, TEXT, UNUSED, VECTOR, Column
 from nextlabel.features.embeddings import embed, embed_images
-from nextlabel.features.encoder import Encoder
+from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, sources_of, thumbnails
 from nextlabel.features.ngrams import ngrams, sketch
 from nextlabel.io.cells import as_text, match_column
-from nextlabel.models.distances import squared_norms
 from nextlabel.notes import progress
 
 SCALING_SAMPLE = 20_000
@@ -65,9 +46,7 @@ class TableRecipe:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TableRecipe":
-        encoders = (
-            stored[name] and Encoder(**stored[name]) for name in ("encoder", "image_encoder")
-        )
+        encoders = (one and Encoder(**one) for one in (stored["encoder"], stored["image_encoder"]))
         return cls([Column(**column) for column in stored["columns"]], *encoders)
 
     def of_kind(self, *kinds: str) -> list[Column]:
@@ -98,18 +77,16 @@ class TableRecipe:
         frame = self.used(rows)
         blocks, sources = [], list[int]()
         tabular = self.of_kind(NUMBER, DATE, CATEGORY)
-        with progress(
-            "Reading the columns", len(tabular), shown=len(frame) * len(tabular) > 10**6
-        ) as advance:
+        is_large = len(frame) * len(tabular) > 10**6
+        with progress("Reading the columns", len(tabular), shown=is_large) as advance:
             for number, column in enumerate(tabular):
-                block = encode(column, frame[column.name])
+                block = column.encode(frame[column.name])
                 refuse_infinity(block, column.name)
-                blocks.append(
-                    block if block.dtype == bool else block.clip(-1e9, 1e9).astype(np.float32)
-                )
+                is_flags = block.dtype == bool
+                blocks.append(block if is_flags else block.clip(-1e9, 1e9).astype(np.float32))
                 sources += [number] * block.shape[1]
                 advance(1)
-        vectors = [vector_matrix(column, frame[column.name]) for column in self.of_kind(VECTOR)]
+        vectors = [column.encode(frame[column.name]) for column in self.of_kind(VECTOR)]
         words = opening = None
         for column in self.of_kind(IMAGE):
             vectors.append(self._images(sources_of(frame[column.name], root), column.width, cache))
@@ -130,9 +107,8 @@ class TableRecipe:
                 f"Most of the images are not where they should be, such as {gone[0]}."
             )
         encoder, some = self.image_encoder, images or [b""]
-        return (embed_images(some, encoder, side, cache) if encoder else thumbnails(some))[
-            : len(images)
-        ]
+        vectors = embed_images(some, encoder, side, cache) if encoder else thumbnails(some)
+        return vectors[: len(images)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,24 +129,19 @@ class MatrixRecipe:
         sample = as_dense(sample)
         known = np.ma.masked_invalid(sample.astype(np.float64))
         centre, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-        lengths = squared_norms(sample)
-        are_unit = (
-            len(sample) and width >= FEWEST_EMBEDDING_COLUMNS and np.allclose(lengths, 1, 0.02)
-        )
-        if are_vectors or are_unit:
+        are_unit = len(sample) and np.allclose(squared_norms(sample), 1, 0.02)
+        if are_vectors or (are_unit and width >= FEWEST_EMBEDDING_COLUMNS):
             return cls(width, centre)
         is_flag = np.asarray(((known == 0) | (known == 1)).filled(True).all(axis=0))
         scale = np.where(is_flag | (scale <= 1e-9 * np.abs(centre)), 1, scale)
         return cls(width, np.where(is_flag, 0, centre), scale)
 
     def apply(self, rows: Rows) -> Features:
-        matrix: Matrix = as_matrix(rows)
+        matrix = as_matrix(rows)
         if matrix.shape[1] != self.width:
             raise NextlabelError(f"Rows need {self.width} features each: got {matrix.shape[1]}.")
         size = matrix.shape[0]
         if self.centre is None:
-            from scipy import sparse
-
             return Features.of(size, words=fill_missing(sparse.csr_array(matrix, dtype=np.float32)))
         dense = as_dense(matrix)
         if check_finite(dense):
@@ -179,6 +150,4 @@ class MatrixRecipe:
             return Features.of(size, vectors=dense.astype(np.float32, copy=False))
         table = dense - self.centre.astype(dense.dtype)
         table /= self.scale.astype(dense.dtype)
-        return Features.of(
-            size, table.astype(np.float32, copy=False), sources=tuple(range(self.width))
-        )
+        return Features.of(size, np.asarray(table, np.float32), sources=tuple(range(self.width)))

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, is_matrix
+from nextlabel.data.linalg import squared_distances
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.frames import as_frame
 from nextlabel.io.cells import as_text, holds_vectors
-from nextlabel.models.distances import squared_distances
 
 
 def search(rows: Rows, words: str, within: Sequence[str] | None = None) -> np.ndarray:
@@ -22,9 +22,7 @@ def search(rows: Rows, words: str, within: Sequence[str] | None = None) -> np.nd
 
 def _holds(frame: pl.DataFrame, words: str, within: Sequence[str] | None) -> np.ndarray:
     searched = (frame[name] for name in (frame.columns if within is None else within))
-    columns = [
-        as_text(column).str.to_lowercase() for column in searched if not holds_vectors(column)
-    ]
+    columns = [as_text(cells).str.to_lowercase() for cells in searched if not holds_vectors(cells)]
     found = np.ones(len(frame), bool)
     for word in words.lower().split():
         holds = pl.Series([False] * len(frame), dtype=pl.Boolean)

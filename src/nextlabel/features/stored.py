@@ -19,7 +19,7 @@ NAMES = ("table", "vectors", "opening", "data", "indices", "indptr", "shape", "s
 PART_ROWS = 8192
 
 
-def kept_in(folder: Path, make: Callable[[], Features]) -> Features:
+def load_or_make(folder: Path, make: Callable[[], Features]) -> Features:
     if found := load_arrays(folder, NAMES):
         parts = found["data"], found["indices"], found["indptr"]
         words = sparse.csr_array(parts, shape=tuple(found["shape"]))
@@ -33,7 +33,9 @@ def kept_in(folder: Path, make: Callable[[], Features]) -> Features:
     return made
 
 
-def quietly(recipe: TableRecipe, root: str | None, cache: Path | None, rows: Rows) -> Features:
+def apply_quietly(
+    recipe: TableRecipe, root: str | None, cache: Path | None, rows: Rows
+) -> Features:
     """One block's features. The pass as a whole reports the progress."""
     with hushed():
         return recipe.apply(rows, cache, root)
@@ -43,7 +45,7 @@ class StoredFeatures(LazyRows):
     """Each part is made once, by whichever process first needs it, so an interruption loses little."""
 
     def __init__(self, rows: LazyRows, recipe: TableRecipe, folder: Path, root: str | None) -> None:
-        self.rows, self.folder, self.apply = rows, folder, partial(quietly, recipe, root)
+        self.rows, self.folder, self.apply = rows, folder, partial(apply_quietly, recipe, root)
         sizes = np.diff([*range(0, len(rows), PART_ROWS), len(rows)]).tolist()
         super().__init__(sizes, self.apply(None, rows.empty))
         self.cells *= 3  # the sparse words, and the encoder's second vector
@@ -51,10 +53,10 @@ class StoredFeatures(LazyRows):
     def read(self, part: int, where: np.ndarray) -> Features:
         def make() -> Features:
             # Embeddings are kept apart, since they outlast a change of the other columns.
-            shelf = self.folder.parent / "embedded" / str(part)
-            return self.apply(shelf, take(self.rows, slice(*self.starts[part : part + 2])))
+            cache = self.folder.parent / "embedded" / str(part)
+            return self.apply(cache, take(self.rows, slice(*self.starts[part : part + 2])))
 
-        return kept_in(self.folder / str(part), make)[compact(where)]
+        return load_or_make(self.folder / str(part), make)[compact(where)]
 
     def prepare(self) -> None:
         left = [at for at in range(len(self.starts) - 1) if not (self.folder / str(at)).exists()]

@@ -70,6 +70,10 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def evenly_spaced(column: pl.Series, most: int) -> pl.Series:
+    return column.gather_every(len(column) // most + 1)
+
+
 def is_finer_than(column: pl.Series, *, nanoseconds: int) -> bool:
     """Whether it holds times that a clock with such a tick would round."""
     is_time = column.dtype in (pl.Datetime, pl.Time)

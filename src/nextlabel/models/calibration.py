@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nextlabel.models.softmax import softmax
+from nextlabel.data.linalg import softmax
 
 Calibration = Callable[[np.ndarray], np.ndarray]
 """From probabilities, with the classes last, to better ones."""

@@ -1,6 +1,8 @@
 """Committees: models that all fit the labels, and differ elsewhere."""
 
+import re
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +13,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
 from nextlabel.models.linear import LinearHead
 
-FORESTS = (
-    "RandomForestClassifier",
-    "ExtraTreesClassifier",
-    "RandomForestRegressor",
-    "ExtraTreesRegressor",
-)
+FORESTS = re.compile("(RandomForest|ExtraTrees)(Classifier|Regressor)")
 Votes = Callable[[Rows], np.ndarray]
 """From rows to `(rows, members, classes)` of probabilities, or `(rows, members, 1)` of numbers."""
 
@@ -36,7 +33,7 @@ class _Members(BaseEstimator):  # type: ignore[misc]
         return self
 
 
-class NumberCommittee(RegressorMixin, _Members):  # type: ignore[misc]
+class RegressorCommittee(RegressorMixin, _Members):  # type: ignore[misc]
     """A list of regressors as one, which predicts their mean."""
 
     def votes(self, rows: Rows) -> np.ndarray:
@@ -60,11 +57,10 @@ class Committee(ClassifierMixin, _Members):  # type: ignore[misc]
         return self
 
     def votes(self, rows: Rows) -> np.ndarray:
-        heads = (
-            self._heads if self._heads and all(v.fits_head(rows) for v in self.voters_) else None
-        )
-        if heads and (votes := heads.proba(rows)) is not None:
-            return votes
+        if self._heads and all(member.fits_head(rows) for member in self.voters_):
+            votes = self._heads.proba(rows)
+            if votes is not None:
+                return votes
         if not hasattr(self, "classes_"):
             return np.stack([member.proba(rows) for member in self.voters_], axis=1)
         return np.stack([member.proba_of(self.classes_, rows) for member in self.voters_], axis=1)
@@ -77,8 +73,12 @@ class Committee(ClassifierMixin, _Members):  # type: ignore[misc]
 
 
 def _votes_of(members: list[Fitted]) -> Votes:
-    kind = NumberCommittee if members[0].gives_numbers else Committee
+    kind = RegressorCommittee if members[0].gives_numbers else Committee
     return kind([]).adopt(members).votes
+
+
+def _refitted(model: Fitted, rows: Rows, y: np.ndarray, seed: int) -> Fitted:
+    return fit_quietly(fresh_copy(model.estimator, seed, reseed=True), rows, y)
 
 
 def by_bootstrap(
@@ -90,9 +90,7 @@ def by_bootstrap(
     members = []
     for seed in random.integers(2**31, size=size).tolist():
         drawn = np.concatenate([random.choice(some, len(some)) for some in by_class])
-        members.append(
-            fit_quietly(fresh_copy(model.estimator, seed, reseed=True), take(rows, drawn), y[drawn])
-        )
+        members.append(_refitted(model, take(rows, drawn), y[drawn], seed))
     return _votes_of(members)
 
 
@@ -100,10 +98,7 @@ def by_seed(
     model: Fitted, rows: Rows, y: np.ndarray, size: int, random: np.random.Generator
 ) -> Votes:
     seeds = random.integers(2**31, size=size).tolist()
-    members = [
-        fit_quietly(fresh_copy(model.estimator, seed, reseed=True), rows, y) for seed in seeds
-    ]
-    votes = _votes_of(members)
+    votes = _votes_of([_refitted(model, rows, y, seed) for seed in seeds])
 
     def checked(some: Rows) -> np.ndarray:
         found = votes(some)
@@ -117,7 +112,7 @@ def by_seed(
 
 
 def has_trees(model: Fitted) -> bool:
-    return type(model.final).__name__ in FORESTS
+    return bool(FORESTS.fullmatch(type(model.final).__name__))
 
 
 def by_trees(model: Fitted) -> Votes:
@@ -126,10 +121,7 @@ def by_trees(model: Fitted) -> Votes:
 
     def votes(rows: Rows) -> np.ndarray:
         matrix = model.transformed(rows).astype(np.float32, copy=False)
-        if model.gives_numbers:
-            return np.column_stack([tree.predict(matrix) for tree in model.final.estimators_])[
-                ..., None
-            ]
-        return np.stack([tree.predict_proba(matrix) for tree in model.final.estimators_], axis=1)
+        predict = methodcaller("predict" if model.gives_numbers else "predict_proba", matrix)
+        return np.atleast_3d(np.stack(list(map(predict, model.final.estimators_)), axis=1))
 
     return votes

@@ -7,10 +7,10 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from nextlabel.data.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, take
+from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.models.linear import LinearHead
-from nextlabel.models.softmax import softmax
 from nextlabel.tasks.classification.classes import places_in
 
 
@@ -153,9 +153,9 @@ def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray, **options: Any) -> Fi
         if gives_numbers(estimator) or not any(map(_is_foreign, parts(estimator))):
             estimator.fit(rows, y, **options)
         elif not _fits_as_named(estimator, rows, y, options):
-            from nextlabel.models.numbered import NumberedClasses
+            from nextlabel.models.label_encoding import LabelEncodedClassifier
 
-            estimator = NumberedClasses(estimator).fit(rows, y, **options)
+            estimator = LabelEncodedClassifier(estimator).fit(rows, y, **options)
     return Fitted(estimator)
 
 

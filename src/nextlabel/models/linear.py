@@ -1,13 +1,17 @@
 """Probabilities from logistic models' weights, at close to the speed of reading the rows."""
 
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nextlabel.data.containers import Matrix, Rows, as_matrix, is_sparse
-from nextlabel.models.softmax import softmax
-from nextlabel.models.thin_product import thin_product
+from nextlabel.data.linalg import softmax
+from nextlabel.io.onnx import onnx_session
+
+FEWEST_ONNX_ROWS = 2048
 
 
 def is_logistic(estimator: Any) -> bool:
@@ -41,9 +45,7 @@ class LinearHead:
         linear = [head for head in heads if head is not None]
         if len(linear) < len(heads) or len({head.weights.shape for head in linear}) > 1:
             return None
-        return cls(
-            np.concatenate([h.weights for h in linear]), np.concatenate([h.bias for h in linear])
-        )
+        return cls(np.vstack([h.weights for h in linear]), np.vstack([h.bias for h in linear]))
 
     def proba(self, rows: Rows) -> np.ndarray | None:
         """`(rows, models, classes)`; None if a cell is not finite, for the estimator to word."""
@@ -60,9 +62,27 @@ class LinearHead:
         raw = (rows @ weights.T).T if is_sparse(rows) else thin_product(rows, weights)
         logits = np.empty((models, others + 1, size), rows.dtype)
         logits[:, 0] = 0
-        np.add(
-            raw.reshape(models, others, size),
-            self.bias.astype(rows.dtype)[..., None],
-            out=logits[:, 1:],
-        )
+        bias = self.bias.astype(rows.dtype)[..., None]
+        np.add(raw.reshape(models, others, size), bias, out=logits[:, 1:])
         return logits
+
+
+@cache
+def _session() -> Any:
+    return onnx_session(Path(__file__).with_name("matmul.onnx"))  # by tools/make_matmul_graph.py
+
+
+def thin_product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weights @ rows.T`, which is where scoring a large pool spends its time.
+
+    BLAS first copies the rows into its own layout. ONNX Runtime's kernel reads them where they lie,
+    which is measurably quicker when so little arithmetic is done on each.
+
+    >>> rows, weights = np.ones((5000, 3), np.float32), np.array([[1, 2, 3], [0, 0, 1]], np.float32)
+    >>> thin_product(rows, weights)[:, -1]
+    array([6., 1.], dtype=float32)
+    """
+    is_large = len(rows) >= FEWEST_ONNX_ROWS and len(weights) > 1
+    if not (is_large and rows.dtype == np.float32 and rows.flags.c_contiguous):
+        return weights @ rows.T
+    return _session().run(None, {"a": rows, "b": np.ascontiguousarray(weights.T)})[0].T

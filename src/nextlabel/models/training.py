@@ -1,6 +1,6 @@
 """Fit a model on the view of the rows that it can read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from nextlabel.data.containers import Rows, is_frame, is_numeric, take
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
-from nextlabel.features.columns import NUMBER, TEXT, measure
+from nextlabel.features.columns import NUMBER, TEXT, to_numeric
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
@@ -69,7 +69,7 @@ class Trained:
         """The class given to each row, as a place in `names`. It need not be the likeliest."""
         if not len(corpus if positions is None else positions):
             return np.arange(0)
-        return self._through(self._decision, corpus, positions, len(self.names)).map(np.asarray)
+        return self._through(self._decision, corpus, positions).map(np.asarray)
 
     def verdicts(self, corpus: Corpus, keys: np.ndarray) -> Pool:
         """A pool that reads as `(rows, 2)`: the key of the class given, and its probability or NaN."""
@@ -84,7 +84,7 @@ class Trained:
 
     def _decided(self, corpus: Corpus, positions: np.ndarray | None) -> Pool:
         self._calibrate()
-        return self._through(self._decide, corpus, positions, len(self.names))
+        return self._through(self._decide, corpus, positions)
 
     def _decision(self, rows: Rows) -> np.ndarray:
         if isinstance(model := self.model.estimator, DefaultClassifier):
@@ -111,27 +111,20 @@ class Trained:
         return self._through(partial(_with_deviation, self.model), corpus, positions)
 
     def _through(
-        self,
-        step: Callable[[Rows], Any],
-        corpus: Corpus,
-        positions: np.ndarray | None,
-        width: int = 1,
+        self, step: Callable[[Rows], Any], corpus: Corpus, positions: np.ndarray | None
     ) -> Pool:
         inputs = self.view.of(corpus)
         inputs = inputs if positions is None else inputs.subset(positions)
-        return inputs.through(step, threaded=self.model.threaded, width=width)
+        return inputs.through(step, threaded=self.model.threaded, width=len(self.names))
 
     def standalone(self, corpus: Corpus) -> Any:
         """A scikit-learn estimator that takes raw rows."""
         self._calibrate()
         steps: list[Callable[..., Any]] = [corpus.recipe.apply] if self.view.of_features else []
         steps += [self.view.step] if self.view.step else []
-        named = [
-            (f"features{at or ''}", FunctionTransformer(step)) for at, step in enumerate(steps)
-        ]
-        return (
-            Pipeline([*named, ("model", self.model.estimator)]) if steps else self.model.estimator
-        )
+        named = zip(("features", "features1"), map(FunctionTransformer, steps), strict=False)
+        model = self.model.estimator
+        return Pipeline([*named, ("model", model)]) if steps else model
 
 
 def _verdicts(
@@ -180,12 +173,9 @@ def train(
 
     `turns` rise in the order in which the rows were chosen.
     """
-    views = _views(estimator, corpus)
     options = {"turns": turns} if isinstance(estimator, DefaultClassifier) else {}
     errors = []
-    for make_view in views:
-        if (view := make_view()) is None:
-            continue
+    for view in _views(estimator, corpus):
         rows = view.of(corpus).take(positions)
         try:
             copy = fresh_copy(estimator, seed)
@@ -221,36 +211,29 @@ def _transforms(estimator: Any) -> bool:
     return any(hasattr(part, "transform") for part in parts(estimator))
 
 
-def _views(estimator: Any, corpus: Corpus) -> list[Callable[[], View | None]]:
+def _views(estimator: Any, corpus: Corpus) -> Iterator[View]:
     """What to offer a user's model, most direct first: it takes the first that it can fit."""
-
-    def raw() -> View | None:
-        if not corpus.from_file:
-            return View(of_features=False)
-        return (
-            View(False, partial(_parsed_columns, corpus.recipe)) if _transforms(estimator) else None
-        )
-
-    def texts() -> View | None:
-        if not (is_frame(corpus.rows) and reads_text(estimator)):
-            return None
-        recipe = corpus.recipe
-        has_text = isinstance(recipe, TableRecipe) and recipe.of_kind(TEXT)
-        return View(False, partial(_joined_texts, recipe)) if has_text else None
-
     if isinstance(estimator, DefaultClassifier | DefaultRegressor):
-        return [lambda: View(True, estimator.lens)]
-    if corpus.given is not None or (is_numeric(corpus.rows) and not corpus.from_file):
-        return [lambda: View(of_features=False)]
-    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.positive_only:
-        return [raw, texts, lambda: View(True, Features.counts)]
-    return [raw, texts, lambda: View(True, Features.matrix)]
+        yield View(True, estimator.preprocessor)
+        return
+    if corpus.given is not None or not corpus.from_file:
+        yield View(of_features=False)
+        if corpus.given is not None or is_numeric(corpus.rows):
+            return
+    elif _transforms(estimator):
+        yield View(False, partial(_parsed_columns, corpus.recipe))
+    recipe = corpus.recipe if is_frame(corpus.rows) and reads_text(estimator) else None
+    if isinstance(recipe, TableRecipe) and recipe.of_kind(TEXT):
+        yield View(False, partial(_joined_texts, recipe))
+    has_tags = hasattr(estimator, "__sklearn_tags__")
+    takes_counts = has_tags and get_tags(estimator).input_tags.positive_only
+    yield View(True, Features.counts if takes_counts else Features.matrix)
 
 
 def _parsed_columns(recipe: Any, rows: Rows) -> pl.DataFrame:
     frame = recipe.used(rows)
     return frame.with_columns(
-        pl.Series(column.name, measure(frame[column.name], NUMBER, column.spelling)[:, 0])
+        pl.Series(column.name, to_numeric(frame[column.name], NUMBER, column.spelling)[:, 0])
         for column in recipe.of_kind(NUMBER)
     )
 

@@ -18,7 +18,7 @@ from nextlabel.data.ids import Ids
 from nextlabel.data.pairs import MOST_ITEMS, items_of, questions_of
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.features.corpus import Corpus, Recipe
-from nextlabel.features.encoder_choice import check_encoder
+from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.features.frames import whole_column
 from nextlabel.features.plan import ColumnRoles
 from nextlabel.features.recipes import TableRecipe

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nextlabel.data.containers import as_dense, stack
+from nextlabel.data.linalg import matern, squared_distances, squared_norms
 from nextlabel.data.pool import Pool
 from nextlabel.models.default.kernels import inverse_root
-from nextlabel.models.distances import matern, squared_distances, squared_norms
 from nextlabel.query.batches.coreset import farthest_first
 from nextlabel.query.batches.variance import reduce_variance
 from nextlabel.query.registry import NUMBER

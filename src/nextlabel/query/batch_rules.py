@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import Matrix
+from nextlabel.data.linalg import nearest_squared, typical
 from nextlabel.data.pool import Pool
-from nextlabel.models.distances import nearest_squared, typical
 from nextlabel.query.batches.badge import gradient_lengths, seed_by_gradient
 from nextlabel.query.batches.cluster import best_of_each_cluster
 from nextlabel.query.batches.coreset import farthest_first

@@ -37,7 +37,7 @@ def _convened(round_: Round, options: Any) -> tuple[Any, int]:
     vote: committees.Votes
     has_dropout = model.is_network and bool(model.estimator.dropout_layers())
     if kind == "auto" and isinstance(
-        model.estimator, committees.Committee | committees.NumberCommittee
+        model.estimator, committees.Committee | committees.RegressorCommittee
     ):
         vote, size = model.estimator.votes, len(model.estimator.voters_)
     elif kind == "trees" or (kind == "auto" and committees.has_trees(model)):

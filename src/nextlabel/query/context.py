@@ -20,8 +20,8 @@ from nextlabel.data.ids import Ids
 from nextlabel.data.pool import Pool
 from nextlabel.data.validation import check_finite, fill_missing
 from nextlabel.errors import NextlabelError
-from nextlabel.models.accept import as_estimator, is_fitted
 from nextlabel.models.fitted import Fitted
+from nextlabel.models.validation import as_estimator, is_fitted
 from nextlabel.query.registry import LABELLED, NUMBER
 from nextlabel.query.round import MOST_CANDIDATES, Guide, Knowledge
 from nextlabel.query.strategy import AUTO, Strategy

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextlabel.data.containers import Matrix, as_dense, count
+from nextlabel.data.linalg import folded
 from nextlabel.data.pool import Pool
-from nextlabel.models.distances import folded
 from nextlabel.models.linear import is_logistic
 from nextlabel.query.registry import NUMBER
 from nextlabel.query.round import Round

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Matrix, as_dense, concatenate, count, take
-from nextlabel.models.distances import gaussian, products, squared_distances, typical
+from nextlabel.data.containers import Matrix, as_dense, concatenate, count, is_sparse, take
+from nextlabel.data.linalg import gaussian, products, squared_distances, typical
 from nextlabel.models.fitted import KernelClassifier, fit_quietly, fresh_copy
 from nextlabel.models.linear import is_logistic
 from nextlabel.query.heads import (
@@ -79,7 +79,7 @@ def _kernel(round_: Round) -> Kernel | None:
     if _is_named(final, "SVC") and final.kernel in ("rbf", "poly", "linear"):
         from sklearn.metrics.pairwise import pairwise_kernels
 
-        shape = {"gamma": final._gamma, "degree": final.degree, "coef0": final.coef0}
+        shape = {"gamma": _gamma(round_), "degree": final.degree, "coef0": final.coef0}
         return lambda rows, others: (
             final.C * pairwise_kernels(rows, others, final.kernel, filter_params=True, **shape)
         )
@@ -90,6 +90,17 @@ def _kernel(round_: Round) -> Kernel | None:
         width = typical(squared_distances(sample, sample))
         return lambda rows, others: DEFAULT_AMPLITUDE * gaussian(rows, others, width).astype(float)
     return None
+
+
+def _gamma(round_: Round) -> float:
+    """A support vector machine's, worked out as scikit-learn documents it."""
+    final = round_.model.final
+    if final.gamma != "scale":
+        return 1 / final.n_features_in_ if final.gamma == "auto" else final.gamma
+    _, rows = labelled_head_rows(round_)
+    rows = rows.astype(float)
+    variance = rows.power(2).mean() - rows.mean() ** 2 if is_sparse(rows) else rows.var()
+    return 1 / (rows.shape[1] * variance) if variance else 1.0
 
 
 def _updated_risks(

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import Matrix, is_sparse
+from nextlabel.data.linalg import squared_norms
 from nextlabel.data.pool import Pool
-from nextlabel.models.distances import squared_norms
 from nextlabel.query.heads import Head, head_rows
 from nextlabel.query.registry import (
     ANY_TASK,

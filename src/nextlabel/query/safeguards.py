@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextlabel.models.accept import as_estimator
 from nextlabel.models.calibration import CALIBRATIONS
 from nextlabel.models.held_out import held_out_proba
+from nextlabel.models.validation import as_estimator
 from nextlabel.notes import note
 from nextlabel.query.batches.top import top
 from nextlabel.query.round import Round

@@ -12,7 +12,7 @@ from nextlabel.data.ids import as_list
 from nextlabel.data.pool import as_pool
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
-from nextlabel.models.accept import as_estimator, predicts_numbers
+from nextlabel.models.validation import as_estimator, predicts_numbers
 from nextlabel.notes import note
 from nextlabel.query.choose import choose
 from nextlabel.query.context import knowledge_of

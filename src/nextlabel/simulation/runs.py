@@ -9,8 +9,8 @@ from joblib import Parallel, delayed
 from nextlabel.errors import NextlabelError, choices, quoted, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.learner.holdout import rows_and_labels
-from nextlabel.models.accept import predicts_numbers
 from nextlabel.models.training import reads_text
+from nextlabel.models.validation import predicts_numbers
 from nextlabel.notes import progress
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.simulation.result import BASELINE, Simulation

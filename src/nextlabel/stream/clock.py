@@ -111,9 +111,8 @@ class Traffic:
         counts, size = self.counts, len(self.counts)
 
         def usual(place: int) -> float | None:
-            return (
-                median(counts[place - SLOTS :: -SLOTS][:PERIODS_KEPT]) if place >= SLOTS else None
-            )
+            earlier = counts[place - SLOTS :: -SLOTS][:PERIODS_KEPT]
+            return median(earlier) if place >= SLOTS else None
 
         steadier = 3 + 0.1 * fmean(counts)  # keeps a quiet slot's ratio from leaping
         pairs = [(counts[at], usual(at)) for at in range(size)[-2 * RECENT_SLOTS :]]

@@ -117,7 +117,7 @@ class StreamEstimate(Figures):
         return "\n".join(self.lines())
 
 
-class Outcomes(NamedTuple):
+class WeightedCounts(NamedTuple):
     """The asks behind one figure of one stretch."""
 
     hits: Mass
@@ -132,26 +132,22 @@ class Outcomes(NamedTuple):
     def interval(self, tail: float = TAIL) -> Interval:
         return weighted_share(*self, tail)
 
-    def exceeds(self, other: "Outcomes", tail: float) -> bool:
+    def exceeds(self, other: "WeightedCounts", tail: float) -> bool:
         """Whether the interval of the difference is above 0, by Newcombe's (1998) square-and-add
         rule. Every ask without a label is taken to narrow the difference."""
-        upper = weighted_share(
-            self.hits, self.misses.plus(self.unknown), NOTHING, self.unseen, tail
-        )
-        lower = weighted_share(
-            other.hits.plus(other.unknown), other.misses, NOTHING, other.unseen, tail
-        )
+        upper = self._replace(misses=self.misses.plus(self.unknown), unknown=NOTHING).interval(tail)
+        lower = other._replace(hits=other.hits.plus(other.unknown), unknown=NOTHING).interval(tail)
         return upper.value - lower.value > hypot(upper.value - upper.low, lower.high - lower.value)
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     totals: Totals
     start: Mark
     end: Mark
 
     @classmethod
-    def of(cls, asks: Iterable[Asked], before: Totals, start: Mark, end: Mark) -> "Stretch":
+    def of(cls, asks: Iterable[Asked], before: Totals, start: Mark, end: Mark) -> "Segment":
         totals = dict(before)
         for ask in asks:
             ask.add_to(totals)
@@ -160,20 +156,20 @@ class Stretch:
     def mass(self, *keys: str) -> Mass:
         return reduce(Mass.plus, (self.totals.get(key, NOTHING) for key in keys))
 
-    def _outcomes(self, hits: Mass, misses: Mass, unknown: Mass) -> Outcomes:
+    def _outcomes(self, hits: Mass, misses: Mass, unknown: Mass) -> WeightedCounts:
         rows, uncovered, weights, squares = map(sub, self.end, self.start)
         # What one undrawn row could stand for: about the heaviest rows' weight, but no more than
         # their number, and never less than the mean weight.
         heaviest, their_number = squares / weights, weights**2 / squares
         unseen = max(min(heaviest, their_number), weights / (rows - uncovered))
-        return Outcomes(hits, misses, unknown, unseen)
+        return WeightedCounts(hits, misses, unknown, unseen)
 
-    def accuracy(self) -> Outcomes | None:
+    def accuracy(self) -> WeightedCounts | None:
         if not self.mass(RIGHT, WRONG).n:
             return None
         return self._outcomes(self.mass(RIGHT), self.mass(WRONG), self.mass(UNGUESSED, UNANSWERED))
 
-    def shares(self, names: Mapping[int, Any]) -> dict[Any, Outcomes]:
+    def shares(self, names: Mapping[int, Any]) -> dict[Any, WeightedCounts]:
         masses = [self.mass(str(key)) for key in names]
         if not any(mass.n for mass in masses):
             return {}
@@ -198,7 +194,7 @@ class Stretch:
         )
 
 
-def _drift(earlier: Stretch, recent: Stretch, names: Mapping[int, Any]) -> list[str]:
+def _drift(earlier: Segment, recent: Segment, names: Mapping[int, Any]) -> list[str]:
     """Figures that differ by more than chance. The classes share one allowance for error."""
     old, new = earlier.shares(names), recent.shares(names)
     tail = OTHER_TAIL / max(len(names) - 1, 1)
@@ -228,9 +224,9 @@ def estimate(
     size = min(window, (older + len(settled) + 1) // 2, len(settled) - bool(older))
     cut = settled[-size - 1] + 1 if size < len(settled) else 0
     middle = asks[cut - 1].mark if cut else Mark()
-    earlier = Stretch.of(asks[:cut], folded, Mark(), middle)
-    recent = Stretch.of(asks[cut:reached], {}, middle, end)
-    whole = Stretch.of(asks[cut:reached], earlier.totals, Mark(), end).figures(names)
+    earlier = Segment.of(asks[:cut], folded, Mark(), middle)
+    recent = Segment.of(asks[cut:reached], {}, middle, end)
+    whole = Segment.of(asks[cut:reached], earlier.totals, Mark(), end).figures(names)
     return StreamEstimate(
         **vars(replace(whole, uncovered=now.uncovered)),
         recent=recent.figures(names),

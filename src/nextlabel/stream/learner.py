@@ -11,12 +11,11 @@ from nextlabel.data.containers import Rows, as_rows, count, is_frame, is_series,
 from nextlabel.data.ids import id_text
 from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.models.training import as_targets
-from nextlabel.stream.contest import Contest
 from nextlabel.stream.figures import StreamEstimate
 from nextlabel.stream.sampler import Decision, Decisions, StreamSampler
 from nextlabel.stream.scoring import RANDOM
 from nextlabel.stream.tally import MOST_PENDING
-from nextlabel.stream.trainers import Refitted
+from nextlabel.stream.trainers import ModelSelector, Refitted
 from nextlabel.tasks.classification.classes import name_array
 
 EXPLORE, FOCUS, MEMORY = 0.4, 4.0, 2000
@@ -63,7 +62,7 @@ class StreamLearner:
         memory = whole_number("memory", memory, 2)
         if self.sampler.scorer.name == RANDOM:
             weighted = False  # its asks are a fair sample as they are
-        self._contest = Contest(model, as_targets(self.classes), seed, memory, weighted)
+        self._selector = ModelSelector(model, as_targets(self.classes), seed, memory, weighted)
         self._rows: OrderedDict[int, Rows] = OrderedDict()
         """The row of each open ask, by its place in the stream."""
         self._counts = np.zeros(len(self.classes))
@@ -99,7 +98,7 @@ class StreamLearner:
             for ask in asks:
                 if key is not None and ask.mark.rows in self._rows:
                     row, weight = self._rows[ask.mark.rows], self._usual_chance / ask.chance
-                    self._contest.judge(row, key, weight)
+                    self._selector.evaluate(row, key, weight)
                     self._learn(row, key, weight)
                 self._rows.pop(ask.mark.rows, None)
             sampler.tally.answer(asks, key)
@@ -121,19 +120,19 @@ class StreamLearner:
                     self._learn(deepcopy(take(rows, np.array([place]))), key, 1.0)
 
     def _learn(self, row: Rows, key: int, weight: float) -> None:
-        self._contest.learn(row, key, weight)
+        self._selector.learn(row, key, weight)
         self._counts[key] += weight
 
     def _proba(self, rows: Rows) -> np.ndarray:
         """Until the model can say, every row gets the classes' shares so far."""
-        proba = self._contest.leader.proba(rows) if count(rows) else None
+        proba = self._selector.best.proba(rows) if count(rows) else None
         if proba is None:
             return np.tile((self._counts + 1) / (self._counts + 1).sum(), (count(rows), 1))
         return proba
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         """Probabilities, with a column for each of `classes`, in that order."""
-        model = self._contest.leader.model
+        model = self._selector.best.model
         if not (hasattr(model, "predict_proba") or hasattr(model, "predict_proba_one")):
             raise NextlabelError("This model gives decision scores, which are not probabilities.")
         with self.sampler.lock:
@@ -147,9 +146,9 @@ class StreamLearner:
     def model(self) -> Any:
         """The copy that is in use, brought up to the latest answer."""
         with self.sampler.lock:
-            if isinstance(leader := self._contest.leader, Refitted):
-                leader.catch_up()
-            return leader.model
+            if isinstance(best := self._selector.best, Refitted):
+                best.catch_up()
+            return best.model
 
     def estimate(self) -> StreamEstimate:
         """As a sampler's. The accuracy is that of each guess before its row was learnt from."""

@@ -43,9 +43,7 @@ class Scorer:
         if not callable(strategy) and strategy not in (*OF_ONE_MODEL, *OF_A_COMMITTEE):
             strategy, self.find = _pointwise(strategy)
         self.name: str | None = None if callable(strategy) else strategy
-        self._score = (
-            strategy if self.name is None else (OF_ONE_MODEL | OF_A_COMMITTEE).get(strategy)
-        )
+        self._score = (OF_ONE_MODEL | OF_A_COMMITTEE).get(strategy) if self.name else strategy
         self._of_top_two = OF_TOP_TWO.get(self.name or "")
         reads = self._score and next(iter(inspect.signature(self._score).parameters), None)
         if reads == "features":

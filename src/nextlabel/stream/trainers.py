@@ -1,10 +1,11 @@
-"""One way to teach weighted rows to each make of model."""
+"""One way to teach weighted rows to each make of model, and a choice among the ways."""
 
 import inspect
 import re
 import warnings
 from collections import deque
 from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -24,13 +25,16 @@ from nextlabel.data.containers import (
 )
 from nextlabel.data.sampling import derive_seed
 from nextlabel.errors import NextlabelError
-from nextlabel.models.accept import as_estimator, is_fitted
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy
 from nextlabel.models.training import ENOUGH_OF_A_CLASS
+from nextlabel.models.validation import as_estimator, is_fitted
 from nextlabel.notes import counted, note
 
 REFIT_SHARE = 0.02
 """A model is refitted once its new labels are this share of those it has."""
+SHORT_MEMORY = 200
+FADE = 0.99
+"""What is left of past errors after each answer."""
 
 
 class Trainer:
@@ -98,9 +102,8 @@ class Incremental(Trainer):
 
     def __init__(self, model: Any, names: np.ndarray, seed: int) -> None:
         self._is_ready = is_trained(model)
-        super().__init__(
-            deepcopy(model) if self._is_ready else fresh_copy(model, seed), names, seed
-        )
+        copy = deepcopy(model) if self._is_ready else fresh_copy(model, seed)
+        super().__init__(copy, names, seed)
         self._takes_weights = "sample_weight" in inspect.signature(model.partial_fit).parameters
         self._unseen = set() if self._is_ready else set(range(len(names)))
         self._fitted = Fitted(self.model) if self._is_ready else None
@@ -173,11 +176,7 @@ class Refitted(Trainer):
 
     def _dropped_gaps(self, error: ValueError) -> bool:
         """Rows kept before there was a model to refuse them would otherwise spoil every fit."""
-        whole = [
-            kept
-            for kept in self._kept
-            if not is_numeric(kept[0]) or np.isfinite(as_matrix(kept[0]).sum())
-        ]
+        whole = [kept for kept in self._kept if not _has_gaps(kept[0])]
         if not re.search("NaN|infinity", str(error)) or len(whole) == len(self._kept):
             return False
         dropped = counted(len(self._kept) - len(whole), "labelled row")
@@ -196,6 +195,10 @@ class Refitted(Trainer):
         return fit_quietly(model, take(rows, copies), y[copies])
 
 
+def _has_gaps(row: Rows) -> bool:
+    return is_numeric(row) and not np.isfinite(as_matrix(row).sum())
+
+
 def is_trained(model: Any) -> bool:
     return hasattr(model, "classes_") and is_fitted(model)
 
@@ -212,3 +215,49 @@ def trainer_for(model: Any, names: np.ndarray, seed: int, memory: int) -> Traine
     if hasattr(model, "partial_fit"):
         return Incremental(model, names, seed)
     return Refitted(model, names, seed, memory)
+
+
+@dataclass
+class Candidate:
+    trainer: Trainer
+    is_weighted: bool
+    errors: float = 0.0
+
+
+class ModelSelector:
+    """Copies of a model, trained in different ways, of which the one that errs least is in use.
+
+    Weights undo the bias of choosing, so the weighted copy cannot get stuck. But they add noise, so
+    an unweighted one is often better, and after a drift so is one that knows only the latest answers.
+    Each guesses at an answer before learning it. Its errors are counted with the row's weight, which
+    makes the count a fair one for all the traffic.
+    """
+
+    def __init__(
+        self, model: Any, names: np.ndarray, seed: int, memory: int, weighted: bool | None
+    ) -> None:
+        kinds = (True, False) if weighted is None else (weighted,)
+        self._candidates = [
+            Candidate(trainer_for(model, names, seed, memory), kind) for kind in kinds
+        ]
+        first = self._candidates[0].trainer
+        if weighted is None and hasattr(first.model, "fit") and memory > SHORT_MEMORY:
+            self._candidates.append(
+                Candidate(Refitted(first.model, names, seed, SHORT_MEMORY), False)
+            )
+        if isinstance(first, Refitted) and is_trained(first.model):
+            self._candidates.insert(0, Candidate(Unchanged(first.model, names, seed), False))
+
+    @property
+    def best(self) -> Trainer:
+        return min(self._candidates, key=lambda candidate: candidate.errors).trainer
+
+    def evaluate(self, row: Rows, key: int, weight: float) -> None:
+        for candidate in self._candidates if len(self._candidates) > 1 else ():
+            proba = candidate.trainer.proba(row)
+            is_wrong = proba is None or int(proba[0].argmax()) != key
+            candidate.errors = FADE * candidate.errors + weight * is_wrong
+
+    def learn(self, row: Rows, key: int, weight: float) -> None:
+        for candidate in self._candidates:
+            candidate.trainer.learn(row, key, weight if candidate.is_weighted else 1.0)

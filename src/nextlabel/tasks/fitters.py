@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.models.accept import as_estimator
+from nextlabel.models.validation import as_estimator
 from nextlabel.project.store import Store
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.fitting import Fitter

@@ -33,7 +33,7 @@ def knowledge_of(
 
     def guide() -> Guide:
         model = trained.model.estimator if trained else fitter.default(snapshot)
-        rows = View(True, model.lens).of(corpus)
+        rows = View(True, model.preprocessor).of(corpus)
         return Guide(rows, rows.subset(covered), *model.guide())
 
     known = Knowledge(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextlabel.models.softmax import softmax
+from nextlabel.data.linalg import softmax
 
 MOST_CANDIDATES = 6
 MOST_STEPS, SETTLED = 40, 1e-3

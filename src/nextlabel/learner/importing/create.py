@@ -10,7 +10,7 @@ import numpy as np
 
 from nextlabel.data.pairs import items_of, questions_of
 from nextlabel.errors import NextlabelError
-from nextlabel.features.encoder_choice import check_encoder
+from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.features.plan import ColumnRoles, require_some
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import ReadOptions, Table

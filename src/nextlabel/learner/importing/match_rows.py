@@ -12,7 +12,7 @@ import polars as pl
 
 from nextlabel.data.containers import as_matrix, take
 from nextlabel.data.pool import in_spans
-from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, measure
+from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, to_numeric
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.plan import ColumnRoles
 from nextlabel.features.recipes import TableRecipe
@@ -53,7 +53,7 @@ def _as_read(cells: pl.Series, column: Column | None, usual: str) -> list[pl.Ser
     """What cells say, however a spreadsheet has respelt them: a number and its marks, or a text."""
     if column is None or column.kind not in (NUMBER, DATE):
         return [_as_written(category_texts(cells))]
-    values = measure(cells, column.kind, column.spelling)[:, 0]
+    values = to_numeric(cells, column.kind, column.spelling)[:, 0]
     is_exact, is_long = abs(values) < LARGEST_EXACT, values.round(8) != values
     values = np.where(is_exact, values, np.inf)
     is_long &= is_exact

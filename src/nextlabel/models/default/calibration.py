@@ -1,19 +1,21 @@
 """Turn the blended scores into probabilities that hold on the unlabelled rows."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.kernels import own_similarity
-from nextlabel.models.default.replay import Replay
+from nextlabel.models.default.forest import Forest
+from nextlabel.models.default.gaussian_process import LEEWAY, learn_scales
+from nextlabel.models.default.kernels import Blocks, Kernel, Scaled, inverse_root, own_similarity
+from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import Ridge
-from nextlabel.models.softmax import softmax
 
 FLOOR = 0.04
 """What a score of 0 counts as under the logarithm. Ridge scores stray below 0."""
@@ -24,6 +26,67 @@ MOST_REPLAYED, MOST_HELD_OUT = 800, 5000
 WARM_UP = 0.25
 """The share of the replay that is left out, as its models are too unlike the present one."""
 FEWEST_SINGLETONS, RULED_OUT = 0.1, -1e4
+
+
+def unseen_scores(
+    kernel: Kernel, noise: float, rows: Blocks, y: np.ndarray, mean: np.ndarray
+) -> np.ndarray:
+    """`(2, rows, classes)`: each row's scores from all the other rows, and from the earlier ones."""
+    root = inverse_root(kernel(rows, rows), noise)
+    surprises = root @ (y - mean)  # the root is triangular, so each rests on earlier rows alone
+    by_others = root.T @ surprises / np.square(root).sum(axis=0)[:, None]
+    return y - np.array([by_others, surprises / root.diagonal()[:, None]])
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """A fitted blend, which can score each training row as if its label were not known yet."""
+
+    preprocessor: Preprocessor
+    members: list[Any]
+    weights: np.ndarray
+    rows: Blocks
+    codes: np.ndarray
+    seed: int
+
+    def mean(self, scores: list[np.ndarray]) -> np.ndarray:
+        """Of the members' scores, which is a least-squares estimate of each class's probability."""
+        return np.average(scores, axis=0, weights=self.weights)
+
+    def held_out(self, places: np.ndarray) -> np.ndarray:
+        """As the members have it, which is without the row but with scales that it helped to set."""
+        return self.mean([member.held_out[places] for member in self.members])
+
+    def scores(self, places: np.ndarray) -> np.ndarray:
+        """The blend's `unseen_scores` among some training rows, taken in that order."""
+        rows, found = self.rows[places], []
+        y = np.eye(self.members[0].held_out.shape[1], dtype=np.float32)[self.codes[places]]
+        for member in self.members:
+            if isinstance(member, Forest):  # too slow to grow again, so out-of-bag serves for both
+                found.append(np.array([member.held_out[places]] * 2))
+            elif isinstance(member.kernel, Scaled):
+                found.append(self._cross_fitted(member.kernel, rows, y))
+            else:
+                mean = member.mean + member.trust * member.by_names(rows)
+                found.append(unseen_scores(member.kernel, member.noise, rows, y, mean))
+        return self.mean(found)
+
+    def _cross_fitted(self, kernel: Scaled, rows: Blocks, y: np.ndarray) -> np.ndarray:
+        """Scales learnt with a row's label would flatter its score, so the other half sets them."""
+        assert self.preprocessor.table is not None
+        block, mean, found = kernel.block, y.mean(axis=0), np.empty((2, *y.shape))
+        columns, targets = rows.named[block] - kernel.centre, (y - mean)[:, y.any(axis=0)]
+        terms = (
+            self.preprocessor.table.sources[block],
+            LEEWAY[block],
+            np.square(columns).mean(axis=0).sum(),
+        )
+        is_odd = np.random.default_rng(self.seed).permutation(len(y)) % 2 == 1
+        for half in (is_odd, ~is_odd):
+            scales, noise = learn_scales(columns[~half], targets[~half], *terms)
+            own = Scaled(block, kernel.centre, scales)
+            found[:, half] = unseen_scores(own, noise, rows, y, mean)[:, half]
+        return found
 
 
 class Evidence(NamedTuple):
@@ -120,9 +183,7 @@ class Calibration:
 
     def _terms(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
         """What the coefficients multiply, and what is added, with a last column for a new class."""
-        scores, counts = (
-            np.pad(part, [(0, 0), (0, 1)]) for part in (evidence.scores, evidence.counts)
-        )
+        scores, counts = (np.pad(x, [(0, 0), (0, 1)]) for x in (evidence.scores, evidence.counts))
         sharpness = np.sqrt(self._usual_variance / evidence.variance)[:, None]
         positive = FLOOR * np.exp(np.arcsinh(scores / (2 * FLOOR)))  # a smooth max(scores, 0)
         is_new, offsets = np.zeros((2, *scores.shape))

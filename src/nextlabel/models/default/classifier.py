@@ -4,36 +4,36 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
-from nextlabel.models.default.blend import SHARPNESS, blend_weights
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.calibration import Calibration
+from nextlabel.models.default.calibration import Calibration, Replay
 from nextlabel.models.default.forest import Forest
+from nextlabel.models.default.gaussian_process import fit_processes
 from nextlabel.models.default.kernels import (
+    Blocks,
     Kernel,
     Mix,
-    blended,
-    even_kernel,
+    first_kernel,
     inverse_root,
     mixes_for,
 )
-from nextlabel.models.default.names import NamePrior
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.replay import Replay
-from nextlabel.models.default.ridge import Ridge
-from nextlabel.models.default.scales import processes
-from nextlabel.models.softmax import softmax
+from nextlabel.models.default.ridge import NamePrior, Ridge, leading_kernel
 from nextlabel.tasks.classification.classes import places_in
 
 MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
 DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0
 REJECTED_NOISE, MOST_SCREENED = 10.0, 3000
+SHARPNESS = 5.0
+LEAST_WEIGHT = 0.02
 
 
 class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """`lens` made the blocks, and `sample` holds some unlabelled ones. `classes` may include some
+    """`preprocessor` made the blocks, and `sample` holds some unlabelled ones. `classes` may include some
     with no label yet, and `names` has an embedding of each one's name and description. Unless
     `is_closed`, rows may be of other classes still.
 
@@ -42,20 +42,25 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        lens: Preprocessor,
+        preprocessor: Preprocessor,
         sample: Blocks,
         classes: Sequence[Any] | None = None,
         names: np.ndarray | None = None,
         random_state: int | None = None,
         is_closed: bool = True,
     ) -> None:
-        self.lens, self.sample, self.classes, self.names = lens, sample, classes, names
+        self.preprocessor, self.sample, self.classes, self.names = (
+            preprocessor,
+            sample,
+            classes,
+            names,
+        )
         self.random_state, self.is_closed = random_state, is_closed
 
     def _prior(self, block: str | None, names: np.ndarray | None) -> NamePrior | None:
-        if block is None or names is None or self.lens.vectors is None:
+        if block is None or names is None or self.preprocessor.vectors is None:
             return None
-        return NamePrior(self.lens.vectors, names, block)
+        return NamePrior(self.preprocessor.vectors, names, block)
 
     def fit(self, rows: Blocks, y: Any, turns: np.ndarray | None = None) -> Self:
         """`turns` rise in the order in which the rows were chosen. Ties are broken at random."""
@@ -65,18 +70,15 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             order = np.argsort(self.classes)  # scikit-learn's tools take the classes to be sorted
             self.classes_ = np.asarray(self.classes)[order]
             names = None if self.names is None else self.names[order]
-        codes, classes = (
-            places_in(self.classes_.tolist(), np.asarray(y).tolist()),
-            len(self.classes_),
-        )
+        codes = places_in(self.classes_.tolist(), np.asarray(y).tolist())
+        classes = len(self.classes_)
         onehot = np.eye(classes, dtype=np.float32)[codes]
         even = np.full(classes, 1 / classes, np.float32)
         mixed = [
             Ridge(mix, MIX_NOISE, rows, onehot, even, self._prior(block, names))
             for mix, block in mixes_for(rows)
         ]
-        tabular = processes(self.lens, rows, onehot, random)
-        if tabular:
+        if tabular := fit_processes(self.preprocessor, rows, onehot, random):
             tabular.append(Forest(rows, codes, classes, random))
         self.members_ = [*mixed, *tabular]
         start = np.full(len(self.members_), SHARPNESS / len(self.members_))
@@ -86,9 +88,8 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         shares = self.decision_proba(self.sample).mean(axis=0)
         self.offsets_ -= np.interp(shares, DOMINANT_SHARES, [0, np.log(RARE_ODDS)])
         self.rows_, self.codes_ = rows, codes
-        replay = Replay(
-            self.lens, self.members_, self.weights_, rows, codes, int(random.integers(2**31))
-        )
+        seed = int(random.integers(2**31))
+        replay = Replay(self.preprocessor, self.members_, self.weights_, rows, codes, seed)
         order = np.lexsort([random.random(len(rows)), *([] if turns is None else [turns])])
         self.calibration_ = Calibration(replay, order, classes, self.is_closed)
         return self
@@ -120,17 +121,12 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def guide(self) -> tuple[Kernel, float, NamePrior | None]:
         """A kernel for how much one row's label says of another's, a label's noise under it, and
         the probabilities that class names give. It works before any fit, too."""
-        mixes, fitted = [mix for mix, _ in mixes_for(self.sample)], hasattr(self, "members_")
-        weights = self.weights_ if fitted else np.ones(len(mixes))
-        if mixes and 2 * weights[: len(mixes)].sum() >= weights.sum():
-            return (
-                blended(mixes, weights[: len(mixes)]),
-                GUIDING_NOISE,
-                self._prior("smooth", self.names),
-            )
-        if fitted:
-            return self.members_[len(mixes)].kernel, self.members_[len(mixes)].noise, None
-        return even_kernel(self.sample), MIX_NOISE, None
+        kernel, noise = first_kernel(self.sample), MIX_NOISE
+        if hasattr(self, "members_"):
+            kernel, noise = leading_kernel(self.members_, self.weights_)
+        if isinstance(kernel, Mix):
+            return kernel, GUIDING_NOISE, self._prior("smooth", self.names)
+        return kernel, noise, None
 
     def relevance(self, rows: Pool, column: int) -> np.ndarray | None:
         """How like one class some texts are, for screening; None if they are not texts.
@@ -141,18 +137,25 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return None
         is_sought = self.codes_ == column
         # The sought rows, then a fair spread of the others.
-        kept = np.lexsort((np.random.default_rng(0).random(len(is_sought)), ~is_sought))[
-            :MOST_SCREENED
-        ]
-        known, is_sought, kernel = (
-            self.rows_[kept],
-            is_sought[kept],
-            Mix({"broad": 0.3, "words": 1}),
-        )
-        root = inverse_root(
-            kernel(known, known) + np.diag(np.where(is_sought, 1, REJECTED_NOISE)), 0
-        )
+        order = np.lexsort((np.random.default_rng(0).random(len(is_sought)), ~is_sought))
+        known, is_sought = self.rows_[order[:MOST_SCREENED]], is_sought[order[:MOST_SCREENED]]
+        kernel, noise = Mix({"broad": 0.3, "words": 1}), np.where(is_sought, 1, REJECTED_NOISE)
+        root = inverse_root(kernel(known, known) + np.diag(noise), 0)
         dual = root.T @ (root @ is_sought.astype(np.float32))
-        return 1 / (
-            1 + np.exp(-rows.map(lambda some: kernel(some, known) @ dual, width=8 * len(known)))
-        )
+        scores = rows.map(lambda some: kernel(some, known) @ dual, width=8 * len(known))
+        return 1 / (1 + np.exp(-scores))
+
+
+def blend_weights(held_out: np.ndarray, y: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The members' weights within one softmax, which blends and calibrates at once.
+
+    `held_out` is `(members, rows, classes)`. With few labels the weights stay near `start`.
+    """
+    truth = np.eye(held_out.shape[2])[y]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_proba, away = log_softmax(np.tensordot(weights, held_out, 1), axis=1), weights - start
+        slope = np.tensordot(held_out, np.exp(log_proba) - truth, 2) + away
+        return away @ away / 2 - (truth * log_proba).sum(), slope
+
+    return minimize(loss, start, jac=True, bounds=[(LEAST_WEIGHT, None)] * len(start)).x

@@ -1,18 +1,43 @@
-"""Similarities between rows, as the members and the `auto` strategy use them."""
+"""The forms in which the default model reads rows, and the similarities between them."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import cholesky, get_lapack_funcs
 
-from nextlabel.data.containers import is_sparse
+from nextlabel.data.containers import Matrix, is_sparse, stack
+from nextlabel.data.linalg import matern, products
 from nextlabel.data.parallel import blas_on_one_thread
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.distances import matern, products
 
 BIAS = 0.3
 """The prior variance of a constant shift in a class's score."""
+
+
+class Blocks:
+    """Named matrices with the same rows. Index it to take rows."""
+
+    def __init__(self, **named: Matrix) -> None:
+        self.named = named
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows, and dense columns."""
+        dense = sum(block.shape[1] for block in self.named.values() if not is_sparse(block))
+        return next(iter(self.named.values())).shape[0], dense
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, where: slice | np.ndarray) -> "Blocks":
+        return Blocks(**{name: block[where] for name, block in self.named.items()})
+
+    def __deepcopy__(self, memo: Any) -> "Blocks":
+        return self  # never changed, and copied with every clone of a model
+
+    def joined(self, *others: "Blocks") -> "Blocks":
+        parts = self, *others
+        return Blocks(**{name: stack([part.named[name] for part in parts]) for name in self.named})
 
 
 class Kernel(Protocol):
@@ -45,10 +70,8 @@ class Scaled:
     scales: np.ndarray
 
     def __call__(self, rows: Blocks, others: Blocks) -> np.ndarray:
-        left, right = (
-            (some.named[self.block] - self.centre) * self.scales for some in (rows, others)
-        )
-        similarity = matern(left, right)
+        scaled = ((some.named[self.block] - self.centre) * self.scales for some in (rows, others))
+        similarity = matern(*scaled)
         similarity += BIAS
         return similarity
 
@@ -79,6 +102,12 @@ def even_kernel(sample: Blocks) -> Scaled:
     even = sample.named["even"]
     scale = np.sqrt(3 / (even.var(axis=0).sum() + 1e-9))
     return Scaled("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32))
+
+
+def first_kernel(sample: Blocks) -> Kernel:
+    """For use before any label."""
+    mixes = [mix for mix, _ in mixes_for(sample)]
+    return blended(mixes, np.ones(len(mixes))) if mixes else even_kernel(sample)
 
 
 def own_similarity(kernel: Kernel, rows: Blocks) -> np.ndarray:

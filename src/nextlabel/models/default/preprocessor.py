@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import Matrix
+from nextlabel.data.linalg import folded, squared_norms, unit_length
 from nextlabel.data.pool import Pool
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.distances import folded, squared_norms, unit_length
+from nextlabel.models.default.kernels import Blocks
 
 WIDE_TABLE = 100
 """With more numeric columns, a table is also read as an embedding."""
@@ -19,7 +19,7 @@ NEIGHBOURS = 15
 ANCHORS = 4000
 
 
-class TableLens:
+class TablePreprocessor:
     """Numbers as a mean of rank and arcsinh, so that neither a long tail nor a crowd decides."""
 
     def __init__(self, pool: np.ndarray, sources: np.ndarray) -> None:
@@ -71,7 +71,7 @@ def _reshaping(rows: np.ndarray, floor: float, power: float) -> np.ndarray:
     return axes * (variances.clip(0) + floor * variances.mean() + 1e-6) ** power
 
 
-class VectorLens:
+class VectorPreprocessor:
     """Embeddings three ways: `broad` stresses what varies over the pool, `fine` mutes what varies
     between neighbours, and `smooth` moves each row towards its neighbours."""
 
@@ -79,9 +79,8 @@ class VectorLens:
         self.centre = pool.mean(axis=0)
         self.sample = self.centred(pool[:: -(-len(pool) // ANCHORS)])
         self.to_broad = _reshaping(self.sample, floor=0.2, power=0.25)
-        self.to_fine = _reshaping(
-            self.sample - _around(self.sample, self.sample), floor=2, power=-0.5
-        )
+        local = self.sample - _around(self.sample, self.sample)
+        self.to_fine = _reshaping(local, floor=2, power=-0.5)
         self.anchors = unit_length(self.sample @ self.to_fine)
         self.smooth_sample = self._smooth(self.anchors)
 
@@ -93,12 +92,8 @@ class VectorLens:
 
     def __call__(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
         rows = self.centred(vectors)
-        fine = unit_length(rows @ self.to_fine)
-        return {
-            "broad": unit_length(rows @ self.to_broad),
-            "fine": fine,
-            "smooth": self._smooth(fine),
-        }
+        broad, fine = unit_length(rows @ self.to_broad), unit_length(rows @ self.to_fine)
+        return {"broad": broad, "fine": fine, "smooth": self._smooth(fine)}
 
 
 class Preprocessor:
@@ -111,9 +106,9 @@ class Preprocessor:
         self.narrow_scale = narrow.mean(axis=0), narrow.std(axis=0) + 1e-12
         if (table := self._table(pool)).shape[1]:
             extra = np.arange(narrow.shape[1]) + max(pool.sources, default=0) + 1
-            self.table = TableLens(table, np.r_[pool.sources, extra].astype(int))
+            self.table = TablePreprocessor(table, np.r_[pool.sources, extra].astype(int))
         if (vectors := self._vectors(pool)) is not None:
-            self.vectors = VectorLens(vectors)
+            self.vectors = VectorPreprocessor(vectors)
         self.opening_centre = pool.opening.mean(axis=0)
         rows_with = np.bincount(pool.sparse.indices, minlength=pool.sparse.shape[1])
         rarity = 1 + np.log((1 + len(pool)) / (1 + rows_with))
@@ -134,9 +129,8 @@ class Preprocessor:
             wide = np.arcsinh(rows.table)
         else:
             return None
-        return (
-            folded(wide, MOST_EMBEDDING_COLUMNS) if wide.shape[1] > MOST_EMBEDDING_COLUMNS else wide
-        )
+        fits = wide.shape[1] <= MOST_EMBEDDING_COLUMNS
+        return wide if fits else folded(wide, MOST_EMBEDDING_COLUMNS)
 
     def __call__(self, rows: Features) -> Blocks:
         blocks: dict[str, Matrix] = {}

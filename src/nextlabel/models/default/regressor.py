@@ -7,38 +7,39 @@ import numpy as np
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from nextlabel.data.linalg import squared_norms
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.forest import NumberForest
+from nextlabel.models.default.forest import Forest
+from nextlabel.models.default.gaussian_process import TUNING_ROWS, fit_processes
 from nextlabel.models.default.kernels import (
+    Blocks,
     Kernel,
     Mix,
-    blended,
-    even_kernel,
+    first_kernel,
     inverse_root,
     mixes_for,
     own_similarity,
 )
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import Ridge
-from nextlabel.models.default.scales import TUNING_ROWS, processes
-from nextlabel.models.distances import squared_norms
+from nextlabel.models.default.ridge import Ridge, leading_kernel
 
 USUAL_NOISE = 0.2
 NOISES = np.geomspace(0.003, 10, 15)
 EVEN_PULL = 3.0
 """The members' weights are drawn towards equal ones as if by this many labels."""
-MOST_REMEMBERED = 1000
+MOST_KEPT = 1000
 USUAL_NEIGHBOURS = 5
 """The usual error counts as this many neighbours in a row's own."""
 
 
 class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """`lens` made the blocks, and `sample` holds some unlabelled ones."""
+    """`preprocessor` made the blocks, and `sample` holds some unlabelled ones."""
 
-    def __init__(self, lens: Preprocessor, sample: Blocks, random_state: int | None = None) -> None:
-        self.lens, self.sample, self.random_state = lens, sample, random_state
+    def __init__(
+        self, preprocessor: Preprocessor, sample: Blocks, random_state: int | None = None
+    ) -> None:
+        self.preprocessor, self.sample, self.random_state = preprocessor, sample, random_state
 
     def fit(self, rows: Blocks, y: Any) -> Self:
         random, y = np.random.default_rng(self.random_state), np.asarray(y, float)
@@ -48,28 +49,18 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         z = ((y - self.centre_) / self.spread_).astype(np.float32)
         order = random.permutation(len(z))
         few, mixes = order[:TUNING_ROWS], [mix for mix, _ in mixes_for(rows)]
-        mixed = [
-            Ridge(
-                mix,
-                _likeliest_noise(mix, rows[few], z[few]),
-                rows,
-                z[:, None],
-                np.zeros(1, np.float32),
-            )
-            for mix in mixes
-        ]
-        if tabular := processes(self.lens, rows, z[:, None], random):
-            tabular.append(NumberForest(rows, z, random))
+        noises, mean = (
+            [_likeliest_noise(mix, rows[few], z[few]) for mix in mixes],
+            np.zeros(1, "f4"),
+        )
+        mixed = [Ridge(mix, noises[at], rows, z[:, None], mean) for at, mix in enumerate(mixes)]
+        if tabular := fit_processes(self.preprocessor, rows, z[:, None], random):
+            tabular.append(Forest(rows, z, None, random))
         self.members_ = [*mixed, *tabular]
         held_out = np.hstack([member.held_out for member in self.members_])
         self.weights_ = weights = _stacked(held_out, z)
-        if mixes and 2 * weights[: len(mixes)].sum() >= weights.sum():
-            shares = weights[: len(mixes)]
-            self.kernel_: Kernel = blended(mixes, shares)
-            self.noise_ = float(np.average([member.noise for member in mixed], weights=shares))
-        else:
-            self.kernel_, self.noise_ = tabular[0].kernel, tabular[0].noise
-        kept = order[:MOST_REMEMBERED]
+        self.kernel_, self.noise_ = leading_kernel(self.members_, weights)
+        kept = order[:MOST_KEPT]
         self.known_ = known = rows[kept]
         self.root_ = inverse_root(self.kernel_(known, known), self.noise_)
         # Each squared held-out error, over the variance that the kernel expected of it.
@@ -81,9 +72,8 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, rows: Blocks, return_std: bool = False) -> Any:
         """Each row's number, and with `return_std` how far from it a label is expected to lie."""
         pairs = zip(self.weights_, self.members_, strict=True)
-        mean = self.centre_ + self.spread_ * sum(
-            w * member.scores(rows)[:, 0] for w, member in pairs
-        )
+        z = sum(weight * member.scores(rows)[:, 0] for weight, member in pairs)
+        mean = self.centre_ + self.spread_ * z
         return (mean, self.spread_ * np.sqrt(self._variance(rows))) if return_std else mean
 
     def _variance(self, rows: Blocks) -> np.ndarray:
@@ -103,9 +93,7 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """As the classifier's, with no class names, and once fitted with the predictive variance."""
         if hasattr(self, "members_"):
             return self.kernel_, self.noise_, None, self._variance
-        mixes = [mix for mix, _ in mixes_for(self.sample)]
-        kernel = blended(mixes, np.ones(len(mixes))) if mixes else even_kernel(self.sample)
-        return kernel, USUAL_NOISE, None, None
+        return first_kernel(self.sample), USUAL_NOISE, None, None
 
 
 def _likeliest_noise(kernel: Mix, rows: Blocks, z: np.ndarray) -> float:

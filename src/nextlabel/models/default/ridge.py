@@ -5,23 +5,49 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.linalg import softmax, squared_norms, unit_length
 from nextlabel.data.pool import Pool
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.kernels import Kernel, inverse_root
-from nextlabel.models.default.names import NamePrior
-from nextlabel.models.distances import squared_norms
+from nextlabel.models.default.kernels import Blocks, Kernel, Mix, blended, inverse_root
+from nextlabel.models.default.preprocessor import VectorPreprocessor
 
+NAME_SHARPNESS = 3.0
+"""The spread of the logits that names give."""
 KERNEL_CELLS, FEWEST_LANDMARKS = 5e6, 1000
 """The fit is exact while labels squared are within this, and beyond it has fewer landmarks."""
 TRUST = 0.3
 """The prior mean, and deviation, of the weight on class names."""
 
 
+class NamePrior:
+    """Probabilities before any label, by likeness to the class names.
+
+    Each is first drawn towards the pool rows that it wins.
+    """
+
+    def __init__(self, vectors: VectorPreprocessor, names: np.ndarray, block: str) -> None:
+        # A name speaks only of the text's own embedding, which comes first among the vectors.
+        names = np.hstack([names, np.tile(vectors.centre[names.shape[1] :], (len(names), 1))])
+        pool, names, self.block = vectors.sample, vectors.centred(names), block
+        if block == "smooth":
+            pool, names = vectors.smooth_sample, unit_length(names @ vectors.to_fine)
+        won = softmax(pool @ _aimed(pool, names), axis=1).T @ pool
+        self.weights = _aimed(pool, unit_length(names + unit_length(won)))
+        self.to_plain = np.linalg.inv(vectors.to_broad) if block == "broad" else None
+
+    def __call__(self, rows: Blocks) -> np.ndarray:
+        seen = rows.named[self.block]
+        seen = seen if self.to_plain is None else unit_length(seen @ self.to_plain)
+        return softmax(seen @ self.weights, axis=1)
+
+
+def _aimed(pool: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    spread = np.sqrt((pool @ directions.T).var(axis=1).mean())
+    return directions.T * (NAME_SHARPNESS / (spread + 1e-6))
+
+
 def _fill(out: np.ndarray, rows: Any, per_row: Callable[[Any], np.ndarray]) -> None:
     """A block at a time, as whole temporaries would take several times the memory."""
-    Pool(rows).each_block(
-        lambda some, where: np.copyto(out[where], per_row(some)), 8 * out.shape[1]
-    )
+    Pool(rows).each_block(lambda some, at: np.copyto(out[at], per_row(some)), 8 * out.shape[1])
 
 
 class Ridge:
@@ -60,10 +86,8 @@ class Ridge:
         (left, left_of_names), (dual, dual_of_names) = np.hsplit(left, 2), np.hsplit(dual, 2)
         # The names' weight is a regression coefficient under the kernel's covariance.
         pull = (left * targets).sum() / (len(rows) * max(len(mean) - 1, 1)) / TRUST**2 + 1e-9
-        trust = ((left_of_names * targets).sum() + pull * TRUST) / (
-            (left_of_names * names).sum() + pull
-        )
-        self.trust = float(np.clip(trust, 0, 1))
+        covariance, variance = (left_of_names * targets).sum(), (left_of_names * names).sum()
+        self.trust = float(np.clip((covariance + pull * TRUST) / (variance + pull), 0, 1))
         self.dual = dual - self.trust * dual_of_names
         self.held_out = onehot - (left - self.trust * left_of_names) / freedom.clip(1e-4)[:, None]
 
@@ -77,3 +101,12 @@ class Ridge:
             return self.kernel(some, self.landmarks) @ self.dual + self.trust * self.by_names(some)
 
         return Pool(rows).map(of, width=8 * len(self.landmarks)) + self.mean
+
+
+def leading_kernel(members: list[Any], weights: np.ndarray) -> tuple[Kernel, float]:
+    """With its noise: the mixes' mean if they have half the weight, else the table's first."""
+    mixed = [one for one in members if isinstance(one, Ridge) and isinstance(one.kernel, Mix)]
+    if 2 * (shares := weights[: len(mixed)]).sum() < weights.sum():
+        return members[len(mixed)].kernel, members[len(mixed)].noise
+    noise = float(np.average([member.noise for member in mixed], weights=shares))
+    return blended([member.kernel for member in members[: len(mixed)]], shares), noise

@@ -10,28 +10,31 @@ from nextlabel.data.sampling import sample_rows
 from nextlabel.features.columns import TEXT
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.embeddings import embed
+from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.models.default.blocks import Blocks
 from nextlabel.models.default.classifier import DefaultClassifier
+from nextlabel.models.default.kernels import Blocks
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.regressor import DefaultRegressor
 
-LENS_ROWS = 10_000
-SAMPLE_ROWS = 1000
+PREPROCESSOR_ROWS, SAMPLE_ROWS = 10_000, 1000
 
 
-def lens_of(corpus: Corpus) -> tuple[Preprocessor, Blocks]:
-    """The corpus's lens, and a sample of its rows as seen through it."""
-    if "lens" not in corpus.derived:
-        lens = Preprocessor(corpus.features.take(sample_rows(len(corpus), LENS_ROWS, "lens")))
-        sample = lens(corpus.features.take(sample_rows(len(corpus), SAMPLE_ROWS, "lens")))
-        corpus.derived["lens"] = lens, sample
-    return corpus.derived["lens"]
+def preprocessor_of(corpus: Corpus) -> tuple[Preprocessor, Blocks]:
+    """The corpus's preprocessor, and a sample of its rows that has been through it."""
+
+    def sample(size: int) -> Features:
+        return corpus.features.take(sample_rows(len(corpus), size, "lens"))  # a key of the seed
+
+    if Preprocessor not in corpus.derived:
+        preprocessor = Preprocessor(sample(PREPROCESSOR_ROWS))
+        corpus.derived[Preprocessor] = preprocessor, preprocessor(sample(SAMPLE_ROWS))
+    return corpus.derived[Preprocessor]
 
 
 def default_regressor(corpus: Corpus) -> DefaultRegressor:
     """An unfitted model of numbers."""
-    return DefaultRegressor(*lens_of(corpus))
+    return DefaultRegressor(*preprocessor_of(corpus))
 
 
 def default_model(
@@ -40,10 +43,10 @@ def default_model(
     descriptions: Sequence[str | None] = (),
     is_closed: bool = True,
 ) -> DefaultClassifier:
-    """An unfitted model, which reads the corpus through its `lens`."""
-    lens, sample = lens_of(corpus)
+    """An unfitted model, which reads the corpus through its `preprocessor`."""
+    preprocessor, sample = preprocessor_of(corpus)
     embedded = _embedded(corpus, names, descriptions or [None] * len(names))
-    return DefaultClassifier(lens, sample, names=embedded, is_closed=is_closed)
+    return DefaultClassifier(preprocessor, sample, names=embedded, is_closed=is_closed)
 
 
 def _embedded(
@@ -53,10 +56,7 @@ def _embedded(
     if not isinstance(recipe, TableRecipe) or not recipe.of_kind(TEXT) or len(names) < 2:
         return None
     spaced = [re.sub(r"[_\s]+|(?<=[a-z])(?=[A-Z])", " ", str(name)) for name in names]
-    texts = [
-        f"{name}: {about}" if about else name
-        for name, about in zip(spaced, descriptions, strict=True)
-    ]
+    texts = [": ".join(filter(None, parts)) for parts in zip(spaced, descriptions, strict=True)]
     # Names such as 0 and 1, or "class 0" and "class 1", say nothing.
     if (encoder := recipe.encoder) is None or len({re.sub(r"[\W\d]", "", t) for t in texts}) < 2:
         return None

@@ -12,13 +12,12 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from nextlabel.data.linalg import squared_norms
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.kernels import inverse_root, own_similarity
-from nextlabel.models.default.setup import lens_of
-from nextlabel.models.distances import squared_norms
+from nextlabel.models.default.kernels import Blocks, inverse_root, own_similarity
+from nextlabel.models.default.setup import preprocessor_of
 from nextlabel.models.preferences.prior import Prior
 from nextlabel.models.training import View
 
@@ -39,8 +38,8 @@ class Items:
         """A corpus with a row for each item, or only their number if they have no features."""
         if not isinstance(items, Corpus):
             return cls(items, None, Blocks())
-        lens, sample = lens_of(items)
-        return cls(len(items), View(True, lens).of(items), sample)
+        preprocessor, sample = preprocessor_of(items)
+        return cls(len(items), View(True, preprocessor).of(items), sample)
 
     def __len__(self) -> int:
         return self.size

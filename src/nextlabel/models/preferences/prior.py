@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.kernels import Kernel, Mix, even_kernel, inverse_root
+from nextlabel.models.default.kernels import Blocks, Kernel, Mix, even_kernel, inverse_root
 
 FEATURES_VARIANCE, OWN_VARIANCE, LONE_VARIANCE = 3.0, 0.5, 3.0
 """Of a score, before any answer: from features, from the item itself, and from that alone."""

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from nextlabel.data.containers import Matrix, stack
+from nextlabel.data.linalg import products, squared_norms
 from nextlabel.data.pool import Pool
-from nextlabel.models.distances import products, squared_norms
 from nextlabel.query.batches.top import Keys, top
 
 PROPOSALS = 256

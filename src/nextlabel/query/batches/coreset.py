@@ -3,8 +3,8 @@
 import numpy as np
 
 from nextlabel.data.containers import Matrix, stack
+from nextlabel.data.linalg import nearest_squared, products, squared_norms
 from nextlabel.data.pool import Pool
-from nextlabel.models.distances import nearest_squared, products, squared_norms
 from nextlabel.query.batches.top import Keys, top
 
 FIRST_CENTRES = 48

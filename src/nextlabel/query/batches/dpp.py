@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextlabel.data.containers import Matrix
-from nextlabel.models.distances import products, squared_norms
+from nextlabel.data.linalg import products, squared_norms
 
 ROUNDING = 1e-5
 

@@ -6,9 +6,9 @@ With scores as the weights of the rows to cover, this is uncertainty herding (Ba
 import numpy as np
 
 from nextlabel.data.containers import Matrix
+from nextlabel.data.linalg import gaussian
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import smallest
-from nextlabel.models.distances import gaussian
 
 REFRESHED_AT_ONCE = 32
 

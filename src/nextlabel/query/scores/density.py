@@ -3,8 +3,8 @@
 import numpy as np
 
 from nextlabel.data.containers import Matrix
+from nextlabel.data.linalg import gaussian, squared_distances, typical
 from nextlabel.data.pool import Pool
-from nextlabel.models.distances import gaussian, squared_distances, typical
 
 
 def density(pool: Pool, references: np.ndarray) -> np.ndarray:

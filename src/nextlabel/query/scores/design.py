@@ -7,7 +7,7 @@ exact for two classes; for more, it is the one-against-the-rest form of Huseljic
 import numpy as np
 from scipy.linalg import eigh
 
-from nextlabel.models.distances import squared_norms
+from nextlabel.data.linalg import squared_norms
 
 
 def weighted(proba: np.ndarray, rows: np.ndarray) -> np.ndarray:

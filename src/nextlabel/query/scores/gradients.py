@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nextlabel.models.distances import squared_norms
+from nextlabel.data.linalg import squared_norms
 
 
 def expected_residual(proba: np.ndarray) -> np.ndarray:

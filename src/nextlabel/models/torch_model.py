@@ -43,22 +43,17 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.module_ = copy.deepcopy(self.module)
         self.classes_ = np.unique(y) if self.classes is None else np.asarray(self.classes)
         outputs = self.predict_proba(take(rows, slice(1))).shape[1]
-        if (
-            self.classes is None
-            and self.classes_.dtype.kind in "iu"
-            and 0 <= min(y) <= max(y) < outputs
-        ):
+        are_numbered = self.classes is None and self.classes_.dtype.kind in "iu"
+        if are_numbered and 0 <= min(y) <= max(y) < outputs:
             self.classes_ = np.arange(outputs)
         if outputs != len(self.classes_):
             raise NextlabelError(
                 f"The module has {outputs} outputs, but there are {len(self.classes_)} classes. "
                 "Declare every class with classes=."
             )
-        targets = self._tensor(
-            places_in(self.classes_.tolist(), np.asarray(y).tolist()), as_is=True
-        )
+        places = places_in(self.classes_.tolist(), np.asarray(y).tolist())
         with self._seeded(self.random_state or 0):
-            self.train(self.module_.train(), self._tensor(rows), targets)
+            self.train(self.module_.train(), self._tensor(rows), self._tensor(places, as_is=True))
         return self
 
     def predict_proba(self, rows: Rows) -> np.ndarray:
@@ -96,7 +91,10 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 hook.remove()
 
     def dropout_layers(self) -> list[Any]:
-        return [layer for layer in self._module.modules() if "Dropout" in type(layer).__name__]
+        return self._layers("Dropout")
+
+    def _layers(self, name: str) -> list[Any]:
+        return [layer for layer in self._module.modules() if name in type(layer).__name__]
 
     def dropout_votes(self, rows: Rows, members: int, seed: int) -> np.ndarray:
         """`(rows, members, classes)`, with dropout on and all else, such as batch norm, at rest."""
@@ -132,19 +130,12 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         if not is_numeric(rows):
             raise NextlabelError("A torch module takes numbers: pass an array or a tensor.")
-        tensor = torch.tensor(
-            np.ascontiguousarray(
-                rows if isinstance(rows, np.ndarray) else as_dense(as_matrix(rows))
-            )
-        )
+        array = rows if isinstance(rows, np.ndarray) else as_dense(as_matrix(rows))
+        tensor = torch.tensor(np.ascontiguousarray(array))
         weight = next(self._module.parameters(), tensor)
         # Whole numbers are token ids to a module that has embeddings, and pixels to any other.
-        as_is = as_is or any(
-            "Embedding" in type(layer).__name__ for layer in self._module.modules()
-        )
-        return tensor.to(
-            weight.device, None if as_is and not tensor.is_floating_point() else weight.dtype
-        )
+        stays_whole = (as_is or self._layers("Embedding")) and not tensor.is_floating_point()
+        return tensor.to(weight.device, None if stays_whole else weight.dtype)
 
     def _in_batches(self, rows: Rows, work: Callable[[Any], Any]) -> np.ndarray:
         starts = range(0, count(rows), self.batch_size)

@@ -1,29 +1,38 @@
-"""Run a sentence encoder on the CPU."""
+"""Run a sentence encoder on the CPU, and pool its tokens as sentence-transformers' modules do."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file
 
+from nextlabel.data.linalg import unit_length
 from nextlabel.data.parallel import in_threads
-from nextlabel.features.bert import Bert
-from nextlabel.features.encoder import TOKENIZER, Encoder
-from nextlabel.features.encoder_files import Unusable, folder_of, needed, reading
-from nextlabel.features.onnx_network import OnnxNetwork
-from nextlabel.features.pooling import load_layer, pooled
-from nextlabel.models.distances import unit_length
+from nextlabel.features.encoders.encoder import CONFIG, TOKENIZER, WEIGHTS, Encoder
+from nextlabel.features.encoders.hub import Unusable, folder_of, reading
+from nextlabel.features.encoders.networks import Bert, OnnxNetwork
 
 TOKENS_AT_ONCE = 1024
+NORMALIZE = "normalize"
 Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 """From token ids and their mask to token states, and perhaps also to a vector for each text."""
-
-
-def encode_texts(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
-    """Each text's unit-length embedding, and beside it that of its first word alone."""
-    with needed(encoder):
-        model = load_text_model(encoder)
-    return model.encode(texts)
+Layer = Callable[[np.ndarray], np.ndarray]
+POOLINGS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "cls": lambda states, _: states[0],
+    "max": lambda states, _: states.max(axis=0),
+    "mean": lambda states, _: states.mean(axis=0),
+    "mean_sqrt_len_tokens": lambda states, _: states.sum(axis=0) / len(states) ** 0.5,
+    "weightedmean": lambda states, places: np.average(states, axis=0, weights=places + 1),
+    "lasttoken": lambda states, _: states[-1],
+}
+"""Each takes `(tokens, width)`, and those tokens' places in the text."""
+ACTIVATIONS: dict[str, Layer] = {
+    "Identity": lambda rows: rows,
+    "Tanh": np.tanh,
+    "ReLU": lambda rows: np.maximum(rows, 0),
+}
 
 
 @cache
@@ -38,6 +47,8 @@ class TextModel:
         from tokenizers import Tokenizer
 
         self.encoder, self.folder = encoder, folder
+        self.embedded: dict[bytes, np.ndarray] = {}
+        """By digest, what it has embedded that no folder keeps."""
         self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self.tokenizer.enable_truncation(encoder.most_tokens)
         self.tokenizer.no_padding()
@@ -61,6 +72,7 @@ class TextModel:
                     raise Unusable("It gives embeddings that are not finite numbers.")
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """Each text's unit-length embedding, and beside it that of its first word alone."""
         tokens = self._tokens(texts)
         batches = list(_by_length([len(ids) for ids in tokens]))
         found = in_threads(lambda batch: self._embedded([tokens[at] for at in batch]), batches)
@@ -102,3 +114,26 @@ def _by_length(lengths: list[int]) -> Iterator[list[int]]:
             batch = []
         batch.append(at)
     yield batch
+
+
+def pooled(modes: tuple[str, ...], states: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """One text's tokens from `start` to `stop`, or its last if it is too short to have any there."""
+    start = min(start, stop - 1)
+    parts = [POOLINGS[mode](states[start:stop], np.arange(start, stop)) for mode in modes]
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def load_layer(folder: Path, name: str) -> Layer:
+    if name == NORMALIZE:
+        return unit_length
+    config = json.loads((folder / name / CONFIG).read_text("utf-8"))
+    activation = config.get("activation_function", "Tanh").rpartition(".")[2]
+    is_on_tokens = config.get("module_input_name") == "token_embeddings"
+    if activation not in ACTIVATIONS or config.get("use_residual") or is_on_tokens:
+        raise Unusable(
+            f"nextlabel cannot run its layer {name}. A dense layer must act on the pooled vector, "
+            f"with no residual connection, and with one of {', '.join(ACTIVATIONS)}."
+        )
+    weights = load_file(folder / name / WEIGHTS)
+    matrix, bias = weights["linear.weight"].T, weights.get("linear.bias", 0)
+    return lambda rows: ACTIVATIONS[activation](rows @ matrix + bias).astype(np.float32)

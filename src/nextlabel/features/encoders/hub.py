@@ -1,12 +1,14 @@
 """Get an encoder's files. Every request to the Hugging Face Hub is made here, and is announced."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import huggingface_hub as hf  # which loads its parts only when they are used
 
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import checksum_of, digest, leave_mark
-from nextlabel.features.encoder import MEGABYTES, TOKENIZER, Encoder
+from nextlabel.features.encoders.encoder import MEGABYTES, TOKENIZER, Encoder
 from nextlabel.notes import announce
 
 
@@ -70,23 +72,17 @@ def files_in(folder: Path) -> list[str]:
 
 
 def require_model_name(name: str) -> None:
-    from huggingface_hub.errors import HFValidationError
     from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
-    try:
-        validate_repo_id(name)
-    except HFValidationError:
-        raise Unusable(
-            "It is neither a folder nor the name of a model on huggingface.co."
-        ) from None
+    with suppress(ValueError):
+        return validate_repo_id(name)
+    raise Unusable("It is neither a folder nor the name of a model on huggingface.co.")
 
 
 def cached_folder(name: str, revision: str, files: Iterable[str] = (TOKENIZER,)) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
     folder = None
     for file in files:
-        if not isinstance(path := try_to_load_from_cache(name, file, revision=revision), str):
+        if not isinstance(path := hf.try_to_load_from_cache(name, file, revision=revision), str):
             return None
         folder = _root(path, file)
     return folder
@@ -98,9 +94,7 @@ def _root(path: str, file: str) -> Path:
 
 def cache_knows(name: str, file: str) -> bool:
     """Whether the cache holds a model's file, or a mark that the model has no such file."""
-    from huggingface_hub import try_to_load_from_cache
-
-    return try_to_load_from_cache(name, file) is not None
+    return hf.try_to_load_from_cache(name, file) is not None
 
 
 def mark_absent(folder: Path, file: str) -> None:
@@ -114,18 +108,17 @@ def announce_download(name: str) -> None:
 
 
 def files_on_hub(name: str) -> list[str]:
-    from huggingface_hub import constants, model_info
+    from huggingface_hub import constants
 
     with _requesting():
-        found = model_info(name, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
+        found = hf.model_info(name, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
     return sorted(file.rfilename for file in found.siblings or ())
 
 
 def download(name: str, revision: str, files: Iterable[str]) -> Path:
-    from huggingface_hub import hf_hub_download
-
     with _requesting():
-        return [_root(hf_hub_download(name, file, revision=revision), file) for file in files][-1]
+        found = [_root(hf.hf_hub_download(name, file, revision=revision), file) for file in files]
+    return found[-1]
 
 
 @contextmanager

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.kernels import BIAS, Scaled, inverse_root
+from nextlabel.data.linalg import squared_distances
+from nextlabel.models.default.kernels import BIAS, Blocks, Scaled, inverse_root
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import Ridge
-from nextlabel.models.distances import squared_distances
 
 STEPS = 7
 TUNING_ROWS = 400
@@ -16,18 +15,18 @@ LEEWAY = {"even": 0.36, "ramps": 1.0}
 """The prior variance of each column's log scale: one process keeps all columns, the other picks."""
 
 
-def processes(
-    lens: Preprocessor, rows: Blocks, y: np.ndarray, random: np.random.Generator
+def fit_processes(
+    preprocessor: Preprocessor, rows: Blocks, y: np.ndarray, random: np.random.Generator
 ) -> list[Any]:
     """A Gaussian process on each form of the table. `y` is one-hot classes, or a column of numbers."""
     found, mean = [], y.mean(axis=0)
     for block in (name for name in LEEWAY if name in rows.named):
-        assert lens.table is not None
+        assert preprocessor.table is not None
         columns = rows.named[block]
         centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
         targets = (y - mean)[few][:, y.any(axis=0)]
         scales, noise = learn_scales(
-            columns[few] - centre, targets, lens.table.sources[block], LEEWAY[block]
+            columns[few] - centre, targets, preprocessor.table.sources[block], LEEWAY[block]
         )
         found.append(Ridge(Scaled(block, centre, scales), noise, rows, y, mean))
     return found

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 TOKENIZER, CONFIG, WEIGHTS = "tokenizer.json", "config.json", "model.safetensors"
 GRAPHS = ("onnx/model.onnx", "model.onnx")
-USUAL_TOKENS = 256
-NORMALIZE = "normalize"
 
 
 @dataclass(frozen=True)
@@ -21,13 +19,13 @@ class Encoder:
     """Of a folder's files, which may be overwritten."""
     prefix: str = ""
     lower_case: bool = False
-    most_tokens: int = USUAL_TOKENS
+    most_tokens: int = 256
     first_position: int = 0
     pooling: tuple[str, ...] = ("mean",)
     """How token states become one vector. Empty if the ONNX graph does that itself."""
     pools_prefix: bool = True
     layers: tuple[str, ...] = ()
-    """What follows the pooling: each is a dense layer's subfolder, or `NORMALIZE`."""
+    """What follows the pooling: each is a dense layer's subfolder, or "normalize"."""
     width: int | None = None
     """How many of the vector's numbers are kept, if not all."""
 

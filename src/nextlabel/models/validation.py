@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 from nextlabel.errors import NextlabelError
+from nextlabel.models.fitted import Fitted, gives_numbers
 
 
 def as_estimator(model: Any, *, to_refit: bool, numbers: bool = False) -> Any:
@@ -14,7 +15,7 @@ def as_estimator(model: Any, *, to_refit: bool, numbers: bool = False) -> Any:
         members = [as_estimator(member, to_refit=to_refit, numbers=numbers) for member in model]
         return _as_committee(members, numbers)
     if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
-        from nextlabel.models.network import TorchModel
+        from nextlabel.models.torch_model import TorchModel
 
         model = TorchModel(model)
     name = getattr(model, "__name__", type(model).__name__)
@@ -36,19 +37,16 @@ def as_estimator(model: Any, *, to_refit: bool, numbers: bool = False) -> Any:
 
 def predicts_numbers(model: Any) -> bool:
     """Whether it is a regressor, or a list of them."""
-    from nextlabel.models.fitted import gives_numbers
-
     members = model if isinstance(model, list | tuple) else [model]
     return any(not isinstance(member, type) and gives_numbers(member) for member in members)
 
 
 def _as_committee(members: list[Any], numbers: bool) -> Any:
-    from nextlabel.models.committee import Committee, NumberCommittee
-    from nextlabel.models.fitted import Fitted
+    from nextlabel.models.committee import Committee, RegressorCommittee
 
     if len(members) < 2 or any(member is None for member in members):
         raise NextlabelError("A list of models is a committee, which needs at least two.")
-    committee = (NumberCommittee if numbers else Committee)(members)
+    committee = (RegressorCommittee if numbers else Committee)(members)
     if all(map(is_fitted, members)):
         committee.adopt([Fitted(member) for member in members])
     return committee

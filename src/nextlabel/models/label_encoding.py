@@ -13,7 +13,7 @@ def _wraps(method: str) -> Any:
     return available_if(lambda self: hasattr(self.estimator, method))
 
 
-class NumberedClasses(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class LabelEncodedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fits a copy of `estimator` on each label's place among the sorted labels."""
 
     def __init__(self, estimator: Any) -> None:

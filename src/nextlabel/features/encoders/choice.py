@@ -8,17 +8,19 @@ from functools import cache
 from pathlib import Path
 
 from nextlabel.errors import NextlabelError
-from nextlabel.features import encoder_files as hub
-from nextlabel.features.encoder import ENGLISH, IMAGES, MULTILINGUAL, Encoder
-from nextlabel.features.encoder_config import MODULES, read_encoder, settings_files
-from nextlabel.features.encoder_files import NotDownloaded, Unusable
+from nextlabel.features.encoders import hub
+from nextlabel.features.encoders.config import MODULES, read_encoder, settings_files
+from nextlabel.features.encoders.encoder import ENGLISH, IMAGES, MULTILINGUAL, Encoder
+from nextlabel.features.encoders.hub import NotDownloaded, Unusable
+from nextlabel.features.encoders.text import load_text_model
 from nextlabel.features.images import load_image_model
-from nextlabel.features.language import is_english
-from nextlabel.features.text_encoder import load_text_model
 from nextlabel.notes import detail, note
 
 AUTO, NONE = "auto", "none"
 DEFAULTS = {encoder.name: encoder for encoder in (ENGLISH, MULTILINGUAL, IMAGES)}
+FOREIGN_SHARE, CLEAR_LEAD = 0.25, 3.0
+"""A text is foreign if another language leads English by so many of py3langid's calibrated logits.
+Keywords and product names have no clear lead, and stay with the smaller English encoder."""
 
 
 def choose_encoder(
@@ -45,9 +47,8 @@ def choose_encoder(
 def choose_image_encoder(name: str | None, recorded: Encoder | None = None) -> Encoder | None:
     if recorded or _name_or_default(name) == NONE:
         return recorded
-    return if_available(
-        IMAGES, "Images are read by their pixels alone, which needs many more labels."
-    )
+    without = "Images are read by their pixels alone, which needs many more labels."
+    return if_available(IMAGES, without)
 
 
 def check_encoder(name: str | None) -> None:
@@ -105,12 +106,11 @@ def _from_hub(name: str) -> Encoder:
     try:
         files = hub.files_on_hub(name)
     except NotDownloaded:
+        unchecked = f"Could not check that the cache has all of {name}'s settings."
         if cached:
             with suppress(Unusable):
                 encoder = _from_cache(name, cached)
-                note(
-                    f"Could not check that the cache has all of {name}'s settings. It is used as it is."
-                )
+                note(f"{unchecked} It is used as it is.")
                 return encoder
         raise
     folder = hub.download(name, "main", settings_files(files))
@@ -134,3 +134,20 @@ def _tried(encoder: Encoder) -> Encoder:
     if encoder.prefix:
         detail(f"The encoder reads each text with {encoder.prefix!r} before it, as its makers ask.")
     return encoder
+
+
+def is_english(texts: Sequence[str]) -> bool:
+    """Whether the English encoder will do.
+
+    >>> is_english(["Wrong invoice", "USB-C cable 2m"]), is_english(["Pacco perso"])
+    (True, False)
+    """
+    import py3langid
+
+    def is_foreign(text: str) -> bool:
+        (language, score), *_ = ranked = py3langid.rank(text)
+        lead = (score - dict(ranked)["en"]) / len(text.encode()) ** 0.5
+        return language != "zxx" and lead > CLEAR_LEAD  # zxx is no language, as in a code
+
+    foreign = [is_foreign(text[:500].lower()) for text in texts if any(map(str.isalpha, text))]
+    return sum(foreign) <= FOREIGN_SHARE * len(foreign)

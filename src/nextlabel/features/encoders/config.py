@@ -6,19 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nextlabel.features.bert import require_bert
-from nextlabel.features.encoder import (
-    CONFIG,
-    GRAPHS,
-    NORMALIZE,
-    TOKENIZER,
-    USUAL_TOKENS,
-    WEIGHTS,
-    Encoder,
-)
-from nextlabel.features.encoder_files import Unusable
-from nextlabel.features.onnx_network import external_data
-from nextlabel.features.pooling import POOLINGS
+from nextlabel.features.encoders.encoder import CONFIG, GRAPHS, TOKENIZER, WEIGHTS, Encoder
+from nextlabel.features.encoders.hub import Unusable
+from nextlabel.features.encoders.networks import external_data, require_bert
+from nextlabel.features.encoders.text import NORMALIZE, POOLINGS
 
 MODULES, CARD = "modules.json", "README.md"
 LENGTH, USAGE = "sentence_bert_config.json", "config_sentence_transformers.json"
@@ -64,9 +55,7 @@ def read_encoder(name: str, revision: str | None, folder: Path, files: Sequence[
     if graph is None:
         require_bert(config)
     pooling_folder, layers = _modules(read(MODULES)) if MODULES in files else (None, [])
-    dense = [
-        f"{layer}/{file}" for layer in layers if layer != NORMALIZE for file in (CONFIG, WEIGHTS)
-    ]
+    dense = [f"{one}/{file}" for one in layers if one != NORMALIZE for file in (CONFIG, WEIGHTS)]
     pooling_file = f"{pooling_folder or '1_Pooling'}/{CONFIG}"
     for file in dense + [pooling_file] * bool(pooling_folder):
         if file not in files:
@@ -87,7 +76,7 @@ def read_encoder(name: str, revision: str | None, folder: Path, files: Sequence[
         (TOKENIZER, *dense, *network),
         prefix=_prefix(read(USAGE), " ".join(names)),
         lower_case=bool(lengths.get("do_lower_case")),
-        most_tokens=int(min(MOST_TOKENS, min(filter(None, limits), default=USUAL_TOKENS))),
+        most_tokens=int(min(MOST_TOKENS, min(filter(None, limits), default=Encoder.most_tokens))),
         first_position=first_position,
         pooling=_pooling_modes(pooling) if pooling else (),
         pools_prefix=pooling.get("include_prompt", True),
@@ -105,9 +94,8 @@ def _modules(modules: list[dict[str, str]]) -> tuple[str, list[str]]:
             "by any number of Dense and Normalize."
         )
     later = zip(kinds[2:], modules[2:], strict=True)
-    return modules[1]["path"], [
-        one["path"] if kind == "Dense" else NORMALIZE for kind, one in later
-    ]
+    layers = [module["path"] if kind == "Dense" else NORMALIZE for kind, module in later]
+    return modules[1]["path"], layers
 
 
 def _pooling_modes(config: dict[str, Any]) -> tuple[str, ...]:

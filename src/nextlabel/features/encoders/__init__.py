@@ -1,0 +1,1 @@
+"""Pretrained encoders: choosing one, fetching it and running it."""

@@ -15,7 +15,7 @@ import pytest
 
 import nextlabel as nl
 from nextlabel.data import pool as pools
-from nextlabel.io import atomic, paths
+from nextlabel.io import atomic, folder
 
 
 def access_denied(path):
@@ -28,7 +28,7 @@ def test_a_project_on_another_drive_than_its_rows(cli, tickets, monkeypatch):
     def across_drives(target, start):
         return ntpath.relpath(f"C:{target}", f"D:{start}")
 
-    monkeypatch.setattr(paths, "os", SimpleNamespace(path=SimpleNamespace(relpath=across_drives)))
+    monkeypatch.setattr(folder, "os", SimpleNamespace(path=SimpleNamespace(relpath=across_drives)))
     Path("parts").mkdir()
     pl.DataFrame({"text": tickets[0]}).write_parquet("parts/0.parquet")
     cli("init", "parts", "--classes", "a,b")

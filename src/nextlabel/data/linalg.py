@@ -105,3 +105,12 @@ def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
     np.exp(logits, out=logits)
     logits *= 1 / logits.sum(axis=axis, keepdims=True)
     return logits
+
+
+def fill_missing(matrix: Matrix, values: np.ndarray | float = 0.0) -> Matrix:
+    """Put each column's value in place of NaN; in a sparse matrix, 0."""
+    if not is_sparse(matrix):
+        return np.where(np.isnan(matrix), values, matrix).astype(matrix.dtype, copy=False)
+    matrix = matrix.copy()
+    matrix.data[np.isnan(matrix.data)] = 0
+    return matrix

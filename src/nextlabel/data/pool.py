@@ -106,11 +106,9 @@ class Pool:
         self, other: "Pool", per_row: Callable[[Any, Any], np.ndarray], width: int = 1
     ) -> np.ndarray:
         """`per_row(rows, other's rows)`, for every row of two pools of one length."""
-        both = replace(self, threaded=self.threaded and other.threaded)
-        width = max(width, other.width)
-        return np.concatenate(
-            both.each_block(lambda rows, at: per_row(rows, other.take(at)), width)
-        )
+        both = self.through(lambda rows: rows, threaded=other.threaded, width=other.width)
+        found = both.each_block(lambda rows, where: per_row(rows, other.take(where)), width)
+        return np.concatenate(found)
 
 
 def in_spans(rows: Rows) -> Iterator[Rows]:

@@ -6,15 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from nextlabel.data.containers import (
-    Matrix,
-    Rows,
-    as_matrix,
-    form_of,
-    is_frame,
-    is_numeric,
-    is_sparse,
-)
+from nextlabel.data.containers import Matrix, Rows, as_matrix, form_of, is_frame, is_numeric
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError, quoted
 
@@ -59,12 +51,3 @@ def check_finite(rows: Rows, ids: Any = None) -> bool:
         return True
 
     return any(pool.through(as_matrix).each_block(check))
-
-
-def fill_missing(matrix: Matrix, values: np.ndarray | float = 0.0) -> Matrix:
-    """Put each column's value in place of NaN; in a sparse matrix, 0."""
-    if not is_sparse(matrix):
-        return np.where(np.isnan(matrix), values, matrix).astype(matrix.dtype, copy=False)
-    matrix = matrix.copy()
-    matrix.data[np.isnan(matrix.data)] = 0
-    return matrix

@@ -20,9 +20,8 @@ _YEAR_LAST = r"(?:^|[ ,])(\d\d?)([-/.])(\d\d?)[-/.](?:\d\d){1,2}(?:$|[ ,T])"
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*[-/., ]{0,2}\d"
 _HOLDS_DAY = rf"{_YEAR_LAST}|(?:^|[ ,])\d{{4}}[-/.]\d\d?[-/.]\d\d?(?:$|[ ,T])|{_MONTH_NAME}"
 """dateutil would also find a date in 12, or in 1.5.2."""
-_CLOCK = (
-    r"[ T:,]([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d\.?\d{0,3}),?\d*)?(?:\s?([apAP])\.?[mM]?\b\.?)?"
-)
+_SECONDS, _HALF = r"(?::([0-5]\d\.?\d{0,3}),?\d*)?", r"(?:\s?([apAP])\.?[mM]?\b\.?)?"
+_CLOCK = rf"[ T:,]([01]?\d|2[0-3]):([0-5]\d){_SECONDS}{_HALF}"
 _SERIAL = r"^(2[6-9]|[34]\d|50)\d{3}(\.\d+)?$"
 _DATE_NAME = re.compile(
     r"(?i)(^|[\W_])(date|datum|created|updated|opened|closed)($|[\W_])|_(at|on)$"
@@ -66,9 +65,8 @@ def parse_dates(texts: pl.Series, order: str | None) -> pl.Series:
     parsed = pl.Series([_parse_day(day, order) for day in some], dtype=pl.Datetime("ms"))
     *clock, half = texts.str.extract_groups(_CLOCK).struct.unnest()
     hour, minute, second = (part.cast(pl.Float64, strict=False).fill_null(0) for part in clock)
-    hour = hour.zip_with(
-        half.is_null() | (hour > 12), hour % 12 + 12 * half.is_in(["p", "P"]).cast(int)
-    )
+    afternoon = 12 * half.is_in(["p", "P"]).cast(int)
+    hour = hour.zip_with(half.is_null() | (hour > 12), hour % 12 + afternoon)
     time = (1000 * (3600 * hour + 60 * minute + second)).round().cast(pl.Duration("ms"))
     found = days.replace_strict(some, parsed, default=None, return_dtype=parsed.dtype) + time
     # Rows from another file may have the day numbers of a spreadsheet.
@@ -81,9 +79,7 @@ def looks_like_dates(texts: pl.Series) -> bool:
     dates, serials = (int(some.str.contains(form).sum()) for form in (_HOLDS_DAY, _SERIAL))
     if 2 * (dates + serials) <= len(some) or 4 * dates < serials:
         return False
-    return 2 * max(parse_dates(some, order).count() for order in (DAY_FIRST, MONTH_FIRST)) > len(
-        some
-    )
+    return any(2 * parse_dates(some, way).count() > len(some) for way in (DAY_FIRST, MONTH_FIRST))
 
 
 def looks_like_serials(name: str, numbers: np.ndarray) -> bool:

@@ -33,9 +33,8 @@ Source = Path | bytes
 
 def sources_of(cells: pl.Series, root: str | None) -> list[Source]:
     """Relative paths start at `root`. A missing cell is no bytes."""
-    return [
-        Path(root or "", cell.strip()) if isinstance(cell, str) else cell or b"" for cell in cells
-    ]
+    start = Path(root or "")
+    return [start / cell.strip() if isinstance(cell, str) else cell or b"" for cell in cells]
 
 
 def _open(source: Source, side: int | None = None, *, square: bool = True) -> Any:
@@ -130,8 +129,8 @@ class ImageModel:
         import torch
         from transformers import AutoModel
 
-        network = AutoModel.from_pretrained(folder, local_files_only=True)
-        self.network = network.to("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.network = AutoModel.from_pretrained(folder, local_files_only=True).to(self.device)
         self.embedded: dict[bytes, np.ndarray] = {}
 
     def encode(self, images: Sequence[Source], side: int) -> np.ndarray:
@@ -139,9 +138,7 @@ class ImageModel:
 
         batches = torch.from_numpy(pixels(images, side)).permute(0, 3, 1, 2).split(IMAGES_AT_ONCE)
         with torch.inference_mode():
-            found = [
-                self.network(one.to(self.network.device)).pooler_output.cpu() for one in batches
-            ]
+            found = [self.network(batch.to(self.device)).pooler_output.cpu() for batch in batches]
         return unit_length(torch.cat(found).numpy())
 
 

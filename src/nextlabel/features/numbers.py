@@ -18,9 +18,9 @@ def without_missing(texts: pl.Series) -> pl.Series:
 
 
 def _can_have(decimal: str, digits: pl.Expr) -> pl.Expr:
-    group = "[, ']" if decimal == "." else "[. ']"
-    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}"
-    return digits.str.contains(rf"^({whole})([{decimal}][0-9]*)?$")
+    marks = ".,' ".replace(decimal, "")
+    groups = "|".join(rf"([{mark}][0-9]{{2,3}})*[{mark}][0-9]{{3}}" for mark in marks)
+    return digits.str.contains(rf"^([0-9]*|[1-9][0-9]{{0,2}}({groups}))([{decimal}][0-9]*)?$")
 
 
 def readings(texts: pl.Series) -> pl.DataFrame:

@@ -9,9 +9,9 @@ import polars as pl
 from scipy import sparse
 
 from nextlabel.data.containers import Rows, as_dense, as_matrix, count, is_frame, is_sparse, take
-from nextlabel.data.linalg import squared_norms
+from nextlabel.data.linalg import fill_missing, squared_norms
 from nextlabel.data.sampling import sample_rows
-from nextlabel.data.validation import check_finite, fill_missing, refuse_infinity
+from nextlabel.data.validation import check_finite, refuse_infinity
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.columns import CATEGORY, DATE, IMAGE, NUMBER, TEXT, UNUSED, VECTOR, Column
 from nextlabel.features.embeddings import embed, embed_images

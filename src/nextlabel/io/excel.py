@@ -36,9 +36,8 @@ def _unpacked(path: Path, sheet: str | None) -> tuple[list[str], Sheets]:
         if (size := sum(part.file_size for part in archive.filelist)) > WORKBOOK_UNPACKED + growth:
             raise NextlabelError(f"it unpacks to {size >> 20:,} MiB, which is past the limit.")
     script, memory = Path(__file__).with_name("excel_worker.py"), WORKBOOK_MEMORY + growth
-    done = subprocess.run(
-        [sys.executable, "-P", script, path, sheet or "", str(memory)], capture_output=True
-    )
+    command = [sys.executable, "-P", str(script), str(path), sheet or "", str(memory)]
+    done = subprocess.run(command, capture_output=True)
     if not done.returncode:
         return pickle.loads(done.stdout)
     said = done.stderr.decode(errors="replace").strip()
@@ -54,11 +53,8 @@ def _unpacked(path: Path, sheet: str | None) -> tuple[list[str], Sheets]:
 def _choose_sheet(sheets: Sheets, key_column: str | None) -> str:
     if not sheets:
         raise NextlabelError("it has no visible worksheet.")
-    keyed = [
-        name
-        for name, rows in sheets.items()
-        if any(holds_column(row, key_column) for row in islice(rows.values(), HEAD_ROWS))
-    ]
+    heads = {name: islice(rows.values(), HEAD_ROWS) for name, rows in sheets.items()}
+    keyed = [name for name in sheets if any(holds_column(row, key_column) for row in heads[name])]
     # A cover page or a list of notes is far smaller than the table; two tables are a choice.
     sizes = {name: sum(map(len, rows.values())) for name, rows in sheets.items()}
     most = max(sizes.values())

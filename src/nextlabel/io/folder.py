@@ -1,12 +1,12 @@
-"""A folder of images as a table of their paths."""
+"""A folder of images as a table of their paths, and paths from one folder to another."""
 
+import os
 import re
 from pathlib import Path
 
 import polars as pl
 
 from nextlabel.errors import NextlabelError
-from nextlabel.io.paths import path_from
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.notes import counted
 
@@ -40,3 +40,11 @@ def rebased(paths: pl.Series, start: Path, new_start: Path) -> pl.Series:
         return paths
     moved = [cell and path_from(new_start, start / cell.strip()) for cell in paths]
     return pl.Series(paths.name, moved, pl.String)
+
+
+def path_from(start: Path, target: Path) -> str:
+    """To be stored: relative, so that both can move together, unless on two Windows drives."""
+    try:
+        return Path(os.path.relpath(target, start)).as_posix()
+    except ValueError:
+        return target.absolute().as_posix()

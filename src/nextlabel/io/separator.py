@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
@@ -45,14 +46,19 @@ class Reading:
         """The lines of a title, or the name and first rows of a single column."""
         return list(takewhile(lambda record: len(record.cells) == 1, self.records))
 
-    @property
+    @cached_property
     def width(self) -> int:
         widths = Counter(len(record.cells) for record in self.split)
         return max(widths, key=lambda width: (widths[width], width))
 
-    def share_of_usual_width(self, start: int = 0) -> float:
-        width = self.width
-        return fmean(len(record.cells) == width for record in self.records[start:])
+    @cached_property
+    def fit(self) -> tuple[float, float]:
+        """The share of records of the usual width, with a header's bonus; then that under a title."""
+        is_usual = [len(record.cells) == self.width for record in self.records]
+        return fmean(is_usual) + 0.5 * self.has_header, fmean(is_usual[len(self.above) :])
+
+    def holds(self, column: str | None) -> bool:
+        return any(holds_column(record.cells, column) for record in self.split)
 
     @property
     def is_punctuation(self) -> bool:
@@ -130,24 +136,14 @@ def choose_separator(text: str, options: ReadOptions) -> str:
     readings = [reading for reading in readings if reading.split]
     if options.header_row:
         readings = [reading for reading in readings if not reading.above]
-    tables = [
-        reading
-        for reading in readings
-        if any(holds_column(record.cells, options.key_column) for record in reading.split)
-    ] or [reading for reading in readings if reading.is_table()]
+    keyed = [reading for reading in readings if reading.holds(options.key_column)]
+    tables = keyed or [reading for reading in readings if reading.is_table()]
     if not tables and any(reading.is_table() is None for reading in readings):
         raise NextlabelError(
             "it could be one column, or a table under a title. Give --sep none for one column, "
             "or else the header's line number with --header-row."
         )
-    fits = {
-        reading.sep: (
-            reading.share_of_usual_width() + 0.5 * reading.has_header,
-            reading.share_of_usual_width(len(reading.above)),
-        )
-        for reading in tables
-    }
-    best = [sep for sep, fit in fits.items() if fit == max(fits.values())]
+    best = [reading.sep for reading in tables if reading.fit == max(one.fit for one in tables)]
     if len(best) > 1:
         either = " or ".join(SEPARATORS[sep] for sep in best)
         raise NextlabelError(f"its columns could be split at {either}. Say which with --sep.")

@@ -21,10 +21,8 @@ TOO_LONG = f"is past the limit of {MOST_LINE_CHARACTERS:,} characters."
 
 def _encoding_of(data: bytes, encoding: str | None) -> str:
     if not encoding:
-        era = chardet.EncodingEra.MODERN_WEB
-        found = chardet.detect(
-            data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True
-        )
+        era, whole = chardet.EncodingEra.MODERN_WEB, len(data) + 1
+        found = chardet.detect(data, encoding_era=era, max_bytes=whole, prefer_superset=True)
         encoding = found["encoding"]
     if encoding is None:
         raise NextlabelError("it is not text. Save it as UTF-8 CSV, or give --encoding.")

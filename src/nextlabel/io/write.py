@@ -122,11 +122,9 @@ def _delimited(frames: Iterable[pl.DataFrame], sep: str, exact: bool) -> Iterato
         return as_text(column) if is_safe else escape_formulas(as_text(column))
 
     first = next(frames := iter(frames))
-    header = pl.DataFrame(
-        [spelt(pl.Series(first.columns, dtype=pl.String)).to_list()], orient="row"
-    )
+    names = spelt(pl.Series(first.columns, dtype=pl.String)).to_list()
     parts = (pl.DataFrame(list(map(spelt, part))) for part in _slices(chain([first], frames)))
-    for part in chain([header], parts):
+    for part in chain([pl.DataFrame([names], orient="row")], parts):
         yield part.write_csv(separator=sep, include_header=False).encode()
 
 

@@ -57,10 +57,9 @@ class Committee(ClassifierMixin, _Members):  # type: ignore[misc]
         return self
 
     def votes(self, rows: Rows) -> np.ndarray:
-        if self._heads and all(member.fits_head(rows) for member in self.voters_):
-            votes = self._heads.proba(rows)
-            if votes is not None:
-                return votes
+        is_linear = all(member.head and member.fits_head(rows) for member in self.voters_)
+        if is_linear and self._heads and (votes := self._heads.proba(rows)) is not None:
+            return votes
         if not hasattr(self, "classes_"):
             return np.stack([member.proba(rows) for member in self.voters_], axis=1)
         return np.stack([member.proba_of(self.classes_, rows) for member in self.voters_], axis=1)

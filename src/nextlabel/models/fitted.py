@@ -57,10 +57,8 @@ class Fitted:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
         self.final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-        members = getattr(estimator, "voters_", [])
-        self.gives_probabilities: bool = hasattr(estimator, "predict_proba") and all(
-            member.gives_probabilities for member in members
-        )
+        members = (member.gives_probabilities for member in getattr(estimator, "voters_", []))
+        self.gives_probabilities: bool = hasattr(estimator, "predict_proba") and all(members)
         self.gives_numbers = gives_numbers(estimator)
         self.is_network = hasattr(estimator, "last_layer")
         self._is_default = isinstance(estimator, KernelClassifier)
@@ -136,11 +134,8 @@ def fresh_copy(estimator: Any, seed: int, *, reseed: bool = False) -> Any:
 
     copy = clone(estimator, safe=False)
     if hasattr(copy, "get_params"):
-        seeds = [
-            name
-            for name, value in copy.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and (reseed or value is None)
-        ]
+        free = [name for name, value in copy.get_params().items() if reseed or value is None]
+        seeds = [name for name in free if name.rpartition("__")[2] == "random_state"]
         copy.set_params(**dict.fromkeys(seeds, seed % 2**32))
     return copy
 

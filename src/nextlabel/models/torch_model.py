@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -74,21 +74,16 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "This strategy reads the last Linear layer, and the module has none."
             )
         seen: dict[str, Any] = {}
-        hooks = [
-            layer.register_forward_pre_hook(lambda _, given: seen.update(last=given[0]))
-            for layer in layers
-        ]
 
         def features(batch: Any) -> Any:
             self._module(batch)
             return seen["last"].flatten(1)
 
-        try:
-            with self._evaluating():
-                return self._in_batches(rows, features)
-        finally:
-            for hook in hooks:
-                hook.remove()
+        with self._evaluating(), ExitStack() as hooks:
+            for layer in layers:
+                hook = layer.register_forward_pre_hook(lambda _, given: seen.update(last=given[0]))
+                hooks.enter_context(hook)
+            return self._in_batches(rows, features)
 
     def dropout_layers(self) -> list[Any]:
         return self._layers("Dropout")

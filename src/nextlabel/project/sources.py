@@ -7,7 +7,7 @@ from nextlabel.data.parallel import in_threads
 from nextlabel.data.parquet_rows import ParquetFile, ParquetRows
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import checksum_of, digest, leave_mark
-from nextlabel.io.paths import path_from
+from nextlabel.io.folder import path_from
 from nextlabel.notes import progress
 
 SHOWN_FROM_BYTES = 2**30

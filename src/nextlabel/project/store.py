@@ -23,7 +23,7 @@ from nextlabel.features.frames import whole_column
 from nextlabel.features.plan import ColumnRoles
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.atomic import atomically
-from nextlabel.io.paths import path_from
+from nextlabel.io.folder import path_from
 from nextlabel.project.arrivals import (
     Places,
     load_arrivals,

@@ -17,8 +17,9 @@ from nextlabel.data.containers import (
     take,
 )
 from nextlabel.data.ids import Ids
+from nextlabel.data.linalg import fill_missing
 from nextlabel.data.pool import Pool
-from nextlabel.data.validation import check_finite, fill_missing
+from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError
 from nextlabel.models.fitted import Fitted
 from nextlabel.models.validation import as_estimator, is_fitted

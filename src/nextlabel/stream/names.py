@@ -17,7 +17,7 @@ from nextlabel.tasks.classification.classes import (
 )
 
 
-class Names:
+class ClassNames:
     def __init__(self, classes: Iterable[Any] | None) -> None:
         if isinstance(classes, str | set):
             raise NextlabelError('classes takes a list in column order, such as ["ham", "spam"].')
@@ -69,7 +69,7 @@ class Names:
             raise NextlabelError(f"Got {width} probabilities for {len(self.columns)} classes.")
         return range(width)
 
-    def require_same(self, other: "Names") -> None:
+    def require_same(self, other: "ClassNames") -> None:
         known = list(self.classes.names.values())
         if other.columns is not None and list(map(str, other.columns)) != list(map(str, known)):
             raise NextlabelError(f"This stream's classes are {listed(known) or 'not named'}.")
@@ -79,7 +79,7 @@ class Names:
         return {"names": names, "closed": self.columns is not None, "numbered": self.is_numbered}
 
     @classmethod
-    def from_json(cls, state: dict[str, Any]) -> "Names":
+    def from_json(cls, state: dict[str, Any]) -> "ClassNames":
         names = cls(state["names"])
         names.is_numbered = state["numbered"]
         if not state["closed"]:

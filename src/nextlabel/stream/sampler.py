@@ -18,11 +18,11 @@ from nextlabel.io.atomic import atomically
 from nextlabel.notes import counted, note
 from nextlabel.stream.clock import many_seconds, refuse_leap, seconds
 from nextlabel.stream.figures import WINDOW, Asked, StreamEstimate, estimate
-from nextlabel.stream.names import Names
+from nextlabel.stream.names import ClassNames
 from nextlabel.stream.pace import Pace, Target, default_explore
-from nextlabel.stream.saved import check_values
 from nextlabel.stream.scoring import Scorer, checked_scores, from_mapping
 from nextlabel.stream.tally import Tally
+from nextlabel.stream.validation import check_values
 
 FORMAT = 1
 BLOCK = 2**13
@@ -83,7 +83,7 @@ class StreamSampler:
         seed: int = 0,
     ) -> None:
         self.pace = Pace(Target.checked(rate, threshold, budget, period, explore, focus, seed))
-        self.scorer, self.names = Scorer(strategy), Names(classes)
+        self.scorer, self.names = Scorer(strategy), ClassNames(classes)
         self.tally = Tally(whole_number("window", window, 1))
         self.lock, self._has_noted_old_rows = threading.RLock(), False
 
@@ -240,7 +240,7 @@ class StreamSampler:
                 raise NextlabelError("This state is from a later nextlabel. Upgrade it.")
             check_values(state)
             settings = dict(state["settings"])
-            names, pace, tally = Names.from_json(state["classes"]), state["pace"], state["tally"]
+            names = ClassNames.from_json(state["classes"])
             before = Target(**{key: settings[key] for key in asdict(Target())})
             if changes.keys() & {"rate", "threshold"}:
                 settings |= {"rate": None, "threshold": None}
@@ -250,8 +250,9 @@ class StreamSampler:
                 raise NextlabelError("A state holds no code: pass your strategy= again.")
             sampler = cls(**settings)
             names.require_same(sampler.names)
-            sampler.names, sampler.tally = names, Tally.from_json(sampler.tally.window, tally)
-            sampler.pace = Pace.from_json(sampler.pace.target, pace)
+            sampler.names = names
+            sampler.tally = Tally.from_json(sampler.tally.window, state["tally"])
+            sampler.pace = Pace.from_json(sampler.pace.target, state["pace"])
         except NextlabelError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:

@@ -237,16 +237,13 @@ class ModelSelector:
         self, model: Any, names: np.ndarray, seed: int, memory: int, weighted: bool | None
     ) -> None:
         kinds = (True, False) if weighted is None else (weighted,)
-        self._candidates = [
-            Candidate(trainer_for(model, names, seed, memory), kind) for kind in kinds
-        ]
-        first = self._candidates[0].trainer
+        found = [Candidate(trainer_for(model, names, seed, memory), kind) for kind in kinds]
+        first = found[0].trainer
         if weighted is None and hasattr(first.model, "fit") and memory > SHORT_MEMORY:
-            self._candidates.append(
-                Candidate(Refitted(first.model, names, seed, SHORT_MEMORY), False)
-            )
+            found.append(Candidate(Refitted(first.model, names, seed, SHORT_MEMORY), False))
         if isinstance(first, Refitted) and is_trained(first.model):
-            self._candidates.insert(0, Candidate(Unchanged(first.model, names, seed), False))
+            found.insert(0, Candidate(Unchanged(first.model, names, seed), False))
+        self._candidates = found
 
     @property
     def best(self) -> Trainer:

@@ -76,14 +76,11 @@ class Replay:
         assert self.preprocessor.table is not None
         block, mean, found = kernel.block, y.mean(axis=0), np.empty((2, *y.shape))
         columns, targets = rows.named[block] - kernel.centre, (y - mean)[:, y.any(axis=0)]
-        terms = (
-            self.preprocessor.table.sources[block],
-            LEEWAY[block],
-            np.square(columns).mean(axis=0).sum(),
-        )
+        sources, spread = self.preprocessor.table.sources[block], np.square(columns).mean(0).sum()
         is_odd = np.random.default_rng(self.seed).permutation(len(y)) % 2 == 1
         for half in (is_odd, ~is_odd):
-            scales, noise = learn_scales(columns[~half], targets[~half], *terms)
+            others = columns[~half], targets[~half]
+            scales, noise = learn_scales(*others, sources, LEEWAY[block], spread)
             own = Scaled(block, kernel.centre, scales)
             found[:, half] = unseen_scores(own, noise, rows, y, mean)[:, half]
         return found

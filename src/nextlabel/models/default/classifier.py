@@ -13,16 +13,9 @@ from nextlabel.data.pool import Pool
 from nextlabel.models.default.calibration import Calibration, Replay
 from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.gaussian_process import fit_processes
-from nextlabel.models.default.kernels import (
-    Blocks,
-    Kernel,
-    Mix,
-    first_kernel,
-    inverse_root,
-    mixes_for,
-)
+from nextlabel.models.default.kernels import Blocks, Kernel, Mix, inverse_root, mixes_for
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import NamePrior, Ridge, leading_kernel
+from nextlabel.models.default.ridge import NamePrior, Ridge, first_kernel, leading_kernel
 from nextlabel.tasks.classification.classes import places_in
 
 MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
@@ -49,13 +42,8 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: int | None = None,
         is_closed: bool = True,
     ) -> None:
-        self.preprocessor, self.sample, self.classes, self.names = (
-            preprocessor,
-            sample,
-            classes,
-            names,
-        )
-        self.random_state, self.is_closed = random_state, is_closed
+        self.preprocessor, self.sample, self.random_state = preprocessor, sample, random_state
+        self.classes, self.names, self.is_closed = classes, names, is_closed
 
     def _prior(self, block: str | None, names: np.ndarray | None) -> NamePrior | None:
         if block is None or names is None or self.preprocessor.vectors is None:

@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from nextlabel.data.parallel import in_threads
 from nextlabel.models.default.kernels import Blocks
 
+ENTROPY_TREE = partial(DecisionTreeClassifier, criterion="entropy")
 FOLDS = 4
 MOST_COLUMNS_TRIED = 48
 CELLS_PER_TREE = 100_000
@@ -29,11 +30,7 @@ class Forest:
         folds = [random.permutation(len(y)) % FOLDS for _ in range(repeats)]
         left_out = [fold == number for fold in folds for number in np.unique(fold)]
         seeds = random.integers(2**31, size=len(left_out)).tolist()
-        make = (
-            partial(DecisionTreeClassifier, criterion="entropy")
-            if classes
-            else DecisionTreeRegressor
-        )
+        make = ENTROPY_TREE if classes else DecisionTreeRegressor
 
         def grow(at: int) -> Any:
             tree = make(max_features=tried, random_state=seeds[at])

@@ -22,12 +22,10 @@ def fit_processes(
     found, mean = [], y.mean(axis=0)
     for block in (name for name in LEEWAY if name in rows.named):
         assert preprocessor.table is not None
-        columns = rows.named[block]
+        columns, sources = rows.named[block], preprocessor.table.sources[block]
         centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
         targets = (y - mean)[few][:, y.any(axis=0)]
-        scales, noise = learn_scales(
-            columns[few] - centre, targets, preprocessor.table.sources[block], LEEWAY[block]
-        )
+        scales, noise = learn_scales(columns[few] - centre, targets, sources, LEEWAY[block])
         found.append(Ridge(Scaled(block, centre, scales), noise, rows, y, mean))
     return found
 

@@ -104,12 +104,6 @@ def even_kernel(sample: Blocks) -> Scaled:
     return Scaled("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32))
 
 
-def first_kernel(sample: Blocks) -> Kernel:
-    """For use before any label."""
-    mixes = [mix for mix, _ in mixes_for(sample)]
-    return blended(mixes, np.ones(len(mixes))) if mixes else even_kernel(sample)
-
-
 def own_similarity(kernel: Kernel, rows: Blocks) -> np.ndarray:
     """The diagonal of `kernel(rows, rows)`, without the rest of it."""
     parts = (rows[at : at + 128] for at in range(0, len(rows) or 1, 128))

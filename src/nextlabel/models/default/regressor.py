@@ -16,13 +16,12 @@ from nextlabel.models.default.kernels import (
     Blocks,
     Kernel,
     Mix,
-    first_kernel,
     inverse_root,
     mixes_for,
     own_similarity,
 )
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import Ridge, leading_kernel
+from nextlabel.models.default.ridge import Ridge, first_kernel, leading_kernel
 
 USUAL_NOISE = 0.2
 NOISES = np.geomspace(0.003, 10, 15)
@@ -48,12 +47,10 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.centre_, self.spread_ = y.mean(), y.std() or 1.0
         z = ((y - self.centre_) / self.spread_).astype(np.float32)
         order = random.permutation(len(z))
-        few, mixes = order[:TUNING_ROWS], [mix for mix, _ in mixes_for(rows)]
-        noises, mean = (
-            [_likeliest_noise(mix, rows[few], z[few]) for mix in mixes],
-            np.zeros(1, "f4"),
-        )
-        mixed = [Ridge(mix, noises[at], rows, z[:, None], mean) for at, mix in enumerate(mixes)]
+        few = order[:TUNING_ROWS]
+        noises = {mix: _likeliest_noise(mix, rows[few], z[few]) for mix, _ in mixes_for(rows)}
+        mean = np.zeros(1, np.float32)
+        mixed = [Ridge(mix, noise, rows, z[:, None], mean) for mix, noise in noises.items()]
         if tabular := fit_processes(self.preprocessor, rows, z[:, None], random):
             tabular.append(Forest(rows, z, None, random))
         self.members_ = [*mixed, *tabular]

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextlabel.data.linalg import softmax, squared_norms, unit_length
 from nextlabel.data.pool import Pool
+from nextlabel.models.default import kernels
 from nextlabel.models.default.kernels import Blocks, Kernel, Mix, blended, inverse_root
 from nextlabel.models.default.preprocessor import VectorPreprocessor
 
@@ -110,3 +111,9 @@ def leading_kernel(members: list[Any], weights: np.ndarray) -> tuple[Kernel, flo
         return members[len(mixed)].kernel, members[len(mixed)].noise
     noise = float(np.average([member.noise for member in mixed], weights=shares))
     return blended([member.kernel for member in members[: len(mixed)]], shares), noise
+
+
+def first_kernel(sample: Blocks) -> Kernel:
+    """For use before any label."""
+    mixes = [mix for mix, _ in kernels.mixes_for(sample)]
+    return blended(mixes, np.ones(len(mixes))) if mixes else kernels.even_kernel(sample)

@@ -199,13 +199,9 @@ class Preferences:
         drawn = mean + found[2:] + found[1] * random.standard_normal((draws, size), np.float32)
         drawn = _centred(drawn, codes)  # answers say nothing of a shift in all scores
         rank, tail = _ranks(mean, codes), (1 - level) / 2
-        ranks = np.vstack(
-            [_ranks(some, codes).astype(np.int32) for some in np.array_split(drawn, 10)]
-        )
-        best, worst = np.quantile(ranks, [tail, 1 - tail], axis=0, method="nearest")
-        return Ranking(
-            mean, drawn.std(axis=0), rank, np.minimum(best, rank), np.maximum(worst, rank)
-        )
+        ranks = [_ranks(some, codes).astype(np.int32) for some in np.array_split(drawn, 10)]
+        best, worst = np.quantile(np.vstack(ranks), [tail, 1 - tail], axis=0, method="nearest")
+        return Ranking(mean, drawn.std(axis=0), rank, best.clip(max=rank), worst.clip(min=rank))
 
 
 def _centred(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -216,9 +212,8 @@ def _centred(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def _ranks(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
     ranks, in_order = np.empty(scores.shape, int), np.sort(groups)
     order = np.argsort(groups * (2.0 * float(abs(scores).max()) + 1) - scores)
-    np.put_along_axis(
-        ranks, order, np.arange(len(groups)) - in_order.searchsorted(in_order) + 1, -1
-    )
+    within_group = np.arange(len(groups)) - in_order.searchsorted(in_order)
+    np.put_along_axis(ranks, order, within_group + 1, -1)
     return ranks
 
 

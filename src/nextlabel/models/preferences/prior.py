@@ -55,9 +55,8 @@ class Prior:
         if "even" in has:
             kernels.append(even_kernel(sample))
         shares = [FEATURES_VARIANCE / len(kernels) for _ in kernels]
-        return cls(
-            [*kernels, _same], np.array([*shares, OWN_VARIANCE if kernels else LONE_VARIANCE])
-        )
+        own = OWN_VARIANCE if kernels else LONE_VARIANCE
+        return cls([*kernels, _same], np.array([*shares, own]))
 
     def __call__(self, rows: Blocks, others: Blocks) -> np.ndarray:
         total = np.zeros((len(rows), len(others)), np.float32)
@@ -67,9 +66,7 @@ class Prior:
 
     def tuned(self, rows: Blocks, pairs: np.ndarray, outcomes: np.ndarray) -> "Prior":
         """Weights under which the answers are likelier, by Laplace's approximation and Rprop."""
-        grams = np.array(
-            [of_gaps(kernel(rows, rows), pairs, pairs) for kernel in self.kernels], np.float32
-        )
+        grams = np.array([of_gaps(kernel(rows, rows), pairs, pairs) for kernel in self.kernels])
         logs, previous = np.zeros((2, len(grams)))
         step, gaps = np.full(len(grams), 0.5), np.zeros(len(pairs), np.float32)
         for _ in range(STEPS):

@@ -14,34 +14,34 @@ APART = 0.3
 """Answers conflict if they span more than this share of the scale, or else of their own size."""
 
 
-def _readings(texts: Sequence[str]) -> list[tuple[float | None, float | None]]:
-    """Each with a decimal point, and with a decimal comma. An answer has no unit: 5k is not 5."""
+def _readings(texts: Sequence[str]) -> list[dict[str, float]]:
+    """Each text's value under each decimal mark that fits. An answer has no unit: 5k is not 5."""
     import polars as pl  # which `status` does without
 
     from nextlabel.features.numbers import readings
 
-    found = readings(pl.Series(texts, dtype=pl.String)).rows()
-    return [(None, None) if unit else (point, comma) for point, comma, unit in found]
+    found = readings(pl.Series(texts, dtype=pl.String)).to_dicts()
+    return [{m: one[m] for m in ".," if one[m] is not None and not one["unit"]} for one in found]
+
+
+def _meanings(text: str, values: dict[str, float]) -> list[float]:
+    """By itself, 1.234 has a decimal point, but 1,234 could have either mark."""
+    return [*values.values()][: 2 if "," in text else 1]
 
 
 def with_decimal_points(answers: list[Any]) -> list[Any]:
-    """A column of answers, respelt plainly. If it shows decimal commas and no decimal point, a
-    point in it parts thousands.
+    """A column of answers, respelt plainly. It may show that its decimal mark is the comma.
 
     >>> with_decimal_points(["2,5", "1.250", "1,250", None]), with_decimal_points(["1,250", "$1.5"])
     (['2.5', '1250', '1.25', None], ['1,250', '1.5'])
     """
     texts = list({answer for answer in answers if isinstance(answer, str)})
-    found = _readings(texts)
-    marks = {(point is not None, comma is not None) for point, comma in found}
-    has_commas = (False, True) in marks and (True, False) not in marks
-    respelt = {
-        text: repr(number).removesuffix(".0")
-        for text, (point, comma) in zip(texts, found, strict=True)
-        if (number := comma if has_commas or point is None else point) is not None
-        if has_commas or "," not in text or None in (point, comma)
-    }
-    return [respelt.get(one, one) if isinstance(one, str) else one for one in answers]
+    found, respelt = _readings(texts), {}
+    has_commas = {mark for values in found if len(values) == 1 for mark in values} == {","}
+    for text, values in zip(texts, found, strict=True):
+        meant = [values[","]] if has_commas and values else _meanings(text, values)
+        respelt[text] = repr(meant[0]).removesuffix(".0") if len(meant) == 1 else text
+    return [respelt[answer] if isinstance(answer, str) else answer for answer in answers]
 
 
 class Numbers:
@@ -53,14 +53,13 @@ class Numbers:
         >>> [Numbers().parse(answer) for answer in (3, "3,5", " -1,234.5", "1e3")]
         [3.0, 3.5, -1234.5, 1000.0]
         """
+        text, other = str(answer), list[float]()
         try:
-            number = float(str(answer))
+            number = float(text)
         except ValueError:
-            found = [one for one in _readings([str(answer)])[0] if one is not None]
-            if len(found) > 1 and "," in str(answer):
-                either = " or ".join(f"{one:g}" for one in found)
-                raise NextlabelError(f"{quoted(answer)} could be {either}.") from None
-            number = found[0] if found else nan
+            number, *other = _meanings(text, *_readings([text])) or [nan]
+        if other:
+            raise NextlabelError(f"{quoted(answer)} could be {number:g} or {other[0]:g}.")
         if not abs(number) < LARGEST:
             raise NextlabelError(f"{quoted(answer)} is not a number.")
         if self.scale and not self.scale[0] <= number <= self.scale[1]:

@@ -15,7 +15,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.models.default import calibration, ridge
 from nextlabel.models.default.calibration import unseen_scores
 from nextlabel.models.default.classifier import DefaultClassifier
-from nextlabel.models.default.kernels import Blocks, Scaled
+from nextlabel.models.default.kernels import Blocks, Matern
 from nextlabel.models.default.setup import preprocessor_of
 
 
@@ -57,7 +57,7 @@ def asked(X, y, labels, **options):
 
 def test_replayed_scores_equal_refitting_on_the_other_rows_and_on_the_earlier(blobs):
     rows, y = Blocks(x=blobs[0][:40].astype("f4")), np.eye(3)[blobs[1][:40]]
-    kernel = Scaled("x", np.zeros(5, "f4"), np.full(5, 0.5, "f4"))
+    kernel = Matern("x", np.zeros(5, "f4"), np.full(5, 0.5, "f4"))
     gram, found = kernel(rows, rows), unseen_scores(kernel, 0.3, rows, y, np.zeros(3))
     for row in range(1, 40):
         for scores, kept in zip(found, [np.arange(40) != row, np.arange(40) < row], strict=True):

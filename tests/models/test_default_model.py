@@ -19,7 +19,7 @@ import nextlabel as nl
 from nextlabel.models.default import ridge
 from nextlabel.models.default.classifier import blend_weights
 from nextlabel.models.default.gaussian_process import learn_scales
-from nextlabel.models.default.kernels import Blocks, Scaled
+from nextlabel.models.default.kernels import Blocks, Matern
 from nextlabel.query.batches.variance import reduce_variance
 
 
@@ -36,8 +36,11 @@ def test_held_out_scores_equal_refitting_without_the_row(blobs, landmarks, toler
     monkeypatch.setattr(ridge, "KERNEL_CELLS", 0)
     monkeypatch.setattr(ridge, "FEWEST_LANDMARKS", landmarks)
     rows, onehot = Blocks(x=blobs[0][:60, :2].astype("f4")), np.eye(3, dtype="f4")[blobs[1][:60]]
-    kernel = Scaled("x", np.zeros(2, "f4"), np.full(2, 0.5, "f4"))
-    fitted, gram = ridge.Ridge(kernel, 0.3, rows, onehot, np.zeros(3, "f4")), kernel(rows, rows)
+    kernel = Matern("x", np.zeros(2, "f4"), np.full(2, 0.5, "f4"))
+    fitted, gram = (
+        ridge.KernelRidge(kernel, 0.3, rows, onehot, np.zeros(3, "f4")),
+        kernel(rows, rows),
+    )
 
     def refit(kept):
         return (

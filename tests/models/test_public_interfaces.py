@@ -54,7 +54,7 @@ def theirs():
     "code",
     [
         "model._gamma",
-        "getattr(model, '_estimator_type', None)",
+        "getattr(model, '_dual_coef_', None)",
         "import sklearn.svm._base",
         "from sklearn.utils import _safe_indexing",
         "from sklearn.utils._tags import get_tags",

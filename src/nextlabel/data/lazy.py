@@ -61,7 +61,7 @@ class LazyRows(OutOfCore):
         if len(missing):
             pieces.append((missing, self._gather(missing)))
             if not isinstance(where, slice) and len(missing) * self.cells <= CACHED_CELLS:
-                self._cache(*pieces[-1])
+                self.remember(*pieces[-1])
         if len(pieces) == 1 and is_ordered:
             return pieces[0][1]
         if not pieces:
@@ -73,7 +73,7 @@ class LazyRows(OutOfCore):
     def positions(self, where: Where) -> np.ndarray:
         return np.arange(*where.indices(len(self))) if isinstance(where, slice) else where
 
-    def _cache(self, positions: np.ndarray, rows: Rows) -> None:
+    def remember(self, positions: np.ndarray, rows: Rows) -> None:
         held = [(positions, rows), *self._cached]
         fits = np.cumsum([len(positions) for positions, _ in held]) * self.cells <= CACHED_CELLS
         self._cached = held[: max(int(fits.sum()), 1)][:MOST_CACHED]

@@ -45,12 +45,12 @@ class Bert:
 
     def __init__(self, folder: Path) -> None:
         require_bert(config := json.loads((folder / CONFIG).read_text("utf-8")))
-        self.heads, self.layers = config["num_attention_heads"], config["num_hidden_layers"]
-        self.epsilon = config.get("layer_norm_eps", 1e-12)
         self.weights = {
             _standard_name(name): array.astype(np.float32, copy=False)
             for name, array in load_file(folder / WEIGHTS).items()
         }
+        self.heads, self.layers = config["num_attention_heads"], config["num_hidden_layers"]
+        self.epsilon = config.get("layer_norm_eps", 1e-12)
 
     def _dense(self, states: np.ndarray, name: str) -> np.ndarray:
         out = states @ self.weights[f"{name}.weight"].T

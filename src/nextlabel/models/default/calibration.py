@@ -12,10 +12,10 @@ from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows
 from nextlabel.models.default.forest import Forest
-from nextlabel.models.default.gaussian_process import LEEWAY, learn_scales
-from nextlabel.models.default.kernels import Blocks, Kernel, Scaled, inverse_root, own_similarity
+from nextlabel.models.default.gaussian_process import LOG_VARIANCE, learn_scales
+from nextlabel.models.default.kernels import Blocks, Kernel, Matern, inverse_root, own_similarity
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import Ridge
+from nextlabel.models.default.ridge import KernelRidge
 
 FLOOR = 0.04
 """What a score of 0 counts as under the logarithm. Ridge scores stray below 0."""
@@ -64,14 +64,14 @@ class Replay:
         for member in self.members:
             if isinstance(member, Forest):  # too slow to grow again, so out-of-bag serves for both
                 found.append(np.array([member.held_out[places]] * 2))
-            elif isinstance(member.kernel, Scaled):
+            elif isinstance(member.kernel, Matern):
                 found.append(self._cross_fitted(member.kernel, rows, y))
             else:
                 mean = member.mean + member.trust * member.by_names(rows)
                 found.append(unseen_scores(member.kernel, member.noise, rows, y, mean))
         return self.mean(found)
 
-    def _cross_fitted(self, kernel: Scaled, rows: Blocks, y: np.ndarray) -> np.ndarray:
+    def _cross_fitted(self, kernel: Matern, rows: Blocks, y: np.ndarray) -> np.ndarray:
         """Scales learnt with a row's label would flatter its score, so the other half sets them."""
         assert self.preprocessor.table is not None
         block, mean, found = kernel.block, y.mean(axis=0), np.empty((2, *y.shape))
@@ -80,8 +80,8 @@ class Replay:
         is_odd = np.random.default_rng(self.seed).permutation(len(y)) % 2 == 1
         for half in (is_odd, ~is_odd):
             others = columns[~half], targets[~half]
-            scales, noise = learn_scales(*others, sources, LEEWAY[block], spread)
-            own = Scaled(block, kernel.centre, scales)
+            scales, noise = learn_scales(*others, sources, LOG_VARIANCE[block], spread)
+            own = Matern(block, kernel.centre, scales)
             found[:, half] = unseen_scores(own, noise, rows, y, mean)[:, half]
         return found
 
@@ -108,9 +108,9 @@ class Calibration:
         """`order` lists the training rows as they were chosen."""
         self.replay, self.order, self.is_closed = replay, order, is_closed
         self.counts = np.bincount(replay.codes, minlength=classes)
-        ridges = [at for at, member in enumerate(replay.members) if isinstance(member, Ridge)]
+        ridges = [at for at, member in enumerate(replay.members) if isinstance(member, KernelRidge)]
         # The heaviest kernel says how far a row is from the labels.
-        self.ridge: Ridge = replay.members[max(ridges, key=replay.weights.__getitem__)]
+        self.ridge: KernelRidge = replay.members[max(ridges, key=replay.weights.__getitem__)]
 
     def proba(self, rows: Blocks, scores: list[np.ndarray]) -> np.ndarray:
         """From each member's scores for new rows."""

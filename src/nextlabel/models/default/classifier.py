@@ -13,12 +13,12 @@ from nextlabel.data.pool import Pool
 from nextlabel.models.default.calibration import Calibration, Replay
 from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.gaussian_process import fit_processes
-from nextlabel.models.default.kernels import Blocks, Kernel, Mix, inverse_root, mixes_for
+from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, inverse_root, sum_kernels
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import NamePrior, Ridge, first_kernel, leading_kernel
+from nextlabel.models.default.ridge import KernelRidge, NamePrior, first_kernel, leading_kernel
 from nextlabel.tasks.classification.classes import places_in
 
-MIX_NOISE, GUIDING_NOISE = 0.1, 0.3
+SUM_NOISE, GUIDING_NOISE = 0.1, 0.3
 DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0
 REJECTED_NOISE, MOST_SCREENED = 10.0, 3000
 SHARPNESS = 5.0
@@ -62,13 +62,13 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes = len(self.classes_)
         onehot = np.eye(classes, dtype=np.float32)[codes]
         even = np.full(classes, 1 / classes, np.float32)
-        mixed = [
-            Ridge(mix, MIX_NOISE, rows, onehot, even, self._prior(block, names))
-            for mix, block in mixes_for(rows)
+        ridges = [
+            KernelRidge(kernel, SUM_NOISE, rows, onehot, even, self._prior(block, names))
+            for kernel, block in sum_kernels(rows)
         ]
         if tabular := fit_processes(self.preprocessor, rows, onehot, random):
             tabular.append(Forest(rows, codes, classes, random))
-        self.members_ = [*mixed, *tabular]
+        self.members_ = [*ridges, *tabular]
         start = np.full(len(self.members_), SHARPNESS / len(self.members_))
         self.weights_ = blend_weights(np.array([m.held_out for m in self.members_]), codes, start)
         self.offsets_ = np.zeros(classes)
@@ -109,10 +109,10 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def guide(self) -> tuple[Kernel, float, NamePrior | None]:
         """A kernel for how much one row's label says of another's, a label's noise under it, and
         the probabilities that class names give. It works before any fit, too."""
-        kernel, noise = first_kernel(self.sample), MIX_NOISE
+        kernel, noise = first_kernel(self.sample), SUM_NOISE
         if hasattr(self, "members_"):
             kernel, noise = leading_kernel(self.members_, self.weights_)
-        if isinstance(kernel, Mix):
+        if isinstance(kernel, SumKernel):
             return kernel, GUIDING_NOISE, self._prior("smooth", self.names)
         return kernel, noise, None
 
@@ -127,8 +127,9 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # The sought rows, then a fair spread of the others.
         order = np.lexsort((np.random.default_rng(0).random(len(is_sought)), ~is_sought))
         known, is_sought = self.rows_[order[:MOST_SCREENED]], is_sought[order[:MOST_SCREENED]]
-        kernel, noise = Mix({"broad": 0.3, "words": 1}), np.where(is_sought, 1, REJECTED_NOISE)
-        root = inverse_root(kernel(known, known) + np.diag(noise), 0)
+        kernel = SumKernel({"broad": 0.3, "words": 1})
+        noise = np.diag(np.where(is_sought, 1, REJECTED_NOISE))
+        root = inverse_root(kernel(known, known) + noise, 0)
         dual = root.T @ (root @ is_sought.astype(np.float32))
         scores = rows.map(lambda some: kernel(some, known) @ dual, width=8 * len(known))
         return 1 / (1 + np.exp(-scores))

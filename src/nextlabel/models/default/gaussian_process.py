@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.linalg import squared_distances
-from nextlabel.models.default.kernels import BIAS, Blocks, Scaled, inverse_root
+from nextlabel.models.default.kernels import BIAS, Blocks, Matern, inverse_root
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import Ridge
+from nextlabel.models.default.ridge import KernelRidge
 
 STEPS = 7
 TUNING_ROWS = 400
-LEEWAY = {"even": 0.36, "ramps": 1.0}
+LOG_VARIANCE = {"even": 0.36, "ramps": 1.0}
 """The prior variance of each column's log scale: one process keeps all columns, the other picks."""
 
 
@@ -20,13 +20,13 @@ def fit_processes(
 ) -> list[Any]:
     """A Gaussian process on each form of the table. `y` is one-hot classes, or a column of numbers."""
     found, mean = [], y.mean(axis=0)
-    for block in (name for name in LEEWAY if name in rows.named):
+    for block in (name for name in LOG_VARIANCE if name in rows.named):
         assert preprocessor.table is not None
         columns, sources = rows.named[block], preprocessor.table.sources[block]
         centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
         targets = (y - mean)[few][:, y.any(axis=0)]
-        scales, noise = learn_scales(columns[few] - centre, targets, sources, LEEWAY[block])
-        found.append(Ridge(Scaled(block, centre, scales), noise, rows, y, mean))
+        scales, noise = learn_scales(columns[few] - centre, targets, sources, LOG_VARIANCE[block])
+        found.append(KernelRidge(Matern(block, centre, scales), noise, rows, y, mean))
     return found
 
 
@@ -34,7 +34,7 @@ def learn_scales(
     rows: np.ndarray,
     targets: np.ndarray,
     sources: np.ndarray,
-    leeway: float,
+    log_variance: float,
     spread: float | None = None,
 ) -> tuple[np.ndarray, float]:
     """A scale for each column of centred rows, shared within a source column, and the noise.
@@ -46,7 +46,7 @@ def learn_scales(
     sources = np.unique(sources, return_inverse=True)[1]
     spread = rows.var(axis=0).sum() if spread is None else spread
     outputs, base = max(targets.shape[1] - 1, 1), 1.5 / (spread + 1e-9)
-    prior_variance = np.r_[np.full(sources.max() + 1, leeway), 2, 2]
+    prior_variance = np.r_[np.full(sources.max() + 1, log_variance), 2, 2]
     logs, previous = np.zeros((2, len(prior_variance)))
     step = np.full(len(logs), 0.5)
 

@@ -45,7 +45,7 @@ class Kernel(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Mix:
+class SumKernel:
     """A weighted sum over unit-length blocks: linear on words, and Gaussian on the others."""
 
     weights: dict[str, float]
@@ -62,7 +62,7 @@ class Mix:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled:
+class Matern:
     """A Matérn kernel on one block, with a scale for each column."""
 
     block: str
@@ -76,32 +76,32 @@ class Scaled:
         return similarity
 
 
-def mixes_for(rows: Blocks) -> list[tuple[Mix, str | None]]:
+def sum_kernels(rows: Blocks) -> list[tuple[SumKernel, str | None]]:
     """Kernels for topic, detail and form, as the blocks allow, and where each reads class names."""
     has = rows.named.keys()
     if "broad" not in has:
-        return [(Mix({"words": 1}), None)] if "words" in has else []
-    topic = Mix({"smooth": 1}), "smooth"
+        return [(SumKernel({"words": 1}), None)] if "words" in has else []
+    topic = SumKernel({"smooth": 1}), "smooth"
     if "words" not in has:
-        return [topic, (Mix({"broad": 1}), "broad"), (Mix({"fine": 1}), None)]
-    form = {"opening": 0.7} if "opening" in has else {"words": 1}
-    return [topic, (Mix({"broad": 1, "words": 0.3}), "broad"), (Mix({"broad": 0.3, **form}), None)]
+        return [topic, (SumKernel({"broad": 1}), "broad"), (SumKernel({"fine": 1}), None)]
+    form = SumKernel({"broad": 0.3} | ({"opening": 0.7} if "opening" in has else {"words": 1}))
+    return [topic, (SumKernel({"broad": 1, "words": 0.3}), "broad"), (form, None)]
 
 
-def blended(mixes: list[Mix], weights: np.ndarray) -> Mix:
-    """The weighted mean of some mixes."""
+def blended(sums: list[SumKernel], weights: np.ndarray) -> SumKernel:
+    """The weighted mean of some kernels."""
     total: dict[str, float] = {}
-    for mix, share in zip(mixes, weights / weights.sum(), strict=True):
-        for name, weight in mix.weights.items():
+    for kernel, share in zip(sums, weights / weights.sum(), strict=True):
+        for name, weight in kernel.weights.items():
             total[name] = total.get(name, 0) + share * weight
-    return Mix(total)
+    return SumKernel(total)
 
 
-def even_kernel(sample: Blocks) -> Scaled:
+def even_kernel(sample: Blocks) -> Matern:
     """For a table, until labels show which columns matter."""
     even = sample.named["even"]
     scale = np.sqrt(3 / (even.var(axis=0).sum() + 1e-9))
-    return Scaled("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32))
+    return Matern("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32))
 
 
 def own_similarity(kernel: Kernel, rows: Blocks) -> np.ndarray:

@@ -55,7 +55,7 @@ class TablePreprocessor:
         return blocks
 
 
-def _around(rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+def _neighbour_mean(rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     """The mean of each row's nearest anchors."""
     size = min(NEIGHBOURS, len(anchors))
 
@@ -65,7 +65,7 @@ def _around(rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     return Pool(rows).map(mean, width=4 * max(len(anchors), size * rows.shape[1]))
 
 
-def _reshaping(rows: np.ndarray, floor: float, power: float) -> np.ndarray:
+def _axis_scaling(rows: np.ndarray, floor: float, power: float) -> np.ndarray:
     """A map that scales each principal axis by a power of its variance."""
     variances, axes = np.linalg.eigh(rows.T @ rows)
     return axes * (variances.clip(0) + floor * variances.mean() + 1e-6) ** power
@@ -78,9 +78,9 @@ class VectorPreprocessor:
     def __init__(self, pool: np.ndarray) -> None:
         self.centre = pool.mean(axis=0)
         self.sample = self.centred(pool[:: -(-len(pool) // ANCHORS)])
-        self.to_broad = _reshaping(self.sample, floor=0.2, power=0.25)
-        local = self.sample - _around(self.sample, self.sample)
-        self.to_fine = _reshaping(local, floor=2, power=-0.5)
+        self.to_broad = _axis_scaling(self.sample, floor=0.2, power=0.25)
+        local = self.sample - _neighbour_mean(self.sample, self.sample)
+        self.to_fine = _axis_scaling(local, floor=2, power=-0.5)
         self.anchors = unit_length(self.sample @ self.to_fine)
         self.smooth_sample = self._smooth(self.anchors)
 
@@ -88,7 +88,7 @@ class VectorPreprocessor:
         return unit_length(rows - self.centre)
 
     def _smooth(self, fine: np.ndarray) -> np.ndarray:
-        return unit_length(fine + 2 * _around(fine, self.anchors))
+        return unit_length(fine + 2 * _neighbour_mean(fine, self.anchors))
 
     def __call__(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
         rows = self.centred(vectors)

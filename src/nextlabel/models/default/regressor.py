@@ -15,13 +15,12 @@ from nextlabel.models.default.gaussian_process import TUNING_ROWS, fit_processes
 from nextlabel.models.default.kernels import (
     Blocks,
     Kernel,
-    Mix,
     inverse_root,
-    mixes_for,
     own_similarity,
+    sum_kernels,
 )
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import Ridge, first_kernel, leading_kernel
+from nextlabel.models.default.ridge import KernelRidge, first_kernel, leading_kernel
 
 USUAL_NOISE = 0.2
 NOISES = np.geomspace(0.003, 10, 15)
@@ -47,13 +46,13 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.centre_, self.spread_ = y.mean(), y.std() or 1.0
         z = ((y - self.centre_) / self.spread_).astype(np.float32)
         order = random.permutation(len(z))
-        few = order[:TUNING_ROWS]
-        noises = {mix: _likeliest_noise(mix, rows[few], z[few]) for mix, _ in mixes_for(rows)}
-        mean = np.zeros(1, np.float32)
-        mixed = [Ridge(mix, noise, rows, z[:, None], mean) for mix, noise in noises.items()]
+        few, mean, ridges = order[:TUNING_ROWS], np.zeros(1, np.float32), []
+        for kernel, _ in sum_kernels(rows):
+            noise = _likeliest_noise(kernel, rows[few], z[few])
+            ridges.append(KernelRidge(kernel, noise, rows, z[:, None], mean))
         if tabular := fit_processes(self.preprocessor, rows, z[:, None], random):
             tabular.append(Forest(rows, z, None, random))
-        self.members_ = [*mixed, *tabular]
+        self.members_ = [*ridges, *tabular]
         held_out = np.hstack([member.held_out for member in self.members_])
         self.weights_ = weights = _stacked(held_out, z)
         self.kernel_, self.noise_ = leading_kernel(self.members_, weights)
@@ -62,8 +61,8 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.root_ = inverse_root(self.kernel_(known, known), self.noise_)
         # Each squared held-out error, over the variance that the kernel expected of it.
         expected = 1 / np.square(self.root_).sum(axis=0)
-        self.surprises_ = np.square(z - held_out @ weights)[kept] / expected
-        self.usual_surprise_ = (self.surprises_.sum() + 1 / expected.mean()) / (len(kept) + 1)
+        self.error_ratios_ = np.square(z - held_out @ weights)[kept] / expected
+        self.usual_ratio_ = (self.error_ratios_.sum() + 1 / expected.mean()) / (len(kept) + 1)
         return self
 
     def predict(self, rows: Blocks, return_std: bool = False) -> Any:
@@ -80,8 +79,9 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         def of(some: Blocks) -> np.ndarray:
             likeness = self.kernel_(some, self.known_)
             left = own_similarity(self.kernel_, some) - squared_norms(likeness @ self.root_.T)
-            near = self.surprises_[np.argpartition(likeness, -size, axis=1)[:, -size:]].sum(axis=1)
-            scale = (near + USUAL_NEIGHBOURS * self.usual_surprise_) / (size + USUAL_NEIGHBOURS)
+            nearest = np.argpartition(likeness, -size, axis=1)[:, -size:]
+            near = self.error_ratios_[nearest].sum(axis=1)
+            scale = (near + USUAL_NEIGHBOURS * self.usual_ratio_) / (size + USUAL_NEIGHBOURS)
             return scale * (left.clip(0) + self.noise_)
 
         return Pool(rows).map(of, width=8 * len(self.known_))
@@ -93,7 +93,7 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return first_kernel(self.sample), USUAL_NOISE, None, None
 
 
-def _likeliest_noise(kernel: Mix, rows: Blocks, z: np.ndarray) -> float:
+def _likeliest_noise(kernel: Kernel, rows: Blocks, z: np.ndarray) -> float:
     """By marginal likelihood, with the kernel's amplitude at its best and a weak prior."""
     sizes, axes = np.linalg.eigh(kernel(rows, rows))
     variances = sizes.clip(0) + NOISES[:, None]

@@ -1,6 +1,7 @@
 """Kernel ridge regression on the labels, whose leave-one-out scores come free."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from nextlabel.data.linalg import softmax, squared_norms, unit_length
 from nextlabel.data.pool import Pool
 from nextlabel.models.default import kernels
-from nextlabel.models.default.kernels import Blocks, Kernel, Mix, blended, inverse_root
+from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, blended, inverse_root
 from nextlabel.models.default.preprocessor import VectorPreprocessor
 
 NAME_SHARPNESS = 3.0
@@ -51,7 +52,7 @@ def _fill(out: np.ndarray, rows: Any, per_row: Callable[[Any], np.ndarray]) -> N
     Pool(rows).each_block(lambda some, at: np.copyto(out[at], per_row(some)), 8 * out.shape[1])
 
 
-class Ridge:
+class KernelRidge:
     """Fits what `mean`, and the class names as far as the labels bear them out, leave unexplained."""
 
     def __init__(
@@ -105,15 +106,15 @@ class Ridge:
 
 
 def leading_kernel(members: list[Any], weights: np.ndarray) -> tuple[Kernel, float]:
-    """With its noise: the mixes' mean if they have half the weight, else the table's first."""
-    mixed = [one for one in members if isinstance(one, Ridge) and isinstance(one.kernel, Mix)]
-    if 2 * (shares := weights[: len(mixed)]).sum() < weights.sum():
-        return members[len(mixed)].kernel, members[len(mixed)].noise
-    noise = float(np.average([member.noise for member in mixed], weights=shares))
-    return blended([member.kernel for member in members[: len(mixed)]], shares), noise
+    """With its noise: the sum kernels' mean if they have half the weight, else the table's first."""
+    sums = list(takewhile(lambda member: isinstance(member.kernel, SumKernel), members))
+    if 2 * (shares := weights[: len(sums)]).sum() < weights.sum():
+        return members[len(sums)].kernel, members[len(sums)].noise
+    noise = float(np.average([member.noise for member in sums], weights=shares))
+    return blended([member.kernel for member in sums], shares), noise
 
 
 def first_kernel(sample: Blocks) -> Kernel:
     """For use before any label."""
-    mixes = [mix for mix, _ in kernels.mixes_for(sample)]
-    return blended(mixes, np.ones(len(mixes))) if mixes else kernels.even_kernel(sample)
+    sums = [kernel for kernel, _ in kernels.sum_kernels(sample)]
+    return blended(sums, np.ones(len(sums))) if sums else kernels.even_kernel(sample)

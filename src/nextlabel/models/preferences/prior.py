@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from nextlabel.models.default.kernels import Blocks, Kernel, Mix, even_kernel, inverse_root
+from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, even_kernel, inverse_root
 
 FEATURES_VARIANCE, OWN_VARIANCE, LONE_VARIANCE = 3.0, 0.5, 3.0
 """Of a score, before any answer: from features, from the item itself, and from that alone."""
-LEEWAY = 2.0
+LOG_VARIANCE = 2.0
 """The prior variance of each weight's logarithm."""
 STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearKernel:
     """Lets scores rise steadily with a table's columns, or with the length of a text."""
 
     block: str
@@ -23,7 +23,7 @@ class Linear:
     spread: float
 
     @classmethod
-    def of(cls, block: str, sample: Blocks) -> "Linear":
+    def of(cls, block: str, sample: Blocks) -> "LinearKernel":
         columns = _columns(sample, block)
         return cls(block, columns.mean(axis=0), float(columns.var(axis=0).sum()) + 1e-3)
 
@@ -49,9 +49,9 @@ class Prior:
     def of(cls, sample: Blocks) -> "Prior":
         has = sample.named.keys()
         kernels: list[Kernel] = [
-            Mix({name: 1}) for name in ("broad", "opening", "words") if name in has
+            SumKernel({name: 1}) for name in ("broad", "opening", "words") if name in has
         ]
-        kernels += [Linear.of(name, sample) for name in ("even", "words") if name in has]
+        kernels += [LinearKernel.of(name, sample) for name in ("even", "words") if name in has]
         if "even" in has:
             kernels.append(even_kernel(sample))
         shares = [FEATURES_VARIANCE / len(kernels) for _ in kernels]
@@ -80,7 +80,7 @@ class Prior:
             dual = precision @ (gaps + (outcomes - chance) * noise).astype(np.float32)
             gaps = gram @ dual
             slope = weights * np.tensordot(grams, np.outer(dual, dual) - precision, 2) / 2
-            slope -= logs / LEEWAY
+            slope -= logs / LOG_VARIANCE
             step *= np.where(slope * previous < 0, 0.5, 1.1)
             logs, previous = logs + np.sign(slope) * step, slope
         return Prior(self.kernels, self.weights * np.exp(logs))

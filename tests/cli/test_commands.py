@@ -291,7 +291,7 @@ def test_help_and_status_load_nothing_heavy(project):
     script = """
 import sys, contextlib
 from nextlabel.cli import main
-for command, heavy in ((["--help"], "numpy"), (["status", sys.argv[1]], "scipy polars sklearn")):
+for command, heavy in ((["--help"], "numpy"), (["status", sys.argv[1]], "joblib scipy polars sklearn")):
     with contextlib.suppress(SystemExit):
         main(command)
     assert not set(heavy.split()) & set(sys.modules), command

@@ -1,4 +1,4 @@
-"""Arithmetic on dense or sparse rows: products, distances, kernels and the softmax."""
+"""Arithmetic on dense or sparse rows: products, distances and kernels."""
 
 import numpy as np
 
@@ -97,14 +97,6 @@ def typical(squared: np.ndarray) -> float:
 
 def unit_length(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.sqrt(squared_norms(rows)), 1e-12)[:, None]
-
-
-def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
-    """In place, since it runs on every row of a pool."""
-    logits -= logits.max(axis=axis, keepdims=True)
-    np.exp(logits, out=logits)
-    logits *= 1 / logits.sum(axis=axis, keepdims=True)
-    return logits
 
 
 def fill_missing(matrix: Matrix, values: np.ndarray | float = 0.0) -> Matrix:

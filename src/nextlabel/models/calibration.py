@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nextlabel.data.linalg import softmax
+from nextlabel.data.softmax import softmax
 
 Calibration = Callable[[np.ndarray], np.ndarray]
 """From probabilities, with the classes last, to better ones."""

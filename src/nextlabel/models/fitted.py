@@ -7,8 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from nextlabel.data.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, take
-from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
+from nextlabel.data.softmax import softmax
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.models.linear import LinearHead
 from nextlabel.tasks.classification.classes import places_in

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import Matrix, Rows, as_matrix, is_sparse
-from nextlabel.data.linalg import softmax
+from nextlabel.data.softmax import softmax
 from nextlabel.io.onnx import onnx_session
 
 FEWEST_ONNX_ROWS = 2048

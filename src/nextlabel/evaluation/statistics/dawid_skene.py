@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextlabel.data.linalg import softmax
+from nextlabel.data.softmax import softmax
 
 MOST_CANDIDATES = 6
 MOST_STEPS, SETTLED = 40, 1e-3

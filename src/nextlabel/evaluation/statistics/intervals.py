@@ -37,7 +37,7 @@ class Interval:
 def _lowest_rate(hits: int, trials: int, mid: bool) -> float:
     """The rate at which `hits` or more have the chance TAIL; with `mid`, exactly `hits` counts half.
 
-    By Newton's method on the logarithms: importing SciPy would double `status`'s time.
+    By Newton's method on the logarithms: importing SciPy would slow `status` by a quarter.
     """
     spared = 0.5 * mid
     if hits in (0, trials):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
-from nextlabel.data.linalg import softmax
+from nextlabel.data.softmax import softmax
 from nextlabel.errors import listed
 from nextlabel.features.encoders.encoder import CONFIG, WEIGHTS, Encoder
 from nextlabel.features.encoders.hub import Unusable

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows
+from nextlabel.data.softmax import softmax
 from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.gaussian_process import LOG_VARIANCE, learn_scales
 from nextlabel.models.default.kernels import Blocks, Kernel, Matern, inverse_root, own_similarity

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
+from nextlabel.data.softmax import softmax
 from nextlabel.models.default.calibration import Calibration, Replay
 from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.gaussian_process import fit_processes

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.linalg import softmax, squared_norms, unit_length
+from nextlabel.data.linalg import squared_norms, unit_length
 from nextlabel.data.pool import Pool
+from nextlabel.data.softmax import softmax
 from nextlabel.models.default import kernels
 from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, blended, inverse_root
 from nextlabel.models.default.preprocessor import VectorPreprocessor

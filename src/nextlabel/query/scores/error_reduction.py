@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import inv
 
-from nextlabel.data.linalg import softmax
 from nextlabel.data.pool import Pool
+from nextlabel.data.softmax import softmax
 from nextlabel.query.scores.gradients import curvature, information
 from nextlabel.query.scores.uncertainty import entropy, least_confidence
 

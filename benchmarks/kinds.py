@@ -49,7 +49,7 @@ def table(name, most):
 def ask_numbers(corpus, trained, labelled, left, strategy, seed, is_default=True):
     def surrogate():
         model = trained.model.estimator if trained else default_regressor(corpus)
-        rows = View(True, model.lens).of(corpus)
+        rows = View(True, model.preprocessor).of(corpus)
         return Surrogate(rows, rows.subset(labelled), *model.guide())
 
     known = Context(

@@ -12,8 +12,8 @@ from PIL import Image
 from recording_proxy import HUB
 
 import nextlabel as nl
-from nextlabel.features.encoder import ENGLISH, IMAGES
-from nextlabel.features.encoder_files import folder_of
+from nextlabel.features.encoders.encoder import ENGLISH, IMAGES
+from nextlabel.features.encoders.hub import folder_of
 
 COMMANDS = """
 import sys
@@ -155,9 +155,7 @@ def test_a_pickled_model_needs_its_encoder_and_no_request_if_that_is_cached(
 @pytest.mark.parametrize(("ci", "outcome"), [("", "1 skipped"), ("true", "1 error")])
 def test_a_broken_download_fails_in_ci_and_skips_elsewhere(ci, outcome, proxy, monkeypatch):
     monkeypatch.setenv("CI", ci)
-    test = (
-        f"{Path(__file__).parent / 'features' / 'test_encoder.py'}::test_an_encoder_can_be_a_folder"
-    )
+    test = f"{Path(__file__).parent}/features/test_encoder.py::test_an_encoder_can_be_a_folder"
     options = ["-n0", "-p", "no:cacheprovider", "--basetemp", "inner"]
     done = subprocess.run([sys.executable, "-m", "pytest", test, *options], capture_output=True)
     assert outcome in done.stdout.decode()

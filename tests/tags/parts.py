@@ -3,9 +3,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from nextlabel.data.labels import objects
+from nextlabel.data.linalg import squared_distances
 from nextlabel.evaluation.audit import NoEstimate, enough_answers, resolved_run
 from nextlabel.evaluation.statistics.intervals import Interval, proportion
-from nextlabel.models.distances import squared_distances
 from nextlabel.tasks.evaluator import Evaluator
 from nextlabel.tasks.forms import Form, Verdict, field_of, schema_of
 from nextlabel.tasks.trainer import Trainer, as_predictions

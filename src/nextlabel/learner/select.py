@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 
 from nextlabel.data.containers import (
-    Elsewhere,
     Matrix,
+    OutOfCore,
     Rows,
     as_matrix,
     as_rows,
@@ -22,12 +22,12 @@ from nextlabel.data.containers import (
 )
 from nextlabel.data.ids import Ids, as_list
 from nextlabel.data.labels import class_name, label_codes
-from nextlabel.data.loading import as_pool
-from nextlabel.data.pool import Pool
-from nextlabel.data.validation import check_finite, fill_missing
+from nextlabel.data.linalg import fill_missing
+from nextlabel.data.pool import Pool, as_pool
+from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, quoted, whole_number
-from nextlabel.models.accept import is_fitted, predicts_numbers
 from nextlabel.models.fitted import Fitted
+from nextlabel.models.validation import is_fitted, predicts_numbers
 from nextlabel.notes import note
 from nextlabel.project import Capability
 from nextlabel.query.choose import choose
@@ -212,7 +212,7 @@ def _geometry(rows: Rows, labelled: Rows, model: Any) -> tuple[Pool, Matrix]:
     transform = model[:-1].transform if len(getattr(model, "steps", ())) > 1 else None
     if transform and is_numeric(transform(take(rows, slice(1)))):
         seen = None if labelled is None else transform(labelled)
-        if isinstance(rows, Elsewhere):
+        if isinstance(rows, OutOfCore):
             pool = Pool(rows).through(transform).through(as_matrix)
             return pool, pool.take(slice(1))[:0] if seen is None else as_matrix(seen)
         return _numeric_geometry(transform(rows), seen)

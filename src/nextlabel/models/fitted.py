@@ -9,9 +9,9 @@ import numpy as np
 from nextlabel.data.containers import Matrix, Rows, as_matrix, is_frame, is_numeric, take
 from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
+from nextlabel.data.softmax import softmax
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.models.linear import LinearHead
-from nextlabel.models.softmax import softmax
 
 
 @runtime_checkable
@@ -57,10 +57,8 @@ class Fitted:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
         self.final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-        members = getattr(estimator, "voters_", [])
-        self.gives_probabilities: bool = hasattr(estimator, "predict_proba") and all(
-            member.gives_probabilities for member in members
-        )
+        members = (member.gives_probabilities for member in getattr(estimator, "voters_", []))
+        self.gives_probabilities: bool = hasattr(estimator, "predict_proba") and all(members)
         self.gives_numbers = gives_numbers(estimator)
         self.is_network = hasattr(estimator, "last_layer")
         self._is_default = isinstance(estimator, KernelClassifier)
@@ -136,11 +134,8 @@ def fresh_copy(estimator: Any, seed: int, *, reseed: bool = False) -> Any:
 
     copy = clone(estimator, safe=False)
     if hasattr(copy, "get_params"):
-        seeds = [
-            name
-            for name, value in copy.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and (reseed or value is None)
-        ]
+        free = [name for name, value in copy.get_params().items() if reseed or value is None]
+        seeds = [name for name in free if name.rpartition("__")[2] == "random_state"]
         copy.set_params(**dict.fromkeys(seeds, seed % 2**32))
     return copy
 
@@ -153,9 +148,9 @@ def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray, **options: Any) -> Fi
         if gives_numbers(estimator) or not any(map(_is_foreign, parts(estimator))):
             estimator.fit(rows, y, **options)
         elif not _fits_as_named(estimator, rows, y, options):
-            from nextlabel.models.numbered import NumberedClasses
+            from nextlabel.models.label_encoding import LabelEncodedClassifier
 
-            estimator = NumberedClasses(estimator).fit(rows, y, **options)
+            estimator = LabelEncodedClassifier(estimator).fit(rows, y, **options)
     return Fitted(estimator)
 
 

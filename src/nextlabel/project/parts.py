@@ -37,8 +37,8 @@ from nextlabel.features.cache import checksum_of, digest, leave_mark
 from nextlabel.features.frames import as_frame
 from nextlabel.io.atomic import atomically
 from nextlabel.io.cells import cells_of, join_frames
-from nextlabel.io.paths import path_from
-from nextlabel.io.spill import write_blocks
+from nextlabel.io.folder import path_from
+from nextlabel.io.parquet import write_blocks
 from nextlabel.notes import progress
 from nextlabel.project.connection import damaged
 from nextlabel.project.settings import FILE

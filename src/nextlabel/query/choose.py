@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nextlabel.data.containers import take
-from nextlabel.models.accept import as_estimator
 from nextlabel.models.calibration import CALIBRATIONS
 from nextlabel.models.fitted import fit_quietly, fresh_copy
 from nextlabel.models.held_out import held_out_proba, stratified_folds
+from nextlabel.models.validation import as_estimator
 from nextlabel.notes import note
 from nextlabel.query.auto import auto
 from nextlabel.query.batches.top import top

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextlabel.data.containers import Matrix, as_dense, count
+from nextlabel.data.linalg import folded
 from nextlabel.data.pool import Pool
-from nextlabel.models.distances import folded
 from nextlabel.query.round import Round
 
 MOST_FEATURES = 1024

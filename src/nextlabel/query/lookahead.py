@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Matrix, as_dense, count, is_sparse, join_rows, take
-from nextlabel.models.distances import gaussian, products, squared_distances, typical
+from nextlabel.data.containers import Matrix, as_dense, concatenate, count, is_sparse, take
+from nextlabel.data.linalg import gaussian, products, squared_distances, typical
 from nextlabel.models.fitted import KernelClassifier, fit_quietly, fresh_copy
 from nextlabel.models.linear import is_logistic
 from nextlabel.query.heads import (
@@ -79,11 +79,7 @@ def _kernel(round_: Round) -> Kernel | None:
     if _is_named(final, "SVC") and final.kernel in ("rbf", "poly", "linear"):
         from sklearn.metrics.pairwise import pairwise_kernels
 
-        shape = {
-            "gamma": _gamma(round_),
-            "degree": final.degree,
-            "coef0": final.coef0,
-        }
+        shape = {"gamma": _gamma(round_), "degree": final.degree, "coef0": final.coef0}
         return lambda rows, others: (
             final.C * pairwise_kernels(rows, others, final.kernel, filter_params=True, **shape)
         )
@@ -145,7 +141,7 @@ def _refitted_risks(
     model = round_.model
     rows, y = round_.labelled("Error reduction refits on the labelled rows")
     target_rows, labels = round_.inputs.take(targets), count(rows)
-    together = join_rows(rows, round_.inputs.take(candidates))
+    together = concatenate([rows, round_.inputs.take(candidates)])
     chances = round_.proba.take(candidates)
     classes = getattr(model.estimator, "classes_", np.arange(chances.shape[1]))
     risks = np.zeros(chances.shape)

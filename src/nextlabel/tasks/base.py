@@ -11,7 +11,7 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.evaluation.statistics.raters import merge_votes
-from nextlabel.models.accept import as_estimator
+from nextlabel.models.validation import as_estimator
 from nextlabel.project import Capability, Ledger, LedgerTask, State
 from nextlabel.project.classes import Classes
 from nextlabel.project.settings import Settings

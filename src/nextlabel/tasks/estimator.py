@@ -84,7 +84,7 @@ def with_model(
 
     def surrogate(unfitted: Callable[[], Any]) -> Surrogate:
         model = trained.model.estimator if trained else unfitted()
-        view, covered = View(True, model.lens), np.append(snapshot.rows, pending)
+        view, covered = View(True, model.preprocessor), np.append(snapshot.rows, pending)
         return Surrogate(view.of(pool), view.of(labelled).subset(covered), *model.guide())
 
     def examples() -> tuple[Any, np.ndarray]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from nextlabel.data.ids import as_list
 from nextlabel.data.labels import class_name, declared, is_blank, label_codes, map_distinct
-from nextlabel.data.sampling import sample_rows, stream
+from nextlabel.data.sampling import derive_seed, sample_rows
 from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.project import Classes, LedgerTask
@@ -65,7 +65,7 @@ class Schedule(NamedTuple):
 
 
 def seed_of_run(seed: int, run: int) -> int:
-    return stream(seed, "run", run) % 2**32
+    return derive_seed(seed, "run", run) % 2**32
 
 
 class Split(NamedTuple):

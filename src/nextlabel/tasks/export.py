@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nextlabel.data.cluster import waves
 from nextlabel.data.containers import Rows, Where
 from nextlabel.data.labels import packed, unpacked
 from nextlabel.data.lazy import LazyRows
+from nextlabel.data.parallel import waves
 from nextlabel.data.pool import Pool
 from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from nextlabel.errors import NextlabelError, number_within, whole_number
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.encoder_choice import check_encoder
+from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.io.atomic import atomically
-from nextlabel.io.paths import path_from
+from nextlabel.io.folder import path_from
 from nextlabel.project import Capability, Ledger, Settings
 from nextlabel.project.class_changes import add_classes
 from nextlabel.project.records import Arrival

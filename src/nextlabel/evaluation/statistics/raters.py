@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextlabel.data.softmax import softmax
 from nextlabel.evaluation.statistics.intervals import TAIL, Interval
-from nextlabel.models.softmax import softmax
 
 RESAMPLES = 400
 MOST_CANDIDATES = 6

@@ -11,7 +11,7 @@ import polars as pl
 from nextlabel.data.ids import as_list, id_text
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.encoder_choice import check_encoder
+from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.features.plan import require_some
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.folder import root_of

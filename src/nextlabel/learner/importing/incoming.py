@@ -13,8 +13,8 @@ import polars as pl
 
 from nextlabel.data.containers import Rows
 from nextlabel.data.ids import Ids
-from nextlabel.data.loading import read_matrix
 from nextlabel.data.parquet_rows import ParquetFile, ParquetRows, parquet_paths
+from nextlabel.data.pool import read_matrix
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.columns import IMAGE
@@ -169,7 +169,7 @@ def _spilt(path: Path, options: ReadOptions) -> Table:
     atexit.register(shutil.rmtree, folder := Path(mkdtemp(prefix="nextlabel-")), ignore_errors=True)
     spilt = spill_delimited(path, options, folder)
     rows = ParquetRows(list(map(ParquetFile.at, spilt.paths)), without=sorted(spilt.empty))
-    return Table(_loaded_if_small(rows), spilt.lines, spilt.account)
+    return Table(_loaded_if_small(rows), spilt.lines, spilt.remarks)
 
 
 def _version(name: str, path: Path) -> str:

@@ -1,18 +1,43 @@
-"""Similarities between rows, as the members and the `auto` strategy use them."""
+"""The forms in which the default model reads rows, and the similarities between them."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import cholesky, get_lapack_funcs
 
-from nextlabel.data.containers import is_sparse
+from nextlabel.data.containers import Matrix, is_sparse, stack
+from nextlabel.data.linalg import matern, products
 from nextlabel.data.parallel import blas_on_one_thread
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.distances import matern, products
 
 BIAS = 0.3
 """The prior variance of a constant shift in a class's score."""
+
+
+class Blocks:
+    """Named matrices with the same rows. Index it to take rows."""
+
+    def __init__(self, **named: Matrix) -> None:
+        self.named = named
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows, and dense columns."""
+        dense = sum(block.shape[1] for block in self.named.values() if not is_sparse(block))
+        return next(iter(self.named.values())).shape[0], dense
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, where: slice | np.ndarray) -> "Blocks":
+        return Blocks(**{name: block[where] for name, block in self.named.items()})
+
+    def __deepcopy__(self, memo: Any) -> "Blocks":
+        return self  # never changed, and copied with every clone of a model
+
+    def joined(self, *others: "Blocks") -> "Blocks":
+        parts = self, *others
+        return Blocks(**{name: stack([part.named[name] for part in parts]) for name in self.named})
 
 
 class Kernel(Protocol):
@@ -20,7 +45,7 @@ class Kernel(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Mix:
+class SumKernel:
     """A weighted sum over unit-length blocks: linear on words, and Gaussian on the others."""
 
     weights: dict[str, float]
@@ -37,7 +62,7 @@ class Mix:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled:
+class Matern:
     """A Matérn kernel on one block, with a scale for each column."""
 
     block: str
@@ -45,40 +70,38 @@ class Scaled:
     scales: np.ndarray
 
     def __call__(self, rows: Blocks, others: Blocks) -> np.ndarray:
-        left, right = (
-            (some.named[self.block] - self.centre) * self.scales for some in (rows, others)
-        )
-        similarity = matern(left, right)
+        scaled = ((some.named[self.block] - self.centre) * self.scales for some in (rows, others))
+        similarity = matern(*scaled)
         similarity += BIAS
         return similarity
 
 
-def mixes_for(rows: Blocks) -> list[tuple[Mix, str | None]]:
+def sum_kernels(rows: Blocks) -> list[tuple[SumKernel, str | None]]:
     """Kernels for topic, detail and form, as the blocks allow, and where each reads class names."""
     has = rows.named.keys()
     if "broad" not in has:
-        return [(Mix({"words": 1}), None)] if "words" in has else []
-    topic = Mix({"smooth": 1}), "smooth"
+        return [(SumKernel({"words": 1}), None)] if "words" in has else []
+    topic = SumKernel({"smooth": 1}), "smooth"
     if "words" not in has:
-        return [topic, (Mix({"broad": 1}), "broad"), (Mix({"fine": 1}), None)]
-    form = {"opening": 0.7} if "opening" in has else {"words": 1}
-    return [topic, (Mix({"broad": 1, "words": 0.3}), "broad"), (Mix({"broad": 0.3, **form}), None)]
+        return [topic, (SumKernel({"broad": 1}), "broad"), (SumKernel({"fine": 1}), None)]
+    form = SumKernel({"broad": 0.3} | ({"opening": 0.7} if "opening" in has else {"words": 1}))
+    return [topic, (SumKernel({"broad": 1, "words": 0.3}), "broad"), (form, None)]
 
 
-def blended(mixes: list[Mix], weights: np.ndarray) -> Mix:
-    """The weighted mean of some mixes."""
+def blended(sums: list[SumKernel], weights: np.ndarray) -> SumKernel:
+    """The weighted mean of some kernels."""
     total: dict[str, float] = {}
-    for mix, share in zip(mixes, weights / weights.sum(), strict=True):
-        for name, weight in mix.weights.items():
+    for kernel, share in zip(sums, weights / weights.sum(), strict=True):
+        for name, weight in kernel.weights.items():
             total[name] = total.get(name, 0) + share * weight
-    return Mix(total)
+    return SumKernel(total)
 
 
-def even_kernel(sample: Blocks) -> Scaled:
+def even_kernel(sample: Blocks) -> Matern:
     """For a table, until labels show which columns matter."""
     even = sample.named["even"]
     scale = np.sqrt(3 / (even.var(axis=0).sum() + 1e-9))
-    return Scaled("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32))
+    return Matern("even", even.mean(axis=0), np.full(even.shape[1], scale, np.float32))
 
 
 def own_similarity(kernel: Kernel, rows: Blocks) -> np.ndarray:

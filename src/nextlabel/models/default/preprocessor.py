@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import Matrix
+from nextlabel.data.linalg import folded, squared_norms, unit_length
 from nextlabel.data.pool import Pool
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.distances import folded, squared_norms, unit_length
+from nextlabel.models.default.kernels import Blocks
 
 WIDE_TABLE = 100
 """With more numeric columns, a table is also read as an embedding."""
@@ -19,7 +19,7 @@ NEIGHBOURS = 15
 ANCHORS = 4000
 
 
-class TableLens:
+class TablePreprocessor:
     """Numbers as a mean of rank and arcsinh, so that neither a long tail nor a crowd decides."""
 
     def __init__(self, pool: np.ndarray, sources: np.ndarray) -> None:
@@ -55,7 +55,7 @@ class TableLens:
         return blocks
 
 
-def _around(rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+def _neighbour_mean(rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     """The mean of each row's nearest anchors."""
     size = min(NEIGHBOURS, len(anchors))
 
@@ -65,23 +65,22 @@ def _around(rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     return Pool(rows).map(mean, width=4 * max(len(anchors), size * rows.shape[1]))
 
 
-def _reshaping(rows: np.ndarray, floor: float, power: float) -> np.ndarray:
+def _axis_scaling(rows: np.ndarray, floor: float, power: float) -> np.ndarray:
     """A map that scales each principal axis by a power of its variance."""
     variances, axes = np.linalg.eigh(rows.T @ rows)
     return axes * (variances.clip(0) + floor * variances.mean() + 1e-6) ** power
 
 
-class VectorLens:
+class VectorPreprocessor:
     """Embeddings three ways: `broad` stresses what varies over the pool, `fine` mutes what varies
     between neighbours, and `smooth` moves each row towards its neighbours."""
 
     def __init__(self, pool: np.ndarray) -> None:
         self.centre = pool.mean(axis=0)
         self.sample = self.centred(pool[:: -(-len(pool) // ANCHORS)])
-        self.to_broad = _reshaping(self.sample, floor=0.2, power=0.25)
-        self.to_fine = _reshaping(
-            self.sample - _around(self.sample, self.sample), floor=2, power=-0.5
-        )
+        self.to_broad = _axis_scaling(self.sample, floor=0.2, power=0.25)
+        local = self.sample - _neighbour_mean(self.sample, self.sample)
+        self.to_fine = _axis_scaling(local, floor=2, power=-0.5)
         self.anchors = unit_length(self.sample @ self.to_fine)
         self.smooth_sample = self._smooth(self.anchors)
 
@@ -89,16 +88,12 @@ class VectorLens:
         return unit_length(rows - self.centre)
 
     def _smooth(self, fine: np.ndarray) -> np.ndarray:
-        return unit_length(fine + 2 * _around(fine, self.anchors))
+        return unit_length(fine + 2 * _neighbour_mean(fine, self.anchors))
 
     def __call__(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
         rows = self.centred(vectors)
-        fine = unit_length(rows @ self.to_fine)
-        return {
-            "broad": unit_length(rows @ self.to_broad),
-            "fine": fine,
-            "smooth": self._smooth(fine),
-        }
+        broad, fine = unit_length(rows @ self.to_broad), unit_length(rows @ self.to_fine)
+        return {"broad": broad, "fine": fine, "smooth": self._smooth(fine)}
 
 
 class Preprocessor:
@@ -111,9 +106,9 @@ class Preprocessor:
         self.narrow_scale = narrow.mean(axis=0), narrow.std(axis=0) + 1e-12
         if (table := self._table(pool)).shape[1]:
             extra = np.arange(narrow.shape[1]) + max(pool.sources, default=0) + 1
-            self.table = TableLens(table, np.r_[pool.sources, extra].astype(int))
+            self.table = TablePreprocessor(table, np.r_[pool.sources, extra].astype(int))
         if (vectors := self._vectors(pool)) is not None:
-            self.vectors = VectorLens(vectors)
+            self.vectors = VectorPreprocessor(vectors)
         self.opening_centre = pool.opening.mean(axis=0)
         rows_with = np.bincount(pool.sparse.indices, minlength=pool.sparse.shape[1])
         rarity = 1 + np.log((1 + len(pool)) / (1 + rows_with))
@@ -134,9 +129,8 @@ class Preprocessor:
             wide = np.arcsinh(rows.table)
         else:
             return None
-        return (
-            folded(wide, MOST_EMBEDDING_COLUMNS) if wide.shape[1] > MOST_EMBEDDING_COLUMNS else wide
-        )
+        fits = wide.shape[1] <= MOST_EMBEDDING_COLUMNS
+        return wide if fits else folded(wide, MOST_EMBEDDING_COLUMNS)
 
     def __call__(self, rows: Features) -> Blocks:
         blocks: dict[str, Matrix] = {}

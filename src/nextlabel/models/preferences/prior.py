@@ -5,18 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from nextlabel.models.default.blocks import Blocks
-from nextlabel.models.default.kernels import Kernel, Mix, even_kernel, inverse_root
+from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, even_kernel, inverse_root
 
 FEATURES_VARIANCE, OWN_VARIANCE, LONE_VARIANCE = 3.0, 0.5, 3.0
 """Of a score, before any answer: from features, from the item itself, and from that alone."""
-LEEWAY = 2.0
+LOG_VARIANCE = 2.0
 """The prior variance of each weight's logarithm."""
 STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearKernel:
     """Lets scores rise steadily with a table's columns, or with the length of a text."""
 
     block: str
@@ -24,7 +23,7 @@ class Linear:
     spread: float
 
     @classmethod
-    def of(cls, block: str, sample: Blocks) -> "Linear":
+    def of(cls, block: str, sample: Blocks) -> "LinearKernel":
         columns = _columns(sample, block)
         return cls(block, columns.mean(axis=0), float(columns.var(axis=0).sum()) + 1e-3)
 
@@ -50,15 +49,14 @@ class Prior:
     def of(cls, sample: Blocks) -> "Prior":
         has = sample.named.keys()
         kernels: list[Kernel] = [
-            Mix({name: 1}) for name in ("broad", "opening", "words") if name in has
+            SumKernel({name: 1}) for name in ("broad", "opening", "words") if name in has
         ]
-        kernels += [Linear.of(name, sample) for name in ("even", "words") if name in has]
+        kernels += [LinearKernel.of(name, sample) for name in ("even", "words") if name in has]
         if "even" in has:
             kernels.append(even_kernel(sample))
         shares = [FEATURES_VARIANCE / len(kernels) for _ in kernels]
-        return cls(
-            [*kernels, _same], np.array([*shares, OWN_VARIANCE if kernels else LONE_VARIANCE])
-        )
+        own = OWN_VARIANCE if kernels else LONE_VARIANCE
+        return cls([*kernels, _same], np.array([*shares, own]))
 
     def __call__(self, rows: Blocks, others: Blocks) -> np.ndarray:
         total = np.zeros((len(rows), len(others)), np.float32)
@@ -68,9 +66,7 @@ class Prior:
 
     def tuned(self, rows: Blocks, pairs: np.ndarray, outcomes: np.ndarray) -> "Prior":
         """Weights under which the answers are likelier, by Laplace's approximation and Rprop."""
-        grams = np.array(
-            [of_gaps(kernel(rows, rows), pairs, pairs) for kernel in self.kernels], np.float32
-        )
+        grams = np.array([of_gaps(kernel(rows, rows), pairs, pairs) for kernel in self.kernels])
         logs, previous = np.zeros((2, len(grams)))
         step, gaps = np.full(len(grams), 0.5), np.zeros(len(pairs), np.float32)
         for _ in range(STEPS):
@@ -84,7 +80,7 @@ class Prior:
             dual = precision @ (gaps + (outcomes - chance) * noise).astype(np.float32)
             gaps = gram @ dual
             slope = weights * np.tensordot(grams, np.outer(dual, dual) - precision, 2) / 2
-            slope -= logs / LEEWAY
+            slope -= logs / LOG_VARIANCE
             step *= np.where(slope * previous < 0, 0.5, 1.1)
             logs, previous = logs + np.sign(slope) * step, slope
         return Prior(self.kernels, self.weights * np.exp(logs))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import inv
 
 from nextlabel.data.pool import Pool
-from nextlabel.models.softmax import softmax
+from nextlabel.data.softmax import softmax
 from nextlabel.query.scores.gradients import curvature, information
 from nextlabel.query.scores.uncertainty import entropy, least_confidence
 

@@ -138,7 +138,7 @@ def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -
     if roles.label:
         labels = [by_columns(label, sides) for label in labels_in(frame[usable], roles.label, ())]
     lines = np.asarray(table.lines)
-    items = Table(both[kept], lines[kept % len(frame)].tolist(), table.account)
+    items = Table(both[kept], lines[kept % len(frame)].tolist(), table.remarks)
     return QuestionSource(
         items, ColumnRoles(group=group, use=[name]), pairs[usable], labels, lines[usable].tolist()
     )

@@ -1,49 +1,43 @@
 """Numbers as people write them."""
 
-import re
-from contextlib import suppress
+from collections.abc import Sequence
+from math import nan
 from typing import Any
 
 from nextlabel.errors import NextlabelError, quoted
 
 LARGEST = 1e150
 """Beyond it, squared errors overflow."""
-DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+")
-THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-GROUPED = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
-RESPELT = str.maketrans("\u2212\uff0d\uff0e\u00a0\u202f\u2019", "--.  '")
-SPACED = re.compile(r"[+-]?\d{1,3}([ ']\d{3})+([.,]\d+)?")
-ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")
-WITH_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?")
-WITH_POINT = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
 
 
-def _plain(answer: Any) -> str:
-    """With a leading minus, and with no currency or spaces among the digits."""
-    text = str(answer).translate(RESPELT).strip().strip("$€£¥ ")
-    if negative := ACCOUNTANTS_MINUS.fullmatch(text):
-        text = f"-{negative[1] or negative[2]}"
-    return re.sub("[ ']", "", text) if SPACED.fullmatch(text) else text
+def _readings(texts: Sequence[str]) -> list[dict[str, float]]:
+    """Each text's value under each decimal mark that fits. An answer has no unit: 5k is not 5."""
+    import polars as pl  # which `status` does without
+
+    from nextlabel.features.numbers import readings
+
+    found = readings(pl.Series(texts, dtype=pl.String)).to_dicts()
+    return [{m: one[m] for m in ".," if one[m] is not None and not one["unit"]} for one in found]
+
+
+def _meanings(text: str, values: dict[str, float]) -> list[float]:
+    """By itself, 1.234 has a decimal point, but 1,234 could have either mark."""
+    return [*values.values()][: 2 if "," in text else 1]
 
 
 def with_decimal_points(answers: list[Any]) -> list[Any]:
-    """A column of answers, respelt if it shows decimal commas and no decimal point.
+    """A column of answers, respelt plainly. It may show that its decimal mark is the comma.
 
-    >>> with_decimal_points(["2,5", "1.250", "1,250", None]), with_decimal_points(["2,5", "1.5"])
-    (['2.5', '1250', '1.250', None], ['2,5', '1.5'])
+    >>> with_decimal_points(["2,5", "1.250", "1,250", None]), with_decimal_points(["1,250", "$1.5"])
+    (['2.5', '1250', '1.25', None], ['1,250', '1.5'])
     """
-    texts = {answer: _plain(answer) for answer in answers if isinstance(answer, str)}
-    commas, points = (
-        set(filter(form.fullmatch, texts.values())) for form in (WITH_COMMA, WITH_POINT)
-    )
-    if not commas > points:
-        return answers
-    respelt = {
-        answer: text.replace(".", "").replace(",", ".")
-        for answer, text in texts.items()
-        if text and text in commas
-    }
-    return [respelt.get(answer, answer) for answer in answers]
+    texts = list({answer for answer in answers if isinstance(answer, str)})
+    found, respelt = _readings(texts), {}
+    has_commas = {mark for values in found if len(values) == 1 for mark in values} == {","}
+    for text, values in zip(texts, found, strict=True):
+        meant = [values[","]] if has_commas and values else _meanings(text, values)
+        respelt[text] = repr(meant[0]).removesuffix(".0") if len(meant) == 1 else text
+    return [respelt[answer] if isinstance(answer, str) else answer for answer in answers]
 
 
 def parse_number(answer: Any) -> float:
@@ -51,16 +45,13 @@ def parse_number(answer: Any) -> float:
     >>> [parse_number(answer) for answer in (3, "3,5", " -1,234.5", "1e3")]
     [3.0, 3.5, -1234.5, 1000.0]
     """
-    text = _plain(answer)
-    if THOUSANDS.fullmatch(text):
-        raise NextlabelError(
-            f"{quoted(answer)} could be {text.replace(',', '')} or {text.replace(',', '.')}."
-        )
-    if GROUPED.fullmatch(text) or DECIMAL_COMMA.fullmatch(text):
-        text = text.replace(",", "" if GROUPED.fullmatch(text) else ".")
-    number = float("nan")
-    with suppress(ValueError):
+    text, other = str(answer), list[float]()
+    try:
         number = float(text)
+    except ValueError:
+        number, *other = _meanings(text, *_readings([text])) or [nan]
+    if other:
+        raise NextlabelError(f"{quoted(answer)} could be {number:g} or {other[0]:g}.")
     if not abs(number) < LARGEST:
         raise NextlabelError(f"{quoted(answer)} is not a number.")
     return number

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.models.accept import as_estimator
+from nextlabel.models.validation import as_estimator
 from nextlabel.project import Capability
 from nextlabel.tasks.base import Task, lazy
 from nextlabel.tasks.regression.answers import LARGEST, parse_number

@@ -74,7 +74,7 @@ def preview(config: ProjectConfig, table: Table) -> Preview:
                 column.kind != UNUSED,
             )
         )
-    return Preview(config.file.name, len(table.frame), table.account, columns)
+    return Preview(config.file.name, len(table.frame), table.remarks, columns)
 
 
 def make_project(config: ProjectConfig, table: Table, choices: Choices) -> Project:

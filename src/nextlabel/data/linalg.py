@@ -1,4 +1,4 @@
-"""Euclidean geometry on dense or sparse rows."""
+"""Arithmetic on dense or sparse rows: products, distances and kernels."""
 
 import numpy as np
 
@@ -97,3 +97,12 @@ def typical(squared: np.ndarray) -> float:
 
 def unit_length(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.sqrt(squared_norms(rows)), 1e-12)[:, None]
+
+
+def fill_missing(matrix: Matrix, values: np.ndarray | float = 0.0) -> Matrix:
+    """Put each column's value in place of NaN; in a sparse matrix, 0."""
+    if not is_sparse(matrix):
+        return np.where(np.isnan(matrix), values, matrix).astype(matrix.dtype, copy=False)
+    matrix = matrix.copy()
+    matrix.data[np.isnan(matrix.data)] = 0
+    return matrix

@@ -17,6 +17,7 @@ from nextlabel.features.dates import parse_dates
 from nextlabel.features.encoders.choice import is_english
 from nextlabel.features.numbers import parse_numbers
 from nextlabel.features.roles import ColumnRoles
+from nextlabel.tasks.base import new_task
 from nextlabel.tasks.regression.answers import with_decimal_points
 
 AMOUNTS = [1234.5, -12.25, 3.0, 45678.75, 0.5, 99.0]
@@ -106,12 +107,16 @@ def test_texts_that_mention_dates_are_texts():
     ],
 )
 def test_an_answer_is_read_as_a_cell_is(text, number):
-    assert parse_numbers(pl.Series([text]), ".").to_list() == [NumberTask.find(text)] == [number]
+    assert (
+        parse_numbers(pl.Series([text]), ".").to_list()
+        == [new_task("number").find(text)]
+        == [number]
+    )
 
 
 @pytest.mark.parametrize("text", ["5k", "12%", "14:05", "1,234", "$1,234"])
 def test_an_answer_that_could_mean_two_things_is_refused(text):
-    assert NumberTask.find(text) is None
+    assert new_task("number").find(text) is None
     assert with_decimal_points([text, "1.5"]) == [text, "1.5"]
 
 

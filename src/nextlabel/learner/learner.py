@@ -161,6 +161,7 @@ class Learner:
         """
         if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
             ids, labels = ids.keys(), [label for _, label in ids.items()]
+        labels = self.project.task.answers_in(labels, of_one_row=np.isscalar(ids))
         ids = as_list(ids)
         labels = self.questions.in_order(labels, ids)
         if len(ids) != len(labels):

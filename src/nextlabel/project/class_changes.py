@@ -86,7 +86,7 @@ def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> No
             if (labels := state.consensus.class_counts()[key]) and not unlabel:
                 raise NextlabelError(
                     f"{quoted(name)} has {counted(labels, 'label')}. Merge it into another class, "
-                    "or return its rows to the pool with --unlabel (unlabel=True)."
+                    f"{state.task.without_class} with --unlabel (unlabel=True)."
                 )
             ledger.change_classes([("remove", key, None)])
 

@@ -83,13 +83,15 @@ class Consensus:
         """The rows whose label was chosen from a list that lacked one of today's classes."""
         if self._oldest_list >= (newest := self.new_classes.newest):
             return set()
-        return {
-            row
-            for row, source in self.sources.items()
-            if all(
-                one[0] != source or self.seen[one][row].classes < newest for one in self.votes[row]
-            )
-        }
+        return {row for row in self.sources if self.list_seen(row) < newest}
+
+    def list_seen(self, row: int) -> int:
+        """The latest class list from which a row's label was chosen.
+
+        That a label lacks a class says nothing, if `new_classes.version_of` it is later.
+        """
+        voters = (one for one in self.votes[row] if one[0] == self.sources[row])
+        return max(self.seen[one][row].classes for one in voters)
 
     def list_needed(self, values: Iterable[Any]) -> int:
         """The first class list from which all of some values could have been chosen."""

@@ -52,6 +52,8 @@ class LedgerTask(ABC):
     capabilities: ClassVar[frozenset[Capability]]
     dtype: ClassVar[Any] = object
     """Of an array with a value for each row."""
+    without_class: ClassVar[str] = "or return its rows to the pool"
+    """What `current` does to the labels of a class that is removed, for a message."""
 
     def __init__(self, settings: Settings, classes: Classes) -> None:
         self.settings, self.classes = settings, classes

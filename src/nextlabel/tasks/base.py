@@ -79,6 +79,13 @@ class Task(LedgerTask):
             self.require(Capability.OWN_MODEL)
         return as_estimator(model, to_refit=to_refit)
 
+    def answers_in(self, given: Any, *, of_one_row: bool = False) -> Any:
+        """Some rows' answers, from any container that the kind reads in a way of its own.
+
+        `of_one_row` says that they came with a lone id, and not with a list of ids.
+        """
+        return given
+
     def checked_labels(self, labels: list[Any]) -> list[Any]:
         """Those that `select` was given."""
         return labels

@@ -6,7 +6,8 @@ by the rater's record on the other items alone, so that no vote vouches for itse
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence, Sized
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -41,15 +42,47 @@ def krippendorff_alpha(
         return None
     first, second = (min(commonest), max(commonest)) if are_numbers else commonest[:2]
     kinds = [*patterns, (first, second), (second, second)]
-    sizes, places = np.array(list(map(len, kinds))), {vote: at for at, vote in enumerate(commonest)}
+    places = {vote: at for at, vote in enumerate(commonest)}
     # Votes are points, a class being a corner of its own, so that both kinds are sums of squares.
-    sums, squares = np.zeros((len(kinds), 1 if are_numbers else len(places))), sizes.astype(float)
+    sums = np.zeros((len(kinds), 1 if are_numbers else len(places)))
+    squares = np.array(list(map(len, kinds)), float)
     for at, votes in enumerate(kinds):
         if are_numbers:
             centred = np.subtract(votes, commonest[0])
             sums[at], squares[at] = centred.sum(), centred @ centred
         else:
             np.add.at(sums[at], [places[vote] for vote in votes], 1)
+    return _alpha(kinds, [*patterns.values()], sums, squares)
+
+
+def alpha_of_sets(units: Sequence[Sequence[frozenset[Hashable]]]) -> Interval | None:
+    """Alpha where a vote is a set, and two lie as far apart as the items that only one of them has.
+
+    >>> votes = zip([0, 1, 0, 0, 0, 0, 0, 0, 1, 0], [1, 1, 1, 0, 0, 1, 0, 0, 0, 0])
+    >>> round(alpha_of_sets([[frozenset("a" * one) for one in both] for both in votes]).value, 3)
+    0.095
+    """
+    patterns = Counter(map(tuple, units))
+    commonest = [vote for vote, _ in Counter(chain.from_iterable(units)).most_common(2)]
+    if len(commonest) < 2:
+        return None
+    kinds = [*patterns, tuple(commonest), (commonest[1], commonest[1])]
+    places: dict[Hashable, int] = {}
+    cells = [
+        (at, places.setdefault(item, len(places)))
+        for at, votes in enumerate(kinds)
+        for item in chain.from_iterable(votes)
+    ]
+    sums = np.zeros((len(kinds), len(places)))
+    np.add.at(sums, tuple(np.transpose(cells)), 1)
+    return _alpha(kinds, [*patterns.values()], sums, sums.sum(axis=1))
+
+
+def _alpha(
+    kinds: Sequence[Sized], counts: list[int], sums: np.ndarray, squares: np.ndarray
+) -> Interval:
+    """Each kind of unit has the sum of its votes and of their squares. The last two are made up."""
+    sizes, units = np.array(list(map(len, kinds))), sum(counts)
     clashes = (sizes * squares - np.square(sums).sum(axis=1)) / (sizes - 1)
 
     def alpha(weights: np.ndarray) -> np.ndarray:
@@ -57,14 +90,12 @@ def krippendorff_alpha(
         by_chance = votes * (weights @ squares) - np.square(weights @ sums).sum(axis=-1)
         return 1 - (votes - 1) * (weights @ clashes) / by_chance
 
-    seen = np.array([*patterns.values(), 0, 0], float)
+    seen = np.array([*counts, 0, 0], float)
     value = float(alpha(seen))
     seen[-2:] = 0.5
     drawn = np.random.default_rng(0).gamma(seen, size=(RESAMPLES, len(seen)))
-    low, high = np.quantile(
-        alpha(drawn * len(units) / drawn.sum(axis=1)[:, None]), [TAIL, 1 - TAIL]
-    )
-    return Interval(value, max(min(float(low), value), -1), max(float(high), value), len(units))
+    low, high = np.quantile(alpha(drawn * units / drawn.sum(axis=1)[:, None]), [TAIL, 1 - TAIL])
+    return Interval(value, max(min(float(low), value), -1), max(float(high), value), units)
 
 
 class Merged(NamedTuple):

@@ -1,0 +1,124 @@
+"""The figures of a project whose answers are lists, also in words."""
+
+from collections.abc import Iterator
+from typing import Any, cast
+
+from nextlabel.data.labels import hashable
+from nextlabel.evaluation.audit import NoEstimate, are_many_skipped
+from nextlabel.evaluation.figures import (
+    ADDED,
+    EARLY,
+    Figures,
+    Notice,
+    new_rows_notice,
+    scope_of,
+)
+from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.evaluation.report import Section, table
+from nextlabel.evaluation.statistics.intervals import Interval
+from nextlabel.evaluation.statistics.matches import Scores
+from nextlabel.evaluation.statistics.raters import alpha_of_sets
+from nextlabel.notes import counted
+from nextlabel.project import Fit, State, Status
+from nextlabel.project.status import class_counts_text
+from nextlabel.tasks.evaluator import Evaluator, Systems
+from nextlabel.tasks.lists.estimate import ListEstimate, audit_estimate
+from nextlabel.tasks.lists.task import ListTask
+
+BY_CLASS = "By class, with 95% intervals. A share is of the rows that have the class."
+
+
+class ListEvaluator(Evaluator):
+    def measure(self, state: State, fit: Fit | None) -> ListEstimate:
+        return audit_estimate(cast(ListTask, state.task), state, fit)
+
+    def fill(self, found: Figures, state: State, fit: Fit | None, systems: Systems) -> None:
+        try:
+            found.estimate = estimate = self.estimate(fit, systems)
+        except NoEstimate as reason:
+            found.no_estimate, found.answers_needed = str(reason), reason.needed
+            accuracy = [f"How good the model is: unknown. {reason}"]
+        else:
+            accuracy, found.class_table = _of_estimate(estimate, state), _class_table(estimate)
+        early = [text for text in found.unchecked if EARLY in text and "recheck" in text]
+        found.notices = [Notice("classes", text, ["earlier"]) for text in early]
+        if (text := new_rows_notice(state)) is not None:
+            found.notices.append(Notice(ADDED, text, ["added"]))
+        waiting = state.leases.requests
+        found.doubts = sum(one.is_grave and one.row not in waiting for one in label_issues(state))
+        doubts = f"The model strongly doubts {counted(found.doubts, 'label')}: see `recheck`."
+        judge = found.estimate and found.estimate.judge
+        found.sentences = {
+            "accuracy": accuracy + [text for text in found.unchecked if text not in early],
+            "classes": [BY_CLASS] * bool(found.class_table),
+            "systems": [f"The judge, on the audit rows that it answered: {_spelt(judge)}."]
+            if judge
+            else [],
+            "notices": [notice.text for notice in found.notices],
+            "doubts": [doubts] * bool(found.doubts),
+        }
+
+    def agreement(self, units: list[list[Any]]) -> Interval | None:
+        """Two answers are as far apart as the number of items that only one of them has."""
+        return alpha_of_sets([[frozenset(map(hashable, one)) for one in votes] for votes in units])
+
+    def describe(self, now: Status) -> str:
+        return f"{super().describe(now)}\n{class_counts_text(now)}"
+
+    def describe_answers(self, now: Status) -> str:
+        return counted(len(now.classes), "class")
+
+    def report_sections(self, found: Figures) -> Iterator[Section]:
+        if found.class_table:
+            yield Section("Classes", BY_CLASS, table(found.class_table))
+
+
+def _figure(found: Interval | None, only_ends: bool = False) -> str:
+    if found is None:
+        return "not known yet"
+    return f"between {found.low:.1%} and {found.high:.1%}" if only_ends else found.spelt(brief=True)
+
+
+def _spelt(scores: Scores, only_ends: bool = False) -> str:
+    named = {"F1": scores.f1, "precision": scores.precision, "recall": scores.recall}
+    return ", ".join(f"{name} {_figure(found, only_ends)}" for name, found in named.items())
+
+
+def _of_estimate(estimate: ListEstimate, state: State) -> list[str]:
+    audited, skipped = estimate.accuracy.n, estimate.skipped
+    only_ends = are_many_skipped(skipped, audited)
+    groups = f" in {counted(estimate.groups, 'group')} that it never saw" if estimate.groups else ""
+    lines = [
+        f"{_spelt(estimate, only_ends)}. The whole answer is right on "
+        f"{_figure(estimate.accuracy, only_ends)} of the rows. These are 95% intervals, from "
+        f"{counted(audited, 'random audit row')}{groups}, for the model of "
+        f"{counted(estimate.labels, 'label')}."
+        + f" They describe {estimate.rows:,} of the rows." * (estimate.rows < state.rows)
+        + " The audit has ended, and later models are not scored." * estimate.frozen
+    ]
+    if skipped:
+        lines.append(
+            f"{skipped:,} of those audit rows had no answer but a skip, so the model may be right or "
+            "wrong on them. `ask --skipped` gives them again."
+        )
+    if judged := sum(source == "judge" for source in state.consensus.sources.values()):
+        lines.append(
+            f"An export has the judge's label on {counted(judged, 'row')}, which those figures do "
+            "not describe."
+        )
+    return lines + scope_of(estimate.unmeasured, estimate.related)
+
+
+def _class_table(estimate: ListEstimate) -> list[list[str]]:
+    only_ends = are_many_skipped(estimate.skipped, estimate.accuracy.n)
+
+    def cell(found: Interval | None) -> str:
+        if found is None:
+            return "not yet"
+        ends = f"{found.low:.0%} to {found.high:.0%}"
+        return f"{ends if only_ends else f'{found.value:.0%} ({ends})'}, n={found.n:,}"
+
+    return [["Class", "Share", "Precision", "Recall", "F1"]] + [
+        [str(one.name), *map(cell, (one.share, one.precision, one.recall, one.f1))]
+        for one in estimate.classes
+    ]

@@ -47,10 +47,7 @@ def match_scores(
     present = hits + missed
     hidden = int((~known).sum()) * ceil(present[present > 0].mean() if present.any() else 1)
     overlap = _share(hits, extra + missed, units, unsure + hidden, unsure)
-    f1 = overlap and Interval(
-        *(2 * share / (1 + share) for share in (overlap.value, overlap.low, overlap.high)),
-        overlap.n,
-    )
+    f1 = overlap and _as_f1(overlap)
     return Scores(
         _share(hits, extra, units, unsure, unsure), _share(hits, missed, units, hidden, unsure), f1
     )
@@ -66,3 +63,8 @@ def _share(
     effect = design_effect(outcomes, np.append(units.repeat(hits), units.repeat(misses)))
     low = lowest_rate(right, items + more_misses, effect)
     return Interval(right / items, low, 1 - lowest_rate(wrong, items + more_hits, effect), items)
+
+
+def _as_f1(overlap: Interval) -> Interval:
+    value, low, high = (2 * one / (1 + one) for one in (overlap.value, overlap.low, overlap.high))
+    return Interval(value, low, high, overlap.n)

@@ -34,4 +34,4 @@ class ListExperiment(Experiment):
 
     def score(self, truth: np.ndarray, predicted: np.ndarray) -> float:
         task: Any = self.task
-        return self.metrics[self.schedule.metric](Matches(task, truth, predicted))
+        return self.metrics[self.schedule.metric](Matches(task, truth.tolist(), predicted.tolist()))

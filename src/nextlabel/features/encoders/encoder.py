@@ -41,6 +41,9 @@ class Encoder:
 ENGLISH = Encoder(
     "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", (GRAPHS[0], TOKENIZER)
 )
+ENGLISH_WORDS = Encoder(
+    "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52", (CONFIG, WEIGHTS, TOKENIZER)
+)
 MULTILINGUAL = Encoder(
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
@@ -49,4 +52,4 @@ MULTILINGUAL = Encoder(
 IMAGES = Encoder(
     "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", (CONFIG, WEIGHTS)
 )
-MEGABYTES = {ENGLISH.name: 91, MULTILINGUAL.name: 480, IMAGES.name: 88}
+MEGABYTES = {ENGLISH.name: 91, ENGLISH_WORDS.name: 134, MULTILINGUAL.name: 480, IMAGES.name: 88}

@@ -73,13 +73,13 @@ class Bert:
         attention = softmax(query @ key.swapaxes(2, 3) / query.shape[3] ** 0.5 + padding, axis=3)
         return (attention @ value).swapaxes(1, 2).reshape(states.shape)
 
-    def __call__(self, ids: np.ndarray, mask: np.ndarray) -> list[np.ndarray]:
-        """The last layer's state for each token."""
+    def __call__(self, ids: np.ndarray, mask: np.ndarray, depth: int = 0) -> list[np.ndarray]:
+        """Each token's state after `depth` layers, or else after them all."""
         parts = "word", "position", "token_type"
         words, places, kinds = (self.weights[f"embeddings.{p}_embeddings.weight"] for p in parts)
         states = words[ids] + places[: ids.shape[1]] + kinds[0]
         states = self._norm(states.reshape(ids.size, -1), "embeddings")
-        for layer in (f"encoder.layer.{number}" for number in range(self.layers)):
+        for layer in (f"encoder.layer.{number}" for number in range(depth or self.layers)):
             attended = self._attended(states, f"{layer}.attention.self", mask)
             states = self._add_and_norm(states, attended, f"{layer}.attention.output")
             wide = self._dense(states, f"{layer}.intermediate.dense")

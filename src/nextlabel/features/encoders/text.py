@@ -74,7 +74,7 @@ class TextModel:
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """Each text's unit-length embedding, and beside it that of its first word alone."""
         tokens = self._tokens(texts)
-        batches = list(_by_length([len(ids) for ids in tokens]))
+        batches = list(by_length([len(ids) for ids in tokens]))
         found = in_threads(lambda batch: self._embedded([tokens[at] for at in batch]), batches)
         return np.concatenate(found)[np.argsort(np.concatenate(batches))]
 
@@ -84,10 +84,7 @@ class TextModel:
         return [encoding.ids or [0] for encoding in self.tokenizer.encode_batch_fast(texts)]
 
     def _embedded(self, batch: list[list[int]]) -> np.ndarray:
-        ids = np.zeros((len(batch), max(map(len, batch))), np.int64)
-        mask = np.zeros_like(ids)
-        for line, tokens in enumerate(batch):
-            ids[line, : len(tokens)], mask[line, : len(tokens)] = tokens, 1
+        ids, mask = padded(batch)
         states, *own = self.network(ids, mask)
         lengths = mask.sum(axis=1)
         whole = own[0] if own else self._pooled(states, self.first_pooled, lengths)
@@ -105,7 +102,16 @@ class TextModel:
         return vectors[:, : self.encoder.width]
 
 
-def _by_length(lengths: list[int]) -> Iterator[list[int]]:
+def padded(batch: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Some texts' tokens as one array, and its mask."""
+    ids = np.zeros((len(batch), max(map(len, batch))), np.int64)
+    mask = np.zeros_like(ids)
+    for line, tokens in enumerate(batch):
+        ids[line, : len(tokens)], mask[line, : len(tokens)] = tokens, 1
+    return ids, mask
+
+
+def by_length(lengths: list[int]) -> Iterator[list[int]]:
     """Batches of texts of like length, so that little is padding."""
     batch: list[int] = []
     for at in np.argsort(lengths, kind="stable").tolist():

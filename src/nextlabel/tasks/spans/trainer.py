@@ -1,0 +1,176 @@
+"""Fit the model of spans on a project's labels, and pick and predict with it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nextlabel.data.containers import Matrix, Rows, as_dense, take
+from nextlabel.data.labels import objects
+from nextlabel.data.pool import Pool
+from nextlabel.data.sampling import sample_rows, uniform_keys
+from nextlabel.evaluation.audit import Sample
+from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES
+from nextlabel.features.corpus import LANGUAGE_SAMPLE, Corpus
+from nextlabel.features.encoders.choice import choose_encoder
+from nextlabel.features.encoders.words import word_encoder
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.features.word_states import WordStates
+from nextlabel.features.words import in_lots
+from nextlabel.notes import counted, detail, hushed, progress
+from nextlabel.query.round import Context
+from nextlabel.tasks.lists.estimate import ListEstimate, estimate_of_lists
+from nextlabel.tasks.spans.query import SpanPicker
+from nextlabel.tasks.spans.questions import SpanQuestions, texts_of
+from nextlabel.tasks.spans.tagger import Examples, Tagger, encode
+from nextlabel.tasks.spans.task import Value
+from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
+
+MOST_LEARNT, PREDICTED_AT_ONCE = 2**20, 2**17
+"""In characters."""
+
+
+def _predicted(tagger: Tagger, column: str, rows: Rows) -> np.ndarray:
+    texts, values, chances = texts_of(column, rows), list[Value](), list[float]()
+    lots = list(in_lots(list(map(len, texts)), PREDICTED_AT_ONCE))
+    title = f"Marking {counted(len(texts), 'text')}"
+    with progress(title, len(lots), shown=len(lots) > 2) as advance:
+        for lot in lots:
+            with hushed():
+                some, sure = tagger.predict(texts[lot])
+            values += some
+            chances += sure.tolist()
+            advance(1)
+    return as_predictions(objects(values), np.array(chances))
+
+
+class SpanTrainer(Trainer):
+    """A snapshot's model is a `Tagger`."""
+
+    questions: SpanQuestions
+    no_model = "There is no model yet: it needs a label that has a span."
+
+    def fit_model(self, snapshot: Snapshot) -> Tagger | None:
+        if not any(snapshot.y):
+            return None
+        return self._fitted(snapshot, self._examples(snapshot)[1])
+
+    def _fitted(self, snapshot: Snapshot, known: Examples) -> Tagger:
+        return Tagger(self._states(snapshot.corpus), known, _class_texts(snapshot), snapshot.seed)
+
+    def _states(self, corpus: Corpus) -> WordStates:
+        if WordStates not in corpus.derived:
+            encoder = corpus.recipe.encoder if isinstance(corpus.recipe, TableRecipe) else None
+            if encoder is None:  # rows are told apart by given features, or as categories
+                sample = self.questions.texts(sample_rows(len(corpus), LANGUAGE_SAMPLE, "language"))
+                encoder = choose_encoder(corpus.encoder, sample)
+            corpus.derived[WordStates] = WordStates(encoder and word_encoder(encoder), corpus.cache)
+        return corpus.derived[WordStates]
+
+    def _examples(self, snapshot: Snapshot) -> tuple[np.ndarray, Examples]:
+        """The rows to learn from, and their spans."""
+        texts = objects(texts_of(self.questions.column, take(snapshot.corpus.rows, snapshot.rows)))
+        kept, states = _affordable(snapshot, texts), self._states(snapshot.corpus)
+        rows, texts, values = snapshot.rows[kept], texts[kept], snapshot.y[kept]
+        # A row that was marked before a class existed says nothing of it, so later rows fill that in.
+        unasked = self._unasked(rows, snapshot)
+        is_early = np.array(list(map(bool, unasked)))
+        if is_early.any() and any(values[~is_early]):
+            later = encode(states, texts[~is_early].tolist())
+            tagger = self._fitted(snapshot, Examples(later, values[~is_early].tolist(), snapshot.keys))
+            guessed = tagger.predict(texts[is_early].tolist())[0]
+            for at, guess in zip(np.flatnonzero(is_early), guessed, strict=True):
+                values[at] = _with_more(values[at], [s for s in guess if s[2] in unasked[at]])
+        return rows, Examples(encode(states, texts.tolist()), values.tolist(), snapshot.keys)
+
+    def _unasked(self, rows: np.ndarray, snapshot: Snapshot) -> list[set[int]]:
+        """For each row, the classes that were added after it was labelled."""
+        with self.ledger.reading() as state:
+            early, since = state.consensus.before_newest_class(), state.new_classes.version_of
+            return [
+                {key for key in snapshot.keys if since([key]) > state.consensus.list_seen(row)}
+                if row in early
+                else set()
+                for row in rows.tolist()
+            ]
+
+    def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
+        step = partial(_predicted, snapshot.model, self.questions.column)
+        return Pool(corpus.rows).through(step, threaded=False)
+
+    def corpus_of(self, snapshot: Snapshot, rows: Any) -> Corpus:
+        """The model reads only the text, even where the pool came with features."""
+        return snapshot.corpus if rows is None else Corpus.of(rows)
+
+    def suggestions(self, snapshot: Snapshot, rows: np.ndarray) -> list[list[Value]]:
+        guessed = self.predictions(snapshot, snapshot.corpus).take(rows)
+        return [[value] for value in guessed["value"]]
+
+    def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
+        context, tagger = super().context(snapshot, identity, pending), snapshot.model
+        if tagger is None:
+            return context
+        picker = SpanPicker(tagger, self.questions.texts, partial(self._probes, snapshot))
+        return replace(context, auto=picker, unseen=tuple(np.flatnonzero(tagger.counts == 0)))
+
+    def _probes(self, snapshot: Snapshot, classes: np.ndarray) -> Matrix:
+        """How the rows that have each class differ from the other labelled ones, and its name."""
+        corpus, names = snapshot.corpus, _class_texts(snapshot)
+        known = as_dense(corpus.space.take(snapshot.rows))
+        found = np.zeros((len(classes), known.shape[1]), np.float32)
+        if corpus.given is None:
+            found += as_dense(corpus.like([names[at] for at in classes]).space.take())
+        for line, key in zip(found, np.take(snapshot.keys, classes), strict=True):
+            has_it = np.array([any(span[2] == key for span in value) for value in snapshot.y])
+            line += (has_it - has_it.mean()) @ known / (has_it.sum() + 1)
+        return found
+
+    def estimate_on_test(self, rows: Any, labels: list[Any]) -> ListEstimate:
+        snapshot, task = self.final(), self.ledger.state.task
+        sample = self.test_rows(snapshot, rows, labels)
+        texts = texts_of(self.questions.column, take(sample.rows, slice(None)))
+        truth = objects(map(task.parse, map(task.placed, labels, texts)))  # type: ignore[attr-defined]
+        guessed = self.decisions(snapshot, sample).tolist()
+        return estimate_of_lists(task, Sample(np.arange(len(truth)), truth), guessed, len(snapshot.y))  # type: ignore[arg-type]
+
+    def find_label_issues(self) -> None:
+        issues, snapshot = [], self.fit()
+        if (tagger := snapshot.model) is not None:
+            rows, known = self._examples(snapshot)
+            lattice = tagger.held_out_lattice(known)
+            guessed, _ = tagger.guesses(lattice, known.rows.words)
+            chances = np.exp(lattice.log_chances(known.truth))
+            # A long text is improbable as a whole, so it is judged by its most doubted word.
+            words, worst = known.rows.words, np.ones(len(rows))
+            np.minimum.at(worst, words.owners, lattice.marginals[np.arange(len(words)), known.truth])
+            labels = dict(zip(snapshot.rows.tolist(), snapshot.y, strict=True))
+            issues = [
+                [row, labels[row], round(chances[at], 4), guessed[at], bool(worst[at] < (1 - GRAVE) ** 3)]
+                for at in np.argsort(worst, kind="stable").tolist()
+                if guessed[at] != labels[row := int(rows[at])] and known.are_whole_words[at]
+            ]
+        self.ledger.add_finding(LABEL_ISSUES, issues[:MOST_ISSUES])
+
+
+def _class_texts(snapshot: Snapshot) -> list[str]:
+    pairs = zip(snapshot.names, snapshot.descriptions, strict=True)
+    return [f"{str(name).replace('_', ' ')} {about or ''}".strip() for name, about in pairs]
+
+
+def _affordable(snapshot: Snapshot, texts: np.ndarray) -> np.ndarray:
+    """The places of the labels, or else of a sample in which rare classes come first."""
+    sizes = np.fromiter(map(len, texts), np.int64)
+    if sizes.sum() <= MOST_LEARNT:
+        return np.arange(len(texts))
+    rows = np.bincount([key for value in snapshot.y for key in {span[2] for span in value}])
+    rarest = [min((rows[span[2]] for span in value), default=len(texts)) for value in snapshot.y]
+    order = np.argsort(uniform_keys(snapshot.rows, snapshot.seed, "learnt") * rarest)
+    kept = np.sort(order[next(in_lots(sizes[order], MOST_LEARNT))])
+    detail(f"The model learns from {len(kept):,} of the labelled texts, which is all that it holds.")
+    return kept
+
+
+def _with_more(value: Value, more: Value) -> Value:
+    free = (new for new in more if all(new[1] <= start or end <= new[0] for start, end, _ in value))
+    return sorted([*value, *free])

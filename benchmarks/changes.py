@@ -22,10 +22,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 
 import nextlabel as nl
-from nextlabel.features.roles import ColumnRoles
-from nextlabel.io.table import ReadOptions
-from nextlabel.learner.importing.add import add_file
-from nextlabel.learner.importing.create import ProjectConfig, create_project
 from nextlabel.notes import hushed
 
 CHANGES = ("add a class", "split a class", "merge two classes", "add shifted rows")
@@ -60,16 +56,13 @@ def replay(path, change, seed):
     rows, order, found = rows.with_row_index("id"), np.append(early, late), []
     with TemporaryDirectory() as scratch, hushed():
         rows[early].write_parquet(file := Path(scratch, "early.parquet"))
-        roles = ColumnRoles(id="id")
-        config = ProjectConfig(
-            file, Path(scratch, "p"), sorted(set(before)), roles, encoder="none", seed=seed
-        )
-        create_project(config, config.read())
-        learner = nl.open(config.folder, model=LogisticRegression(tol=0.01), strategy="margin")
+        options = {"id": "id", "classes": sorted(set(before)), "encoder": "none", "seed": seed}
+        model = LogisticRegression(tol=0.01)
+        learner = nl.Learner.from_file(file, model=model, strategy="margin", **options)
         learner.run(lambda some: before[some["id"]], budget=BEFORE, batch=100)
         if len(late):
             rows[late].write_parquet(file := Path(scratch, "late.parquet"))
-            add_file(learner.project, file, ReadOptions(), None, None, None)
+            learner.add(file)
         elif new := set(after) - set(before):
             learner.add_classes(*new)
         else:

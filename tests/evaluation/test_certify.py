@@ -8,7 +8,6 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import nextlabel as nl
-from nextlabel.learner.export import export
 from nextlabel.project.answers import record_answers
 from nextlabel.project.records import Answer
 
@@ -141,9 +140,9 @@ def test_export_has_the_frozen_labels_whatever_comes_after(cli, stored, write_cs
 def test_a_judges_labels_are_certified_as_they_are_exported(stored):
     rows = [row for row in range(600) if str(row) not in stored.labels][:300]
     record_answers(stored.ledger, rows, (1 - Y[rows]).tolist(), str, Answer(0, "", 0, "judge"))
-    before = next(iter(export(stored.project).frames))
+    before = stored.export()
     stored.certify(0.8)
-    assert next(iter(export(stored.project).frames)).equals(before)
+    assert stored.export().equals(before)
     stored.tell(ids := stored.ask(40), Y[ids.astype(int)])
     assert stored.certificate.state == "refuted"
 

@@ -361,7 +361,7 @@ def test_a_path_resumes_the_same_pool_and_refuses_another(blobs):
     assert nl.Learner(frame, path="p").labels == {5: "a"}
     pd.testing.assert_frame_equal(nl.open("p").rows(frame.index), frame, check_index_type=False)
     with refused("other rows"):
-        nl.Learner(frame[::-1], path="p")
+        nl.Learner(frame[::-1].set_axis(frame.index), path="p")
 
 
 def test_labels_with_an_index_go_by_it(blobs):

@@ -12,8 +12,6 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import nextlabel as nl
 from nextlabel.data import pool as pools
-from nextlabel.io.table import ReadOptions
-from nextlabel.learner.export import predict_file
 from nextlabel.project.task import Capability
 from nextlabel.tasks.registry import TASKS, task_class
 from nextlabel.web.session import Session
@@ -299,9 +297,7 @@ USES = {
         nl.select(TEXTS, 2, task=kind.name),
     ),
     Capability.TEST_ROWS: lambda kind: kind.learner.estimate(test=_other_rows(kind)),
-    Capability.PREDICT_FILE: lambda kind: predict_file(
-        kind.learner.project, Path("rows.csv"), ReadOptions(), None
-    ),
+    Capability.PREDICT_FILE: lambda kind: kind.learner.predict_file("rows.csv"),
     Capability.SEARCH: lambda kind: Session(kind.learner.project).search(
         "sea", None, unlabelled=True
     ),

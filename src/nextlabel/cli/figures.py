@@ -5,10 +5,11 @@ import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option, confirm
+from typer import Exit, Option, confirm
 
+import nextlabel as nl
 from nextlabel.cli import options
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail, printable
@@ -25,14 +26,10 @@ def status(project: options.Project, as_json: options.Json = False, system: Syst
     from nextlabel.project.status import status
     from nextlabel.tasks.base import evaluator_of, open_ledger
 
-    ledger, systems = open_ledger(project), None
-    if system:  # only this needs the rows
-        from nextlabel.learner.systems import read_systems
-        from nextlabel.project.store import Store
-
-        systems = read_systems(Store(ledger, project.absolute()), system)
+    ledger = open_ledger(project)  # only other systems need the rows, and so a learner
     with ledger.reading():
-        now, found = status(ledger), overview(ledger, systems)
+        now = status(ledger)
+        found = nl.open(project).overview(systems=system) if system else overview(ledger)
     if as_json:
         print(json.dumps(asdict(now) | found, indent=1))
         return
@@ -68,11 +65,9 @@ def report(
     system: Systems = None,
 ) -> None:
     """Compare with random picks, look for doubtful labels, and write every figure as HTML."""
-    from nextlabel.learner import learner
-
     folder = project.resolve()
     output = output or folder.with_name(f"{folder.stem}-report.html")
-    print(learner.open(project).report(output, systems=system))
+    print(nl.open(project).report(output, systems=system))
     detail(f"Wrote {output}.")
 
 
@@ -100,28 +95,22 @@ def certify(
 ) -> None:
     """Freeze the model's labels, and test a target on fresh random rows."""
     from nextlabel.evaluation.certificate import of_certificate
-    from nextlabel.learner import certify as certifying
-    from nextlabel.learner import learner
+
+    def announce(plan: Any) -> None:
+        if dry_run:
+            print(json.dumps(plan.to_json(), indent=1) if as_json else plan)
+            raise Exit
+        print(plan, file=sys.stderr if as_json else sys.stdout)
+        if not yes and sys.stdin.isatty():
+            confirm("Start?", default=True, abort=True, err=True)
 
     has_terms = (accuracy, recall, above) != (None, None, None)
     if drop and (has_terms or dry_run):
         raise NextlabelError("Give --drop by itself.")
-    opened = learner.open(project)
-    if drop:
-        found = certifying.drop(opened.ledger)
-    elif has_terms or opened.certificate is None:
-        terms = certifying.terms_of(opened.ledger.state, accuracy, recall, above)
-        if (same := certifying.same_attempt(opened.ledger.state, terms)) is None:
-            plan = certifying.plan(opened.trainer, *terms)
-            if dry_run:
-                print(json.dumps(plan.to_json(), indent=1) if as_json else plan)
-                return
-            print(plan, file=sys.stderr if as_json else sys.stdout)
-            if not yes and sys.stdin.isatty():
-                confirm("Start?", default=True, abort=True, err=True)
-        found = same or certifying.start(opened.ledger, plan)
-    else:
-        found = opened.certificate
+    opened = nl.open(project)
+    found = opened.drop_certificate() if drop else opened.certificate
+    if has_terms or found is None:
+        found = opened.certify(accuracy, recall=recall, above=above, announce=announce)
     print(json.dumps(asdict(found), indent=1) if as_json else of_certificate(found))
     if found.state == "open":
         _point_to_ask(project, 50)
@@ -139,14 +128,12 @@ def recheck(
     added: Annotated[bool, Option("--added", help="Random rows of those last added.")] = False,
 ) -> None:
     """Put the labels that the model doubts most at the head of the next ask."""
-    from nextlabel.learner import learner
-
     given = [
         name for name, is_on in (("earlier", earlier), ("later", later), ("added", added)) if is_on
     ]
     if len(given) > 1:
         raise NextlabelError("Give only one of --earlier, --later and --added.")
-    opened = learner.open(project)
+    opened = nl.open(project)
     ids = opened.recheck(given[0] if given else "doubted", k)
     waiting = len(opened.ledger.state.leases.requests)
     print(f"Put {counted(len(ids), 'row')} ahead of the next picks; {waiting:,} now wait.")

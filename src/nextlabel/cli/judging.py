@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, confirm
 
+import nextlabel as nl
 from nextlabel.cli import options
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail, note
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
     from nextlabel.llm.preview import Pilot
 
 
-def judge(
-    project: options.Project,
+def _config(
     url: Annotated[str, Option(help="An OpenAI-compatible server. Most such URLs end in /v1.")],
     model: Annotated[str, Option(metavar="NAME", help="The model's name on that server.")],
     max_cost: Annotated[
@@ -29,6 +29,27 @@ def judge(
     allow_http: Annotated[
         bool, Option("--allow-http", help="Let the key go unencrypted to another machine.")
     ] = False,
+    doubt: Annotated[
+        float, Option(metavar="P", help="Labels less probable than this also go to people.")
+    ] = 0.7,
+    concurrency: Annotated[int, Option(metavar="N", help="Calls at once.")] = 8,
+    max_tokens: Annotated[
+        int, Option(metavar="N", help="The longest reply, with its reasoning.")
+    ] = 256,
+    reasoning: Annotated[
+        str | None, Option(metavar="EFFORT", help="For a model that reasons: none, low and so on.")
+    ] = None,
+    max_characters: Annotated[int, Option(metavar="N", help="Longer cells are cut.")] = 20_000,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="How long a whole call may take.")
+    ] = 120,
+) -> None: ...
+
+
+@options.bundling("config", _config)
+def judge(
+    project: options.Project,
+    config: options.Bundle,
     budget: Annotated[
         int | None,
         Option(
@@ -57,45 +78,14 @@ def judge(
         Path | None,
         Option(metavar="FILE", help="Instructions, in place of the guidelines and descriptions."),
     ] = None,
-    doubt: Annotated[
-        float, Option(metavar="P", help="Labels less probable than this also go to people.")
-    ] = 0.7,
-    concurrency: Annotated[int, Option(metavar="N", help="Calls at once.")] = 8,
-    max_tokens: Annotated[
-        int, Option(metavar="N", help="The longest reply, with its reasoning.")
-    ] = 256,
-    reasoning: Annotated[
-        str | None, Option(metavar="EFFORT", help="For a model that reasons: none, low and so on.")
-    ] = None,
-    max_characters: Annotated[int, Option(metavar="N", help="Longer cells are cut.")] = 20_000,
-    timeout: Annotated[
-        float, Option(metavar="SECONDS", help="How long a whole call may take.")
-    ] = 120,
 ) -> None:
     """Have a language model label rows, under a hard cap on the cost."""
     from nextlabel.io.text import read_document
-    from nextlabel.learner.learner import open as open_project
-    from nextlabel.llm.judge import Judge
 
     if every and strategy:
         raise NextlabelError("--all takes rows at random. Give it or --strategy, not both.")
-    oracle = Judge(
-        url,
-        model,
-        max_cost=max_cost,
-        price_in=price_in,
-        price_out=price_out,
-        prompt=None if prompt is None else read_document(prompt),
-        key_env=key_env,
-        allow_http=allow_http,
-        concurrency=concurrency,
-        max_tokens=max_tokens,
-        reasoning=reasoning,
-        max_characters=max_characters,
-        timeout=timeout,
-        doubt=doubt,
-    )
-    learner = open_project(project, strategy=strategy)
+    oracle = nl.Judge(prompt=None if prompt is None else read_document(prompt), **config)
+    learner = nl.open(project, strategy=strategy)
     if dry_run:
         bill = oracle.estimate(learner, budget, pilot=pilot, again=again)
         if bill.example:

@@ -8,13 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Context, Option
 
-from nextlabel.tasks.registry import TASKS, implied_task
-
-if TYPE_CHECKING:
-    from nextlabel.io.table import ReadOptions
-    from nextlabel.learner.importing.create import ProjectConfig
+from nextlabel.tasks.registry import TASKS
 
 Function = Callable[..., Any]
+Bundle = dict[str, Any]
 Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
 File = Annotated[
     Path,
@@ -53,29 +50,21 @@ if TYPE_CHECKING:
     TaskName = str
 else:
     TaskName = Literal[tuple(TASKS)]
-Task = Annotated[
-    TaskName | None,
-    Option(help="The kind of answer. Default: classes, unless --scale or --pair says otherwise."),
-]
-Pair = Annotated[
-    list[str] | None, Option(metavar="A,B", help="Each row is a pair, of these two columns' items.")
-]
-Group = Annotated[
-    str | None,
-    Option(
-        metavar="COL",
-        help="Rows that share this cell stay on one side of the audit; items are compared only so.",
-    ),
-]
+
+
+def names_in(lists: list[str] | None) -> list[str]:
+    """From a repeatable option whose values are lists, such as `a,"b, c"`."""
+    names = (name for line in csv.reader(lists or [], skipinitialspace=True) for name in line)
+    return [name for name in names if name.strip()]
+
+
 Classes = Annotated[
-    list[str] | None, Option(metavar="a,b,c", help="The classes. Default: whatever is answered.")
+    list[str] | None,
+    Option(metavar="a,b,c", callback=names_in, help="The classes. Default: whatever is answered."),
 ]
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 
-IdColumn = Annotated[
-    str | None, Option("--id", metavar="COL", help="The column that names each row.")
-]
 Use = Annotated[list[str] | None, Option(metavar="COLS", help="Learn from these columns only.")]
 Ignore = Annotated[
     list[str] | None, Option(metavar="COLS", help="Do not learn from these columns.")
@@ -93,21 +82,14 @@ EncoderName = Annotated[
     Option("--encoder", metavar="NAME|none", help="A text encoder, by name or folder."),
 ]
 
-HeaderRow = Annotated[
-    int | None, Option(min=0, metavar="N", help="The header's line, from 1; 0 for none.")
-]
-Separator = Annotated[str | None, Option("--sep", help="The separator: a character, tab or none.")]
-Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
-Worksheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The worksheet to read.")]
 
-
-def bundling(name: str, make: Function) -> Callable[[Function], Function]:
-    """Put the options of `make` in place of the argument `name`, which gets what it returns."""
-    bundled = signature(make).parameters
+def bundling(name: str, options: Function) -> Callable[[Function], Function]:
+    """Put the parameters of `options` in place of the argument `name`, which gets them as a dict."""
+    bundled = signature(options).parameters
 
     def decorate(command: Function) -> Function:
         def run(**given: Any) -> Any:
-            given[name] = make(**{option: given.pop(option) for option in bundled})
+            given[name] = {option: given.pop(option) for option in bundled}
             return command(**given)
 
         shown = [
@@ -123,81 +105,74 @@ def bundling(name: str, make: Function) -> Callable[[Function], Function]:
 
 
 def _reading(
-    header_row: HeaderRow = None,
-    sep: Separator = None,
-    encoding: Encoding = None,
-    sheet: Worksheet = None,
-) -> "ReadOptions":
-    from nextlabel.io.table import ReadOptions
+    header_row: Annotated[
+        int | None, Option(min=0, metavar="N", help="The header's line, from 1; 0 for none.")
+    ] = None,
+    sep: Annotated[str | None, Option(help="The separator: a character, tab or none.")] = None,
+    encoding: Annotated[str | None, Option(help="The file's encoding, such as cp1252.")] = None,
+    sheet: Annotated[
+        str | None, Option("--sheet", metavar="NAME", help="The worksheet to read.")
+    ] = None,
+) -> None: ...
 
-    return ReadOptions(header_row, sep, encoding, sheet)
+
+def _source(
+    classes: Classes = None,
+    task: Annotated[
+        TaskName | None,
+        Option(
+            help="The kind of answer. Default: classes, unless --scale or --pair says otherwise."
+        ),
+    ] = None,
+    pair: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Each row is a pair, of these two columns' items."),
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="Rows that share this cell stay on one side of the audit; items are compared only so.",
+        ),
+    ] = None,
+    id: Annotated[str | None, Option(metavar="COL", help="The column that names each row.")] = None,
+    use: Use = None,
+    ignore: Ignore = None,
+    features: FeatureFile = None,
+    encoder: EncoderName = None,
+    dates: Dates = None,
+    *,
+    reading: Bundle,
+) -> None: ...
 
 
 taking_reading = bundling("reading", _reading)
+taking_source = bundling("source", taking_reading(_source))
 
 
-def names_in(lists: list[str] | None) -> list[str]:
-    """From a repeatable option whose values are lists, such as `a,"b, c"`."""
-    names = (name for line in csv.reader(lists or [], skipinitialspace=True) for name in line)
-    return [name for name in names if name.strip()]
-
-
-def _beside(file: Path) -> Path:
-    file = file if file.name not in ("", "..") else file.resolve()
-    return file.with_name(f"{file.stem}.nextlabel")
-
-
-@taking_reading
+@taking_source
 def _config(
     file: File,
-    project: Annotated[
+    path: Annotated[
         Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
     ] = None,
-    classes: Classes = None,
     label: Annotated[
         str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
     ] = None,
-    id_column: IdColumn = None,
-    use: Use = None,
-    ignore: Ignore = None,
     show: Show = None,
-    features: FeatureFile = None,
-    encoder: EncoderName = None,
     find: Annotated[
         str | None, Option(metavar="CLASS", help="Screening: find every row of this class.")
     ] = None,
     audit: Annotated[
         float, Option(help="The share of rows and asks set aside to measure accuracy.")
     ] = 0.15,
-    group: Group = None,
-    task: Task = None,
     scale: Annotated[
         str | None, Option(metavar="LOW,HIGH", help="Answers are numbers in this range.")
     ] = None,
-    pair: Pair = None,
     seed: Seed = 0,
-    dates: Dates = None,
     *,
-    reading: "ReadOptions",
-) -> "ProjectConfig":
-    from nextlabel.features.roles import ColumnRoles
-    from nextlabel.learner.importing.create import ProjectConfig
-
-    return ProjectConfig(
-        file,
-        project or _beside(file),
-        classes=names_in(classes),
-        roles=ColumnRoles(id_column, label, use or [], ignore or [], show or [], dates, group),
-        reading=reading,
-        features=features,
-        encoder=encoder,
-        find=find,
-        audit=audit,
-        seed=seed,
-        task=task or implied_task(has_pairs=bool(pair), has_numbers=bool(scale)),
-        scale=scale,
-        pair=pair or (),
-    )
+    source: Bundle,
+) -> None: ...
 
 
 taking_config = bundling("config", _config)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -10,13 +10,10 @@ from nextlabel.cli import options
 from nextlabel.cli.options import taking_config
 from nextlabel.errors import NextlabelError
 
-if TYPE_CHECKING:
-    from nextlabel.learner.importing.create import ProjectConfig
-
 
 @taking_config
 def label(
-    config: "ProjectConfig",
+    config: options.Bundle,
     strategy: options.StrategyName = None,
     who: options.Who = None,
     team: Annotated[bool, Option("--team", help="Ask each person for a name.")] = False,
@@ -35,19 +32,20 @@ def label(
     no_browser: options.NoBrowser = False,
 ) -> None:
     """Label a file or a project in the browser. Run it again to go on."""
-    from nextlabel.learner.importing.create import create_project, resumed
+    from nextlabel.learner.importing.create import ProjectConfig, create_project, resumed
     from nextlabel.web.server import serve
     from nextlabel.web.session import Site
 
-    site = Site(config.folder, strategy, 60 * minutes, who, team, overlap, images or ())
+    wanted = ProjectConfig.of(**config)
+    site = Site(wanted.folder, strategy, 60 * minutes, who, team, overlap, images or ())
     site.check()
-    if project := resumed(config):
+    if project := resumed(wanted):
         site.folder = project.store.folder or site.folder
-    elif not config.lacks_classes:
-        project = create_project(config, config.read(), fetch=False)
+    elif not wanted.lacks_classes:
+        project = create_project(wanted, wanted.read(), fetch=False)
     else:
-        site.unmade = config, config.read()
-        config.roles.resolved(site.unmade[1].frame.columns)  # a misspelt column is best named here
+        site.unmade = wanted, wanted.read()
+        wanted.roles.resolved(site.unmade[1].frame.columns)  # a misspelt column is best named here
     serve(site, project, host=host, port=port, url=url, browser=not no_browser)
 
 

@@ -1,40 +1,30 @@
 """Commands that make a project, and change its rows, columns and classes."""
 
 import shlex
-from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+import nextlabel as nl
 from nextlabel.cli import options
 from nextlabel.cli.options import taking_config, taking_reading
-from nextlabel.errors import NextlabelError, listed
-from nextlabel.notes import counted, detail, note
-
-if TYPE_CHECKING:
-    from nextlabel.io.table import ReadOptions
-    from nextlabel.learner.importing.create import ProjectConfig
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import counted, detail
 
 USAGE = "add NAME..., rename OLD NEW, describe NAME TEXT, merge NAME... INTO, or remove NAME..."
 
 
 @taking_config
-def init(config: "ProjectConfig", scheduler: options.Scheduler = None) -> None:
+def init(config: options.Bundle, scheduler: options.Scheduler = None) -> None:
     """Make a project from a file of rows."""
-    from nextlabel.evaluation.figures import of_related
-    from nextlabel.learner.importing.create import create_project
     from nextlabel.project import Capability
-    from nextlabel.project.status import status
     from nextlabel.tasks.base import evaluator_of
 
-    made, folder = create_project(config, config.read()), config.folder
-    made.store.prepare_features()
-    if related := made.questions.find_related():
-        note(of_related(related))
-    now = status(made.ledger)
+    made = nl.Learner.from_file(**config)
+    now, folder = made.status(), made.ledger.path and made.ledger.path.parent
     answers = evaluator_of(made.ledger).describe_answers(now)
     print(f"Made {folder}: {counted(now.rows, 'row')}, {now.labelled:,} labelled, {answers}.")
-    looks_again = not now.unasked and made.task.can(Capability.SECOND_LOOK)
+    looks_again = not now.unasked and made.project.task.can(Capability.SECOND_LOOK)
     step = "recheck {}" if looks_again else "ask {} -k 50 -o sheet.xlsx"
     detail(f"Next: nextlabel {step.format(shlex.quote(str(folder)))}")
 
@@ -46,38 +36,23 @@ def add(
     label: Annotated[
         str | None, Option(metavar="COL", help="Labels in the file. Default: as at init.")
     ] = None,
-    id_column: Annotated[
-        str | None, Option("--id", metavar="COL", help="The id column. Default: as at init.")
+    id: Annotated[
+        str | None, Option(metavar="COL", help="The id column. Default: as at init.")
     ] = None,
     features: options.FeatureFile = None,
     replace: Annotated[
         bool, Option("--replace", help="Change known rows even if that is most of them.")
     ] = False,
     *,
-    reading: "ReadOptions",
+    reading: options.Bundle,
 ) -> None:
     """Add a file's new rows, and update those that changed."""
-    from nextlabel.evaluation.figures import new_rows_notice
-    from nextlabel.evaluation.rows import compare_new_rows
-    from nextlabel.learner.importing.add import add_file
-    from nextlabel.project.connection import Unavailable
-    from nextlabel.tasks.project import Project
-
-    opened = Project.open(project)
-    added = add_file(opened, file, reading, id_column, label, features, may_replace=replace)
-    opened.store.prepare_features()
+    added = nl.open(project).add(
+        file, label=label, id=id, features=features, replace=replace, **reading
+    )
     imported = added.told.labelled + added.told.corrected
     labels = f" Imported {counted(imported, 'label')}." * bool(imported)
     print(f"{added.new:,} new, {added.changed:,} changed, {added.known:,} known.{labels}")
-    with suppress(Unavailable):  # the rows are in, and the next review compares them
-        compare_new_rows(opened.store)
-    if added.new and (notice := new_rows_notice(opened.ledger.state)):
-        note(notice)
-    if added.changed_labelled:
-        note(
-            "These rows changed, so their labels do not count until they are given again: "
-            f"{listed(added.changed_labelled, 20)}."
-        )
 
 
 def columns(
@@ -90,13 +65,10 @@ def columns(
 ) -> None:
     """Show or change the columns and encoder that the model learns from."""
     from nextlabel.features.recipes import TableRecipe
-    from nextlabel.learner.importing.create import change_columns
-    from nextlabel.tasks.project import Project
 
-    opened = Project.open(project)
-    given = {"use": use, "ignore": ignore, "show": show, "dates": dates}
-    if (changes := {name: value for name, value in given.items() if value}) or encoder:
-        change_columns(opened, encoder, **changes)
+    opened = nl.open(project)
+    if use or ignore or show or encoder or dates:
+        opened.set_columns(use=use, ignore=ignore, show=show, dates=dates, encoder=encoder)
         opened.store.prepare_features()
     opened.store.keep_recipe()  # the plan and the encoder that are shown are then the ones in use
     recipe = opened.store.corpus.recipe

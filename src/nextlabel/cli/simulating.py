@@ -2,20 +2,17 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+import nextlabel as nl
 from nextlabel.cli import options
-from nextlabel.cli.options import names_in, taking_reading
 from nextlabel.cli.page import demo_page
 from nextlabel.notes import detail
-from nextlabel.tasks.registry import implied_task
 
 if TYPE_CHECKING:
-    from nextlabel.io.table import ReadOptions
     from nextlabel.simulation.result import Simulation
 
 Report = Annotated[
@@ -37,13 +34,7 @@ def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -
         detail(f"Wrote {output}.")
 
 
-@taking_reading
-def simulate(
-    file: options.File,
-    label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
-    strategy: Annotated[
-        list[str] | None, Option(help="Repeat for several. Default: auto, or margin for a stream.")
-    ] = None,
+def _schedule(
     stream: Annotated[
         bool, Option("--stream", help="Take the rows in order, each decided on the spot.")
     ] = False,
@@ -57,49 +48,31 @@ def simulate(
     metric: Annotated[
         str | None, Option(help="For classes: accuracy, balanced-accuracy or macro-f1.")
     ] = None,
-    classes: options.Classes = None,
-    task: options.Task = None,
-    pair: options.Pair = None,
-    group: options.Group = None,
+    jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
+    seed: options.Seed = 0,
+) -> None: ...
+
+
+@options.taking_source
+@options.bundling("schedule", _schedule)
+def simulate(
+    file: options.File,
+    label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
+    strategy: Annotated[
+        list[str] | None, Option(help="Repeat for several. Default: auto, or margin for a stream.")
+    ] = None,
     as_json: options.Json = False,
     output: Report = None,
-    jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
-    id_column: options.IdColumn = None,
-    use: options.Use = None,
-    ignore: options.Ignore = None,
-    features: options.FeatureFile = None,
-    encoder: options.EncoderName = None,
-    seed: options.Seed = 0,
-    dates: options.Dates = None,
     *,
-    reading: "ReadOptions",
+    schedule: options.Bundle,
+    source: options.Bundle,
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
-    from nextlabel.features.roles import ColumnRoles
     from nextlabel.learner.importing.create import ProjectConfig
     from nextlabel.simulation.labelled_file import labelled_file
-    from nextlabel.simulation.runs import simulate
 
-    roles = ColumnRoles(id_column, label, use or [], ignore or [], [], dates, group)
-    config = ProjectConfig(file, Path(), names_in(classes), roles, reading, features, encoder)
-    config = replace(config, task=task or implied_task(has_pairs=bool(pair)), pair=pair or ())
-
-    def run() -> "Simulation":
-        return simulate(
-            **labelled_file(config),
-            strategies=strategy or None,
-            first=first,
-            batch=batch,
-            budget=budget,
-            runs=runs,
-            target=target,
-            metric=metric,
-            seed=seed,
-            jobs=jobs,
-            stream=stream,
-        )
-
-    _show(run, as_json, output)
+    config, schedule["strategies"] = ProjectConfig.of(file, label=label, **source), strategy or None
+    _show(lambda: nl.simulate(**labelled_file(config), **schedule), as_json, output)
 
 
 def demo(

@@ -19,12 +19,13 @@ from nextlabel.evaluation.certificate import (
     shown_attempt,
 )
 from nextlabel.evaluation.statistics.intervals import Interval
+from nextlabel.learner.ask import drawn_asks
 from nextlabel.notes import counted
 from nextlabel.project import Attempt, Capability, Ledger, State
 from nextlabel.project.records import FROZEN
 from nextlabel.tasks.trainer import Trainer
 
-MOST_DRAWN = 20_000
+MOST_DRAWN, ORACLE_LEASE = 20_000, 3600
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,6 +149,15 @@ def start(ledger: Ledger, proposal: Plan) -> Certificate:
             raise NextlabelError("Another attempt to certify was started meanwhile.")
         ledger.add_attempt(proposal.attempt)
         return certificate_of(state, state.attempts[-1])
+
+
+def lease_next(ledger: Ledger) -> int | None:
+    """The row that the verdict waits for, even if it is out on a sheet."""
+    with ledger.writing() as state:
+        if (attempt := open_attempt(state)) is None:
+            return None
+        ledger.add_asks([ask := next(drawn_asks(state, attempt))], None, ORACLE_LEASE)
+        return ask.row
 
 
 def drop(ledger: Ledger) -> Certificate:

@@ -1,18 +1,24 @@
 """A project's results as tables: its rows with labels, the labels alone, or another file's rows."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import take
+from nextlabel.data.containers import is_series, take
 from nextlabel.data.parquet_rows import stamp_of
 from nextlabel.errors import NextlabelError
-from nextlabel.io.cells import column_of
+from nextlabel.features.frames import TEXT
+from nextlabel.io.cells import MIXED, as_text, cells_of, column_of
 from nextlabel.io.table import ReadOptions
-from nextlabel.learner.importing.incoming import incoming, read_large
+from nextlabel.io.write import check_holds, check_writable, write_table
+from nextlabel.learner.importing.incoming import incoming, note_newer_files, read_large
 from nextlabel.learner.importing.match_rows import known_rows
+from nextlabel.learner.sheets.write import check_replaceable, remember_written
 from nextlabel.project import Capability, Ledger, Seen
 from nextlabel.project.export_log import Exported, remember
 from nextlabel.project.frames import (
@@ -20,20 +26,26 @@ from nextlabel.project.frames import (
     LABEL,
     LABELS,
     MODEL,
+    OWN_COLUMNS,
     SOURCE,
     SOURCES,
     STAMP,
     project_frame,
     with_own_paths,
 )
+from nextlabel.project.store import Store
 from nextlabel.tasks.export import Exporter, Labels, Output
 from nextlabel.tasks.project import Project
 
 
-def export(
-    project: Project, name: str = "", *, guesses: bool = True, ranking: bool = False
-) -> Output:
+def export(project: Project, guesses: bool, labels_only: bool, ranking: bool, name: str) -> Output:
     """For a file of that name. Without `guesses`, nothing is fitted."""
+    if labels_only and ranking:
+        raise NextlabelError("Give only one of --labels-only and --ranking.")
+    if labels_only:
+        return _labels_alone(project, name)
+    check_holds(Path(name), project.ledger.state.rows)
+    note_newer_files(project.store)
     if ranking:
         project.task.require(Capability.RANKING, "A ranking goes with the task preference.")
     if guesses:
@@ -56,23 +68,18 @@ def _ranked(project: Project) -> Output:
     ]
     ids = column_of(ID, corpus.ids.at(range(len(corpus))).tolist())
     frame = pl.DataFrame([*project_frame(corpus, np.arange(len(corpus))), ids, *figures])
-    return Output([frame], Counter({"model": len(frame)}))
+    return Output([frame], Counter({"model": len(frame)}), has_every_row=True)
 
 
-def labels_alone(project: Project, name: str = "") -> Output:
+def _labels_alone(project: Project, name: str) -> Output:
     """The labels that stand, by id. It reads no row."""
     with project.ledger.reading() as state:
         rows, when = np.sort(np.fromiter(state.labels, np.int64)), _when(project.ledger)
         values = [state.labels[row] for row in rows.tolist()]
-        labels, sources = (
-            [*map(state.task.name_of, values)],
-            [*map(state.consensus.sources.get, rows.tolist())],
-        )
-    said = (
-        np.fromiter(values, state.task.dtype),
-        np.full(len(rows), np.nan),
-        np.array([*map(SOURCES.index, sources)]),
-    )
+        labels = [*map(state.task.name_of, values)]
+        sources = [*map(state.consensus.sources.get, rows.tolist())]
+    places = np.array([*map(SOURCES.index, sources)])
+    said = np.fromiter(values, state.task.dtype), np.full(len(rows), np.nan), places
     remember(project.store, Exported(name, *when, *said), rows)
     columns = {ID: project.questions.written_ids(rows), LABEL: labels, SOURCE: sources}
     columns[STAMP] = [f"{state.settings.project}-{LABELS}"] * len(rows)
@@ -86,7 +93,7 @@ def _when(ledger: Ledger) -> tuple[Seen, int]:
 
 
 def predict_file(
-    project: Project, file: Path, reading: ReadOptions, features: Path | None, name: str = ""
+    project: Project, file: Path, reading: ReadOptions, features: Any, name: str
 ) -> Output:
     """Another file's rows with the model's labels. The project does not keep them."""
     project.task.require(Capability.PREDICT_FILE)
@@ -96,8 +103,13 @@ def predict_file(
         raise NextlabelError("This project was made with --features, so predict with them too.")
     given = rows.given if snapshot.corpus.given is not None else None
     others = snapshot.corpus.like(with_own_paths(rows.frame, file, snapshot.corpus), given)
-    paths = sorted(path for top in (file, features) if top for path in (top, *top.rglob("*")))
-    stamps = [(path.resolve(), stamp_of(path)) for path in paths]
+    tops = [file, *([Path(features)] if isinstance(features, str | Path) else [])]
+    paths = sorted(path for top in tops for path in (top, *top.rglob("*")))
+    # Features in memory have no stamp, so predictions from them are never taken up again.
+    stamps = (
+        [(path.resolve(), stamp_of(path)) for path in paths],
+        given is None or tops[1:] or uuid4(),
+    )
     guessed = exporter.predictions(snapshot, others, (stamps, reading))
     found = Labels(guessed["value"], guessed["certainty"], np.full(len(guessed), MODEL, np.int8))
     # Guesses at the project's own rows could come back to `tell`, as an export's do.
@@ -108,3 +120,43 @@ def predict_file(
         )
         remember(project.store, said, own[own >= 0])
     return exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
+
+
+def output_path(project: Project, path: Any, force: bool) -> Path | None:
+    """Check where a file is to go, before any work is done for it. "-" is standard output."""
+    check_writable(path := None if path in (None, "-") else Path(path))
+    if not force:
+        check_replaceable(project, path)
+    return path
+
+
+def deliver(
+    project: Project, make: Callable[[str], Output], path: Any, exact: bool, force: bool
+) -> Any:
+    """A table as a frame, or else written to `path`, and then its labels' count by source."""
+    store, file = project.store, output_path(project, path, force)
+    found = make(file.name if file else "")
+    frames, order = found.frames, store.pool_order() if found.has_every_row else None
+    if path is None or order is not None:
+        frames = [whole := pl.concat(frames)[slice(None) if order is None else order]]
+    if path is None:
+        return _in_the_pools_library(whole, store, found.has_every_row)
+    check_holds(file, found.sources.total())
+    write_table(frames, file, exact=exact)
+    remember_written(store, file)
+    return found.sources
+
+
+def _in_the_pools_library(frame: pl.DataFrame, store: Store, has_every_row: bool) -> Any:
+    """A pandas pool keeps its own index and types. Any other gives a Polars frame."""
+    if store.ledger.state.settings.from_file or not hasattr(store.corpus.rows, "iloc"):
+        return frame.with_columns(as_text(column) for column in frame if column.dtype == MIXED)
+    import pandas as pd
+
+    if not has_every_row:
+        return pd.DataFrame({column.name: cells_of(column) for column in frame})
+    rows, order = store.corpus.rows, store.pool_order()
+    rows = (rows if order is None else take(rows, order)).iloc[: len(frame)]
+    rows = rows.to_frame(rows.name or TEXT) if is_series(rows) else rows
+    added = {c.name: cells_of(c) for c in frame if c.name.startswith("nl_")}
+    return rows.drop(columns=list(OWN_COLUMNS), errors="ignore").assign(**added)

@@ -1,35 +1,47 @@
 """The loop: ask, tell, fit."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import asdict, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from nextlabel.data.containers import Rows
+from nextlabel.data.containers import Rows, is_frame, is_matrix
 from nextlabel.data.ids import as_list
 from nextlabel.data.labels import SKIP
-from nextlabel.errors import NextlabelError, number_between, quoted, whole_number
-from nextlabel.evaluation.certificate import Certificate, certificate_of, open_attempt
-from nextlabel.evaluation.figures import Figures
+from nextlabel.errors import NextlabelError, number_between, number_within, whole_number
+from nextlabel.evaluation.certificate import Certificate, certificate_of
+from nextlabel.evaluation.figures import Figures, of_related
 from nextlabel.evaluation.label_issues import label_issues
 from nextlabel.evaluation.report import write_report
+from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.search import search
+from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
 from nextlabel.learner import certify as certifying
-from nextlabel.learner.ask import drawn_asks
-from nextlabel.learner.importing.create import project_of_pool
+from nextlabel.learner import export as exporting
+from nextlabel.learner.importing.add import Added, add_rows
+from nextlabel.learner.importing.create import ProjectConfig, change_columns, create_project
+from nextlabel.learner.importing.incoming import note_newer_files
+from nextlabel.learner.importing.pool import project_of_pool, with_id_column
 from nextlabel.learner.oracle import Machine, consult
-from nextlabel.learner.relabel import request_rechecks
+from nextlabel.learner.overview import overview
+from nextlabel.learner.relabel import request_rechecks, second_opinions
+from nextlabel.learner.search import find_rows
+from nextlabel.learner.sheets.read import TellOptions
+from nextlabel.learner.sheets.write import write_sheet
 from nextlabel.learner.systems import read_systems
-from nextlabel.models.training import reads_text
+from nextlabel.learner.tell import tell, tell_sheet
+from nextlabel.models.validation import reads_text
 from nextlabel.notes import counted, note
 from nextlabel.project import Answer, Capability, Status, class_changes
-from nextlabel.project.answers import Told, record_answers, retract
+from nextlabel.project.answers import Told, retract
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
@@ -39,7 +51,8 @@ from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import DEFAULT_TASK
 from nextlabel.tasks.trainer import Trainer
 
-LEASE_SECONDS, ORACLE_LEASE = 7 * 24 * 3600, 3600
+LEASE_SECONDS = 7 * 24 * 3600
+File = str | PathLike[str]
 
 
 class Learner:
@@ -51,7 +64,8 @@ class Learner:
     `features`, models learn from those while `rows` still shows the pool. With `path`, everything
     is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
-    `group`, a column's name or a value for each row, keeps related rows on one side of the audit.
+    `id` names a column of ids. `group`, a column's name or a value for each row, keeps related rows
+    on one side of the audit.
 
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
@@ -78,12 +92,13 @@ class Learner:
         pairs: Any = None,
         features: Any = None,
         encoder: str | None = None,
+        id: str | None = None,
         use: Sequence[Any] = (),
         ignore: Sequence[Any] = (),
         audit: float | None = None,
         group: Any = None,
         seed: int | None = None,
-        path: str | PathLike[str] | None = None,
+        path: File | None = None,
     ) -> None:
         self._strategy = None if strategy is None else Strategy.of(strategy)
         if isinstance(pool, Project):
@@ -96,21 +111,49 @@ class Learner:
             if find is not None and audit:
                 raise NextlabelError("Screening has no audit, which would hide what it looks for.")
             model = kind.checked_model(model)
-            if encoder is None and reads_text(model):
-                encoder = "none"  # the pipeline reads the text itself: spare the download
-            corpus = Corpus.of(pool, features, encoder=encoder, classes=names)
-            corpus.choose_columns(as_list(use), as_list(ignore))
-            folder = None if path is None else Path(path)
+            # A pipeline that reads the text itself is spared the download.
+            usual = "none" if reads_text(model) else None
+            corpus = Corpus.of(pool, features, encoder=encoder or usual, classes=names)
+            corpus.choose_columns(use := as_list(use), ignore := as_list(ignore))
+            folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(
                 folder, corpus, kind.settings, names, group, pairs, audit, seed
             )
+            if folder and features is None and not is_matrix(corpus.rows):  # it may be resumed
+                change_columns(
+                    self.project, encoder, {"use": use or None, "ignore": ignore or None}
+                )
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
-        self.questions, self.trainer = self.project.questions, self.project.trainer
+        self.questions = self.project.questions
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
             class_changes.seek(self.ledger, as_list([find])[0])
+
+    @classmethod
+    def from_file(
+        cls,
+        file: File,
+        path: File | None = None,
+        *,
+        model: Any = None,
+        strategy: "StrategyLike | None" = None,
+        **options: Any,
+    ) -> Self:
+        """Make a project as `nextlabel init` does, with its options and their defaults."""
+        config = ProjectConfig.of(file, path, **options)
+        new_task(config.task).checked_model(model)
+        strategy = None if strategy is None else Strategy.of(strategy)
+        (made := create_project(config, config.read())).store.prepare_features()
+        if related := made.questions.find_related():
+            note(of_related(related))
+        return cls(made, model=model, strategy=strategy)
+
+    @property
+    def trainer(self) -> Trainer:
+        """Made on first use, since it takes a second to import the models."""
+        return self.project.trainer
 
     @property
     def strategy(self) -> Strategy:
@@ -139,11 +182,19 @@ class Learner:
         """Those rows, in the pool's own type. Of pairs, their first items and their second."""
         return self.questions.rows(ids)
 
-    def search(self, words: str, k: int = 20) -> np.ndarray:
-        """The ids of up to `k` unlabelled rows that hold all of the words."""
-        found = search(self.store.corpus.rows, words)
-        labelled = self.project.task.single_rows(self.ledger.state.labels)
-        return self.store.corpus.ids.at(found[~np.isin(found, labelled)][: whole_number("k", k)])
+    def ask_second_opinions(
+        self, k: int = 10, *, who: str, lease: float = LEASE_SECONDS
+    ) -> np.ndarray:
+        """Like `ask`, for the rows in the `overlap` that just one other person has labelled."""
+        with self.ledger.writing() as state:
+            asks = list(second_opinions(state, who))[: whole_number("k", k)]
+            self.ledger.add_asks(asks, who, number_between("lease", lease, 0))
+        return self.questions.ids(ask.row for ask in asks)
+
+    def search(self, words: str | None = None, k: int = 20, *, like: Any = None) -> np.ndarray:
+        """Up to `k` unlabelled rows that hold all of the words, those nearest to the id `like` first."""
+        example = None if like is None else self.store.ids.positions([like])[0]
+        return self.store.ids.at(find_rows(self.store, words, example)[: whole_number("k", k)])
 
     def tell(
         self,
@@ -153,24 +204,118 @@ class Learner:
         who: str | None = None,
         note: str | None = None,
         key: str | None = None,
+        settle: bool = False,
+        not_an_export: bool = False,
     ) -> Told:
         """Record labels for any rows, all or none. A later label corrects the same person's earlier.
 
-        Takes ids and labels, or one mapping of ids to labels. A blank leaves its row as it was.
-        A call that repeats an earlier `key` is a resend, and changes nothing.
+        Takes ids and labels, a mapping of ids to labels, or a frame as `tell_sheet` does. A blank
+        leaves its row as it was. A call that repeats an earlier `key` is a resend, and changes
+        nothing. To `settle` a conflict withdraws other people's answers that differ.
         """
-        if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
-            ids, labels = ids.keys(), [label for _, label in ids.items()]
-        ids = as_list(ids)
-        labels = self.questions.in_order(labels, ids)
-        if len(ids) != len(labels):
-            raise NextlabelError(
-                f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}."
-            )
+        if labels is None and is_frame(ids):
+            if note or key or settle:
+                raise NextlabelError("note, key and settle go with ids and labels, not a frame.")
+            return self.tell_sheet(ids, who=who, not_an_export=not_an_export)
         like = Answer(0, "label", None, who=who, note=note, key=key)
-        rows, labels = self.questions.numbers(ids).tolist(), self.questions.as_asked(ids, labels)
-        told = record_answers(self.ledger, rows, labels, lambda at: f"Row {quoted(ids[at])}", like)
-        return told.note_outdated()
+        return tell(self.project, ids, labels, like, settles=settle, are_peoples=not_an_export)
+
+    def write_sheet(
+        self,
+        path: File,
+        ids: Any = None,
+        *,
+        k: int = 50,
+        who: str | None = None,
+        lease: float = LEASE_SECONDS,
+        conflicts: bool = False,
+        exact: bool = False,
+        force: bool = False,
+    ) -> np.ndarray:
+        """Write a sheet to fill in, and give its ids: those given, or else the next `k` asks.
+
+        A sheet of the `conflicts` shows who says what, and an answer on it settles its row.
+        """
+        file, is_new = (
+            exporting.output_path(self.project, path, force),
+            ids is None and not conflicts,
+        )
+        if conflicts and ids is not None:
+            raise NextlabelError("Give either ids or conflicts=True.")
+        note_newer_files(self.store)
+        ids = self.ask(k, who=who, lease=lease) if is_new else self.conflicts if conflicts else ids
+        try:
+            write_sheet(
+                self.project, ids := as_list(ids), file, exact=exact, with_answers=conflicts
+            )
+        except BaseException:
+            self.give_back(ids if is_new else [])
+            raise
+        return self.questions.ids(self.questions.numbers(ids))
+
+    def tell_sheet(
+        self,
+        answers: Any,
+        *,
+        who: str | None = None,
+        overrule: bool = False,
+        not_an_export: bool = False,
+        export: int | None = None,
+        exact: bool = False,
+        **reading: Any,
+    ) -> Told:
+        """Record a file or a frame as `nextlabel tell` does. Of an export, only the corrections count."""
+        options = TellOptions(overrule, not_an_export, export, exact or is_frame(answers))
+        return tell_sheet(self.project, answers, who, options, reading)
+
+    def add(
+        self,
+        rows: Any,
+        *,
+        label: Any = None,
+        id: str | None = None,
+        features: Any = None,
+        replace: bool = False,
+        **reading: Any,
+    ) -> Added:
+        """Take in new and changed rows, like the pool's or from a file, as `nextlabel add` does.
+
+        `label` imports labels: a column's name, or a value for each row.
+        """
+        return add_rows(self.project, rows, ReadOptions(**reading), id, label, features, replace)
+
+    def export(
+        self,
+        path: File | None = None,
+        *,
+        guesses: bool = True,
+        labels_only: bool = False,
+        ranking: bool = False,
+        exact: bool = False,
+        force: bool = False,
+    ) -> Any:
+        """Every row with its label, in the pool's order: a pandas frame if the pool is, else Polars.
+
+        With a `path`, it writes that as `nextlabel export` does, and counts the labels by source.
+        """
+        make = partial(exporting.export, self.project, guesses, labels_only, ranking)
+        return exporting.deliver(self.project, make, path, exact, force)
+
+    def predict_file(
+        self,
+        file: File,
+        path: File | None = None,
+        *,
+        features: Any = None,
+        exact: bool = False,
+        force: bool = False,
+        **reading: Any,
+    ) -> Any:
+        """Like `export`, for another file's rows, which are not added."""
+        make = partial(
+            exporting.predict_file, self.project, Path(file), ReadOptions(**reading), features
+        )
+        return exporting.deliver(self.project, make, path, exact, force)
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
         """Set rows aside. They are not asked for again, and can still be labelled."""
@@ -216,21 +361,32 @@ class Learner:
         With `return_std`, numbers come with how far from them a label is expected to lie.
         """
         if return_std:
-            return self._trainer_for(Capability.DEVIATIONS).deviations(rows)
-        return self.trainer.predict(rows)
+            found = self._trainer_for(Capability.DEVIATIONS).deviations(rows)
+            return tuple(self._in_order(part, rows) for part in found)
+        return self._in_order(self.trainer.predict(rows), rows)
 
     def predict_proba(self, rows: Any = None) -> np.ndarray:
         """Probabilities, with a column for each of `classes`; for pairs, that each side wins.
 
         The default model's are calibrated. Its `predict` need not give the likeliest class.
         """
-        return self._trainer_for(Capability.PROBABILITIES).probabilities(rows)
+        return self._in_order(self._trainer_for(Capability.PROBABILITIES).probabilities(rows), rows)
+
+    def _in_order(self, found: np.ndarray, rows: Any) -> np.ndarray:
+        """What is said of the whole pool follows the order in which it was given."""
+        is_of_the_pool = rows is None and self.project.task.single_rows([0])
+        order = self.store.pool_order() if is_of_the_pool else None
+        return found if order is None else found[order]
 
     def ranking(self) -> dict[str, np.ndarray]:
         """Columns for the items, in the pool's order: `id`, `score` in log odds, its `deviation`,
         `rank` from 1 within any group, and a 95% interval from `best_rank` to `worst_rank`."""
         found = self._trainer_for(Capability.RANKING).ranking()
-        return {"id": self.store.ids.at(range(len(found["rank"]))), **found}
+        found, order = (
+            {"id": self.store.ids.at(range(len(found["rank"]))), **found},
+            self.store.pool_order(),
+        )
+        return found if order is None else {name: column[order] for name, column in found.items()}
 
     @property
     def model(self) -> Any:
@@ -255,6 +411,14 @@ class Learner:
         scored = read_systems(self.store, systems)
         self.trainer.review()
         return with_stream(evaluator_of(self.ledger).figures(scored), stream_estimate(self.ledger))
+
+    def overview(self, *, systems: Any = None) -> dict[str, Any]:
+        """All that `nextlabel status --json` gives, such as people's agreement. It never fits."""
+        return asdict(self.status()) | overview(self.ledger, read_systems(self.store, systems))
+
+    def end_audit(self) -> None:
+        """Let the model learn from the reserved rows too. The figures stay those of today's model."""
+        self.trainer.release(lambda state: len(state.reserve) > 0)
 
     def doubts(self) -> list[dict[str, Any]]:
         """Labels that a model without them disputes, least probable first."""
@@ -295,35 +459,28 @@ class Learner:
         above: float | None = None,
         oracle: Callable[[Any], Any] | None = None,
         budget: int | None = None,
+        announce: Callable[[certifying.Plan], Any] = lambda plan: note(str(plan)),
     ) -> Certificate:
         """Freeze the labels that no person gave, and test on random rows that enough are right.
 
         With `above`, only those of that confidence or more. `recall` is for screening. The rows come
         first in every ask until there is a verdict. Given an `oracle`, it is shown them one by one,
-        `budget` at most. The same call goes on with an open attempt.
+        `budget` at most. The same call goes on with an open attempt. `announce` is given the cost
+        of a new one first, and may raise to prevent it.
         """
         budget = None if budget is None else whole_number("budget", budget)
         terms = certifying.terms_of(self.ledger.state, accuracy, recall, above)
         with self.ledger.reading() as state:
             found = certifying.same_attempt(state, terms)
         if found is None:
-            note(str(plan := certifying.plan(self.trainer, *terms)))
+            announce(plan := certifying.plan(self.trainer, *terms))
             found = certifying.start(self.ledger, plan)
         for _ in range(found.rows if budget is None else budget):
-            if oracle is None or (row := self._lease_next()) is None:
+            if oracle is None or (row := certifying.lease_next(self.ledger)) is None:
                 break
             consult(self.questions, [row], oracle, None)
         with self.ledger.reading() as state:
             return certificate_of(state, state.attempts[found.attempt - 1])
-
-    def _lease_next(self) -> int | None:
-        """The row that the verdict waits for, even if it is out on a sheet."""
-        with self.ledger.writing() as state:
-            if (attempt := open_attempt(state)) is None:
-                return None
-            ask = next(drawn_asks(state, attempt))
-            self.ledger.add_asks([ask], None, ORACLE_LEASE)
-            return ask.row
 
     @property
     def certificate(self) -> Certificate | None:
@@ -331,11 +488,11 @@ class Learner:
         with self.ledger.reading() as state:
             return certificate_of(state, state.attempts[-1]) if state.attempts else None
 
-    def drop_certificate(self) -> None:
+    def drop_certificate(self) -> Certificate:
         """End the open attempt, or else give up the last success and its frozen labels."""
-        certifying.drop(self.ledger)
+        return certifying.drop(self.ledger)
 
-    def report(self, path: str | PathLike[str], *, systems: Any = None) -> Figures:
+    def report(self, path: File, *, systems: Any = None) -> Figures:
         """Write the figures, with plots, as one HTML file that needs nothing else."""
         check_writable(path := Path(path), (".html", ".htm"))
         found = self.figures(systems=systems)
@@ -399,6 +556,51 @@ class Learner:
             for i, label, rest in zip(ids, labels, answers, strict=True)
         ]
 
+    @property
+    def columns(self) -> list[Column]:
+        """What each column is taken for: its `name`, `kind` and `remark`. Bare features have none."""
+        corpus = self.store.corpus
+        return (
+            [] if corpus.given is not None or is_matrix(corpus.rows) else self.store.column_plan()
+        )
+
+    @property
+    def roles(self) -> ColumnRoles:
+        """What has been said of the columns: `id`, `label`, `group`, `use`, `ignore`, `show`, `dates`."""
+        return deepcopy(self.ledger.state.settings.roles)
+
+    def set_columns(
+        self,
+        *,
+        use: Any = None,
+        ignore: Any = None,
+        show: Any = None,
+        dates: str | None = None,
+        encoder: str | None = None,
+    ) -> None:
+        """Replace those choices, as `nextlabel columns` does. An empty list clears one."""
+        change_columns(
+            self.project, encoder, {"use": use, "ignore": ignore, "show": show, "dates": dates}
+        )
+
+    @property
+    def guidelines(self) -> dict[int, str]:
+        """What labellers read, by version from 1. The last is in force."""
+        return dict(self.ledger.state.guidelines)
+
+    def set_guidelines(self, text: str) -> None:
+        self.ledger.add_guidelines(text)
+
+    @property
+    def overlap(self) -> float:
+        """The share of rows that a second person labels too."""
+        return self.ledger.state.settings.overlap
+
+    @overlap.setter
+    def overlap(self, share: float) -> None:
+        if number_within("overlap", share, 0, 1) != self.overlap:
+            self.ledger.set(overlap=float(share))
+
     def add_classes(self, *names: Any) -> None:
         class_changes.add_distinct_classes(self.ledger, _each(names))
 
@@ -440,8 +642,6 @@ def _class_names(classes: Iterable[Any] | None, find: Any) -> list[Any]:
     return as_list(sorted(classes, key=str) if isinstance(classes, set) else classes)
 
 
-def open(
-    path: str | PathLike[str], *, model: Any = None, strategy: "StrategyLike | None" = None
-) -> Learner:
+def open(path: File, *, model: Any = None, strategy: "StrategyLike | None" = None) -> Learner:
     """Open a project. A project stores no code, so pass your own model or strategy again."""
     return Learner(Project.open(Path(path)), model=model, strategy=strategy)

@@ -1,8 +1,10 @@
-"""Put rows ahead of the strategy's picks: doubted labels, and rows that a shift touches."""
+"""Put rows ahead of the strategy's picks: doubted labels, second opinions, and what a shift touches."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from nextlabel.data.sampling import shuffled
+from nextlabel.data.sampling import shuffled, uniform_keys
 from nextlabel.errors import NextlabelError, one_of
 from nextlabel.evaluation.figures import ADDED, GUIDELINES, Shift
 from nextlabel.evaluation.label_issues import label_issues
@@ -37,6 +39,18 @@ def request_rechecks(project: Project, which: str, k: int | None) -> list[int]:
         asks = [ask for ask in asks if ask.row not in state.leases.requests][:k]
         ledger.add_requests(asks)
     return [ask.row for ask in asks]
+
+
+def second_opinions(state: State, who: str | None) -> Iterator[Ask]:
+    """For the rows in the overlap that just one other person has labelled."""
+    if not (share := state.settings.overlap):
+        return
+    rows = np.fromiter(state.labels, np.int64)
+    for row in rows[uniform_keys(rows, state.settings.seed, "overlap") < share].tolist():
+        people = [name for source, name in state.consensus.votes[row] if source == "person"]
+        is_due = len(people) == 1 and people != [who] and row not in state.consensus.settled
+        if is_due and not state.leases.is_held(row):
+            yield Ask(row, "recheck", "overlap")
 
 
 def _added(state: State) -> list[int]:

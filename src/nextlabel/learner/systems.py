@@ -34,7 +34,8 @@ def read_systems(store: Store, given: Any) -> Systems:
     for name in given.columns if hasattr(given, "columns") else given:
         if is_own(str(name)):
             raise NextlabelError(f"{quoted(name)} is the name of nextlabel's own. Choose another.")
-        cells = as_text(cells_by_row(store.corpus, given[name], str(name))[rows]).to_list()
+        said = cells_by_row(store.corpus, given[name], str(name), store.pool_order())
+        cells = as_text(said[rows]).to_list()
         keys = {cell: state.task.find(cell) for cell in set(cells) if not is_blank(cell)}
         if strangers := sorted(cell for cell, key in keys.items() if key is None):
             if len(strangers) == len(keys):

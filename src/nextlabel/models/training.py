@@ -24,14 +24,11 @@ from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.regressor import DefaultRegressor
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
+from nextlabel.models.validation import TooFewLabels, reads_text
 
 ENOUGH_OF_A_CLASS = 20
 MOST_KEPT_ROWS = 30_000
 """Up to this many, the default model's view of the rows is kept between rounds."""
-
-
-class TooFewLabels(NextlabelError):
-    """The user's model may well work once it has more labels."""
 
 
 @dataclass(frozen=True)
@@ -147,10 +144,6 @@ def as_targets(names: Sequence[Any]) -> np.ndarray:
     kinds = set(map(type, names))
     whole = kinds == {float} and all(name.is_integer() for name in names)
     return np.array(names if whole or kinds in ({str}, {int}, {bool}) else list(map(str, names)))
-
-
-def reads_text(estimator: Any) -> bool:
-    return any(hasattr(part, "build_analyzer") for part in parts(estimator))
 
 
 def needs_features(estimator: Any, corpus: Corpus) -> bool:

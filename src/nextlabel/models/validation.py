@@ -4,7 +4,11 @@ import sys
 from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.models.fitted import Fitted, gives_numbers
+from nextlabel.models.fitted import Fitted, gives_numbers, parts
+
+
+class TooFewLabels(NextlabelError):
+    """The user's model may well work once it has more labels."""
 
 
 def as_estimator(model: Any, *, to_refit: bool, numbers: bool = False) -> Any:
@@ -39,6 +43,10 @@ def predicts_numbers(model: Any) -> bool:
     """Whether it is a regressor, or a list of them."""
     members = model if isinstance(model, list | tuple) else [model]
     return any(not isinstance(member, type) and gives_numbers(member) for member in members)
+
+
+def reads_text(estimator: Any) -> bool:
+    return any(hasattr(part, "build_analyzer") for part in parts(estimator))
 
 
 def _as_committee(members: list[Any], numbers: bool) -> Any:

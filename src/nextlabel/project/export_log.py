@@ -42,7 +42,6 @@ class Exported:
 
 def remember(store: Store, export: Exported, rows: np.ndarray | None = None) -> None:
     """`rows`, in order, are those that it holds, if that is not all."""
-    assert store.folder is not None
     arrays: dict[str, Any] = {
         "name": np.array(export.name),
         "seen": np.array([*export.seen[:3], export.last_answer]),
@@ -51,6 +50,9 @@ def remember(store: Store, export: Exported, rows: np.ndarray | None = None) -> 
         "sources": export.sources.astype(np.int8),
     } | ({} if rows is None else {"rows": rows})
     digest = blake2b(b"".join(array.tobytes() for array in arrays.values()), digest_size=8)
+    if store.folder is None:
+        store.exports.setdefault(digest.hexdigest(), arrays | {"at": time.time()})
+        return
     path = store.folder / FOLDER / f"{digest.hexdigest()}.npz"
     try:
         if not path.exists():
@@ -68,9 +70,8 @@ def exports_of(
     store: Store, rows: np.ndarray, read_older: Callable[[Ledger, Path], dict[str, Any]]
 ) -> list[Exported]:
     """What each export said of some rows, oldest first. `read_older` is for those before format 3."""
-    assert store.folder is not None
-    found = []
-    for path in (store.folder / FOLDER).glob("[!.]*"):
+    found = [_of_rows(kept, rows) for kept in store.exports.values() if len(kept["sources"])]
+    for path in (store.folder / FOLDER).glob("[!.]*") if store.folder else ():
         with suppress(OSError, ValueError, EOFError, KeyError, BadZipFile):
             stored = (
                 read_older(store.ledger, path) if path.suffix == ".npy" else dict(np.load(path))

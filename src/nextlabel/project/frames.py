@@ -27,6 +27,7 @@ SOURCES = (None, "person", "import", "judge", "model")
 NONE, PERSON, IMPORT, JUDGE, MODEL = range(len(SOURCES))
 SHEET, CONFLICTS, LABELS = "sheet", "conflicts", "labels"
 """The kinds of stamped file. The last is an export, and the others have no label until told."""
+SAMPLE_ROWS = 100
 STAMPED = re.compile(
     rf"(nl-[0-9a-f]{{10}})(?:-(\d{{1,15}}(?:-\d{{1,15}}){{3}})-({SHEET}|{CONFLICTS})|-({LABELS}))?"
 )
@@ -80,6 +81,10 @@ def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
         return pl.DataFrame()
     frame = as_frame(take(corpus.rows, positions))
     return frame.drop(OWN_COLUMNS, strict=False)
+
+
+def column_names(corpus: Corpus) -> list[str]:
+    return project_frame(corpus, slice(SAMPLE_ROWS)).columns
 
 
 def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:

@@ -17,19 +17,20 @@ from nextlabel.notes import counted, note
 from nextlabel.project.ledger import Ledger
 
 
-def cells_by_row(corpus: Corpus, given: Any, what: str) -> pl.Series:
-    """A column of the pool by its name, or else a value for each row."""
+def cells_by_row(corpus: Corpus, given: Any, what: str, order: Any = None) -> pl.Series:
+    """A column of the pool by its name, or else a value for each row, perhaps in another `order`."""
     if isinstance(given, str):
         if not is_frame(corpus.rows):
             raise NextlabelError(f"The pool has no columns, so {what} takes a value for each row.")
         return whole_column(corpus.rows, find_column(given, map(str, corpus.rows.columns)))
-    ids = as_list(corpus.ids.at(range(len(corpus))))
+    ids = as_list(corpus.ids.at(range(len(corpus)) if order is None else order))
     cells = in_order(given, ids, pool_has_index=corpus.ids.are_given)
     if len(cells) != len(corpus):
         raise NextlabelError(
             f"{what} has {counted(len(cells), 'value')}, but there are {counted(len(corpus), 'row')}."
         )
-    return column_of(what, [None if is_blank(cell) else cell for cell in cells])
+    column = column_of(what, [None if is_blank(cell) else cell for cell in cells])
+    return column if order is None else column.gather(order.argsort())
 
 
 def grouping(corpus: Corpus, group: Any) -> pl.Series | None:

@@ -4,6 +4,7 @@ A folder of Parquet files is read in place, with proof that it is still the same
 """
 
 import json
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -16,6 +17,7 @@ from scipy import sparse
 from nextlabel.data.containers import (
     Rows,
     as_matrix,
+    concatenate,
     count,
     form_of,
     is_frame,
@@ -23,7 +25,6 @@ from nextlabel.data.containers import (
     is_numeric,
     is_series,
     is_sparse,
-    stack,
     take,
 )
 from nextlabel.data.ids import Ids
@@ -38,7 +39,7 @@ from nextlabel.features.frames import as_frame
 from nextlabel.io.atomic import atomically
 from nextlabel.io.cells import cells_of, join_frames
 from nextlabel.io.folder import path_from
-from nextlabel.io.parquet import write_blocks
+from nextlabel.io.parquet import scan_parquet, write_blocks
 from nextlabel.notes import progress
 from nextlabel.project.connection import damaged
 from nextlabel.project.settings import FILE
@@ -103,15 +104,17 @@ def load_part(stem: Path) -> Rows:
         if path.suffix == ".blocks":
             return ParquetRows(list(map(ParquetFile.at, parquet_paths(path))))
         if path.suffix == ".parquet":
-            return pl.read_parquet(path.absolute(), glob=False)
+            return scan_parquet(path).collect()
         return sparse.load_npz(path) if path.suffix == ".npz" else np.asarray(np.load(path, "r"))
     except (OSError, ValueError, EOFError, BadZipFile, pl.exceptions.PolarsError) as error:
         raise damaged(path, str(error)) from None
 
 
-def latest_rows(parts: list[Rows], latest: np.ndarray) -> Rows:
+def latest_rows(parts: list[Rows], latest: np.ndarray | None) -> Rows:
     """The rows at `latest`, counted through all the parts."""
     first, *rest = parts
+    if latest is None:
+        return first
     if not isinstance(first, LazyRows):
         return take(join_parts(parts), latest)
     places = np.flatnonzero(latest >= len(first))
@@ -119,9 +122,15 @@ def latest_rows(parts: list[Rows], latest: np.ndarray) -> Rows:
 
 
 def join_parts(parts: list[Rows]) -> Rows:
-    return (
-        parts[0] if len(parts) == 1 else join_frames(parts) if is_frame(parts[0]) else stack(parts)
-    )
+    """Rows end to end, in their own container."""
+    if isinstance(first := parts[0], pl.Series):
+        return join_frames(list(map(as_frame, parts))).to_series().alias(first.name)
+    if any(isinstance(part, pl.DataFrame) for part in parts) and all(map(is_frame, parts)):
+        return join_frames(list(map(as_frame, parts)))
+    joined = concatenate(parts)
+    if hasattr(joined, "select_dtypes"):  # pandas drops the type where categories differ
+        return joined.astype(dict.fromkeys(first.select_dtypes("category"), "category"))
+    return joined
 
 
 def same_rows(one: Rows, other: Rows) -> bool:
@@ -193,7 +202,7 @@ def restore(stored: Rows, container: dict[str, Any], ids: Ids) -> Rows:
     index = None if ids.values is None else pd.Index(ids.values.tolist())
     series = [
         pd.Series(cells, index, dtype, name)
-        for cells, dtype, name in zip(columns, container["types"], container["names"], strict=True)
+        for cells, dtype, name in zip_longest(columns, container["types"], container["names"])
     ]
     return series[0] if kind == "pandas series" else pd.concat(series, axis=1)
 

@@ -84,9 +84,9 @@ def _request_changed_rows(db: sqlite3.Connection, project: Path) -> None:
     before = 0
     for total, part, at in db.execute("SELECT total_rows, part, at FROM arrivals").fetchall():
         if before and (places := project / "rows" / f"{part}-places.parquet").is_file():
-            import polars as pl
+            from nextlabel.io.parquet import scan_parquet
 
-            rows = pl.read_parquet(places, columns=["position"], glob=False).to_series()
+            rows = scan_parquet(places).collect()["position"]
             db.executemany(
                 """INSERT INTO requests (row, purpose, strategy, last_answer, at)
                 SELECT row, 'recheck', ?, (SELECT max(id) FROM answers), ? FROM answers

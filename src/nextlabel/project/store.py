@@ -5,7 +5,6 @@ files in `rows/`, which count only once the ledger names them.
 """
 
 import secrets
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +13,10 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.column_ids import ColumnIds
-from nextlabel.data.containers import Rows, count, is_frame, take
+from nextlabel.data.containers import Rows, count, is_matrix
 from nextlabel.data.ids import Ids, id_text
 from nextlabel.data.labels import label_codes
+from nextlabel.data.lazy import LazyRows
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus, Recipe
 from nextlabel.features.frames import whole_column
@@ -27,6 +27,7 @@ from nextlabel.project.groups import record_groups
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.parts import (
     as_stored,
+    container_of,
     join_parts,
     latest_rows,
     load_part,
@@ -35,33 +36,8 @@ from nextlabel.project.parts import (
 )
 from nextlabel.project.records import Arrival
 from nextlabel.project.settings import FILE
-from nextlabel.project.state import State
 
 MOST_LISTED_IDS = 200_000
-
-
-def save_arrival(
-    project: Path,
-    part: str,
-    rows: Rows,
-    positions: np.ndarray,
-    ids: Sequence[Any] | pl.Series | None,
-    given: Rows,
-) -> None:
-    places = {"position": pl.Series(positions)}
-    if isinstance(ids, pl.Series):
-        places["id"] = ids
-    elif ids is not None:
-        plain = [value if type(value) in (int, str) else id_text(value) for value in ids]
-        places["id"] = column_of("id", plain)
-    save_part(project / "rows" / f"{part}-rows", rows)
-    save_part(project / "rows" / f"{part}-places", pl.DataFrame(places))
-    if given is not None:
-        save_part(project / "rows" / f"{part}-features", as_stored(given))
-
-
-def positions_of(project: Path, arrival: Arrival) -> np.ndarray:
-    return load_part(project / "rows" / f"{arrival.part}-places")["position"].to_numpy()
 
 
 class Places(NamedTuple):
@@ -69,41 +45,6 @@ class Places(NamedTuple):
     latest: np.ndarray | None
     """Where each row last arrived, among the rows of all arrivals, if there were several."""
     arrived: int
-
-
-def _parts(project: Path, state: State, kind: str) -> list[Rows]:
-    return [load_part(project / "rows" / f"{one.part}-{kind}") for one in state.arrivals]
-
-
-def load_places(project: Path, state: State) -> Places:
-    """They need none of the rows, so labels keep their ids even if a source file is lost."""
-    places, latest = join_parts(_parts(project, state, "places")), None
-    if (arrived := len(places)) < state.rows:
-        raise damaged(project / "rows", "rows are missing")
-    if len(state.arrivals) > 1:
-        latest = np.zeros(state.rows, np.int64)
-        np.maximum.at(latest, places["position"].to_numpy(), np.arange(arrived))
-        places = places[latest]
-    ids = Ids(state.rows)
-    if "id" in places:
-        is_long = state.rows > MOST_LISTED_IDS and places["id"].dtype in (pl.String, pl.Int64)
-        ids = ColumnIds(places["id"]) if is_long else Ids.trusted(cells_of(places["id"]))
-    return Places(ids, latest, arrived)
-
-
-def load_arrivals(project: Path, state: State, places: Places) -> tuple[Rows, Ids, Rows]:
-    """Each row as it last arrived, the ids, and any features that were given."""
-    pieces = _parts(project, state, "rows")
-    given = (
-        join_parts(_parts(project, state, "features")) if state.settings.given_features else None
-    )
-    if sum(map(count, pieces)) != places.arrived:
-        raise damaged(project / "rows", "rows are missing")
-    rows = pieces[0]
-    if places.latest is not None:
-        rows = latest_rows(pieces, places.latest)
-        given = None if given is None else take(given, places.latest)
-    return restore(rows, state.settings.container or FILE, places.ids), places.ids, given
 
 
 class Store:
@@ -115,18 +56,26 @@ class Store:
         """Without a folder, the rows are those of `corpus`."""
         self.ledger, self.folder, self._corpus = ledger, folder, corpus
         self._classes_checked = list(corpus.classes) if corpus is not None else []
-        self._loaded: tuple[Any, ...] = ()
+        self._loaded: tuple[Any, ...] = () if folder else self._version()
         self._placed: tuple[int, Places] | None = None
+        self.order: np.ndarray | None = None
+        """The positions of a program's pool, if it came in another order than it is stored in."""
+        # Without a folder, these take its place.
+        self.exports: dict[str, dict[str, Any]] = {}
+        self._positions: dict[str | None, np.ndarray] = {}
+        self._before_adding = corpus
 
     @property
     def corpus(self) -> Corpus:
-        """The rows, with any that another process has added."""
-        with self.ledger.reading() as state:
-            if self.folder is not None and self._loaded != self._version():
-                if (old := self._corpus) is not None and self._has_every_row():
+        """The rows, with any that another process has added, and without any that were rolled back."""
+        with self.ledger.reading():
+            if self._loaded != self._version():
+                if (
+                    old := self._corpus if self._has_every_row() else self._before_adding
+                ) is not None:
                     self.adopt(old.rows, old.ids, old.given)
                 else:
-                    self.adopt(*load_arrivals(self.folder, state, self._places()))
+                    self.adopt(*self._load())
             assert self._corpus is not None
             return self._corpus
 
@@ -141,7 +90,6 @@ class Store:
 
     def adopt(self, rows: Rows, ids: Ids, given: Rows) -> None:
         """Use these objects for the stored rows, which they equal."""
-        assert self.folder is not None
         state = self.ledger.state
         settings, stored = state.settings, state.settings.recipe
         plain = Corpus(
@@ -151,8 +99,8 @@ class Store:
             settings.encoder,
             state.task.row_classes,
             roles=settings.roles,
-            root=str((self.folder / settings.root).resolve()),
-            cache=self.folder / "cache",
+            root=str((self.folder / settings.root).resolve()) if self.folder else None,
+            cache=self.folder and self.folder / "cache",
             cache_key=str(state.arrivals[-1].part),
             from_file=settings.from_file,
         )
@@ -168,29 +116,56 @@ class Store:
         self._corpus, self._loaded = None, ()
 
     def add_rows(
-        self,
-        rows: Rows,
-        positions: np.ndarray,
-        ids: Sequence[Any] | pl.Series | None,
-        given: Rows,
-        origin: str | None,
+        self, rows: Rows, positions: np.ndarray, ids: Any, given: Rows, origin: str | None
     ) -> None:
-        """Store rows at `positions`: past the end they are new, and before it they take over."""
-        assert self.folder is not None
+        """Store rows at `positions`: past the end they are new, and before it they take over.
+
+        They come in the container of the others.
+        """
         with self.ledger.writing() as state:
+            old = self.corpus if state.arrivals and not state.settings.from_file else None
             part = f"{len(state.arrivals) + 1:04}-{secrets.token_hex(4)}"
-            save_arrival(self.folder, part, rows, positions, ids, given)
+            if self.folder is None:
+                self._positions[part], self._before_adding = positions, old
+            else:
+                _save_arrival(self.folder / "rows", part, rows, positions, ids, given)
             total = max(state.rows, int(positions.max(initial=-1)) + 1)
             self.ledger.add_arrival(Arrival(total, part, origin))
+            if old is not None and (self.folder is None or not isinstance(old.rows, LazyRows)):
+                self._adopt_joined(old, rows, positions, ids, given)
             if (column := state.settings.roles.group) and len(state.groups) < total:
                 record_groups(self.ledger, whole_column(self.corpus.rows, column))
 
+    def _adopt_joined(
+        self, old: Corpus, rows: Rows, positions: np.ndarray, ids: Any, given: Rows
+    ) -> None:
+        """A program's rows stay its own objects, which a trip through a file could change."""
+        latest = np.arange(size := self.ledger.state.rows)
+        latest[positions] = len(old) + np.arange(len(positions))
+        names = Ids(size)
+        if ids is not None:
+            every = [*old.ids.at(range(len(old))).tolist(), *ids]
+            names = Ids.trusted([every[at] for at in latest.tolist()])
+        rows = latest_rows([old.rows, rows], latest)
+        if hasattr(rows, "iloc"):
+            self.ledger.set(container=container_of(rows))  # a column may have changed its type
+        self.adopt(rows, names, None if given is None else latest_rows([old.given, given], latest))
+
+    def positions_of(self, arrival: Arrival) -> np.ndarray:
+        if self.folder is None:
+            return self._positions[arrival.part]
+        return load_part(self.folder / "rows" / f"{arrival.part}-places")["position"].to_numpy()
+
     def rows_stored_since(self, arrivals: int) -> np.ndarray:
         """The rows that were added or changed after the first `arrivals`."""
-        folder, later = self.folder, self.ledger.state.arrivals[arrivals:]
-        return np.concatenate(
-            [np.arange(0), *(positions_of(folder, one) for one in later if folder)]
-        )
+        later = self.ledger.state.arrivals[arrivals:]
+        return np.concatenate([np.arange(0), *map(self.positions_of, later)])
+
+    def pool_order(self) -> np.ndarray | None:
+        """Every row's position, the pool's rows first. None if that is the stored order."""
+        if self.order is None:
+            return None
+        return np.append(self.order, np.setdiff1d(np.arange(self.ledger.state.rows), self.order))
 
     def column_plan(self) -> list[Column]:
         """What each column is taken for under today's classes. It loads no encoder."""
@@ -207,7 +182,7 @@ class Store:
         self.keep_recipe()
         classes, corpus = self.ledger.state.task.row_classes, self.corpus
         if classes != self._classes_checked and corpus.learns_from_a_label(classes):
-            if self.folder is None:
+            if corpus.recipe_of is None:
                 self._corpus = replace(corpus, classes=classes)
             else:
                 self.replan()
@@ -232,7 +207,7 @@ class Store:
 
     def replan(self, *, keep_encoders: bool = True) -> None:
         """Decide afresh what the columns are, from all the rows and labels so far."""
-        if (corpus := self.corpus).given is None and is_frame(corpus.rows):
+        if (corpus := self.corpus).given is None and not is_matrix(corpus.rows):
             self.ledger.set(recipe=asdict(self._to_plan(corpus, keep_encoders).recipe))
 
     def _to_plan(self, corpus: Corpus, keep_encoders: bool = True) -> Corpus:
@@ -258,9 +233,54 @@ class Store:
     def _has_every_row(self) -> bool:
         return self._loaded[:1] == self._version()[:1]
 
-    def _places(self) -> Places:
+    def _parts(self, kind: str) -> list[Rows]:
         assert self.folder is not None
-        arrivals = len((state := self.ledger.state).arrivals)
-        if self._placed is None or self._placed[0] != arrivals:
-            self._placed = arrivals, load_places(self.folder, state)
+        arrivals = self.ledger.state.arrivals
+        return [load_part(self.folder / "rows" / f"{one.part}-{kind}") for one in arrivals]
+
+    def _require(self, is_whole: bool) -> None:
+        if not is_whole:
+            raise damaged(self.folder and self.folder / "rows", "rows are missing")
+
+    def _places(self) -> Places:
+        """They need none of the rows, so labels keep their ids even if a source file is lost."""
+        state = self.ledger.state
+        if self._placed is not None and self._placed[0] == len(state.arrivals):
+            return self._placed[1]
+        parts, latest, ids = self._parts("places"), None, Ids(state.rows)
+        if has_ids := any("id" in part for part in parts):  # earlier rows may go by their numbers
+            parts = [part if "id" in part else part.with_columns(id="position") for part in parts]
+        self._require((arrived := len(places := join_parts(parts))) >= state.rows)
+        if len(parts) > 1:
+            latest = np.zeros(state.rows, np.int64)
+            np.maximum.at(latest, places["position"].to_numpy(), np.arange(arrived))
+            places = places[latest]
+        if has_ids:
+            is_long = state.rows > MOST_LISTED_IDS and places["id"].dtype in (pl.String, pl.Int64)
+            ids = ColumnIds(places["id"]) if is_long else Ids.trusted(cells_of(places["id"]))
+        self._placed = len(parts), Places(ids, latest, arrived)
         return self._placed[1]
+
+    def _load(self) -> tuple[Rows, Ids, Rows]:
+        """Each row as it last arrived, the ids, and any features that were given."""
+        (ids, latest, arrived), pieces = self._places(), self._parts("rows")
+        self._require(sum(map(count, pieces)) == arrived)
+        settings, given = self.ledger.state.settings, None
+        if settings.given_features:
+            given = latest_rows(self._parts("features"), latest)
+        return restore(latest_rows(pieces, latest), settings.container or FILE, ids), ids, given
+
+
+def _save_arrival(
+    folder: Path, part: str, rows: Rows, positions: np.ndarray, ids: Any, given: Rows
+) -> None:
+    places = {"position": pl.Series(positions)}
+    if isinstance(ids, pl.Series):
+        places["id"] = ids
+    elif ids is not None:
+        plain = [value if type(value) in (int, str) else id_text(value) for value in ids]
+        places["id"] = column_of("id", plain)
+    save_part(folder / f"{part}-rows", rows)
+    save_part(folder / f"{part}-places", pl.DataFrame(places))
+    if given is not None:
+        save_part(folder / f"{part}-features", as_stored(given))

@@ -11,7 +11,6 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.evaluation.statistics.raters import merge_votes
-from nextlabel.models.validation import as_estimator
 from nextlabel.project import Capability, Ledger, LedgerTask, State
 from nextlabel.project.classes import Classes
 from nextlabel.project.settings import Settings
@@ -75,9 +74,11 @@ class Task(LedgerTask):
 
     def checked_model(self, model: Any, *, to_refit: bool = True) -> Any:
         """The user's model as an estimator, or None for the kind's own."""
+        from nextlabel.models.validation import as_estimator  # which `status` does without
+
         if model is not None:
             self.require(Capability.OWN_MODEL)
-        return as_estimator(model, to_refit=to_refit)
+        return as_estimator(model, to_refit=to_refit, numbers=self.dtype is float)
 
     def checked_labels(self, labels: list[Any]) -> list[Any]:
         """Those that `select` was given."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -43,6 +43,8 @@ class Output:
     frames: Iterable[pl.DataFrame]
     """The table, a block of rows at a time."""
     sources: Counter[str | None]
+    has_every_row: bool = False
+    """Whether it has a line for each of the project's rows, in the stored order."""
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Exporter:
             ids = corpus.ids.at(range(span.start, span.stop)).tolist()
             return [*project_frame(corpus, span), column_of(ID, ids)]
 
-        return self.output(found, corpus.rows, cells)
+        return replace(self.output(found, corpus.rows, cells), has_every_row=True)
 
     def as_written(
         self, found: Labels, where: Where = slice(None)

@@ -1,7 +1,7 @@
 """Keep a model fitted on the labels that it may see, pick questions with it, and predict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -16,7 +16,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.audit import audit_gaps, closed_rows
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
-from nextlabel.models.training import TooFewLabels
+from nextlabel.models.validation import TooFewLabels
 from nextlabel.notes import note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
@@ -137,13 +137,17 @@ class Trainer(ABC):
                 return False
             return not any(map(state.audit.awaits_answer, audit_gaps(state)))
 
+        self.release(is_done)
+
+    def release(self, is_due: Callable[[State], bool]) -> None:
+        """End the audit, if that is due both before and after its last model is fitted."""
         self.questions.prepare()
         with self.ledger.reading() as state:
-            if not is_done(state):
+            if not is_due(state):
                 return
         record = self.fit().record
         with suppress(Unwritable), self.ledger.writing() as state:
-            if is_done(state):
+            if is_due(state):
                 self.ledger.add_release(record and record.id)
 
     def final(self) -> Snapshot:

@@ -1,29 +1,22 @@
 """The slow work of a live project. It runs in the worker's process."""
 
-from pathlib import Path
-
 import numpy as np
 
 from nextlabel.errors import NextlabelError
-from nextlabel.io.write import write_table
 from nextlabel.learner import certify as certifying
-from nextlabel.learner import learner
 from nextlabel.learner.ask import propose
-from nextlabel.learner.export import export
+from nextlabel.learner.learner import Learner
 from nextlabel.notes import hushed
 from nextlabel.web.task_queue import Pick
 
 
-class Jobs:
-    def __init__(self, folder: Path, strategy: str | None) -> None:
-        self.learner = learner.open(folder, strategy=strategy)
-
+class Jobs(Learner):
     def prepare(self) -> None:
-        self.learner.project.store.prepare_features()
+        self.store.prepare_features()
 
     def pick(self, k: int) -> list[Pick]:
         """Refit, and choose rows without leasing them."""
-        trainer, strategy = self.learner.trainer, self.learner.strategy
+        trainer, strategy = self.trainer, self.strategy
         with hushed():
             trainer.release_if_done()
             asks, _ = propose(trainer, strategy, k, with_audits=False)
@@ -37,28 +30,16 @@ class Jobs:
             map(Pick, asks, trainer.suggestions(snapshot, np.array([ask.row for ask in asks])))
         )
 
-    def export(self, path: Path, ranking: bool) -> None:
-        write_table(export(self.learner.project, ranking=ranking).frames, path)
-
     def review(self) -> None:
-        self.learner.trainer.review()
+        self.trainer.review()
 
-    def recheck(self, which: str) -> int:
-        return len(self.learner.recheck(which))
-
-    def certify(self, target: float, above: float | None, start: bool) -> str:
-        state = self.learner.ledger.state
+    def claim(self, target: float, above: float | None, start: bool) -> str:
+        state = self.ledger.state
         accuracy, recall = (target, None) if state.sought is None else (None, target)
         terms = certifying.terms_of(state, accuracy, recall, above)
         if certifying.same_attempt(state, terms):
             raise NextlabelError("That claim is being tested already, or has been shown.")
-        plan = certifying.plan(self.learner.trainer, *terms)
+        plan = certifying.plan(self.trainer, *terms)
         if start:
-            certifying.start(self.learner.ledger, plan)
+            certifying.start(self.ledger, plan)
         return str(plan)
-
-    def drop_certificate(self) -> None:
-        self.learner.drop_certificate()
-
-    def report(self, path: Path) -> None:
-        self.learner.report(path)

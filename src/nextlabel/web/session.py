@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from nextlabel.errors import NextlabelError, number_between, number_within
-from nextlabel.features.search import by_likeness, search
 from nextlabel.io.table import Table
-from nextlabel.io.write import check_holds, write_table
 from nextlabel.learner.importing.create import ProjectConfig
+from nextlabel.learner.learner import Learner
+from nextlabel.learner.search import find_rows
 from nextlabel.project import Capability
 from nextlabel.project.answers import undo
+from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.project import Project
 from nextlabel.web.cards import Cards
 from nextlabel.web.guard import keep_token, token_of
@@ -30,6 +31,7 @@ class Session:
     ) -> None:
         assert project.store.folder is not None
         self.project, self.ledger, self.name = project, project.ledger, project.store.folder.stem
+        self.learner = Learner(project)
         self.id: str = self.ledger.state.settings.project
         self.queue = TaskQueue(project.questions, lease)
         self.scheduler = RefitScheduler(self.queue, Worker(project.store.folder, strategy))
@@ -38,9 +40,6 @@ class Session:
         self._spellings = {
             who.casefold(): who for who in self.ledger.state.consensus.people if who is not None
         }
-
-    def open(self) -> None:
-        self.scheduler.start()
 
     def close(self) -> None:
         self.scheduler.stopping.set()
@@ -73,29 +72,14 @@ class Session:
     def search(self, words: str | None, like: int | None, *, unlabelled: bool) -> np.ndarray:
         """The rows that hold the words, nearest first if there is a row to be like."""
         self.project.task.require(Capability.SEARCH)
-        found: Any = None
-        if words or like is None:
-            found = search(self.project.store.corpus.rows, words or "", self.cards.searched)
-        if like is not None:
-            if not self.scheduler.has_features:
-                raise NextlabelError("Likeness needs the features, which are still being made.")
-            ranked = by_likeness(self.project.store.corpus.space, self.known(like))
-            found = ranked if found is None else ranked[np.isin(ranked, found)]
-        with self.ledger.reading() as state:
-            return found[~np.isin(found, list(state.labels))] if unlabelled else found
+        if like is not None and not self.scheduler.has_features:
+            raise NextlabelError("Likeness needs the features, which are still being made.")
+        example = None if like is None else self.known(like)
+        return find_rows(self.project.store, words, example, self.cards.searched, unlabelled)
 
-    def in_worker(self, job: str, *arguments: Any) -> Any:
-        """One of the worker's jobs, once those before it are done."""
-        return self.scheduler.worker.submit(job, *arguments).result()
-
-    def export(self, path: Path, *, guesses: bool, ranking: bool) -> None:
-        check_holds(path, self.ledger.state.rows)
-        if guesses or ranking:
-            self.in_worker("export", path, ranking)
-        else:
-            from nextlabel.learner.export import export
-
-            write_table(export(self.project, guesses=False).frames, path)
+    def in_worker(self, job: str, *arguments: Any, **options: Any) -> Any:
+        """A method of the worker's learner, once the jobs before it are done."""
+        return self.scheduler.worker.submit(job, *arguments, **options).result()
 
 
 @dataclass
@@ -118,13 +102,14 @@ class Site:
         return token_of(self.folder)
 
     def open(self, project: Project) -> None:
-        if self.overlap is not None and self.overlap != project.ledger.state.settings.overlap:
-            project.ledger.set(overlap=self.overlap)
+        session = Session(project, self.strategy, self.lease)
+        if self.overlap is not None:
+            session.learner.overlap = self.overlap
         if self.images:
             project.ledger.set(images=[str(folder.resolve()) for folder in self.images])
         keep_token(self.folder, self.token)
-        self.session, self.unmade = Session(project, self.strategy, self.lease), None
-        self.session.open()
+        self.session, self.unmade = session, None
+        session.scheduler.start()
 
     def needs_names(self, session: Session) -> bool:
         state = session.ledger.state
@@ -137,6 +122,4 @@ class Site:
             if not folder.is_dir():
                 raise NextlabelError(f"--images takes a folder, and there is no folder {folder}.")
         if self.strategy:
-            from nextlabel.query.strategy import Strategy
-
             Strategy.of(self.strategy)

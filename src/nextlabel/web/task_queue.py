@@ -4,14 +4,12 @@ import random
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from nextlabel.data.sampling import uniform_keys
 from nextlabel.evaluation.audit import audits_due, closed_rows, first_asks, next_audits
 from nextlabel.learner.ask import only_waiting, overdue_asks, waiting_asks
+from nextlabel.learner.relabel import second_opinions
 from nextlabel.project import Ask, State
 from nextlabel.project.history import last_ask_for
 from nextlabel.tasks.questions import Questions
@@ -144,13 +142,4 @@ class TaskQueue:
 
 
 def _second_opinion(state: State, who: str | None) -> list[Pick]:
-    """A row in the overlap that just one other person has labelled."""
-    if not (share := state.settings.overlap):
-        return []
-    rows = np.fromiter(state.labels, np.int64)
-    for row in rows[uniform_keys(rows, state.settings.seed, "overlap") < share].tolist():
-        people = [name for source, name in state.consensus.votes[row] if source == "person"]
-        is_due = len(people) == 1 and people != [who] and row not in state.consensus.settled
-        if is_due and not state.leases.is_held(row):
-            return [Pick(Ask(row, "recheck", "overlap"))]
-    return []
+    return [Pick(ask) for ask in islice(second_opinions(state, who), 1)]

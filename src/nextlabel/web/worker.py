@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,8 @@ class Worker:
         self._pipe: Any = None
         self._lock, self._is_stopped = threading.Lock(), False
 
-    def submit(self, job: str, *arguments: Any) -> Future[Any]:
-        return self._in_turn.submit(self._run, job, arguments)
+    def submit(self, job: str, *arguments: Any, **options: Any) -> Future[Any]:
+        return self._in_turn.submit(self._run, methodcaller(job, *arguments, **options))
 
     def stop(self) -> None:
         with self._lock:
@@ -48,10 +49,10 @@ class Worker:
                 self._process.start()
                 theirs.close()
 
-    def _run(self, job: str, arguments: tuple[Any, ...]) -> Any:
+    def _run(self, job: methodcaller) -> Any:
         self._start()
         try:
-            self._pipe.send((job, arguments))
+            self._pipe.send(job)
             while (message := self._pipe.recv())[0] == "doing":
                 self.doing = message[1]
         except (EOFError, OSError):
@@ -72,16 +73,17 @@ def _work(pipe: Any, folder: Path, strategy: str | None, level: int) -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(level)
     watcher.set(lambda *doing: pipe.send(("doing", doing)))
+    from nextlabel.tasks.project import Project
     from nextlabel.web.jobs import Jobs
 
-    jobs = Jobs(folder, strategy)
+    jobs = Jobs(Project.open(folder), strategy=strategy)
     while pipe.poll(None):
         try:
-            job, arguments = pipe.recv()
+            job = pipe.recv()
         except EOFError:
             return
         try:
-            pipe.send(("done", getattr(jobs, job)(*arguments)))
+            pipe.send(("done", job(jobs)))
         except (NextlabelError, OSError) as error:
             pipe.send(("failed", str(error)))
 

@@ -1,4 +1,4 @@
-"""Add a file's rows to a project."""
+"""Add rows to a project, from a file or from a program."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, as_matrix, take
+from nextlabel.data.containers import Rows, count, is_matrix, take
+from nextlabel.data.ids import Ids
+from nextlabel.data.pool import as_pool
+from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, listed, quoted
+from nextlabel.evaluation.figures import new_rows_notice
+from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.features.columns import DATE
+from nextlabel.features.corpus import Corpus
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_order
+from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, find_column, match_column
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import (
@@ -24,13 +30,32 @@ from nextlabel.learner.importing.changes import (
     refuse_wholesale,
     revisions_of,
 )
-from nextlabel.learner.importing.incoming import incoming, read_to_add
+from nextlabel.learner.importing.incoming import (
+    IN_PYTHON,
+    GivenTable,
+    Incoming,
+    ids_in,
+    incoming,
+    read_to_add,
+)
 from nextlabel.learner.importing.match_rows import match_rows
+from nextlabel.learner.importing.pool import (
+    as_the_matrix,
+    as_the_pool,
+    check_growth,
+    replan_if_planned,
+)
 from nextlabel.learner.sheets.corrections import ReturnedFile, find_corrections
+from nextlabel.notes import counted, note
 from nextlabel.project import Answer
 from nextlabel.project.answers import Replays, Told, record_answers
-from nextlabel.project.frames import LABEL, texts_in, with_own_paths
+from nextlabel.project.connection import Unavailable
+from nextlabel.project.frames import LABEL, column_names, project_frame, texts_in, with_own_paths
+from nextlabel.project.groups import cells_by_row
+from nextlabel.project.store import Store
 from nextlabel.tasks.project import Project
+
+ROW, GIVEN_LABEL = "nl_row", "nl_given_label"
 
 
 @dataclass(frozen=True)
@@ -43,86 +68,49 @@ class Added:
     told: Told
 
 
-def add_file(
+def add_rows(
     project: Project,
-    file: Path,
+    source: Any,
     reading: ReadOptions,
     id_column: str | None,
-    label: str | None,
-    features: Path | None,
-    *,
-    may_replace: bool = False,
+    label: Any,
+    features: Any,
+    may_replace: bool,
 ) -> Added:
-    """Match rows on the id, or else on their content, so that adding a file twice is harmless."""
-    table, newer_files = read_to_add(project.store, file, reading)
+    """Match rows on the id, or else on their content, so that adding them twice is harmless."""
+    store, own, newer_files = project.store, None, list[str]()
+    if isinstance(source, str | Path) and not is_matrix(store.corpus.rows):
+        table, newer_files = read_to_add(store, file := Path(source), reading)
+    else:
+        file, own = IN_PYTHON, take(as_pool(source), slice(None))
+        table = GivenTable(
+            pl.DataFrame({ROW: np.arange(count(own))})
+            if is_matrix(own) or is_matrix(store.corpus.rows)
+            else as_frame(own)
+        )
     if not len(table.frame):
         return Added(0, 0, 0, [], Told())
-    if not project.store.corpus.from_file:
-        raise NextlabelError("Rows can be added only to a project that was made from a file.")
-    project.questions.check_addition(has_labels=bool(label))
-    project.store.keep_recipe()
+    check_growth(project, has_labels=label is not None)
+    store.keep_recipe()
     with project.ledger.writing() as state:
-        corpus, roles = project.store.corpus, state.settings.roles
-        if (features is None) != (corpus.given is None):
-            made = "with" if features is None else "without"
-            raise NextlabelError(
-                f"This project was made {made} --features, so add {made} them too."
-            )
-        if id_column and not roles.id:
-            raise NextlabelError(
-                "This project was made without --id, so rows are matched by content."
-            )
-        if id_column and roles.id:
-            table = replace(
-                table,
-                frame=table.frame.rename({find_column(id_column, table.frame.columns): roles.id}),
-            )
-        table = _with_known_names(table, corpus.rows.columns, roles)
-        table = replace(table, frame=with_own_paths(table.frame, file, corpus))
-        label = label or (roles.label and match_column(roles.label, table.frame.columns))
+        corpus, lacking = store.corpus, set(state.consensus.changed_rows())
+        table, label = _with_known_names(corpus, *_with_label(table, own, label), id_column, file)
         rows = incoming(
-            file, table, project.columns, roles.id, label, features, state.classes.listed
+            file, table, project.columns, corpus.roles.id, label, features, state.classes.listed
         )
-        if label and label != roles.label:  # labels must not become a column to learn from
-            rows = replace(
-                rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)
-            )
-        if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
-            raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
+        rows = _suited(corpus, rows, own, label, table, id_column, may_replace)
         _refuse_other_date_order(rows.frame, state.settings.recipe)
-        positions, changed = match_rows(project.store, rows, roles)
+        positions, changed = match_rows(store, rows)
         is_new = positions >= len(corpus)
         if label and match_column(LABEL, [label]):
             _refuse_corrections(project, file, table, positions)
-        images = np.array([image_digests(rows.frame, corpus.root)] * 2)
-        if images.any():  # a file that cannot be read, then or now, has not changed
-            before = np.where(
-                is_new, 0, recorded_images(project.store).take(positions, mode="clip")
+        if changed.any() and not may_replace and _are_row_numbers(corpus, rows, own):
+            raise NextlabelError(
+                f"Going by the index, this would change {counted(int(changed.sum()), 'known row')}. If "
+                "these are other rows, give them an index of their own. To change the rows, pass "
+                "replace=True. Nothing was added."
             )
-            images[:] = np.where(before, before, images[1]), np.where(images[1], images[1], before)
-            changed |= images[0] != images[1]
-        lacking = set(state.consensus.changed_rows())
-        if len(stored := np.flatnonzero(is_new | changed)):
-            frame = _keeping_old_cells(rows.frame[stored], corpus.rows, positions[stored])
-            known, cells = positions[changed], frame.filter(~is_new[stored])
-            revisions = revisions_of(project.store, known, cells, images[:, changed])
-            if not may_replace:
-                refuse_wholesale(project.store, revisions, known, cells, int((~is_new).sum()))
-            ids = (
-                None
-                if rows.ids is None
-                else [
-                    rows.ids[at] if is_new[at] else corpus.ids.at([positions[at]]).tolist()[0]
-                    for at in stored.tolist()
-                ]
-            )
-            given = None if rows.given is None else take(rows.given, stored)
-            project.store.add_rows(frame, positions[stored], ids, given, file.name)
-            record_images(project.store, images[1, stored])
-            if len(revisions):
-                project.ledger.add_revisions(revisions)
-            if asked_about := state.task.single_rows(known.tolist()):
-                keep_the_audit_fair(project.store, asked_about)
+        changed = _store(store, rows, own, positions, changed, file.name, may_replace)
         told = Told()
         if rows.labels is not None:
             if state.audit.rows and not is_new.all():
@@ -130,22 +118,128 @@ def add_file(
                 late = [project.ledger.last_answer, len(corpus)]
                 project.ledger.set(late_imports=[*state.settings.late_imports, late])
             like = Answer(0, "label", None, "import", origin=file.name, seen=state.on_show)
-            told = record_answers(
-                project.ledger,
-                positions.tolist(),
-                rows.labels,
-                table.place,
-                like,
-                replays=Replays("origin"),
-            )
+            said = positions.tolist(), rows.labels, table.place
+            told = record_answers(project.ledger, *said, like, replays=Replays("origin"))
         if newer_files:
             project.ledger.set(added_files=[*state.settings.added_files, *newer_files])
-        if len(stored):
-            project.store.replan()
-        lost = project.questions.written_ids(
-            np.array(sorted({*state.consensus.changed_rows()} - lacking), np.int64)
+        if stored := int((is_new | changed).sum()):
+            replan_if_planned(store)
+        lost = np.array(sorted({*state.consensus.changed_rows()} - lacking), np.int64)
+    counts = int(is_new.sum()), int(changed.sum()), len(positions) - stored
+    return _reviewed(store, Added(*counts, project.questions.written_ids(lost), told))
+
+
+def _store(
+    store: Store,
+    rows: Incoming,
+    own: Rows,
+    positions: np.ndarray,
+    changed: np.ndarray,
+    origin: str,
+    may_replace: bool,
+) -> np.ndarray:
+    """Keep the rows that are new or changed. Gives which changed, in a cell or in an image file."""
+    corpus, images = store.corpus, np.zeros((2, len(positions)), np.uint64)
+    is_new, is_table = positions >= len(corpus), not is_matrix(corpus.rows)
+    if is_table:
+        images[:] = image_digests(rows.frame, corpus.root)
+    if images.any():  # a file that cannot be read, then or now, has not changed
+        before = np.where(is_new, 0, recorded_images(store).take(positions, mode="clip"))
+        images[:] = np.where(before, before, images[1]), np.where(images[1], images[1], before)
+        changed = changed | (images[0] != images[1])
+    if not len(stored := np.flatnonzero(is_new | changed)):
+        return changed
+    frame, known, revisions = rows.frame[stored], positions[changed], np.arange(0)
+    if is_table:
+        frame = _keeping_old_cells(frame, corpus, positions[stored])
+        cells = frame.filter(~is_new[stored])
+        revisions = revisions_of(store, known, cells, images[:, changed])
+        if not may_replace:
+            refuse_wholesale(store, revisions, known, cells, int((~is_new).sum()))
+    ids = None
+    if rows.ids is not None:
+        old_ids = iter(corpus.ids.at(known).tolist())
+        ids = [rows.ids[at] if is_new[at] else next(old_ids) for at in stored.tolist()]
+    own, given = (None if part is None else take(part, stored) for part in (own, rows.given))
+    frame, ids = as_the_pool(corpus, frame, own, positions[stored], ids)
+    store.add_rows(frame, positions[stored], ids, given, origin)
+    record_images(store, images[1, stored])
+    if len(revisions):
+        store.ledger.add_revisions(revisions)
+    if asked_about := store.ledger.state.task.single_rows(known.tolist()):
+        keep_the_audit_fair(store, asked_about)
+    return changed
+
+
+def _reviewed(store: Store, added: Added) -> Added:
+    """Say what follows from it. A program's features are left until a model needs them."""
+    if store.corpus.from_file:
+        store.prepare_features()
+        with suppress(Unavailable):  # the rows are in, and the next review compares them
+            compare_new_rows(store)
+    if added.new and (notice := new_rows_notice(store.ledger.state)):
+        note(notice)
+    if added.changed_labelled:
+        note(
+            "These rows changed, so their labels do not count until they are given again: "
+            f"{listed(added.changed_labelled, 20)}."
         )
-    return Added(int(is_new.sum()), int(changed.sum()), len(positions) - len(stored), lost, told)
+    return added
+
+
+def _with_label(table: Table, own: Rows, label: Any) -> tuple[Table, str | None]:
+    """Labels that are given row by row become a column. An export's keeps its name, and so is known."""
+    if label is None or isinstance(label, str):
+        return table, label
+    ids = Ids(len(table.frame)) if own is None else Ids.of(own)
+    cells = cells_by_row(Corpus(own, ids), label, "label")
+    name = LABEL if getattr(label, "name", None) == LABEL else GIVEN_LABEL
+    table.frame = table.frame.with_columns(cells.alias(name))
+    return table, name
+
+
+def _suited(
+    corpus: Corpus,
+    rows: Incoming,
+    own: Rows,
+    label: str | None,
+    table: Table,
+    id_column: str | None,
+    may_replace: bool,
+) -> Incoming:
+    """With the pool's columns, ids and features."""
+    if (rows.given is None) != (corpus.given is None):
+        made = "with" if rows.given is None else "without"
+        raise NextlabelError(
+            f"This project was made {made} --features (features=), so add {made} them too."
+        )
+    given = None if rows.given is None else as_the_matrix(rows.given, corpus.given)
+    frame, ids, roles = rows.frame, rows.ids, corpus.roles
+    if is_matrix(corpus.rows):
+        frame = as_the_matrix(own, corpus.rows)
+    elif label and label != roles.label:  # labels must not become a column to learn from
+        frame = frame.drop(find_column(label, table.frame.columns), strict=False)
+    if not roles.id and (hasattr(corpus.rows, "iloc") or corpus.ids.are_given):
+        index = Ids.of(own) if hasattr(own, "iloc") else None
+        if id_column:
+            ids = ids_in(table, id_column)
+        elif index and (index.are_given or corpus.ids.are_given or may_replace):
+            ids = index.at(range(index.size)).tolist()
+        elif corpus.ids.are_given:
+            raise NextlabelError(
+                "This project's ids are a pandas index. Name the column that has them with --id (id=)."
+            )
+    elif id_column and not roles.id:
+        raise NextlabelError("This project was made without --id, so rows are matched by content.")
+    if own is not None and given is None:
+        check_finite(own)
+    return replace(rows, frame=frame, ids=ids, given=given)
+
+
+def _are_row_numbers(corpus: Corpus, rows: Incoming, own: Rows) -> bool:
+    """Whether rows were matched by an index that may only count them, here or in the project."""
+    is_index = hasattr(own, "iloc") and isinstance(rows.ids, list)
+    return is_index and not (corpus.ids.are_given and Ids.of(own).are_given)
 
 
 def _refuse_corrections(project: Project, file: Path, table: Table, positions: np.ndarray) -> None:
@@ -166,14 +260,34 @@ def _refuse_corrections(project: Project, file: Path, table: Table, positions: n
         )
 
 
-def _with_known_names(table: Table, columns: list[str], roles: ColumnRoles) -> Table:
-    found = {name: match_column(name, table.frame.columns) for name in columns}
-    if missing := [name for name in columns if found[name] is None and roles.needs(name)]:
+def _with_known_names(
+    corpus: Corpus, table: Table, label: str | None, id_column: str | None, file: Path
+) -> tuple[Table, str | None]:
+    """The table as the project would spell its columns and paths, and its column of labels."""
+    frame, roles = table.frame, corpus.roles
+    if id_column and roles.id:
+        frame = frame.rename({find_column(id_column, frame.columns): roles.id})
+    found = {name: match_column(name, frame.columns) for name in column_names(corpus)}
+    if missing := [name for name in found if found[name] is None and roles.needs(name)]:
         raise NextlabelError(
             f"The file lacks columns that the project has: {listed(missing)}. "
             "To do without one, first leave it out with `nextlabel columns --ignore`."
         )
-    return replace(table, frame=table.frame.rename({new: old for old, new in found.items() if new}))
+    table.frame = frame.rename({new: old for old, new in found.items() if new})
+    if corpus.from_file or file != IN_PYTHON:
+        table.frame = with_own_paths(table.frame, file, corpus)
+    if not corpus.from_file:
+        table.frame = _typed_like(table.frame, project_frame(corpus, slice(1)))
+    return table, label or (roles.label and match_column(roles.label, table.frame.columns))
+
+
+def _typed_like(frame: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """A CSV file has only text, and a program's model expects its numbers."""
+    for name, kind in old.schema.items():
+        if kind.is_numeric() and frame.schema.get(name) == pl.String:
+            with suppress(pl.exceptions.InvalidOperationError):
+                frame = frame.with_columns(frame[name].replace("", None).cast(kind))
+    return frame
 
 
 def _refuse_other_date_order(frame: pl.DataFrame, recipe: Any) -> None:
@@ -190,12 +304,12 @@ def _refuse_other_date_order(frame: pl.DataFrame, recipe: Any) -> None:
             )
 
 
-def _keeping_old_cells(frame: pl.DataFrame, old: Rows, positions: np.ndarray) -> pl.DataFrame:
+def _keeping_old_cells(frame: pl.DataFrame, old: Corpus, positions: np.ndarray) -> pl.DataFrame:
     """A changed row keeps its cells in the columns that the new file lacks."""
-    absent = [name for name in old.columns if name not in frame.columns]
+    absent = [name for name in column_names(old) if name not in frame.columns]
     if not absent:
         return frame
     is_new = positions >= len(old)
-    before = take(old, np.where(is_new, 0, positions))
+    before = project_frame(old, np.where(is_new, 0, positions))
     places = pl.int_range(len(positions), eager=True).set(pl.Series(is_new), None)
     return frame.hstack([before[name].gather(places) for name in absent])

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import take
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.images import names_images, sources_of
 from nextlabel.io.cells import as_text, holds_vectors
 from nextlabel.learner.importing.match_rows import content_digests
 from nextlabel.notes import counted
-from nextlabel.project.frames import image_columns
+from nextlabel.project.frames import column_names, image_columns, project_frame
 from nextlabel.project.parts import load_part, save_part
 from nextlabel.project.records import REVISION
-from nextlabel.project.store import Store, positions_of
+from nextlabel.project.store import Store
 
 FEWEST_TO_REFUSE, MOST_COMPARED = 10, 200
 KEPT_BY_AN_EDIT, NOTICEABLE = 0.8, 0.02
@@ -29,10 +28,10 @@ SAMPLE_ROWS, PIECE = 200, 4096
 def read_columns(store: Store) -> list[str]:
     """Those that a labeller reads."""
     corpus, roles = store.corpus, store.corpus.roles
-    shown = {*(roles.show or corpus.rows.columns), *image_columns(corpus)}
+    shown = {*roles.show, *image_columns(corpus)} if roles.show else {*column_names(corpus)}
     return [
         column.name
-        for column in take(corpus.rows, slice(1))
+        for column in project_frame(corpus, slice(1))
         if column.name in shown - {roles.id, roles.label} and not holds_vectors(column)
     ]
 
@@ -47,7 +46,9 @@ def revisions_of(
     columns = [name for name in read_columns(store) if name in cells.columns]
     found = np.zeros(len(rows), REVISION)
     if len(rows) and columns:
-        before, after = content_digests(store.corpus, take(store.corpus.rows, rows), cells, columns)
+        before, after = content_digests(
+            store.corpus, project_frame(store.corpus, rows), cells, columns
+        )
         if images is not None:
             before, after = before ^ images[0], after ^ images[1]
         found["row"], found["before"], found["after"] = rows, before, after
@@ -83,7 +84,7 @@ def refuse_wholesale(
         return
     state, changed = store.ledger.state, set(revisions["row"].tolist())
     some = np.flatnonzero(np.isin(rows, revisions["row"]))[:MOST_COMPARED]
-    old, new = take(store.corpus.rows, rows[some]), cells[some]
+    old, new = project_frame(store.corpus, rows[some]), cells[some]
     differing = [
         name
         for name in read_columns(store)
@@ -104,7 +105,7 @@ def refuse_wholesale(
     raise NextlabelError(
         f"This file would change {what}, such as {quoted(store.ids.at(rows[some[:1]])[0])}"
         + f", and {counted(lost, 'label')} would stop counting" * bool(lost)
-        + f". {why} To change the rows, give --replace. Nothing was added."
+        + f". {why} To change the rows, give --replace (replace=True). Nothing was added."
     )
 
 
@@ -155,11 +156,10 @@ def record_images(store: Store, digests: np.ndarray) -> None:
 
 def recorded_images(store: Store) -> np.ndarray:
     """Each row's digest when it last arrived, or 0."""
-    assert store.folder is not None
     state = store.ledger.state
     found = np.zeros(state.rows, np.uint64)
     for arrival in state.arrivals:
-        stem = store.folder / "rows" / f"{arrival.part}-images"
-        if stem.with_suffix(".parquet").exists():
-            found[positions_of(store.folder, arrival)] = load_part(stem)["digest"].to_numpy()
+        stem = store.folder and store.folder / "rows" / f"{arrival.part}-images"
+        if stem and stem.with_suffix(".parquet").exists():
+            found[store.positions_of(arrival)] = load_part(stem)["digest"].to_numpy()
     return found

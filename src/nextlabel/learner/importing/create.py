@@ -1,4 +1,4 @@
-"""Make a project from a file or a pool, go on with one that was made before, or change its columns."""
+"""Make a project from a file, go on with one that was made before, or change its columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from nextlabel.data.ids import as_list, id_text
-from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.features.corpus import Corpus
+from nextlabel.data.containers import is_matrix
+from nextlabel.data.ids import as_list
+from nextlabel.errors import NextlabelError, listed, one_of
+from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST
 from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.features.plan import require_some
 from nextlabel.features.roles import ColumnRoles
@@ -19,13 +19,12 @@ from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import image_digests, record_images
 from nextlabel.learner.importing.incoming import incoming, read_large, roles_in
 from nextlabel.notes import counted, detail, note
-from nextlabel.project import Answer, Capability, Settings
+from nextlabel.project import Answer, Capability
 from nextlabel.project.answers import record_answers
 from nextlabel.project.class_changes import seek, with_its_opposite
-from nextlabel.project.groups import first_rows, grouping, record_groups
+from nextlabel.project.frames import column_names
 from nextlabel.project.history import last_read
 from nextlabel.project.ledger import FILE_NAME
-from nextlabel.project.parts import as_stored, container_of, same_rows
 from nextlabel.project.settings import FILE
 from nextlabel.tasks.base import Task, new_task
 from nextlabel.tasks.project import Project, check_free
@@ -42,15 +41,34 @@ class ProjectConfig:
     classes: Sequence[Any] = ()
     roles: ColumnRoles = field(default_factory=ColumnRoles)
     reading: ReadOptions = field(default_factory=ReadOptions)
-    features: Path | None = None
+    features: Any = None
     encoder: str | None = None
     find: str | None = None
     audit: float = 0.15
     seed: int = 0
     task: str = DEFAULT_TASK
-    scale: str | None = None
+    scale: Any = None
     pair: Sequence[str] = ()
     """The two columns that hold the items, if the file's rows are pairs."""
+
+    @classmethod
+    def of(cls, file: Any, path: Any = None, **options: Any) -> "ProjectConfig":
+        """From the options of `nextlabel init`. None is the default."""
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() & {"classes", "use", "ignore", "show", "pair"}:
+            given[name] = as_list(given[name])
+        roles = ColumnRoles(
+            **{name: given.pop(name) for name in given.keys() & vars(ColumnRoles())}
+        )
+        reading = ReadOptions(
+            **{name: given.pop(name) for name in given.keys() & vars(ReadOptions())}
+        )
+        has_pairs, has_numbers = bool(given.get("pair")), bool(given.get("scale"))
+        given.setdefault("task", implied_task(has_pairs=has_pairs, has_numbers=has_numbers))
+        file = Path(file)
+        named = file.resolve() if file.name in ("", "..") else file
+        folder = Path(path or named.with_name(f"{named.stem}.nextlabel"))
+        return cls(file, folder, roles=roles, reading=reading, **given)
 
     @property
     def lacks_classes(self) -> bool:
@@ -100,34 +118,41 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
 
 
 def source_of(
-    task: Task,
-    file: Path,
-    table: Table,
-    roles: ColumnRoles,
-    pair: Sequence[str],
-    features: Path | None,
+    task: Task, file: Path, table: Table, roles: ColumnRoles, pair: Sequence[str], features: Any
 ) -> QuestionSource:
     if pair:
         task.require(Capability.PAIRS, "--pair goes with the task preference.")
-    if pair and features:
+    if pair and features is not None:
         raise NextlabelError("--pair does not go with --features: its items are not the rows.")
     return task.questions_class.source(table, roles_in(file, table, roles), pair)
 
 
-def change_columns(project: Project, encoder: str | None, **changes: Any) -> None:
-    """Learn from other columns, or with another encoder. Labels are not touched."""
+def change_columns(project: Project, encoder: str | None, changes: dict[str, Any]) -> None:
+    """Learn from other columns, or with another encoder. None keeps a choice as it is."""
     check_encoder(encoder)
+    changes = {name: value for name, value in changes.items() if value is not None}
+    one_of("dates", changes.get("dates"), (None, DAY_FIRST, MONTH_FIRST))
+    for name in changes.keys() - {"dates"}:
+        changes[name] = list(map(str, as_list(changes[name])))
+    if not (changes or encoder):
+        return
     with project.ledger.writing() as state:
-        if not project.store.corpus.from_file or project.store.corpus.given is not None:
-            raise NextlabelError(
-                "This project's features were given to it, or it was made in Python."
-            )
-        if state.settings.given_pairs and changes.keys() - {"dates"}:
+        corpus, settings = project.store.corpus, state.settings
+        if is_matrix(corpus.rows) or (
+            corpus.given is not None and (encoder or changes.keys() - {"show"})
+        ):
+            raise NextlabelError("This project's features were given to it.")
+        if settings.given_pairs and corpus.from_file and changes.keys() - {"dates"}:
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
-        asked = ColumnRoles(**changes).resolved(project.store.corpus.rows.columns)
-        roles = replace(state.settings.roles, **{name: getattr(asked, name) for name in changes})
+        asked = ColumnRoles(**changes).resolved(column_names(corpus))
+        roles = replace(settings.roles, **{name: getattr(asked, name) for name in changes})
+        if (roles, encoder or settings.encoder) == (
+            settings.roles,
+            settings.encoder,
+        ) and not corpus.from_file:
+            return
         project.ledger.outdate_fits()
-        project.ledger.set(roles=roles, encoder=encoder or state.settings.encoder)
+        project.ledger.set(roles=roles, encoder=encoder or settings.encoder)
         project.store.replan(keep_encoders=not encoder)
 
 
@@ -179,78 +204,3 @@ def _unmet(config: ProjectConfig, project: Project) -> list[str]:
     unmet = [f"--{name}" for name, value in given.items() if value != has.get(name)]
     new = [name for name in config.classes if state.classes.find(name) is None]
     return unmet + [f"--classes {listed(new)}"] * bool(new)
-
-
-def project_of_pool(
-    folder: Path | None,
-    corpus: Corpus,
-    settings: Settings,
-    classes: Sequence[Any],
-    group: Any,
-    pairs: Any,
-    audit: float | None,
-    seed: int | None,
-) -> Project:
-    """With a folder, running the same program again goes on where it stopped."""
-    groups = grouping(corpus, group)
-    wanted = {"audit": audit, "seed": seed, "task": settings.task, "scale": settings.scale}
-    settings = replace(settings, audit=audit or 0.0, seed=seed or 0, encoder=corpus.encoder)
-    settings = replace(settings, roles=corpus.roles, given_features=corpus.given is not None)
-
-    def relate_rows(project: Project) -> Project:
-        # Groups that are a column have come with the rows.
-        if groups is not None and not len(project.ledger.state.groups):
-            record_groups(project.ledger, groups)
-        if pairs is not None:
-            project.questions.restrict_to(pairs)
-        return project
-
-    if folder is None:
-        return relate_rows(Project.in_memory(corpus, settings, classes))
-    if is_new := not (folder / FILE_NAME).exists():
-        settings = replace(settings, container=container_of(corpus.rows))
-        with Project.creating(folder, settings, classes, Path.cwd()) as draft:
-            ids = None if corpus.ids.values is None else as_list(corpus.ids.values)
-            draft.store.add_rows(corpus.rows, np.arange(len(corpus)), ids, corpus.given, None)
-            relate_rows(draft)
-    project = Project.open(folder)
-    if not is_new:
-        _check_same(project, corpus, classes, groups, pairs, wanted)
-    project.store.adopt(corpus.rows, corpus.ids, corpus.given)
-    return project
-
-
-def _check_same(
-    project: Project,
-    corpus: Corpus,
-    classes: Sequence[Any],
-    groups: pl.Series | None,
-    pairs: Any,
-    wanted: dict[str, Any],
-) -> None:
-    def id_texts(of: Corpus) -> list[str] | None:
-        return None if of.ids.values is None else [id_text(value) for value in of.ids.values]
-
-    stored, state = project.store.corpus, project.ledger.state
-    differs = None
-    if id_texts(stored) != id_texts(corpus) or not same_rows(stored.rows, corpus.rows):
-        differs = "other rows"
-    elif (stored.given is None) != (corpus.given is None) or (
-        stored.given is not None and not same_rows(stored.given, as_stored(corpus.given))
-    ):
-        differs = "other features"
-    if groups is not None and not np.array_equal(first_rows(groups), state.groups):
-        differs = "other groups"
-    for name, kept in vars(state.settings).items():
-        if wanted.get(name) not in (None, kept):
-            differs = f"{name}={kept}"
-    for name in classes:
-        if state.classes.find(name) is None:
-            differs = f"no class {quoted(name)}"
-    if not differs and pairs is not None and not project.questions.is_restricted_to(pairs):
-        differs = "other pairs"
-    if differs:
-        raise NextlabelError(
-            f"{project.store.folder} is a project with {differs}. "
-            "Open it with nl.open, or choose another path."
-        )

@@ -44,12 +44,22 @@ from nextlabel.tasks.columns import Columns
 MOST_PARSED_BYTES = 2**26
 """A larger CSV file is parsed a block at a time."""
 MOST_LOADED_ROWS, MOST_LOADED_CELLS = 2**20, 2**27
+IN_PYTHON = Path("<Python>")
+"""In place of a file's name, for rows that a program gives."""
+
+
+class GivenTable(Table):
+    def __init__(self, frame: pl.DataFrame) -> None:
+        super().__init__(frame, range(len(frame)))
+
+    def place(self, row: int) -> str:
+        return f"Row {row}"
 
 
 @dataclass(frozen=True)
 class Incoming:
     frame: Any
-    ids: pl.Series | None
+    ids: Any
     labels: list[Any] | None
     given: Rows
     classes: list[Any]
@@ -62,11 +72,11 @@ def incoming(
     columns: Columns,
     id_column: str | None = None,
     label_column: str | None = None,
-    features: Path | None = None,
+    features: Any = None,
     classes: Collection[Any] = (),
 ) -> Incoming:
     frame, labels, names = table.frame, None, list[str]()
-    ids = None if id_column is None else _ids(table, find_column(id_column, frame.columns))
+    ids = None if id_column is None else ids_in(table, id_column)
     if label_column is not None:
         label_column = find_column(label_column, frame.columns)
         labels, names = columns.imported(file, frame, label_column, classes)
@@ -79,15 +89,16 @@ def incoming(
             if name not in (id_column, label_column):
                 hint = f" Give --label {LABEL} to import its labels." * (name == LABEL)
                 note(f"Passing over the column {name}, which nextlabel writes itself.{hint}")
-    given = None if features is None else checked_features(read_matrix(features), len(frame))
-    if given is not None and not given.size:
+    given = read_matrix(Path(features)) if isinstance(features, str | Path) else features
+    given = None if given is None else checked_features(given, len(frame))
+    if given is not None and 0 in given.shape:
         raise NextlabelError(f"{features} holds no features: its shape is {given.shape}.")
     check_finite(given, ids)
     return Incoming(frame, ids, labels, given, list(classes or names))
 
 
-def _ids(table: Table, name: str) -> pl.Series:
-    column = table.frame.get_column(name)
+def ids_in(table: Table, name: str) -> pl.Series:
+    column = table.frame.get_column(name := find_column(name, table.frame.columns))
     is_whole = column.dtype.is_integer() and column.cast(pl.Int64, strict=False).count() == len(
         column
     )

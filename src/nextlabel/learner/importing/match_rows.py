@@ -5,20 +5,22 @@ from collections.abc import Hashable
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import chain, count
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import as_matrix, take
+from nextlabel.data.containers import Matrix, Rows, as_matrix, is_matrix, is_sparse, take
+from nextlabel.data.duplicates import fingerprints
+from nextlabel.data.lazy import LazyRows
 from nextlabel.data.pool import in_spans
 from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, to_numeric
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text
 from nextlabel.learner.importing.incoming import Incoming
 from nextlabel.learner.sheets.respelling import unescaped
+from nextlabel.project.frames import column_names, project_frame
 from nextlabel.project.store import Store
 
 LARGEST_EXACT, SAMPLE = 1e15, 100
@@ -38,9 +40,14 @@ def _marks(cells: pl.Series) -> pl.Series:
     )
 
 
+def _as_planned(corpus: Corpus) -> list[Column]:
+    """A program's cells have types of their own, so only a file's can have been respelt."""
+    recipe = corpus.recipe if corpus.from_file else None
+    return recipe.columns if isinstance(recipe, TableRecipe) else []
+
+
 def _plan(corpus: Corpus, new: pl.DataFrame, columns: list[str]) -> Plan:
-    recipe, old = corpus.recipe, take(corpus.rows, slice(SAMPLE))
-    read = {one.name: one for one in recipe.columns} if isinstance(recipe, TableRecipe) else {}
+    read, old = {one.name: one for one in _as_planned(corpus)}, project_frame(corpus, slice(SAMPLE))
 
     def usual(name: str) -> str:
         marks = (_marks(frame[name].head(SAMPLE)).drop_nulls() for frame in (old, new))
@@ -86,8 +93,7 @@ def _contents(frame: pl.DataFrame, columns: list[str], plan: Plan | None) -> lis
 
 def _codes(corpus: Corpus) -> list[str]:
     """The columns of categories, in which 1.10 is not 1.1."""
-    recipe = corpus.recipe
-    return [one.name for one in recipe.of_kind(CATEGORY)] if isinstance(recipe, TableRecipe) else []
+    return [one.name for one in _as_planned(corpus) if one.kind == CATEGORY]
 
 
 def _code(cells: pl.Series) -> pl.Series:
@@ -119,31 +125,31 @@ def content_digests(
 def known_rows(store: Store, rows: Incoming) -> np.ndarray:
     """Each row's position in the project, or -1. Rows that stay on disk are not searched."""
     corpus, roles = store.corpus, store.corpus.roles
-    in_memory = all(isinstance(frame, pl.DataFrame) for frame in (corpus.rows, rows.frame))
-    if (
-        not in_memory
-        or not corpus.from_file
-        or set(corpus.rows.columns).isdisjoint(rows.frame.columns)
-    ):
+    in_memory = not any(isinstance(frame, LazyRows) for frame in (corpus.rows, rows.frame))
+    if not in_memory or set(column_names(corpus)).isdisjoint(rows.frame.columns):
         return np.full(len(rows.frame), -1)
     if roles.id in rows.frame.columns:
         found = corpus.ids.find_spelt(as_text(rows.frame[roles.id]))
         return np.array([-1 if position is None else position for position in found])
-    positions = match_rows(store, replace(rows, given=None), roles)[0]
+    positions = match_rows(store, replace(rows, given=None))[0]
     return np.where(positions < len(corpus), positions, -1)
 
 
-def match_rows(store: Store, rows: Incoming, roles: ColumnRoles) -> tuple[np.ndarray, np.ndarray]:
+def match_rows(store: Store, rows: Incoming) -> tuple[np.ndarray, np.ndarray]:
     """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
-    corpus = store.corpus
-    shared = [
-        name
-        for name in corpus.rows.columns
-        if name in rows.frame.columns and name not in (roles.label, roles.id)
-    ]
+    corpus, roles = store.corpus, store.corpus.roles
+    ours = (name for name in column_names(corpus) if name not in (roles.label, roles.id))
+    shared = [name for name in ours if name in rows.frame.columns]
     # Without ids, a row that was only respelt must not be added again.
     plan = _plan(corpus, rows.frame, shared) if rows.ids is None else None
-    new = _contents(rows.frame, shared, plan)
+
+    def contents(some: Rows) -> list[Hashable]:
+        if not is_matrix(some):
+            return _contents(as_frame(some), shared, plan)
+        kind = np.result_type(corpus.rows.dtype, rows.frame.dtype)
+        return fingerprints(some.astype(kind))
+
+    new = contents(rows.frame)
     if rows.ids is not None:
         found = corpus.ids.find_spelt(rows.ids)
         claimed = set(found)
@@ -153,9 +159,7 @@ def match_rows(store: Store, rows: Incoming, roles: ColumnRoles) -> tuple[np.nda
                 found[at] = respelt
     else:
         places: dict[Hashable, deque[int]] = {content: deque() for content in new}
-        stored = chain.from_iterable(
-            _contents(some, shared, plan) for some in in_spans(corpus.rows)
-        )
+        stored = chain.from_iterable(map(contents, in_spans(corpus.rows)))
         for position, content in enumerate(stored):
             if content in places:
                 places[content].append(position)
@@ -164,15 +168,19 @@ def match_rows(store: Store, rows: Incoming, roles: ColumnRoles) -> tuple[np.nda
     positions = np.array([next(fresh) if at is None else at for at in found], np.int64)
     known, changed = np.flatnonzero(positions < len(corpus)), np.zeros(len(positions), bool)
     if rows.ids is not None:
-        old = _contents(before := take(corpus.rows, positions[known]), shared, None)
+        old = contents(before := project_frame(corpus, positions[known]))
         changed[known] = [content != new[at] for at, content in zip(known, old, strict=True)]
         for name in set(_codes(corpus)).intersection(shared):
             changed[known] |= (
                 _code(before[name]).ne_missing(_code(rows.frame[name][known])).to_numpy()
             )
     if rows.given is not None:
-        same: Any = np.isclose(
-            as_matrix(rows.given[known]), corpus.given[positions[known]], equal_nan=True
-        )
-        changed[known] |= ~same.all(axis=1)
+        both = take(rows.given, known), take(corpus.given, positions[known])
+        changed[known] |= _differ(*map(as_matrix, both))
     return positions, changed
+
+
+def _differ(new: Matrix, old: Matrix) -> np.ndarray:
+    if is_sparse(old):
+        return np.ravel((new != old).sum(axis=1)) > 0
+    return ~np.all(np.isclose(new, old, equal_nan=True), axis=1)

@@ -1,7 +1,7 @@
 """Read answers back from a sheet, or from an export that someone has corrected."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +12,7 @@ import polars as pl
 from nextlabel.data.labels import is_blank, is_skip, map_distinct
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.io.cells import as_text, cells_of, holds_vectors, match_column
-from nextlabel.io.read import read_table
-from nextlabel.io.table import ReadOptions, Table
+from nextlabel.io.table import Table
 from nextlabel.learner.importing.changes import read_columns, revisions_of
 from nextlabel.learner.sheets.corrections import Corrections, ReturnedFile, find_corrections
 from nextlabel.learner.sheets.respelling import refuse_blurred, unescaped
@@ -270,9 +269,8 @@ def _positions(
 
 
 def tell_sheet(
-    project: Project, path: Path, reading: ReadOptions, who: str | None, options: TellOptions
+    project: Project, table: Table, path: Path, who: str | None, options: TellOptions
 ) -> Told:
-    table = read_table(path, replace(reading, key_column=ID), may_be_empty=True)
     sheet = read_sheet(project, table, path, options)
     names, told = texts_in(table.frame, WHO).to_list(), sheet.unchanged
     alike: dict[tuple[str | None, Circumstances], list[int]] = defaultdict(list)

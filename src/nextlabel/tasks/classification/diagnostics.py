@@ -14,7 +14,8 @@ from nextlabel.evaluation.audit import NoEstimate, Sample, described_rows
 from nextlabel.evaluation.figures import Baseline
 from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES, rank_label_issues
 from nextlabel.models.held_out import folds_of, held_out_proba
-from nextlabel.models.training import TooFewLabels, Trained
+from nextlabel.models.training import Trained
+from nextlabel.models.validation import TooFewLabels
 from nextlabel.project import Ledger
 from nextlabel.project.history import choosers
 from nextlabel.project.records import LATE_AUDIT

@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import Any
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.models.validation import as_estimator
 from nextlabel.project import Capability
 from nextlabel.tasks.base import Task, lazy
 from nextlabel.tasks.regression.answers import LARGEST, parse_number
@@ -73,9 +72,6 @@ class Regression(Task):
                 f"A scale is the lowest and the highest answer, such as 1,5: got {quoted(scale)}."
             )
         return [low, high]
-
-    def checked_model(self, model: Any, *, to_refit: bool = True) -> Any:
-        return as_estimator(model, to_refit=to_refit, numbers=True)
 
     def checked_labels(self, labels: list[Any]) -> list[float]:
         for value in labels:

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from nextlabel.errors import NextlabelError
 from nextlabel.project import State
-from nextlabel.project import class_changes as changes
 from nextlabel.web.api.shared import ClassName, Message, TheSession
 
 router = APIRouter(tags=["classes"])
@@ -42,7 +41,7 @@ def _name(state: State, key: int) -> Any:
 def add_class(session: TheSession, new: NewClass) -> int:
     """Add a class, and give its key."""
     with session.ledger.writing() as state:
-        changes.add_distinct_classes(session.ledger, [new.name])
+        session.learner.add_classes(new.name)
         return state.classes.parse(new.name)
 
 
@@ -51,30 +50,29 @@ def change_class(session: TheSession, key: int, change: ClassChange) -> None:
     """Rename or describe a class. Its labels stay."""
     with session.ledger.writing() as state:
         if change.description is not None:
-            changes.describe_class(session.ledger, _name(state, key), change.description)
+            session.learner.describe_class(_name(state, key), change.description)
         if change.name not in (None, str(_name(state, key))):
-            changes.rename_class(session.ledger, _name(state, key), change.name)
+            session.learner.rename_class(_name(state, key), change.name)
 
 
 @router.post("/classes/{key}/merge", status_code=204)
 def merge_class(session: TheSession, key: int, merge: Merge) -> None:
     """Give a class's labels to another."""
     with session.ledger.writing() as state:
-        changes.merge_classes(session.ledger, [_name(state, key)], _name(state, merge.into))
+        session.learner.merge_classes([_name(state, key)], _name(state, merge.into))
 
 
 @router.delete("/classes/{key}", status_code=204)
 def remove_class(session: TheSession, key: int) -> None:
     """Remove a class that has no labels."""
     with session.ledger.writing() as state:
-        changes.remove_classes(session.ledger, [_name(state, key)], unlabel=False)
+        session.learner.remove_classes(_name(state, key))
 
 
 @router.get("/guidelines")
 def read_guidelines(session: TheSession) -> dict[int, str]:
     """The text of each version."""
-    with session.ledger.reading() as state:
-        return dict(state.guidelines)
+    return session.learner.guidelines
 
 
 @router.post("/guidelines", status_code=204)
@@ -85,4 +83,4 @@ def write_guidelines(session: TheSession, new: Guidelines) -> None:
             raise NextlabelError(
                 "Someone else has just changed the guidelines. Save again to put yours after theirs."
             )
-        session.ledger.add_guidelines(new.text)
+        session.learner.set_guidelines(new.text)

@@ -1,7 +1,8 @@
 """Where the project stands, its export, second looks, certificates and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -11,7 +12,6 @@ from fastapi import APIRouter, Response
 from nextlabel.evaluation.certificate import certificate_of, of_certificate, open_attempt
 from nextlabel.learner.overview import team_overview
 from nextlabel.project import State, Status
-from nextlabel.project.status import status
 from nextlabel.web.api.shared import Message, TheSession, TheSite
 from nextlabel.web.refit_scheduler import RefitScheduler
 
@@ -77,7 +77,7 @@ def _verdict(state: State) -> str | None:
 def read_project(site: TheSite, session: TheSession) -> Project:
     """Counts and classes. It is cheap enough to poll."""
     with session.ledger.reading() as state:
-        now, about = status(session.ledger), state.classes.descriptions
+        now, about = session.learner.status(), state.classes.descriptions
         classes = [
             Class(key, str(name), about.get(key, ""), labels)
             for (key, name), labels in zip(
@@ -116,13 +116,17 @@ def read_progress(session: TheSession) -> dict[str, Any]:
 )
 def export(session: TheSession, wanted: Export) -> Response:
     """Every row with its label, as `nextlabel export` writes it."""
+    fits = wanted.guesses or wanted.ranking  # the labels alone need not wait for the worker
+    write = partial(session.in_worker, "export") if fits else session.learner.export
+    name = f"{'ranked' if wanted.ranking else 'labelled'}.{wanted.format}"
+    content = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
+    return Response(content, media_type="application/octet-stream")
+
+
+def _written(write: Callable[[Path], Any], name: str) -> bytes:
     with TemporaryDirectory() as folder:
-        session.export(
-            path := Path(folder, f"export.{wanted.format}"),
-            guesses=wanted.guesses,
-            ranking=wanted.ranking,
-        )
-        return Response(path.read_bytes(), media_type="application/octet-stream")
+        write(path := Path(folder, name))
+        return path.read_bytes()
 
 
 class Recheck(Message):
@@ -141,13 +145,13 @@ class Claim(Message):
 @router.post("/recheck")
 def recheck(session: TheSession, wanted: Recheck) -> int:
     """Put rows first in line for another look, and give their number."""
-    return session.in_worker("recheck", wanted.which)
+    return len(session.in_worker("recheck", wanted.which))
 
 
 @router.post("/certificate")
 def certify(session: TheSession, claim: Claim) -> str:
     """State what an attempt to certify would cost, or start it."""
-    return session.in_worker("certify", claim.target, claim.above, claim.start)
+    return session.in_worker("claim", claim.target, claim.above, claim.start)
 
 
 @router.delete("/certificate", status_code=204)
@@ -159,7 +163,5 @@ def drop_certificate(session: TheSession) -> None:
 @router.post("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
 def report(session: TheSession) -> Response:
     """Every figure, with plots, as one file."""
-    with TemporaryDirectory() as folder:
-        session.in_worker("report", path := Path(folder, "report.html"))
-        headers = {"content-disposition": "attachment"}
-        return Response(path.read_bytes(), media_type="text/html", headers=headers)
+    content = _written(partial(session.in_worker, "report"), "report.html")
+    return Response(content, headers={"content-disposition": "attachment"}, media_type="text/html")

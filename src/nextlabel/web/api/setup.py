@@ -82,7 +82,7 @@ def make_project(config: ProjectConfig, table: Table, choices: Choices) -> Proje
     show, learn = (
         [one for one in names if one != label] for names in (choices.show, choices.learn)
     )
-    if not show or not (learn or config.features):
+    if not show or not (learn or config.features is not None):
         raise NextlabelError(f"Choose at least one column to {'learn from' if show else 'show'}.")
     if len(classes) < 2 and not label:
         raise NextlabelError("Name at least two classes. You can add more as you go.")

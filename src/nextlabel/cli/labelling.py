@@ -119,12 +119,15 @@ def export(
     ranking: Annotated[
         bool, Option("--ranking", help="Of preferences: the items with their scores and ranks.")
     ] = False,
+    format: Annotated[
+        str | None, Option(metavar="conll", help="Of spans: a word and its tag on each line.")
+    ] = None,
     exact: options.Exact = False,
     force: options.Force = False,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
-    what = {"guesses": not no_guesses, "labels_only": labels_only, "ranking": ranking}
+    what: dict[str, Any] = {"guesses": not no_guesses, "labels_only": labels_only, "ranking": ranking, "format": format}
     _sum_up(nl.open(project).export(output or "-", exact=exact, force=force, **what), output)
 
 

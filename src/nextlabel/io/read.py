@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from nextlabel.errors import NextlabelError
+from nextlabel.io import conll
 from nextlabel.io.delimited import read_delimited
 from nextlabel.io.excel import read_excel
 from nextlabel.io.folder import read_folder
@@ -25,6 +26,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ""], read_delimited),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_excel),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    **dict.fromkeys(conll.SUFFIXES, conll.read_conll),
     ".parquet": read_parquet,
     ".txt": _read_txt,
 }

@@ -51,8 +51,7 @@ def write_table(
     """
     frames = [frames] if isinstance(frames, pl.DataFrame) else frames
     if path is None:
-        sys.stdout.buffer.writelines(_delimited(frames, ",", exact))
-        sys.stdout.buffer.flush()
+        write_bytes(_delimited(frames, ",", exact), None)
         return
     check_writable(path)
     suffix = path.suffix.lower()
@@ -70,6 +69,15 @@ def write_table(
                 if not exact:
                     _mark_for_excel(blocks, file)
                 file.writelines(blocks)
+
+
+def write_bytes(blocks: Iterable[bytes], path: Path | None) -> None:
+    if path is None:
+        sys.stdout.buffer.writelines(blocks)
+        sys.stdout.buffer.flush()
+        return
+    with atomically(path) as draft, draft.open("wb") as file:
+        file.writelines(blocks)
 
 
 def check_holds(path: Path | None, rows: int) -> None:

@@ -11,11 +11,12 @@ import polars as pl
 
 from nextlabel.data.containers import is_series, take
 from nextlabel.data.parquet_rows import stamp_of
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, one_of
 from nextlabel.features.frames import TEXT
 from nextlabel.io.cells import MIXED, as_text, cells_of, column_of
 from nextlabel.io.table import ReadOptions
-from nextlabel.io.write import check_holds, check_writable, write_table
+from nextlabel.io.write import FORMATS, check_holds, check_writable, write_bytes, write_table
+from nextlabel.io import conll
 from nextlabel.learner.importing.incoming import incoming, note_newer_files, read_large
 from nextlabel.learner.importing.match_rows import known_rows
 from nextlabel.learner.sheets.write import check_replaceable, remember_written
@@ -36,6 +37,8 @@ from nextlabel.project.frames import (
 from nextlabel.project.store import Store
 from nextlabel.tasks.export import Exporter, Labels, Output
 from nextlabel.tasks.project import Project
+
+CONLL = "conll"
 
 
 def export(project: Project, guesses: bool, labels_only: bool, ranking: bool, name: str) -> Output:
@@ -122,27 +125,39 @@ def predict_file(
     return exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
 
 
-def output_path(project: Project, path: Any, force: bool) -> Path | None:
+def output_path(
+    project: Project, path: Any, force: bool, suffixes: tuple[str, ...] = FORMATS
+) -> Path | None:
     """Check where a file is to go, before any work is done for it. "-" is standard output."""
-    check_writable(path := None if path in (None, "-") else Path(path))
+    check_writable(path := None if path in (None, "-") else Path(path), suffixes)
     if not force:
         check_replaceable(project, path)
     return path
 
 
 def deliver(
-    project: Project, make: Callable[[str], Output], path: Any, exact: bool, force: bool
+    project: Project, make: Callable[[str], Output], path: Any, exact: bool, force: bool, format: str | None = None
 ) -> Any:
     """A table as a frame, or else written to `path`, and then its labels' count by source."""
-    store, file = project.store, output_path(project, path, force)
+    one_of("The format", format, (None, CONLL))
+    if is_conll := format == CONLL or Path(path or "").suffix.lower() in conll.SUFFIXES:
+        project.task.require(Capability.CONLL)
+    suffixes = (*conll.SUFFIXES, ".txt") if is_conll else FORMATS
+    store, file = project.store, output_path(project, path, force, suffixes)
     found = make(file.name if file else "")
     frames, order = found.frames, store.pool_order() if found.has_every_row else None
     if path is None or order is not None:
         frames = [whole := pl.concat(frames)[slice(None) if order is None else order]]
-    if path is None:
+    if is_conll:
+        lines = conll.conll_lines(_exporter(project).sentences(frames))
+        if path is None:
+            return b"".join(lines).decode()
+        write_bytes(lines, file)
+    elif path is None:
         return _in_the_pools_library(whole, store, found.has_every_row)
-    check_holds(file, found.sources.total())
-    write_table(frames, file, exact=exact)
+    else:
+        check_holds(file, found.sources.total())
+        write_table(frames, file, exact=exact)
     remember_written(store, file)
     return found.sources
 

@@ -291,15 +291,17 @@ class Learner:
         guesses: bool = True,
         labels_only: bool = False,
         ranking: bool = False,
+        format: str | None = None,
         exact: bool = False,
         force: bool = False,
     ) -> Any:
         """Every row with its label, in the pool's order: a pandas frame if the pool is, else Polars.
 
         With a `path`, it writes that as `nextlabel export` does, and counts the labels by source.
+        Spans can also be had with `format="conll"`.
         """
         make = partial(exporting.export, self.project, guesses, labels_only, ranking)
-        return exporting.deliver(self.project, make, path, exact, force)
+        return exporting.deliver(self.project, make, path, exact, force, format)
 
     def predict_file(
         self,

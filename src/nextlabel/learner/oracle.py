@@ -38,7 +38,7 @@ def consult(
     def keep() -> None:
         nonlocal kept
         fresh = zip(rows[kept:], labels[kept:], strict=False)
-        usable = {row: label for row, label in fresh if _is_usable(ledger, label, refusals)}
+        usable = {row: label for row, label in fresh if _is_usable(ledger, row, label, refusals)}
         answers = [SKIP if is_blank(label) else label for label in usable.values()]
         record_answers(ledger, list(usable), answers, lambda at: "The oracle", like)
         kept = len(labels)
@@ -68,10 +68,11 @@ def consult(
         )
 
 
-def _is_usable(ledger: Ledger, label: Any, refusals: list[str]) -> bool:
+def _is_usable(ledger: Ledger, row: int, label: Any, refusals: list[str]) -> bool:
     state = ledger.state
     try:
         if not is_blank(label) and not is_skip(label):
+            label = ledger.placer([row])(row, label)
             is_closed, task = state.settings.closed_classes, state.task
             task.parse(label) if is_closed else list(map(class_name, task.names_in(label)))
     except NextlabelError as error:

@@ -22,6 +22,7 @@ from nextlabel.tasks.questions import Questions
 
 DOUBT = "judge-doubt"
 PROMPTS_ARE_CUT = "The server cuts prompts that are too long for it. Such rows get no label."
+TOO_LONG = "The row is longer than --max-characters (max_characters=), and must be read whole."
 
 
 @dataclass
@@ -114,9 +115,13 @@ class JudgeRun:
                 advance(1)
 
     def _judge(self, row: int, shown: Shown) -> None:
+        form = self._context.form
+
         def keep(judgement: Judgement) -> None:
+            if judgement.verdict.outcome == "answered":
+                judgement = _placed(judgement, form.placed(judgement.verdict, shown))
             with self._context.ledger.writing() as state:
-                self._cut += shown.is_cut
+                self._cut += shown.is_cut and not form.needs_whole_rows
                 self._keep(state, Kept(row, prompt.digest, judgement))
                 if (limit := self._client.window.limit) is not None:
                     self._withdraw(state, limit)
@@ -126,6 +131,8 @@ class JudgeRun:
         prompt = self._context.system.prompt(shown)
         if shown.is_empty:
             keep(Judgement(Verdict("failed"), is_new=True, why="The row holds nothing to read."))
+        elif shown.is_cut and form.needs_whole_rows:
+            keep(Judgement(Verdict("failed"), is_new=True, why=TOO_LONG))
         else:
             self._client.fetch(row, prompt, keep)
 
@@ -237,6 +244,11 @@ class JudgeRun:
                 f"{dollars(config.max_cost)}, and one more call could cost "
                 f"{dollars(self._client.unaffordable)}."
             )
+
+
+def _placed(judgement: Judgement, verdict: Verdict) -> Judgement:
+    why = judgement.why if verdict.outcome == "answered" else "The reply does not fit the row."
+    return judgement._replace(verdict=verdict, why=why)
 
 
 def _remark(verdict: Verdict) -> str | None:

@@ -79,7 +79,7 @@ def record_answers(
             add_classes(ledger, new, by_answer=True)
             if new:
                 detail(f"Found {counted(len(new), 'new class')} in the answers.")
-        said = _parse(state, rows, answers, given, place, like.seen)
+        said = _parse(ledger, rows, answers, given, place, like.seen)
         before = _told_before(ledger, like, replays) if replays else {}
         spelt = {rows[at]: answers[at] for at in given} if before else {}
         is_dated = not replays or replays.since is not None
@@ -120,6 +120,8 @@ def record_value(ledger: Ledger, given: Answer, *, settles: bool) -> bool:
         if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
             raise NextlabelError("It names a version of the row, classes or guidelines to come.")
         is_current = state.is_current(given.row, seen.arrival)
+        if is_current and value is not None:
+            ledger.placer([given.row])(given.row, state.task.name_of(value))
         ledger.add_answers(_settling(state, answer) if settles and is_current else [answer])
         return not is_current
 
@@ -181,7 +183,7 @@ def _settling(state: State, answer: Answer) -> list[Answer]:
 
 
 def _parse(
-    state: State,
+    ledger: Ledger,
     rows: Sequence[int],
     answers: Sequence[Any],
     given: list[int],
@@ -189,6 +191,7 @@ def _parse(
     seen: Seen | None,
 ) -> dict[int, Any]:
     """A class's name means what it did when it was on show."""
+    state, placed = ledger.state, ledger.placer([rows[at] for at in given])
     parse: Callable[[Any], Any] = state.task.parse
     if seen and seen.classes < state.classes.version:
         parse = partial(state.task.parse_as_of, version=seen.classes)
@@ -197,9 +200,12 @@ def _parse(
     faults = []
     for at in given:
         try:
-            reader = parse_text if isinstance(answer := answers[at], str) else parse
-            value = None if is_skip(answer) else reader(answer)
-            if said.setdefault(rows[at], value) != value:
+            row, value = rows[at], None
+            if not is_skip(answer := answers[at]):
+                if state.is_current(row, (seen or state.seen_for(row)).arrival):
+                    answer = placed(row, answer)
+                value = parse_text(answer) if isinstance(answer, str) else parse(answer)
+            if said.setdefault(row, value) != value:
                 raise NextlabelError("this row is given twice, with different answers.")
         except NextlabelError as error:
             faults.append(f"{place(at)}: {error}")

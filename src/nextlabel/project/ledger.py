@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cache
@@ -24,6 +24,8 @@ from nextlabel.project.task import TaskFactory
 FILE_NAME = "ledger.sqlite"
 OF_ASK = "JOIN asks ON asks.id = ask"
 SEEN = "arrival, classes, coalesce(guideline, 0) AS guideline"
+Placer = Callable[[int, Any], Any]
+"""From a row and an answer to it, that answer as the task parses it, or an error if it cannot fit."""
 
 
 class Ledger:
@@ -32,6 +34,8 @@ class Ledger:
     ) -> None:
         """In memory if there is no folder."""
         self._make_task = make_task
+        self.placer: Callable[[Sequence[int]], Placer] = lambda rows: lambda row, answer: answer
+        """For some rows. Questions whose answers point into their row put their own here."""
         self.path = folder and folder / FILE_NAME
         if folder and not create and not (folder / FILE_NAME).is_file():
             cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"

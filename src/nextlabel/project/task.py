@@ -38,6 +38,7 @@ class Capability(Enum):
     OWN_MODEL = "The task {} has its own model. To steer it, pass features=."
     TEST_ROWS = "The task {} is scored on the audit: start with audit=0.15."
     PREDICT_FILE = "To score other items, `add` them, and then `export --ranking`."
+    CONLL = 'CoNLL holds spans, and this project\'s task is {}.'
     SEARCH = "A search finds rows, and the task {} does not ask about single rows."
 
 
@@ -136,6 +137,11 @@ class LedgerTask(ABC):
     def row_classes(self) -> list[Any]:
         """The classes that a row can be of, which one of its columns might give away."""
         return list(self.classes.listed)
+
+    @property
+    def verbatim_columns(self) -> list[str]:
+        """Those that answers point into, so that even a change of spacing outdates them."""
+        return []
 
     def rows_shown(self, question: int) -> tuple[int, ...]:
         return (question,)

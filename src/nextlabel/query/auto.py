@@ -27,12 +27,14 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
 
     Gives up to `k` candidates, and a score for every candidate: 0 where it was not looked at.
     """
+    if round_.context.auto:
+        return round_.context.auto(round_, k, density)
     target = round_.context.target
     scored = round_.sample(max(target.most_scored, 2 * k), "scored")
     some = round_.narrowed(scored)
     surrogate = surrogate_of(some)
     uncertainty = (target.uncertainty(some, surrogate) + 1e-9) * some.weights(density)
-    share = _exploring_share(some) if k > 1 or some.context.labels else 0
+    share = exploring_share(some) if k > 1 or some.context.labels else 0
     exploring = some.share_of(k, share, "exploring")
     picks = _settle(some, surrogate, uncertainty, k - exploring)
     if exploring:
@@ -43,9 +45,9 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
     return scored[picks], scores
 
 
-def _exploring_share(round_: Round) -> float:
+def exploring_share(round_: Round) -> float:
     context = round_.context
-    if context.labels and not round_.has_model:  # all one answer so far
+    if context.labels and not (round_.has_model or context.auto):  # all one answer so far
         return 0.5
     # The search fades, since a declared class may not be in the pool at all.
     strength = min(FULL_SEARCH_LABELS / max(context.labels, 1), 1)

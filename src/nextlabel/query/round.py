@@ -65,6 +65,8 @@ class Context:
     unseen: tuple[int, ...] = ()
     """The places of the declared classes that have no label yet."""
     surrogate: Callable[[], Surrogate] | None = None
+    auto: Callable[["Round", int, float], tuple[np.ndarray, np.ndarray]] | None = None
+    """A model's own `auto`, if it judges parts of rows and not whole ones."""
 
     @cached_property
     def space(self) -> tuple[Pool, Matrix]:

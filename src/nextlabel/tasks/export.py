@@ -19,6 +19,7 @@ from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
 from nextlabel.io.cells import column_of
+from nextlabel.io.conll import Sentence
 from nextlabel.notes import counted, detail, note, progress
 from nextlabel.project import Attempt
 from nextlabel.project.export_log import Exported, remember
@@ -106,6 +107,10 @@ class Exporter:
 
         counts = zip(SOURCES, np.bincount(found.sources).tolist(), strict=False)
         return Output(frames(), Counter({source: count for source, count in counts if count}))
+
+    def sentences(self, frames: Iterable[pl.DataFrame]) -> Iterator[Sentence]:
+        """An output's rows, for `Capability.CONLL`."""
+        raise NotImplementedError
 
     def predictions(self, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
         """Kept a span at a time, so that an interrupted pass can go on. `of` must differ with the rows."""

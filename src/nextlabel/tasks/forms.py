@@ -54,12 +54,18 @@ class Form(ABC):
     schema: dict[str, Any]
     has_probabilities = False
     """Whether `read` finds how sure the judge was."""
+    needs_whole_rows = False
+    """Whether an answer about the start of a row would be wrong for the row."""
 
     def __init__(self, state: State) -> None:
         self._task = state.task
 
     @abstractmethod
     def read(self, text: str, chance: Chance) -> Verdict: ...
+
+    def placed(self, verdict: Verdict, shown: Shown) -> Verdict:
+        """An answered verdict, once it is set against the row that it speaks of."""
+        return verdict
 
     def value(self, answer: Any, state: State) -> Any:
         """What the ledger keeps for a verdict's answer, or None if it no longer applies."""

@@ -42,6 +42,11 @@ class Questions:
         """`pair` is for `Capability.PAIRS`."""
         return QuestionSource(table, roles)
 
+    @staticmethod
+    def checked_roles(rows: Rows, roles: ColumnRoles, old: ColumnRoles | None = None) -> ColumnRoles:
+        """The roles to record for a new project's rows, or in place of the `old` ones."""
+        return roles
+
     def record_source(self, source: QuestionSource, like: Answer) -> None:
         """Once its rows are in the project."""
 

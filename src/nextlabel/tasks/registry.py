@@ -9,6 +9,7 @@ TASKS = {
     "classes": "nextlabel.tasks.classification.task:Classification",
     "number": "nextlabel.tasks.regression.task:Regression",
     "preference": "nextlabel.tasks.preference.task:Preference",
+    "spans": "nextlabel.tasks.spans.task:Spans",
 }
 DEFAULT_TASK = "classes"
 

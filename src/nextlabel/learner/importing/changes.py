@@ -46,13 +46,20 @@ def revisions_of(
     columns = [name for name in read_columns(store) if name in cells.columns]
     found = np.zeros(len(rows), REVISION)
     if len(rows) and columns:
-        before, after = content_digests(
-            store.corpus, project_frame(store.corpus, rows), cells, columns
-        )
+        old = project_frame(store.corpus, rows)
+        before, after = content_digests(store.corpus, old, cells, columns)
+        for name in set(store.ledger.state.task.verbatim_columns).intersection(columns):
+            before, after = before ^ _verbatim(old[name]), after ^ _verbatim(cells[name])
         if images is not None:
             before, after = before ^ images[0], after ^ images[1]
         found["row"], found["before"], found["after"] = rows, before, after
     return found[found["before"] != found["after"]]
+
+
+def _verbatim(cells: pl.Series) -> np.ndarray:
+    texts = as_text(cells).fill_null("")
+    digests = (blake2b(text.encode(), digest_size=8, person=b"verbatim").digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def keep_the_audit_fair(store: Store, changed: list[int]) -> None:

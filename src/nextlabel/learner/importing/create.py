@@ -124,7 +124,9 @@ def source_of(
         task.require(Capability.PAIRS, "--pair goes with the task preference.")
     if pair and features is not None:
         raise NextlabelError("--pair does not go with --features: its items are not the rows.")
-    return task.questions_class.source(table, roles_in(file, table, roles), pair)
+    roles = task.questions_class.checked_roles(table.frame, roles_in(file, table, roles))
+    task.settings = replace(task.settings, roles=roles)  # its columns may read by them
+    return task.questions_class.source(table, roles, pair)
 
 
 def change_columns(project: Project, encoder: str | None, changes: dict[str, Any]) -> None:
@@ -146,6 +148,7 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
         asked = ColumnRoles(**changes).resolved(column_names(corpus))
         roles = replace(settings.roles, **{name: getattr(asked, name) for name in changes})
+        roles = project.questions.checked_roles(corpus.rows, roles, settings.roles)
         if (roles, encoder or settings.encoder) == (
             settings.roles,
             settings.encoder,

@@ -34,6 +34,7 @@ from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.parts import as_stored, container_of, restore, same_rows
 from nextlabel.project.store import Store
 from nextlabel.tasks.project import Project
+from nextlabel.tasks.registry import task_class
 
 
 def with_id_column(corpus: Corpus, name: str | None) -> Corpus:
@@ -61,6 +62,7 @@ def project_of_pool(
         _check_settings(project := Project.open(folder), wanted, classes, pairs)
         _resume(project, corpus, groups)
         return project
+    corpus.roles = task_class(settings.task).questions_class.checked_roles(corpus.rows, corpus.roles)
     settings = replace(settings, audit=audit or 0.0, seed=seed or 0, encoder=corpus.encoder)
     settings = replace(settings, roles=corpus.roles, given_features=corpus.given is not None)
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from nextlabel.data.containers import Rows
+from nextlabel.errors import NextlabelError
 from nextlabel.features.words import LETTERS, OTHER, Words
 from nextlabel.io.cells import as_text, cells_of, column_of
 from nextlabel.io.conll import Sentence
 from nextlabel.io.write import escape_formulas
 from nextlabel.notes import counted, note
-from nextlabel.project.frames import ID, LABEL, SOURCE
+from nextlabel.project.frames import ID, LABEL, SOURCE, STAMP
 from nextlabel.tasks.export import Exporter, Labels, Output
 from nextlabel.tasks.spans.questions import texts_of
 from nextlabel.tasks.spans.trainer import SpanTrainer
@@ -45,6 +46,8 @@ class SpanExporter(Exporter):
     def sentences(self, frames: Iterable[pl.DataFrame]) -> Iterator[Sentence]:
         left_out = 0
         for frame in frames:
+            if STAMP in frame:
+                raise NextlabelError("CoNLL holds the texts, so use --no-guesses, not --labels-only.")
             words = Words.of(self._texts(frame), TOKEN)
             kept = {name: as_text(frame[name]).to_list() for name in (ID, SOURCE) if name in frame}
             for at, spans in enumerate(cells_of(frame[LABEL])):

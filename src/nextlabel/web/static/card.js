@@ -55,7 +55,7 @@ function image(card, field) {
 function answers(card) {
   const said = ({ who, source, value, note }) => {
     const by = source === "import" ? "imported" : source === "judge" ? `judge ${who}` : who;
-    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value)), note && el("bdi", {}, ` – ${note}`));
+    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value, card)), note && el("bdi", {}, ` – ${note}`));
   };
   return card.answers?.length ? el("span", { class: "said" }, card.answers.map(said)) : null;
 }

@@ -73,7 +73,7 @@ function answer(value) {
   const seen = { row: card.version, classes: project.classes_version, guidelines: guidelines.version, guess };
   const key = post("answers", { who: me.name, row: card.row, value, note, seen, settles: othersOn(card).length > 0 });
   given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited: Boolean(visit) }];
-  $("last").textContent = `Row ${card.id}: ${nameOf(value)}`;
+  $("last").textContent = `Row ${card.id}: ${nameOf(value, card)}`;
   drop(card.row);
   if (visit) moveOn();
   after();

@@ -32,4 +32,4 @@ export async function refresh() {
 /** Whether the project's task has one of the capabilities that only some have. */
 export const can = (capability) => project.capabilities.includes(capability);
 export const className = (key) => project.classes.find((one) => one.key === key)?.name ?? "a former class";
-export const nameOf = (value) => (value === null ? "skipped" : widget.describe(value));
+export const nameOf = (value, card) => (value === null ? "skipped" : widget.describe(value, card));

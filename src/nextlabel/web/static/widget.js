@@ -4,7 +4,7 @@ export const widget = {
   /** What the project's rows are called, and what stands before one question's id. */
   rowsName: "Rows",
   idName: "Row",
-  /** A value in words. It may be any JSON but null, which is a skip. */
+  /** A value in words, given also the card that it answers. It may be any JSON but null, which is a skip. */
   describe: (value) => JSON.stringify(value),
   /** `layout(fields, card)` gives a card's body. `fields(side)` sets out one side's, or with null the rest. */
   layout: (fields) => [fields(null)],

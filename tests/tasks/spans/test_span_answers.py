@@ -1,0 +1,159 @@
+"""What counts as an answer, wherever it comes in."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from judge_server import PRICES, MockServer
+from span_texts import CLASSES, characters, trips
+
+import nextlabel as nl
+
+TEXT = "From York to New York, 🙂 by 9:30; then York"
+refused = lambda words: pytest.raises(nl.NextlabelError, match=words)  # noqa: E731
+span = lambda start, end, label="city": {"start": start, "end": end, "label": label}  # noqa: E731
+
+
+@pytest.fixture
+def learner():
+    return nl.Learner([TEXT, "no place", ""], task="spans", classes=CLASSES)
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ([span(13, 21), span(5, 9), span(5, 9)], [span(5, 9), span(13, 21)]),
+        (json.dumps([span(5.0, 7)]), [span(5, 7)]),
+        ([(5, 9, "City")], [span(5, 9)]),
+        ([{"start_offset": 5, "end_offset": 9, "labels": ["city"], "text": "York"}], [span(5, 9)]),
+        ("city: New York\nday: 9:30; then", [span(13, 21), span(28, 38, "day")]),
+        ("city: York; city: New York; city: York;", [span(5, 9), span(13, 21), span(39, 43)]),
+        ("city: then [York]", [span(39, 43)]),
+        ("(none)", []),
+        (np.array([]), []),
+    ],
+)
+def test_the_forms_of_an_answer(learner, answer, expected):
+    learner.tell([0], [answer])
+    assert learner.labels == {0: expected}
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ([span(13, 21), span(17, 21, "day")], "overlap"),
+        ([span(5, 9), span(5, 9, "day")], "overlap"),
+        ([span(40, 44)], "past the text's 43"),
+        ([span(26, 28) | {"text": "by"}], "count code points"),  # as JavaScript counts
+        ([span(4, 5)], "nothing but spaces"),
+        ([span(9, 5)], "a later end"),
+        ([span(-1, 5)], "a later end"),
+        ([span(True, 5)], "a later end"),
+        ([span(0.5, 5)], "a later end"),
+        ([span(0, 4, None)], "one label"),
+        ([span(0, 4, "town")], "not one of the classes"),
+        ("city: York", "3 places"),
+        ("city: Oslo", "not in the text"),
+        ("city", "which words"),
+        (["city"], "not a span"),
+    ],
+)
+def test_a_bad_answer_is_refused_with_all_the_others(learner, answer, cause):
+    with refused(cause):
+        learner.tell([1, 0], [[], answer])
+    assert learner.labels == {}
+
+
+def test_a_blank_is_no_answer_and_an_oracle_keeps_its_good_ones(learner):
+    assert learner.tell([0, 1], [None, ""]).blank == 2
+    said = {TEXT: "city: New York", "no place": [span(3, 99)], "": []}
+    with refused("past the text"):
+        learner.run(lambda rows: [said[row] for row in rows], budget=3)
+    assert learner.labels == {0: [span(13, 21)], 2: []}
+
+
+def test_votes_are_merged_by_span_and_never_overlap(learner):
+    for who, answer in (("a", [span(5, 9), span(13, 21)]), ("b", [span(5, 9), span(17, 21)])):
+        learner.tell([0], [answer], who=who)
+    assert learner.labels[0] == [span(5, 9), span(17, 21)]
+    learner.tell([0], [[span(13, 21), span(28, 32, "day")]], who="c")
+    assert (learner.labels[0], list(learner.conflicts)) == ([span(5, 9), span(13, 21)], [0])
+
+
+def test_removing_a_class_keeps_the_other_spans(learner):
+    learner.tell([0], ["city: New York; day: 9:30"])
+    learner.remove_classes("day", unlabel=True)
+    assert learner.labels == {0: [span(13, 21)]}
+
+
+def test_the_marked_column_is_named_or_plain_and_then_stays():
+    frame = pd.DataFrame({"title": ["a b c", "d e f"], "body": ["to Oslo", "to Lima"]})
+    with refused("any of 'title'.*'body'"):
+        nl.Learner(frame, task="spans")
+    with refused("bare numbers"):
+        nl.Learner(np.eye(3), task="spans")
+    for pool, options in ((frame, {"use": ["body"]}), (frame.rename(columns={"body": "text"}), {})):
+        learner = nl.Learner(pool, task="spans", **options)
+        learner.tell([0], ["city: Oslo"])
+        assert learner.labels == {0: [span(3, 7)]}
+
+
+def test_another_column_cannot_take_the_texts_place(cli, write_csv):
+    write_csv("t.csv", [{"text": text, "note": "see above"} for text in trips(20)[0]])
+    cli("init", "t.csv", "--task", "spans", "--classes", "city", "--show", "note")
+    assert "text" in cli("ask", "t.nextlabel", "-k", 1).rows[0]
+    cli("columns", "t.nextlabel", "--use", "note", fails="that column stays in use")
+    cli("columns", "t.nextlabel", "--ignore", "text", fails="none is left")
+
+
+def test_a_change_of_spacing_outdates_the_spans(cli, write_csv):
+    write_csv("t.csv", [{"id": "a", "text": "go to Oslo"}, {"id": "b", "text": "far away in Lima"}])
+    cli("init", "t.csv", "--task", "spans", "--classes", "city", "--id", "id", "--audit", 0)
+    nl.open("t.nextlabel").tell(["a"], ["city: Oslo"])
+    (line,) = cli("ask", "t.nextlabel").rows
+    changed = [{"id": "a", "text": "go  to Oslo"}, {"id": "b", "text": "Lima"}]
+    cli("add", "t.nextlabel", write_csv("more.csv", changed))
+    told = cli("tell", "t.nextlabel", write_csv("s.csv", [line | {"nl_label": "city: in Lima"}]))
+    assert "1 outdated" in told.out
+    assert nl.open("t.nextlabel").labels == {}
+
+
+def test_imported_spans_cannot_land_on_another_spelling_of_their_row(cli):
+    Path("t.jsonl").write_text('{"text": "go to Oslo"}\n{"text": "stay here"}')
+    cli("init", "t.jsonl", "--task", "spans", "--classes", "city")
+    Path("more.jsonl").write_text(json.dumps({"text": " go to Oslo", "y": [span(4, 6)]}))
+    cli("add", "t.nextlabel", "more.jsonl", "--label", "y", fails="not 'to'")
+
+
+def test_a_sheet_takes_phrases_and_names_a_bad_line(cli, write_csv):
+    texts, truth = trips(40)
+    write_csv("t.csv", [{"text": text} for text in texts])
+    cli("init", "t.csv", "--task", "spans", "--classes", "city,day")
+    sheet = cli("ask", "t.nextlabel", "-k", 12).rows
+    rows = [texts.index(line["text"]) for line in sheet]
+    for line, row in zip(sheet, rows, strict=True):
+        phrases = (f"{label}: {words}" for words, label in characters(texts[row], truth[row]))
+        line["nl_label"] = "; ".join(phrases) or "(none)"
+    slip = write_csv("s.csv", [sheet[0], sheet[1] | {"nl_label": "city: Atlantis"}])
+    cli("tell", "t.nextlabel", slip, fails="Line 3: 'Atlantis' is not in the text")
+    cli("tell", "t.nextlabel", write_csv("s.csv", sheet))
+    assert list(nl.open("t.nextlabel").labels.values()) == [truth[row] for row in rows]
+
+
+def test_a_judge_quotes_and_no_part_of_an_answer_is_kept():
+    quote = lambda text: {"text": text, "label": "city"}  # noqa: E731
+    replies = {
+        TEXT: [quote("New York"), quote("York")],
+        "Oslo or so": [quote("Oslo"), quote("Lima")],
+        "nowhere": [],
+        "Oslo, " + "then " * 20 + "Lima": [quote("Oslo")],
+    }
+    learner = nl.Learner(list(replies), task="spans", classes=CLASSES)
+    with MockServer(lambda row: replies[row["text"]]) as server:
+        judge = nl.Judge(server.url, "m", max_cost=9, max_characters=60, **PRICES)
+        assert judge.label(learner, 4).unanswered == 2
+        judge.label(learner, 4)
+    assert learner.labels == {0: [span(13, 21), span(39, 43)], 2: []}
+    assert len(server.bodies) == 3

@@ -298,6 +298,7 @@ USES = {
     ),
     Capability.TEST_ROWS: lambda kind: kind.learner.estimate(test=_other_rows(kind)),
     Capability.PREDICT_FILE: lambda kind: kind.learner.predict_file("rows.csv"),
+    Capability.CONLL: lambda kind: kind.learner.export(format="conll"),
     Capability.SEARCH: lambda kind: Session(kind.learner.project).search(
         "sea", None, unlabelled=True
     ),

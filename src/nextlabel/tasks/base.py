@@ -65,6 +65,8 @@ class Task(LedgerTask):
 
     fixed_classes: ClassVar[Sequence[str]] = ()
     """Those that every project of the kind starts with."""
+    fewest_classes: ClassVar[int] = 2
+    """That a person can choose from."""
     examples: ClassVar[tuple[Any, Any]]
     """Two answers that conflict, for the tests that all kinds share. Any classes are red and blue."""
 

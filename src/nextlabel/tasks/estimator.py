@@ -51,21 +51,6 @@ class EstimatorTrainer(Trainer):
             raise NextlabelError(snapshot.failure or self.no_model)
         return snapshot.model.standalone(snapshot.corpus)
 
-    def test_rows(self, snapshot: Snapshot, rows: Any, labels: list[Any]) -> Corpus:
-        """A sample that the user drew, if it can measure the model."""
-        pool, sample = snapshot.corpus, snapshot.corpus.like(rows)
-        if len(labels) != len(sample) or not labels or any(map(is_blank, labels)):
-            raise NextlabelError("test needs a label for each of its rows.")
-        trained_on = {
-            *fingerprints(take(pool.rows if pool.given is None else pool.given, snapshot.rows))
-        }
-        seen = sum(row in trained_on for row in fingerprints(sample.rows))
-        if seen == len(sample) <= len(snapshot.rows):
-            raise NextlabelError("The model trained on these rows, so they cannot measure it.")
-        if seen >= len(trained_on):
-            note(f"The model trained on {seen:,} of the test rows, which flatters it.")
-        return sample
-
 
 def train_on(snapshot: Snapshot, estimator: Any, turns: np.ndarray | None = None) -> Trained:
     names = as_targets(snapshot.names) if snapshot.names else None

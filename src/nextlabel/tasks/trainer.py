@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.data.containers import take
 from nextlabel.data.duplicates import fingerprints
-from nextlabel.data.labels import objects
+from nextlabel.data.labels import is_blank, objects
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.audit import audit_gaps, closed_rows
@@ -253,6 +254,21 @@ class Trainer(ABC):
 
     def corpus_of(self, snapshot: Snapshot, rows: Any) -> Corpus:
         return snapshot.corpus if rows is None else snapshot.corpus.like(rows)
+
+    def test_rows(self, snapshot: Snapshot, rows: Any, labels: list[Any]) -> Corpus:
+        """A sample that the user drew, if it can measure the model."""
+        pool, sample = snapshot.corpus, snapshot.corpus.like(rows)
+        if len(labels) != len(sample) or not labels or any(map(is_blank, labels)):
+            raise NextlabelError("test needs a label for each of its rows.")
+        trained_on = {
+            *fingerprints(take(pool.rows if pool.given is None else pool.given, snapshot.rows))
+        }
+        seen = sum(row in trained_on for row in fingerprints(sample.rows))
+        if seen == len(sample) <= len(snapshot.rows):
+            raise NextlabelError("The model trained on these rows, so they cannot measure it.")
+        if seen >= len(trained_on):
+            note(f"The model trained on {seen:,} of the test rows, which flatters it.")
+        return sample
 
     def review(self, *, briefly: bool = False) -> Snapshot:
         """Do and record the costly work behind the figures; `briefly`, only that behind the estimate."""

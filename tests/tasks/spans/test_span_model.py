@@ -99,7 +99,8 @@ def test_text_without_spaces():
     rows = [joined(a, (city, "地名"), b) for a, city, b in product(["我去", "他在", "从"], places, ["玩", "工作", "出发"])]
     learner = nl.Learner([text for text, _ in rows], task="spans")
     learner.tell(range(len(rows)), [spans for _, spans in rows])
-    assert characters(text := "😀她在乌鲁木齐玩", learner.predict([text])[0]) == [("乌鲁木齐", "地名")]
+    text = "😀她在乌鲁木齐玩"
+    assert characters(text, learner.predict([text])[0]) == [("乌鲁木齐", "地名")]
 
 
 def test_the_confidence_is_the_chance_that_the_whole_answer_is_right():
@@ -146,7 +147,7 @@ def test_auto_finds_a_rare_class_beyond_the_rows_that_it_reads(monkeypatch):
     learner.tell(range(40), truth[:40])
     for _ in range(2):
         learner.tell(ids := learner.ask(10), [truth[at] for at in ids])
-    assert learner.status().classes["voucher"] >= 3
+    assert learner.status().class_counts[2] >= 3
 
 
 def test_strategies_that_need_classes_are_refused():

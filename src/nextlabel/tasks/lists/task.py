@@ -26,6 +26,7 @@ class ListTask(Task):
     """A value is a list too. Equal answers must have equal values, so `as_value` orders the items."""
 
     without_class = "or take it out of those labels"
+    fewest_classes = 1
     evaluator_class = lazy(".evaluator", "ListEvaluator")
     columns_class = lazy(".columns", "ListColumns")
     experiment_class = lazy(".experiment", "ListExperiment")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from nextlabel.data.labels import objects
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows, uniform_keys
 from nextlabel.evaluation.audit import Sample
-from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES
+from nextlabel.evaluation.label_issues import LABEL_ISSUES, MOST_ISSUES
+from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.features.corpus import LANGUAGE_SAMPLE, Corpus
 from nextlabel.features.encoders.choice import choose_encoder
 from nextlabel.features.encoders.words import word_encoder
@@ -24,11 +25,13 @@ from nextlabel.tasks.lists.estimate import ListEstimate, estimate_of_lists
 from nextlabel.tasks.spans.query import SpanPicker
 from nextlabel.tasks.spans.questions import SpanQuestions, texts_of
 from nextlabel.tasks.spans.tagger import Examples, Tagger, encode
-from nextlabel.tasks.spans.task import Value
+from nextlabel.tasks.spans.task import Spans, Value
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 
 MOST_LEARNT, PREDICTED_AT_ONCE = 2**20, 2**17
 """In characters."""
+GRAVE_CHANCE = 0.002
+"""A word's tag is strongly doubted under this. Every label has many words to be unlucky in."""
 
 
 def _predicted(tagger: Tagger, column: str, rows: Rows) -> np.ndarray:
@@ -127,29 +130,34 @@ class SpanTrainer(Trainer):
         return found
 
     def estimate_on_test(self, rows: Any, labels: list[Any]) -> ListEstimate:
-        snapshot, task = self.final(), self.ledger.state.task
+        snapshot, task = self.final(), cast(Spans, self.ledger.state.task)
         sample = self.test_rows(snapshot, rows, labels)
         texts = texts_of(self.questions.column, take(sample.rows, slice(None)))
-        truth = objects(map(task.parse, map(task.placed, labels, texts)))  # type: ignore[attr-defined]
-        guessed = self.decisions(snapshot, sample).tolist()
-        return estimate_of_lists(task, Sample(np.arange(len(truth)), truth), guessed, len(snapshot.y))  # type: ignore[arg-type]
+        truth = objects(map(task.parse, map(task.placed, labels, texts)))
+        known, guessed = Sample(np.arange(len(truth)), truth), self.decisions(snapshot, sample)
+        return estimate_of_lists(task, known, guessed.tolist(), len(snapshot.y))
+
+    def review(self, *, briefly: bool = False) -> Snapshot:
+        snapshot = super().review(briefly=briefly)
+        if not briefly:
+            compare_new_rows(self.store)
+            self.find_label_issues()
+        return snapshot
 
     def find_label_issues(self) -> None:
-        issues, snapshot = [], self.fit()
-        if (tagger := snapshot.model) is not None:
-            rows, known = self._examples(snapshot)
-            lattice = tagger.held_out_lattice(known)
-            guessed, _ = tagger.guesses(lattice, known.rows.words)
-            chances = np.exp(lattice.log_chances(known.truth))
-            # A long text is improbable as a whole, so it is judged by its most doubted word.
-            words, worst = known.rows.words, np.ones(len(rows))
-            np.minimum.at(worst, words.owners, lattice.marginals[np.arange(len(words)), known.truth])
-            labels = dict(zip(snapshot.rows.tolist(), snapshot.y, strict=True))
-            issues = [
-                [row, labels[row], round(chances[at], 4), guessed[at], bool(worst[at] < (1 - GRAVE) ** 3)]
-                for at in np.argsort(worst, kind="stable").tolist()
-                if guessed[at] != labels[row := int(rows[at])] and known.are_whole_words[at]
-            ]
+        """A long text is improbable as a whole, so each is ranked by its most doubted word."""
+        if (tagger := (snapshot := self.fit()).model) is None:
+            return
+        rows, known = self._examples(snapshot)
+        words, lattice, worst = known.rows.words, tagger.held_out_lattice(known), np.ones(len(rows))
+        np.minimum.at(worst, words.owners, lattice.marginals[np.arange(len(words)), known.truth])
+        guessed, labels = tagger.guesses(lattice, words)[0], snapshot.y[snapshot.rows.searchsorted(rows)]
+        chances, is_grave = np.exp(lattice.log_chances(known.truth)).round(4), worst < GRAVE_CHANCE
+        issues = [
+            [int(rows[at]), labels[at], float(chances[at]), guessed[at], bool(is_grave[at])]
+            for at in np.argsort(worst, kind="stable").tolist()
+            if guessed[at] != labels[at] and known.are_whole_words[at]
+        ]
         self.ledger.add_finding(LABEL_ISSUES, issues[:MOST_ISSUES])
 
 

@@ -18,6 +18,7 @@ from nextlabel.learner.importing.create import ProjectConfig, create_project
 from nextlabel.learner.importing.incoming import holds_parquet, roles_in
 from nextlabel.project.frames import OWN_COLUMNS
 from nextlabel.tasks.project import Project
+from nextlabel.tasks.registry import task_class
 from nextlabel.web.api.shared import ClassName, Message, TheSite
 
 router = APIRouter(tags=["set-up"])
@@ -84,8 +85,9 @@ def make_project(config: ProjectConfig, table: Table, choices: Choices) -> Proje
     )
     if not show or not (learn or config.features is not None):
         raise NextlabelError(f"Choose at least one column to {'learn from' if show else 'show'}.")
-    if len(classes) < 2 and not label:
-        raise NextlabelError("Name at least two classes. You can add more as you go.")
+    if len(classes) < (fewest := task_class(config.task).fewest_classes) and not label:
+        some = "two classes" if fewest > 1 else "one class"
+        raise NextlabelError(f"Name at least {some}. You can add more as you go.")
     roles = replace(config.roles, show=show, label=label)
     usual = [column.name for column in preview(config, table).columns if column.learn]
     # Columns that are named for use are no longer checked for copies of the label.

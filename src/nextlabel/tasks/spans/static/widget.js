@@ -160,8 +160,11 @@ function button(name, key, act, kind) {
 export function picker(choose) {
   const { classes } = project;
   const chooser = (classes.length && classes.length <= DIGITS.length ? buttons : typeahead)(classes, (key) => {
+    const asked = marking;
     chooser.show?.(null);
-    mark(key);
+    // A class that is being added comes as a promise.
+    if (key instanceof Promise) key.then((added) => marking === asked && mark(added), complain);
+    else mark(key);
   });
   chooser.elements[0].querySelectorAll("button").forEach((one, at) => one.style.setProperty("--hue", hueOf(classes[at].key)));
   partsButton.ariaPressed = String(byCharacter);

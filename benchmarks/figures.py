@@ -15,6 +15,7 @@ from fitted import fits, load
 from scipy import sparse, stats
 
 import nextlabel as nl
+from nextlabel.evaluation.drift import find_shifts
 from nextlabel.evaluation.label_issues import rank_label_issues
 from nextlabel.evaluation.rows import ROWS_RISK
 from nextlabel.evaluation.statistics.sequential import REFUTED, SHOWN, Bet
@@ -22,7 +23,6 @@ from nextlabel.evaluation.statistics.shifts import samples_differ
 from nextlabel.features.corpus import Corpus
 from nextlabel.notes import hushed
 from nextlabel.tasks.classification import metrics
-from nextlabel.tasks.classification.drift import find_shifts
 from nextlabel.tasks.classification.metrics import ClassSample
 from nextlabel.tasks.classification.prevalence import Guesses, sample_shares
 

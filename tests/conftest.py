@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tags  # noqa: F401  (registers the tests' own kind of answer)
 from hypothesis import settings
 from page_server import Server, chromium
 from recording_proxy import RecordingProxy

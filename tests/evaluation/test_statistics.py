@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from nextlabel.evaluation.drift import find_shifts
 from nextlabel.evaluation.statistics.intervals import lowest_rate, paired_difference, proportion
 from nextlabel.evaluation.statistics.means import guided_mean, mean_interval
 from nextlabel.evaluation.statistics.sequential import OPEN, REFUTED, SHOWN, Bet, chance_of_missing
 from nextlabel.tasks.classification import metrics
-from nextlabel.tasks.classification.drift import find_shifts
 from nextlabel.tasks.classification.metrics import UNKNOWN, ClassSample
 from nextlabel.tasks.classification.prevalence import Guesses, sample_shares
 

@@ -19,7 +19,6 @@ from nextlabel.tasks.registry import TASKS, task_class
 from nextlabel.web.session import Session
 
 ROWS, CLASSES = 120, ["red", "blue"]
-PROGRAM = [Path(__file__).parent.parent / "with_tags.py"]
 TEXTS = [f"{('warm fire brick', 'cold sea sky')[at % 2]} w{at}" for at in range(ROWS)]
 refused = lambda words=None: pytest.raises(nl.NextlabelError, match=words)  # noqa: E731
 
@@ -195,7 +194,7 @@ def test_it_can_be_simulated(kind):
 
 
 def test_the_pages_api(kind, serve):
-    server, task = serve("label", "p", program=PROGRAM), kind.learner.project.task
+    server, task = serve("label", "p"), kind.learner.project.task
     (card,), project = server.post("hand"), server.get("project")
     row, (value, other) = card["row"], map(task.parse, kind.task.examples)
     assert (project["status"]["task"], "w" in card["fields"][0]["text"]) == (kind.name, True)
@@ -216,7 +215,7 @@ def test_the_pages_api(kind, serve):
 
 def test_the_page_loads_its_widget(kind, serve, visit):
     kind.label(2)
-    page = visit(serve("label", "p", program=PROGRAM))
+    page = visit(serve("label", "p"))
     expect(page.locator("#card")).to_contain_text(" w", timeout=30_000)
     expect(page.locator("#picker > *").first).to_be_visible()
     page.get_by_role("link", name="History").click()
@@ -224,19 +223,6 @@ def test_the_page_loads_its_widget(kind, serve, visit):
     page.get_by_role("link", name="Progress").click()
     expect(page.locator("#figures")).to_contain_text("unknown")
     assert page.locator("#certify-form").is_visible() == kind.can(Capability.CERTIFY)
-
-
-def test_structured_values_go_through_the_page(cli, write_csv, serve, visit):
-    kind = Kind("tags", cli, write_csv)
-    page = visit(serve("label", "p", program=PROGRAM))
-    expect(page.locator("#card .id")).to_be_visible(timeout=30_000)
-    for key in ("1", "2", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator("#last")).to_contain_text("red and blue")
-    page.keyboard.press("Enter")
-    expect(page.locator("#last")).to_contain_text("no tag")
-    expect(page.locator("#count")).to_have_text("2 labelled")
-    assert list(kind.learner.labels.values()) == [["red", "blue"], []]
 
 
 def test_answers_follow_changes_to_the_classes(kind):

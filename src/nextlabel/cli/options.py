@@ -155,7 +155,11 @@ def _config(
     ] = None,
     classes: Classes = None,
     label: Annotated[
-        str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
+        str | None,
+        Option(
+            metavar="COL",
+            help="Labels already in the file, or for multilabel its 0/1 columns. Blanks are unlabelled.",
+        ),
     ] = None,
     id_column: IdColumn = None,
     use: Use = None,

@@ -55,7 +55,8 @@ def simulate(
         float | None, Option(help="The score to reach. Default: random's last.")
     ] = None,
     metric: Annotated[
-        str | None, Option(help="For classes: accuracy, balanced-accuracy or macro-f1.")
+        str | None,
+        Option(help="Accuracy, macro-f1, and balanced-accuracy for classes or micro-f1 for lists."),
     ] = None,
     classes: options.Classes = None,
     task: options.Task = None,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextlabel.evaluation.certificate import open_attempt
+from nextlabel.notes import counted
 from nextlabel.project import State
 
 LABEL_ISSUES = "doubts"
@@ -51,3 +52,12 @@ def label_issues(state: State) -> list[LabelIssue]:
         and (other := current(likelier)) is not None
         and label == current(value) != other
     ]
+
+
+def count_grave_issues(state: State) -> int:
+    """Those that do not yet wait for a second look."""
+    return sum(one.is_grave and one.row not in state.leases.requests for one in label_issues(state))
+
+
+def of_grave_issues(count: int) -> list[str]:
+    return [f"The model strongly doubts {counted(count, 'label')}: see `recheck`."] * bool(count)

@@ -1,5 +1,6 @@
 """Words and pairs of words, hashed, so that new rows need no vocabulary."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,6 +34,18 @@ def ngrams(texts: Sequence[str]) -> Matrix:
         dtype=np.float32,
     )
     return sparse.csr_array(hashing.transform(START + text[:MOST_CHARACTERS] for text in texts))
+
+
+def words_of(text: str) -> list[str]:
+    """The single words, as `ngrams` reads them."""
+    return re.findall(TOKEN, text.lower())
+
+
+def columns_of(words: Sequence[str]) -> np.ndarray:
+    """Where `ngrams` has each of some words."""
+    from sklearn.utils import murmurhash3_32
+
+    return np.array([abs(murmurhash3_32(word)) % WIDTH for word in words], np.int64)
 
 
 def sketch(words: Matrix) -> np.ndarray:

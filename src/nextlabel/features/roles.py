@@ -15,6 +15,12 @@ class ColumnRoles:
     show: list[str] = field(default_factory=list)
     dates: str | None = None
     group: str | None = None
+    label_parts: list[str] = field(default_factory=list)
+    """The columns that `label` names, if it names several."""
+
+    @property
+    def label_columns(self) -> list[str]:
+        return self.label_parts or ([self.label] if self.label else [])
 
     def resolved(self, columns: Sequence[str]) -> "ColumnRoles":
         """With each column under the file's own name for it."""
@@ -27,10 +33,12 @@ class ColumnRoles:
             ]
             return [find_column(name, columns) for name in names if name.strip()]
 
+        labels = self.label_parts or (columns_named(self.label, columns) if self.label else [])
         return replace(
             self,
+            label=",".join(labels) or None,
+            label_parts=labels if len(labels) > 1 else [],
             id=self.id and find_column(self.id, columns),
-            label=self.label and find_column(self.label, columns),
             group=self.group and find_column(self.group, columns),
             use=each(self.use),
             ignore=each(self.ignore),
@@ -43,8 +51,25 @@ class ColumnRoles:
 
     def why_unused(self, name: str) -> str | None:
         """Why no model is to learn from a column, if none is."""
-        if name in (self.id, self.label):
+        if name in (self.id, *self.label_columns):
             return "it is the id" if name == self.id else "it is the label"
         if name == self.group and name not in self.use:
             return "it is the group"
         return "as asked" if name in self.ignore or (self.use and name not in self.use) else None
+
+
+def columns_named(given: str, columns: Sequence[str]) -> list[str]:
+    """One column, or several with commas between, each of which may end in * for all that begin so.
+
+    >>> columns_named("spam,tag *", ["text", "Spam", "tag a", "tag b"])
+    ['Spam', 'tag a', 'tag b']
+    """
+    from nextlabel.io.cells import find_column, match_column
+
+    if whole := match_column(given, columns):
+        return [whole]
+    found = []
+    for part in map(str.strip, given.split(",")):
+        alike = [name for name in columns if part.endswith("*") and name.startswith(part[:-1])]
+        found += alike or [find_column(part, columns)]
+    return list(dict.fromkeys(found))

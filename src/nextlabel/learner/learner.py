@@ -34,7 +34,7 @@ from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.stream.recorded import stream_estimate, with_stream
-from nextlabel.tasks.base import evaluator_of, new_task
+from nextlabel.tasks.base import Task, evaluator_of, new_task
 from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import DEFAULT_TASK
 from nextlabel.tasks.trainer import Trainer
@@ -53,6 +53,7 @@ class Learner:
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
     `group`, a column's name or a value for each row, keeps related rows on one side of the audit.
 
+    With `task="multilabel"` an answer is a list of classes, and `[]` says that none applies.
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
     Pairs are those in `pairs`, or else any two rows of one `group`.
@@ -246,7 +247,9 @@ class Learner:
         if test is not None:
             if systems is not None:
                 raise NextlabelError("Other systems are scored on the audit, not on test rows.")
-            return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(*rows_and_labels(test))
+            return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(
+                *rows_and_labels(test, self.project.task)
+            )
         scored = read_systems(self.store, systems)
         fit = self.trainer.review(briefly=True).record
         return evaluator_of(self.ledger).estimate(fit, scored)
@@ -423,10 +426,10 @@ class Learner:
         return self.trainer
 
 
-def rows_and_labels(test: Any) -> tuple[Any, list[Any]]:
+def rows_and_labels(test: Any, task: Task) -> tuple[Any, list[Any]]:
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise NextlabelError("test takes a pair: some rows, and a label for each of them.")
-    return test[0], as_list(test[1])
+    return test[0], as_list(task.answers_in(test[1]))
 
 
 def _each(names: Sequence[Any]) -> list[Any]:

@@ -12,6 +12,7 @@ from nextlabel.notes import counted
 from nextlabel.project import Answer, Ledger
 from nextlabel.project.answers import record_answers
 from nextlabel.query.strategy import Strategy
+from nextlabel.tasks.base import task_of
 from nextlabel.tasks.questions import Questions
 from nextlabel.tasks.trainer import Trainer
 
@@ -50,7 +51,9 @@ def consult(
                 labels += as_list([label])
                 keep()
             given = labels
-        given = questions.in_order(given, as_list(questions.ids(rows)))
+        given = questions.in_order(
+            task_of(ledger.state).answers_in(given), as_list(questions.ids(rows))
+        )
         if len(given) != len(rows):
             raise NextlabelError(
                 f"The oracle must give a label for each of {counted(len(rows), 'row')}, in order, "

@@ -27,13 +27,12 @@ from nextlabel.data.pool import Pool, as_pool
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.models.fitted import Fitted
-from nextlabel.models.validation import is_fitted, predicts_numbers
+from nextlabel.models.validation import is_fitted, predicts_lists, predicts_numbers
 from nextlabel.notes import note
 from nextlabel.project import Capability
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES, LABELLED
 from nextlabel.query.round import MOST_CANDIDATES, Context, Round
-from nextlabel.query.scores.uncertainty import are_probabilities
 from nextlabel.query.strategy import AUTO, NO_MODEL_YET, Strategy, StrategyLike
 from nextlabel.tasks.base import Task, new_task
 from nextlabel.tasks.registry import implied_task
@@ -61,7 +60,8 @@ def select(
     `model` is a fitted classifier or regressor, or a list of them as a committee.
     An unfitted one, or the default, is fitted on the labelled rows.
     `proba` gives a model's outputs in its place, and `X` may then be None. `exclude` takes
-    positions or a mask. `task` is "number" for a regressor, and else "classes" unless it is given.
+    positions or a mask. Unless `task` is given, it is "number" for a regressor, "multilabel" for a
+    model that was fitted on several classes a row, and else "classes".
 
     >>> proba = [[0.9, 0.1], [0.5, 0.5], [0.7, 0.3]]
     >>> select(None, 2, proba=proba, strategy="margin")
@@ -70,14 +70,16 @@ def select(
     k, seed, strategy = whole_number("k", k), whole_number("seed", seed), Strategy.of(strategy)
     if model is not None and proba is not None:
         raise NextlabelError("Pass model= or proba=, not both.")
-    kind = new_task(task or implied_task(has_numbers=predicts_numbers(model)))
+    kind = new_task(
+        task or implied_task(has_numbers=predicts_numbers(model), has_lists=predicts_lists(model))
+    )
     kind.require(Capability.OWN_MODEL, f"task cannot be {quoted(task)} here. Use a Learner.")
     if proba is not None:
         kind.require(Capability.PROBABILITIES, "proba= is for classes. For numbers, pass model=.")
     strategy.check_target(kind.target_class())
     model = kind.checked_model(model, to_refit=False)
     rows: Rows = None if X is None and proba is not None else as_pool(X)
-    proba = None if proba is None else _checked_proba(proba, rows)
+    proba = None if proba is None else _checked_proba(kind.target_class().as_proba(proba), rows)
     if rows is None and FEATURES in strategy.needs:
         if strategy.score != AUTO:
             raise NextlabelError(f"{strategy.name} needs the rows' features: pass X.")
@@ -90,7 +92,7 @@ def select(
     if is_frame(rows) and is_frame(labelled):
         columns = list(form_of(rows).columns)
         labelled = labelled[columns] if set(columns) == set(labelled.columns) else labelled
-    y = None if y_labelled is None else as_list(y_labelled)
+    y = None if y_labelled is None else as_list(kind.answers_in(y_labelled))
     if y is not None and (labelled is None or count(labelled) != len(y)):
         raise NextlabelError("y_labelled needs X_labelled, with one label for each of its rows.")
     y = None if y is None else kind.checked_labels(y)
@@ -106,23 +108,11 @@ def select(
         raise
 
 
-def _checked_proba(proba: Any, rows: Rows) -> np.ndarray:
-    proba = np.asarray(proba)
-    proba = proba if proba.dtype in (np.float32, np.float64) else proba.astype(float)
-    if proba.ndim == 1:
-        proba = np.column_stack([1 - proba, proba])
-    elif proba.ndim == 3:
-        proba = proba.transpose(1, 0, 2)  # given member by member
-    if (
-        proba.ndim not in (2, 3)
-        or proba.shape[-1] < 2
-        or (rows is not None and len(proba) != count(rows))
-    ):
+def _checked_proba(proba: np.ndarray, rows: Rows) -> np.ndarray:
+    if rows is not None and len(proba) != count(rows):
         raise NextlabelError(
             f"proba needs a row for each row of X, and a column for each class: got {proba.shape}."
         )
-    if not are_probabilities(proba):
-        raise NextlabelError("Each row of proba must be 0 or more and sum to 1. Are these logits?")
     return proba
 
 

@@ -190,7 +190,7 @@ def _plan(store: Store) -> list[Column]:
 
 
 def _may_see(column: Column, roles: ColumnRoles) -> bool:
-    if column.name == roles.label or column.name.startswith(OWN_PREFIX):
+    if column.name in roles.label_columns or column.name.startswith(OWN_PREFIX):
         return False
     if roles.show:
         return True

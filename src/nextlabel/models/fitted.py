@@ -145,7 +145,7 @@ def fit_quietly(estimator: Any, rows: Rows, y: np.ndarray, **options: Any) -> Fi
     with warnings.catch_warnings():
         # Early rounds often have nearly as many classes as labels.
         warnings.filterwarnings("ignore", "The number of unique classes is greater")
-        if gives_numbers(estimator) or not any(map(_is_foreign, parts(estimator))):
+        if gives_numbers(estimator) or y.ndim > 1 or not any(map(_is_foreign, parts(estimator))):
             estimator.fit(rows, y, **options)
         elif not _fits_as_named(estimator, rows, y, options):
             from nextlabel.models.label_encoding import LabelEncodedClassifier

@@ -61,6 +61,11 @@ class Trained:
     """The values that the model was given for the classes, in the learner's order. None of
     them, if it predicts numbers."""
 
+    @property
+    def own(self) -> "Trained":
+        """The model of the labels alone, which with hints is only a part."""
+        return self
+
     def proba(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
         """A pool that reads as probabilities, with a column for each of `names`."""
         return self._decided(corpus, positions).through(itemgetter(1))
@@ -170,6 +175,7 @@ def train(
     turns: np.ndarray | None = None,
 ) -> Trained:
     """Fit on the rows at `positions`, whose classes are `names[y]`; without names, `y` is numbers.
+    A `y` of two dimensions has a 0/1 column for each of the names.
 
     `turns` rise in the order in which the rows were chosen.
     """
@@ -182,7 +188,9 @@ def train(
             for part in parts(copy):
                 if type(part).__module__.startswith("nextlabel.") and hasattr(part, "classes"):
                     part.classes = names  # nextlabel's own models allow for classes not yet seen
-            model = fit_quietly(copy, rows, y if names is None else names[y], **options)
+            model = fit_quietly(
+                copy, rows, names[y] if names is not None and y.ndim == 1 else y, **options
+            )
             predict = model.numbers if names is None else model.proba
             predict(take(rows, slice(1)))  # a nearest-neighbour model fails only here
             return Trained(model, view, np.zeros(0) if names is None else names)
@@ -191,11 +199,12 @@ def train(
                 raise
             errors.append(refusal)
     error = errors[0] if _transforms(estimator) else errors[-1]
-    rarest = len(y) if names is None else np.unique(y, return_counts=True)[1].min()
+    has_one_class = names is not None and y.ndim == 1
+    rarest = len(y) if not has_one_class else np.unique(y, return_counts=True)[1].min()
     is_setup = isinstance(error, TypeError | AttributeError | NextlabelError) or "NaN" in str(error)
     if rarest >= ENOUGH_OF_A_CLASS or is_setup:
         raise error
-    detail = "" if names is None else f", of which the rarest class has {rarest}"
+    detail = f", of which the rarest class has {rarest}" * has_one_class
     raise TooFewLabels(
         f"{type(estimator).__name__} could not be fitted on {len(y)} labels{detail}: {error}"
     ) from error
@@ -213,7 +222,7 @@ def _transforms(estimator: Any) -> bool:
 
 def _views(estimator: Any, corpus: Corpus) -> Iterator[View]:
     """What to offer a user's model, most direct first: it takes the first that it can fit."""
-    if isinstance(estimator, DefaultClassifier | DefaultRegressor):
+    if isinstance(getattr(estimator, "preprocessor", None), Preprocessor):  # a default model
         yield View(True, estimator.preprocessor)
         return
     if corpus.given is not None or not corpus.from_file:

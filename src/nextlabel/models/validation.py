@@ -41,6 +41,15 @@ def predicts_numbers(model: Any) -> bool:
     return any(not isinstance(member, type) and gives_numbers(member) for member in members)
 
 
+def predicts_lists(model: Any) -> bool:
+    """Whether it is a classifier that was fitted on a 0/1 column for each class."""
+    final = model.steps[-1][1] if hasattr(model, "steps") else model
+    classes: Any = getattr(final, "classes_", ())
+    has_several = len(classes) > 1 and getattr(classes[0], "ndim", 0) == 1
+    is_network = getattr(final, "out_activation_", None) == "logistic" and final.n_outputs_ > 1
+    return has_several or is_network or bool(getattr(final, "multilabel_", False))
+
+
 def _as_committee(members: list[Any], numbers: bool) -> Any:
     from nextlabel.models.committee import Committee, RegressorCommittee
 

@@ -87,7 +87,9 @@ def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
     return [frame[name] for name in roles.show] or [
         column
         for column in frame.iter_columns()
-        if column.name != roles.label and column.dtype != pl.Binary and not holds_vectors(column)
+        if column.name not in roles.label_columns
+        and column.dtype != pl.Binary
+        and not holds_vectors(column)
     ]
 
 

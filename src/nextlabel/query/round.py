@@ -17,7 +17,7 @@ from nextlabel.models.linear import is_logistic
 from nextlabel.query.batches.top import sampling_order, top_distinct
 from nextlabel.query.registry import Part
 from nextlabel.query.scores.density import density
-from nextlabel.query.scores.uncertainty import margin
+from nextlabel.query.scores.uncertainty import are_probabilities, margin
 
 MOST_CANDIDATES = 2**20
 """A larger pool is prefiltered, or else stood for by a sample."""
@@ -213,13 +213,36 @@ class Target:
     Here that is probabilities. A task whose model gives something else hands over a subclass.
     """
 
-    model, outputs = "the model", "probabilities"
+    model, outputs, lacks = "the model", "probabilities", "the probabilities of classes"
     """For messages."""
     most_scored = 15_000
     """By `auto`, in one round."""
 
     def accepts(self, part: Part) -> bool:
         return True
+
+    def as_proba(self, given: Any) -> np.ndarray:
+        """A user's probabilities, checked, as `Context.proba` takes them."""
+        proba = np.asarray(given)
+        proba = proba if proba.dtype in (np.float32, np.float64) else proba.astype(float)
+        if proba.ndim == 1:
+            proba = np.column_stack([1 - proba, proba])
+        elif proba.ndim == 3:
+            proba = proba.transpose(1, 0, 2)  # given member by member
+        if proba.ndim not in (2, 3) or proba.shape[-1] < 2:
+            raise NextlabelError(
+                f"proba needs a row for each row of X, and a column for each class: got {proba.shape}."
+            )
+        if not are_probabilities(proba):
+            raise NextlabelError(
+                "Each row of proba must be 0 or more and sum to 1. Are these logits? If a row can "
+                'have several classes, give task="multilabel".'
+            )
+        return proba
+
+    def row_score(self, score: Callable[[np.ndarray], np.ndarray]) -> Callable[..., np.ndarray]:
+        """A score of one choice among classes, as a function of this model's probabilities."""
+        return score
 
     def uncertainty(self, round_: Round, surrogate: Surrogate) -> np.ndarray:
         return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))

@@ -164,7 +164,7 @@ class Strategy:
         parts += [replace(SCORES["margin"], name="calibrate")] * bool(self.calibrate)
         if unfit := [part.name for part in parts if part and not target.accepts(part)]:
             raise NextlabelError(
-                f"{unfit[0].replace('custom', 'Your score')} needs the probabilities of classes, which "
+                f"{unfit[0].replace('custom', 'Your score')} needs {target.lacks}, which "
                 f"{target.model} does not give. Choose from {listed(names(target), 30)}."
             )
 

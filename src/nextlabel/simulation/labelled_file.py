@@ -24,7 +24,9 @@ def labelled_file(config: ProjectConfig) -> dict[str, Any]:
         task, file, read_table(file, config.reading), config.roles, config.pair, config.features
     )
     columns, roles = task.columns_class(task), source.roles
-    rows = incoming(file, source.table, columns, None, roles.label, config.features, config.classes)
+    rows = incoming(
+        file, source.table, columns, None, roles.label_columns, config.features, config.classes
+    )
     labels = source.labels or rows.labels or []
     kept = np.flatnonzero([not is_blank(label) for label in labels])
     if len(kept) < len(labels):

@@ -89,12 +89,12 @@ def simulate(
     named, runs = _named(strategies), whole_number("runs", runs, 1, 10_000)
     for strategy in named.values() if stream else ():
         Scorer(strategy)  # refuses one that needs a pool, before any work
-    test = None if test is None else rows_and_labels(test)
+    test = None if test is None else rows_and_labels(test, kind)
     encoder = encoder or ("none" if reads_text(model) else None)
     corpus = X if isinstance(X, Corpus) else Corpus.of(X, features, encoder=encoder)
     schedule = Schedule(first, batch, budget, runs, whole_number("seed", seed), metric)
     experiment = kind.experiment_class(
-        kind, KnownLabels(corpus, as_list(y), test, pairs, group), schedule
+        kind, KnownLabels(corpus, as_list(kind.answers_in(y)), test, pairs, group), schedule
     )
     experiment.prepare(
         needs_features(model, corpus) or any(FEATURES in one.needs for one in named.values())

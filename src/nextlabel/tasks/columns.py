@@ -1,6 +1,7 @@
 """A kind's labels as the cells of sheets, exports and files of known labels."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.labels import SKIP, has_value
+from nextlabel.data.parquet_rows import parquet_paths
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import as_text, cells_of, column_of
 from nextlabel.notes import counted, note
@@ -36,6 +38,15 @@ class Columns:
         """The labels that a file of rows has already, and any classes that it declares."""
         return cells_of(frame.get_column(name)), []
 
+    def imported_from_several(
+        self, frame: Any, names: Sequence[str], classes: Collection[Any]
+    ) -> tuple[list[Any], list[Any]]:
+        """The same, where several columns hold the labels between them."""
+        raise NextlabelError(
+            f"--label takes one column here, and got {listed(names)}. For a 0/1 column for each "
+            "class, give --task multilabel."
+        )
+
     def answers(self, frame: pl.DataFrame, name: str) -> list[Any]:
         """Those in a sheet or an export."""
         return cells_of(frame[name])
@@ -49,6 +60,10 @@ class Columns:
         return column_of(
             LABEL, [self.task.name_of(value) if has else None for value, has in labelled]
         )
+
+    def as_text(self, cells: pl.Series) -> pl.Series:
+        """Those cells for a CSV file or a workbook, which hold no lists."""
+        return cells
 
     def rounded(
         self, values: np.ndarray, certainty: np.ndarray, is_guess: np.ndarray
@@ -66,6 +81,17 @@ class Columns:
     def older_export(self, ledger: Ledger, path: Path) -> dict[str, Any]:
         """What the log of an export from before format 3 says, in today's layout."""
         raise ValueError("It is of no use.")
+
+
+def class_names_in(file: Path, column: str) -> list[str]:
+    """The classes for which a column's numbers stand, in Parquet that Hugging Face wrote."""
+    paths = parquet_paths(file) if file.is_dir() else [file] * (file.suffix.lower() == ".parquet")
+    try:
+        about = json.loads(pl.read_parquet_metadata(paths[0])["huggingface"])["info"]["features"]
+        own = about[column][0] if isinstance(about[column], list) else about[column]
+        return [str(name) for name in own.get("feature", own)["names"]]  # a list has it within
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return []
 
 
 def labels_in(frame: Any, name: str, classes: Collection[Any]) -> list[Any]:

@@ -34,7 +34,7 @@ class EstimatorTrainer(Trainer):
         default = partial(self.default_model, snapshot.corpus, snapshot, is_closed)
         return default if own is None else lambda: own
 
-    def fit_model(self, snapshot: Snapshot) -> Trained | None:
+    def fit_model(self, snapshot: Snapshot) -> Any:
         if len(np.unique(snapshot.y)) < 2:
             return None
         last_ask = self.ledger.state.leases.last_ask  # labels that nobody was asked for come first
@@ -80,7 +80,8 @@ def with_model(
     default: Callable[[], Any] | None,
 ) -> Context:
     """Add what the snapshot's model says. `default` makes it unfitted, if it is the kind's own."""
-    trained, labelled = snapshot.model, snapshot.corpus
+    trained, labelled = snapshot.model and snapshot.model.own, snapshot.corpus
+    y = snapshot.y
 
     def surrogate(unfitted: Callable[[], Any]) -> Surrogate:
         model = trained.model.estimator if trained else unfitted()
@@ -88,10 +89,11 @@ def with_model(
         return Surrogate(view.of(pool), view.of(labelled).subset(covered), *model.guide())
 
     def examples() -> tuple[Any, np.ndarray]:
-        targets = trained.names[snapshot.y] if snapshot.names else snapshot.y
+        targets = trained.names[y] if snapshot.names and y.ndim == 1 else y
         return trained.view.of(labelled).take(snapshot.rows), targets
 
-    unseen = np.setdiff1d(np.arange(len(snapshot.names)), snapshot.y).tolist()
+    seen = y if y.ndim == 1 else np.nonzero(y == 1)[1]
+    unseen = np.setdiff1d(np.arange(len(snapshot.names)), seen).tolist()
     context = replace(
         context, unseen=tuple(unseen), surrogate=default and partial(surrogate, default)
     )

@@ -12,7 +12,7 @@ from nextlabel.data.labels import SKIP, loose
 from nextlabel.errors import NextlabelError
 from nextlabel.features.images import Source, as_png
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.project import State
+from nextlabel.project import Classes, State
 
 Outcome = Literal["answered", "unsure", "refused", "cut off", "prompt cut", "unreadable", "failed"]
 NO_ANSWER = ("cut off", "prompt cut", "unreadable", "failed")
@@ -87,6 +87,15 @@ def schema_of(field: str, values: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": {field: values}, **only_it}
 
 
+def meanings_of(classes: Classes) -> list[str]:
+    """A line for each class that has a description."""
+    return [
+        f"- {as_json(str(name))}: {classes.descriptions[key]}"
+        for key, name in classes.names.items()
+        if classes.descriptions.get(key)
+    ]
+
+
 class ChoiceForm(Form):
     """For one of the classes."""
 
@@ -103,12 +112,8 @@ class ChoiceForm(Form):
         self._keys = {str(name): key for key, name in classes.names.items()}
         self._unsure = "unsure" if classes.find("unsure", former=False) is None else SKIP
         self._options = [*self._keys, self._unsure]
-        meanings = [
-            f"- {as_json(name)}: {classes.descriptions[key]}"
-            for name, key in self._keys.items()
-            if classes.descriptions.get(key)
-        ]
-        self.task = "\n".join(["Put the row in the one class that fits it best.", *meanings])
+        task = "Put the row in the one class that fits it best."
+        self.task = "\n".join([task, *meanings_of(classes)])
         self.instruction = (
             'Reply with only a JSON object, {"label": ...}, whose label is one of '
             f"{', '.join(map(as_json, self._keys))}. If you cannot tell, it is {as_json(self._unsure)}."

@@ -7,6 +7,7 @@ from nextlabel.errors import NextlabelError, choices, quoted
 
 TASKS = {
     "classes": "nextlabel.tasks.classification.task:Classification",
+    "multilabel": "nextlabel.tasks.multilabel.task:MultiLabel",
     "number": "nextlabel.tasks.regression.task:Regression",
     "preference": "nextlabel.tasks.preference.task:Preference",
 }
@@ -20,6 +21,10 @@ def task_class(name: str) -> Any:
     return resolve_name(TASKS[name])
 
 
-def implied_task(*, has_pairs: bool = False, has_numbers: bool = False) -> str:
+def implied_task(
+    *, has_pairs: bool = False, has_numbers: bool = False, has_lists: bool = False
+) -> str:
     """The task that is meant where none is named."""
+    if has_lists:
+        return "multilabel"
     return "preference" if has_pairs else "number" if has_numbers else DEFAULT_TASK

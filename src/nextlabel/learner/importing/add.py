@@ -13,7 +13,7 @@ from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.columns import DATE
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_order
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.features.roles import ColumnRoles
+from nextlabel.features.roles import ColumnRoles, columns_named
 from nextlabel.io.cells import as_text, find_column, match_column
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import (
@@ -79,20 +79,19 @@ def add_file(
             )
         table = _with_known_names(table, corpus.rows.columns, roles)
         table = replace(table, frame=with_own_paths(table.frame, file, corpus))
-        label = label or (roles.label and match_column(roles.label, table.frame.columns))
+        labels = columns_named(label, table.frame.columns) if label else roles.label_columns
+        labels = labels if any(match_column(name, table.frame.columns) for name in labels) else []
         rows = incoming(
-            file, table, project.columns, roles.id, label, features, state.classes.listed
+            file, table, project.columns, roles.id, labels, features, state.classes.listed
         )
-        if label and label != roles.label:  # labels must not become a column to learn from
-            rows = replace(
-                rows, frame=rows.frame.drop(find_column(label, table.frame.columns), strict=False)
-            )
+        if others := [name for name in labels if name not in roles.label_columns]:
+            rows = replace(rows, frame=rows.frame.drop(others, strict=False))  # never to learn from
         if rows.given is not None and as_matrix(rows.given[:0]).shape[1] != corpus.given.shape[1]:
             raise NextlabelError(f"The project has {corpus.given.shape[1]} features for each row.")
         _refuse_other_date_order(rows.frame, state.settings.recipe)
         positions, changed = match_rows(project.store, rows, roles)
         is_new = positions >= len(corpus)
-        if label and match_column(LABEL, [label]):
+        if match_column(LABEL, labels):
             _refuse_corrections(project, file, table, positions)
         images = np.array([image_digests(rows.frame, corpus.root)] * 2)
         if images.any():  # a file that cannot be read, then or now, has not changed

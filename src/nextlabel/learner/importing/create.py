@@ -76,7 +76,13 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         task.require(Capability.SCREENING)
         classes = with_its_opposite(config.find)
     rows = incoming(
-        file, table, task.columns_class(task), roles.id, roles.label, config.features, classes
+        file,
+        table,
+        task.columns_class(task),
+        roles.id,
+        roles.label_columns,
+        config.features,
+        classes,
     )
     settings = replace(task.settings, audit=config.audit, seed=config.seed, encoder=config.encoder)
     settings = replace(settings, container=FILE, given_features=rows.given is not None, roles=roles)

@@ -2,7 +2,7 @@
 
 import atexit
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -61,14 +61,17 @@ def incoming(
     table: Table,
     columns: Columns,
     id_column: str | None = None,
-    label_column: str | None = None,
+    label_columns: Sequence[str] = (),
     features: Path | None = None,
     classes: Collection[Any] = (),
 ) -> Incoming:
     frame, labels, names = table.frame, None, list[str]()
     ids = None if id_column is None else _ids(table, find_column(id_column, frame.columns))
-    if label_column is not None:
-        label_column = find_column(label_column, frame.columns)
+    label_columns = [find_column(name, frame.columns) for name in label_columns]
+    label_column = label_columns[0] if len(label_columns) == 1 else None
+    if len(label_columns) > 1:
+        labels, names = columns.imported_from_several(frame, label_columns, classes)
+    elif label_column is not None:
         labels, names = columns.imported(file, frame, label_column, classes)
         if label_column == match_column(LABEL, frame.columns):
             labels = _without_guesses(labels, frame)

@@ -18,13 +18,14 @@ CELLS_PER_TREE = 100_000
 
 class Forest:
     """Each tree skips a quarter of the rows, and scores those. Without `classes`, `y` is numbers,
-    whose scores are one column."""
+    in one column or several."""
 
     def __init__(
         self, rows: Blocks, y: np.ndarray, classes: int | None, random: np.random.Generator
     ) -> None:
         table, self.classes = rows.named["table"], classes
-        self.columns = np.unique(y) if classes else np.arange(1)
+        self.columns = np.unique(y) if classes else np.arange(y[0].size)
+        self.width = classes or len(self.columns)
         repeats, share = int(np.clip(16_000 // len(y), 4, 12)), int(0.7 * table.shape[1])
         tried = max(min(share, MOST_COLUMNS_TRIED, CELLS_PER_TREE // len(y)), 1)
         folds = [random.permutation(len(y)) % FOLDS for _ in range(repeats)]
@@ -38,16 +39,16 @@ class Forest:
                 return tree.fit(table, y, sample_weight=1.0 - left_out[at], check_input=False)
 
         self.trees = in_threads(grow, range(len(seeds)))
-        self.held_out = np.zeros((len(y), classes or 1))
+        self.held_out = np.zeros((len(y), self.width))
         for tree, out in zip(self.trees, left_out, strict=True):
             self.held_out[np.ix_(out, self.columns)] += self._vote(tree, table[out]) / repeats
 
     def _vote(self, tree: Any, table: np.ndarray) -> np.ndarray:
         if self.classes:
             return tree.predict_proba(table, check_input=False)
-        return tree.predict(table, check_input=False)[:, None]
+        return tree.predict(table, check_input=False).reshape(len(table), self.width)
 
     def scores(self, rows: Blocks) -> np.ndarray:
-        scores = np.zeros((len(rows), self.classes or 1))
+        scores = np.zeros((len(rows), self.width))
         scores[:, self.columns] = sum(self._vote(tree, rows.named["table"]) for tree in self.trees)
         return scores / len(self.trees)

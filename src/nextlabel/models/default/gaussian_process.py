@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.linalg import squared_distances
-from nextlabel.models.default.kernels import BIAS, Blocks, Matern, inverse_root
+from nextlabel.models.default.kernels import BIAS, Blocks, Kernel, Matern, inverse_root
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import KernelRidge
 
@@ -19,14 +19,22 @@ def fit_processes(
     preprocessor: Preprocessor, rows: Blocks, y: np.ndarray, random: np.random.Generator
 ) -> list[Any]:
     """A Gaussian process on each form of the table. `y` is one-hot classes, or a column of numbers."""
-    found, mean = [], y.mean(axis=0)
+    kernels = table_kernels(preprocessor, rows, y, random)
+    return [KernelRidge(kernel, noise, rows, y, y.mean(axis=0)) for kernel, noise in kernels]
+
+
+def table_kernels(
+    preprocessor: Preprocessor, rows: Blocks, y: np.ndarray, random: np.random.Generator
+) -> list[tuple[Kernel, float]]:
+    """Each process's kernel and noise."""
+    found, mean = list[tuple[Kernel, float]](), y.mean(axis=0)
     for block in (name for name in LOG_VARIANCE if name in rows.named):
         assert preprocessor.table is not None
         columns, sources = rows.named[block], preprocessor.table.sources[block]
         centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
         targets = (y - mean)[few][:, y.any(axis=0)]
         scales, noise = learn_scales(columns[few] - centre, targets, sources, LOG_VARIANCE[block])
-        found.append(KernelRidge(Matern(block, centre, scales), noise, rows, y, mean))
+        found.append((Matern(block, centre, scales), noise))
     return found
 
 

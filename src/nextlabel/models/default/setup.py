@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def default_model(
 ) -> DefaultClassifier:
     """An unfitted model, which reads the corpus through its `preprocessor`."""
     preprocessor, sample = preprocessor_of(corpus)
-    embedded = _embedded(corpus, names, descriptions or [None] * len(names))
+    embedded = _embedded(corpus, names, descriptions)
     return DefaultClassifier(preprocessor, sample, names=embedded, is_closed=is_closed)
 
 
@@ -55,9 +56,20 @@ def _embedded(
     recipe = corpus.recipe
     if not isinstance(recipe, TableRecipe) or not recipe.of_kind(TEXT) or len(names) < 2:
         return None
-    spaced = [re.sub(r"[_\s]+|(?<=[a-z])(?=[A-Z])", " ", str(name)) for name in names]
-    texts = [": ".join(filter(None, parts)) for parts in zip(spaced, descriptions, strict=True)]
-    # Names such as 0 and 1, or "class 0" and "class 1", say nothing.
-    if (encoder := recipe.encoder) is None or len({re.sub(r"[\W\d]", "", t) for t in texts}) < 2:
+    if (encoder := recipe.encoder) is None or not are_telling(
+        texts := name_texts(names, descriptions)
+    ):
         return None
     return np.hsplit(embed(texts, encoder, corpus.cache and corpus.cache / "names"), 2)[0]
+
+
+def name_texts(names: Sequence[Any], descriptions: Sequence[str | None] = ()) -> list[str]:
+    """Each class's name as words, and then any description."""
+    spaced = [re.sub(r"[_\s]+|(?<=[a-z])(?=[A-Z])", " ", str(name)) for name in names]
+    return [": ".join(filter(None, parts)) for parts in zip_longest(spaced, descriptions)]
+
+
+def are_telling(texts: Sequence[str]) -> bool:
+    """Names such as 0 and 1, or "class 0" and "class 1", say nothing."""
+    letters = {re.sub(r"[\W\d]", "", text) for text in texts}
+    return len(letters) > 1 or (len(texts) == 1 and any(letters))

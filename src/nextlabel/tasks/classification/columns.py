@@ -1,6 +1,5 @@
 """Classes in files: which cells name one, and which say that there is no label."""
 
-import json
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.labels import SKIP, is_blank, loose
-from nextlabel.data.parquet_rows import parquet_paths
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import as_text, column_of
 from nextlabel.project import Ledger
@@ -20,6 +18,7 @@ from nextlabel.tasks.columns import (
     NO_LABEL,
     NO_LABEL_OR_CLASS,
     Columns,
+    class_names_in,
     labels_in,
     without_blanks,
     without_lists,
@@ -34,7 +33,7 @@ class ClassColumns(Columns):
     def imported(
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
     ) -> tuple[list[Any], list[Any]]:
-        names = _class_names_in(file, name)
+        names = class_names_in(file, name)
         return _imported_classes(frame, name, classes, names), names
 
     def answers(self, frame: pl.DataFrame, name: str) -> list[Any]:
@@ -94,16 +93,6 @@ def _imported_classes(
         by_number = dict(enumerate(names))
         return [by_number.get(label, label) for label in labels]
     return labels
-
-
-def _class_names_in(file: Path, column: str) -> list[str]:
-    """The classes for which a column's numbers stand, in Parquet that Hugging Face wrote."""
-    paths = parquet_paths(file) if file.is_dir() else [file] * (file.suffix.lower() == ".parquet")
-    try:
-        about = json.loads(pl.read_parquet_metadata(paths[0])["huggingface"])
-        return [str(name) for name in about["info"]["features"][column]["names"]]
-    except (LookupError, TypeError, ValueError):
-        return []
 
 
 def _refuse_unsure(column: pl.Series, name: str) -> None:

@@ -13,30 +13,23 @@ from nextlabel.evaluation.certificate import (
     of_certificate,
     shown_attempt,
 )
+from nextlabel.evaluation.drift import audit_shifts, notices_of
 from nextlabel.evaluation.figures import (
-    ADDED,
     AHEAD,
     BEHIND,
-    EARLY,
     GO_ON,
-    GUIDELINES,
     LEVEL,
-    TIME,
     Advice,
     Baseline,
     Figures,
-    Notice,
-    Shift,
-    new_rows_notice,
     scope_of,
 )
-from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.evaluation.label_issues import count_grave_issues, of_grave_issues
 from nextlabel.evaluation.report import Section, picture, table
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
 from nextlabel.project import Fit, State, Status
 from nextlabel.project.status import class_counts_text
-from nextlabel.tasks.classification.drift import audit_shifts
 from nextlabel.tasks.classification.estimate import ClassFigures, Estimate, audit_estimate
 from nextlabel.tasks.classification.learning_curve import (
     FEWEST_FOR_BASELINE,
@@ -87,11 +80,8 @@ class ClassEvaluator(Evaluator):
         attempts = dict.fromkeys(filter(None, [shown_attempt(state), *state.attempts[-1:]]))
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
         found.advice = final_advice(state, found)
-        found.baseline, found.notices = recorded_baseline(state), _notices_of(state, found.shifts)
-        early = (text for text in found.unchecked if EARLY in text and "recheck" in text)
-        found.notices += [Notice("classes", text, ["earlier"]) for text in early]
-        waiting = state.leases.requests
-        found.doubts = sum(one.is_grave and one.row not in waiting for one in label_issues(state))
+        found.baseline, found.notices = recorded_baseline(state), notices_of(state, found)
+        found.doubts = count_grave_issues(state)
         found.sentences = _sentences_of(found, state, fit, ledger.last_answer)
 
     def describe(self, now: Status) -> str:
@@ -241,33 +231,6 @@ def _of_baseline(baseline: Baseline) -> str:
     )
 
 
-def _of_shift(shift: Shift, state: State) -> str:
-    what = "the model's accuracy"
-    if shift.key is not None:
-        what = f"the share of {quoted(state.classes.names[shift.key])}"
-    before, after = shift.sizes
-    moved = (
-        f"{what} went from {shift.before:.0%} in {before:,} audit answers to {shift.after:.0%} in "
-        f"{after:,}"
-    )
-    return {
-        TIME: f"Answers have shifted over time: {moved}. Ask again for the side that is off, "
-        "with `recheck --earlier` or `recheck --later`.",
-        GUIDELINES: f"Answers shifted with version {shift.start} of the guidelines: {moved}. "
-        "Ask again for those from before with `recheck --earlier`.",
-        ADDED: f"Added rows get other answers than earlier ones: {moved}. "
-        "Label some of them with `recheck --added`.",
-    }[shift.kind]
-
-
-def _notices_of(state: State, shifts: list[Shift]) -> list[Notice]:
-    remedies = {"time": ["earlier", "later"], "guidelines": ["earlier"], ADDED: ["added"]}
-    notices = [Notice(one.kind, _of_shift(one, state), remedies[one.kind]) for one in shifts]
-    if (text := new_rows_notice(state)) is not None:
-        notices.append(Notice(ADDED, text, ["added"]))
-    return notices
-
-
 def _sentences_of(
     found: Figures, state: State, fit: Fit | None, last_answer: int
 ) -> dict[str, list[str]]:
@@ -285,7 +248,6 @@ def _sentences_of(
         why = f"not yet. The audit needs {counted(short, 'more answer')}." if short > 0 else why
         baseline = [f"Against random picks: {why}"]
     said = {advice.reason, *(notice.text for notice in found.notices)}
-    doubts = f"The model strongly doubts {counted(found.doubts, 'label')}: see `recheck`."
     return {
         "accuracy": accuracy + [one for one in found.unchecked if one not in said],
         "classes": [_of_classes(estimate, state.rows)] if estimate else [],
@@ -294,7 +256,7 @@ def _sentences_of(
         "certificate": [of_certificate(one) for one in found.certificates],
         "advice": [f"Advice: {advice.action}. {advice.reason}"],
         "notices": [one.text for one in found.notices if one.text != advice.reason],
-        "doubts": [doubts] if found.doubts else [],
+        "doubts": of_grave_issues(found.doubts),
     }
 
 

@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, cast
 
-from nextlabel.data.labels import hashable
-from nextlabel.evaluation.audit import NoEstimate, are_many_skipped
+from nextlabel.data.labels import hashable, objects
+from nextlabel.evaluation.audit import NoEstimate, are_many_skipped, resolved_run
+from nextlabel.evaluation.drift import audit_shifts, notices_of
 from nextlabel.evaluation.figures import (
-    ADDED,
-    EARLY,
     Figures,
-    Notice,
-    new_rows_notice,
     scope_of,
 )
-from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.evaluation.label_issues import count_grave_issues, of_grave_issues
 from nextlabel.evaluation.report import Section, table
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.evaluation.statistics.matches import Scores
@@ -22,7 +19,7 @@ from nextlabel.notes import counted
 from nextlabel.project import Fit, State, Status
 from nextlabel.project.status import class_counts_text
 from nextlabel.tasks.evaluator import Evaluator, Systems
-from nextlabel.tasks.lists.estimate import ListEstimate, audit_estimate
+from nextlabel.tasks.lists.estimate import ListEstimate, audit_estimate, said_of
 from nextlabel.tasks.lists.task import ListTask
 
 BY_CLASS = "By class, with 95% intervals. A share is of the rows that have the class."
@@ -40,22 +37,21 @@ class ListEvaluator(Evaluator):
             accuracy = [f"How good the model is: unknown. {reason}"]
         else:
             accuracy, found.class_table = _of_estimate(estimate, state), _class_table(estimate)
-        early = [text for text in found.unchecked if EARLY in text and "recheck" in text]
-        found.notices = [Notice("classes", text, ["earlier"]) for text in early]
-        if (text := new_rows_notice(state)) is not None:
-            found.notices.append(Notice(ADDED, text, ["added"]))
-        waiting = state.leases.requests
-        found.doubts = sum(one.is_grave and one.row not in waiting for one in label_issues(state))
-        doubts = f"The model strongly doubts {counted(found.doubts, 'label')}: see `recheck`."
+            if fit and not estimate.frozen:
+                sample = resolved_run(state, fit.predictions)
+                predicted = objects(said_of(cast(ListTask, state.task), fit.predictions, sample))
+                found.shifts = audit_shifts(self.ledger, sample, predicted)
+        found.notices, found.doubts = notices_of(state, found), count_grave_issues(state)
+        noticed = [notice.text for notice in found.notices]
         judge = found.estimate and found.estimate.judge
         found.sentences = {
-            "accuracy": accuracy + [text for text in found.unchecked if text not in early],
+            "accuracy": accuracy + [text for text in found.unchecked if text not in noticed],
             "classes": [BY_CLASS] * bool(found.class_table),
             "systems": [f"The judge, on the audit rows that it answered: {_spelt(judge)}."]
             if judge
             else [],
-            "notices": [notice.text for notice in found.notices],
-            "doubts": [doubts] * bool(found.doubts),
+            "notices": noticed,
+            "doubts": of_grave_issues(found.doubts),
         }
 
     def agreement(self, units: list[list[Any]]) -> Interval | None:

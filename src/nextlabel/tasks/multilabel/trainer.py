@@ -1,0 +1,146 @@
+"""The model of several classes for a row: its answers, how sure it is, and the labels it doubts."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, cast
+
+import numpy as np
+
+from nextlabel.data.labels import objects
+from nextlabel.data.pool import Pool
+from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.audit import Sample
+from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES
+from nextlabel.evaluation.rows import compare_new_rows
+from nextlabel.features.corpus import Corpus
+from nextlabel.models.default.setup import preprocessor_of
+from nextlabel.notes import note
+from nextlabel.tasks.estimator import EstimatorTrainer
+from nextlabel.tasks.lists.estimate import ListEstimate, estimate_of_lists
+from nextlabel.tasks.lists.task import ListTask
+from nextlabel.tasks.multilabel.decision import chance_of
+from nextlabel.tasks.multilabel.model.classifier import DefaultMultiLabel
+from nextlabel.tasks.multilabel.model.names import names_of
+from nextlabel.tasks.multilabel.trained import TrainedSets, train_sets
+from nextlabel.tasks.trainer import Snapshot, as_predictions
+
+SUGGESTIONS, MOST_KEYED_CLASSES = 5, 10
+
+
+def as_values(keys: Sequence[int], answers: np.ndarray) -> np.ndarray:
+    """From a 0/1 column for each of the classes, whose keys rise."""
+    rows, columns = np.nonzero(answers)
+    found, ends = np.array(keys)[columns].tolist(), rows.searchsorted(np.arange(len(answers) + 1))
+    return objects(found[start:end] for start, end in pairwise(ends))
+
+
+def _as_predictions(keys: Sequence[int], verdicts: np.ndarray) -> np.ndarray:
+    return as_predictions(as_values(keys, verdicts[:, :-1]), verdicts[:, -1])
+
+
+class MultiLabelTrainer(EstimatorTrainer):
+    """A snapshot's `y` has a 0/1 column for each class, and its model is `TrainedSets`."""
+
+    no_model = "There is no model yet: it needs two different answers."
+
+    @staticmethod
+    def default_model(corpus: Corpus, snapshot: Snapshot, is_closed: bool = True) -> Any:
+        preprocessor, sample = preprocessor_of(corpus)
+        names = names_of(corpus, preprocessor, sample, snapshot.names, snapshot.descriptions)
+        return DefaultMultiLabel(preprocessor, sample, names)
+
+    @staticmethod
+    def targets(values: list[Any], keys: Iterable[Any]) -> np.ndarray:
+        places = {key: at for at, key in enumerate(keys)}
+        y = np.zeros((len(values), len(places)), np.float32)
+        for row, value in enumerate(values):
+            y[row, [places[key] for key in value]] = 1
+        return y
+
+    def snapshot(self) -> Snapshot:
+        """An answer says nothing of a class that was added after it, so that cell is NaN."""
+        with self.ledger.reading() as state:
+            snapshot, new = super().snapshot(), state.new_classes
+            if new.newest and snapshot is not self.latest:
+                seen = np.array([*map(state.consensus.list_seen, snapshot.rows.tolist())])
+                lacked = seen[:, None] < [new.version_of([key]) for key in snapshot.keys]
+                snapshot.y[lacked & (snapshot.y == 0)] = np.nan
+        return snapshot
+
+    def fit_model(self, snapshot: Snapshot) -> TrainedSets | None:
+        return train_sets(snapshot, self.unfitted(snapshot))
+
+    def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
+        return snapshot.model.verdicts(corpus).through(partial(_as_predictions, snapshot.keys))
+
+    def decisions(self, snapshot: Snapshot, corpus: Corpus) -> np.ndarray:
+        if not len(corpus):
+            return objects(())
+        if snapshot.model is None:
+            return as_values(snapshot.keys, np.tile(snapshot.y[0] == 1, (len(corpus), 1)))
+        return as_values(snapshot.keys, snapshot.model.answers(corpus).map(np.asarray))
+
+    def predict(self, rows: Any) -> np.ndarray:
+        """Answers that are all alike will do in place of a model."""
+        self.release_if_done()
+        if (snapshot := self.fit()).failure or not (snapshot.model or len(snapshot.y)):
+            raise NextlabelError(snapshot.failure or self.no_model)
+        if snapshot.model is None:
+            note("No model is in use yet: every answer so far is the same.")
+        values = self.decisions(snapshot, self.corpus_of(snapshot, rows))
+        return objects(map(self.ledger.state.task.name_of, values))
+
+    def probabilities(self, rows: Any) -> np.ndarray:
+        if not (snapshot := self.final()).model.gives_probabilities:
+            raise NextlabelError(
+                "This model gives decision scores, which are not probabilities. "
+                "Wrap it in scikit-learn's CalibratedClassifierCV to get some."
+            )
+        if not len(corpus := self.corpus_of(snapshot, rows)):
+            return np.zeros((0, len(snapshot.keys)))
+        return snapshot.model.proba(corpus).map(np.asarray)
+
+    def suggestions(self, snapshot: Snapshot, rows: np.ndarray) -> list[list[Any]]:
+        """The likeliest classes, where there are too many to have a key each."""
+        if len(snapshot.keys) <= MOST_KEYED_CLASSES:
+            return super().suggestions(snapshot, rows)
+        proba = snapshot.model.proba(snapshot.corpus, rows).take()
+        likeliest = np.argsort(-proba, axis=1)[:, :SUGGESTIONS]
+        return np.array(snapshot.keys)[likeliest, None].tolist()
+
+    def estimate_on_test(self, rows: Any, labels: list[Any]) -> ListEstimate:
+        snapshot, task = self.final(), cast(ListTask, self.ledger.state.task)
+        predicted = self.decisions(snapshot, self.test_rows(snapshot, rows, labels))
+        sample = Sample(np.arange(len(labels)), objects(map(task.parse, labels)))
+        return estimate_of_lists(task, sample, predicted.tolist(), len(snapshot.rows))
+
+    def review(self, *, briefly: bool = False) -> Snapshot:
+        snapshot = super().review(briefly=briefly)
+        if not briefly:
+            compare_new_rows(self.store)
+            self.find_label_issues()
+        return snapshot
+
+    def find_label_issues(self) -> None:
+        """Labels with a class that the model takes to be left out, or given in error."""
+        if (snapshot := self.fit()).model is None:
+            return
+        proba, has, trained = snapshot.model.held_out, snapshot.y == 1, snapshot.model
+        # A model without a class's only label cannot but doubt it.
+        y = np.where(has & (has.sum(axis=0) == 1), np.nan, snapshot.y)
+        is_lacking, is_extra = (y == 0) & (proba > 0.5), (y == 1) & (proba < trained.threshold)
+        # A rare class is seldom likely, so its row must also look less like it than most do.
+        is_grave = (is_lacking & (proba > GRAVE)) | (is_extra & (proba < has.mean(axis=0)))
+        chances, is_sure = chance_of(y, proba), trained.gives_probabilities
+        worst = np.where(is_lacking | is_extra, abs(y - proba), 0).max(axis=1)
+        order = np.argsort(-worst, kind="stable")[: min(np.count_nonzero(worst), MOST_ISSUES)]
+        issues = zip(
+            snapshot.rows[order].tolist(),
+            as_values(snapshot.keys, has[order]),
+            [round(float(chance), 4) if is_sure else None for chance in chances[order]],
+            as_values(snapshot.keys, (has ^ is_lacking ^ is_extra)[order]),
+            (is_grave[order].any(axis=1) & is_sure).tolist(),
+            strict=True,
+        )
+        self.ledger.add_finding(LABEL_ISSUES, list(map(list, issues)))

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from nextlabel.data.containers import Rows, count, take
 from nextlabel.errors import NextlabelError
 from nextlabel.models.validation import is_fitted
+from nextlabel.tasks.multilabel.model.partial import known_parts
 
 EVEN = 0.5
 
@@ -52,28 +53,24 @@ class MultiLabelAdapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         known, hits = ~np.isnan(y), np.nansum(y, axis=0)
         self.classes_ = np.arange(y.shape[1]) if self.classes is None else np.asarray(self.classes)
         self.rates_ = (hits + y.shape[1] ** -1) / (known.sum(axis=0) + 1 + y.shape[1] ** -1)
-        takes_several, alike = _takes_several(self.estimator), dict[Any, list[int]]()
-        for column in np.flatnonzero((hits > 0) & (hits < known.sum(axis=0))).tolist():
-            alike.setdefault(known[:, column].tobytes() if takes_several else column, []).append(
-                column
-            )
-        self.fits_ = []
-        for columns in alike.values():
-            kept = np.flatnonzero(known[:, columns[0]])
-            # One column alone would be taken for two classes, so it is given twice.
-            targets = y[kept][:, columns * 2 if len(columns) == 1 else columns].astype(int)
-            fitted = clone(self.estimator, safe=False)
-            fitted.fit(take(rows, kept), targets if takes_several else targets[:, 0])
-            self.fits_.append((columns, fitted, takes_several))
+        varied = np.where((hits > 0) & (hits < known.sum(axis=0)), y, np.nan)
+        self.takes_several_, self.fits_ = _takes_several(self.estimator), []
+        for kept, alike in known_parts(varied):
+            for columns in [alike] if self.takes_several_ else alike[:, None]:
+                # One column alone would be taken for two classes, so it is given twice.
+                targets = y[kept][:, np.resize(columns, max(len(columns), 2))].astype(int)
+                fitted = clone(self.estimator, safe=False)
+                fitted.fit(take(rows, kept), targets if self.takes_several_ else targets[:, 0])
+                self.fits_.append((columns, fitted))
         return self
 
     def predict_proba(self, rows: Rows) -> np.ndarray:
         if not hasattr(self, "fits_"):  # the user fitted it
             return _proba(self.estimator, rows)
         proba = np.tile(self.rates_, (count(rows), 1))
-        for columns, fitted, takes_several in self.fits_:
+        for columns, fitted in self.fits_:
             found = _proba(fitted, rows)
-            proba[:, columns] = found[:, : len(columns)] if takes_several else found[:, -1:]
+            proba[:, columns] = found[:, : len(columns)] if self.takes_several_ else found[:, -1:]
         return proba
 
     def predict(self, rows: Rows) -> np.ndarray:

@@ -9,14 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows
-from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.gaussian_process import table_kernels
 from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, even_kernel
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.tasks.multilabel.decision import ONE, best_threshold
 from nextlabel.tasks.multilabel.logistic import fit_each, fit_shared, weighted
 from nextlabel.tasks.multilabel.model.names import Names
-from nextlabel.tasks.multilabel.model.ridge import PartialRidge
+from nextlabel.tasks.multilabel.model.partial import PartialForest, PartialRidge
 from nextlabel.tasks.multilabel.model.words import Keywords
 
 NOISE = 0.3
@@ -84,8 +83,8 @@ class DefaultMultiLabel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         kernels += table_kernels(self.preprocessor, rows, filled, random)
         members += (PartialRidge(*one, rows, y - self.rate_ - by_names) for one in kernels)
-        if "table" in rows.named and len(rows) > 1:
-            members.append(Forest(rows, filled - self.rate_, None, random))
+        if "table" in rows.named:
+            members.append(PartialForest(rows, y - self.rate_, random))
         if "words" in rows.named:
             nothing = np.arange(0), by_names[:0]
             named = (self.names.columns, self.names.likeness) if self.names else nothing
@@ -101,8 +100,7 @@ class DefaultMultiLabel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         by_names, pairs = self._by_names(named, shape), zip(self.members_, scores, strict=True)
         by_names = by_names - self.name_means_
         return named + [
-            own + by_names if isinstance(member, PartialRidge) else own.astype(np.float32)
-            for member, own in pairs
+            own + by_names if isinstance(member, PartialRidge) else own for member, own in pairs
         ]
 
     def _proba(self, rows: Blocks) -> np.ndarray:

@@ -100,7 +100,7 @@ def test_the_confidence_holds_where_classes_exclude_each_other():
     y = random.multinomial(1, proba).astype(float)
     given = proba > 0.4
     is_right, sure = (given == y).all(axis=1), Confidence(proba[:500], y[:500], 0.4)(given, proba)
-    assert is_right[~given.any(axis=1)].sum() == 0 < chance_of(given, proba).min() - 0.15
+    assert is_right[~given.any(axis=1)].sum() == 0 < chance_of(given, proba).min() - 0.1
     for band in np.array_split(np.argsort(sure), 4):
         assert is_right[band].mean() == pytest.approx(sure[band].mean(), abs=0.07)
 

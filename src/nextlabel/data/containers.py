@@ -99,6 +99,14 @@ def take(rows: Rows, where: Where) -> Rows:
     return rows[where]
 
 
+def without_columns(rows: Rows, names: Iterable[str]) -> Rows:
+    """A frame less those of some columns that it has. Other rows are as they are."""
+    if not (names := set(names)) or not is_frame(rows):
+        return rows
+    frame = nw.from_native(rows, eager_only=True)
+    return frame.drop([name for name in frame.columns if str(name) in names]).to_native()
+
+
 def is_numeric(rows: Rows) -> bool:
     rows = form_of(rows)
     if is_frame(rows):

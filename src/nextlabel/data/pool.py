@@ -20,12 +20,17 @@ MOST_BLOCK_ROWS, MOST_SPAN_ROWS = 2**15, 2**17
 
 
 @dataclass(frozen=True, eq=False)
+class _Beside:
+    extra: Any
+
+
+@dataclass(frozen=True, eq=False)
 class Pool:
     """A view of `data`: the rows at `positions` (default all), put through `steps` when read."""
 
     data: Rows
     positions: np.ndarray | None = None
-    steps: tuple[Callable[[Any], Any], ...] = ()
+    steps: tuple[Callable[[Any], Any] | _Beside, ...] = ()
     threaded: bool = True
     width: int = 1
     """The most cells that a step makes for a row, which bounds the size of a block."""
@@ -45,10 +50,14 @@ class Pool:
         threaded, width = self.threaded and threaded, max(self.width, width)
         return replace(self, steps=(*self.steps, step), threaded=threaded, width=width)
 
+    def beside(self, extra: Any) -> "Pool":
+        """A view that reads as pairs: some rows, and their part of `extra`, which is as long as `data`."""
+        return replace(self, steps=(*self.steps, _Beside(extra)))
+
     def take(self, where: Where = slice(None)) -> Any:
-        rows = take(self.data, self._within_data(where))
+        rows = take(self.data, within := self._within_data(where))
         for step in self.steps:
-            rows = step(rows)
+            rows = (rows, step.extra[within]) if isinstance(step, _Beside) else step(rows)
         return rows
 
     def _within_data(self, where: Where) -> Where:

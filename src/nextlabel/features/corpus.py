@@ -17,14 +17,15 @@ from nextlabel.data.sampling import sample_rows
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, drop_outdated
-from nextlabel.features.columns import CATEGORY, IMAGE, NUMBER, TEXT, Column
+from nextlabel.features.columns import CATEGORY, IMAGE, KINDS, NUMBER, TEXT, Column
 from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
+from nextlabel.features.hints import Hint, read_hints
 from nextlabel.features.leaks import copies_label
 from nextlabel.features.plan import describe_plan, plan_columns, require_some, without_counters
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
-from nextlabel.features.roles import ColumnRoles
+from nextlabel.features.roles import ColumnRoles, hint_roles
 from nextlabel.features.stored import StoredFeatures, apply_quietly, load_or_make
 from nextlabel.notes import counted
 
@@ -56,6 +57,8 @@ class Corpus:
     """Whether the rows hold ids, labels and unparsed cells, which no model should be handed."""
     earlier: TableRecipe | None = None
     """The recipe that a new one is to replace, whose encoders it keeps."""
+    origin: "Corpus | None" = None
+    """The pool whose hints these rows' are read like."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False)
     """What models have worked out from these rows alone, kept between fits."""
 
@@ -71,13 +74,35 @@ class Corpus:
     def __len__(self) -> int:
         return self.ids.size
 
-    def choose_columns(self, use: Sequence[Any], ignore: Sequence[Any]) -> None:
-        if not use and not ignore:
-            return
-        if not is_frame(self.rows) or self.given is not None:
+    def choose_columns(self, use: Sequence[Any], ignore: Sequence[Any], hints: Any = None) -> None:
+        roles = ColumnRoles(
+            use=[*map(str, use)], ignore=[*map(str, ignore)], hints=hint_roles(hints)
+        )
+        if (use or ignore) and (not is_frame(self.rows) or self.given is not None):
             raise NextlabelError("use and ignore name columns of a DataFrame, without features=.")
-        roles = ColumnRoles(use=list(map(str, use)), ignore=list(map(str, ignore)))
-        self.roles = roles.resolved([str(name) for name in self.rows.columns])
+        if roles.hints and not is_frame(self.rows):
+            raise NextlabelError(
+                "hints names columns of a DataFrame. Put the texts in one with the hints, or pass "
+                "a matrix as features= and the hints as the pool."
+            )
+        if roles != ColumnRoles():
+            self.roles = roles.resolved([str(name) for name in self.rows.columns])
+
+    @cached_property
+    def hints(self) -> dict[str, Hint]:
+        """Each hint column's cells and confidences."""
+        return read_hints(self.rows, self.roles.hints, self.origin and self.origin.hints)
+
+    def parsed_hints(self, find: Callable[[Any], Any]) -> dict[str, Hint]:
+        """The hints as values of the project's kind, which its task's `find` gives."""
+        return {name: hint.parsed(find) for name, hint in self.hints.items()}
+
+    @property
+    def has_features(self) -> bool:
+        """Whether there is anything to learn from besides hints."""
+        if not self.roles.hints or not isinstance(recipe := self.recipe, TableRecipe):
+            return True
+        return bool(recipe.of_kind(*KINDS))
 
     def learns_from_a_label(self, classes: Sequence[Any]) -> bool:
         """Whether a column in use spells out these classes, which were not known at first."""
@@ -101,7 +126,7 @@ class Corpus:
                 )
             features = rows
         check_finite(rows if features is None else features)
-        like = replace(self, recipe_of=lambda: self.recipe, cache=None)
+        like = replace(self, recipe_of=lambda: self.recipe, cache=None, origin=self.origin or self)
         return replace(like, rows=rows, ids=Ids(count(rows)), given=features)
 
     def subset(self, positions: np.ndarray) -> "Corpus":
@@ -114,6 +139,8 @@ class Corpus:
 
     @property
     def identity(self) -> Pool:
+        if not self.has_features:  # rows are not copies for having the same hints
+            return Pool(np.arange(len(self))[:, None])
         return self.features.through(Features.identity)
 
     @cached_property
@@ -154,7 +181,7 @@ class Corpus:
         if is_matrix(self.rows):
             return MatrixRecipe.learn(self.rows, are_vectors=False)
         frame, plan = self._planned_frame(), self.plan()
-        require_some(plan)
+        require_some(plan, self.roles)
         describe_plan(plan)
         sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)
         texts = [sample[column.name] for column in plan if column.kind == TEXT]
@@ -187,6 +214,8 @@ class Corpus:
 
     @property
     def space(self) -> Pool:
+        if not self.has_features:
+            return Pool(np.zeros((len(self), 1), np.float32))
         return self.features.through(Features.space)
 
 

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, is_frame, is_series
+from nextlabel.data.containers import Rows, is_frame, is_series, without_columns
 from nextlabel.data.ids import as_list
 from nextlabel.data.labels import is_blank
 from nextlabel.data.parquet_rows import ParquetRows
@@ -67,4 +67,5 @@ def _plain(cell: Any) -> Any:
 def whole_column(rows: Rows, name: str) -> pl.Series:
     if isinstance(rows, ParquetRows):
         return rows.get_column(name)
-    return pl.concat(as_frame(some)[name] for some in in_spans(rows))
+    others = [str(other) for other in rows.columns if str(other) != name]
+    return pl.concat(as_frame(without_columns(some, others))[name] for some in in_spans(rows))

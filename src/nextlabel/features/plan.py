@@ -189,8 +189,8 @@ def describe_plan(plan: Sequence[Column]) -> None:
         say(f"Leaving out {some(names)}: {reason}.")
 
 
-def require_some(plan: Sequence[Column]) -> None:
-    if all(column.kind == UNUSED for column in plan):
+def require_some(plan: Sequence[Column], roles: ColumnRoles) -> None:
+    if not roles.hints and all(column.kind == UNUSED for column in plan):
         reasons = "; ".join(f"{quoted(column.name)}: {column.remark}" for column in plan[:8])
         raise NextlabelError(
             f"No column is left to learn from ({reasons}). Name one with --use (use=)."

@@ -98,7 +98,7 @@ class TableRecipe:
             vectors.insert(0, meaning if encoder else sketch(words))
         table = np.hstack(blocks, dtype=np.float32) if blocks else None
         joined = np.hstack(vectors) if len(vectors) > 1 else vectors[0] if vectors else None
-        return Features.of(len(frame), table, joined, words, tuple(sources), opening)
+        return Features.of(count(rows), table, joined, words, tuple(sources), opening)
 
     def _images(self, images: list[Source], side: int, cache: Path | None) -> np.ndarray:
         gone = [image for image in images if isinstance(image, Path) and not image.is_file()]

@@ -1,7 +1,10 @@
 """What the user says of the columns. `status` reads it, so it imports nothing heavy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nextlabel.errors import NextlabelError, quoted
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,22 @@ class ColumnRoles:
     show: list[str] = field(default_factory=list)
     dates: str | None = None
     group: str | None = None
+    hints: dict[str, str | None] = field(default_factory=dict)
+    """Columns of fallible labels, each with the column of its confidence if it has one."""
+
+    @property
+    def hint_columns(self) -> list[str]:
+        """The hints and their confidences."""
+        return [*self.hints, *filter(None, self.hints.values())]
+
+    @property
+    def hidden(self) -> list[str]:
+        """Those of them that labellers do not see."""
+        return [name for name in self.hint_columns if name not in self.show]
+
+    @property
+    def shows_a_guess(self) -> bool:
+        return any(name in self.show for name in self.hints)
 
     def resolved(self, columns: Sequence[str]) -> "ColumnRoles":
         """With each column under the file's own name for it."""
@@ -27,8 +46,14 @@ class ColumnRoles:
             ]
             return [find_column(name, columns) for name in names if name.strip()]
 
-        return replace(
+        hints = {}
+        for name, confidence in self.hints.items():
+            if confidence is None and name not in columns and ":" in name:  # as --hint has them
+                name, _, confidence = name.rpartition(":")
+            hints[find_column(name, columns)] = confidence and find_column(confidence, columns)
+        roles = replace(
             self,
+            hints=hints,
             id=self.id and find_column(self.id, columns),
             label=self.label and find_column(self.label, columns),
             group=self.group and find_column(self.group, columns),
@@ -36,6 +61,17 @@ class ColumnRoles:
             ignore=each(self.ignore),
             show=each(self.show),
         )
+        roles.check_hints()
+        return roles
+
+    def check_hints(self) -> None:
+        others = {self.id: "the id", self.label: "the label", self.group: "the group"}
+        others |= dict.fromkeys(self.use, "a column to learn from")
+        for name in self.hint_columns:
+            if name in others:
+                raise NextlabelError(f"{quoted(name)} cannot be both a hint and {others[name]}.")
+        if both := self.hints.keys() & self.hints.values():
+            raise NextlabelError(f"{quoted(min(both))} cannot be both a hint and a confidence.")
 
     def needs(self, name: str) -> bool:
         """Whether added rows must have a column."""
@@ -45,6 +81,25 @@ class ColumnRoles:
         """Why no model is to learn from a column, if none is."""
         if name in (self.id, self.label):
             return "it is the id" if name == self.id else "it is the label"
+        if name in self.hint_columns:
+            return "it is a hint" if name in self.hints else "it is a hint's confidence"
         if name == self.group and name not in self.use:
             return "it is the group"
         return "as asked" if name in self.ignore or (self.use and name not in self.use) else None
+
+
+def hint_roles(hints: Any) -> dict[str, str | None]:
+    """From a column's name, several, or a mapping of each to its confidence's column or None."""
+    if not isinstance(hints, Mapping):
+        is_several = isinstance(hints, Iterable) and not isinstance(hints, str)
+        names = list(hints) if is_several else [] if hints is None else [hints]
+        hints = dict.fromkeys(names) if all(map(_is_name, names)) else {None: None}
+    if not all(_is_name(name) and (sure is None or _is_name(sure)) for name, sure in hints.items()):
+        raise NextlabelError(
+            'hints takes names of columns, as ["label"] or {"label": "its_confidence"}.'
+        )
+    return {str(name): None if sure is None else str(sure) for name, sure in hints.items()}
+
+
+def _is_name(name: Any) -> bool:
+    return isinstance(name, str | int)

@@ -80,6 +80,7 @@ class Learner:
         encoder: str | None = None,
         use: Sequence[Any] = (),
         ignore: Sequence[Any] = (),
+        hints: Any = None,
         audit: float | None = None,
         group: Any = None,
         seed: int | None = None,
@@ -99,7 +100,7 @@ class Learner:
             if encoder is None and reads_text(model):
                 encoder = "none"  # the pipeline reads the text itself: spare the download
             corpus = Corpus.of(pool, features, encoder=encoder, classes=names)
-            corpus.choose_columns(as_list(use), as_list(ignore))
+            corpus.choose_columns(as_list(use), as_list(ignore), hints)
             folder = None if path is None else Path(path)
             self.project = project_of_pool(
                 folder, corpus, kind.settings, names, group, pairs, audit, seed

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
-from nextlabel.data.containers import Rows, is_frame, is_numeric, take
+from nextlabel.data.containers import Rows, is_frame, is_numeric, take, without_columns
 from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
@@ -44,6 +44,8 @@ class View:
     def of(self, corpus: Corpus) -> Pool:
         raw = corpus.rows if corpus.given is None else corpus.given
         pool = corpus.features if self.of_features else Pool(raw)
+        if not self.of_features and corpus.given is None and corpus.roles.hints:
+            pool = pool.through(partial(without_columns, names=corpus.roles.hint_columns))
         if isinstance(self.step, Preprocessor) and 0 < len(corpus) <= MOST_KEPT_ROWS:
             if self.step not in corpus.derived:
                 first, *rest = pool.through(self.step).each_block(lambda blocks, _: blocks, 2048)
@@ -61,6 +63,23 @@ class Trained:
     """The values that the model was given for the classes, in the learner's order. None of
     them, if it predicts numbers."""
 
+    @property
+    def own(self) -> "Trained":
+        """The model of the labels alone, which with hints is only a part."""
+        return self
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.model.gives_probabilities
+
+    @property
+    def is_network(self) -> bool:
+        return self.model.is_network
+
+    def for_picking(self, corpus: Corpus) -> Pool | None:
+        """Probabilities for strategies to read in place of the model's own, as hints give."""
+        return None
+
     def proba(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:
         """A pool that reads as probabilities, with a column for each of `names`."""
         return self._decided(corpus, positions).through(itemgetter(1))
@@ -73,7 +92,7 @@ class Trained:
 
     def verdicts(self, corpus: Corpus, keys: np.ndarray) -> Pool:
         """A pool that reads as `(rows, 2)`: the key of the class given, and its probability or NaN."""
-        step = partial(_verdicts, keys, self.model.gives_probabilities)
+        step = partial(verdicts_of, keys, self.model.gives_probabilities)
         return self._decided(corpus, None).through(step)
 
     def held_out(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -127,7 +146,7 @@ class Trained:
         return Pipeline([*named, ("model", model)]) if steps else model
 
 
-def _verdicts(
+def verdicts_of(
     keys: np.ndarray, is_probability: bool, decided: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
     places, proba = decided

@@ -1,6 +1,6 @@
 """What a strategy can read in one round. Each thing is worked out only if some part asks for it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -65,6 +65,9 @@ class Context:
     unseen: tuple[int, ...] = ()
     """The places of the declared classes that have no label yet."""
     surrogate: Callable[[], Surrogate] | None = None
+    hinted: Pool | None = None
+    """The pool's probabilities with hints blended in, which have a column for each of `names`."""
+    names: Sequence[Any] = ()
 
     @cached_property
     def space(self) -> tuple[Pool, Matrix]:
@@ -124,7 +127,8 @@ class Round:
 
     @property
     def has_model(self) -> bool:
-        return self.context.model is not None or self.context.proba is not None
+        context = self.context
+        return any(one is not None for one in (context.model, context.proba, context.hinted))
 
     @property
     def model(self) -> Fitted:
@@ -149,10 +153,18 @@ class Round:
 
     @property
     def proba(self) -> Pool:
+        """The model's own, if there is one."""
+        if self.context.model is None and self.context.hinted is not None:
+            return self.beliefs
         if (given := self.context.proba) is None:
             return self.calibrated(self.model.over(self.inputs))
         pool = self.among(Pool(given))
         return pool if given.ndim == 2 else pool.through(lambda votes: votes.mean(axis=1))
+
+    @property
+    def beliefs(self) -> Pool:
+        """The probabilities by all that is known, hints included."""
+        return self.proba if self.context.hinted is None else self.among(self.context.hinted)
 
     @property
     def features(self) -> Pool:
@@ -222,7 +234,7 @@ class Target:
         return True
 
     def uncertainty(self, round_: Round, surrogate: Surrogate) -> np.ndarray:
-        return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))
+        return round_.beliefs.map(margin) if round_.has_model else np.ones(len(round_))
 
     def shortlist(self, round_: Round, uncertainty: np.ndarray, fewest: int) -> np.ndarray:
         """Until there are a few labels for each class, uncertainty says little, so more get a chance."""

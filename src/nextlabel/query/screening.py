@@ -22,6 +22,9 @@ def relevance(round_: Round, options: Any) -> np.ndarray:
             lambda rows: surrogate.kernel(rows, examples).mean(axis=1).clip(0),
             round_.context.labels,
         )
+    if round_.context.hinted is not None:
+        hinted = _sought(options.find, list(round_.context.names))
+        return round_.beliefs.map(lambda proba: proba[:, hinted])
     estimator = round_.context.model and round_.context.model.estimator
     width = round_.proba.take(slice(1)).shape[1]
     names = np.asarray(getattr(estimator, "classes_", range(width))).tolist()

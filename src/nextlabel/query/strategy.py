@@ -20,7 +20,7 @@ from nextlabel.models.calibration import CALIBRATIONS
 from nextlabel.query import committees
 from nextlabel.query.committees import votes
 from nextlabel.query.registry import BATCH_RULES, COMMITTEE, FEATURES, PROBABILITIES, SCORES, Part
-from nextlabel.query.round import Round, Target
+from nextlabel.query.round import Context, Round, Target
 from nextlabel.query.scores.error_reduction import LOSSES
 
 AUTO = "auto"
@@ -158,6 +158,11 @@ class Strategy:
     def needs_model(self) -> bool:
         return bool(self.needs - {FEATURES})
 
+    def can_read(self, context: Context) -> bool:
+        """Whether there is a model, or hints whose probabilities will do in place of one."""
+        is_plain = self.needs <= {PROBABILITIES, FEATURES} and not self.calibrate
+        return context.model is not None or (is_plain and context.hinted is not None)
+
     def check_target(self, target: Target) -> None:
         """Refuse a model that some part cannot work with."""
         parts = [] if self.score == AUTO else [self.scorer, self.rule]
@@ -207,7 +212,7 @@ def custom_score(function: Callable[..., Any]) -> Part:
         if reads == COMMITTEE:
             pool = votes(round_, options)
         else:
-            pool = round_.features if reads == FEATURES else round_.proba
+            pool = round_.features if reads == FEATURES else round_.beliefs
         return np.concatenate(
             pool.through(checked, threaded=False).each_block(lambda scores, _: scores)
         )

@@ -20,16 +20,16 @@ def random(round_: Round, options: Any) -> np.ndarray:
 @register(SCORES, "least-confidence", PROBABILITIES, cost=ONE_PASS, by_row=True)
 def least_confidence(round_: Round, options: Any) -> np.ndarray:
     """The chance that the likeliest class is wrong."""
-    return round_.proba.map(uncertainty.least_confidence)
+    return round_.beliefs.map(uncertainty.least_confidence)
 
 
 @register(SCORES, "margin", PROBABILITIES, cost=ONE_PASS, by_row=True)
 def margin(round_: Round, options: Any) -> np.ndarray:
     """One minus the likeliest class's lead over the runner-up."""
-    return round_.proba.map(uncertainty.margin)
+    return round_.beliefs.map(uncertainty.margin)
 
 
 @register(SCORES, "entropy", PROBABILITIES, cost=ONE_PASS, by_row=True)
 def entropy(round_: Round, options: Any) -> np.ndarray:
     """The entropy of the predicted classes."""
-    return round_.proba.map(uncertainty.entropy)
+    return round_.beliefs.map(uncertainty.entropy)

@@ -34,15 +34,18 @@ class EstimatorTrainer(Trainer):
         default = partial(self.default_model, snapshot.corpus, snapshot, is_closed)
         return default if own is None else lambda: own
 
-    def fit_model(self, snapshot: Snapshot) -> Trained | None:
-        if len(np.unique(snapshot.y)) < 2:
-            return None
+    def fit_model(self, snapshot: Snapshot) -> Any:
         last_ask = self.ledger.state.leases.last_ask  # labels that nobody was asked for come first
         turns = np.array([last_ask.get(row, -1) for row in snapshot.rows.tolist()])
-        return train_on(snapshot, self.unfitted(snapshot)(), turns)
+        return self.train(snapshot, self.unfitted(snapshot), turns)
+
+    @staticmethod
+    def train(snapshot: Snapshot, unfitted: Callable[[], Any], turns: np.ndarray) -> Any:
+        return train_if_varied(snapshot, unfitted, turns)
 
     def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
-        default = self.unfitted(snapshot) if self.estimator is None else None
+        is_default = self.estimator is None and snapshot.corpus.has_features
+        default = self.unfitted(snapshot) if is_default else None
         context = super().context(snapshot, identity, pending)
         return with_model(context, snapshot, snapshot.corpus, pending, default)
 
@@ -67,6 +70,13 @@ class EstimatorTrainer(Trainer):
         return sample
 
 
+def train_if_varied(
+    snapshot: Snapshot, unfitted: Callable[[], Any], turns: np.ndarray | None = None
+) -> Trained | None:
+    """None until two labels differ."""
+    return train_on(snapshot, unfitted(), turns) if len(np.unique(snapshot.y)) > 1 else None
+
+
 def train_on(snapshot: Snapshot, estimator: Any, turns: np.ndarray | None = None) -> Trained:
     names = as_targets(snapshot.names) if snapshot.names else None
     return train(estimator, snapshot.corpus, snapshot.rows, snapshot.y, names, snapshot.seed, turns)
@@ -80,7 +90,7 @@ def with_model(
     default: Callable[[], Any] | None,
 ) -> Context:
     """Add what the snapshot's model says. `default` makes it unfitted, if it is the kind's own."""
-    trained, labelled = snapshot.model, snapshot.corpus
+    trained, labelled = snapshot.model and snapshot.model.own, snapshot.corpus
 
     def surrogate(unfitted: Callable[[], Any]) -> Surrogate:
         model = trained.model.estimator if trained else unfitted()
@@ -95,6 +105,8 @@ def with_model(
     context = replace(
         context, unseen=tuple(unseen), surrogate=default and partial(surrogate, default)
     )
+    if snapshot.model is not None:
+        context = replace(context, hinted=snapshot.model.for_picking(pool), names=snapshot.names)
     if trained is None:
         return context
     return replace(context, model=trained.model, inputs=trained.view.of(pool), labelled=examples)

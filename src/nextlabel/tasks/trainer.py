@@ -43,6 +43,8 @@ class Snapshot:
     names: Sequence[Any] = ()
     descriptions: Sequence[str | None] = ()
     version: tuple[int, ...] = ()
+    task: Any = None
+    """As it was then."""
     model: Any = None
     record: Fit | None = None
     failure: str | None = None
@@ -90,7 +92,8 @@ class Trainer(ABC):
             rows, keys = self.trainable(state), list(classes.names)
             y = self.targets([state.labels[row] for row in rows.tolist()], keys)
             about = list(map(classes.descriptions.get, keys))
-            return Snapshot(self.store.corpus, rows, y, seed, keys, classes.listed, about, version)
+            corpus, task = self.store.corpus, state.task
+            return Snapshot(corpus, rows, y, seed, keys, classes.listed, about, version, task)
 
     def prepare(self) -> None:
         """Record what fits and picks rest on, if it is not yet settled."""
@@ -187,7 +190,7 @@ class Trainer(ABC):
         self.prepare()
         snapshot = self.fit() if strategy.needs_model else self.snapshot()
         context = self.context(snapshot, self._identity(snapshot.corpus, strategy), pending)
-        if strategy.needs_model and context.model is None:
+        if strategy.needs_model and not strategy.can_read(context):
             strategy.check_target(self.target)
             strategy = self.stand_in(strategy, snapshot)
         rows, scores = choose(strategy, Round.over(context, closed, k, snapshot.seed, number), k)

@@ -95,7 +95,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         if fetch or config.encoder:
             draft.store.replan()
         elif rows.given is None:
-            require_some(draft.store.corpus.plan())
+            require_some(draft.store.corpus.plan(), roles)
     return Project.open(config.folder)
 
 

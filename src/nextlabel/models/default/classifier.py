@@ -83,8 +83,20 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _blended(self, scores: Iterable[np.ndarray]) -> np.ndarray:
-        weighted = (weight * own for weight, own in zip(self.weights_, scores, strict=True))
-        return softmax(self.offsets_ + sum(weighted), axis=1)
+        return softmax(self.offsets_ + self.weighted(scores), axis=1)
+
+    def weighted(self, scores: Iterable[np.ndarray]) -> np.ndarray:
+        """The logits of the members' scores, before rare classes are favoured."""
+        return np.asarray(sum(w * own for w, own in zip(self.weights_, scores, strict=True)))
+
+    def member_scores(self, rows: Blocks) -> list[np.ndarray]:
+        return [member.scores(rows) for member in self.members_]
+
+    def logits(self, rows: Blocks) -> np.ndarray:
+        return self.weighted(member.scores(rows) for member in self.members_)
+
+    def held_out_logits(self) -> np.ndarray:
+        return self.weighted(member.held_out for member in self.members_)
 
     def decision_proba(self, rows: Blocks) -> np.ndarray:
         """What picks and decisions go by: not calibrated, and with rare classes' odds raised."""
@@ -92,7 +104,7 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decided(self, rows: Blocks) -> tuple[np.ndarray, np.ndarray]:
         """Each row's column in the decision, and its calibrated probabilities."""
-        scores = [member.scores(rows) for member in self.members_]
+        scores = self.member_scores(rows)
         return self._blended(scores).argmax(axis=1), self.calibration_.proba(rows, scores)
 
     def decided_held_out(self) -> tuple[np.ndarray, np.ndarray]:

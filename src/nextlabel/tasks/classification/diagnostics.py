@@ -13,12 +13,13 @@ from nextlabel.data.sampling import sample_rows, uniform_keys
 from nextlabel.evaluation.audit import NoEstimate, Sample, described_rows
 from nextlabel.evaluation.figures import Baseline
 from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES, rank_label_issues
-from nextlabel.models.held_out import folds_of, held_out_proba
-from nextlabel.models.training import TooFewLabels, Trained
+from nextlabel.models.held_out import folds_of
+from nextlabel.models.training import TooFewLabels
 from nextlabel.project import Ledger
 from nextlabel.project.history import choosers
 from nextlabel.project.records import LATE_AUDIT
 from nextlabel.tasks.classification.estimate import scored_sample
+from nextlabel.tasks.classification.hinted import cross_validated, train_classes
 from nextlabel.tasks.classification.learning_curve import (
     BASELINE,
     FEWEST_FOR_BASELINE,
@@ -28,7 +29,6 @@ from nextlabel.tasks.classification.learning_curve import (
 )
 from nextlabel.tasks.classification.metrics import NO_CLASS, accuracy, difference
 from nextlabel.tasks.classification.prevalence import CENSUS, census_holds, census_scope
-from nextlabel.tasks.estimator import train_on
 from nextlabel.tasks.trainer import Snapshot
 
 MOST_COUNTED, MOST_COMPARED = 30_000, 2000
@@ -54,15 +54,9 @@ class Diagnostics:
     @cached_property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each training row's class and probabilities from a model without it, or NaN if none fits."""
-        snapshot, rows = self.snapshot, self.snapshot.rows
-        if own := snapshot.model.held_out():
+        if own := self.snapshot.model.held_out():
             return own
-
-        def refit(kept: np.ndarray, held: np.ndarray, fold: int) -> np.ndarray | None:
-            other = self._refit(rows[kept], snapshot.y[kept])
-            return other.proba(snapshot.corpus, rows[held]).map(np.asarray) if other else None
-
-        proba = held_out_proba(folds_of(rows, snapshot.seed), len(snapshot.keys), refit)
+        proba = cross_validated(self.snapshot, lambda some: self._refit(some.rows, some.y))
         return proba.argmax(axis=1), proba
 
     def find_label_issues(self) -> None:
@@ -78,7 +72,7 @@ class Diagnostics:
         # A rare class is seldom the likeliest, so its row must also look less like it than most do.
         is_grave = ((proba.max(axis=1) > GRAVE) & (own < np.bincount(y)[y] / len(y))).tolist()
         chances = own.astype(float).round(4).tolist()
-        if not snapshot.model.model.gives_probabilities:
+        if not snapshot.model.gives_probabilities:
             chances, is_grave = [None] * len(y), [False] * len(y)
         issues = [
             [int(snapshot.rows[at]), keys[y[at]], chances[at], keys[likelier[at]], is_grave[at]]
@@ -101,7 +95,7 @@ class Diagnostics:
             last = state.findings[CENSUS] if census_holds(state, sample, len(rows)) else None
         if last and last["model"] == fit.settings["model"] and fit.labels < GROWTH * last["labels"]:
             return
-        if trained.model.is_network and not always:
+        if trained.is_network and not always:
             return
         rows = rows[sample_rows(len(rows), MOST_COUNTED, seed, "census")]
         places = trained.decisions(self.snapshot.corpus, rows)
@@ -123,11 +117,10 @@ class Diagnostics:
             return scored_sample(state, self.snapshot.record)
         return None
 
-    def _refit(self, rows: np.ndarray, y: np.ndarray) -> Trained | None:
+    def _refit(self, rows: np.ndarray, y: np.ndarray) -> Any:
         """None if the labels are too few."""
         with suppress(TooFewLabels):
-            if len(np.unique(y)) > 1:
-                return train_on(replace(self.snapshot, rows=rows, y=y), self._unfitted())
+            return train_classes(replace(self.snapshot, rows=rows, y=y), self._unfitted)
         return None
 
     def _predict_with(self, rows: np.ndarray, y: np.ndarray, wanted: np.ndarray) -> np.ndarray:

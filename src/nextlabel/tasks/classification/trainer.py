@@ -18,6 +18,7 @@ from nextlabel.project.records import FROZEN
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.classification.diagnostics import Diagnostics
 from nextlabel.tasks.classification.estimate import Estimate, estimate_of
+from nextlabel.tasks.classification.hinted import train_classes
 from nextlabel.tasks.classification.metrics import NO_CLASS, ClassSample, accuracy, classes_at
 from nextlabel.tasks.classification.prevalence import sample_shares
 from nextlabel.tasks.estimator import EstimatorTrainer
@@ -33,6 +34,7 @@ def _as_predictions(verdicts: np.ndarray) -> np.ndarray:
 class ClassTrainer(EstimatorTrainer):
     no_model = "There is no model yet: it needs labels of two classes."
     _diagnostics: Diagnostics | None = None
+    train = staticmethod(train_classes)
 
     @staticmethod
     def default_model(corpus: Corpus, snapshot: Snapshot, is_closed: bool = True) -> Any:
@@ -62,7 +64,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def probabilities(self, rows: Any) -> np.ndarray:
         snapshot, corpus = self._ready(rows)
-        if snapshot.model and not snapshot.model.model.gives_probabilities:
+        if snapshot.model and not snapshot.model.gives_probabilities:
             raise NextlabelError(
                 "This model gives decision scores, which are not probabilities. "
                 "Wrap it in scikit-learn's CalibratedClassifierCV to get some."
@@ -109,7 +111,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def freeze_labels(self, above: float | None) -> tuple[np.ndarray, Interval | None]:
         snapshot = self.final()
-        if above is not None and not snapshot.model.model.gives_probabilities:
+        if above is not None and not snapshot.model.gives_probabilities:
             raise NextlabelError("This model gives decision scores, which are no confidence.")
         frozen = np.zeros(len(snapshot.corpus), FROZEN)
         found = self.predictions(snapshot, snapshot.corpus).map(np.asarray)
@@ -144,7 +146,7 @@ class ClassTrainer(EstimatorTrainer):
         """Labels that are all alike will do in place of a model."""
         self.release_if_done()
         snapshot = self.fit()
-        if snapshot.failure or not len(snapshot.y):
+        if snapshot.failure or not (snapshot.model or len(snapshot.y)):
             raise NextlabelError(snapshot.failure or self.no_model)
         if snapshot.model is None:
             note("No model is in use yet: every label so far has the same class.")

@@ -1,0 +1,124 @@
+"""Columns of fallible labels and their confidences, read from the rows."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.containers import Rows, count, is_frame
+from nextlabel.errors import NextlabelError, quoted
+from nextlabel.features.frames import as_frame, whole_column
+from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
+from nextlabel.io.cells import as_text, match_column
+
+HintColumns = Mapping[str, str | None]
+"""Each hint's column, and the column of its confidence if it has one."""
+WRAPPING = " \t\r\n\"'`*.\u2018\u2019\u201c\u201d"
+MOST_UNREADABLE, ROUNDING, TOP_RATING = 0.2, 1e-3, 10
+SCALES = "A confidence is a probability from 0 to 1, a percentage, or a log probability."
+
+
+@dataclass(frozen=True, eq=False)
+class Hint:
+    """What one source says of each row."""
+
+    values: list[Any]
+    """The distinct things that it says: cells as text, or once parsed, values and None."""
+    codes: np.ndarray
+    """Each row's place among them, or -1 for a blank."""
+    confidence: np.ndarray
+    """Probabilities, or NaN."""
+    is_logarithmic: bool = False
+    """Whether the confidences were written as logarithms, among which 0 means certain."""
+
+    def parsed(self, find: Callable[[Any], Any]) -> "Hint":
+        """With the value that `find` gives each cell. Where there is none, it is a blank."""
+        return replace(self, values=[value_of(cell, find) for cell in self.values])
+
+    def at(self, rows: np.ndarray) -> list[Any]:
+        """What it says of some rows, or None."""
+        return list(map([*self.values, None].__getitem__, self.codes[rows].tolist()))
+
+    def counts(self) -> np.ndarray:
+        """How many rows have each of the values."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+
+def value_of(cell: str, find: Callable[[Any], Any]) -> Any:
+    """A language model may quote a name, make it bold, or part its words in another way.
+
+    >>> value_of('**"card lost"**', {"card_lost": 7}.get)
+    7
+    """
+    bare = cell.strip(WRAPPING)
+    for spelling in (cell, bare, *(re.sub(r"(?<=\w)[\s_-]+", gap, bare) for gap in " _-")):
+        with suppress(NextlabelError):  # it could be either of two classes
+            if (value := find(spelling)) is not None:
+                return value
+    return None
+
+
+def read_hints(
+    rows: Rows, columns: HintColumns, like: Mapping[str, Hint] | None = None
+) -> dict[str, Hint]:
+    """New rows are read `like` the pool's. Where they lack a column, it is blank."""
+    if columns and isinstance(rows, list) and rows and isinstance(rows[0], Mapping):
+        rows = as_frame(rows)
+    names = [str(name) for name in rows.columns] if is_frame(rows) else []
+
+    def cells(name: str | None) -> pl.Series:
+        if name is None or (found := match_column(name, names)) is None:
+            return pl.repeat(None, count(rows), dtype=pl.String, eager=True)
+        return whole_column(rows, found)
+
+    hints = {}
+    for name, confidence in columns.items():
+        texts = as_text(cells(name)).str.strip_chars().replace("", None)
+        values = texts.drop_nulls().unique(maintain_order=True)
+        codes = texts.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
+        sure = _confidences(cells(confidence), like[name].is_logarithmic if like else None)
+        hints[name] = Hint(values.to_list(), codes.to_numpy(), *sure)
+    return hints
+
+
+def _confidences(cells: pl.Series, is_logarithmic: bool | None) -> tuple[np.ndarray, bool]:
+    """As probabilities. `is_logarithmic` is None for a pool, whose cells say which scale it has.
+
+    >>> _confidences(pl.Series(["85%", "0.5", "90", "n/a", "1%"]), None)[0].tolist()  # doctest: +ELLIPSIS
+    [0.85..., 0.5, 0.89..., nan, 0.0099...]
+    """
+
+    def refuse(why: str) -> NextlabelError:
+        return NextlabelError(f"The confidence column {quoted(cells.name)} {why}. {SCALES}")
+
+    if cells.dtype.is_numeric() or not cells.count():
+        numbers = cells.cast(pl.Float64).to_numpy()
+    else:
+        texts = without_missing(as_text(cells))
+        bare = texts.str.strip_suffix("%").str.strip_chars()
+        point, comma = decimal_votes(bare.drop_nulls())
+        read = parse_numbers(bare, "," if comma > point else ".")
+        if (
+            len(unread := texts.filter(read.is_null()).drop_nulls())
+            > MOST_UNREADABLE * texts.count()
+        ):
+            raise refuse(f"holds {quoted(unread[0])}, which is not a number")
+        is_percent = texts.str.ends_with("%").fill_null(False).to_numpy()
+        numbers = read.to_numpy() / np.where(is_percent, 100, 1)
+    known = numbers[~np.isnan(numbers)]
+    lowest, highest = known.min(initial=0), known.max(initial=0)
+    if highest > 100:
+        raise refuse(f"holds {highest:g}")
+    if is_logarithmic is None and 1 + ROUNDING < highest <= TOP_RATING and lowest >= 0:
+        raise refuse(f"goes up to {highest:g}, as a rating does: divide it by the highest rating")
+    if (lowest < 0 or is_logarithmic) and highest > ROUNDING:
+        raise refuse(f"holds both negative numbers and {highest:g}")
+    if lowest < 0 and is_logarithmic is False:
+        raise refuse(f"holds {lowest:g}, where the project's rows have no negative number")
+    if lowest < 0 or is_logarithmic:
+        return np.exp(numbers).clip(max=1).astype(np.float32), True
+    return np.where(numbers > 1 + ROUNDING, numbers / 100, numbers).astype(np.float32), False

@@ -13,6 +13,10 @@ from nextlabel.notes import counted
 from nextlabel.project import Ask, Fit, Ledger, State
 from nextlabel.project.records import LATE_AUDIT
 
+HINT_ON_SHOW = (
+    "Labellers see a hint, which sways their answers, so those cannot measure anything. "
+    "Hide it with `nextlabel columns --show`."
+)
 MOST_FOR_A_JUDGE = 100
 """A judge's labels are owed their share of audit rows too, up to this many."""
 FEWEST_ANSWERS, FEWEST_GROUPS, FEW_SKIPPED = 10, 8, 0.05
@@ -68,7 +72,9 @@ def first_asks(state: State, asks: Iterable[Ask], wanted: int) -> list[Ask]:
 
 
 def next_audits(state: State, wanted: int) -> list[Ask]:
-    """The audit's next turns."""
+    """The audit's next turns. It pauses while a hint is on show, as no answer would count."""
+    if state.settings.roles.shows_a_guess:
+        return []
     start = _turns_taken(state)
     return first_asks(state, _audit_asks(state, state.reserve[start:], start, "audit"), wanted)
 
@@ -78,6 +84,8 @@ def audit_gaps(state: State) -> list[Ask]:
 
     They were left blank, or added later, or have changed, or were answered before a class existed.
     """
+    if state.settings.roles.shows_a_guess:
+        return []
     gaps = list(_audit_asks(state, state.reserve[: _turns_taken(state)], 0, LATE_AUDIT))
     if state.releases:  # its figures are still on show
         ended = state.before_release().reserve[: len(state.audit.rows)]
@@ -200,6 +208,8 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
             raise NoEstimate(f"There are too few groups for an audit: {len(firsts)} are reserved.")
         if len(np.unique(state.groups[sample.rows])) < FEWEST_GROUPS:
             short = max(short, int(firsts[FEWEST_GROUPS - 1]) + 1 - len(sample), 1)
+    if short > 0 and state.settings.roles.shows_a_guess:
+        raise NoEstimate(HINT_ON_SHOW)
     if short > 0:
         advice = "Keep labelling."
         if any(

@@ -51,7 +51,7 @@ def _by_id(corpus: Corpus) -> dict[str, Any] | None:
         return None
     best: dict[str, Any] | None = None
     frame = as_frame(take(corpus.rows, slice(MOST_READ)))
-    for cells in frame.drop(corpus.roles.label or [], strict=False):
+    for cells in frame.drop(corpus.roles.label or [], *corpus.roles.hint_columns, strict=False):
         is_named = OWNER.search(cells.name)
         if cells.dtype.is_nested() or not (is_named or _holds_codes(cells)):
             continue

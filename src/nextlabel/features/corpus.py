@@ -23,7 +23,14 @@ from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.hints import Hint, read_hints
 from nextlabel.features.leaks import copies_label
-from nextlabel.features.plan import describe_plan, plan_columns, require_some, without_counters
+from nextlabel.features.likely_hints import likely_hints
+from nextlabel.features.plan import (
+    describe_plan,
+    offer_hints,
+    plan_columns,
+    require_some,
+    without_counters,
+)
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
 from nextlabel.features.roles import ColumnRoles, hint_roles
 from nextlabel.features.stored import StoredFeatures, apply_quietly, load_or_make
@@ -91,7 +98,12 @@ class Corpus:
     @cached_property
     def hints(self) -> dict[str, Hint]:
         """Each hint column's cells and confidences."""
-        return read_hints(self.rows, self.roles.hints, self.origin and self.origin.hints)
+        return read_hints(self.rows, self.roles.hints, self.origin and self.origin.are_logarithms)
+
+    @property
+    def are_logarithms(self) -> dict[str, bool | None]:
+        """Of each hint's confidences."""
+        return {name: hint.is_logarithmic for name, hint in self.hints.items()}
 
     def parsed_hints(self, find: Callable[[Any], Any]) -> dict[str, Hint]:
         """The hints as values of the project's kind, which its task's `find` gives."""
@@ -183,6 +195,7 @@ class Corpus:
         frame, plan = self._planned_frame(), self.plan()
         require_some(plan, self.roles)
         describe_plan(plan)
+        offer_hints(plan, likely_hints(frame, self.roles, self.classes) if self.classes else {})
         sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)
         texts = [sample[column.name] for column in plan if column.kind == TEXT]
         has_images = any(column.kind == IMAGE for column in plan)

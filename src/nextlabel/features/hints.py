@@ -1,7 +1,7 @@
 """Columns of fallible labels and their confidences, read from the rows."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, count, is_frame
+from nextlabel.data.containers import Rows, Where, count, is_frame
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.frames import as_frame, whole_column
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
@@ -32,14 +32,32 @@ class Hint:
     """Each row's place among them, or -1 for a blank."""
     confidence: np.ndarray
     """Probabilities, or NaN."""
-    is_logarithmic: bool = False
+    is_logarithmic: bool | None = None
     """Whether the confidences were written as logarithms, among which 0 means certain."""
+
+    @classmethod
+    def of(cls, values: Mapping[int, Any], rows: int) -> "Hint":
+        """From the values of some of the rows."""
+        codes = np.full(rows, -1, np.int32)
+        codes[list(values)] = np.arange(len(values))
+        return cls(list(values.values()), codes, np.full(rows, np.nan, np.float32))
+
+    @classmethod
+    def first_of(cls, hints: Iterable["Hint"]) -> "Hint":
+        """For each row, the first of some parsed hints that is not blank."""
+        first, *others = hints
+        values, codes = [*first.values], first.codes
+        for hint in others:
+            is_blank = np.array([value is None for value in (*values, None)])[codes]
+            codes = np.where(is_blank & (hint.codes >= 0), hint.codes + len(values), codes)
+            values += hint.values
+        return cls(values, codes, np.full(len(codes), np.nan, np.float32))
 
     def parsed(self, find: Callable[[Any], Any]) -> "Hint":
         """With the value that `find` gives each cell. Where there is none, it is a blank."""
         return replace(self, values=[value_of(cell, find) for cell in self.values])
 
-    def at(self, rows: np.ndarray) -> list[Any]:
+    def at(self, rows: Where) -> list[Any]:
         """What it says of some rows, or None."""
         return list(map([*self.values, None].__getitem__, self.codes[rows].tolist()))
 
@@ -62,10 +80,15 @@ def value_of(cell: str, find: Callable[[Any], Any]) -> Any:
     return None
 
 
+def is_missing(cell: str) -> bool:
+    """Whether it is one of the usual ways to write that there is no value."""
+    return not without_missing(pl.Series([cell])).count()
+
+
 def read_hints(
-    rows: Rows, columns: HintColumns, like: Mapping[str, Hint] | None = None
+    rows: Rows, columns: HintColumns, are_logarithms: Mapping[str, bool | None] | None = None
 ) -> dict[str, Hint]:
-    """New rows are read `like` the pool's. Where they lack a column, it is blank."""
+    """For new rows, `are_logarithms` says how the pool's were read. A column they lack is blank."""
     if columns and isinstance(rows, list) and rows and isinstance(rows[0], Mapping):
         rows = as_frame(rows)
     names = [str(name) for name in rows.columns] if is_frame(rows) else []
@@ -80,12 +103,12 @@ def read_hints(
         texts = as_text(cells(name)).str.strip_chars().replace("", None)
         values = texts.drop_nulls().unique(maintain_order=True)
         codes = texts.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
-        sure = _confidences(cells(confidence), like[name].is_logarithmic if like else None)
+        sure = _confidences(cells(confidence), (are_logarithms or {}).get(name))
         hints[name] = Hint(values.to_list(), codes.to_numpy(), *sure)
     return hints
 
 
-def _confidences(cells: pl.Series, is_logarithmic: bool | None) -> tuple[np.ndarray, bool]:
+def _confidences(cells: pl.Series, is_logarithmic: bool | None) -> tuple[np.ndarray, bool | None]:
     """As probabilities. `is_logarithmic` is None for a pool, whose cells say which scale it has.
 
     >>> _confidences(pl.Series(["85%", "0.5", "90", "n/a", "1%"]), None)[0].tolist()  # doctest: +ELLIPSIS
@@ -121,4 +144,5 @@ def _confidences(cells: pl.Series, is_logarithmic: bool | None) -> tuple[np.ndar
         raise refuse(f"holds {lowest:g}, where the project's rows have no negative number")
     if lowest < 0 or is_logarithmic:
         return np.exp(numbers).clip(max=1).astype(np.float32), True
-    return np.where(numbers > 1 + ROUNDING, numbers / 100, numbers).astype(np.float32), False
+    shares = np.where(numbers > 1 + ROUNDING, numbers / 100, numbers)
+    return shares.astype(np.float32), False if len(known) else None

@@ -1,6 +1,7 @@
 """Decide what each column of a table is, and whether to learn from it."""
 
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.validation import refuse_infinity
-from nextlabel.errors import NextlabelError, quoted
+from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features import dates, leaks
 from nextlabel.features.columns import (
     CATEGORY,
@@ -187,6 +188,18 @@ def describe_plan(plan: Sequence[Column]) -> None:
         names = [quoted(c.name) for c in plan if c.kind == UNUSED and c.remark == reason]
         say = note if reason in (COUNTER, CODE, LABEL_COPY, NO_IMAGES) else detail
         say(f"Leaving out {some(names)}: {reason}.")
+
+
+def offer_hints(plan: Sequence[Column], likely: Mapping[str, str | None]) -> None:
+    """Say how to use the columns that look like hints, and those that may copy the label."""
+    copies = (column.name for column in plan if column.remark == LABEL_COPY)
+    if offered := {**dict.fromkeys(copies), **likely}:
+        pairs = (":".join(filter(None, pair)) for pair in offered.items())
+        options = " ".join(f"--hint {shlex.quote(pair)}" for pair in pairs)
+        note(
+            f"If {listed(offered)} may hold wrong labels, such as a language model's or old ones, "
+            f"give {options} (hints=). That saves answers, and hides the labels from labellers."
+        )
 
 
 def require_some(plan: Sequence[Column], roles: ColumnRoles) -> None:

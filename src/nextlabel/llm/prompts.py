@@ -185,7 +185,7 @@ def _plan(store: Store) -> list[Column]:
     with hushed():
         if not corpus.roles.show:
             return store.column_plan()
-        roles = replace(corpus.roles, use=corpus.roles.show, ignore=[])
+        roles = replace(corpus.roles, use=corpus.roles.show, ignore=[], hints={})
         return replace(corpus, roles=roles, classes=classes).plan()
 
 

@@ -44,8 +44,8 @@ class View:
     def of(self, corpus: Corpus) -> Pool:
         raw = corpus.rows if corpus.given is None else corpus.given
         pool = corpus.features if self.of_features else Pool(raw)
-        if not self.of_features and corpus.given is None and corpus.roles.hints:
-            pool = pool.through(partial(without_columns, names=corpus.roles.hint_columns))
+        for step in self._hiding(corpus):
+            pool = pool.through(step)
         if isinstance(self.step, Preprocessor) and 0 < len(corpus) <= MOST_KEPT_ROWS:
             if self.step not in corpus.derived:
                 first, *rest = pool.through(self.step).each_block(lambda blocks, _: blocks, 2048)
@@ -53,6 +53,17 @@ class View:
             return Pool(corpus.derived[self.step])
         width = 2048 if self.of_features else 1
         return pool if self.step is None else pool.through(self.step, width=width)
+
+    def steps(self, corpus: Corpus) -> list[Callable[[Any], Any]]:
+        """What raw rows go through."""
+        first = [corpus.recipe.apply] if self.of_features else self._hiding(corpus)
+        return [*first, *([self.step] if self.step else [])]
+
+    def _hiding(self, corpus: Corpus) -> list[Callable[[Any], Any]]:
+        """No model takes a hint for a column like the others."""
+        if self.of_features or corpus.given is not None or not corpus.roles.hints:
+            return []
+        return [partial(without_columns, names=corpus.roles.hint_columns)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +150,7 @@ class Trained:
     def standalone(self, corpus: Corpus) -> Any:
         """A scikit-learn estimator that takes raw rows."""
         self._calibrate()
-        steps: list[Callable[..., Any]] = [corpus.recipe.apply] if self.view.of_features else []
-        steps += [self.view.step] if self.view.step else []
+        steps = self.view.steps(corpus)
         named = zip(("features", "features1"), map(FunctionTransformer, steps), strict=False)
         model = self.model.estimator
         return Pipeline([*named, ("model", model)]) if steps else model

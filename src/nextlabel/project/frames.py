@@ -22,7 +22,8 @@ from nextlabel.project.records import Seen
 
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"
-OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, STAMP)
+CHANGED, HINT_SCORE = "nl_changed", "nl_hint_score"
+OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, CHANGED, HINT_SCORE, STAMP)
 SOURCES = (None, "person", "import", "judge", "model")
 NONE, PERSON, IMPORT, JUDGE, MODEL = range(len(SOURCES))
 SHEET, CONFLICTS, LABELS = "sheet", "conflicts", "labels"
@@ -87,7 +88,8 @@ def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
     return [frame[name] for name in roles.show] or [
         column
         for column in frame.iter_columns()
-        if column.name != roles.label and column.dtype != pl.Binary and not holds_vectors(column)
+        if column.name not in (roles.label, *roles.hidden)
+        if column.dtype != pl.Binary and not holds_vectors(column)
     ]
 
 

@@ -253,6 +253,8 @@ class Ledger:
             now, records = time.time(), []
             for one in answers:
                 seen = one.seen or state.seen_for(one.row)
+                if one.source == "person" and state.settings.roles.shows_a_guess:
+                    seen = seen._replace(guess=True)
                 shown = *seen[:2], seen.guideline or None, *seen[3:]
                 said = one.row, one.kind, json.dumps(one.value), *one[3:-1]
                 records.append((*said, *shown, state.ask_behind(one, seen), now))

@@ -28,6 +28,7 @@ class Capability(Enum):
     CERTIFY = "A certificate is for classes, and this project's task is {}."
     SECOND_LOOK = "A second look is for classes, and this project's task is {}."
     SCREENING = "The task {} has no classes to find."
+    HINTS = "The task {} takes no hints: its model cannot weigh one yet."
     SYSTEMS = "Scoring other systems is for classes, and this project's task is {}."
     PROBABILITIES = "predict_proba is for classes, and this project's task is {}."
     STREAM = "A stream is of classes, and the task is {}."

@@ -11,23 +11,27 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, Where
-from nextlabel.data.labels import packed, unpacked
+from nextlabel.data.labels import has_value, objects, packed, unpacked
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.parallel import waves
 from nextlabel.data.pool import Pool
 from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
 from nextlabel.io.cells import column_of
 from nextlabel.notes import counted, detail, note, progress
 from nextlabel.project import Attempt
 from nextlabel.project.export_log import Exported, remember
 from nextlabel.project.frames import (
     CERTIFIED,
+    CHANGED,
+    HINT_SCORE,
     ID,
     JUDGE,
     MODEL,
     NONE,
+    PERSON,
     SOURCE,
     SOURCES,
     project_frame,
@@ -56,6 +60,10 @@ class Labels:
     """As places in SOURCES."""
     certified: np.ndarray | None = None
     """Whether a certificate covers the label, if one has been shown."""
+    hint: Hint | None = None
+    """Each row's first hint, if the project has hints."""
+    hint_chances: np.ndarray | None = None
+    """The model's probability that it is right."""
 
 
 class Exporter:
@@ -75,6 +83,10 @@ class Exporter:
             self._add_frozen(found, attempt)
         if guesses and (found.sources == NONE).any():
             self._add_guesses(found)
+        if corpus.roles.hints:
+            found.hint = Hint.first_of(corpus.parsed_hints(self.columns.task.find).values())
+            if guesses and (snapshot := self.trainer.fit()).model is not None:
+                found.hint_chances = self.trainer.chances_of(snapshot, found.hint)
         remember(self.store, Exported(name, *when, *self.as_written(found), found.sources))
 
         def cells(span: slice) -> list[pl.Series]:
@@ -140,6 +152,18 @@ class Exporter:
         yield pl.Series(self.columns.certainty, certainty).fill_nan(None)
         if found.certified is not None:
             yield pl.Series(CERTIFIED, found.certified[span]).set(pl.Series(sources < JUDGE), None)
+        if found.hint is not None:
+            yield from self._hint_columns(found, found.hint, span)
+
+    def _hint_columns(self, found: Labels, hint: Hint, span: slice) -> Iterator[pl.Series]:
+        """Where a person has answered, the hint is right or wrong for certain."""
+        said, sources = objects(hint.at(span)), found.sources[span]
+        is_same = self.columns.compare(said, found.values[span].astype(object))[0]
+        is_unknown = pl.Series(~has_value(said) | (sources == NONE))
+        yield pl.Series(CHANGED, ~is_same).set(is_unknown, None)
+        chances = np.nan if found.hint_chances is None else found.hint_chances[span].round(4)
+        scores = np.where(sources == PERSON, is_same, chances)
+        yield pl.Series(HINT_SCORE, scores, nan_to_null=True).set(is_unknown, None)
 
     def _add_guesses(self, found: Labels) -> None:
         snapshot, rest = self.trainer.fit(), np.flatnonzero(found.sources == NONE)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, take
+from nextlabel.data.containers import Rows, take, without_columns
 from nextlabel.data.ids import in_order
 from nextlabel.data.sampling import sample_besides, shuffled
 from nextlabel.evaluation.rows import find_related_rows
@@ -105,11 +105,12 @@ class Questions:
 
     def rows(self, ids: Any) -> Rows:
         """In the pool's own type."""
-        return take(self.store.corpus.rows, self.store.ids.positions(ids))
+        return self.shown(self.store.ids.positions(ids))
 
     def shown(self, numbers: np.ndarray) -> Rows:
-        """As an oracle is given them."""
-        return take(self.store.corpus.rows, numbers)
+        """As an oracle is given them, which is without hints."""
+        corpus = self.store.corpus
+        return without_columns(take(corpus.rows, numbers), corpus.roles.hidden)
 
     def frame(self, numbers: np.ndarray) -> pl.DataFrame:
         """Every cell that a file about them may have."""

@@ -1,7 +1,7 @@
 """Keep a model fitted on the labels that it may see, pick questions with it, and predict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -14,8 +14,10 @@ from nextlabel.data.labels import objects
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.audit import audit_gaps, closed_rows
+from nextlabel.evaluation.hints import record_hints
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
 from nextlabel.models.training import TooFewLabels
 from nextlabel.notes import note
 from nextlabel.project import Ask, Capability, Fit, State
@@ -44,7 +46,10 @@ class Snapshot:
     descriptions: Sequence[str | None] = ()
     version: tuple[int, ...] = ()
     task: Any = None
-    """As it was then."""
+    judges: Sequence[Mapping[int, Any]] = ()
+    """What each judge says of the rows that it read."""
+    judged: Sequence[int] = ()
+    """The rows whose label is a judge's."""
     model: Any = None
     record: Fit | None = None
     failure: str | None = None
@@ -92,8 +97,9 @@ class Trainer(ABC):
             rows, keys = self.trainable(state), list(classes.names)
             y = self.targets([state.labels[row] for row in rows.tolist()], keys)
             about = list(map(classes.descriptions.get, keys))
-            corpus, task = self.store.corpus, state.task
-            return Snapshot(corpus, rows, y, seed, keys, classes.listed, about, version, task)
+            found = Snapshot(self.store.corpus, rows, y, seed, keys, classes.listed, about, version)
+            judges = [dict(said) for said in state.consensus.judges.values() if said]
+            return replace(found, task=state.task, judges=judges, judged=[*state.consensus.judged])
 
     def prepare(self) -> None:
         """Record what fits and picks rest on, if it is not yet settled."""
@@ -117,6 +123,8 @@ class Trainer(ABC):
             self.questions.find_related(with_features="features" in vars(snapshot.corpus))
             name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
             said = self.predict_audit(snapshot, audited) if len(audited) else ({}, {})
+            if len(audited) and snapshot.corpus.roles.hints:
+                record_hints(self.ledger, snapshot.corpus.parsed_hints(snapshot.task.find), audited)
             settings = {"model": name, "seed": snapshot.seed}
             fit = Fit(None, last_answer, len(snapshot.rows), settings, *said)
             snapshot = replace(snapshot, record=self.ledger.add_fit(fit, arrival))
@@ -261,6 +269,10 @@ class Trainer(ABC):
 
     def probabilities(self, rows: Any) -> np.ndarray:
         raise NotImplementedError(Capability.PROBABILITIES)
+
+    def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
+        """For each row of the pool, the probability that a parsed hint is right, or NaN."""
+        return np.full(len(snapshot.corpus), np.nan)
 
     def deviations(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         """The predictions, and how far from them a label is expected to lie."""

@@ -51,7 +51,7 @@ class Blend:
             self.pairs = _pairs_seen(votes, y, self.classes)
             is_same = self.pairs // self.classes % self.classes == self.pairs % self.classes
             priors.append(Prior(SHARED.mean + np.log(self.classes - 1), SHARED.deviation))
-            priors += [OWN, RANK, ODDS] * votes.places.shape[1]
+            priors += [OWN, RANK, ODDS] * votes.hints
             priors += [CLASS if same else CONFUSION for same in is_same.tolist()]
         means, deviations = np.array(priors).T
         self.width = len(means)
@@ -73,7 +73,7 @@ class Blend:
     def _design(self, votes: Votes) -> sparse.csr_array:
         """A row for each row and class, and a column for each weight of the hints."""
         assert self.scale is not None
-        classes, hints, entries = self.classes, votes.places.shape[1], []
+        classes, hints, entries = self.classes, votes.hints, []
         # Hints tend to err together, so four that agree count as two.
         shares = (votes.places >= 0).sum(axis=1).clip(1) ** -0.5
         for hint in range(hints):

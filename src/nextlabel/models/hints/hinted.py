@@ -1,6 +1,6 @@
 """The model of a project with hints. It answers the same calls as `Trained`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
@@ -17,12 +17,15 @@ from nextlabel.models.held_out import folds_of
 from nextlabel.models.hints.blend import Blend, Prior
 from nextlabel.models.hints.neighbours import Neighbours
 from nextlabel.models.hints.regions import fit_regions, with_hint
+from nextlabel.models.hints.standalone import HintedClassifier, VoteReader
 from nextlabel.models.hints.votes import ConfidenceScale, Votes
 from nextlabel.models.training import Trained, View, verdicts_of
 
 ANSWERS, NEIGHBOURS, REGIONS = Prior(0.5, 0.4), Prior(0.35, 0.4), Prior(0.5, 1.5)
 """Of each model's weight, on a row that has a hint."""
 WITHOUT_HINTS = Prior(0.5, 0.4), Prior(0.8, 0.4)
+AFTER_A_JUDGE = Prior(0, 0.4), Prior(1, 0.3)
+"""Of the first two on a row that has none; and the same if the second has had the answers too."""
 FLOOR, LEAST_TRUST = 1e-3, 0.05
 
 
@@ -44,10 +47,16 @@ class Blends:
     """One for rows that have a hint, and one for those that have none."""
 
     def __init__(
-        self, first: str, scores: Scores, votes: Votes, y: np.ndarray, scale: ConfidenceScale
+        self,
+        first: str,
+        scores: Scores,
+        votes: Votes,
+        y: np.ndarray,
+        scale: ConfidenceScale,
+        without_hints: Sequence[Prior],
     ) -> None:
         """`first` names the scores of the answers' model to go by."""
-        self.first, self._bare = first, (self._terms(scores, first)[:2], WITHOUT_HINTS, y)
+        self.first, self._bare = first, (self._terms(scores, first)[:2], without_hints, y)
         has = votes.has_any
         priors = ANSWERS, NEIGHBOURS, REGIONS
         self.hinted = Blend(self._terms(scores[has], first), priors, y[has], votes[has], scale)
@@ -80,14 +89,20 @@ class HintedModel:
         own_held_out: np.ndarray | None,
         neighbours: Neighbours | None,
         rows: Rows,
-        votes: Votes,
+        pool_votes: Votes,
+        positions: np.ndarray,
         y: np.ndarray,
-        scale: ConfidenceScale,
         classes: int,
     ) -> None:
-        """`own_held_out` holds probabilities for the answered rows, if `own` is a user's model."""
-        self.own, self.neighbours, self.scale, self.classes = own, neighbours, scale, classes
-        self.votes, self.y, self.regions = votes, y, None
+        """`rows` are the answered ones, at `positions` in the pool.
+
+        `own_held_out` holds their probabilities, if `own` is a user's model.
+        """
+        self.own, self.neighbours, self.classes = own, neighbours, classes
+        votes = self.votes = pool_votes[positions]
+        self.y, self.regions = y, None
+        priors = AFTER_A_JUDGE if neighbours and neighbours.knows_answers else WITHOUT_HINTS
+        self._blends = partial(Blends, scale=ConfidenceScale(pool_votes), without_hints=priors)
         self.default = own.model.estimator if own and own_held_out is None else None
         self.shares = np.log(np.bincount(y, minlength=classes) + 1 + len(y) / classes)
         self.offsets = np.zeros(classes)
@@ -103,7 +118,7 @@ class HintedModel:
             self.regions = fit_regions(kernel, with_hint(rows, votes.commonest()), y, classes)
             regions = self.regions.held_out
         self._held_out = Scores(logits, logits, self._by_neighbours(rows), regions)
-        self.deciding = Blends("decisive", self._held_out, votes, y, scale)
+        self.deciding = self._blends("decisive", self._held_out, votes, y)
 
     @cached_property
     def held_out(self) -> Scores:
@@ -117,7 +132,7 @@ class HintedModel:
         """Fitted when first needed, since picks and decisions do without it."""
         if self.default is None:
             return self.deciding
-        return Blends("calibrated", self.held_out, self.votes, self.y, self.scale)
+        return self._blends("calibrated", self.held_out, self.votes, self.y)
 
     def _by_neighbours(self, rows: Rows) -> np.ndarray:
         if self.neighbours is None:
@@ -153,8 +168,8 @@ class HintedModel:
         places, proba = np.zeros(len(folds), np.int64), np.zeros((len(folds), self.classes))
         for fold in np.unique(folds):
             held, kept = folds == fold, folds != fold
-            others = scores[kept], self.votes[kept], self.y[kept], self.scale
-            blends = Blends("decisive", *others), Blends("calibrated", *others)
+            others = scores[kept], self.votes[kept], self.y[kept]
+            blends = self._blends("decisive", *others), self._blends("calibrated", *others)
             places[held], proba[held] = self._decided(*blends, scores[held], votes[held])
         return places, proba
 
@@ -170,12 +185,13 @@ class HintedModel:
 class Hinted:
     blended: HintedModel
     own: Trained | None
-    """The model of people's answers alone, once they are enough for one."""
+    """The model of the labels alone, once they are enough for one. Some strategies look inside it."""
     view: View | None
     """None if no model reads the rows."""
     names: np.ndarray
     votes_of: Callable[[Corpus], Votes]
     held_out: Callable[[], tuple[np.ndarray, np.ndarray]]
+    reader: Callable[[], VoteReader]
     gives_probabilities = True
 
     @property
@@ -183,7 +199,12 @@ class Hinted:
         return self.own is not None and self.own.is_network
 
     def for_picking(self, corpus: Corpus) -> Pool | None:
-        """A pool that reads as what decisions go by, unless the hints have proved useless."""
+        """A pool that reads as what decisions go by, unless `own` will do as well.
+
+        That is so if the hints have proved useless, or are a judge's, which open rows lack.
+        """
+        if self.own is not self.blended.own:
+            return None
         if self.own is not None and self.blended.deciding.hinted.trust < LEAST_TRUST:
             return None
         return self._through(self.blended.decision_proba, corpus, None)
@@ -199,6 +220,12 @@ class Hinted:
 
     def verdicts(self, corpus: Corpus, keys: np.ndarray) -> Pool:
         return self._decided(corpus, None).through(partial(verdicts_of, keys, True))
+
+    def standalone(self, corpus: Corpus) -> HintedClassifier:
+        """A scikit-learn estimator that takes raw rows."""
+        _ = self.blended.calibrating
+        steps = self.view.steps(corpus) if self.view else []
+        return HintedClassifier(self.blended, steps, self.reader(), self.names)
 
     def _decided(self, corpus: Corpus, positions: np.ndarray | None) -> Pool:
         _ = self.blended.calibrating  # once, before threads or workers would each have to

@@ -3,10 +3,11 @@
 It serves rows that have no hint, and finds hints that are unlike those of similar rows.
 """
 
-from collections.abc import Hashable
-from functools import cached_property
+from collections.abc import Callable, Hashable
+from functools import cached_property, partial
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_ar
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.kernels import Blocks
-from nextlabel.models.training import MOST_KEPT_ROWS, View
+from nextlabel.models.training import MOST_KEPT_ROWS, Trained, View
 
 MOST_TAUGHT, MOST_CELLS = 10_000, 2**21
 FLOOR, FORMAT = 0.01, 1
@@ -27,52 +28,60 @@ FLOOR, FORMAT = 0.01, 1
 class Neighbours:
     """A row that it was trained on is known by its content, and scored as if it had been left out."""
 
-    def __init__(self, unfitted: DefaultClassifier, pool: Pool, said: np.ndarray, classes: int):
-        """`said` is each row's hinted class, or -1."""
-        self.unfitted, self.classes, hinted = unfitted, classes, np.flatnonzero(said >= 0)
-        most = min(MOST_TAUGHT, MOST_CELLS // classes)
-        hinted = hinted[sample_rows(len(hinted), most, "neighbours")]
-        rows = pool.take(hinted)
-        # A copy of a row would give its hint away.
-        distinct = {key: at for at, key in enumerate(_keys(rows))}
-        places = np.fromiter(distinct.values(), np.int64)
-        self.rows, self.y, self.taught = rows[places], said[hinted[places]], list(distinct)
-        self.places: dict[Hashable, int] = {}
+    def __init__(
+        self, fit: Callable[[], DefaultClassifier], rows: Blocks, columns: np.ndarray, classes: int
+    ) -> None:
+        """`fit` gives the model of `rows`, whose classes are at `columns` among all of them."""
+        self._fit, self.columns, self.classes = fit, columns, classes
+        self.taught, self.knows_answers = len(rows), False
+        self.places = {key: at for at, key in enumerate(_keys(rows))}
         self.kept = np.zeros((0, classes), np.float32)
 
     @classmethod
     def of(
         cls, unfitted: DefaultClassifier, corpus: Corpus, said: np.ndarray, classes: int
     ) -> "Neighbours | None":
-        """None unless two classes are hinted. It is made once for a corpus and its hints."""
+        """`said` is each row's hinted class, or -1. None unless two classes are hinted."""
         key = digest(FORMAT, blake2b(said.tobytes()).digest(), classes)
         if corpus.derived.get(cls, [None])[0] != key:
-            made, pool = None, View(True, unfitted.preprocessor).of(corpus)
-            if (said >= 0).any() and np.ptp((found := cls(unfitted, pool, said, classes)).y):
+            pool, made = View(True, unfitted.preprocessor).of(corpus), None
+            rows, y = _distinct_sample(pool, said, min(MOST_TAUGHT, MOST_CELLS // classes))
+            if len(named := np.unique(y)) > 1:
+                model = DefaultClassifier(unfitted.preprocessor, unfitted.sample, random_state=0)
+                made = cls(partial(model.fit, rows, y), rows, named, classes)
                 name = f"hinted-{digest(key, corpus.cache_key, corpus.recipe)}"
-                (made := found).remember(pool, corpus.cache and corpus.cache / name)
+                others = pool.take() if len(pool) <= MOST_KEPT_ROWS else rows[:0]
+                made.remember(others, corpus.cache and corpus.cache / name)
             corpus.derived[cls] = key, made
         return corpus.derived[cls][1]
 
+    @classmethod
+    def around(cls, trained: Trained) -> "Neighbours":
+        """From a default model that has had a judge's answers and people's alike."""
+        model, columns = trained.model.estimator, trained.model.columns(trained.names).argsort()
+        made = cls(lambda: model, model.rows_, columns, len(columns))
+        made.knows_answers = True
+        made.remember(model.rows_[:0], None)
+        return made
+
     @cached_property
     def model(self) -> DefaultClassifier:
-        blocks = self.unfitted.preprocessor, self.unfitted.sample
-        return DefaultClassifier(*blocks, random_state=0).fit(self.rows, self.y)
+        """Fitted when first needed, since a project's cache may have the scores of all its rows."""
+        return self._fit()
 
-    def remember(self, pool: Pool, folder: Path | None) -> None:
-        """Score the rows that it was trained on, and all those of a pool that is not large."""
-        self.places = {key: at for at, key in enumerate(self.taught)}
-        others = self.rows[:0]
-        if len(pool) <= MOST_KEPT_ROWS:
-            rows = pool.take()
-            new = {key: at for at, key in enumerate(_keys(rows)) if key not in self.places}
-            self.places |= {key: len(self.taught) + at for at, key in enumerate(new)}
-            others = rows[np.fromiter(new.values(), np.int64)]
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "model": self.model, "_fit": None}
+
+    def remember(self, rows: Blocks, folder: Path | None) -> None:
+        """Score the rows that it was trained on, and some others, once and for all."""
+        new = {key: at for at, key in enumerate(_keys(rows)) if key not in self.places}
+        self.places |= {key: self.taught + at for at, key in enumerate(new)}
         stored = folder and load_arrays(folder, ["scores"])
-        if stored and len(stored["scores"]) == len(self.places):
+        if stored and len(stored["scores"]) == self.taught + len(new):
             self.kept = np.array(stored["scores"])
             return
-        self.kept = np.vstack([self._scores(self.model.held_out_logits()), self._fresh(others)])
+        others = self._fresh(rows[np.fromiter(new.values(), np.int64)])
+        self.kept = np.vstack([self._scores(self.model.held_out_logits()), others])
         if folder:
             drop_outdated(folder)
             save_arrays(folder, {"scores": self.kept})
@@ -88,9 +97,17 @@ class Neighbours:
         return self._scores(self.model.logits(rows)) if len(rows) else self.kept[:0]
 
     def _scores(self, logits: np.ndarray) -> np.ndarray:
-        scores, named = np.zeros((len(logits), self.classes), np.float32), self.model.classes_
+        scores, named = np.zeros((len(logits), self.classes), np.float32), self.columns
         scores[:, named] = np.log(softmax(logits, axis=1) + FLOOR) + np.log(len(named))
         return scores
+
+
+def _distinct_sample(pool: Pool, said: np.ndarray, most: int) -> tuple[Blocks, np.ndarray]:
+    """Rows that have a hint, and their hints. A copy of a row would give its hint away."""
+    hinted = np.flatnonzero(said >= 0)
+    rows = pool.take(hinted := hinted[sample_rows(len(hinted), most, "neighbours")])
+    places = np.fromiter({key: at for at, key in enumerate(_keys(rows))}.values(), np.int64)
+    return rows[places], said[hinted[places]]
 
 
 def _keys(rows: Blocks) -> list[Hashable]:

@@ -23,13 +23,23 @@ class Votes:
     confidence: np.ndarray
 
     @classmethod
-    def of(cls, hints: Sequence[Hint], places: Mapping[Any, int]) -> "Votes":
+    def of(cls, hints: Sequence[Hint], places: Mapping[Any, int], rows: int) -> "Votes":
         """From parsed hints, and the place of each class's value."""
         said = [
             np.array([*(places.get(value, -1) for value in hint.values), -1], np.int32)[hint.codes]
             for hint in hints
         ]
-        return cls(np.column_stack(said), np.column_stack([hint.confidence for hint in hints]))
+        confidence, shape = [hint.confidence for hint in hints], (len(hints), rows)
+        return cls(np.array(said, np.int32).reshape(shape).T, np.reshape(confidence, shape).T)
+
+    def with_blanks(self, hints: int) -> "Votes":
+        """With some more hints, which say nothing."""
+        more = [(0, 0), (0, hints)]
+        return Votes(np.pad(self.places, more, constant_values=-1), np.pad(self.confidence, more))
+
+    @property
+    def hints(self) -> int:
+        return self.places.shape[1]
 
     def __len__(self) -> int:
         return len(self.places)

@@ -17,13 +17,14 @@ from nextlabel.evaluation.audit import (
     unlabelled_from,
 )
 from nextlabel.evaluation.figures import RELATED
+from nextlabel.evaluation.hints import recorded_hints
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
 from nextlabel.project import Fit, State
 from nextlabel.tasks.classification import metrics
 from nextlabel.tasks.classification.metrics import ClassSample, classes_at
 from nextlabel.tasks.classification.prevalence import file_shares
-from nextlabel.tasks.evaluator import JUDGE, MODEL, Systems
+from nextlabel.tasks.evaluator import JUDGE, MODEL, Systems, is_own
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ class Estimate:
     groups: int | None = None
     """How many groups the sample is from, if rows are grouped."""
     systems: dict[str, Interval] = field(default_factory=dict)
-    """The accuracy of the user's own systems, and of the judge."""
+    """The accuracy of the user's own systems, and of each hint and judge where it names a class."""
+    hints: list[str] = field(default_factory=list)
+    """Which of the systems are hints."""
     differences: list[Difference] = field(default_factory=list)
     calibration: list[tuple[float, Interval]] = field(default_factory=list)
     """The mean confidence and the accuracy, in bands of confidence."""
@@ -131,7 +134,12 @@ def audit_estimate(state: State, fit: Fit | None, systems: Systems) -> Estimate:
     shares = file_shares(state, sample, fit)
     rows = len(described_rows(state, sample.end))
     percent = np.array([fit.confidence.get(row, -1) for row in sample.rows.tolist()])
-    accuracies, differences = _other_systems(state, sample, predicted, systems)
+    hints = {
+        f"{name} (hint)" if is_own(name) else name: said
+        for name, said in recorded_hints(state, sample.rows).items()
+        if name not in systems
+    }
+    accuracies, differences = _other_systems(state, sample, predicted, systems, hints)
     return replace(
         estimate_of(sample, predicted, state.classes.names, shares.intervals, fit.labels, rows),
         narrowed_by=shares.narrowed_by,
@@ -141,6 +149,7 @@ def audit_estimate(state: State, fit: Fit | None, systems: Systems) -> Estimate:
         related=state.findings.get(RELATED, {}).get("by"),
         groups=None if sample.groups is None else len(np.unique(sample.groups)),
         systems=accuracies,
+        hints=[name for name in hints if name in accuracies],
         differences=differences,
         calibration=metrics.calibration(sample, predicted, percent),
     )
@@ -174,20 +183,19 @@ def estimate_of(
 
 
 def _other_systems(
-    state: State, sample: Sample, predicted: np.ndarray, systems: Systems
+    state: State, sample: Sample, predicted: np.ndarray, systems: Systems, hints: Systems
 ) -> tuple[dict[str, Interval], list[Difference]]:
-    """A system is wrong where it gives no class. A judge is scored where it was consulted."""
+    """A system is wrong where it gives no class. A hint, such as a judge's, is scored where it does."""
     everywhere = np.ones(len(sample), bool)
     said = {
         name: (classes_at(state, keys, sample.rows), everywhere) for name, keys in systems.items()
     }
-    for who, keys in state.consensus.judges.items():
-        judged = classes_at(state, keys, sample.rows)
-        if (sample.known & (judged >= 0)).sum() >= FEWEST_ANSWERS:
-            said[JUDGE if len(state.consensus.judges) == 1 else f"{JUDGE}: {who}"] = (
-                judged,
-                judged >= 0,
-            )
+    judges = state.consensus.judges
+    named = {JUDGE if len(judges) == 1 else f"{JUDGE}: {who}": keys for who, keys in judges.items()}
+    for name, keys in {**hints, **named}.items():
+        hinted = classes_at(state, keys, sample.rows)
+        if (sample.known & (hinted >= 0)).sum() >= FEWEST_ANSWERS:
+            said[name] = hinted, hinted >= 0
     accuracies = {
         name: found
         for name, (keys, where) in said.items()
@@ -197,7 +205,7 @@ def _other_systems(
     for (first, (ours, here)), (second, (theirs, there)) in combinations(
         [*said.items(), (MODEL, (predicted, everywhere))], 2
     ):
-        if (both := here & there).any():
+        if (both := here & there).any() and not (first in hints and second in hints):
             lead = metrics.difference(sample[both], ours[both], theirs[both])
             differences.append(Difference(first, second, lead))
     return accuracies, differences

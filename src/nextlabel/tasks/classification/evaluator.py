@@ -210,11 +210,16 @@ def _of_classes(estimate: Estimate, rows: int) -> str:
 
 def _of_systems(estimate: Estimate) -> list[str]:
     def named(name: str) -> str:
+        if name in estimate.hints:
+            return f"the hint {quoted(name)}"
         return f"the {name.replace(':', '', 1)}" if is_own(name) else quoted(name)
+
+    def scope(name: str) -> str:
+        return " that it answered" * (is_own(name) or name in estimate.hints)
 
     return [
         f"Accuracy of {named(name)}: {found.spelt()}, from "
-        f"{counted(found.n, 'audit row')}{' that it answered' * is_own(name)}."
+        f"{counted(found.n, 'audit row')}{scope(name)}."
         for name, found in estimate.systems.items()
     ] + [
         f"Lead of {named(one.first)} over {named(one.second)}: {_points(one.accuracy)}, on the same "

@@ -1,6 +1,8 @@
-"""Train the model of classes together with the hints."""
+"""Train the model of classes together with the hints, of which each judge's answers are one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -13,7 +15,8 @@ from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.held_out import folds_of, held_out_proba
 from nextlabel.models.hints.hinted import Hinted, HintedModel, inputs_of
 from nextlabel.models.hints.neighbours import Neighbours
-from nextlabel.models.hints.votes import ConfidenceScale, Votes
+from nextlabel.models.hints.standalone import VoteReader
+from nextlabel.models.hints.votes import Votes
 from nextlabel.models.training import TooFewLabels, Trained, View, as_targets
 from nextlabel.tasks.estimator import train_if_varied
 from nextlabel.tasks.trainer import Snapshot
@@ -23,31 +26,60 @@ def train_classes(
     snapshot: Snapshot, unfitted: Callable[[], Any], turns: np.ndarray | None = None
 ) -> Trained | Hinted | None:
     """None while there are neither labels of two classes nor any hint."""
-    corpus, places = snapshot.corpus, {key: at for at, key in enumerate(snapshot.keys)}
-    votes_of = partial(_votes_of, snapshot, places)
-    if not corpus.roles.hints or len(places) < 2:
-        return train_if_varied(snapshot, unfitted, turns)
-    votes, estimator = votes_of(corpus), unfitted() if corpus.has_features else None
-    if estimator is not None and not votes.has_any.any():
-        return train_if_varied(snapshot, unfitted, turns)
-    own = view = neighbours = held_out = None
-    if isinstance(estimator, DefaultClassifier):
-        own, view = (
-            train_if_varied(snapshot, lambda: estimator, turns),
-            View(True, estimator.preprocessor),
-        )
-        neighbours = Neighbours.of(estimator, corpus, votes.commonest(), len(places))
-    elif estimator is not None and (own := _if_enough(snapshot, estimator)):
-        view, held_out = (
-            own.view,
-            cross_validated(snapshot, partial(_if_enough, estimator=estimator)),
-        )
-    rows, answered = inputs_of(view, corpus).take(snapshot.rows), votes[snapshot.rows]
+    corpus, unfitted = snapshot.corpus, cache(unfitted)
+    plain = partial(train_if_varied, snapshot, unfitted, turns)
+    if len(snapshot.keys) < 2 or not (corpus.roles.hints or snapshot.judges):
+        return plain()
+    estimator = unfitted() if corpus.has_features else None
+    # A user's model is not trained on hints, so it is given a judge's answers as labels.
+    is_own = estimator is not None and not isinstance(estimator, DefaultClassifier)
+    is_answer = is_own | ~np.isin(snapshot.rows, snapshot.judged)
+    answers = replace(snapshot, rows=snapshot.rows[is_answer], y=snapshot.y[is_answer])
+    by_columns, votes = _votes(snapshot, corpus, 0), _pool_votes(snapshot, with_judges=not is_own)
+    has_columns = bool(by_columns.has_any.any())
+    if not has_columns and estimator is not None and (is_answer.all() or not is_answer.any()):
+        return plain()  # there is nothing to weigh
+    if not votes.has_any.any() and not len(answers.y):
+        return None
+
+    own = view = neighbours = held_out = picker = None
+    if is_own and (own := _if_enough(estimator, answers)):
+        view, held_out = own.view, cross_validated(answers, partial(_if_enough, estimator))
+    elif not is_own and estimator is not None:
+        own = train_if_varied(answers, unfitted, None if turns is None else turns[is_answer])
+        view = View(True, estimator.preprocessor)
+        if has_columns:
+            neighbours = Neighbours.of(estimator, corpus, votes.commonest(), len(snapshot.keys))
+        elif picker := plain():
+            neighbours = Neighbours.around(picker)
+        else:
+            return None
+    rows = inputs_of(view, corpus).take(answers.rows)
     model = HintedModel(
-        own, held_out, neighbours, rows, answered, snapshot.y, ConfidenceScale(votes), len(places)
+        own, held_out, neighbours, rows, votes, answers.rows, answers.y, len(snapshot.keys)
     )
-    unseen = cache(partial(model.decided_held_out, answered))
-    return Hinted(model, own, view, as_targets(snapshot.names), votes_of, unseen)
+    judges = votes.hints - by_columns.hints
+
+    def votes_of(rows: Corpus) -> Votes:
+        return votes if rows is corpus else _votes(snapshot, rows, judges)
+
+    def without_own_labels() -> tuple[np.ndarray, np.ndarray]:
+        hints, size = by_columns[snapshot.rows].with_blanks(judges), len(snapshot.rows)
+        places, proba = np.zeros(size, np.int64), np.zeros((size, len(snapshot.keys)))
+        places[is_answer], proba[is_answer] = model.decided_held_out(hints[is_answer])
+        if len(judged := snapshot.rows[~is_answer]):
+            seen = inputs_of(view, corpus).take(judged), hints[~is_answer]
+            places[~is_answer], proba[~is_answer] = model.decided(seen)
+        return places, proba
+
+    def reader() -> VoteReader:
+        find = deepcopy(snapshot.task).find
+        return VoteReader(
+            corpus.roles.hints, corpus.are_logarithms, find, _places(snapshot), judges
+        )
+
+    names = as_targets(snapshot.names)
+    return Hinted(model, picker or own, view, names, votes_of, without_own_labels, reader)
 
 
 def cross_validated(snapshot: Snapshot, fit: Callable[[Snapshot], Any]) -> np.ndarray:
@@ -61,13 +93,26 @@ def cross_validated(snapshot: Snapshot, fit: Callable[[Snapshot], Any]) -> np.nd
     return held_out_proba(folds_of(rows, snapshot.seed), len(snapshot.keys), refit)
 
 
-def _if_enough(snapshot: Snapshot, estimator: Any) -> Trained | None:
-    try:
+def _if_enough(estimator: Any, snapshot: Snapshot) -> Trained | None:
+    with suppress(TooFewLabels):
         return train_if_varied(snapshot, lambda: estimator)
-    except TooFewLabels:
-        return None
+    return None
 
 
-def _votes_of(snapshot: Snapshot, places: Mapping[int, int], corpus: Corpus) -> Votes:
-    hints: list[Hint] = list(corpus.parsed_hints(snapshot.task.find).values())
-    return Votes.of(hints, places)
+def _places(snapshot: Snapshot) -> dict[int, int]:
+    return {key: at for at, key in enumerate(snapshot.keys)}
+
+
+def _votes(snapshot: Snapshot, corpus: Corpus, blanks: int) -> Votes:
+    hints = corpus.parsed_hints(snapshot.task.find).values()
+    return Votes.of([*hints], _places(snapshot), len(corpus)).with_blanks(blanks)
+
+
+def _pool_votes(snapshot: Snapshot, *, with_judges: bool) -> Votes:
+    """A judge's count only on training rows. It reads the audit's first, which would flatter the model."""
+    size, task, rows = len(snapshot.corpus), snapshot.task, snapshot.rows.tolist()
+    hints = [*snapshot.corpus.parsed_hints(task.find).values()]
+    for said in snapshot.judges if with_judges else ():
+        values = {row: task.current(said[row]) for row in rows if said.get(row) is not None}
+        hints.append(Hint.of(values, size))
+    return Votes.of(hints, _places(snapshot), size)

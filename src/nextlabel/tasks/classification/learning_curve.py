@@ -21,7 +21,7 @@ from nextlabel.project import Fit, Ledger, State
 from nextlabel.project.history import earlier_fits
 from nextlabel.tasks.classification.estimate import Estimate
 from nextlabel.tasks.classification.metrics import accuracy, classes_at, difference
-from nextlabel.tasks.evaluator import JUDGE
+from nextlabel.tasks.evaluator import is_own
 
 REFITS = "refits"
 STAGES = (0.06, 0.12, 0.25, 0.37, 0.5, 0.62, 0.75, 0.87)
@@ -213,7 +213,7 @@ def _reasons_to_go_on(
         yield f"The audit has not yet reached the {counted(estimate.unmeasured, 'added row')}."
     if estimate and are_many_skipped(estimate.skipped, estimate.accuracy.n):
         yield f"{counted(estimate.skipped, 'audit row')} were skipped: see `ask --skipped`."
-    is_scored = estimate and any(name.startswith(JUDGE) for name in estimate.systems)
+    is_scored = estimate and any(map(is_own, estimate.systems))
     if (judged := len(state.consensus.judged & state.labels.keys())) and not is_scored:
         yield f"Nothing has measured the judge, whose word is all that {counted(judged, 'row')} have."
 

@@ -12,7 +12,9 @@ from nextlabel.evaluation.audit import FEWEST_ANSWERS, resolved_run
 from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
 from nextlabel.models.default.setup import default_model
+from nextlabel.models.hints.votes import Votes
 from nextlabel.notes import note
 from nextlabel.project.records import FROZEN
 from nextlabel.query.strategy import Strategy
@@ -29,6 +31,11 @@ SUGGESTIONS, MOST_KEYED_CLASSES = 5, 10
 
 def _as_predictions(verdicts: np.ndarray) -> np.ndarray:
     return as_predictions(verdicts[:, 0].astype(np.int32), verdicts[:, 1])
+
+
+def _of_said(both: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    proba, said = both
+    return np.where(said < 0, np.nan, np.take_along_axis(proba, said, axis=1))[:, 0]
 
 
 class ClassTrainer(EstimatorTrainer):
@@ -72,6 +79,11 @@ class ClassTrainer(EstimatorTrainer):
         if snapshot.model is None or not len(corpus):
             return np.eye(len(snapshot.names))[self._places(snapshot, corpus)]
         return snapshot.model.proba(corpus).map(np.asarray)
+
+    def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
+        places = {key: at for at, key in enumerate(snapshot.keys)}
+        votes = Votes.of([hint], places, len(snapshot.corpus))
+        return snapshot.model.proba(snapshot.corpus).beside(votes.places).map(_of_said)
 
     def estimate_on_test(self, rows: Any, labels: list[Any]) -> Estimate:
         snapshot, classes = self._ready(None)[0], self.ledger.state.classes

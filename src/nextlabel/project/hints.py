@@ -1,0 +1,55 @@
+"""A project's hint columns: checking them, and keeping what they say of the audit's rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError, listed, quoted
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import WRAPPING, Hint, is_missing
+from nextlabel.notes import counted, detail, note
+from nextlabel.project.class_changes import add_classes
+from nextlabel.project.ledger import Ledger
+from nextlabel.project.task import Capability
+
+COMMON_SHARE = 0.02
+
+
+def check_hints(ledger: Ledger, corpus: Corpus) -> None:
+    """Refuse hints that cannot be used, and say what is lost. They name the classes if nothing has."""
+    if not corpus.roles.hints:
+        return
+    task = ledger.state.task
+    task.require(Capability.HINTS)
+    if gone := set(corpus.roles.hint_columns) - set(map(str, corpus.rows.columns)):
+        raise NextlabelError(
+            f"nextlabel writes {quoted(min(gone))} itself. To use it for a hint, rename it."
+        )
+    if not ledger.state.classes.names:
+        names = map(task.names_in, chain.from_iterable(map(_repeated, corpus.hints.values())))
+        add_classes(ledger, new := ledger.state.classes.unknown(chain.from_iterable(names)))
+        if new:
+            detail(f"Taking {counted(len(new), 'class')} from the hints: {listed(new)}.")
+    for name, hint in corpus.hints.items():
+        cells = zip(hint.values, hint.parsed(task.find).values, hint.counts().tolist(), strict=True)
+        strangers = Counter({cell: rows for cell, value, rows in cells if value is None})
+        if strangers:
+            note(
+                f"{quoted(name)} names no class in {counted(strangers.total(), 'row')}, which count "
+                f"as blank: {listed(cell for cell, _ in strangers.most_common())}."
+            )
+
+
+def _repeated(hint: Hint) -> Iterable[Any]:
+    """Each cell as often as it occurs, up to a point. One that hardly does is likely a stray reply."""
+    counts, spellings = hint.counts(), [cell.strip(WRAPPING) for cell in hint.values]
+    alike = Counter[str]()
+    for spelling, rows in zip(spellings, counts.tolist(), strict=True):
+        alike[spelling.casefold()] += rows
+    fewest = min(2, COMMON_SHARE * counts.sum())
+    for at in np.argsort(-counts, kind="stable"):
+        if alike[spellings[at].casefold()] >= fewest and not is_missing(spellings[at]):
+            yield spellings[at]

@@ -1,6 +1,7 @@
 """`nextlabel judge`."""
 
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from nextlabel.llm.preview import Pilot
 
 
-def _config(
+def judge(
+    project: options.Project,
     url: Annotated[str, Option(help="An OpenAI-compatible server. Most such URLs end in /v1.")],
     model: Annotated[str, Option(metavar="NAME", help="The model's name on that server.")],
     max_cost: Annotated[
@@ -29,27 +31,6 @@ def _config(
     allow_http: Annotated[
         bool, Option("--allow-http", help="Let the key go unencrypted to another machine.")
     ] = False,
-    doubt: Annotated[
-        float, Option(metavar="P", help="Labels less probable than this also go to people.")
-    ] = 0.7,
-    concurrency: Annotated[int, Option(metavar="N", help="Calls at once.")] = 8,
-    max_tokens: Annotated[
-        int, Option(metavar="N", help="The longest reply, with its reasoning.")
-    ] = 256,
-    reasoning: Annotated[
-        str | None, Option(metavar="EFFORT", help="For a model that reasons: none, low and so on.")
-    ] = None,
-    max_characters: Annotated[int, Option(metavar="N", help="Longer cells are cut.")] = 20_000,
-    timeout: Annotated[
-        float, Option(metavar="SECONDS", help="How long a whole call may take.")
-    ] = 120,
-) -> None: ...
-
-
-@options.bundling("config", _config)
-def judge(
-    project: options.Project,
-    config: options.Bundle,
     budget: Annotated[
         int | None,
         Option(
@@ -78,13 +59,29 @@ def judge(
         Path | None,
         Option(metavar="FILE", help="Instructions, in place of the guidelines and descriptions."),
     ] = None,
+    doubt: Annotated[
+        float, Option(metavar="P", help="Labels less probable than this also go to people.")
+    ] = 0.7,
+    concurrency: Annotated[int, Option(metavar="N", help="Calls at once.")] = 8,
+    max_tokens: Annotated[
+        int, Option(metavar="N", help="The longest reply, with its reasoning.")
+    ] = 256,
+    reasoning: Annotated[
+        str | None, Option(metavar="EFFORT", help="For a model that reasons: none, low and so on.")
+    ] = None,
+    max_characters: Annotated[int, Option(metavar="N", help="Longer cells are cut.")] = 20_000,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="How long a whole call may take.")
+    ] = 120,
 ) -> None:
     """Have a language model label rows, under a hard cap on the cost."""
+    given = dict(locals())
     from nextlabel.io.text import read_document
 
     if every and strategy:
         raise NextlabelError("--all takes rows at random. Give it or --strategy, not both.")
-    oracle = nl.Judge(prompt=None if prompt is None else read_document(prompt), **config)
+    given["prompt"] = None if prompt is None else read_document(prompt)
+    oracle = nl.Judge(**{field.name: given[field.name] for field in fields(nl.Judge)})
     learner = nl.open(project, strategy=strategy)
     if dry_run:
         bill = oracle.estimate(learner, budget, pilot=pilot, again=again)

@@ -35,6 +35,12 @@ Port = Annotated[int | None, Option(min=0, max=65535, help="The page's port; 0 f
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
 
 
+def names_in(lists: list[str] | None) -> list[str]:
+    """From a repeatable option whose values are lists, such as `a,"b, c"`."""
+    names = (name for line in csv.reader(lists or [], skipinitialspace=True) for name in line)
+    return [name for name in names if name.strip()]
+
+
 def _connect(context: Context, address: str | None) -> None:
     if address:
         from nextlabel.data.parallel import using_scheduler
@@ -50,14 +56,20 @@ if TYPE_CHECKING:
     TaskName = str
 else:
     TaskName = Literal[tuple(TASKS)]
-
-
-def names_in(lists: list[str] | None) -> list[str]:
-    """From a repeatable option whose values are lists, such as `a,"b, c"`."""
-    names = (name for line in csv.reader(lists or [], skipinitialspace=True) for name in line)
-    return [name for name in names if name.strip()]
-
-
+Task = Annotated[
+    TaskName | None,
+    Option(help="The kind of answer. Default: classes, unless --scale or --pair says otherwise."),
+]
+Pair = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Each row is a pair, of these two columns' items.")
+]
+Group = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="Rows that share this cell stay on one side of the audit; items are compared only so.",
+    ),
+]
 Classes = Annotated[
     list[str] | None,
     Option(metavar="a,b,c", callback=names_in, help="The classes. Default: whatever is answered."),
@@ -65,6 +77,7 @@ Classes = Annotated[
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 
+IdColumn = Annotated[str | None, Option(metavar="COL", help="The column that names each row.")]
 Use = Annotated[list[str] | None, Option(metavar="COLS", help="Learn from these columns only.")]
 Ignore = Annotated[
     list[str] | None, Option(metavar="COLS", help="Do not learn from these columns.")
@@ -81,6 +94,13 @@ EncoderName = Annotated[
     str | None,
     Option("--encoder", metavar="NAME|none", help="A text encoder, by name or folder."),
 ]
+
+HeaderRow = Annotated[
+    int | None, Option(min=0, metavar="N", help="The header's line, from 1; 0 for none.")
+]
+Separator = Annotated[str | None, Option("--sep", help="The separator: a character, tab or none.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
+Worksheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The worksheet to read.")]
 
 
 def bundling(name: str, options: Function) -> Callable[[Function], Function]:
@@ -105,73 +125,48 @@ def bundling(name: str, options: Function) -> Callable[[Function], Function]:
 
 
 def _reading(
-    header_row: Annotated[
-        int | None, Option(min=0, metavar="N", help="The header's line, from 1; 0 for none.")
-    ] = None,
-    sep: Annotated[str | None, Option(help="The separator: a character, tab or none.")] = None,
-    encoding: Annotated[str | None, Option(help="The file's encoding, such as cp1252.")] = None,
-    sheet: Annotated[
-        str | None, Option("--sheet", metavar="NAME", help="The worksheet to read.")
-    ] = None,
-) -> None: ...
-
-
-def _source(
-    classes: Classes = None,
-    task: Annotated[
-        TaskName | None,
-        Option(
-            help="The kind of answer. Default: classes, unless --scale or --pair says otherwise."
-        ),
-    ] = None,
-    pair: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="Each row is a pair, of these two columns' items."),
-    ] = None,
-    group: Annotated[
-        str | None,
-        Option(
-            metavar="COL",
-            help="Rows that share this cell stay on one side of the audit; items are compared only so.",
-        ),
-    ] = None,
-    id: Annotated[str | None, Option(metavar="COL", help="The column that names each row.")] = None,
-    use: Use = None,
-    ignore: Ignore = None,
-    features: FeatureFile = None,
-    encoder: EncoderName = None,
-    dates: Dates = None,
-    *,
-    reading: Bundle,
+    header_row: HeaderRow = None,
+    sep: Separator = None,
+    encoding: Encoding = None,
+    sheet: Worksheet = None,
 ) -> None: ...
 
 
 taking_reading = bundling("reading", _reading)
-taking_source = bundling("source", taking_reading(_source))
 
 
-@taking_source
+@taking_reading
 def _config(
     file: File,
     path: Annotated[
         Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
     ] = None,
+    classes: Classes = None,
     label: Annotated[
         str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
     ] = None,
+    id: IdColumn = None,
+    use: Use = None,
+    ignore: Ignore = None,
     show: Show = None,
+    features: FeatureFile = None,
+    encoder: EncoderName = None,
     find: Annotated[
         str | None, Option(metavar="CLASS", help="Screening: find every row of this class.")
     ] = None,
     audit: Annotated[
         float, Option(help="The share of rows and asks set aside to measure accuracy.")
     ] = 0.15,
+    group: Group = None,
+    task: Task = None,
     scale: Annotated[
         str | None, Option(metavar="LOW,HIGH", help="Answers are numbers in this range.")
     ] = None,
+    pair: Pair = None,
     seed: Seed = 0,
+    dates: Dates = None,
     *,
-    source: Bundle,
+    reading: Bundle,
 ) -> None: ...
 
 

@@ -9,6 +9,7 @@ from typer import Option
 
 import nextlabel as nl
 from nextlabel.cli import options
+from nextlabel.cli.options import taking_reading
 from nextlabel.cli.page import demo_page
 from nextlabel.notes import detail
 
@@ -20,6 +21,8 @@ Report = Annotated[
     Option("--output", "-o", help="A report (.html), plot (.png, .svg, .pdf) or .json file."),
 ]
 Runs = Annotated[int, Option(help="How many paired runs.")]
+OF_THE_FILE = "label classes task pair group id use ignore features encoder dates".split()  # noqa: SIM905
+OF_THE_RUNS = ("stream", "first", "batch", "budget", "runs", "target", "metric", "jobs", "seed")
 
 
 def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -> None:
@@ -34,7 +37,13 @@ def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -
         detail(f"Wrote {output}.")
 
 
-def _schedule(
+@taking_reading
+def simulate(
+    file: options.File,
+    label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
+    strategy: Annotated[
+        list[str] | None, Option(help="Repeat for several. Default: auto, or margin for a stream.")
+    ] = None,
     stream: Annotated[
         bool, Option("--stream", help="Take the rows in order, each decided on the spot.")
     ] = False,
@@ -48,30 +57,31 @@ def _schedule(
     metric: Annotated[
         str | None, Option(help="For classes: accuracy, balanced-accuracy or macro-f1.")
     ] = None,
-    jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
-    seed: options.Seed = 0,
-) -> None: ...
-
-
-@options.taking_source
-@options.bundling("schedule", _schedule)
-def simulate(
-    file: options.File,
-    label: Annotated[str, Option(metavar="COL", help="The column of true labels.")],
-    strategy: Annotated[
-        list[str] | None, Option(help="Repeat for several. Default: auto, or margin for a stream.")
-    ] = None,
+    classes: options.Classes = None,
+    task: options.Task = None,
+    pair: options.Pair = None,
+    group: options.Group = None,
     as_json: options.Json = False,
     output: Report = None,
+    jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
+    id: options.IdColumn = None,
+    use: options.Use = None,
+    ignore: options.Ignore = None,
+    features: options.FeatureFile = None,
+    encoder: options.EncoderName = None,
+    seed: options.Seed = 0,
+    dates: options.Dates = None,
     *,
-    schedule: options.Bundle,
-    source: options.Bundle,
+    reading: options.Bundle,
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
+    given = dict(locals())
     from nextlabel.learner.importing.create import ProjectConfig
     from nextlabel.simulation.labelled_file import labelled_file
 
-    config, schedule["strategies"] = ProjectConfig.of(file, label=label, **source), strategy or None
+    config = ProjectConfig.of(file, **{name: given[name] for name in OF_THE_FILE}, **reading)
+    schedule = {name: given[name] for name in OF_THE_RUNS}
+    schedule["strategies"] = strategy or None
     _show(lambda: nl.simulate(**labelled_file(config), **schedule), as_json, output)
 
 

@@ -236,10 +236,8 @@ class Learner:
 
         A sheet of the `conflicts` shows who says what, and an answer on it settles its row.
         """
-        file, is_new = (
-            exporting.output_path(self.project, path, force),
-            ids is None and not conflicts,
-        )
+        file = exporting.output_path(self.project, path, force)
+        is_new = ids is None and not conflicts
         if conflicts and ids is not None:
             raise NextlabelError("Give either ids or conflicts=True.")
         note_newer_files(self.store)
@@ -382,10 +380,8 @@ class Learner:
         """Columns for the items, in the pool's order: `id`, `score` in log odds, its `deviation`,
         `rank` from 1 within any group, and a 95% interval from `best_rank` to `worst_rank`."""
         found = self._trainer_for(Capability.RANKING).ranking()
-        found, order = (
-            {"id": self.store.ids.at(range(len(found["rank"]))), **found},
-            self.store.pool_order(),
-        )
+        found = {"id": self.store.ids.at(range(len(found["rank"]))), **found}
+        order = self.store.pool_order()
         return found if order is None else {name: column[order] for name, column in found.items()}
 
     @property

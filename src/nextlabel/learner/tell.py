@@ -28,10 +28,8 @@ FEWEST_TO_SUSPECT = 10
 def tell(
     project: Project, ids: Any, labels: Any, like: Answer, *, settles: bool, are_peoples: bool
 ) -> Told:
-    questions, is_a_column = (
-        project.questions,
-        getattr(ids if labels is None else labels, "name", "") == LABEL,
-    )
+    questions = project.questions
+    is_a_column = getattr(ids if labels is None else labels, "name", "") == LABEL
     if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
         ids, labels = ids.keys(), [label for _, label in ids.items()]
     labels = questions.in_order(labels, ids := as_list(ids))
@@ -53,26 +51,21 @@ def _repeats_guesses(
 ) -> bool:
     """Bare labels are a person's, unless they agree with an export as no person would.
 
-    A column with an export's name is trusted only on rows that were asked for.
+    A column that is named like an export's is suspect wherever it repeats a guess.
     """
-    leases = project.ledger.state.leases
-    is_unasked = np.array([row not in leases for row in rows.tolist()], bool)
+    state = project.ledger.state
+    is_unasked = np.array([row not in state.leases for row in rows.tolist()], bool)
     if not len(rows) or not (is_a_column or is_unasked.sum() >= FEWEST_TO_SUSPECT):
         return False
     file = ReturnedFile(project, IN_PYTHON, pl.DataFrame(), rows, labels, {}, str)
     for export, same in zip(file.exports, file.same | file.maybe_rounded, strict=True):
         is_guess = (export.sources >= JUDGE) & ~file.is_standing
-        if (
-            is_a_column
-            and is_guess.any()
-            and (same[is_guess].all() or (same & is_guess & is_unasked).any())
-        ):
+        # On rows that were asked for it is more likely a sheet's, unless the export was a frame.
+        if is_a_column and (same & is_guess & (is_unasked | (not export.name))).any():
             return True
         if (is_guess := is_guess & is_unasked).sum() >= FEWEST_TO_SUSPECT:
             share, errors = same[is_guess].mean(), np.nansum(1 - export.certainty[is_guess])
-            is_whole = is_guess.sum() >= WHOLE * (
-                export.labels - len(file.state.labels) - len(leases.until)
-            )
+            is_whole = is_guess.sum() >= WHOLE * (export.labels - len(state.taken()))
             is_uncanny = errors >= SURPRISE or not project.columns.certainty_is_a_share
             if (is_whole and share >= MOSTLY_UNCHANGED) or (is_uncanny and share == 1):
                 return True

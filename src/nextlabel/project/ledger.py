@@ -186,10 +186,6 @@ class Ledger:
         records = [(name, json.dumps(value, default=asdict)) for name, value in changes.items()]
         self.append("settings", ("name", "value"), records)
 
-    def begin(self, settings: Settings) -> None:
-        """A new project's settings."""
-        self.set(**vars(settings))
-
     def add_arrival(self, arrival: Arrival) -> None:
         self.append("arrivals", (*Arrival._fields, "at"), [(*arrival, time.time())])
 
@@ -280,12 +276,8 @@ class Ledger:
 
     def add_fit(self, fit: Fit, arrival: int) -> Fit:
         """Gives it with its id."""
-        rows, values, confidence = (
-            [*fit.predictions],
-            [*fit.predictions.values()],
-            [*fit.confidence.values()],
-        )
-        audit = json.dumps({"rows": rows, "classes": values, "confidence": confidence})
+        said = {"rows": [*fit.predictions], "classes": [*fit.predictions.values()]}
+        audit = json.dumps(said | {"confidence": [*fit.confidence.values()]})
         record = fit.last_answer, arrival, fit.labels, json.dumps(fit.settings), audit, time.time()
         columns = ("last_answer", "arrival", "labels", "settings", "audit", "at")
         try:

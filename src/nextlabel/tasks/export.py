@@ -148,11 +148,8 @@ class Exporter:
         if snapshot.model is None:
             note(f"{self.trainer.no_model} Rows without a label are left blank.")
             return
-        guessed = self.predictions(snapshot, snapshot.corpus, "the project")
-        found.values[rest], found.certainty[rest] = (
-            guessed["value"][rest],
-            guessed["certainty"][rest],
-        )
+        guessed = self.predictions(snapshot, snapshot.corpus, "the project")[rest]
+        found.values[rest], found.certainty[rest] = guessed["value"], guessed["certainty"]
         found.sources[rest] = MODEL
 
     def _add_frozen(self, found: Labels, attempt: Attempt) -> None:

@@ -98,5 +98,5 @@ def _begin(ledger: Ledger, settings: Settings, classes: Sequence[Any]) -> None:
         closed_classes=bool(classes) or Capability.CLASS_CHANGES not in task.capabilities,
     )
     with ledger.writing():
-        ledger.begin(settings)
+        ledger.set(**vars(settings))
         add_classes(ledger, task.fixed_classes or classes)

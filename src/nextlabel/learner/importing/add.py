@@ -83,11 +83,8 @@ def add_rows(
         table, newer_files = read_to_add(store, file := Path(source), reading)
     else:
         file, own = IN_PYTHON, take(as_pool(source), slice(None))
-        table = GivenTable(
-            pl.DataFrame({ROW: np.arange(count(own))})
-            if is_matrix(own) or is_matrix(store.corpus.rows)
-            else as_frame(own)
-        )
+        is_bare = is_matrix(own) or is_matrix(store.corpus.rows)
+        table = GivenTable(pl.DataFrame({ROW: range(count(own))}) if is_bare else as_frame(own))
     if not len(table.frame):
         return Added(0, 0, 0, [], Told())
     check_growth(project, has_labels=label is not None)
@@ -270,7 +267,7 @@ def _with_known_names(
     found = {name: match_column(name, frame.columns) for name in column_names(corpus)}
     if missing := [name for name in found if found[name] is None and roles.needs(name)]:
         raise NextlabelError(
-            f"The file lacks columns that the project has: {listed(missing)}. "
+            f"These rows lack columns that the project has: {listed(missing)}. "
             "To do without one, first leave it out with `nextlabel columns --ignore`."
         )
     table.frame = frame.rename({new: old for old, new in found.items() if new})

@@ -29,6 +29,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.learner.importing.incoming import GivenTable, ids_in
 from nextlabel.project import Settings
+from nextlabel.project.frames import SAMPLE_ROWS
 from nextlabel.project.groups import cells_by_row, first_rows, grouping, record_groups
 from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.parts import as_stored, container_of, restore, same_rows
@@ -195,9 +196,9 @@ def as_the_pool(
         return cells, ids
     if corpus.from_file or isinstance(pool, pl.DataFrame):
         return as_frame(cells), ids
-    cells, names = as_frame(cells), as_frame(take(pool, slice(100))).columns
-    if type(own) is type(pool) and is_frame(pool) and set(pool.columns) <= set(own.columns):
-        rows = own[list(pool.columns)] if hasattr(own, "iloc") else own
+    cells, names = as_frame(cells), as_frame(take(pool, slice(SAMPLE_ROWS))).columns
+    if type(own) is type(pool) and hasattr(pool, "select_dtypes") and {*pool} <= {*own}:
+        rows = own[list(pool)]
     elif type(own) is type(pool) and as_frame(own).columns == names:
         rows = own
     else:

@@ -1,11 +1,13 @@
 """`nextlabel judge`."""
 
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, confirm
 
+import nextlabel as nl
 from nextlabel.cli import options
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail, note
@@ -73,29 +75,14 @@ def judge(
     ] = 120,
 ) -> None:
     """Have a language model label rows, under a hard cap on the cost."""
+    given = dict(locals())
     from nextlabel.io.text import read_document
-    from nextlabel.learner.learner import open as open_project
-    from nextlabel.llm.judge import Judge
 
     if every and strategy:
         raise NextlabelError("--all takes rows at random. Give it or --strategy, not both.")
-    oracle = Judge(
-        url,
-        model,
-        max_cost=max_cost,
-        price_in=price_in,
-        price_out=price_out,
-        prompt=None if prompt is None else read_document(prompt),
-        key_env=key_env,
-        allow_http=allow_http,
-        concurrency=concurrency,
-        max_tokens=max_tokens,
-        reasoning=reasoning,
-        max_characters=max_characters,
-        timeout=timeout,
-        doubt=doubt,
-    )
-    learner = open_project(project, strategy=strategy)
+    given["prompt"] = None if prompt is None else read_document(prompt)
+    oracle = nl.Judge(**{field.name: given[field.name] for field in fields(nl.Judge)})
+    learner = nl.open(project, strategy=strategy)
     if dry_run:
         bill = oracle.estimate(learner, budget, pilot=pilot, again=again)
         if bill.example:

@@ -8,13 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Context, Option
 
-from nextlabel.tasks.registry import TASKS, implied_task
-
-if TYPE_CHECKING:
-    from nextlabel.io.table import ReadOptions
-    from nextlabel.learner.importing.create import ProjectConfig
+from nextlabel.tasks.registry import TASKS
 
 Function = Callable[..., Any]
+Bundle = dict[str, Any]
 Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
 File = Annotated[
     Path,
@@ -36,6 +33,12 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 StrategyName = Annotated[str | None, Option(help="Such as margin or margin+dpp. Default: auto.")]
 Port = Annotated[int | None, Option(min=0, max=65535, help="The page's port; 0 for any free one.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
+
+
+def names_in(lists: list[str] | None) -> list[str]:
+    """From a repeatable option whose values are lists, such as `a,"b, c"`."""
+    names = (name for line in csv.reader(lists or [], skipinitialspace=True) for name in line)
+    return [name for name in names if name.strip()]
 
 
 def _connect(context: Context, address: str | None) -> None:
@@ -68,19 +71,26 @@ Group = Annotated[
     ),
 ]
 Classes = Annotated[
-    list[str] | None, Option(metavar="a,b,c", help="The classes. Default: whatever is answered.")
+    list[str] | None,
+    Option(metavar="a,b,c", callback=names_in, help="The classes. Default: whatever is answered."),
 ]
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 
-IdColumn = Annotated[
-    str | None, Option("--id", metavar="COL", help="The column that names each row.")
-]
+IdColumn = Annotated[str | None, Option(metavar="COL", help="The column that names each row.")]
 Use = Annotated[list[str] | None, Option(metavar="COLS", help="Learn from these columns only.")]
 Ignore = Annotated[
     list[str] | None, Option(metavar="COLS", help="Do not learn from these columns.")
 ]
 Show = Annotated[list[str] | None, Option(metavar="COLS", help="Put only these columns on sheets.")]
+Hints = Annotated[
+    list[str] | None,
+    Option(
+        "--hint",
+        metavar="COL[:CONFIDENCE_COL]",
+        help="Labels that may be wrong, such as a language model's. Repeat for several.",
+    ),
+]
 Dates = Annotated[
     Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")
 ]
@@ -101,13 +111,13 @@ Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp125
 Worksheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The worksheet to read.")]
 
 
-def bundling(name: str, make: Function) -> Callable[[Function], Function]:
-    """Put the options of `make` in place of the argument `name`, which gets what it returns."""
-    bundled = signature(make).parameters
+def bundling(name: str, options: Function) -> Callable[[Function], Function]:
+    """Put the parameters of `options` in place of the argument `name`, which gets them as a dict."""
+    bundled = signature(options).parameters
 
     def decorate(command: Function) -> Function:
         def run(**given: Any) -> Any:
-            given[name] = make(**{option: given.pop(option) for option in bundled})
+            given[name] = {option: given.pop(option) for option in bundled}
             return command(**given)
 
         shown = [
@@ -127,40 +137,27 @@ def _reading(
     sep: Separator = None,
     encoding: Encoding = None,
     sheet: Worksheet = None,
-) -> "ReadOptions":
-    from nextlabel.io.table import ReadOptions
-
-    return ReadOptions(header_row, sep, encoding, sheet)
+) -> None: ...
 
 
 taking_reading = bundling("reading", _reading)
 
 
-def names_in(lists: list[str] | None) -> list[str]:
-    """From a repeatable option whose values are lists, such as `a,"b, c"`."""
-    names = (name for line in csv.reader(lists or [], skipinitialspace=True) for name in line)
-    return [name for name in names if name.strip()]
-
-
-def _beside(file: Path) -> Path:
-    file = file if file.name not in ("", "..") else file.resolve()
-    return file.with_name(f"{file.stem}.nextlabel")
-
-
 @taking_reading
 def _config(
     file: File,
-    project: Annotated[
+    path: Annotated[
         Path | None, Option("--project", "-p", help="Default: FILE's name, with .nextlabel.")
     ] = None,
     classes: Classes = None,
     label: Annotated[
         str | None, Option(metavar="COL", help="Labels already in the file; blanks are unlabelled.")
     ] = None,
-    id_column: IdColumn = None,
+    id: IdColumn = None,
     use: Use = None,
     ignore: Ignore = None,
     show: Show = None,
+    hints: Hints = None,
     features: FeatureFile = None,
     encoder: EncoderName = None,
     find: Annotated[
@@ -178,26 +175,8 @@ def _config(
     seed: Seed = 0,
     dates: Dates = None,
     *,
-    reading: "ReadOptions",
-) -> "ProjectConfig":
-    from nextlabel.features.roles import ColumnRoles
-    from nextlabel.learner.importing.create import ProjectConfig
-
-    return ProjectConfig(
-        file,
-        project or _beside(file),
-        classes=names_in(classes),
-        roles=ColumnRoles(id_column, label, use or [], ignore or [], show or [], dates, group),
-        reading=reading,
-        features=features,
-        encoder=encoder,
-        find=find,
-        audit=audit,
-        seed=seed,
-        task=task or implied_task(has_pairs=bool(pair), has_numbers=bool(scale)),
-        scale=scale,
-        pair=pair or (),
-    )
+    reading: Bundle,
+) -> None: ...
 
 
 taking_config = bundling("config", _config)

@@ -2,20 +2,18 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+import nextlabel as nl
 from nextlabel.cli import options
-from nextlabel.cli.options import names_in, taking_reading
+from nextlabel.cli.options import taking_reading
 from nextlabel.cli.page import demo_page
 from nextlabel.notes import detail
-from nextlabel.tasks.registry import implied_task
 
 if TYPE_CHECKING:
-    from nextlabel.io.table import ReadOptions
     from nextlabel.simulation.result import Simulation
 
 Report = Annotated[
@@ -23,6 +21,8 @@ Report = Annotated[
     Option("--output", "-o", help="A report (.html), plot (.png, .svg, .pdf) or .json file."),
 ]
 Runs = Annotated[int, Option(help="How many paired runs.")]
+OF_THE_FILE = "label classes task pair group id use ignore hints features encoder dates".split()  # noqa: SIM905
+OF_THE_RUNS = ("stream", "first", "batch", "budget", "runs", "target", "metric", "jobs", "seed")
 
 
 def _show(run: Callable[[], "Simulation"], as_json: bool, output: Path | None) -> None:
@@ -64,42 +64,26 @@ def simulate(
     as_json: options.Json = False,
     output: Report = None,
     jobs: Annotated[int | None, Option(help="Processes. Default: one for each core.")] = None,
-    id_column: options.IdColumn = None,
+    id: options.IdColumn = None,
     use: options.Use = None,
     ignore: options.Ignore = None,
+    hints: options.Hints = None,
     features: options.FeatureFile = None,
     encoder: options.EncoderName = None,
     seed: options.Seed = 0,
     dates: options.Dates = None,
     *,
-    reading: "ReadOptions",
+    reading: options.Bundle,
 ) -> None:
     """Measure on a labelled file whether a strategy beats random."""
-    from nextlabel.features.roles import ColumnRoles
+    given = dict(locals())
     from nextlabel.learner.importing.create import ProjectConfig
     from nextlabel.simulation.labelled_file import labelled_file
-    from nextlabel.simulation.runs import simulate
 
-    roles = ColumnRoles(id_column, label, use or [], ignore or [], [], dates, group)
-    config = ProjectConfig(file, Path(), names_in(classes), roles, reading, features, encoder)
-    config = replace(config, task=task or implied_task(has_pairs=bool(pair)), pair=pair or ())
-
-    def run() -> "Simulation":
-        return simulate(
-            **labelled_file(config),
-            strategies=strategy or None,
-            first=first,
-            batch=batch,
-            budget=budget,
-            runs=runs,
-            target=target,
-            metric=metric,
-            seed=seed,
-            jobs=jobs,
-            stream=stream,
-        )
-
-    _show(run, as_json, output)
+    config = ProjectConfig.of(file, **{name: given[name] for name in OF_THE_FILE}, **reading)
+    schedule = {name: given[name] for name in OF_THE_RUNS}
+    schedule["strategies"] = strategy or None
+    _show(lambda: nl.simulate(**labelled_file(config), **schedule), as_json, output)
 
 
 def demo(

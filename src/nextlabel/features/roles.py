@@ -48,6 +48,8 @@ class ColumnRoles:
 
         hints = {}
         for name, confidence in self.hints.items():
+            if not name.strip():
+                continue
             if confidence is None and name not in columns and ":" in name:  # as --hint has them
                 name, _, confidence = name.rpartition(":")
             hints[find_column(name, columns)] = confidence and find_column(confidence, columns)

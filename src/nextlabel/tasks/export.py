@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -47,6 +47,8 @@ class Output:
     frames: Iterable[pl.DataFrame]
     """The table, a block of rows at a time."""
     sources: Counter[str | None]
+    has_every_row: bool = False
+    """Whether it has a line for each of the project's rows, in the stored order."""
 
 
 @dataclass
@@ -93,7 +95,7 @@ class Exporter:
             ids = corpus.ids.at(range(span.start, span.stop)).tolist()
             return [*project_frame(corpus, span), column_of(ID, ids)]
 
-        return self.output(found, corpus.rows, cells)
+        return replace(self.output(found, corpus.rows, cells), has_every_row=True)
 
     def as_written(
         self, found: Labels, where: Where = slice(None)
@@ -170,11 +172,8 @@ class Exporter:
         if snapshot.model is None:
             note(f"{self.trainer.no_model} Rows without a label are left blank.")
             return
-        guessed = self.predictions(snapshot, snapshot.corpus, "the project")
-        found.values[rest], found.certainty[rest] = (
-            guessed["value"][rest],
-            guessed["certainty"][rest],
-        )
+        guessed = self.predictions(snapshot, snapshot.corpus, "the project")[rest]
+        found.values[rest], found.certainty[rest] = guessed["value"], guessed["certainty"]
         found.sources[rest] = MODEL
 
     def _add_frozen(self, found: Labels, attempt: Attempt) -> None:

@@ -14,7 +14,7 @@ from nextlabel.evaluation.audit import NoEstimate, Sample, described_rows
 from nextlabel.evaluation.figures import Baseline
 from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES, rank_label_issues
 from nextlabel.models.held_out import folds_of
-from nextlabel.models.training import TooFewLabels
+from nextlabel.models.validation import TooFewLabels
 from nextlabel.project import Ledger
 from nextlabel.project.history import choosers
 from nextlabel.project.records import LATE_AUDIT

@@ -17,7 +17,8 @@ from nextlabel.models.hints.hinted import Hinted, HintedModel, inputs_of
 from nextlabel.models.hints.neighbours import Neighbours
 from nextlabel.models.hints.standalone import VoteReader
 from nextlabel.models.hints.votes import Votes
-from nextlabel.models.training import TooFewLabels, Trained, View, as_targets
+from nextlabel.models.training import Trained, View, as_targets
+from nextlabel.models.validation import TooFewLabels
 from nextlabel.tasks.estimator import train_if_varied
 from nextlabel.tasks.trainer import Snapshot
 

@@ -275,6 +275,11 @@ USES = {
     Capability.CERTIFY: lambda kind: kind.learner.certify_cost(0.5),
     Capability.SECOND_LOOK: lambda kind: (kind.learner.doubts(), kind.learner.recheck()),
     Capability.SCREENING: lambda kind: nl.Learner(TEXTS, task=kind.name, find="red"),
+    Capability.HINTS: lambda kind: nl.Learner(
+        pd.DataFrame({"text": TEXTS, "old": [kind.task.examples[0]] * ROWS}),
+        task=kind.name,
+        hints=["old"],
+    ),
     Capability.SYSTEMS: lambda kind: kind.learner.figures(systems={"old": ["red"] * ROWS}),
     Capability.PROBABILITIES: lambda kind: kind.learner.predict_proba(
         [("r0", "r1")] if kind.can(Capability.PAIRS) else None

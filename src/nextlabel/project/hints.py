@@ -1,15 +1,18 @@
 """A project's hint columns: checking them, and keeping what they say of the audit's rows."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.hints import WRAPPING, Hint, is_missing
+from nextlabel.features.frames import whole_column
+from nextlabel.features.hints import WRAPPING, is_missing
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.class_changes import add_classes
 from nextlabel.project.ledger import Ledger
@@ -29,7 +32,8 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
             f"nextlabel writes {quoted(min(gone))} itself. To use it for a hint, rename it."
         )
     if not ledger.state.classes.names:
-        names = map(task.names_in, chain.from_iterable(map(_repeated, corpus.hints.values())))
+        said = chain.from_iterable(_repeated(corpus, name) for name in corpus.hints)
+        names = map(task.names_in, said)
         add_classes(ledger, new := ledger.state.classes.unknown(chain.from_iterable(names)))
         if new:
             detail(f"Taking {counted(len(new), 'class')} from the hints: {listed(new)}.")
@@ -43,8 +47,10 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
             )
 
 
-def _repeated(hint: Hint) -> Iterable[Any]:
-    """Each cell as often as it occurs, up to a point. One that hardly does is likely a stray reply."""
+def _repeated(corpus: Corpus, name: str) -> Iterable[Any]:
+    """A hint's cells, commonest first. One that hardly occurs is likely to be a stray reply."""
+    hint, kind = corpus.hints[name], whole_column(corpus.rows, name).dtype
+    is_typed = kind.is_numeric() or kind == pl.Boolean
     counts, spellings = hint.counts(), [cell.strip(WRAPPING) for cell in hint.values]
     alike = Counter[str]()
     for spelling, rows in zip(spellings, counts.tolist(), strict=True):
@@ -52,4 +58,4 @@ def _repeated(hint: Hint) -> Iterable[Any]:
     fewest = min(2, COMMON_SHARE * counts.sum())
     for at in np.argsort(-counts, kind="stable"):
         if alike[spellings[at].casefold()] >= fewest and not is_missing(spellings[at]):
-            yield spellings[at]
+            yield json.loads(hint.values[at]) if is_typed else spellings[at]

@@ -63,7 +63,8 @@ def preview(config: ProjectConfig, table: Table) -> Preview:
         cells = frame[column.name]
         samples = as_text(cells.drop_nulls().head(SAMPLES)).str.head(SAMPLE_CHARACTERS).to_list()
         is_plain = not (cells.dtype == pl.Binary or holds_vectors(cells))
-        is_shown = column.kind == IMAGE or (is_plain and not are_images)
+        is_text = is_plain and not are_images and column.name not in roles.hidden
+        is_shown = column.kind == IMAGE or is_text
         columns.append(
             ColumnPreview(
                 column.name,
@@ -82,7 +83,7 @@ def make_project(config: ProjectConfig, table: Table, choices: Choices) -> Proje
     show, learn = (
         [one for one in names if one != label] for names in (choices.show, choices.learn)
     )
-    if not show or not (learn or config.features is not None):
+    if not show or not (learn or config.roles.hints or config.features is not None):
         raise NextlabelError(f"Choose at least one column to {'learn from' if show else 'show'}.")
     if len(classes) < 2 and not label:
         raise NextlabelError("Name at least two classes. You can add more as you go.")

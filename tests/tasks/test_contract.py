@@ -12,8 +12,6 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import nextlabel as nl
 from nextlabel.data import pool as pools
-from nextlabel.io.table import ReadOptions
-from nextlabel.learner.export import predict_file
 from nextlabel.project.task import Capability
 from nextlabel.tasks.registry import TASKS, task_class
 from nextlabel.web.session import Session
@@ -263,6 +261,11 @@ USES = {
     Capability.CERTIFY: lambda kind: kind.learner.certify_cost(0.5),
     Capability.SECOND_LOOK: lambda kind: (kind.learner.doubts(), kind.learner.recheck()),
     Capability.SCREENING: lambda kind: nl.Learner(TEXTS, task=kind.name, find="red"),
+    Capability.HINTS: lambda kind: nl.Learner(
+        pd.DataFrame({"text": TEXTS, "old": [kind.task.examples[0]] * ROWS}),
+        task=kind.name,
+        hints=["old"],
+    ),
     Capability.SYSTEMS: lambda kind: kind.learner.figures(systems={"old": ["red"] * ROWS}),
     Capability.PROBABILITIES: lambda kind: kind.learner.predict_proba(
         [("r0", "r1")] if kind.can(Capability.PAIRS) else None
@@ -285,9 +288,7 @@ USES = {
         nl.select(TEXTS, 2, task=kind.name),
     ),
     Capability.TEST_ROWS: lambda kind: kind.learner.estimate(test=_other_rows(kind)),
-    Capability.PREDICT_FILE: lambda kind: predict_file(
-        kind.learner.project, Path("rows.csv"), ReadOptions(), None
-    ),
+    Capability.PREDICT_FILE: lambda kind: kind.learner.predict_file("rows.csv"),
     Capability.SEARCH: lambda kind: Session(kind.learner.project).search(
         "sea", None, unlabelled=True
     ),

@@ -4,7 +4,11 @@ import sys
 from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.models.fitted import Fitted, gives_numbers
+from nextlabel.models.fitted import Fitted, gives_numbers, parts
+
+
+class TooFewLabels(NextlabelError):
+    """The user's model may well work once it has more labels."""
 
 
 def as_estimator(model: Any, *, to_refit: bool, numbers: bool = False) -> Any:
@@ -48,6 +52,10 @@ def predicts_lists(model: Any) -> bool:
     has_several = len(classes) > 1 and getattr(classes[0], "ndim", 0) == 1
     is_network = getattr(final, "out_activation_", None) == "logistic" and final.n_outputs_ > 1
     return has_several or is_network or bool(getattr(final, "multilabel_", False))
+
+
+def reads_text(estimator: Any) -> bool:
+    return any(hasattr(part, "build_analyzer") for part in parts(estimator))
 
 
 def _as_committee(members: list[Any], numbers: bool) -> Any:

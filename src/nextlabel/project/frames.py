@@ -22,11 +22,13 @@ from nextlabel.project.records import Seen
 
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"
-OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, STAMP)
+CHANGED, HINT_SCORE = "nl_changed", "nl_hint_score"
+OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, CHANGED, HINT_SCORE, STAMP)
 SOURCES = (None, "person", "import", "judge", "model")
 NONE, PERSON, IMPORT, JUDGE, MODEL = range(len(SOURCES))
 SHEET, CONFLICTS, LABELS = "sheet", "conflicts", "labels"
 """The kinds of stamped file. The last is an export, and the others have no label until told."""
+SAMPLE_ROWS = 100
 STAMPED = re.compile(
     rf"(nl-[0-9a-f]{{10}})(?:-(\d{{1,15}}(?:-\d{{1,15}}){{3}})-({SHEET}|{CONFLICTS})|-({LABELS}))?"
 )
@@ -82,14 +84,17 @@ def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
     return frame.drop(OWN_COLUMNS, strict=False)
 
 
+def column_names(corpus: Corpus) -> list[str]:
+    return project_frame(corpus, slice(SAMPLE_ROWS)).columns
+
+
 def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
     """What a labeller reads of some rows."""
     return [frame[name] for name in roles.show] or [
         column
         for column in frame.iter_columns()
-        if column.name not in roles.label_columns
-        and column.dtype != pl.Binary
-        and not holds_vectors(column)
+        if column.name not in (*roles.label_columns, *roles.hidden)
+        if column.dtype != pl.Binary and not holds_vectors(column)
     ]
 
 

@@ -15,12 +15,12 @@ from sklearn.linear_model import LogisticRegression
 from nextlabel.data.containers import Rows, take
 from nextlabel.data.ids import as_list
 from nextlabel.data.labels import places_in
-from nextlabel.errors import number_within, one_of, whole_number
+from nextlabel.errors import NextlabelError, number_within, one_of, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.learner.learner import Learner, rows_and_labels
-from nextlabel.models.training import View, needs_features, reads_text
-from nextlabel.models.validation import predicts_numbers
+from nextlabel.models.training import View, needs_features
+from nextlabel.models.validation import predicts_numbers, reads_text
 from nextlabel.notes import hushed, progress
 from nextlabel.project import Capability, Settings
 from nextlabel.query.registry import FEATURES
@@ -55,6 +55,7 @@ def simulate(
     pairs: Any = None,
     group: Any = None,
     features: Any = None,
+    hints: Any = None,
     encoder: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -92,6 +93,12 @@ def simulate(
     test = None if test is None else rows_and_labels(test, kind)
     encoder = encoder or ("none" if reads_text(model) else None)
     corpus = X if isinstance(X, Corpus) else Corpus.of(X, features, encoder=encoder)
+    if hints is not None:
+        corpus.choose_columns((), (), hints)
+    if corpus.roles.hints:
+        kind.require(Capability.HINTS)
+        if stream:
+            raise NextlabelError("A stream's model takes no hints. Leave out one or the other.")
     schedule = Schedule(first, batch, budget, runs, whole_number("seed", seed), metric)
     experiment = kind.experiment_class(
         kind, KnownLabels(corpus, as_list(kind.answers_in(y)), test, pairs, group), schedule
@@ -111,7 +118,10 @@ def simulate(
 def _new_learner(
     settings: Settings, model: Any, pool: Corpus, classes: Sequence[Any], seed: int
 ) -> Learner:
-    return Learner(Project.in_memory(pool, replace(settings, seed=seed), classes), model=model)
+    return Learner(
+        Project.in_memory(pool, replace(settings, seed=seed, roles=pool.roles), classes),
+        model=model,
+    )
 
 
 def _curve(replay: Replay, strategy: Strategy, run: int) -> list[float]:

@@ -1,7 +1,7 @@
 """Read answers back from a sheet, or from an export that someone has corrected."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +12,7 @@ import polars as pl
 from nextlabel.data.labels import is_blank, is_skip, map_distinct
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.io.cells import as_text, cells_of, holds_vectors, match_column
-from nextlabel.io.read import read_table
-from nextlabel.io.table import ReadOptions, Table
+from nextlabel.io.table import Table
 from nextlabel.learner.importing.changes import read_columns, revisions_of
 from nextlabel.learner.sheets.corrections import Corrections, ReturnedFile, find_corrections
 from nextlabel.learner.sheets.respelling import refuse_blurred, unescaped
@@ -143,6 +142,9 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
         if (how := sheet.answers[line]).replays.since is None:  # nothing else says when
             arrival = state.on_show.arrival if is_todays[line] else OTHER_CONTENT
             sheet.answers[line] = how._replace(seen=how.seen._replace(arrival=arrival))
+    if any(match_column(name, frame.columns) for name in state.settings.roles.hints):
+        for line, how in sheet.answers.items():
+            sheet.answers[line] = how._replace(seen=how.seen._replace(guess=True))
     return sheet
 
 
@@ -270,9 +272,8 @@ def _positions(
 
 
 def tell_sheet(
-    project: Project, path: Path, reading: ReadOptions, who: str | None, options: TellOptions
+    project: Project, table: Table, path: Path, who: str | None, options: TellOptions
 ) -> Told:
-    table = read_table(path, replace(reading, key_column=ID), may_be_empty=True)
     sheet = read_sheet(project, table, path, options)
     names, told = texts_in(table.frame, WHO).to_list(), sheet.unchanged
     alike: dict[tuple[str | None, Circumstances], list[int]] = defaultdict(list)
@@ -334,6 +335,7 @@ def _refuse_other_rows(project: Project, table: Table, rows: np.ndarray, path: P
     """A sheet's cells must belong to its ids, though a spreadsheet may respell numbers and dates."""
     lines = np.flatnonzero((rows >= 0) & ~_have_changed(project, rows))
     own = project.questions.frame(rows[lines])
+    own = own.drop(project.store.corpus.roles.hint_columns)  # they may have been replaced since
     pairs = [
         (column, table.frame[name][lines])
         for column in own.iter_columns()

@@ -10,7 +10,8 @@ import numpy as np
 from nextlabel.data.pool import Pool
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.held_out import folds_of, held_out_proba
-from nextlabel.models.training import TooFewLabels, Trained
+from nextlabel.models.training import Trained
+from nextlabel.models.validation import TooFewLabels
 from nextlabel.tasks.estimator import train_on
 from nextlabel.tasks.multilabel.decision import Confidence, chance_of
 from nextlabel.tasks.multilabel.model.classifier import DefaultMultiLabel
@@ -73,6 +74,9 @@ class TrainedSets:
             return other.proba(snapshot.corpus, rows[held]).map(np.asarray) if other else None
 
         return held_out_proba(folds_of(rows, snapshot.seed), len(snapshot.keys), refit)
+
+    def for_picking(self, corpus: Corpus) -> Pool | None:
+        return None
 
     def standalone(self, corpus: Corpus) -> Any:
         return self.own.standalone(corpus)

@@ -1,7 +1,10 @@
 """What the user says of the columns. `status` reads it, so it imports nothing heavy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nextlabel.errors import NextlabelError, quoted
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,28 @@ class ColumnRoles:
     show: list[str] = field(default_factory=list)
     dates: str | None = None
     group: str | None = None
+    label_parts: list[str] = field(default_factory=list)
+    """The columns that `label` names, if it names several."""
+    hints: dict[str, str | None] = field(default_factory=dict)
+    """Columns of fallible labels, each with the column of its confidence if it has one."""
+
+    @property
+    def label_columns(self) -> list[str]:
+        return self.label_parts or ([self.label] if self.label else [])
+
+    @property
+    def hint_columns(self) -> list[str]:
+        """The hints and their confidences."""
+        return [*self.hints, *filter(None, self.hints.values())]
+
+    @property
+    def hidden(self) -> list[str]:
+        """Those of them that labellers do not see."""
+        return [name for name in self.hint_columns if name not in self.show]
+
+    @property
+    def shows_a_guess(self) -> bool:
+        return any(name in self.show for name in self.hints)
 
     def resolved(self, columns: Sequence[str]) -> "ColumnRoles":
         """With each column under the file's own name for it."""
@@ -27,15 +52,37 @@ class ColumnRoles:
             ]
             return [find_column(name, columns) for name in names if name.strip()]
 
-        return replace(
+        hints = {}
+        for name, confidence in self.hints.items():
+            if not name.strip():
+                continue
+            if confidence is None and name not in columns and ":" in name:  # as --hint has them
+                name, _, confidence = name.rpartition(":")
+            hints[find_column(name, columns)] = confidence and find_column(confidence, columns)
+        labels = self.label_parts or (columns_named(self.label, columns) if self.label else [])
+        roles = replace(
             self,
+            label=",".join(labels) or None,
+            label_parts=labels if len(labels) > 1 else [],
+            hints=hints,
             id=self.id and find_column(self.id, columns),
-            label=self.label and find_column(self.label, columns),
             group=self.group and find_column(self.group, columns),
             use=each(self.use),
             ignore=each(self.ignore),
             show=each(self.show),
         )
+        roles.check_hints()
+        return roles
+
+    def check_hints(self) -> None:
+        others = {self.id: "the id", self.group: "the group"}
+        others |= dict.fromkeys(self.label_columns, "the label")
+        others |= dict.fromkeys(self.use, "a column to learn from")
+        for name in self.hint_columns:
+            if name in others:
+                raise NextlabelError(f"{quoted(name)} cannot be both a hint and {others[name]}.")
+        if both := self.hints.keys() & self.hints.values():
+            raise NextlabelError(f"{quoted(min(both))} cannot be both a hint and a confidence.")
 
     def needs(self, name: str) -> bool:
         """Whether added rows must have a column."""
@@ -43,8 +90,44 @@ class ColumnRoles:
 
     def why_unused(self, name: str) -> str | None:
         """Why no model is to learn from a column, if none is."""
-        if name in (self.id, self.label):
+        if name in (self.id, *self.label_columns):
             return "it is the id" if name == self.id else "it is the label"
+        if name in self.hint_columns:
+            return "it is a hint" if name in self.hints else "it is a hint's confidence"
         if name == self.group and name not in self.use:
             return "it is the group"
         return "as asked" if name in self.ignore or (self.use and name not in self.use) else None
+
+
+def columns_named(given: str, columns: Sequence[str]) -> list[str]:
+    """One column, or several with commas between, each of which may end in * for all that begin so.
+
+    >>> columns_named("spam,tag *", ["text", "Spam", "tag a", "tag b"])
+    ['Spam', 'tag a', 'tag b']
+    """
+    from nextlabel.io.cells import find_column, match_column
+
+    if whole := match_column(given, columns):
+        return [whole]
+    found = []
+    for part in map(str.strip, given.split(",")):
+        alike = [name for name in columns if part.endswith("*") and name.startswith(part[:-1])]
+        found += alike or [find_column(part, columns)]
+    return list(dict.fromkeys(found))
+
+
+def hint_roles(hints: Any) -> dict[str, str | None]:
+    """From a column's name, several, or a mapping of each to its confidence's column or None."""
+    if not isinstance(hints, Mapping):
+        is_several = isinstance(hints, Iterable) and not isinstance(hints, str)
+        names = list(hints) if is_several else [] if hints is None else [hints]
+        hints = dict.fromkeys(names) if all(map(_is_name, names)) else {None: None}
+    if not all(_is_name(name) and (sure is None or _is_name(sure)) for name, sure in hints.items()):
+        raise NextlabelError(
+            'hints takes names of columns, as ["label"] or {"label": "its_confidence"}.'
+        )
+    return {str(name): None if sure is None else str(sure) for name, sure in hints.items()}
+
+
+def _is_name(name: Any) -> bool:
+    return isinstance(name, str | int)

@@ -80,6 +80,11 @@ def write_bytes(blocks: Iterable[bytes], path: Path | None) -> None:
         file.writelines(blocks)
 
 
+def holds_lists(path: Path | None) -> bool:
+    """Whether its format has cells other than text and numbers. None is standard output."""
+    return path is not None and path.suffix.lower() in (".jsonl", ".ndjson", ".parquet")
+
+
 def check_holds(path: Path | None, rows: int) -> None:
     if path is not None and path.suffix.lower() == ".xlsx":
         check_size(rows, 0)

@@ -175,7 +175,7 @@ def drawn_asks(state: State, attempt: Attempt) -> Iterator[Ask]:
 
 def _certifying(state: State) -> Iterator[Ask]:
     if attempt := open_attempt(state):
-        yield from drawn_asks(state, attempt)
+        yield from () if state.settings.roles.shows_a_guess else drawn_asks(state, attempt)
     elif (shown := shown_attempt(state)) and shown.above is not None:
         for row in left_to_people(state, shown):
             yield Ask(row, "train", "uncertified")

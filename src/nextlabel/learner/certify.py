@@ -8,6 +8,7 @@ import numpy as np
 
 from nextlabel.data.sampling import smallest, uniform_keys
 from nextlabel.errors import NextlabelError, number_between
+from nextlabel.evaluation.audit import HINT_ON_SHOW
 from nextlabel.evaluation.certificate import (
     ACCURACY,
     RECALL,
@@ -72,6 +73,8 @@ def terms_of(
     state: State, accuracy: float | None, recall: float | None, above: float | None
 ) -> tuple[str, float, float | None]:
     state.task.require(Capability.CERTIFY)
+    if state.settings.roles.shows_a_guess:
+        raise NextlabelError(HINT_ON_SHOW)
     if (accuracy is None) == (recall is None):
         raise NextlabelError("Give either an accuracy or a recall to certify.")
     if accuracy is not None:

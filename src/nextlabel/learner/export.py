@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -15,7 +16,7 @@ from nextlabel.errors import NextlabelError, one_of
 from nextlabel.features.frames import TEXT
 from nextlabel.io.cells import MIXED, as_text, cells_of, column_of
 from nextlabel.io.table import ReadOptions
-from nextlabel.io.write import FORMATS, check_holds, check_writable, write_bytes, write_table
+from nextlabel.io.write import FORMATS, check_holds, check_writable, holds_lists, write_bytes, write_table
 from nextlabel.io import conll
 from nextlabel.learner.importing.incoming import incoming, note_newer_files, read_large
 from nextlabel.learner.importing.match_rows import known_rows
@@ -157,9 +158,15 @@ def deliver(
         return _in_the_pools_library(whole, store, found.has_every_row)
     else:
         check_holds(file, found.sources.total())
-        write_table(frames, file, exact=exact)
+        write_table(
+            frames if holds_lists(file) else map(partial(_flat, project), frames), file, exact=exact
+        )
     remember_written(store, file)
     return found.sources
+
+
+def _flat(project: Project, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(project.columns.as_text(frame[LABEL])) if LABEL in frame else frame
 
 
 def _in_the_pools_library(frame: pl.DataFrame, store: Store, has_every_row: bool) -> Any:

@@ -46,7 +46,7 @@ from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.stream.recorded import stream_estimate, with_stream
-from nextlabel.tasks.base import evaluator_of, new_task
+from nextlabel.tasks.base import Task, evaluator_of, new_task
 from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import DEFAULT_TASK
 from nextlabel.tasks.trainer import Trainer
@@ -65,8 +65,10 @@ class Learner:
     is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
     `id` names a column of ids. `group`, a column's name or a value for each row, keeps related rows
-    on one side of the audit.
+    on one side of the audit. `hints` names columns of labels that may be wrong, or maps each to the
+    column of its confidence.
 
+    With `task="multilabel"` an answer is a list of classes, and `[]` says that none applies.
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
     Pairs are those in `pairs`, or else any two rows of one `group`.
@@ -95,6 +97,7 @@ class Learner:
         id: str | None = None,
         use: Sequence[Any] = (),
         ignore: Sequence[Any] = (),
+        hints: Any = None,
         audit: float | None = None,
         group: Any = None,
         seed: int | None = None,
@@ -114,15 +117,14 @@ class Learner:
             # A pipeline that reads the text itself is spared the download.
             usual = "none" if reads_text(model) else None
             corpus = Corpus.of(pool, features, encoder=encoder or usual, classes=names)
-            corpus.choose_columns(use := as_list(use), ignore := as_list(ignore))
+            corpus.choose_columns(use := as_list(use), ignore := as_list(ignore), hints)
             folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(
                 folder, corpus, kind.settings, names, group, pairs, audit, seed
             )
-            if folder and features is None and not is_matrix(corpus.rows):  # it may be resumed
-                change_columns(
-                    self.project, encoder, {"use": use or None, "ignore": ignore or None}
-                )
+            if folder and not is_matrix(corpus.rows):  # it may be resumed
+                roles = {"use": use or None, "ignore": ignore or None, "hints": hints}
+                change_columns(self.project, encoder if features is None else None, roles)
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions
@@ -236,10 +238,8 @@ class Learner:
 
         A sheet of the `conflicts` shows who says what, and an answer on it settles its row.
         """
-        file, is_new = (
-            exporting.output_path(self.project, path, force),
-            ids is None and not conflicts,
-        )
+        file = exporting.output_path(self.project, path, force)
+        is_new = ids is None and not conflicts
         if conflicts and ids is not None:
             raise NextlabelError("Give either ids or conflicts=True.")
         note_newer_files(self.store)
@@ -384,10 +384,8 @@ class Learner:
         """Columns for the items, in the pool's order: `id`, `score` in log odds, its `deviation`,
         `rank` from 1 within any group, and a 95% interval from `best_rank` to `worst_rank`."""
         found = self._trainer_for(Capability.RANKING).ranking()
-        found, order = (
-            {"id": self.store.ids.at(range(len(found["rank"]))), **found},
-            self.store.pool_order(),
-        )
+        found = {"id": self.store.ids.at(range(len(found["rank"]))), **found}
+        order = self.store.pool_order()
         return found if order is None else {name: column[order] for name, column in found.items()}
 
     @property
@@ -403,7 +401,9 @@ class Learner:
         if test is not None:
             if systems is not None:
                 raise NextlabelError("Other systems are scored on the audit, not on test rows.")
-            return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(*rows_and_labels(test))
+            return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(
+                *rows_and_labels(test, self.project.task)
+            )
         scored = read_systems(self.store, systems)
         fit = self.trainer.review(briefly=True).record
         return evaluator_of(self.ledger).estimate(fit, scored)
@@ -568,7 +568,7 @@ class Learner:
 
     @property
     def roles(self) -> ColumnRoles:
-        """What has been said of the columns: `id`, `label`, `group`, `use`, `ignore`, `show`, `dates`."""
+        """What has been said of the columns: `id`, `label`, `group`, `use`, `hints` and so on."""
         return deepcopy(self.ledger.state.settings.roles)
 
     def set_columns(
@@ -577,13 +577,13 @@ class Learner:
         use: Any = None,
         ignore: Any = None,
         show: Any = None,
+        hints: Any = None,
         dates: str | None = None,
         encoder: str | None = None,
     ) -> None:
         """Replace those choices, as `nextlabel columns` does. An empty list clears one."""
-        change_columns(
-            self.project, encoder, {"use": use, "ignore": ignore, "show": show, "dates": dates}
-        )
+        roles = {"use": use, "ignore": ignore, "show": show, "hints": hints, "dates": dates}
+        change_columns(self.project, encoder, roles)
 
     @property
     def guidelines(self) -> dict[int, str]:
@@ -626,10 +626,10 @@ class Learner:
         return self.trainer
 
 
-def rows_and_labels(test: Any) -> tuple[Any, list[Any]]:
+def rows_and_labels(test: Any, task: Task) -> tuple[Any, list[Any]]:
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise NextlabelError("test takes a pair: some rows, and a label for each of them.")
-    return test[0], as_list(test[1])
+    return test[0], as_list(task.answers_in(test[1]))
 
 
 def _each(names: Sequence[Any]) -> list[Any]:

@@ -15,8 +15,10 @@ from nextlabel.tasks.evaluator import Systems, is_own
 
 
 def _is_shown(store: Store, column: str) -> bool:
-    shown = store.ledger.state.settings.roles.show
-    return not shown or match_column(column, shown) is not None
+    roles = store.ledger.state.settings.roles
+    return bool(
+        match_column(column, roles.show) if roles.show else not match_column(column, roles.hidden)
+    )
 
 
 def read_systems(store: Store, given: Any) -> Systems:

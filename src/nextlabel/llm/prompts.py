@@ -185,12 +185,12 @@ def _plan(store: Store) -> list[Column]:
     with hushed():
         if not corpus.roles.show:
             return store.column_plan()
-        roles = replace(corpus.roles, use=corpus.roles.show, ignore=[])
+        roles = replace(corpus.roles, use=corpus.roles.show, ignore=[], hints={})
         return replace(corpus, roles=roles, classes=classes).plan()
 
 
 def _may_see(column: Column, roles: ColumnRoles) -> bool:
-    if column.name == roles.label or column.name.startswith(OWN_PREFIX):
+    if column.name in roles.label_columns or column.name.startswith(OWN_PREFIX):
         return False
     if roles.show:
         return True

@@ -1,6 +1,6 @@
 """What a strategy can read in one round. Each thing is worked out only if some part asks for it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from nextlabel.models.linear import is_logistic
 from nextlabel.query.batches.top import sampling_order, top_distinct
 from nextlabel.query.registry import Part
 from nextlabel.query.scores.density import density
-from nextlabel.query.scores.uncertainty import margin
+from nextlabel.query.scores.uncertainty import are_probabilities, margin
 
 MOST_CANDIDATES = 2**20
 """A larger pool is prefiltered, or else stood for by a sample."""
@@ -65,6 +65,9 @@ class Context:
     unseen: tuple[int, ...] = ()
     """The places of the declared classes that have no label yet."""
     surrogate: Callable[[], Surrogate] | None = None
+    hinted: Pool | None = None
+    """The pool's probabilities with hints blended in, which have a column for each of `names`."""
+    names: Sequence[Any] = ()
     auto: Callable[["Round", int, float], tuple[np.ndarray, np.ndarray]] | None = None
     """A model's own `auto`, if it judges parts of rows and not whole ones."""
 
@@ -126,7 +129,8 @@ class Round:
 
     @property
     def has_model(self) -> bool:
-        return self.context.model is not None or self.context.proba is not None
+        context = self.context
+        return any(one is not None for one in (context.model, context.proba, context.hinted))
 
     @property
     def model(self) -> Fitted:
@@ -151,10 +155,18 @@ class Round:
 
     @property
     def proba(self) -> Pool:
+        """The model's own, if there is one."""
+        if self.context.model is None and self.context.hinted is not None:
+            return self.beliefs
         if (given := self.context.proba) is None:
             return self.calibrated(self.model.over(self.inputs))
         pool = self.among(Pool(given))
         return pool if given.ndim == 2 else pool.through(lambda votes: votes.mean(axis=1))
+
+    @property
+    def beliefs(self) -> Pool:
+        """The probabilities by all that is known, hints included."""
+        return self.proba if self.context.hinted is None else self.among(self.context.hinted)
 
     @property
     def features(self) -> Pool:
@@ -215,7 +227,7 @@ class Target:
     Here that is probabilities. A task whose model gives something else hands over a subclass.
     """
 
-    model, outputs = "the model", "probabilities"
+    model, outputs, lacks = "the model", "probabilities", "the probabilities of classes"
     """For messages."""
     most_scored = 15_000
     """By `auto`, in one round."""
@@ -223,8 +235,31 @@ class Target:
     def accepts(self, part: Part) -> bool:
         return True
 
+    def as_proba(self, given: Any) -> np.ndarray:
+        """A user's probabilities, checked, as `Context.proba` takes them."""
+        proba = np.asarray(given)
+        proba = proba if proba.dtype in (np.float32, np.float64) else proba.astype(float)
+        if proba.ndim == 1:
+            proba = np.column_stack([1 - proba, proba])
+        elif proba.ndim == 3:
+            proba = proba.transpose(1, 0, 2)  # given member by member
+        if proba.ndim not in (2, 3) or proba.shape[-1] < 2:
+            raise NextlabelError(
+                f"proba needs a row for each row of X, and a column for each class: got {proba.shape}."
+            )
+        if not are_probabilities(proba):
+            raise NextlabelError(
+                "Each row of proba must be 0 or more and sum to 1. Are these logits? If a row can "
+                'have several classes, give task="multilabel".'
+            )
+        return proba
+
+    def row_score(self, score: Callable[[np.ndarray], np.ndarray]) -> Callable[..., np.ndarray]:
+        """A score of one choice among classes, as a function of this model's probabilities."""
+        return score
+
     def uncertainty(self, round_: Round, surrogate: Surrogate) -> np.ndarray:
-        return round_.proba.map(margin) if round_.has_model else np.ones(len(round_))
+        return round_.beliefs.map(margin) if round_.has_model else np.ones(len(round_))
 
     def shortlist(self, round_: Round, uncertainty: np.ndarray, fewest: int) -> np.ndarray:
         """Until there are a few labels for each class, uncertainty says little, so more get a chance."""

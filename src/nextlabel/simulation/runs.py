@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from nextlabel.data.containers import Rows, take
 from nextlabel.data.ids import as_list
 from nextlabel.data.labels import places_in
-from nextlabel.errors import number_within, one_of, whole_number
+from nextlabel.errors import NextlabelError, number_within, one_of, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.learner.learner import Learner, rows_and_labels
@@ -55,6 +55,7 @@ def simulate(
     pairs: Any = None,
     group: Any = None,
     features: Any = None,
+    hints: Any = None,
     encoder: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -89,12 +90,18 @@ def simulate(
     named, runs = _named(strategies), whole_number("runs", runs, 1, 10_000)
     for strategy in named.values() if stream else ():
         Scorer(strategy)  # refuses one that needs a pool, before any work
-    test = None if test is None else rows_and_labels(test)
+    test = None if test is None else rows_and_labels(test, kind)
     encoder = encoder or ("none" if reads_text(model) else None)
     corpus = X if isinstance(X, Corpus) else Corpus.of(X, features, encoder=encoder)
+    if hints is not None:
+        corpus.choose_columns((), (), hints)
+    if corpus.roles.hints:
+        kind.require(Capability.HINTS)
+        if stream:
+            raise NextlabelError("A stream's model takes no hints. Leave out one or the other.")
     schedule = Schedule(first, batch, budget, runs, whole_number("seed", seed), metric)
     experiment = kind.experiment_class(
-        kind, KnownLabels(corpus, as_list(y), test, pairs, group), schedule
+        kind, KnownLabels(corpus, as_list(kind.answers_in(y)), test, pairs, group), schedule
     )
     experiment.prepare(
         needs_features(model, corpus) or any(FEATURES in one.needs for one in named.values())
@@ -111,7 +118,10 @@ def simulate(
 def _new_learner(
     settings: Settings, model: Any, pool: Corpus, classes: Sequence[Any], seed: int
 ) -> Learner:
-    return Learner(Project.in_memory(pool, replace(settings, seed=seed), classes), model=model)
+    return Learner(
+        Project.in_memory(pool, replace(settings, seed=seed, roles=pool.roles), classes),
+        model=model,
+    )
 
 
 def _curve(replay: Replay, strategy: Strategy, run: int) -> list[float]:

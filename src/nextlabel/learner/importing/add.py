@@ -20,6 +20,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_order
 from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
+from nextlabel.features.roles import columns_named
 from nextlabel.io.cells import as_text, find_column, match_column
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import (
@@ -83,26 +84,23 @@ def add_rows(
         table, newer_files = read_to_add(store, file := Path(source), reading)
     else:
         file, own = IN_PYTHON, take(as_pool(source), slice(None))
-        table = GivenTable(
-            pl.DataFrame({ROW: np.arange(count(own))})
-            if is_matrix(own) or is_matrix(store.corpus.rows)
-            else as_frame(own)
-        )
+        is_bare = is_matrix(own) or is_matrix(store.corpus.rows)
+        table = GivenTable(pl.DataFrame({ROW: range(count(own))}) if is_bare else as_frame(own))
     if not len(table.frame):
         return Added(0, 0, 0, [], Told())
     check_growth(project, has_labels=label is not None)
     store.keep_recipe()
     with project.ledger.writing() as state:
         corpus, lacking = store.corpus, set(state.consensus.changed_rows())
-        table, label = _with_known_names(corpus, *_with_label(table, own, label), id_column, file)
+        table, labels = _with_known_names(corpus, *_with_label(table, own, label), id_column, file)
         rows = incoming(
-            file, table, project.columns, corpus.roles.id, label, features, state.classes.listed
+            file, table, project.columns, corpus.roles.id, labels, features, state.classes.listed
         )
-        rows = _suited(corpus, rows, own, label, table, id_column, may_replace)
+        rows = _suited(corpus, rows, own, labels, table, id_column, may_replace)
         _refuse_other_date_order(rows.frame, state.settings.recipe)
         positions, changed = match_rows(store, rows)
         is_new = positions >= len(corpus)
-        if label and match_column(LABEL, [label]):
+        if match_column(LABEL, labels):
             _refuse_corrections(project, file, table, positions)
         if changed.any() and not may_replace and _are_row_numbers(corpus, rows, own):
             raise NextlabelError(
@@ -202,7 +200,7 @@ def _suited(
     corpus: Corpus,
     rows: Incoming,
     own: Rows,
-    label: str | None,
+    labels: list[str],
     table: Table,
     id_column: str | None,
     may_replace: bool,
@@ -217,8 +215,8 @@ def _suited(
     frame, ids, roles = rows.frame, rows.ids, corpus.roles
     if is_matrix(corpus.rows):
         frame = as_the_matrix(own, corpus.rows)
-    elif label and label != roles.label:  # labels must not become a column to learn from
-        frame = frame.drop(find_column(label, table.frame.columns), strict=False)
+    elif others := [name for name in labels if name not in roles.label_columns]:
+        frame = frame.drop(others, strict=False)  # labels must not become a column to learn from
     if not roles.id and (hasattr(corpus.rows, "iloc") or corpus.ids.are_given):
         index = Ids.of(own) if hasattr(own, "iloc") else None
         if id_column:
@@ -262,15 +260,15 @@ def _refuse_corrections(project: Project, file: Path, table: Table, positions: n
 
 def _with_known_names(
     corpus: Corpus, table: Table, label: str | None, id_column: str | None, file: Path
-) -> tuple[Table, str | None]:
-    """The table as the project would spell its columns and paths, and its column of labels."""
+) -> tuple[Table, list[str]]:
+    """The table as the project would spell its columns and paths, and its columns of labels."""
     frame, roles = table.frame, corpus.roles
     if id_column and roles.id:
         frame = frame.rename({find_column(id_column, frame.columns): roles.id})
     found = {name: match_column(name, frame.columns) for name in column_names(corpus)}
     if missing := [name for name in found if found[name] is None and roles.needs(name)]:
         raise NextlabelError(
-            f"The file lacks columns that the project has: {listed(missing)}. "
+            f"These rows lack columns that the project has: {listed(missing)}. "
             "To do without one, first leave it out with `nextlabel columns --ignore`."
         )
     table.frame = frame.rename({new: old for old, new in found.items() if new})
@@ -278,7 +276,10 @@ def _with_known_names(
         table.frame = with_own_paths(table.frame, file, corpus)
     if not corpus.from_file:
         table.frame = _typed_like(table.frame, project_frame(corpus, slice(1)))
-    return table, label or (roles.label and match_column(roles.label, table.frame.columns))
+    if label:
+        return table, columns_named(label, table.frame.columns)
+    has_labels = any(name in table.frame.columns for name in roles.label_columns)
+    return table, roles.label_columns * has_labels
 
 
 def _typed_like(frame: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:

@@ -32,7 +32,8 @@ def read_columns(store: Store) -> list[str]:
     return [
         column.name
         for column in project_frame(corpus, slice(1))
-        if column.name in shown - {roles.id, roles.label} and not holds_vectors(column)
+        if column.name in shown - {roles.id, *roles.label_columns, *roles.hidden}
+        and not holds_vectors(column)
     ]
 
 

@@ -138,9 +138,12 @@ def known_rows(store: Store, rows: Incoming) -> np.ndarray:
 def match_rows(store: Store, rows: Incoming) -> tuple[np.ndarray, np.ndarray]:
     """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
     corpus, roles = store.corpus, store.corpus.roles
-    ours = (name for name in column_names(corpus) if name not in (roles.label, roles.id))
+    ours = (name for name in column_names(corpus) if name not in (*roles.label_columns, roles.id))
     shared = [name for name in ours if name in rows.frame.columns]
-    # Without ids, a row that was only respelt must not be added again.
+    # Without ids, a row that was only respelt, or has other hints, must not be added again.
+    hints = [name for name in shared if name in roles.hint_columns]
+    if rows.ids is None:
+        shared = [name for name in shared if name not in hints] or shared
     plan = _plan(corpus, rows.frame, shared) if rows.ids is None else None
 
     def contents(some: Rows) -> list[Hashable]:
@@ -174,6 +177,10 @@ def match_rows(store: Store, rows: Incoming) -> tuple[np.ndarray, np.ndarray]:
             changed[known] |= (
                 _code(before[name]).ne_missing(_code(rows.frame[name][known])).to_numpy()
             )
+    elif hints:
+        sides = project_frame(corpus, positions[known]), rows.frame[known]
+        pairs = zip(*(_contents(side, hints, None) for side in sides), strict=True)
+        changed[known] = [old != now for old, now in pairs]
     if rows.given is not None:
         both = take(rows.given, known), take(corpus.given, positions[known])
         changed[known] |= _differ(*map(as_matrix, both))

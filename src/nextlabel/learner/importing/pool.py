@@ -29,7 +29,9 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.learner.importing.incoming import GivenTable, ids_in
 from nextlabel.project import Settings
+from nextlabel.project.frames import SAMPLE_ROWS
 from nextlabel.project.groups import cells_by_row, first_rows, grouping, record_groups
+from nextlabel.project.hints import check_hints
 from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.parts import as_stored, container_of, restore, same_rows
 from nextlabel.project.store import Store
@@ -57,6 +59,7 @@ def project_of_pool(
 ) -> Project:
     """With a folder, running the same program again goes on where it stopped."""
     groups = grouping(corpus, group)
+    corpus.roles.check_hints()
     if folder and (folder / FILE_NAME).exists():
         wanted = {"audit": audit, "seed": seed, "task": settings.task, "scale": settings.scale}
         _check_settings(project := Project.open(folder), wanted, classes, pairs)
@@ -72,6 +75,7 @@ def project_of_pool(
             record_groups(project.ledger, groups)
         if pairs is not None:
             project.questions.restrict_to(pairs)
+        check_hints(project.ledger, corpus)
         return project
 
     if folder is None:
@@ -179,6 +183,7 @@ def check_growth(project: Project, *, has_groups: bool = False, has_labels: bool
 
 def replan_if_planned(store: Store) -> None:
     """After rows are added. A program's own model may never need a plan of the columns."""
+    check_hints(store.ledger, store.corpus)
     if store.corpus.from_file or store.ledger.state.settings.recipe:
         store.replan()
 
@@ -197,9 +202,9 @@ def as_the_pool(
         return cells, ids
     if corpus.from_file or isinstance(pool, pl.DataFrame):
         return as_frame(cells), ids
-    cells, names = as_frame(cells), as_frame(take(pool, slice(100))).columns
-    if type(own) is type(pool) and is_frame(pool) and set(pool.columns) <= set(own.columns):
-        rows = own[list(pool.columns)] if hasattr(own, "iloc") else own
+    cells, names = as_frame(cells), as_frame(take(pool, slice(SAMPLE_ROWS))).columns
+    if type(own) is type(pool) and hasattr(pool, "select_dtypes") and {*pool} <= {*own}:
+        rows = own[list(pool)]
     elif type(own) is type(pool) and as_frame(own).columns == names:
         rows = own
     else:

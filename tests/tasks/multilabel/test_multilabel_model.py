@@ -4,6 +4,7 @@ import itertools
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
@@ -262,3 +263,41 @@ def test_a_class_left_out_or_given_in_error_is_doubted(table, model):
     first = {one["id"]: set(one["label"]) ^ set(one["likelier"]) for one in learner.doubts()[:2]}
     assert first == {lacking: {"north"}, extra: {"east"}}
     assert set(learner.recheck(k=2)) == set(learner.ask(2)) == set(first)
+
+
+def hinted(wrong):
+    """Texts in which a class shows only half of the time, and a hint with that share of cells wrong."""
+    texts, shown = worded([0.15] * 3)
+    random = np.random.default_rng(1)
+    y = shown | (random.random(shown.shape) < 0.15)
+    said = y ^ (random.random(y.shape) < wrong)
+    cells = ["; ".join(np.array(CLASSES)[row]) or "(none)" for row in said]
+    return pl.DataFrame({"text": texts, "old": cells}), y, said
+
+
+@pytest.mark.parametrize("model", [None, LogisticRegression(C=99)])
+def test_hints_count_from_the_start_and_as_far_as_they_are_right(model):
+    rows, y, said = hinted([0.02, 0.02, 0.5])
+    learner = taught(rows, y, 0, hints=["old"], model=model)
+    assert f1_of(learner, said) > 0.9
+    learner, plain = (
+        taught(some, y, 120, model=model, **more)
+        for some, more in [(rows, {"hints": ["old"]}), (rows.drop("old"), {})]
+    )
+    ours, theirs = (
+        f1_score(y, one.predict_proba() > 0.5, average=None) for one in (learner, plain)
+    )
+    assert ours[:2].min() > 0.9 > theirs[:2].max()
+    assert ours[2] > theirs[2] - 0.08
+    assert len(learner.predict(rows.drop("old")[:3])) == 3
+
+
+def test_a_hint_is_scored_on_the_audit_and_in_the_export():
+    rows, y, said = hinted(0.05)
+    learner = taught(rows.select("old"), y, 100, hints=["old"], audit=0.5)
+    found, exported = learner.estimate().hints["old"].f1, learner.export()
+    assert found.low < f1_score(y, said, average="micro") < found.high
+    assert "The hint 'old', on the audit" in str(learner.figures())
+    is_guess = (exported["nl_source"] == "model").to_numpy()
+    is_right = (said == y).all(axis=1)[is_guess].mean()
+    assert exported["nl_hint_score"].filter(is_guess).mean() == pytest.approx(is_right, abs=0.1)

@@ -1,7 +1,7 @@
 """How well predicted lists match people's, on a random sample."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from nextlabel.evaluation.audit import (
     unlabelled_from,
 )
 from nextlabel.evaluation.figures import RELATED
+from nextlabel.evaluation.hints import recorded_hints
 from nextlabel.evaluation.statistics.intervals import Interval, design_effect, proportion
 from nextlabel.evaluation.statistics.matches import Scores, match_scores
 from nextlabel.project import Fit, State
@@ -72,6 +73,8 @@ class ListEstimate(Scores):
     groups: int | None = None
     judge: Scores | None = None
     """The judge's, on the audit rows that it answered."""
+    hints: dict[str, Scores] = field(default_factory=dict)
+    """Each hint's, on the audit rows where it says something."""
     frozen: bool = False
     unmeasured: int = 0
     related: dict[str, Any] | None = None
@@ -131,7 +134,12 @@ def audit_estimate(task: ListTask, state: State, fit: Fit | None) -> ListEstimat
     return replace(
         estimate_of_lists(task, sample, said_of(task, fit.predictions, sample), fit.labels),
         rows=len(described_rows(state, sample.end)),
-        judge=_judges_scores(task, state.consensus.judgements(), sample),
+        judge=_scores_of(task, state.consensus.judgements(), sample),
+        hints={
+            name: scores
+            for name, said in recorded_hints(state, sample.rows).items()
+            if (scores := _scores_of(task, said, sample))
+        },
         unmeasured=unlabelled_from(state, sample.end),
         related=state.findings.get(RELATED, {}).get("by"),
     )
@@ -143,7 +151,7 @@ def said_of(task: ListTask, said: dict[int, Any], sample: Sample) -> list[Any]:
     return [None if value is None else task.current(value) for value in values]
 
 
-def _judges_scores(task: ListTask, judged: dict[int, Any], sample: Sample) -> Scores | None:
+def _scores_of(task: ListTask, judged: dict[int, Any], sample: Sample) -> Scores | None:
     said = objects(said_of(task, judged, sample))
     both = sample[is_judged := np.array([value is not None for value in said])]
     if both.known.sum() < FEWEST_ANSWERS:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 from nextlabel.data.labels import hashable, objects
+from nextlabel.errors import quoted
 from nextlabel.evaluation.audit import NoEstimate, are_many_skipped, resolved_run
 from nextlabel.evaluation.drift import audit_shifts, notices_of
 from nextlabel.evaluation.figures import (
@@ -43,13 +44,10 @@ class ListEvaluator(Evaluator):
                 found.shifts = audit_shifts(self.ledger, sample, predicted)
         found.notices, found.doubts = notices_of(state, found), count_grave_issues(state)
         noticed = [notice.text for notice in found.notices]
-        judge = found.estimate and found.estimate.judge
         found.sentences = {
             "accuracy": accuracy + [text for text in found.unchecked if text not in noticed],
             "classes": [BY_CLASS] * bool(found.class_table),
-            "systems": [f"The judge, on the audit rows that it answered: {_spelt(judge)}."]
-            if judge
-            else [],
+            "systems": _of_others(found.estimate) if found.estimate else [],
             "notices": noticed,
             "doubts": of_grave_issues(found.doubts),
         }
@@ -103,6 +101,15 @@ def _of_estimate(estimate: ListEstimate, state: State) -> list[str]:
             "not describe."
         )
     return lines + scope_of(estimate.unmeasured, estimate.related)
+
+
+def _of_others(estimate: ListEstimate) -> list[str]:
+    named = {f"The hint {quoted(name)}": scores for name, scores in estimate.hints.items()}
+    return [
+        f"{who}, on the audit rows that it answered: {_spelt(scores)}."
+        for who, scores in {**named, "The judge": estimate.judge}.items()
+        if scores
+    ]
 
 
 def _class_table(estimate: ListEstimate) -> list[list[str]]:

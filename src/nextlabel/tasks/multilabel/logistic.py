@@ -53,10 +53,17 @@ def fit_logistic(
     return weights
 
 
-def fit_shared(terms: Sequence[np.ndarray], y: np.ndarray, priors: Sequence[Prior]) -> np.ndarray:
+def fit_shared(
+    terms: Sequence[np.ndarray],
+    y: np.ndarray,
+    priors: Sequence[Prior],
+    offset: np.ndarray | float = 0.0,
+) -> np.ndarray:
     """One set of coefficients for all classes. `y` and each term are `(rows, classes)`, or less."""
     design = np.array([np.broadcast_to(term, y.shape).ravel() for term in terms], np.float32)
-    return fit_logistic(design[None], y.reshape(1, -1), priors)[0].astype(np.float32)
+    return fit_logistic(design[None], y.reshape(1, y.size), priors, np.float32(offset).ravel())[
+        0
+    ].astype(np.float32)
 
 
 def fit_each(

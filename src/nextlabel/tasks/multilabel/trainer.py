@@ -1,6 +1,6 @@
 """The model of several classes for a row: its answers, how sure it is, and the labels it doubts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, cast
@@ -14,15 +14,17 @@ from nextlabel.evaluation.audit import Sample
 from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES
 from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
 from nextlabel.models.default.setup import preprocessor_of
 from nextlabel.notes import note
 from nextlabel.tasks.estimator import EstimatorTrainer
 from nextlabel.tasks.lists.estimate import ListEstimate, estimate_of_lists
 from nextlabel.tasks.lists.task import ListTask
 from nextlabel.tasks.multilabel.decision import chance_of
+from nextlabel.tasks.multilabel.hinted import train_with_hints
 from nextlabel.tasks.multilabel.model.classifier import DefaultMultiLabel
 from nextlabel.tasks.multilabel.model.names import names_of
-from nextlabel.tasks.multilabel.trained import TrainedSets, train_sets
+from nextlabel.tasks.multilabel.trained import SetModel, as_matrix
 from nextlabel.tasks.trainer import Snapshot, as_predictions
 
 SUGGESTIONS, MOST_KEYED_CLASSES = 5, 10
@@ -39,8 +41,13 @@ def _as_predictions(keys: Sequence[int], verdicts: np.ndarray) -> np.ndarray:
     return as_predictions(as_values(keys, verdicts[:, :-1]), verdicts[:, -1])
 
 
+def _of_said(confidence: Any, said: np.ndarray, both: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    proba, codes = both
+    return confidence(said[codes], proba) if confidence else np.full(len(codes), np.nan)
+
+
 class MultiLabelTrainer(EstimatorTrainer):
-    """A snapshot's `y` has a 0/1 column for each class, and its model is `TrainedSets`."""
+    """A snapshot's `y` has a 0/1 column for each class, and its model is a `SetModel`."""
 
     no_model = "There is no model yet: it needs two different answers."
 
@@ -50,13 +57,7 @@ class MultiLabelTrainer(EstimatorTrainer):
         names = names_of(corpus, preprocessor, sample, snapshot.names, snapshot.descriptions)
         return DefaultMultiLabel(preprocessor, sample, names)
 
-    @staticmethod
-    def targets(values: list[Any], keys: Iterable[Any]) -> np.ndarray:
-        places = {key: at for at, key in enumerate(keys)}
-        y = np.zeros((len(values), len(places)), np.float32)
-        for row, value in enumerate(values):
-            y[row, [places[key] for key in value]] = 1
-        return y
+    targets = staticmethod(as_matrix)
 
     def snapshot(self) -> Snapshot:
         """An answer says nothing of a class that was added after it, so that cell is NaN."""
@@ -68,8 +69,8 @@ class MultiLabelTrainer(EstimatorTrainer):
                 snapshot.y[lacked & (snapshot.y == 0)] = np.nan
         return snapshot
 
-    def fit_model(self, snapshot: Snapshot) -> TrainedSets | None:
-        return train_sets(snapshot, self.unfitted(snapshot))
+    def fit_model(self, snapshot: Snapshot) -> SetModel | None:
+        return train_with_hints(snapshot, self.unfitted(snapshot))
 
     def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
         return snapshot.model.verdicts(corpus).through(partial(_as_predictions, snapshot.keys))
@@ -101,6 +102,11 @@ class MultiLabelTrainer(EstimatorTrainer):
             return np.zeros((0, len(snapshot.keys)))
         return snapshot.model.proba(corpus).map(np.asarray)
 
+    def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
+        said = as_matrix([*hint.values, None], snapshot.keys) == 1
+        of_said = partial(_of_said, snapshot.model.confidence, said)
+        return snapshot.model.proba(snapshot.corpus).beside(hint.codes).map(of_said)
+
     def suggestions(self, snapshot: Snapshot, rows: np.ndarray) -> list[list[Any]]:
         """The likeliest classes, where there are too many to have a key each."""
         if len(snapshot.keys) <= MOST_KEYED_CLASSES:
@@ -124,9 +130,9 @@ class MultiLabelTrainer(EstimatorTrainer):
 
     def find_label_issues(self) -> None:
         """Labels with a class that the model takes to be left out, or given in error."""
-        if (snapshot := self.fit()).model is None:
+        if (snapshot := self.fit()).model is None or not len(snapshot.y):
             return
-        proba, has, trained = snapshot.model.held_out, snapshot.y == 1, snapshot.model
+        proba, has, trained = snapshot.model.held_out(), snapshot.y == 1, snapshot.model
         # A model without a class's only label cannot but doubt it.
         y = np.where(has & (has.sum(axis=0) == 1), np.nan, snapshot.y)
         is_lacking, is_extra = (y == 0) & (proba > 0.5), (y == 1) & (proba < trained.threshold)

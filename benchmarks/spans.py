@@ -29,6 +29,7 @@ import nextlabel as nl
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.words import Words
 from nextlabel.notes import hushed
+from nextlabel.tasks.spans.texts import Texts
 
 BATCH, BUDGET = 20, 400
 
@@ -112,7 +113,7 @@ def ours(path, seed, nameless=False):
         asked = learner.ask(BATCH)
         said = [[(s, e, shown[label]) for s, e, label in triples(answers[row])] for row in asked]
         learner.tell(asked, said)
-        values, sure = learner.trainer.fit().model.predict(test)
+        values, sure = learner.trainer.fit().model.predict(Texts.of(test))
         guessed = [{(start, end, names[key]) for start, end, key in value} for value in values]
         gaps = np.equal(guessed, list(map(triples, truth))) - sure
         bands = np.array_split(gaps[np.argsort(sure)], 8)

@@ -33,7 +33,20 @@ def characters(text, spans):
     return [(text[span["start"] : span["end"]], span["label"]) for span in spans]
 
 
-WORDS = ["Oslo", "e\u0301te\u0301", "👩🏽\u200d🚀", "🇳🇴", "𠮷", "北京", "שלום", "हिन्दी", "ﬁn", "İ", "#", "O"]
+WORDS = [
+    "Oslo",
+    "e\u0301te\u0301",
+    "👩🏽\u200d🚀",
+    "🇳🇴",
+    "𠮷",
+    "北京",
+    "שלום",
+    "हिन्दी",
+    "ﬁn",
+    "İ",
+    "#",
+    "O",
+]
 WORDS += ["=", "@", "'", '"', "-DOCSTART-", "_x0041_", "%20", "|", "\\", "007", ";", "<b>"]
 GAPS = ["", " ", " ", "  ", "\r\n", "\n", "\r", "\t", "\u00a0", "\u2028", "\x1c", "\ufeff"]
 _gaps, _words = st.sampled_from(GAPS), st.sampled_from(WORDS)
@@ -46,4 +59,6 @@ def _phrases(edges):
 def awkward_rows(classes):
     """Spans may touch, cut a word, and start or end in spaces."""
     marked = st.tuples(_phrases(st.just("") | _gaps), st.sampled_from(classes))
-    return st.lists(_phrases(_gaps) | marked, min_size=1, max_size=5).map(lambda parts: joined(*parts))
+    return st.lists(_phrases(_gaps) | marked, min_size=1, max_size=5).map(
+        lambda parts: joined(*parts)
+    )

@@ -127,7 +127,12 @@ def export(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
-    what: dict[str, Any] = {"guesses": not no_guesses, "labels_only": labels_only, "ranking": ranking, "format": format}
+    what: dict[str, Any] = {
+        "guesses": not no_guesses,
+        "labels_only": labels_only,
+        "ranking": ranking,
+        "format": format,
+    }
     _sum_up(nl.open(project).export(output or "-", exact=exact, force=force, **what), output)
 
 

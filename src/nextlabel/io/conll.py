@@ -98,7 +98,9 @@ def read_conll(path: Path, options: ReadOptions) -> Table:
 
 def _token(line: int, written: str) -> _Token | None:
     """None for a comment, or for the line that starts a document."""
-    fields = [one.strip(" ") for one in re.split("\t" if "\t" in written else " +", written.strip(" \t"))]
+    fields = [
+        one.strip(" ") for one in re.split("\t" if "\t" in written else " +", written.strip(" \t"))
+    ]
     tag = TAG.fullmatch(fields[-1]) if len(fields) > 1 else None
     parts = [part.partition("=") for part in fields[1].split("|")] if len(fields) == 3 else []
     notes = {name: unquote(note) for name, equals, note in parts if equals}

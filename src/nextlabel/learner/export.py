@@ -14,10 +14,17 @@ from nextlabel.data.containers import is_series, take
 from nextlabel.data.parquet_rows import stamp_of
 from nextlabel.errors import NextlabelError, one_of
 from nextlabel.features.frames import TEXT
+from nextlabel.io import conll
 from nextlabel.io.cells import MIXED, as_text, cells_of, column_of
 from nextlabel.io.table import ReadOptions
-from nextlabel.io.write import FORMATS, check_holds, check_writable, holds_lists, write_bytes, write_table
-from nextlabel.io import conll
+from nextlabel.io.write import (
+    FORMATS,
+    check_holds,
+    check_writable,
+    holds_lists,
+    write_bytes,
+    write_table,
+)
 from nextlabel.learner.importing.incoming import incoming, note_newer_files, read_large
 from nextlabel.learner.importing.match_rows import known_rows
 from nextlabel.learner.sheets.write import check_replaceable, remember_written
@@ -137,7 +144,12 @@ def output_path(
 
 
 def deliver(
-    project: Project, make: Callable[[str], Output], path: Any, exact: bool, force: bool, format: str | None = None
+    project: Project,
+    make: Callable[[str], Output],
+    path: Any,
+    exact: bool,
+    force: bool,
+    format: str | None = None,
 ) -> Any:
     """A table as a frame, or else written to `path`, and then its labels' count by source."""
     one_of("The format", format, (None, CONLL))

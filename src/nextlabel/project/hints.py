@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -16,7 +18,7 @@ from nextlabel.features.hints import WRAPPING, is_missing
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.class_changes import add_classes
 from nextlabel.project.ledger import Ledger
-from nextlabel.project.task import Capability
+from nextlabel.project.task import Capability, LedgerTask
 
 COMMON_SHARE = 0.02
 
@@ -32,14 +34,14 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
             f"nextlabel writes {quoted(min(gone))} itself. To use it for a hint, rename it."
         )
     if not ledger.state.classes.names:
-        said = chain.from_iterable(_repeated(corpus, name) for name in corpus.hints)
-        names = map(task.names_in, said)
+        names = (_repeated(task, corpus, name) for name in corpus.hints)
         add_classes(ledger, new := ledger.state.classes.unknown(chain.from_iterable(names)))
         if new:
             detail(f"Taking {counted(len(new), 'class')} from the hints: {listed(new)}.")
-    for name, hint in corpus.hints.items():
-        cells = zip(hint.values, hint.parsed(task.find).values, hint.counts().tolist(), strict=True)
-        strangers = Counter({cell: rows for cell, value, rows in cells if value is None})
+    for name, parsed in task.hints_of(corpus).items():
+        hint, is_blank = corpus.hints[name], [value is None for value in (*parsed.values, None)]
+        lost = replace(hint, codes=hint.codes[np.array(is_blank)[parsed.codes]]).counts()
+        strangers = +Counter(dict(zip(hint.values, lost.tolist(), strict=True)))
         if strangers:
             note(
                 f"{quoted(name)} names no class in {counted(strangers.total(), 'row')}, which count "
@@ -47,15 +49,17 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
             )
 
 
-def _repeated(corpus: Corpus, name: str) -> Iterable[Any]:
-    """A hint's cells, commonest first. One that hardly occurs is likely to be a stray reply."""
+def _repeated(task: LedgerTask, corpus: Corpus, name: str) -> Iterable[Any]:
+    """The classes in a hint's cells, commonest first. One that hardly occurs may be a stray reply."""
     hint, kind = corpus.hints[name], whole_column(corpus.rows, name).dtype
-    is_typed = kind.is_numeric() or kind == pl.Boolean
-    counts, spellings = hint.counts(), [cell.strip(WRAPPING) for cell in hint.values]
-    alike = Counter[str]()
-    for spelling, rows in zip(spellings, counts.tolist(), strict=True):
-        alike[spelling.casefold()] += rows
+    is_typed, counts = kind.is_numeric() or kind == pl.Boolean, hint.counts()
+    spellings, alike = Counter[Any](), Counter[str]()
+    for cell, rows in zip(hint.values, counts.tolist(), strict=True):
+        with suppress(NextlabelError):
+            for one in task.names_in(json.loads(cell) if is_typed else cell.strip(WRAPPING)):
+                spellings[one] += rows
+                alike[str(one).casefold()] += rows
     fewest = min(2, COMMON_SHARE * counts.sum())
-    for at in np.argsort(-counts, kind="stable"):
-        if alike[spellings[at].casefold()] >= fewest and not is_missing(spellings[at]):
-            yield json.loads(hint.values[at]) if is_typed else spellings[at]
+    for one, _ in spellings.most_common():
+        if alike[str(one).casefold()] >= fewest and not is_missing(str(one)):
+            yield one

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.notes import counted
 from nextlabel.project.classes import Classes
 from nextlabel.project.settings import Settings
+
+if TYPE_CHECKING:
+    from nextlabel.features.corpus import Corpus
+    from nextlabel.features.hints import Hint
 
 FEW_GROUPS, LARGE_GROUP = 15, 0.1
 
@@ -39,7 +43,7 @@ class Capability(Enum):
     OWN_MODEL = "The task {} has its own model. To steer it, pass features=."
     TEST_ROWS = "The task {} is scored on the audit: start with audit=0.15."
     PREDICT_FILE = "To score other items, `add` them, and then `export --ranking`."
-    CONLL = 'CoNLL holds spans, and this project\'s task is {}.'
+    CONLL = "CoNLL holds spans, and this project's task is {}."
     SEARCH = "A search finds rows, and the task {} does not ask about single rows."
 
 
@@ -86,6 +90,10 @@ class LedgerTask(ABC):
         with suppress(NextlabelError):
             return self.parse(answer)
         return None
+
+    def hints_of(self, corpus: "Corpus") -> dict[str, "Hint"]:
+        """Some rows' hints, as values."""
+        return corpus.parsed_hints(self.find)
 
     def name_of(self, value: Any) -> Any:
         """A value as an answer, in today's words. The user keeps it, so a list is a copy."""

@@ -8,14 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import take
-from nextlabel.data.duplicates import fingerprints
-from nextlabel.data.labels import is_blank
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.training import Trained, View, as_targets, train
-from nextlabel.notes import note
 from nextlabel.query.round import Context, Surrogate
 from nextlabel.tasks.trainer import Snapshot, Trainer
 

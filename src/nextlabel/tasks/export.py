@@ -87,7 +87,7 @@ class Exporter:
         if guesses and (found.sources == NONE).any():
             self._add_guesses(found)
         if corpus.roles.hints:
-            found.hint = Hint.first_of(corpus.parsed_hints(self.columns.task.find).values())
+            found.hint = Hint.first_of(self.columns.task.hints_of(corpus).values())
             if guesses and (snapshot := self.trainer.fit()).model is not None:
                 found.hint_chances = self.trainer.chances_of(snapshot, found.hint)
         remember(self.store, Exported(name, *when, *self.as_written(found), found.sources))

@@ -43,7 +43,9 @@ class Questions:
         return QuestionSource(table, roles)
 
     @staticmethod
-    def checked_roles(rows: Rows, roles: ColumnRoles, old: ColumnRoles | None = None) -> ColumnRoles:
+    def checked_roles(
+        rows: Rows, roles: ColumnRoles, old: ColumnRoles | None = None
+    ) -> ColumnRoles:
         """The roles to record for a new project's rows, or in place of the `old` ones."""
         return roles
 

@@ -125,7 +125,7 @@ class Trainer(ABC):
             name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
             said = self.predict_audit(snapshot, audited) if len(audited) else ({}, {})
             if len(audited) and snapshot.corpus.roles.hints:
-                record_hints(self.ledger, snapshot.corpus.parsed_hints(snapshot.task.find), audited)
+                record_hints(self.ledger, snapshot.task.hints_of(snapshot.corpus), audited)
             settings = {"model": name, "seed": snapshot.seed}
             fit = Fit(None, last_answer, len(snapshot.rows), settings, *said)
             snapshot = replace(snapshot, record=self.ledger.add_fit(fit, arrival))

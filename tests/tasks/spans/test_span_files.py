@@ -19,7 +19,9 @@ NAMES = ["city", "time of day", "B-%20"]
 
 def marked(learner):
     labels = learner.labels
-    return [characters(text, labels[at]) for at, text in enumerate(learner.questions.texts([*labels]))]
+    return [
+        characters(text, labels[at]) for at, text in enumerate(learner.questions.texts([*labels]))
+    ]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "xlsx", "parquet", "conll"])
@@ -50,7 +52,11 @@ def test_the_same_characters_come_back(cli, suffix, rows):
 )
 def test_conll_in_each_scheme(tags):
     lines = map("{} NNP {}".format, ["Ada", "King", "Byron", "#", "Ockham"], tags.split())
-    text = "-DOCSTART- -X- O\n\n# a comment\n" + "\n".join(lines) + "\n\n\n去\tO\n北\tB-LOC\n京\tI-LOC\n"
+    text = (
+        "-DOCSTART- -X- O\n\n# a comment\n"
+        + "\n".join(lines)
+        + "\n\n\n去\tO\n北\tB-LOC\n京\tI-LOC\n"
+    )
     (path := Path("t.conll")).write_bytes(text.replace("\n", "\r\n").encode())
     table = read_table(path, ReadOptions())
     assert table.frame["text"].to_list() == ["Ada King Byron # Ockham", "去北京"]

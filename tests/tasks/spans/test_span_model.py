@@ -1,9 +1,11 @@
 """The model of spans against brute force, and on what it must manage."""
 
+import json
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from encoder_models import WORD_STATES, WORDS, available, tiny_encoder
 from span_texts import CLASSES, characters, joined, trips
@@ -16,7 +18,8 @@ from nextlabel.features.word_states import WordStates
 from nextlabel.features.words import Words
 from nextlabel.tasks.spans import query, scorer
 from nextlabel.tasks.spans.crf import Lattice, Tags, WordSpans, tags_of
-from nextlabel.tasks.spans.tagger import Examples, encode
+from nextlabel.tasks.spans.encoded import Encoding, Examples
+from nextlabel.tasks.spans.texts import Texts
 
 
 def taggings(words, classes, start=0):
@@ -24,7 +27,9 @@ def taggings(words, classes, start=0):
     yield []
     for first, last, label in product(range(start, words), range(words), range(classes)):
         if first <= last:
-            yield from ([(first, last, label), *rest] for rest in taggings(words, classes, last + 1))
+            yield from (
+                [(first, last, label), *rest] for rest in taggings(words, classes, last + 1)
+            )
 
 
 def test_the_lattice_against_every_tagging():
@@ -32,9 +37,13 @@ def test_the_lattice_against_every_tagging():
     scores, steps = random.normal(size=(5, 9)), random.normal(size=(9, 9))
     lattice, every = Lattice(tags, scores, steps, sizes), list(taggings(4, 2))
     paths = [tags_of(WordSpans(*np.array(one, int).reshape(-1, 3).T), 4) for one in every]
-    odds = np.exp([scores[range(1, 5), path].sum() + steps[path[:-1], path[1:]].sum() for path in paths])
+    odds = np.exp(
+        [scores[range(1, 5), path].sum() + steps[path[:-1], path[1:]].sum() for path in paths]
+    )
     chances = odds / odds.sum()
-    assert np.allclose([np.exp(lattice.log_chances(np.append(0, one))[2]) for one in paths], chances)
+    assert np.allclose(
+        [np.exp(lattice.log_chances(np.append(0, one))[2]) for one in paths], chances
+    )
     assert np.allclose(lattice.marginals[1:], np.tensordot(chances, np.eye(9)[paths], 1))
     spans, found = lattice.spans(0.03)
     listed = {(a - 1, b - 1, c): p for a, b, c, p in zip(*spans, found, strict=True) if a}
@@ -48,9 +57,10 @@ def test_the_lattice_against_every_tagging():
 
 
 def test_held_out_evidence_is_that_of_a_model_without_the_row():
-    (texts, truth), states = trips(12), WordStates(None)
+    (texts, truth), encode = trips(12), Encoding(WordStates(None), [0, 1])
     values = [[[s["start"], s["end"], CLASSES.index(s["label"])] for s in one] for one in truth]
-    known, names = Examples(encode(states, texts), values, [0, 1]), encode(states, CLASSES)
+    known = Examples(encode(Texts.of(texts)), values, [0, 1], np.zeros(12, bool))
+    names = encode(Texts.of(CLASSES))
     whole, block = scorer.Scorer(Tags(2), known.rows, known.truth, names), known.blocks[3]
     others = np.delete(np.arange(len(known.truth)), block)
     features = whole._features(known.rows, np.arange(len(known.truth))).astype(float)
@@ -61,8 +71,10 @@ def test_held_out_evidence_is_that_of_a_model_without_the_row():
     counts = (keys[block, None] == keys[others]) @ targets[others]
     seen = counts.sum(axis=1, keepdims=True)
     found = whole.held_out(known.rows, known.truth, known.blocks[2:5])[:, len(known.blocks[2]) :]
-    assert np.allclose(found[0, : len(block), 1:], ridge[:, 1:], atol=1e-4)
-    assert np.allclose(found[4, : len(block), 1:], ((counts - seen * rates) / (seen + 1))[:, 1:], atol=1e-5)
+    assert np.allclose(found[1, : len(block), 1:], ridge[:, 1:], atol=1e-4)
+    assert np.allclose(
+        found[5, : len(block), 1:], ((counts - seen * rates) / (seen + 1))[:, 1:], atol=1e-5
+    )
 
 
 def test_every_word_of_a_long_text_gets_its_own_state_once(monkeypatch):
@@ -84,7 +96,9 @@ def test_a_long_document_is_learnt_from_and_marked_to_its_end():
         for text, spans in rows:
             ends = [0, *(span[end] for span in spans for end in ("start", "end")), len(text)]
             for at, (start, end) in enumerate(zip(ends, ends[1:], strict=False)):  # noqa: RUF007
-                pieces.append((text[start:end], spans[at // 2]["label"]) if at % 2 else text[start:end])
+                pieces.append(
+                    (text[start:end], spans[at // 2]["label"]) if at % 2 else text[start:end]
+                )
             pieces.append("\r\n🙂 ")
         return joined(*pieces)
 
@@ -96,7 +110,10 @@ def test_a_long_document_is_learnt_from_and_marked_to_its_end():
 
 def test_text_without_spaces():
     places = ["北京", "上海", "乌鲁木齐", "广州"]
-    rows = [joined(a, (city, "地名"), b) for a, city, b in product(["我去", "他在", "从"], places, ["玩", "工作", "出发"])]
+    rows = [
+        joined(a, (city, "地名"), b)
+        for a, city, b in product(["我去", "他在", "从"], places, ["玩", "工作", "出发"])
+    ]
     learner = nl.Learner([text for text, _ in rows], task="spans")
     learner.tell(range(len(rows)), [spans for _, spans in rows])
     text = "😀她在乌鲁木齐玩"
@@ -114,7 +131,9 @@ def test_the_confidence_is_the_chance_that_the_whole_answer_is_right():
     learner = nl.Learner(texts, task="spans", classes=CLASSES)
     learner.tell(range(400), truth[:400])
     frame = learner.export()[400:]
-    is_right = np.array([a == b for a, b in zip(learner.predict(texts[400:]), truth[400:], strict=True)])
+    is_right = np.array(
+        [a == b for a, b in zip(learner.predict(texts[400:]), truth[400:], strict=True)]
+    )
     sure = frame["nl_confidence"].to_numpy()
     for some in (sure < 0.85, sure >= 0.85):
         assert some.sum() > 200
@@ -134,7 +153,9 @@ def test_a_second_look_starts_with_the_slips():
     texts, truth = trips(150)
     learner, slips = nl.Learner(texts, task="spans"), [at for at in range(150) if truth[at]][:3]
     learner.tell(range(150), [truth[at][:-1] if at in slips else truth[at] for at in range(150)])
-    assert {one["id"]: one["likelier"] for one in learner.doubts()[:3]} == {at: truth[at] for at in slips}
+    assert {one["id"]: one["likelier"] for one in learner.doubts()[:3]} == {
+        at: truth[at] for at in slips
+    }
     assert sorted(learner.recheck(k=3)) == sorted(learner.ask(3)) == slips
 
 
@@ -148,6 +169,54 @@ def test_auto_finds_a_rare_class_beyond_the_rows_that_it_reads(monkeypatch):
     for _ in range(2):
         learner.tell(ids := learner.ask(10), [truth[at] for at in ids])
     assert learner.status().class_counts[2] >= 3
+
+
+def _hinted(size, right):
+    """Nothing in these texts says which word is marked. The hint knows, that share of the time."""
+    random, rows = np.random.default_rng(0), []
+    for _ in range(size):
+        words, at = (
+            [f"w{word}" for word in random.choice(10**6, 5, replace=False)],
+            random.integers(5),
+        )
+        text, spans = joined(
+            " ".join([*words[:at], ""]), (words[at], "code"), " ".join(["", *words[at + 1 :]])
+        )
+        rows.append(
+            (text, f"code: {words[at if random.random() < right else random.integers(5)]}", spans)
+        )
+    return pd.DataFrame(rows, columns=["text", "gpt", "truth"])
+
+
+@pytest.mark.parametrize(("right", "expected"), [(0.9, 0.92), (0, 0.2)])
+def test_a_hint_counts_as_far_as_answers_bear_it_out(right, expected):
+    rows = _hinted(500, right)
+    rows.loc[499, "gpt"] = "code: not in the text"
+    learner = nl.Learner(rows[["text", "gpt"]], task="spans", hints=["gpt"], audit=0.4)
+    assert learner.classes == ["code"]
+    learner.tell(ids := learner.ask(100), rows.truth[ids].tolist())
+    frame = learner.export()
+    assert pd.isna(frame.nl_changed[499])
+    guesses = frame[(frame.nl_source == "model") & frame.nl_hint_score.notna()]
+    assert guesses.nl_hint_score.mean() == pytest.approx(expected, abs=0.12)
+    is_right = guesses.nl_label == rows.truth[guesses.index]
+    assert guesses.nl_confidence.mean() == pytest.approx(is_right.mean(), abs=0.12)
+    assert is_right.mean() > 0.85 or not right
+    assert (
+        learner.estimate().hints["gpt"].f1.low < expected < learner.estimate().hints["gpt"].f1.high
+    )
+    assert len(learner.predict(rows.text[:3].tolist())) == 3
+
+
+def test_a_goal_is_reached_with_whole_answers_right():
+    texts, truth = trips(900)
+    learner = nl.Learner(texts, task="spans", classes=CLASSES, goal=0.95)
+    while len(ids := learner.ask(30)):
+        learner.tell(ids, [truth[at] for at in ids])
+    assert learner.progress().done
+    assert len(learner.labels) < 400
+    labels = map(json.loads, learner.export()["nl_label"])
+    assert np.mean([a == b for a, b in zip(labels, truth, strict=True)]) >= 0.95
 
 
 def test_strategies_that_need_classes_are_refused():

@@ -122,7 +122,9 @@ def test_the_same_characters_come_back_through_the_page(serve, visit):
         )
         expect(page.locator("#card .id")).to_have_text(f"Row {at}")
         assert page.text_content(".marked") == text
-        assert page.locator(".marked mark").all_text_contents() == [one for one, _ in characters(text, spans)]
+        assert page.locator(".marked mark").all_text_contents() == [
+            one for one, _ in characters(text, spans)
+        ]
         press(page, "Enter")
     expect(page.locator("#saved")).to_have_text("Saved")
     history = nl.open("t.nextlabel").history
@@ -152,5 +154,7 @@ def test_guesses_are_drawn_but_not_on_audits_nor_on_all_other_rows(serve, visit)
     assert kinds == {("audit", False), ("train", False), ("train", True)}
     assert any(drawn.values())
     for one in answers:
-        assert [words for words, _ in characters(texts[one["id"]], one["label"])] == drawn[one["id"]]
+        assert [words for words, _ in characters(texts[one["id"]], one["label"])] == drawn[
+            one["id"]
+        ]
         assert one["guess_shown"] or not one["label"]

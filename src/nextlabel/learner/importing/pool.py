@@ -65,7 +65,9 @@ def project_of_pool(
         _check_settings(project := Project.open(folder), wanted, classes, pairs)
         _resume(project, corpus, groups)
         return project
-    corpus.roles = task_class(settings.task).questions_class.checked_roles(corpus.rows, corpus.roles)
+    corpus.roles = task_class(settings.task).questions_class.checked_roles(
+        corpus.rows, corpus.roles
+    )
     settings = replace(settings, audit=audit or 0.0, seed=seed or 0, encoder=corpus.encoder)
     settings = replace(settings, roles=corpus.roles, given_features=corpus.given is not None)
 

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from nextlabel.errors import NextlabelError, quoted
 
-FORMS = 'Give `city: Paris; date: 3 May`, or a list such as [{"start": 4, "end": 9, "label": "city"}].'
+FORMS = (
+    'Give `city: Paris; date: 3 May`, or a list such as [{"start": 4, "end": 9, "label": "city"}].'
+)
 NEXT_PHRASE = re.compile(r"[;\n]\s*(?=[^:;\n]+:)")
 IN_CONTEXT = re.compile(r"(.*?)\[(.+)\](.*)", re.DOTALL)
 UNSEEN = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufeff]*")

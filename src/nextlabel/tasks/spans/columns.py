@@ -9,8 +9,8 @@ import polars as pl
 from nextlabel.data.labels import is_blank, is_skip
 from nextlabel.errors import NextlabelError
 from nextlabel.tasks.lists.columns import ListColumns
-from nextlabel.tasks.spans.questions import texts_of
 from nextlabel.tasks.spans.task import Spans
+from nextlabel.tasks.spans.texts import texts_of
 
 
 class SpanColumns(ListColumns):

@@ -14,7 +14,7 @@ from nextlabel.io.write import escape_formulas
 from nextlabel.notes import counted, note
 from nextlabel.project.frames import ID, LABEL, SOURCE, STAMP
 from nextlabel.tasks.export import Exporter, Labels, Output
-from nextlabel.tasks.spans.questions import texts_of
+from nextlabel.tasks.spans.texts import texts_of
 from nextlabel.tasks.spans.trainer import SpanTrainer
 
 TOKEN = rf"{LETTERS}(?:[-.,:/&'\u{{2019}}]{LETTERS})*|{OTHER}"
@@ -47,7 +47,9 @@ class SpanExporter(Exporter):
         left_out = 0
         for frame in frames:
             if STAMP in frame:
-                raise NextlabelError("CoNLL holds the texts, so use --no-guesses, not --labels-only.")
+                raise NextlabelError(
+                    "CoNLL holds the texts, so use --no-guesses, not --labels-only."
+                )
             words = Words.of(self._texts(frame), TOKEN)
             kept = {name: as_text(frame[name]).to_list() for name in (ID, SOURCE) if name in frame}
             for at, spans in enumerate(cells_of(frame[LABEL])):

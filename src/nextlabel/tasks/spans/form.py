@@ -28,7 +28,9 @@ class SpanForm(Form):
             for name, key in self._keys.items()
             if classes.descriptions.get(key)
         ]
-        task = f"Mark every span of the row's {as_json(self._column)} that is of one of the classes."
+        task = (
+            f"Mark every span of the row's {as_json(self._column)} that is of one of the classes."
+        )
         self.task = "\n".join([task, *meanings])
         self.instruction = (
             'Reply with only a JSON object, {"spans": [{"text": ..., "label": ...}]}. Each text is '

@@ -16,8 +16,9 @@ from nextlabel.features.words import in_lots
 from nextlabel.query.auto import exploring_share
 from nextlabel.query.registry import FEATURES, Part
 from nextlabel.query.round import Round, Target
-from nextlabel.tasks.spans.scorer import Encoded
-from nextlabel.tasks.spans.tagger import Tagger, encode
+from nextlabel.tasks.spans.encoded import Encoded
+from nextlabel.tasks.spans.tagger import Tagger
+from nextlabel.tasks.spans.texts import Texts
 
 SCORED_CHARACTERS, MOST_SCORED, HEAD = 80_000, 2000, 1000
 """Of a long text, only the `HEAD` is read to choose it."""
@@ -27,8 +28,8 @@ RAREST, LEADS = 4, 5
 OVERHEAD = 2
 """What it costs to take up a row, in words."""
 MOST_WEIGHED_WORDS, MOST_RARITY = 2000, 4
-import os
-X = eval(os.environ.get("X", "{}"))
+SETTLED = 0.5
+"""How much of the doubt in a word goes when the same word is marked in another text."""
 
 
 class SpanTarget(Target):
@@ -41,7 +42,7 @@ class SpanTarget(Target):
 @dataclass(frozen=True)
 class SpanPicker:
     tagger: Tagger
-    texts: Callable[[np.ndarray], list[str]]
+    texts: Callable[[np.ndarray], Texts]
     """Of some rows of the pool."""
     probes: Callable[[np.ndarray], Matrix]
     """For some classes, the features of a row that might have each."""
@@ -50,11 +51,11 @@ class SpanPicker:
         """As `auto`."""
         scored = self._working_set(round_, k)
         some = round_.narrowed(scored)
-        rows = encode(self.tagger.states, [text[:HEAD] for text in self.texts(some.candidates)])
+        rows = self.tagger.encode(self.texts(some.candidates).heads(HEAD))
         chances, counts = self.tagger.lattice(rows).marginals, self.tagger.counts
-        rarity = ((counts.mean() + 1) / (counts + 1)).clip(max=MOST_RARITY**2) ** X.get("rar", 0.5)
+        rarity = ((counts.mean() + 1) / (counts + 1)).clip(max=MOST_RARITY**2) ** 0.5
         doubt = (chances * (1 - chances)).clip(0) @ np.append(1, rarity.repeat(4))
-        worth = some.weights(density) / (rows.words.sizes + X.get("over", OVERHEAD))
+        worth = some.weights(density) / (rows.words.sizes + OVERHEAD)
         meanings = self.tagger.scorer.project(rows.states)
         sought = self._sought(some, rows, meanings, k)
         scores = np.zeros(len(round_))
@@ -67,7 +68,7 @@ class SpanPicker:
 
         def run_from(start: float) -> np.ndarray:
             order = smallest((keys - start) % 1, max(MOST_SCORED, 3 * k))
-            sizes = [min(len(text), HEAD) for text in self.texts(round_.candidates[order])]
+            sizes = self.texts(round_.candidates[order]).sizes.clip(max=HEAD)
             return order[: max(next(in_lots(sizes, SCORED_CHARACTERS)).stop, 3 * k)]
 
         if len(first := run_from(0)) == len(round_):
@@ -93,15 +94,14 @@ class SpanPicker:
 def _settle(
     rows: Encoded, meanings: np.ndarray, doubt: np.ndarray, worth: np.ndarray, k: int
 ) -> np.ndarray:
-    """Greedily. A picked row settles the doubt in other rows' words, as far as they are alike."""
+    """Greedily. A word is worth more if other doubtful words are like it, until one is picked."""
     words = np.argsort(-doubt * worth[rows.words.owners])[:MOST_WEIGHED_WORDS]
     owners, keys, left = rows.words.owners[words], rows.words.keys[words], doubt[words]
-    alike = np.maximum(keys[:, None] == keys, meanings[words] @ meanings[words].T)
-    picks, worth = [], worth.copy()
-    reach = (alike**2 @ left) ** X.get("reach", 0)
+    shared = np.maximum(keys[:, None] == keys, meanings[words] @ meanings[words].T).clip(max=1) ** 2
+    picks, worth, left = [], worth.copy(), left * np.sqrt(shared @ left)
     for _ in range(min(k, len(worth))):
-        gains = worth * (np.bincount(owners, left * reach, len(worth)) + 1e-12)
+        gains = worth * (np.bincount(owners, left, len(worth)) + 1e-12)
         picks.append(best := int(gains.argmax()))
-        left = left * (1 - X.get("div", 1) * alike[owners == best].max(axis=0, initial=0).clip(max=1) ** X.get("pow", 1))
-        worth[best] = 0
+        left *= 1 - SETTLED * shared[owners == best].max(axis=0, initial=0)
+        worth[best] = -1
     return np.array(picks, np.int64)

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, count, is_matrix, take
+from nextlabel.data.containers import Rows, is_matrix, take
 from nextlabel.data.labels import is_blank, is_skip
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.frames import TEXT, as_frame
@@ -19,19 +19,9 @@ from nextlabel.project.ledger import Placer
 from nextlabel.project.store import Store
 from nextlabel.tasks.questions import Cell, Questions
 from nextlabel.tasks.spans.task import Spans
+from nextlabel.tasks.spans.texts import texts_of
 
 SAMPLE = 1000
-
-
-def texts_of(column: str, rows: Rows) -> list[str]:
-    """Just as the user has them. `rows` may also be a plain list of texts."""
-    if not count(rows):
-        return []
-    frame = as_frame(rows)
-    name = TEXT if frame.columns == [TEXT] else match_column(column, frame.columns)
-    if name is None:
-        raise NextlabelError(f"These rows lack the column that is marked, {quoted(column)}.")
-    return as_text(frame[name]).fill_null("").to_list()
 
 
 class SpanQuestions(Questions):
@@ -40,7 +30,9 @@ class SpanQuestions(Questions):
         self.ledger.placer = self._placer
 
     @staticmethod
-    def checked_roles(rows: Rows, roles: ColumnRoles, old: ColumnRoles | None = None) -> ColumnRoles:
+    def checked_roles(
+        rows: Rows, roles: ColumnRoles, old: ColumnRoles | None = None
+    ) -> ColumnRoles:
         """`use` names the marked column, for good."""
         if is_matrix(rows):
             raise NextlabelError("Spans are marked in text, and these rows are bare numbers.")

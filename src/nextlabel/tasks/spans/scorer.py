@@ -1,31 +1,23 @@
 """Evidence for each word's tag, from models that have a closed form with any row left out."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
 
 from nextlabel.data.linalg import unit_length
 from nextlabel.data.sampling import sample_rows
-from nextlabel.features.words import Words
 from nextlabel.tasks.spans.crf import Tags
+from nextlabel.tasks.spans.encoded import NO_HINT, WORDS_AT_ONCE, Encoded
 
 OWN_WIDTH, NEIGHBOUR_WIDTH, WIDTH = 384, 192, 1152
 """A word's features: its state, those of its two neighbours, and a sketch in what is left."""
 OWN_SCALE, NEIGHBOUR_SCALE, SKETCH_SCALE = 0.85, 0.37, 0.7
 NOISE = 0.8
-WORDS_AT_ONCE = 4096
-USUAL_WEIGHTS = np.array([3, 3, 3, 3, 0, 0, 0, 0, 1.0])
-"""For the kinds of evidence, in their order."""
-
-
-@dataclass(frozen=True, eq=False)
-class Encoded:
-    words: Words
-    states: np.ndarray
-
-    def lots(self) -> list[np.ndarray]:
-        return np.split(np.arange(len(self.words)), range(WORDS_AT_ONCE, len(self.words), WORDS_AT_ONCE))
+USUAL_WEIGHTS, HINT_WEIGHTS = (1, 3, 3, 3, 3, 0, 0, 0, 0), (1, 1, 1, 1, 0)
+"""For the kinds of evidence in their order: those that there always are, and each hint's."""
+HINT_TRUST = 2
+"""A hint is taken to have been right so many times before, on each tag."""
 
 
 class Projection:
@@ -45,8 +37,21 @@ class Projection:
         return self._standard(states) @ self._axes
 
 
+class Tally:
+    """How often each tag went with each key, such as a word or the tag that a hint gave."""
+
+    def __init__(self, keys: np.ndarray, truth: np.ndarray, tags: int) -> None:
+        self._keys, entries = np.unique(keys, return_inverse=True)
+        self._counts = np.zeros((len(self._keys), tags), np.float32)
+        np.add.at(self._counts, (entries, truth), 1)
+
+    def __call__(self, keys: np.ndarray) -> np.ndarray:
+        entries = self._keys.searchsorted(keys).clip(max=len(self._keys) - 1)
+        return self._counts[entries] * (self._keys[entries] == keys)[:, None]
+
+
 class Scorer:
-    """Ridge regression of tags on words' features, and a count of each known word's tags."""
+    """Ridge regression of tags on words' features, and tallies by the word and by each hint."""
 
     def __init__(self, tags: Tags, known: Encoded, truth: np.ndarray, names: Encoded) -> None:
         """`names` has a text for each class."""
@@ -56,19 +61,17 @@ class Scorer:
         for places in known.lots():
             features = self._features(known, places)
             gram += features.T @ features
-            moments += features.T @ self._centred(truth[places])
+            moments += features.T @ (self._one_hot(truth[places]) - self._rates)
         root = linalg.cholesky(gram, lower=True, check_finite=False)
         self._weights = linalg.cho_solve((root, True), moments).astype(np.float32)
         self._root = root.astype(np.float32)
-        self._vocabulary, entries = np.unique(known.words.keys, return_inverse=True)
-        self._counts = np.zeros((len(self._vocabulary), len(tags)), np.float32)
-        np.add.at(self._counts, (entries, truth), 1)
+        self._tallies = [Tally(keys, truth, len(tags)) for keys in _keys(known, slice(None))]
         named = self.project(names.states)
         meanings = [named[names.words.of_text(at)].sum(axis=0) for at in range(tags.classes)]
         self.names = unit_length(np.array(meanings))
 
-    def _centred(self, truth: np.ndarray) -> np.ndarray:
-        return np.eye(len(self.tags), dtype=np.float32)[truth] - self._rates
+    def _one_hot(self, tags: np.ndarray) -> np.ndarray:
+        return (tags[:, None] == np.arange(len(self.tags))).astype(np.float32)
 
     def _features(self, rows: Encoded, places: np.ndarray) -> np.ndarray:
         around = [rows.words.beside(places, step) for step in (-1, 1)]
@@ -79,41 +82,67 @@ class Scorer:
             scale = np.float32(NEIGHBOUR_SCALE) * is_there[:, None]
             blocks.append(scale * states[needed.searchsorted(others), :NEIGHBOUR_WIDTH])
         sketch = rows.words.sketch(places, WIDTH - sum(block.shape[1] for block in blocks))
-        return np.hstack([*blocks, sketch * (SKETCH_SCALE if states.size else 1)])
+        return np.hstack([*blocks, sketch * (SKETCH_SCALE if states.shape[1] else 1)])
 
     def evidence(self, rows: Encoded, places: np.ndarray) -> np.ndarray:
         """`(kinds, words, tags)`."""
-        features, counts = self._features(rows, places), self._counts_of(rows.words.keys[places])
-        return self._kinds(features, features @ self._weights, counts)
+        features, counts = self._features(rows, places), self._counts(rows, places)
+        return np.array([*self._kinds(rows, places, features, features @ self._weights, counts)])
 
     def held_out(self, known: Encoded, truth: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
         """`evidence` for blocks of the known words, each as if it had not been learnt from."""
         places, end = np.concatenate(blocks), 0
-        features, keys = self._features(known, places), known.words.keys[places]
-        targets, counts = self._centred(truth[places]), self._counts_of(keys)
-        errors, marked = targets - features @ self._weights, targets + self._rates
+        features, marked = self._features(known, places), self._one_hot(truth[places])
+        errors = marked - self._rates - features @ self._weights
+        counts, keys = self._counts(known, places), _keys(known, places)
         whitened = linalg.solve_triangular(self._root, features.T, lower=True, check_finite=False).T
         for block in blocks:
             own = slice(end, end := end + len(block))
             leverage = whitened[own] @ whitened[own].T
             errors[own] = np.linalg.solve(np.eye(len(block)) - leverage, errors[own])
-            counts[own] -= (keys[own, None] == keys[own]) @ marked[own]
-        return self._kinds(features, targets - errors, counts)
+            for count, key in zip(counts, keys, strict=True):
+                count[own] -= (key[own, None] == key[own]) @ marked[own]
+        ridge = marked - self._rates - errors
+        return np.array([*self._kinds(known, places, features, ridge, counts)])
 
-    def _counts_of(self, keys: np.ndarray) -> np.ndarray:
-        entries = self._vocabulary.searchsorted(keys).clip(max=len(self._vocabulary) - 1)
-        return self._counts[entries] * (self._vocabulary[entries] == keys)[:, None]
+    def _counts(self, rows: Encoded, places: np.ndarray) -> list[np.ndarray]:
+        return [tally(keys) for tally, keys in zip(self._tallies, _keys(rows, places), strict=True)]
 
-    def _kinds(self, features: np.ndarray, ridge: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Each model speaks for a tag, for its class, for its position, and for no span at all."""
+    def _kinds(
+        self,
+        rows: Encoded,
+        places: np.ndarray,
+        features: np.ndarray,
+        ridge: np.ndarray,
+        counts: list[np.ndarray],
+    ) -> Iterator[np.ndarray]:
+        likeness = features[:, : self.names.shape[1]] @ self.names.T
+        yield _beside_outside(likeness.repeat(4, axis=1))
+        yield from self._in_four_ways(ridge + self._rates)
+        yield from self._in_four_ways(self._lift(counts[0]))
+        for count, tags, sure in zip(counts[1:], rows.hints, rows.confidences, strict=True):
+            said = self._one_hot(tags[places])
+            lift = self._lift(count + HINT_TRUST * said) * (tags[places] != NO_HINT)[:, None]
+            yield from self._in_four_ways(lift)
+            yield said * np.nan_to_num(sure[places] - 0.75)[:, None]
+
+    def _lift(self, counts: np.ndarray) -> np.ndarray:
+        """How much commoner than usual each tag is, shrunk where there are few."""
         seen = counts.sum(axis=1, keepdims=True)
-        found = np.zeros((len(USUAL_WEIGHTS), *ridge.shape), np.float32)
-        models = ridge + self._rates, (counts - seen * self._rates) / (seen + 1)
-        for kinds, said in zip((found[:4], found[4:8]), models, strict=True):
-            by_class = said[:, 1:].reshape(len(said), self.tags.classes, 4)
-            kinds[0, :, 1:] = said[:, 1:]
-            kinds[1, :, 1:] = by_class.sum(axis=2).repeat(4, axis=1)
-            kinds[2, :, 1:] = np.tile(by_class.sum(axis=1), self.tags.classes)
-            kinds[3, :, 0] = said[:, 0]
-        found[8, :, 1:] = (features[:, : self.names.shape[1]] @ self.names.T).repeat(4, axis=1)
-        return found
+        return (counts - seen * self._rates) / (seen + 1)
+
+    def _in_four_ways(self, said: np.ndarray) -> Iterator[np.ndarray]:
+        """A model speaks for a tag, for its class, for its position, and for no span at all."""
+        by_class = said[:, 1:].reshape(len(said), self.tags.classes, 4)
+        yield _beside_outside(said[:, 1:])
+        yield _beside_outside(by_class.sum(axis=2).repeat(4, axis=1))
+        yield _beside_outside(np.tile(by_class.sum(axis=1), self.tags.classes))
+        yield said * (np.arange(len(self.tags)) == 0)
+
+
+def _keys(rows: Encoded, places: np.ndarray | slice) -> list[np.ndarray]:
+    return [rows.words.keys[places], *rows.hints[:, places]]
+
+
+def _beside_outside(of_spans: np.ndarray) -> np.ndarray:
+    return np.pad(of_spans, ((0, 0), (1, 0)))

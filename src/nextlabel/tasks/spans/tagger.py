@@ -1,129 +1,114 @@
 """The model of spans: a small CRF, which learns from held-out rows how far to trust a `Scorer`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from nextlabel.data.sampling import shuffled
-from nextlabel.features.word_states import WordStates
-from nextlabel.features.words import Words, in_lots
-from nextlabel.tasks.spans.crf import Lattice, Tags, WordSpans, fit_crf, tags_of
-from nextlabel.tasks.spans.scorer import USUAL_WEIGHTS, WORDS_AT_ONCE, Encoded, Scorer
+from nextlabel.data.sampling import uniform_keys
+from nextlabel.features.words import in_lots
+from nextlabel.tasks.spans.crf import Lattice, Tags, fit_crf, tags_of
+from nextlabel.tasks.spans.encoded import (
+    NO_HINT,
+    WORDS_AT_ONCE,
+    Encoded,
+    Encoding,
+    Examples,
+    values_of,
+)
+from nextlabel.tasks.spans.scorer import HINT_WEIGHTS, USUAL_WEIGHTS, Scorer
 from nextlabel.tasks.spans.task import Value
+from nextlabel.tasks.spans.texts import Texts
 
-HELD_OUT_WORDS, BLOCK_WORDS, CHAIN_WORDS = 4000, 500, 60
-"""A long text is left out a block at a time, and the CRF is fitted on shorter chains of it."""
+HELD_OUT_WORDS, CHAIN_WORDS = 4000, 60
+"""The CRF is fitted on so many words, with long texts cut into chains."""
 LEAST_CHANCE = 0.35
 """A span raises F1 if its chance is over half of that F1 (Lipton et al. 2014), which is often 0.7."""
 CALIBRATION_PRIOR = np.array([1.0, 0.0]), np.array([20.0, 3.0])
 """For the slope and the shift in log odds: the usual values, and the penalties for leaving them."""
 
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Texts with their spans. A span that has part of a word is taken to have all of it."""
+class Head:
+    """A CRF on the first few kinds of evidence, and the calibration of its whole answers."""
 
-    rows: Encoded
-    values: Sequence[Value]
-    keys: Sequence[int]
-
-    @cached_property
-    def spans(self) -> WordSpans:
-        words, places = self.rows.words, {key: at for at, key in enumerate(self.keys)}
-        listed = [
-            (row, start, end, places[key])
-            for row, value in enumerate(self.values)
-            for start, end, key in value
-        ]
-        rows, starts, ends, classes = np.array(listed, np.int64).reshape(-1, 4).T
-        shifts = np.cumsum([0, *map(len, words.texts)])
-        first = (words.ends + shifts[words.owners]).searchsorted(starts + shifts[rows], "right")
-        last = (words.starts + shifts[words.owners]).searchsorted(ends + shifts[rows]) - 1
-        last = np.minimum(last, words.firsts[rows + 1] - 1)
-        first[1:] = np.maximum(first[1:], last[:-1] + 1)  # two spans may share a word
-        return WordSpans(*(one[first <= last] for one in (first, last, classes)))
-
-    @cached_property
-    def truth(self) -> np.ndarray:
-        return tags_of(self.spans, len(self.rows.words))
-
-    @cached_property
-    def are_whole_words(self) -> np.ndarray:
-        """For each text, whether the model could give its very answer."""
-        nearest = values_of(self.spans, self.rows.words, self.keys)
-        return np.array([a == b for a, b in zip(nearest, self.values, strict=True)])
-
-    def cut(self, places: np.ndarray, most: int) -> list[np.ndarray]:
-        """Consecutive words in even runs of about `most` or fewer, with no span cut."""
-        if len(places) <= most:
-            return [places]
-        free = np.flatnonzero(Tags(len(self.keys)).can_start[self.truth[places]])
-        wanted = np.linspace(0, len(places), len(places) // most + 1, endpoint=False)
-        cuts = np.unique(free[free.searchsorted(wanted, "right") - 1])
-        return np.split(places, cuts[1:])
-
-    @cached_property
-    def blocks(self) -> list[np.ndarray]:
-        texts = (np.arange(*ends) for ends in pairwise(self.rows.words.firsts.tolist()))
-        return [block for text in texts if len(text) for block in self.cut(text, BLOCK_WORDS)]
-
-
-def values_of(spans: WordSpans, words: Words, keys: Sequence[int]) -> list[Value]:
-    found: list[Value] = [[] for _ in words.texts]
-    columns = words.owners[spans.first], words.starts[spans.first], words.ends[spans.last]
-    for row, start, end, place in np.column_stack([*columns, spans.classes]).tolist():
-        found[row].append([start, end, keys[place]])
-    return found
-
-
-class Tagger:
-    def __init__(self, states: WordStates, known: Examples, names: Sequence[str], seed: int):
-        """`names` has some words for each class."""
-        self.states, self.keys, tags = states, known.keys, Tags(len(known.keys))
-        self.counts = np.bincount(known.spans.classes, minlength=tags.classes)
-        self.scorer = Scorer(tags, known.rows, known.truth, encode(states, names))
-        blocks = [known.blocks[at] for at in shuffled(np.arange(len(known.blocks)), seed, "held")]
-        blocks = blocks[next(in_lots(list(map(len, blocks)), HELD_OUT_WORDS))]
-        evidence = self.scorer.held_out(known.rows, known.truth, blocks)
+    def __init__(
+        self, known: Examples, blocks: list[np.ndarray], evidence: np.ndarray, usual: Sequence[int]
+    ) -> None:
+        """`evidence` is held out, for those blocks."""
         truth, sizes = known.truth[np.concatenate(blocks)], np.array(list(map(len, blocks)))
-        chains = [len(chain) for block in blocks for chain in known.cut(block, CHAIN_WORDS)]
-        self.crf = fit_crf(tags, evidence, truth, np.array(chains), USUAL_WEIGHTS)
-        lattice = self.crf.lattice(self.crf.scores(evidence), sizes)
+        chains = np.array([len(one) for block in blocks for one in known.cut(block, CHAIN_WORDS)])
+        tags, weights = Tags(len(known.keys)), np.array(usual, float)
+        self.crf = fit_crf(tags, evidence[: len(usual)], truth, chains, weights)
+        lattice = self.lattice([evidence], sizes)
         guessed = tags_of(lattice.likely_spans(LEAST_CHANCE), len(truth))
         is_right = ~np.logical_or.reduceat(guessed != truth, sizes.cumsum() - sizes)
         is_right &= known.are_whole_words[known.rows.words.owners[[one[0] for one in blocks]]]
-        self._calibration = _calibration(_log_odds(lattice.log_chances(guessed)), is_right)
+        self._slope, self._shift = _calibration(_log_odds(lattice.log_chances(guessed)), is_right)
 
-    def lattice(self, rows: Encoded) -> Lattice:
-        scores = [self.crf.scores(self.scorer.evidence(rows, places)) for places in rows.lots()]
-        return self.crf.lattice(np.concatenate(scores), rows.words.sizes)
+    def lattice(self, evidence: Iterable[np.ndarray], sizes: np.ndarray) -> Lattice:
+        scores = [self.crf.scores(lot[: len(self.crf.weights)]) for lot in evidence]
+        return self.crf.lattice(np.concatenate(scores), sizes)
+
+    def chances(self, lattice: Lattice, tags: np.ndarray) -> np.ndarray:
+        return expit(self._slope * _log_odds(lattice.log_chances(tags)) + self._shift)
+
+
+class Tagger:
+    """With hints it has two heads, since rows may also come without any."""
+
+    def __init__(self, encode: Encoding, known: Examples, names: Sequence[str], seed: int) -> None:
+        """`names` has some words for each class."""
+        self.encode, tags = encode, Tags(len(known.keys))
+        self.counts = np.bincount(known.spans.classes, minlength=tags.classes)
+        self.scorer = Scorer(tags, known.rows, known.truth, encode(Texts.of(names)))
+        # People's labels come first: it is against those that the confidence must hold.
+        firsts = np.array([block[0] for block in known.blocks])
+        keys = (
+            uniform_keys(firsts, seed, "held") + known.are_judged[known.rows.words.owners[firsts]]
+        )
+        blocks = [known.blocks[at] for at in keys.argsort()]
+        blocks = blocks[next(in_lots(list(map(len, blocks)), HELD_OUT_WORDS))]
+        evidence = self.scorer.held_out(known.rows, known.truth, blocks)
+        self._plain = self._head = Head(known, blocks, evidence, USUAL_WEIGHTS)
+        if hints := len(known.rows.hints):
+            self._head = Head(known, blocks, evidence, USUAL_WEIGHTS + HINT_WEIGHTS * hints)
+
+    def lattice(self, rows: Encoded, head: Head | None = None) -> Lattice:
+        evidence = (self.scorer.evidence(rows, places) for places in rows.lots())
+        return (head or self._head).lattice(evidence, rows.words.sizes)
 
     def held_out_lattice(self, known: Examples) -> Lattice:
         """For the examples that it was fitted on, each as if it had not been among them."""
-        scores = [
-            self.crf.scores(self.scorer.held_out(known.rows, known.truth, known.blocks[lot]))
-            for lot in in_lots(list(map(len, known.blocks)), WORDS_AT_ONCE)
-        ]
-        return self.crf.lattice(np.concatenate(scores), known.rows.words.sizes)
+        lots = in_lots(list(map(len, known.blocks)), WORDS_AT_ONCE)
+        evidence = (self.scorer.held_out(known.rows, known.truth, known.blocks[at]) for at in lots)
+        return self._head.lattice(evidence, known.rows.words.sizes)
 
-    def guesses(self, lattice: Lattice, words: Words) -> tuple[list[Value], np.ndarray]:
+    def guesses(self, lattice: Lattice, rows: Encoded) -> list[Value]:
+        return values_of(lattice.likely_spans(LEAST_CHANCE), rows.words, self.encode.keys)
+
+    def predict(self, texts: Texts) -> tuple[list[Value], np.ndarray]:
         """Each text's spans, and the chance that they are all right and that none is missing."""
-        spans, (slope, shift) = lattice.likely_spans(LEAST_CHANCE), self._calibration
-        odds = _log_odds(lattice.log_chances(tags_of(spans, len(words))))
-        return values_of(spans, words, self.keys), expit(slope * odds + shift)
+        return self._rated(self.encode(texts), self.guesses)
 
-    def predict(self, texts: Sequence[str]) -> tuple[list[Value], np.ndarray]:
-        rows = encode(self.states, texts)
-        return self.guesses(self.lattice(rows), rows.words)
+    def chances(self, texts: Texts, values: list[Value]) -> np.ndarray:
+        """That each of some answers is the right one."""
+        return self._rated(self.encode(texts), lambda *_: values)[1]
 
+    def _rated(
+        self, rows: Encoded, answers: Callable[[Lattice, Encoded], list[Value]]
+    ) -> tuple[list[Value], np.ndarray]:
+        def by(head: Head) -> tuple[list[Value], np.ndarray]:
+            values = answers(lattice := self.lattice(rows, head), rows)
+            return values, head.chances(lattice, self.encode.tags(values, rows.words))
 
-def encode(states: WordStates, texts: Sequence[str]) -> Encoded:
-    return Encoded(words := Words.of(texts), states.of(words))
+        is_hinted = np.zeros(len(rows.words.sizes), bool)
+        is_hinted[rows.words.owners[(rows.hints != NO_HINT).any(axis=0)]] = True
+        if is_hinted.all() or not is_hinted.any():
+            return by(self._head if is_hinted.any() else self._plain)
+        (plain, unaided), (hinted, aided) = by(self._plain), by(self._head)
+        values = [both[it] for *both, it in zip(plain, hinted, is_hinted.tolist(), strict=True)]
+        return values, np.where(is_hinted, aided, unaided)
 
 
 def _log_odds(log_chances: np.ndarray) -> np.ndarray:

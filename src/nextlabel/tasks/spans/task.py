@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from nextlabel.data.labels import loose
 from nextlabel.errors import NextlabelError, quoted
@@ -10,6 +10,10 @@ from nextlabel.project import Capability
 from nextlabel.tasks.base import lazy
 from nextlabel.tasks.lists.task import NONE_APPLIES, ListTask
 from nextlabel.tasks.spans.answers import Mark, mark_of, phrases_in, placed
+
+if TYPE_CHECKING:
+    from nextlabel.features.corpus import Corpus
+    from nextlabel.features.hints import Hint
 
 Value: TypeAlias = list[list[int]]
 """`[start, end, the class's key]` for each span, in order. None overlaps another."""
@@ -22,6 +26,7 @@ class Spans(ListTask):
         {
             Capability.CLASS_CHANGES,
             Capability.SECOND_LOOK,
+            Capability.HINTS,
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
@@ -65,6 +70,17 @@ class Spans(ListTask):
             if self.classes.current(key) is None:
                 raise NextlabelError("One of its classes has been removed.")
         return _apart(self.current(spans))
+
+    def hints_of(self, corpus: "Corpus") -> dict[str, "Hint"]:
+        from nextlabel.data.pool import in_spans
+        from nextlabel.tasks.spans.texts import placed_hint, texts_of
+
+        if (key := (Spans, self.classes.version)) not in corpus.derived:
+            column = corpus.roles.use[0]
+            texts = [text for rows in in_spans(corpus.rows) for text in texts_of(column, rows)]
+            hints = corpus.hints.items()
+            corpus.derived[key] = {name: placed_hint(self, hint, texts) for name, hint in hints}
+        return corpus.derived[key]
 
     def class_of(self, item: Sequence[int]) -> int:
         return item[2]

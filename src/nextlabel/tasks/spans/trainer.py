@@ -1,5 +1,6 @@
 """Fit the model of spans on a project's labels, and pick and predict with it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -7,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from nextlabel.data.containers import Matrix, Rows, as_dense, take
-from nextlabel.data.labels import objects
+from nextlabel.data.labels import has_value, objects
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows, uniform_keys
 from nextlabel.evaluation.audit import Sample
@@ -16,16 +17,19 @@ from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.features.corpus import LANGUAGE_SAMPLE, Corpus
 from nextlabel.features.encoders.choice import choose_encoder
 from nextlabel.features.encoders.words import word_encoder
+from nextlabel.features.hints import Hint
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.features.word_states import WordStates
 from nextlabel.features.words import in_lots
 from nextlabel.notes import counted, detail, hushed, progress
 from nextlabel.query.round import Context
 from nextlabel.tasks.lists.estimate import ListEstimate, estimate_of_lists
+from nextlabel.tasks.spans.encoded import Encoding, Examples
 from nextlabel.tasks.spans.query import SpanPicker
-from nextlabel.tasks.spans.questions import SpanQuestions, texts_of
-from nextlabel.tasks.spans.tagger import Examples, Tagger, encode
+from nextlabel.tasks.spans.questions import SpanQuestions
+from nextlabel.tasks.spans.tagger import Tagger
 from nextlabel.tasks.spans.task import Spans, Value
+from nextlabel.tasks.spans.texts import TextReader, Texts, texts_of
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 
 MOST_LEARNT, PREDICTED_AT_ONCE = 2**20, 2**17
@@ -34,18 +38,24 @@ GRAVE_CHANCE = 0.002
 """A word's tag is strongly doubted under this. Every label has many words to be unlucky in."""
 
 
-def _predicted(tagger: Tagger, column: str, rows: Rows) -> np.ndarray:
-    texts, values, chances = texts_of(column, rows), list[Value](), list[float]()
-    lots = list(in_lots(list(map(len, texts)), PREDICTED_AT_ONCE))
-    title = f"Marking {counted(len(texts), 'text')}"
-    with progress(title, len(lots), shown=len(lots) > 2) as advance:
-        for lot in lots:
-            with hushed():
-                some, sure = tagger.predict(texts[lot])
-            values += some
-            chances += sure.tolist()
-            advance(1)
+def _predicted(tagger: Tagger, read: TextReader, rows: Rows) -> np.ndarray:
+    texts, values, chances = read(rows), list[Value](), list[float]()
+    for lot in _lots(texts):
+        with hushed():
+            some, sure = tagger.predict(texts[lot])
+        values += some
+        chances += sure.tolist()
     return as_predictions(objects(values), np.array(chances))
+
+
+def _lots(texts: Texts) -> Iterator[slice]:
+    lots = list(in_lots(texts.sizes, PREDICTED_AT_ONCE))
+    with progress(
+        f"Reading {counted(len(texts), 'text')}", len(lots), shown=len(lots) > 2
+    ) as advance:
+        for lot in lots:
+            yield lot
+            advance(1)
 
 
 class SpanTrainer(Trainer):
@@ -57,10 +67,17 @@ class SpanTrainer(Trainer):
     def fit_model(self, snapshot: Snapshot) -> Tagger | None:
         if not any(snapshot.y):
             return None
-        return self._fitted(snapshot, self._examples(snapshot)[1])
+        return _fitted(snapshot, self._encoding(snapshot), self._examples(snapshot)[1])
 
-    def _fitted(self, snapshot: Snapshot, known: Examples) -> Tagger:
-        return Tagger(self._states(snapshot.corpus), known, _class_texts(snapshot), snapshot.seed)
+    def _reader(self, snapshot: Snapshot) -> TextReader:
+        corpus, task = snapshot.corpus, snapshot.task
+        return TextReader(task, self.questions.column, corpus.roles.hints, corpus.are_logarithms)
+
+    def _texts(self, snapshot: Snapshot, rows: np.ndarray) -> Texts:
+        return self._reader(snapshot)(take(snapshot.corpus.rows, rows))
+
+    def _encoding(self, snapshot: Snapshot) -> Encoding:
+        return Encoding(self._states(snapshot.corpus), snapshot.keys)
 
     def _states(self, corpus: Corpus) -> WordStates:
         if WordStates not in corpus.derived:
@@ -73,19 +90,22 @@ class SpanTrainer(Trainer):
 
     def _examples(self, snapshot: Snapshot) -> tuple[np.ndarray, Examples]:
         """The rows to learn from, and their spans."""
-        texts = objects(texts_of(self.questions.column, take(snapshot.corpus.rows, snapshot.rows)))
-        kept, states = _affordable(snapshot, texts), self._states(snapshot.corpus)
+        texts, encode = self._texts(snapshot, snapshot.rows), self._encoding(snapshot)
+        kept = _affordable(snapshot, texts.sizes)
         rows, texts, values = snapshot.rows[kept], texts[kept], snapshot.y[kept]
+
+        def examples(some: slice | np.ndarray) -> Examples:
+            are_judged = np.isin(rows[some], snapshot.judged)
+            return Examples(encode(texts[some]), values[some].tolist(), snapshot.keys, are_judged)
+
         # A row that was marked before a class existed says nothing of it, so later rows fill that in.
         unasked = self._unasked(rows, snapshot)
         is_early = np.array(list(map(bool, unasked)))
         if is_early.any() and any(values[~is_early]):
-            later = encode(states, texts[~is_early].tolist())
-            tagger = self._fitted(snapshot, Examples(later, values[~is_early].tolist(), snapshot.keys))
-            guessed = tagger.predict(texts[is_early].tolist())[0]
+            guessed = _fitted(snapshot, encode, examples(~is_early)).predict(texts[is_early])[0]
             for at, guess in zip(np.flatnonzero(is_early), guessed, strict=True):
                 values[at] = _with_more(values[at], [s for s in guess if s[2] in unasked[at]])
-        return rows, Examples(encode(states, texts.tolist()), values.tolist(), snapshot.keys)
+        return rows, examples(slice(None))
 
     def _unasked(self, rows: np.ndarray, snapshot: Snapshot) -> list[set[int]]:
         """For each row, the classes that were added after it was labelled."""
@@ -99,7 +119,7 @@ class SpanTrainer(Trainer):
             ]
 
     def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
-        step = partial(_predicted, snapshot.model, self.questions.column)
+        step = partial(_predicted, snapshot.model, self._reader(snapshot))
         return Pool(corpus.rows).through(step, threaded=False)
 
     def corpus_of(self, snapshot: Snapshot, rows: Any) -> Corpus:
@@ -110,11 +130,18 @@ class SpanTrainer(Trainer):
         guessed = self.predictions(snapshot, snapshot.corpus).take(rows)
         return [[value] for value in guessed["value"]]
 
+    def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
+        said, found = objects(hint.at(slice(None))), super().chances_of(snapshot, hint)
+        texts = self._texts(snapshot, rows := np.flatnonzero(has_value(said)))
+        for lot in _lots(texts):
+            found[rows[lot]] = snapshot.model.chances(texts[lot], said[rows[lot]].tolist())
+        return found
+
     def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
         context, tagger = super().context(snapshot, identity, pending), snapshot.model
         if tagger is None:
             return context
-        picker = SpanPicker(tagger, self.questions.texts, partial(self._probes, snapshot))
+        picker = SpanPicker(tagger, partial(self._texts, snapshot), partial(self._probes, snapshot))
         return replace(context, auto=picker, unseen=tuple(np.flatnonzero(tagger.counts == 0)))
 
     def _probes(self, snapshot: Snapshot, classes: np.ndarray) -> Matrix:
@@ -151,7 +178,10 @@ class SpanTrainer(Trainer):
         rows, known = self._examples(snapshot)
         words, lattice, worst = known.rows.words, tagger.held_out_lattice(known), np.ones(len(rows))
         np.minimum.at(worst, words.owners, lattice.marginals[np.arange(len(words)), known.truth])
-        guessed, labels = tagger.guesses(lattice, words)[0], snapshot.y[snapshot.rows.searchsorted(rows)]
+        guessed, labels = (
+            tagger.guesses(lattice, known.rows),
+            snapshot.y[snapshot.rows.searchsorted(rows)],
+        )
         chances, is_grave = np.exp(lattice.log_chances(known.truth)).round(4), worst < GRAVE_CHANCE
         issues = [
             [int(rows[at]), labels[at], float(chances[at]), guessed[at], bool(is_grave[at])]
@@ -161,21 +191,27 @@ class SpanTrainer(Trainer):
         self.ledger.add_finding(LABEL_ISSUES, issues[:MOST_ISSUES])
 
 
+def _fitted(snapshot: Snapshot, encode: Encoding, known: Examples) -> Tagger:
+    return Tagger(encode, known, _class_texts(snapshot), snapshot.seed)
+
+
 def _class_texts(snapshot: Snapshot) -> list[str]:
     pairs = zip(snapshot.names, snapshot.descriptions, strict=True)
     return [f"{str(name).replace('_', ' ')} {about or ''}".strip() for name, about in pairs]
 
 
-def _affordable(snapshot: Snapshot, texts: np.ndarray) -> np.ndarray:
-    """The places of the labels, or else of a sample in which rare classes come first."""
-    sizes = np.fromiter(map(len, texts), np.int64)
+def _affordable(snapshot: Snapshot, sizes: np.ndarray) -> np.ndarray:
+    """The places of the labels, or else of a sample in which people's and rare classes come first."""
     if sizes.sum() <= MOST_LEARNT:
-        return np.arange(len(texts))
+        return np.arange(len(sizes))
     rows = np.bincount([key for value in snapshot.y for key in {span[2] for span in value}])
-    rarest = [min((rows[span[2]] for span in value), default=len(texts)) for value in snapshot.y]
-    order = np.argsort(uniform_keys(snapshot.rows, snapshot.seed, "learnt") * rarest)
+    rarest = [min((rows[span[2]] for span in value), default=len(sizes)) for value in snapshot.y]
+    keys = uniform_keys(snapshot.rows, snapshot.seed, "learnt") * rarest
+    order = np.lexsort((keys, np.isin(snapshot.rows, snapshot.judged)))
     kept = np.sort(order[next(in_lots(sizes[order], MOST_LEARNT))])
-    detail(f"The model learns from {len(kept):,} of the labelled texts, which is all that it holds.")
+    detail(
+        f"The model learns from {len(kept):,} of the labelled texts, which is all that it holds."
+    )
     return kept
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from nextlabel.data.labels import has_value, objects
 from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.goal import coverage
 from nextlabel.notes import counted
 from nextlabel.project import Ask, Fit, Ledger, State
 from nextlabel.project.records import LATE_AUDIT
@@ -21,6 +22,8 @@ FEWEST_ANSWERS, FEWEST_GROUPS, FEW_SKIPPED = 10, 8, 0.05
 def closed_rows(state: State) -> np.ndarray:
     """The questions that no strategy may pick, in order."""
     closed = np.append(np.fromiter(state.taken(), np.int64), state.reserve)
+    if (cover := coverage(state)).replays:
+        closed = np.append(closed, np.flatnonzero(cover.closed))
     if closed.max(initial=0) >= state.rows:
         return np.unique(closed)
     is_closed = np.zeros(state.rows, bool)  # quicker than sorting, where the numbers are small
@@ -95,7 +98,7 @@ def still_open(state: State, asks: list[Ask]) -> list[Ask]:
     return [
         ask
         for ask in asks
-        if is_open(ask.row) and (ask.purpose == "audit" or ask.row not in state.consensus.votes)
+        if is_open(ask.row) and (ask.purpose != "train" or ask.row not in state.consensus.votes)
     ]
 
 

@@ -150,13 +150,18 @@ def left_to_people(state: State, attempt: Attempt) -> Iterator[int]:
     return filter(state.consensus.needs_a_person, map(int, _uncovered(state, attempt)))
 
 
+def _attempts(state: State) -> list[Attempt]:
+    """A goal sets them aside, as an export can hold only one set of frozen labels."""
+    return state.attempts if state.settings.goal is None else []
+
+
 def open_attempt(state: State) -> Attempt | None:
-    return next((last for last in state.attempts[-1:] if _verdict(state, last)[0] == OPEN), None)
+    return next((last for last in _attempts(state)[-1:] if _verdict(state, last)[0] == OPEN), None)
 
 
 def shown_attempt(state: State) -> Attempt | None:
     """The latest success. A later attempt that fails takes nothing from it."""
-    return next((one for one in reversed(state.attempts) if _verdict(state, one)[0] == SHOWN), None)
+    return next((one for one in _attempts(state)[::-1] if _verdict(state, one)[0] == SHOWN), None)
 
 
 def exported_attempt(state: State) -> Attempt | None:

@@ -1,9 +1,9 @@
 """Lease the next questions: those that are waiting, and then a batch with the audit mixed in."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from heapq import nsmallest
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -19,8 +19,10 @@ from nextlabel.evaluation.audit import (
     still_open,
 )
 from nextlabel.evaluation.certificate import left_to_people, open_attempt, shown_attempt
+from nextlabel.evaluation.goal import coverage, free_checks
+from nextlabel.evaluation.progress import progress
 from nextlabel.notes import counted, note
-from nextlabel.project import Ask, Attempt, State
+from nextlabel.project import Ask, Attempt, Ledger, State
 from nextlabel.project.records import CHANGED
 
 if TYPE_CHECKING:  # the page's server finds waiting rows, and loads no model
@@ -43,23 +45,40 @@ def ask(
             ledger.add_asks(asks := choose(state), who, lease)
             return [entry.row for entry in asks if state.audit.awaits_answer(entry)]
 
-    leased = lease_out(lambda state: waiting_asks(state, k))
+    leased = lease_out(lambda state: waiting_asks(state, k, with_checks=False))
     while len(leased) < k and not only_waiting(ledger.state):
         asks, volunteered = propose(trainer, strategy, k - len(leased))
-        if not asks:
-            break
         with ledger.writing() as state:
-            asks = still_open(state, asks)  # another process may have taken some meanwhile
-            ledger.add_asks([*asks, *volunteered], who, lease)
-        leased += [entry.row for entry in asks]
-    if len(leased) < k:
+            checks = free_checks(state)[: k - len(leased) - len(asks)]
+            # Another process may have taken some meanwhile.
+            fresh = _mixed(state, checks, still_open(state, asks))
+            ledger.add_asks([*fresh, *volunteered], who, lease)
+        leased += [entry.row for entry in fresh]
+        if not asks or (fresh and state.settings.goal is not None):
+            break
+    if len(leased) < k and not coverage(ledger.state).is_done:
         leased += lease_out(lambda state: first_asks(state, overdue_asks(state), k - len(leased)))
     if len(leased) < k:
-        note(_why_short(ledger.state, len(leased)))
+        note(_why_short(ledger, len(leased)))
     return leased
 
 
-def _why_short(state: State, found: int) -> str:
+def _mixed(state: State, blind: Sequence[Ask], asks: list[Ask]) -> list[Ask]:
+    """So that nobody can tell a check by its place."""
+    if not blind:
+        return asks
+    asks = list({ask.row: ask for ask in [*asks, *blind]}.values())
+    keys = uniform_keys(np.array([ask.row for ask in asks]), state.settings.seed, "mix")
+    return [asks[at] for at in keys.argsort()]
+
+
+def _why_short(ledger: Ledger, found: int) -> str:
+    if (state := ledger.state).settings.goal is not None:
+        if found:
+            return f"The goal needs only {counted(found, 'answer')} for now. Tell them, and ask again."
+        if (now := progress(ledger)).done or not (pending := len(state.leases.pending())):
+            return str(now)
+        return f"The goal is waiting for {counted(pending, 'pending row')}: see `ask --pending`."
     if only_waiting(state):
         return "The other rows are pending, or have certified labels. `certify --drop` frees them."
     start = f"Only {counted(found, 'row')} left" if found else "No row is left"
@@ -70,12 +89,38 @@ def _why_short(state: State, found: int) -> str:
 def propose(
     trainer: "Trainer", strategy: "Strategy", k: int, *, with_audits: bool = True
 ) -> tuple[list[Ask], list[Ask]]:
-    """Asks for open rows, and for answered reserve rows whose turn has come."""
+    """Asks for open rows, and for answered reserve rows whose turn has come.
+
+    With a goal there may be fewer than `k`, and checks may have fallen due instead.
+    """
+    if trainer.ledger.state.settings.goal is None:
+        return _picks(trainer, strategy, k, _audits(trainer, k, k) if with_audits else [])
+    from nextlabel.learner.goal.steps import advance, record_guesses  # it needs SciPy
+
+    wanted = advance(trainer, k)
+    size = wanted.picks + len(wanted.asks)
+    audits = _audits(trainer, size, wanted.picks) if with_audits else []
+    picks = max(wanted.picks, sum(map(trainer.ledger.state.audit.awaits_answer, audits)))
+    asks, volunteered = _picks(trainer, strategy, picks, audits)
+    asks = _mixed(trainer.ledger.state, wanted.asks[: size - len(asks)], asks)
+    record_guesses(wanted, asks)
+    return asks, volunteered
+
+
+def _audits(trainer: "Trainer", k: int, picks: int) -> list[Ask]:
+    """The audit's share of `k` asks, or more if the strategy has too few rows for its `picks`."""
+    with trainer.ledger.reading() as state:
+        left = trainer.questions.count_open(closed_rows(state), picks)
+        return next_audits(state, max(audits_due(state, k), picks - left))
+
+
+def _picks(
+    trainer: "Trainer", strategy: "Strategy", k: int, audits: list[Ask]
+) -> tuple[list[Ask], list[Ask]]:
     identify = partial(trainer.identify, strategy)
     with trainer.ledger.reading() as state:
         closed = closed_rows(state)
         left = trainer.questions.count_open(closed, k)
-        audits = next_audits(state, max(audits_due(state, k), k - left) if with_audits else 0)
         answered = {entry.row for entry in audits if not state.audit.awaits_answer(entry)}
         seed, number = state.settings.seed, state.leases.rounds
     if not audits and not left:
@@ -122,12 +167,13 @@ def overdue_asks(state: State) -> list[Ask]:
 
 def _paced(state: State, k: int) -> list[Ask]:
     """A few overdue rows come all at once. Of many, every other ask is one, so that work goes on."""
-    overdue = overdue_asks(state)
+    if (overdue := overdue_asks(state)) and coverage(state).is_done:
+        return []
     are_few = sum(map(state.audit.awaits_answer, overdue)) <= FEW_OVERDUE
     return first_asks(state, overdue, k if are_few else (k + state.leases.rounds % 2) // 2)
 
 
-def waiting_asks(state: State, k: int) -> list[Ask]:
+def waiting_asks(state: State, k: int, *, with_checks: bool = True) -> list[Ask]:
     """Up to `k` of them that nobody holds: overdue rows, requests, and what a certificate needs.
 
     Requests do not crowd the audit out: it keeps its share among them. So there may be further
@@ -150,7 +196,8 @@ def waiting_asks(state: State, k: int) -> list[Ask]:
         rows = np.array([ask.row for ask in asks])
         asks = [asks[at] for at in uniform_keys(rows, state.settings.seed, "mix").argsort()]
     held.update(ask.row for ask in asks)
-    asks += islice((ask for ask in _certifying(state) if ask.row not in held), k - len(asks))
+    drawn = chain(_certifying(state), free_checks(state) if with_checks else ())
+    asks += islice((ask for ask in drawn if ask.row not in held), k - len(asks))
     return overdue + asks + [ask for ask in audits if not state.audit.awaits_answer(ask)]
 
 

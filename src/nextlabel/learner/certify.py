@@ -71,6 +71,11 @@ def terms_of(
     state: State, accuracy: float | None, recall: float | None, above: float | None
 ) -> tuple[str, float, float | None]:
     state.task.require(Capability.CERTIFY)
+    if state.settings.goal is not None:
+        raise NextlabelError(
+            "This project has a goal, which checks the labels by itself. Go on answering until it "
+            "says Done, or remove it with `nextlabel goal PROJECT none` (goal = None)."
+        )
     if (accuracy is None) == (recall is None):
         raise NextlabelError("Give either an accuracy or a recall to certify.")
     if accuracy is not None:

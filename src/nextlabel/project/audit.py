@@ -21,6 +21,8 @@ class Audit:
         """Rows that were drawn to certify."""
         self.paced: set[int] = set()
         """The asked rows of which the audit is a share: not certify's, and not a judge's."""
+        self.outdated: dict[int, tuple[Any, Seen]] = {}
+        """For a row that has changed, the last answer that counted before."""
         self._passed_as_of: dict[int, int] = {}
         """The class list at which a labelled row was drawn again, and skipped."""
         self._label_asks: dict[int, int | None] = {}
@@ -36,6 +38,10 @@ class Audit:
         """The value that people give a row, if it counts."""
         counts = self._latest_list(row, False) >= self._consensus.new_classes.newest
         return self._consensus.peoples_label(row) if counts else None
+
+    def list_used(self, row: int) -> int:
+        """The class list from which a row's truth was chosen."""
+        return self._latest_list(row, False)
 
     def awaits_answer(self, ask: Ask) -> bool:
         """False for a randomly drawn row that a person answered before its turn came."""

@@ -29,6 +29,8 @@ class Consensus:
         self.skipped: set[int] = set()
         self.conflicts: set[int] = set()
         self.settled: set[int] = set()
+        self.heard: dict[int, int] = {}
+        """For rows that a person took one by one, the latest class list that one of them had."""
         self.imported: set[int] = set()
         self.judged: set[int] = set()
         """Rows that only a judge has answered."""
@@ -118,6 +120,7 @@ class Consensus:
         if (is_shared := len(said.get("person", ())) > 1) or row in self._shared:
             self._panel_is_stale = True
             (self._shared.add if is_shared else self._shared.discard)(row)
+        self._hear(row, "person" in said)
         self.skipped.discard(row)
         self.conflicts.discard(row)
         self.judged.discard(row)
@@ -138,6 +141,15 @@ class Consensus:
             self.skipped.add(row)
         else:
             del self.votes[row]
+
+    def _hear(self, row: int, has_label: bool) -> None:
+        """A skip does not vouch for a label that a person gave otherwise."""
+        self.heard.pop(row, None)
+        for annotator, value in self.votes[row].items():
+            if annotator[0] == "person" and (value is not None or not has_label):
+                seen = self.seen[annotator][row]
+                if not seen.bulk and seen.classes >= self.heard.get(row, 0):
+                    self.heard[row] = seen.classes
 
     def weigh_panel(self) -> None:
         """Where three or more people share rows, settle their conflicts by each one's reliability."""
@@ -174,8 +186,12 @@ class Consensus:
         return said
 
     def _giving_way(self, row: int) -> list[Annotator]:
-        """An answer gives way to a person who names a class that it could not have named."""
+        """An answer gives way to a person who names a class that it could not have named, and one
+        that was given in bulk to one that was not."""
         people = {one: value for one, value in self.votes[row].items() if one[0] == "person"}
+        in_bulk = [one for one in people if self.seen[one][row].bulk]
+        if in_bulk and any(people[one] is not None for one in people.keys() - in_bulk):
+            return in_bulk
         newest = self.list_needed(
             self.task.current(one) for one in people.values() if one is not None
         )

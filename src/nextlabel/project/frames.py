@@ -50,7 +50,7 @@ def sheet_stamp(ledger: Ledger, rows: Sequence[int], kind: str) -> str:
 def read_stamp(cell: str | None) -> Stamp | None:
     """
     >>> read_stamp(" NL-0123456789-2-3-0-57-sheet").seen
-    Seen(arrival=2, classes=3, guideline=0, guess=False, label=False)
+    Seen(arrival=2, classes=3, guideline=0, guess=False, label=False, bulk=False)
     """
     if not (found := STAMPED.search((cell or "").lower())):
         return None

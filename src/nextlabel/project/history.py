@@ -50,7 +50,7 @@ def answers_since(ledger: Ledger, since: int, teller: Answer | None) -> list[dic
 
 def answers_on(ledger: Ledger, row: int) -> list[dict[str, Any]]:
     """Every answer that a row was given, oldest first."""
-    query = f"""SELECT id, key, kind, value, source, who, origin, note, ask, {SEEN}, guess, label, at
+    query = f"""SELECT id, key, kind, value, source, who, origin, note, ask, {SEEN}, guess, label, bulk, at
         FROM answers WHERE row = ? ORDER BY id"""
     return _decoded(ledger.query(query, row))
 

@@ -19,11 +19,13 @@ from nextlabel.project.connection import Unwritable, connect, explained, replace
 from nextlabel.project.records import SETTLING, Answer, Arrival, Ask, Attempt, Fit, Release, Seen
 from nextlabel.project.settings import Settings, taking_fields_of
 from nextlabel.project.state import State
+from nextlabel.project.sweeps import Guesses, Terms
 from nextlabel.project.task import TaskFactory
 
 FILE_NAME = "ledger.sqlite"
 OF_ASK = "JOIN asks ON asks.id = ask"
 SEEN = "arrival, classes, coalesce(guideline, 0) AS guideline"
+STEP = ("terms", "guesses", "arrival", "classes", "labels")
 
 
 class Ledger:
@@ -148,7 +150,11 @@ class Ledger:
             state.attempts.append(Attempt.stored(number, json.loads(terms), frozen))
         for version, text in self._new("guidelines", "text"):
             state.guidelines[version] = text
+        for number, terms, guesses, *when in self._new("sweeps", ", ".join(STEP)):
+            step = Terms(**json.loads(terms)), Guesses.from_bytes(guesses)
+            state.sweeps.step(number, state.settings.seed, *step, *when)
         self._catch_up_on_labelling(state)
+        state.worked_out.clear()
         state.releases += (Release(*one[1:]) for one in self._new("releases", "total_rows, fit"))
 
     def _catch_up_on_labelling(self, state: State) -> None:
@@ -163,7 +169,8 @@ class Ledger:
             leases.end(ask, row)
         for _, last_answer, *ask in self._new("requests", ", ".join(("last_answer", *Ask._fields))):
             leases.request(Ask(*ask), last_answer)
-        answers = self._new("answers", f"row, ask, kind, value, source, who, origin, {SEEN}, guess")
+        columns = f"row, ask, kind, value, source, who, origin, {SEEN}, guess, label, bulk"
+        answers = self._new("answers", columns)
         for number, row, ask, kind, value, source, who, origin, *shown in answers:
             seen = seen_as(*shown)
             state.answered(number, row, ask, kind, value_of(value), (source, who), seen)
@@ -277,6 +284,12 @@ class Ledger:
     def add_attempt(self, attempt: Attempt) -> None:
         record = (json.dumps(attempt.terms), attempt.frozen.tobytes(), time.time())
         self.append("attempts", ("terms", "frozen", "at"), [record])
+
+    def add_step(self, terms: Terms, guesses: Guesses) -> None:
+        with self.writing() as state:
+            step = json.dumps(asdict(terms)), guesses.to_bytes()
+            when = *state.on_show[:2], len(state.labels), time.time()
+            self.append("sweeps", (*STEP, "at"), [(*step, *when)])
 
     def add_fit(self, fit: Fit, arrival: int) -> Fit:
         """Gives it with its id."""

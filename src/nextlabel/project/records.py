@@ -34,6 +34,8 @@ class Seen(NamedTuple):
     """Whether a model's or a judge's guess was on show."""
     label: bool = False
     """Whether the label that people had given the row was."""
+    bulk: bool = False
+    """Whether the guess was accepted along with others, and not row by row."""
 
 
 class Ask(NamedTuple):
@@ -153,12 +155,18 @@ class Revisions:
         """The arrival that last changed a row, or 0."""
         return self._contents[row][-1][0] if row in self._contents else 0
 
+    @property
+    def rows(self) -> list[int]:
+        return list(self._contents)
+
     def is_current(self, row: int, arrival: int) -> bool:
         """Whether a row reads now as it did after that arrival. It may have changed and come back."""
-        if (contents := self._contents.get(row)) is None:
-            return True
-        then = next((digest for start, digest in reversed(contents) if start <= arrival), None)
-        return then == contents[-1][1]
+        return row not in self._contents or self.are_alike(row, arrival, self.last_change(row))
+
+    def are_alike(self, row: int, *arrivals: int) -> bool:
+        """Whether a row that has changed read the same after each of some arrivals."""
+        contents = self._contents[row][::-1]
+        return len({next((d for start, d in contents if start <= one), None) for one in arrivals}) == 1
 
     def changed_since(self, arrival: int) -> list[int]:
         return [row for row in self._contents if not self.is_current(row, arrival)]

@@ -108,11 +108,15 @@ FORMAT_3: list[Step] = [
     # The rows whose shown cells an arrival changed, as laid out in project/records.py.
     """CREATE TABLE revisions (
         id INTEGER PRIMARY KEY, arrival INTEGER NOT NULL REFERENCES arrivals, changes BLOB NOT NULL)""",
+    # A step of a sweep towards a goal. `terms` is JSON; both are laid out in project/sweeps.py.
+    """CREATE TABLE sweeps (
+        id INTEGER PRIMARY KEY, terms TEXT NOT NULL, guesses BLOB NOT NULL, arrival INTEGER NOT NULL,
+        classes INTEGER NOT NULL, labels INTEGER NOT NULL, at REAL NOT NULL)""",
     # What was on show: see `Seen` in project/records.py.
     *(
         f"ALTER TABLE {table} ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"
         for table, columns in {
-            "answers": ("arrival", "classes", "guess", "label"),
+            "answers": ("arrival", "classes", "guess", "label", "bulk"),
             "asks": ("arrival", "classes", "guideline"),
             "fits": ("arrival",),
             # How many answers people had given, and whether an answer made the class.

@@ -35,6 +35,9 @@ class Settings:
     added_files: Sequence[str] = ()
     """The versions of those that were added from a folder that is read in place."""
 
+    goal: float | None = None
+    """The share of an export that must be right, or in a screening the recall."""
+
     audit: float = 0.0
     audit_pairs: Sequence[int] | None = None
     """Random pairs of reserved items, drawn once so that the ledger alone can hand them out."""

@@ -12,6 +12,7 @@ from nextlabel.project.consensus import Consensus
 from nextlabel.project.leases import Leases
 from nextlabel.project.records import Annotator, Answer, Arrival, Attempt, Release, Revisions, Seen
 from nextlabel.project.settings import Settings
+from nextlabel.project.sweeps import Sweeps
 from nextlabel.project.task import TaskFactory
 
 
@@ -34,6 +35,9 @@ class State:
         """The first row of each row's group. It is empty where rows are not grouped."""
         self.releases: list[Release] = []
         self.attempts: list[Attempt] = []
+        self.sweeps = Sweeps()
+        self.worked_out: dict[str, Any] = {}
+        """What was worked out from the state. It is emptied at every change."""
         self.findings: dict[str, Any] = {}
         self.guidelines: dict[int, str] = {}
         self._set_aside: tuple[object, np.ndarray, np.ndarray] | None = None
@@ -175,6 +179,8 @@ class State:
         elif not self.is_current(row, seen.arrival):
             if kind == "label":
                 consensus.outdated.setdefault(row, set()).add(annotator)
+                if source == "person" and not seen.guess:
+                    self.audit.outdated[row] = value, seen
             return
         elif source == "person":
             request = leases.fulfil(row, number)

@@ -28,7 +28,7 @@ class Status:
     """Where it asks about pairs, `rows` counts the items and the other counts are of pairs."""
 
 
-def _is_finished(state: State) -> bool:
+def is_finished(state: State) -> bool:
     consensus = state.consensus
     return (
         len(state.labels) >= state.questions
@@ -52,7 +52,7 @@ def status(ledger: Ledger) -> Status:
             conflicts=len(state.consensus.conflicts),
             classes=list(state.classes.names.values()),
             class_counts=[counts[key] for key in state.classes.names],
-            finished=_is_finished(state),
+            finished=is_finished(state),
             task=state.settings.task,
         )
 

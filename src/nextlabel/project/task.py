@@ -26,6 +26,10 @@ class Capability(Enum):
 
     CLASS_CHANGES = "Changing the classes is for classes, and this project's task is {}."
     CERTIFY = "A certificate is for classes, and this project's task is {}."
+    GOAL = (
+        "A goal is a share of labels that are exactly right, and the task {} has no such labels: "
+        "its answers are only nearer or further. The audit says how near."
+    )
     SECOND_LOOK = "A second look is for classes, and this project's task is {}."
     SCREENING = "The task {} has no classes to find."
     SYSTEMS = "Scoring other systems is for classes, and this project's task is {}."

@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, Where
-from nextlabel.data.labels import packed, unpacked
+from nextlabel.data.labels import map_distinct, packed, unpacked
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.parallel import waves
 from nextlabel.data.pool import Pool
 from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
+from nextlabel.evaluation.goal import coverage
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
 from nextlabel.io.cells import column_of
@@ -32,6 +33,7 @@ from nextlabel.project.frames import (
     SOURCES,
     project_frame,
 )
+from nextlabel.project.sweeps import Guesses
 from nextlabel.tasks.columns import Columns
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 
@@ -71,6 +73,10 @@ class Exporter:
             found = Labels(np.zeros(size, dtype), np.full(size, np.nan), np.zeros(size, np.int8))
             found.values[rows] = np.fromiter(state.labels.values(), dtype)
             found.sources[rows] = [SOURCES.index(state.consensus.sources[row]) for row in rows]
+            cover = coverage(state)
+            accepted, is_done, current = cover.accepted, cover.is_done, state.task.current
+        if guesses and state.settings.goal is not None:
+            _add_accepted(found, accepted, current, is_done)
         if guesses and attempt is not None:
             self._add_frozen(found, attempt)
         if guesses and (found.sources == NONE).any():
@@ -171,6 +177,20 @@ class Exporter:
         if attempt is shown_attempt(state):
             found.certified = np.zeros(len(found.values), bool)
             found.certified[rows] = True
+
+
+def _add_accepted(
+    found: Labels, accepted: list[Guesses], current: Callable[[Any], Any], is_done: bool
+) -> None:
+    """The guesses that a goal has frozen. A label that was swept as one stands as it is."""
+    covered = np.zeros(len(found.values), bool)
+    for guesses in accepted:
+        covered[guesses.rows] = True
+        rows, values, doubts, _ = guesses.at(found.sources[guesses.rows] == NONE)
+        today = map_distinct(current, values.tolist())
+        found.values[rows] = np.fromiter(today, found.values.dtype)
+        found.certainty[rows], found.sources[rows] = 1 - doubts, MODEL
+    found.certified = covered if is_done else None
 
 
 def _within(pool: Pool, span: slice) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Keep a model fitted on the labels that it may see, pick questions with it, and predict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -16,10 +16,12 @@ from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.audit import audit_gaps, closed_rows
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
+from nextlabel.models.held_out import folds_of
 from nextlabel.models.training import TooFewLabels
 from nextlabel.notes import note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
+from nextlabel.project.sweeps import Guesses
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES
 from nextlabel.query.round import Context, Round, Target
@@ -169,6 +171,35 @@ class Trainer(ABC):
     def confidence(self, certainty: np.ndarray) -> np.ndarray:
         """As probabilities; empty if it gives none."""
         return certainty[~np.isnan(certainty)]
+
+    def guesses(
+        self, snapshot: Snapshot, rows: np.ndarray, labels: Mapping[int, Any]
+    ) -> Guesses | None:
+        """For some rows in order, the label if `labels` has one, or else the model's best value.
+
+        Each doubt is from a model that did not train on the row. None without a model.
+        """
+        if snapshot.model is None:
+            return None
+
+        def predicted(by: Snapshot, some: np.ndarray) -> np.ndarray:
+            if not len(some):
+                return as_predictions(np.zeros(0, self.ledger.state.task.dtype), np.zeros(0))
+            return self.predictions(by, by.corpus).subset(some).map(np.asarray)
+
+        found, folds = predicted(snapshot, rows), folds_of(snapshot.rows, snapshot.seed)
+        for fold in np.unique(folds[np.isin(snapshot.rows, rows)]):
+            held, kept = np.isin(rows, snapshot.rows[folds == fold]), folds != fold
+            other = replace(snapshot, rows=snapshot.rows[kept], y=snapshot.y[kept])
+            with suppress(TooFewLabels):
+                if (model := self.fit_model(other)) is not None:
+                    found[held] = predicted(replace(other, model=model), rows[held])
+        values, doubts = found["value"].copy(), np.nan_to_num(1 - found["certainty"], nan=0.5)
+        are_labels, same = np.isin(rows, list(labels)), self.ledger.state.task.same
+        for at in np.flatnonzero(are_labels).tolist():
+            if not same(values[at], label := labels[rows.item(at)]):
+                values[at], doubts[at] = label, 1 - doubts[at] / 2
+        return Guesses(rows, values, doubts.astype(np.float32), are_labels)
 
     # Picking
 

@@ -1,6 +1,6 @@
 """The model of classes: what it predicts, and the costly work behind its figures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.models.default.setup import default_model
 from nextlabel.notes import note
 from nextlabel.project.records import FROZEN
+from nextlabel.project.sweeps import Guesses
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.classification.diagnostics import Diagnostics
 from nextlabel.tasks.classification.estimate import Estimate, estimate_of
@@ -24,6 +25,7 @@ from nextlabel.tasks.estimator import EstimatorTrainer
 from nextlabel.tasks.trainer import Snapshot, as_predictions
 
 SUGGESTIONS, MOST_KEYED_CLASSES = 5, 10
+MOST_CELLS, FEWEST_ALIKE = 2**24, 100
 
 
 def _as_predictions(verdicts: np.ndarray) -> np.ndarray:
@@ -48,6 +50,39 @@ class ClassTrainer(EstimatorTrainer):
 
     def decisions(self, snapshot: Snapshot, corpus: Corpus) -> np.ndarray:
         return np.array(snapshot.keys)[self._places(snapshot, corpus)]
+
+    def guesses(
+        self, snapshot: Snapshot, rows: np.ndarray, labels: Mapping[int, Any]
+    ) -> Guesses | None:
+        """The likeliest class; in a screening, of those that are not sought."""
+        keys, are_labels = np.array(snapshot.keys, np.int32), np.isin(rows, list(labels))
+        sought = np.flatnonzero(keys == self.ledger.state.sought_key)
+        if snapshot.model is None and (snapshot.failure or len(sought) or len(snapshot.y) < FEWEST_ALIKE):
+            return None
+        given, parts = np.full(len(rows), -1), [np.zeros((0, 2))]
+        given[are_labels] = places_in(snapshot.keys, [labels[row] for row in rows[are_labels].tolist()])
+        for start in range(0, len(rows), size := MOST_CELLS // len(keys)):
+            proba = self._unseen_proba(snapshot, rows[start : start + size])
+            missed, proba[:, sought] = proba[:, sought].sum(axis=1), -1
+            places = np.where((own := given[start : start + size]) >= 0, own, proba.argmax(axis=1))
+            doubts = missed if len(sought) else 1 - proba[np.arange(len(places)), places]
+            parts.append(np.column_stack([places, doubts]))
+        places, doubts = np.concatenate(parts).T
+        doubts = np.nan_to_num(doubts, nan=0.5).astype(np.float32)
+        return Guesses(rows, keys[places.astype(int)], doubts, are_labels)
+
+    def _unseen_proba(self, snapshot: Snapshot, rows: np.ndarray) -> np.ndarray:
+        """From a model without the row. While every label is alike, by Laplace's rule."""
+        proba = np.empty((len(rows), len(snapshot.keys)))
+        if snapshot.model is None:
+            proba[:] = np.bincount(snapshot.y, minlength=len(snapshot.keys)) / (len(snapshot.y) + 1)
+            return proba
+        if (is_trained := np.isin(rows, snapshot.rows)).any():
+            places = snapshot.rows.searchsorted(rows[is_trained])
+            proba[is_trained] = self.diagnostics(snapshot).held_out[1][places]
+        if not is_trained.all():
+            proba[~is_trained] = snapshot.model.proba(snapshot.corpus, rows[~is_trained]).map(np.asarray)
+        return proba
 
     def suggestions(self, snapshot: Snapshot, rows: np.ndarray) -> list[list[Any]]:
         """The likeliest classes, where there are too many to have a key each."""

@@ -94,11 +94,15 @@ def audit_gaps(state: State) -> list[Ask]:
 
 def still_open(state: State, asks: list[Ask]) -> list[Ask]:
     """Those of some asks whose rows can still be handed out."""
-    is_open = _openness(state)
+    is_open, cover = _openness(state), coverage(state)
+
+    def is_taken(row: int) -> bool:
+        return row in state.consensus.votes or bool(cover.replays and cover.closed[row])
+
     return [
         ask
         for ask in asks
-        if is_open(ask.row) and (ask.purpose != "train" or ask.row not in state.consensus.votes)
+        if is_open(ask.row) and not (ask.purpose == "train" and is_taken(ask.row))
     ]
 
 

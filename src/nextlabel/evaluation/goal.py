@@ -150,7 +150,9 @@ class Coverage:
         if state.revisions:
             changed = np.flatnonzero(np.isin(rows, state.revisions.rows))
             arrivals = sweep.arrivals[changed].tolist()
-            stands[changed] &= np.array([*map(state.is_current, rows[changed].tolist(), arrivals)], bool)
+            stands[changed] &= np.array(
+                [*map(state.is_current, rows[changed].tolist(), arrivals)], bool
+            )
         if state.classes.version > sweep.classes:
             stands &= has_value(objects(map_distinct(state.task.current, values.tolist())))
         for place in np.flatnonzero(stands & self._has_label[rows]).tolist():
@@ -220,7 +222,9 @@ class Coverage:
     @property
     def is_done(self) -> bool:
         state = self.state
-        return state.settings.goal is not None and state.rows > 0 and self.most_wrong <= self.allowance
+        return (
+            state.settings.goal is not None and state.rows > 0 and self.most_wrong <= self.allowance
+        )
 
     def checks(self) -> list[Ask]:
         """Those that await an answer, in the order in which they count."""

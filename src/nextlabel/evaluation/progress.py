@@ -141,7 +141,9 @@ def _dear(cover: Coverage, left: Forecast | None, missing: Forecast | None) -> l
     state = cover.state
     if state.sought is None or left is None:
         return []
-    found = [f"So far {cover.found:,} are found, and about {missing or 0:,} more are likely to be left."]
+    found = [
+        f"So far {cover.found:,} are found, and about {missing or 0:,} more are likely to be left."
+    ]
     if 2 * (left + len(state.consensus.heard)) > state.rows:
         found.append("With so few to find, a proof means reading most of the file.")
     return found

@@ -34,7 +34,7 @@ img {{ width: 100%; margin-top: 1.5rem }}
 PURPOSES = {
     "train": "To train the model",
     "audit": "For the audit",
-    "certify": "To certify",
+    "certify": "To check the labels",
     "recheck": "Second looks",
     "volunteered": "Not asked for",
     "judge": "From a judge",

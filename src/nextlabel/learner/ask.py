@@ -75,7 +75,9 @@ def _mixed(state: State, blind: Sequence[Ask], asks: list[Ask]) -> list[Ask]:
 def _why_short(ledger: Ledger, found: int) -> str:
     if (state := ledger.state).settings.goal is not None:
         if found:
-            return f"The goal needs only {counted(found, 'answer')} for now. Tell them, and ask again."
+            return (
+                f"The goal needs only {counted(found, 'answer')} for now. Tell them, and ask again."
+            )
         if (now := progress(ledger)).done or not (pending := len(state.leases.pending())):
             return str(now)
         return f"The goal is waiting for {counted(pending, 'pending row')}: see `ask --pending`."

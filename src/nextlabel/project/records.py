@@ -166,7 +166,9 @@ class Revisions:
     def are_alike(self, row: int, *arrivals: int) -> bool:
         """Whether a row that has changed read the same after each of some arrivals."""
         contents = self._contents[row][::-1]
-        return len({next((d for start, d in contents if start <= one), None) for one in arrivals}) == 1
+        return (
+            len({next((d for start, d in contents if start <= one), None) for one in arrivals}) == 1
+        )
 
     def changed_since(self, arrival: int) -> list[int]:
         return [row for row in self._contents if not self.is_current(row, arrival)]

@@ -98,9 +98,7 @@ class Sweeps:
                 found = [sweep] if sweep.terms.restarts else [*found, sweep]
         return [sweep for sweep in found if sweep.classes >= classes]
 
-    def step(
-        self, number: int, seed: int, terms: Terms, guesses: Guesses, *when: int
-    ) -> None:
+    def step(self, number: int, seed: int, terms: Terms, guesses: Guesses, *when: int) -> None:
         """Keys depend on the step, so no guess can depend on its own key."""
         (arrival, classes, known), size, self.steps = when, len(guesses.rows), number
         keys = uniform_keys(guesses.rows, seed, "sweep", number)

@@ -7,7 +7,8 @@ from typing import Any
 
 from nextlabel.data.labels import label_codes
 from nextlabel.evaluation.audit import NoEstimate, latest_estimate
-from nextlabel.evaluation.figures import GO_ON, Advice, Cost, Figures, unchecked_labels
+from nextlabel.evaluation.figures import GO_ON, STOP, Advice, Cost, Figures, unchecked_labels
+from nextlabel.evaluation.progress import progress
 from nextlabel.evaluation.report import Section
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.evaluation.statistics.raters import krippendorff_alpha
@@ -44,8 +45,13 @@ class Evaluator(ABC):
         with self.ledger.reading() as state:
             cost = Cost(answers_by_purpose(self.ledger), money_spent(self.ledger))
             found = Figures(cost, Advice(GO_ON, "Advice is given only for classes."))
-            found.unchecked = unchecked_labels(state)
+            found.unchecked = unchecked_labels(state) if state.settings.goal is None else []
             self.fill(found, state, self.ledger.last_fit(), systems or {})
+            now = progress(self.ledger)
+        if now.goal is not None:  # it alone says when to stop
+            found.advice = Advice(STOP if now.done else GO_ON, str(now))
+            found.sentences["advice"] = []
+        found.sentences = {"goal": [now.sentence, *now.advice] * bool(now.goal), **found.sentences}
         return found
 
     def fill(self, found: Figures, state: State, fit: Fit | None, systems: Systems) -> None:
@@ -66,7 +72,7 @@ class Evaluator(ABC):
     def report_sections(self, found: Figures) -> Iterable[Section]:
         return ()
 
-    def describe(self, now: Status) -> str:
+    def describe(self, now: Status, in_full: bool = True) -> str:
         """The head of `status`."""
         imported = f" ({now.imported:,} imported)" * bool(now.imported)
         line = (

@@ -54,7 +54,8 @@ def correction(cover: Coverage) -> Correction:
     weights = ((labels + 1) / (max(labels.max(initial=0), len(state.labels)) + 1)) ** 2
     of_model, of_labels = weights * (1 - are_labels) * (doubts < TELLING), weights * are_labels
     return Correction(
-        shift_of(doubts, wrong, of_model, OF_A_MODEL), shift_of(doubts, wrong, of_labels, OF_A_LABEL)
+        shift_of(doubts, wrong, of_model, OF_A_MODEL),
+        shift_of(doubts, wrong, of_labels, OF_A_LABEL),
     )
 
 

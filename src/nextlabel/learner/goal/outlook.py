@@ -37,7 +37,9 @@ class Outlook:
             is_open[pending] = False
             self.rows = np.flatnonzero(is_open)
             """Those that are neither settled, out nor in a sweep."""
-            self.labels = {row: label for row, label in state.labels.items() if not cover.settled[row]}
+            self.labels = {
+                row: label for row, label in state.labels.items() if not cover.settled[row]
+            }
             self.allowance = cover.allowance - min(len(cover.blocking), borne_by(cover))
             self.skip_rate = len(cover.blocking) / max(self.heard, 1)
             self._read_sweeps(cover, pending)
@@ -46,9 +48,13 @@ class Outlook:
         self.spare, self.swept = self.allowance, list[Guesses]()
         """For each sweep, the guesses that stand and that nobody is to answer."""
         self.last = cover.replays[-1] if cover.replays else None
-        for replay, places, promised in zip(cover.replays, cover.in_play, cover.promised, strict=True):
+        for replay, places, promised in zip(
+            cover.replays, cover.in_play, cover.promised, strict=True
+        ):
             sweep, may_grow = replay.sweep, replay is self.last and not replay.is_over
-            is_left = (sweep.keys[places] >= sweep.level.rate) & ~np.isin(replay.rows[places], pending)
+            is_left = (sweep.keys[places] >= sweep.level.rate) & ~np.isin(
+                replay.rows[places], pending
+            )
             self.swept.append(sweep.guesses.at(places[is_left]))
             if promised < 0:
                 self.spare -= len(places)

@@ -50,8 +50,9 @@ def advance(trainer: Trainer, k: int) -> Wanted:
             _schedule(outlook, min(sure, outlook.heard // 3))
             return _teaching(outlook, min(k - checks, sure))
         if len(outlook.reserve):
-            record = trainer.fit().record
-            trainer.ledger.add_release(record and record.id)
+            trainer.release(lambda state: len(state.reserve) > 0)
+            if len(trainer.ledger.state.reserve):  # the ledger cannot be written to
+                return Wanted(0)
         elif plan.terms is None or not _step(outlook, plan, min(k, 2 * FEW_ROWS)):
             return _teaching(outlook, min(k - checks, plan.teach))
 

@@ -84,7 +84,8 @@ class ClassEvaluator(Evaluator):
                 found.advice = advise(state, scored, sample, found.estimate, earlier)
                 predicted = classes_at(state, scored.predictions, sample.rows)
                 found.shifts = audit_shifts(ledger, sample, predicted)
-        attempts = dict.fromkeys(filter(None, [shown_attempt(state), *state.attempts[-1:]]))
+        last = state.attempts[-1:] if state.settings.goal is None else []
+        attempts = dict.fromkeys(filter(None, [shown_attempt(state), *last]))
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
         found.advice = final_advice(state, found)
         found.baseline, found.notices = recorded_baseline(state), _notices_of(state, found.shifts)
@@ -94,8 +95,8 @@ class ClassEvaluator(Evaluator):
         found.doubts = sum(one.is_grave and one.row not in waiting for one in label_issues(state))
         found.sentences = _sentences_of(found, state, fit, ledger.last_answer)
 
-    def describe(self, now: Status) -> str:
-        return f"{super().describe(now)}\n{class_counts_text(now)}"
+    def describe(self, now: Status, in_full: bool = True) -> str:
+        return f"{super().describe(now)}\n{class_counts_text(now, in_full)}"
 
     def describe_answers(self, now: Status) -> str:
         return counted(len(now.classes), "class")
@@ -301,6 +302,10 @@ def _sentences_of(
 def _caveats(state: State, estimate: Estimate, fit: Fit | None, last_answer: int) -> list[str]:
     """Where an export's labels are not those of the model that was scored."""
     caveats = []
+    if state.settings.goal is not None:
+        return [
+            "That is the model alone. The goal speaks of an export, which has people's answers too."
+        ]
     if attempt := exported_attempt(state):
         caveats.append(
             f"An export has the labels frozen by attempt {attempt.number}, not this model's."

@@ -57,10 +57,14 @@ class ClassTrainer(EstimatorTrainer):
         """The likeliest class; in a screening, of those that are not sought."""
         keys, are_labels = np.array(snapshot.keys, np.int32), np.isin(rows, list(labels))
         sought = np.flatnonzero(keys == self.ledger.state.sought_key)
-        if snapshot.model is None and (snapshot.failure or len(sought) or len(snapshot.y) < FEWEST_ALIKE):
+        if snapshot.model is None and (
+            snapshot.failure or len(sought) or len(snapshot.y) < FEWEST_ALIKE
+        ):
             return None
         given, parts = np.full(len(rows), -1), [np.zeros((0, 2))]
-        given[are_labels] = places_in(snapshot.keys, [labels[row] for row in rows[are_labels].tolist()])
+        given[are_labels] = places_in(
+            snapshot.keys, [labels[row] for row in rows[are_labels].tolist()]
+        )
         for start in range(0, len(rows), size := MOST_CELLS // len(keys)):
             proba = self._unseen_proba(snapshot, rows[start : start + size])
             missed, proba[:, sought] = proba[:, sought].sum(axis=1), -1
@@ -81,7 +85,9 @@ class ClassTrainer(EstimatorTrainer):
             places = snapshot.rows.searchsorted(rows[is_trained])
             proba[is_trained] = self.diagnostics(snapshot).held_out[1][places]
         if not is_trained.all():
-            proba[~is_trained] = snapshot.model.proba(snapshot.corpus, rows[~is_trained]).map(np.asarray)
+            proba[~is_trained] = snapshot.model.proba(snapshot.corpus, rows[~is_trained]).map(
+                np.asarray
+            )
         return proba
 
     def suggestions(self, snapshot: Snapshot, rows: np.ndarray) -> list[list[Any]]:

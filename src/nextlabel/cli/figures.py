@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option, confirm
+from typer import Argument, Exit, Option, confirm
 
 import nextlabel as nl
 from nextlabel.cli import options

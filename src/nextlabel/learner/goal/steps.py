@@ -34,7 +34,7 @@ def advance(trainer: Trainer, k: int) -> Wanted:
     while True:
         with trainer.ledger.reading() as state:
             checks = len(free_checks(state))
-            if coverage(state).is_done or checks >= min(k, FEW_ROWS):
+            if coverage(state).is_done or checks >= k:
                 return Wanted(0)
             if _surely_taught(state) >= k:
                 return Wanted(k)
@@ -53,6 +53,8 @@ def advance(trainer: Trainer, k: int) -> Wanted:
             trainer.release(lambda state: len(state.reserve) > 0)
             if len(trainer.ledger.state.reserve):  # the ledger cannot be written to
                 return Wanted(0)
+        elif checks >= FEW_ROWS:  # their answers may spare some of the teaching
+            return _teaching(outlook, min(k - checks, plan.teach // 2))
         elif plan.terms is None or not _step(outlook, plan, min(k, 2 * FEW_ROWS)):
             return _teaching(outlook, min(k - checks, plan.teach))
 

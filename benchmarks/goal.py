@@ -113,9 +113,13 @@ def finish(path, seed):
 def answers(args):
     print(f"{'':20} answers  accuracy  lowest  within 30%  covered")
     for path in args.files:
-        runs = Parallel(args.jobs)(delayed(quietly)(finish, path, seed) for seed in range(args.runs))
+        runs = Parallel(args.jobs)(
+            delayed(quietly)(finish, path, seed) for seed in range(args.runs)
+        )
         counts, accuracies, forecasts = zip(*runs, strict=True)
-        true, said, low, high = np.array([one for some in forecasts for one in some]).reshape(-1, 4).T
+        true, said, low, high = (
+            np.array([one for some in forecasts for one in some]).reshape(-1, 4).T
+        )
         print(
             f"{path.stem:20} {np.mean(counts):7.0f} {np.mean(accuracies):9.3f} {min(accuracies):7.3f}",
             f"{np.mean(abs(said - true) <= 0.3 * true):11.0%} {np.mean((low <= true) & (true <= high)):8.0%}",

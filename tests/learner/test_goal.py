@@ -342,3 +342,58 @@ def test_a_goal_by_sheets(cli):
     assert "more answers" in cli("goal", "rows.nextlabel", 0.99).out
     assert cli("goal", "rows.nextlabel", "none").out == "No goal is set.\n"
     cli("goal", "rows.nextlabel", "high", fails="such as 0.97")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whatever_happens_on_the_way_the_goal_is_reached(seed):
+    """Every wrong label is within the count behind "Done", here and in a fresh replay."""
+    random = np.random.default_rng(seed)
+    rows, truth = rows_with_errors(1500, 0.08, seed)
+    learner = nl.Learner(
+        rows[:600], classes=range(3), goal=0.9, audit=0.1, seed=seed, path="p", **FIXED
+    )
+
+    def some(most):
+        return random.choice(learner.status().rows, random.integers(1, most), replace=False)
+
+    def answer(ids, who=None):
+        learner.tell(ids, truth[ids], who=who, settle=True)
+
+    def grow():
+        learner.add(rows[learner.status().rows :][:200])
+
+    def new_class():
+        learner.add_classes(name := max(learner.classes) + 1)
+        truth[random.choice(np.flatnonzero(truth == 0), 30)] = name
+
+    def merge():
+        if len(classes := learner.classes) > 3:
+            learner.merge_classes(classes[-1:], 0)
+            truth[truth == classes[-1]] = 0
+
+    events = [
+        *[lambda: answer(learner.ask(60))] * 8,
+        lambda: learner.ask(10),
+        lambda: learner.skip(learner.ask(3)),
+        lambda: learner.give_back(learner.pending),
+        lambda: learner.retract(some(30)),
+        lambda: answer(some(15)),
+        lambda: learner.tell(ids := some(4), (truth[ids] + 1) % 3, who="second"),
+        lambda: setattr(learner, "goal", random.choice([0.85, 0.9, 0.95])),
+        lambda: grow() if learner.status().rows < len(rows) else None,
+        new_class,
+        merge,
+    ]
+    for event in random.choice(events, 25):
+        event()
+        counts = [coverage(one.ledger.state).most_wrong for one in (learner, nl.open("p"))]
+        assert counts[0] == counts[1]
+    answer([row for row, one in {one["id"]: one for one in learner.history}.items() if one["who"]])
+    answer([*learner.pending, *learner.skipped, *learner.conflicts])
+    while len(ids := learner.ask(100)):
+        answer(ids)
+    assert learner.progress().done
+    export, cover = learner.export(), coverage(learner.ledger.state)
+    is_wrong = export["nl_label"].to_numpy() != truth[: len(export)]
+    assert not (is_wrong & cover.heard).any()
+    assert is_wrong.sum() <= cover.most_wrong <= (1 - learner.goal) * len(export) + 1e-9

@@ -151,7 +151,7 @@ def _is_wanted_again(state: State, answer: Answer, seen: Seen, settles: bool) ->
         state.leases.awaits_second_look(row)
         or (settles and row in state.consensus.conflicts)
         or (
-            would_be_heard
+            (would_be_heard or (seen == state.leases.asked_as.get(row) and row in state.leases))
             and state.consensus.has_a_person(row)
             and not state.audit.is_answered(row)
         )

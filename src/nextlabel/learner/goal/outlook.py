@@ -18,8 +18,8 @@ FEWEST_ANSWERS = 40
 """Before so many, the model's doubts say too little to plan by."""
 LUCKY, UNLUCKY = (-1.3, 0.9), (1.3, 0.1)
 """The ends of the forecast's range: how many deviations the doubts are off, and the pace of learning."""
-SLACK = 0.15
-"""The range is widened by this share of all the answers, for the luck of the checks."""
+SLACK = (0.07, 0.25)
+"""The range is widened by these shares of all the answers, for the luck of the checks."""
 
 
 class Outlook:
@@ -114,9 +114,10 @@ class Outlook:
             return
         plans = self.plan, self.plan_if(*LUCKY), self.plan_if(*UNLUCKY)
         middle, low, high = (self.awaited + plan.cost for plan in plans)
-        slack = SLACK * (self.heard + middle) * (self.plan.terms is not None or self.awaited > 0)
+        is_uncertain = self.plan.terms is not None or self.awaited > 0
+        below, above = (share * (self.heard + middle) * is_uncertain for share in SLACK)
         most = self.awaited + len(self.rows) + sum(len(some.rows) for some in self.swept)
-        left = [middle, max(min(low, middle) - slack, 0), min(max(high, middle) + slack, most)]
+        left = [middle, max(min(low, middle) - below, 0), min(max(high, middle) + above, most)]
         found = {"basis": self.basis, "heard": self.heard, "left": [*map(round, left)]}
         if self.trainer.ledger.state.sought is not None:
             found["missing"] = [round(self._missing(deviations)) for deviations in (0, -2, 2)]

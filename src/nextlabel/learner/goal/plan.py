@@ -17,7 +17,7 @@ FIRST_RISKS = (0.037, 0.006, 0.002)
 """The chance that each level of a project's first sweep lets too many wrong guesses through."""
 LATER_RISK = 0.005
 """All later sweeps share it, so that a project's risks add up to 5% at most."""
-LEARNING = 0.3
+LEARNING = 0.4
 """More labels shrink the model's errors on other rows by this power of their number."""
 MARGIN = 0.5
 """A sweep is planned to end this many catches short of its limit."""

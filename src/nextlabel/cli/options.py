@@ -83,6 +83,14 @@ Ignore = Annotated[
     list[str] | None, Option(metavar="COLS", help="Do not learn from these columns.")
 ]
 Show = Annotated[list[str] | None, Option(metavar="COLS", help="Put only these columns on sheets.")]
+Hints = Annotated[
+    list[str] | None,
+    Option(
+        "--hint",
+        metavar="COL[:CONFIDENCE_COL]",
+        help="Labels that may be wrong, such as a language model's. Repeat for several.",
+    ),
+]
 Dates = Annotated[
     Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")
 ]
@@ -149,6 +157,7 @@ def _config(
     use: Use = None,
     ignore: Ignore = None,
     show: Show = None,
+    hints: Hints = None,
     features: FeatureFile = None,
     encoder: EncoderName = None,
     find: Annotated[

@@ -60,6 +60,7 @@ def columns(
     use: options.Use = None,
     ignore: options.Ignore = None,
     show: options.Show = None,
+    hints: options.Hints = None,
     encoder: options.EncoderName = None,
     dates: options.Dates = None,
 ) -> None:
@@ -67,8 +68,10 @@ def columns(
     from nextlabel.features.recipes import TableRecipe
 
     opened = nl.open(project)
-    if use or ignore or show or encoder or dates:
-        opened.set_columns(use=use, ignore=ignore, show=show, dates=dates, encoder=encoder)
+    if use or ignore or show or hints or encoder or dates:
+        opened.set_columns(
+            use=use, ignore=ignore, show=show, hints=hints, dates=dates, encoder=encoder
+        )
         opened.store.prepare_features()
     opened.store.keep_recipe()  # the plan and the encoder that are shown are then the ones in use
     recipe = opened.store.corpus.recipe

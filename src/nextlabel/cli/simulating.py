@@ -21,7 +21,7 @@ Report = Annotated[
     Option("--output", "-o", help="A report (.html), plot (.png, .svg, .pdf) or .json file."),
 ]
 Runs = Annotated[int, Option(help="How many paired runs.")]
-OF_THE_FILE = "label classes task pair group id use ignore features encoder dates".split()  # noqa: SIM905
+OF_THE_FILE = "label classes task pair group id use ignore hints features encoder dates".split()  # noqa: SIM905
 OF_THE_RUNS = ("stream", "first", "batch", "budget", "runs", "target", "metric", "jobs", "seed")
 
 
@@ -67,6 +67,7 @@ def simulate(
     id: options.IdColumn = None,
     use: options.Use = None,
     ignore: options.Ignore = None,
+    hints: options.Hints = None,
     features: options.FeatureFile = None,
     encoder: options.EncoderName = None,
     seed: options.Seed = 0,

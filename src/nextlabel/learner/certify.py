@@ -8,6 +8,7 @@ import numpy as np
 
 from nextlabel.data.sampling import smallest, uniform_keys
 from nextlabel.errors import NextlabelError, number_between
+from nextlabel.evaluation.audit import HINT_ON_SHOW
 from nextlabel.evaluation.certificate import (
     ACCURACY,
     RECALL,
@@ -77,6 +78,8 @@ def terms_of(
             "This project has a goal, which checks the labels by itself. Go on answering until it "
             "says Done, or remove it with `nextlabel goal PROJECT none` (goal = None)."
         )
+    if state.settings.roles.shows_a_guess:
+        raise NextlabelError(HINT_ON_SHOW)
     if (accuracy is None) == (recall is None):
         raise NextlabelError("Give either an accuracy or a recall to certify.")
     if accuracy is not None:

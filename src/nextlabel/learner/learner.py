@@ -68,7 +68,8 @@ class Learner:
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
     `id` names a column of ids. `group`, a column's name or a value for each row, keeps related rows
     on one side of the audit. With a `goal` such as 0.97, `ask` returns nothing once that share of
-    `export()` is shown to be right, with 95% confidence.
+    `export()` is shown to be right, with 95% confidence. `hints` names columns of labels that may
+    be wrong, or maps each to the column of its confidence.
 
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
@@ -99,6 +100,7 @@ class Learner:
         id: str | None = None,
         use: Sequence[Any] = (),
         ignore: Sequence[Any] = (),
+        hints: Any = None,
         audit: float | None = None,
         group: Any = None,
         seed: int | None = None,
@@ -119,15 +121,14 @@ class Learner:
             # A pipeline that reads the text itself is spared the download.
             usual = "none" if reads_text(model) else None
             corpus = Corpus.of(pool, features, encoder=encoder or usual, classes=names)
-            corpus.choose_columns(use := as_list(use), ignore := as_list(ignore))
+            corpus.choose_columns(use := as_list(use), ignore := as_list(ignore), hints)
             folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(
                 folder, corpus, kind.settings, names, group, pairs, audit, seed
             )
-            if folder and features is None and not is_matrix(corpus.rows):  # it may be resumed
-                change_columns(
-                    self.project, encoder, {"use": use or None, "ignore": ignore or None}
-                )
+            if folder and not is_matrix(corpus.rows):  # it may be resumed
+                roles = {"use": use or None, "ignore": ignore or None, "hints": hints}
+                change_columns(self.project, encoder if features is None else None, roles)
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions
@@ -590,7 +591,7 @@ class Learner:
 
     @property
     def roles(self) -> ColumnRoles:
-        """What has been said of the columns: `id`, `label`, `group`, `use`, `ignore`, `show`, `dates`."""
+        """What has been said of the columns: `id`, `label`, `group`, `use`, `hints` and so on."""
         return deepcopy(self.ledger.state.settings.roles)
 
     def set_columns(
@@ -599,13 +600,13 @@ class Learner:
         use: Any = None,
         ignore: Any = None,
         show: Any = None,
+        hints: Any = None,
         dates: str | None = None,
         encoder: str | None = None,
     ) -> None:
         """Replace those choices, as `nextlabel columns` does. An empty list clears one."""
-        change_columns(
-            self.project, encoder, {"use": use, "ignore": ignore, "show": show, "dates": dates}
-        )
+        roles = {"use": use, "ignore": ignore, "show": show, "hints": hints, "dates": dates}
+        change_columns(self.project, encoder, roles)
 
     @property
     def guidelines(self) -> dict[int, str]:

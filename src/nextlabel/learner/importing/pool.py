@@ -31,6 +31,7 @@ from nextlabel.learner.importing.incoming import GivenTable, ids_in
 from nextlabel.project import Settings
 from nextlabel.project.frames import SAMPLE_ROWS
 from nextlabel.project.groups import cells_by_row, first_rows, grouping, record_groups
+from nextlabel.project.hints import check_hints
 from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.parts import as_stored, container_of, restore, same_rows
 from nextlabel.project.store import Store
@@ -57,6 +58,7 @@ def project_of_pool(
 ) -> Project:
     """With a folder, running the same program again goes on where it stopped."""
     groups = grouping(corpus, group)
+    corpus.roles.check_hints()
     if folder and (folder / FILE_NAME).exists():
         wanted = {"audit": audit, "seed": seed, "task": settings.task, "scale": settings.scale}
         _check_settings(project := Project.open(folder), wanted, classes, pairs)
@@ -71,6 +73,7 @@ def project_of_pool(
             record_groups(project.ledger, groups)
         if pairs is not None:
             project.questions.restrict_to(pairs)
+        check_hints(project.ledger, corpus)
         return project
 
     if folder is None:
@@ -178,6 +181,7 @@ def check_growth(project: Project, *, has_groups: bool = False, has_labels: bool
 
 def replan_if_planned(store: Store) -> None:
     """After rows are added. A program's own model may never need a plan of the columns."""
+    check_hints(store.ledger, store.corpus)
     if store.corpus.from_file or store.ledger.state.settings.recipe:
         store.replan()
 

@@ -142,6 +142,9 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
         if (how := sheet.answers[line]).replays.since is None:  # nothing else says when
             arrival = state.on_show.arrival if is_todays[line] else OTHER_CONTENT
             sheet.answers[line] = how._replace(seen=how.seen._replace(arrival=arrival))
+    if any(match_column(name, frame.columns) for name in state.settings.roles.hints):
+        for line, how in sheet.answers.items():
+            sheet.answers[line] = how._replace(seen=how.seen._replace(guess=True))
     return sheet
 
 
@@ -334,6 +337,7 @@ def _refuse_other_rows(project: Project, table: Table, rows: np.ndarray, path: P
     """A sheet's cells must belong to its ids, though a spreadsheet may respell numbers and dates."""
     lines = np.flatnonzero((rows >= 0) & ~_have_changed(project, rows))
     own = project.questions.frame(rows[lines])
+    own = own.drop(project.store.corpus.roles.hint_columns)  # they may have been replaced since
     pairs = [
         (column, table.frame[name][lines])
         for column in own.iter_columns()

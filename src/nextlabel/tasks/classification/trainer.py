@@ -12,13 +12,16 @@ from nextlabel.evaluation.audit import FEWEST_ANSWERS, resolved_run
 from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
 from nextlabel.models.default.setup import default_model
+from nextlabel.models.hints.votes import Votes
 from nextlabel.notes import note
 from nextlabel.project.records import FROZEN
 from nextlabel.project.sweeps import Guesses
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.classification.diagnostics import Diagnostics
 from nextlabel.tasks.classification.estimate import Estimate, estimate_of
+from nextlabel.tasks.classification.hinted import train_classes
 from nextlabel.tasks.classification.metrics import NO_CLASS, ClassSample, accuracy, classes_at
 from nextlabel.tasks.classification.prevalence import sample_shares
 from nextlabel.tasks.estimator import EstimatorTrainer
@@ -32,9 +35,15 @@ def _as_predictions(verdicts: np.ndarray) -> np.ndarray:
     return as_predictions(verdicts[:, 0].astype(np.int32), verdicts[:, 1])
 
 
+def _of_said(both: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    proba, said = both
+    return np.where(said < 0, np.nan, np.take_along_axis(proba, said, axis=1))[:, 0]
+
+
 class ClassTrainer(EstimatorTrainer):
     no_model = "There is no model yet: it needs labels of two classes."
     _diagnostics: Diagnostics | None = None
+    train = staticmethod(train_classes)
 
     @staticmethod
     def default_model(corpus: Corpus, snapshot: Snapshot, is_closed: bool = True) -> Any:
@@ -103,7 +112,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def probabilities(self, rows: Any) -> np.ndarray:
         snapshot, corpus = self._ready(rows)
-        if snapshot.model and not snapshot.model.model.gives_probabilities:
+        if snapshot.model and not snapshot.model.gives_probabilities:
             raise NextlabelError(
                 "This model gives decision scores, which are not probabilities. "
                 "Wrap it in scikit-learn's CalibratedClassifierCV to get some."
@@ -111,6 +120,11 @@ class ClassTrainer(EstimatorTrainer):
         if snapshot.model is None or not len(corpus):
             return np.eye(len(snapshot.names))[self._places(snapshot, corpus)]
         return snapshot.model.proba(corpus).map(np.asarray)
+
+    def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
+        places = {key: at for at, key in enumerate(snapshot.keys)}
+        votes = Votes.of([hint], places, len(snapshot.corpus))
+        return snapshot.model.proba(snapshot.corpus).beside(votes.places).map(_of_said)
 
     def estimate_on_test(self, rows: Any, labels: list[Any]) -> Estimate:
         snapshot, classes = self._ready(None)[0], self.ledger.state.classes
@@ -150,7 +164,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def freeze_labels(self, above: float | None) -> tuple[np.ndarray, Interval | None]:
         snapshot = self.final()
-        if above is not None and not snapshot.model.model.gives_probabilities:
+        if above is not None and not snapshot.model.gives_probabilities:
             raise NextlabelError("This model gives decision scores, which are no confidence.")
         frozen = np.zeros(len(snapshot.corpus), FROZEN)
         found = self.predictions(snapshot, snapshot.corpus).map(np.asarray)
@@ -185,7 +199,7 @@ class ClassTrainer(EstimatorTrainer):
         """Labels that are all alike will do in place of a model."""
         self.release_if_done()
         snapshot = self.fit()
-        if snapshot.failure or not len(snapshot.y):
+        if snapshot.failure or not (snapshot.model or len(snapshot.y)):
             raise NextlabelError(snapshot.failure or self.no_model)
         if snapshot.model is None:
             note("No model is in use yet: every label so far has the same class.")

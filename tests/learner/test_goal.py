@@ -397,3 +397,20 @@ def test_whatever_happens_on_the_way_the_goal_is_reached(seed):
     is_wrong = export["nl_label"].to_numpy() != truth[: len(export)]
     assert not (is_wrong & cover.heard).any()
     assert is_wrong.sum() <= cover.most_wrong <= (1 - learner.goal) * len(export) + 1e-9
+
+
+def test_cleaning_a_labelled_file(cli):
+    rows, truth = blobs(1200)
+    old = np.where(np.arange(1200) % 12, truth, np.roll(truth, 1))
+    rows.with_columns(old=old).write_csv("rows.csv")
+    cli("init", "rows.csv", "--hint", "old", "--goal", 0.98, "--show", "x,old", fails="cannot see")
+    learner = nl.Learner.from_file("rows.csv", hints=["old"], goal=0.98)
+    cli("columns", "rows.nextlabel", "--show", "x,old", fails="cannot see")
+    while len(ids := learner.ask(80)):
+        assert "old" not in learner.rows(ids).columns
+        learner.tell(ids, truth[learner.questions.numbers(ids)])
+    export = learner.export()
+    assert learner.progress().answers < 600
+    assert accuracy(learner, truth) >= 0.98 > np.mean(old == truth)
+    assert export["nl_changed"].to_list() == (export["nl_label"].to_numpy() != old).tolist()
+    assert not export["nl_hint_score"].null_count()

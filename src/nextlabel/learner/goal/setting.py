@@ -4,7 +4,7 @@ from math import log
 
 from nextlabel.errors import NextlabelError, number_between, quoted
 from nextlabel.notes import note
-from nextlabel.project import Capability, Ledger, LedgerTask
+from nextlabel.project import Capability, Ledger, LedgerTask, Settings
 
 AUDIT_WITH_A_GOAL = 0.05
 """Enough for the hints' accuracy and the classes' shares. The goal itself needs no audit."""
@@ -21,11 +21,20 @@ def checked_goal(task: LedgerTask, goal: object) -> float | None:
     return share
 
 
+def check_blind(settings: Settings) -> None:
+    if settings.goal is not None and settings.roles.shows_a_guess:
+        raise NextlabelError(
+            "A goal needs answers from people who cannot see the hints. "
+            "Leave the hint columns out of --show (show=)."
+        )
+
+
 def set_goal(ledger: Ledger, goal: object) -> None:
     with ledger.writing() as state:
         if (share := checked_goal(state.task, goal)) == state.settings.goal:
             return
         ledger.set(goal=share)
+        check_blind(state.settings)
         if share is None or share == 1:
             return
         # To notice one miss too many, 19 times in 20, with checks on half of the rows.

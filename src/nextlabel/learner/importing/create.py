@@ -16,7 +16,7 @@ from nextlabel.features.plan import require_some
 from nextlabel.features.roles import ColumnRoles, hint_roles
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import ReadOptions, Table
-from nextlabel.learner.goal.setting import AUDIT_WITH_A_GOAL, checked_goal, set_goal
+from nextlabel.learner.goal.setting import AUDIT_WITH_A_GOAL, check_blind, checked_goal, set_goal
 from nextlabel.learner.importing.changes import image_digests, record_images
 from nextlabel.learner.importing.incoming import incoming, read_large, roles_in
 from nextlabel.notes import counted, detail, note
@@ -172,6 +172,7 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
             return
         project.ledger.outdate_fits()
         project.ledger.set(roles=roles, encoder=encoder or settings.encoder)
+        check_blind(state.settings)
         check_hints(project.ledger, project.store.corpus)
         project.store.replan(keep_encoders=not encoder)
 

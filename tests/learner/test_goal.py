@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 import nextlabel as nl
 from nextlabel.data.labels import SKIP
 from nextlabel.evaluation.goal import coverage
-from nextlabel.learner.goal.doubts import OF_A_MODEL, shift_of
+from nextlabel.learner.goal.doubts import OF_A_MODEL, fit_curve
 from nextlabel.learner.goal.plan import check_rate, new_terms, risks_of
 
 FIXED = {"model": FixedModel(), "strategy": "margin"}
@@ -73,11 +73,13 @@ def test_all_levels_of_all_sweeps_share_one_risk():
     assert risks[:3] == pytest.approx(risks_of(1))
 
 
-def test_doubts_are_corrected_by_their_outcomes():
+@pytest.mark.parametrize(("factor", "floor"), [(1, 0), (0.2, 0), (10, 0), (1, 0.05)])
+def test_doubts_are_corrected_by_their_outcomes(factor, floor):
     random = np.random.default_rng(0)
-    doubts = random.uniform(0.001, 0.01, 3000)
-    wrong = random.random(3000) < 20 * doubts / (1 + 19 * doubts)
-    assert shift_of(doubts, wrong, np.ones(3000), OF_A_MODEL).mean == pytest.approx(3, abs=0.2)
+    doubts = np.geomspace(1e-4, 0.2, 30_000)
+    true = floor + (1 - floor) * factor * doubts / (1 + (factor - 1) * doubts)
+    curve = fit_curve(doubts, 1.0 * (random.random(30_000) < true), np.ones(30_000), OF_A_MODEL)
+    assert curve.doubts(doubts) == pytest.approx(true, rel=0.35, abs=0.001)
 
 
 def test_the_default_model_reaches_a_goal_and_stops():

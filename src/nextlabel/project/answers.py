@@ -149,7 +149,7 @@ def _is_wanted_again(state: State, answer: Answer, seen: Seen, settles: bool) ->
     would_be_heard = not seen.guess and seen.classes >= state.new_classes.newest
     return state.is_current(row, seen.arrival) and (
         state.leases.awaits_second_look(row)
-        or (settles and row in state.consensus.conflicts)
+        or (settles and len(_settling(state, answer)) > 1)
         or (
             (would_be_heard or (seen == state.leases.asked_as.get(row) and row in state.leases))
             and state.consensus.has_a_person(row)

@@ -192,8 +192,13 @@ class Consensus:
         in_bulk = [one for one in people if self.seen[one][row].bulk]
         if in_bulk and any(people[one] is not None for one in people.keys() - in_bulk):
             return in_bulk
-        newest = self.list_needed(
-            self.task.current(one) for one in people.values() if one is not None
+        needed = {
+            one: self.list_needed([self.task.current(value)])
+            for one, value in people.items()
+            if value is not None
+        }
+        newest = max(
+            (at for one, at in needed.items() if at <= self.seen[one][row].classes), default=0
         )
         lacking = [one for one in people if self.seen[one][row].classes < newest]
         return lacking if len(lacking) < len(people) else []

@@ -64,7 +64,7 @@ class Outlook:
     def guesses(self, rows: np.ndarray) -> Guesses | None:
         """Least doubtful first. None without a model."""
         found = self.trainer.guesses(self.trainer.fit(), rows, self.labels)
-        return found and found.at(self.correction.doubts(found).argsort(kind="stable"))
+        return found and found.at(np.lexsort([found.doubts, self.correction.doubts(found)]))
 
     @cached_property
     def sample(self) -> Guesses | None:

@@ -19,6 +19,8 @@ LATER_RISK = 0.005
 """All later sweeps share it, so that a project's risks add up to 5% at most."""
 LEARNING = 0.4
 """More labels shrink the model's errors on other rows by this power of their number."""
+FEE = 5
+"""A new sweep uses up risk, so it must save that many answers."""
 MARGIN = 0.5
 """A sweep is planned to end this many catches short of its limit."""
 
@@ -92,7 +94,10 @@ class Plan:
 
 
 def best_plan(position: Position, learning: float = LEARNING) -> Plan:
-    return min(_plans(position, learning), key=lambda plan: plan.cost)
+    def with_fee(plan: Plan) -> float:
+        return plan.cost + FEE * bool(plan.terms and plan.terms.sweep > position.started)
+
+    return min(_plans(position, learning), key=with_fee)
 
 
 def _plans(at: Position, learning: float) -> Iterator[Plan]:

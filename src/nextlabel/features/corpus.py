@@ -98,7 +98,8 @@ class Corpus:
     @cached_property
     def hints(self) -> dict[str, Hint]:
         """Each hint column's cells and confidences."""
-        return read_hints(self.rows, self.roles.hints, self.origin and self.origin.are_logarithms)
+        known = None if self.origin is None else self.origin.are_logarithms
+        return read_hints(self.rows, self.roles.hints, known)
 
     @property
     def are_logarithms(self) -> dict[str, bool | None]:

@@ -26,7 +26,7 @@ ANSWERS, NEIGHBOURS, REGIONS = Prior(0.5, 0.4), Prior(0.35, 0.4), Prior(0.5, 1.5
 WITHOUT_HINTS = Prior(0.5, 0.4), Prior(0.8, 0.4)
 AFTER_A_JUDGE = Prior(0, 0.4), Prior(1, 0.3)
 """Of the first two on a row that has none; and the same if the second has had the answers too."""
-FLOOR, LEAST_TRUST = 1e-3, 0.05
+FLOOR, LEAST_TRUST, EVEN_COUNT = 1e-3, 0.05, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +104,10 @@ class HintedModel:
         priors = AFTER_A_JUDGE if neighbours and neighbours.knows_answers else WITHOUT_HINTS
         self._blends = partial(Blends, scale=ConfidenceScale(pool_votes), without_hints=priors)
         self.default = own.model.estimator if own and own_held_out is None else None
-        self.shares = np.log(np.bincount(y, minlength=classes) + 1 + len(y) / classes)
-        self.offsets = np.zeros(classes)
-        logits = np.broadcast_to(self.shares, (len(y), classes))
+        # Until there is a model, the classes' shares stand in, drawn halfway to being even.
+        counts = np.bincount(y, minlength=classes) + EVEN_COUNT + len(y) / classes
+        self.shares, self.offsets = np.log(counts), np.zeros(classes)
+        logits = np.log(counts - (y[:, None] == np.arange(classes)))
         if own_held_out is not None:
             logits = np.where(np.isnan(own_held_out), 0, np.log(own_held_out + FLOOR))
         regions = np.zeros((len(y), classes))
@@ -216,7 +217,7 @@ class Hinted:
         if not len(corpus if positions is None else positions):
             return np.arange(0)
         proba = self._through(self.blended.decision_proba, corpus, positions)
-        return proba.map(partial(np.argmax, axis=1))
+        return proba.map(lambda some: some.argmax(axis=1))
 
     def verdicts(self, corpus: Corpus, keys: np.ndarray) -> Pool:
         return self._decided(corpus, None).through(partial(verdicts_of, keys, True))

@@ -50,7 +50,7 @@ class Votes:
     @property
     def has_any(self) -> np.ndarray:
         """Which rows have a hint."""
-        return (self.places >= 0).any(axis=1)
+        return self.places.max(axis=1, initial=-1) >= 0
 
     def commonest(self) -> np.ndarray:
         """Each row's class by most hints, or -1 if it has none or they are tied."""

@@ -1,7 +1,6 @@
 """Train the model of classes together with the hints, of which each judge's answers are one."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
@@ -19,6 +18,7 @@ from nextlabel.models.hints.standalone import VoteReader
 from nextlabel.models.hints.votes import Votes
 from nextlabel.models.training import Trained, View, as_targets
 from nextlabel.models.validation import TooFewLabels
+from nextlabel.notes import note
 from nextlabel.tasks.estimator import train_if_varied
 from nextlabel.tasks.trainer import Snapshot
 
@@ -44,7 +44,7 @@ def train_classes(
         return None
 
     own = view = neighbours = held_out = picker = None
-    if is_own and (own := _if_enough(estimator, answers)):
+    if is_own and (own := _if_enough(estimator, answers, note)):
         view, held_out = own.view, cross_validated(answers, partial(_if_enough, estimator))
     elif not is_own and estimator is not None:
         own = train_if_varied(answers, unfitted, None if turns is None else turns[is_answer])
@@ -94,10 +94,15 @@ def cross_validated(snapshot: Snapshot, fit: Callable[[Snapshot], Any]) -> np.nd
     return held_out_proba(folds_of(rows, snapshot.seed), len(snapshot.keys), refit)
 
 
-def _if_enough(estimator: Any, snapshot: Snapshot) -> Trained | None:
-    with suppress(TooFewLabels):
+def _if_enough(
+    estimator: Any, snapshot: Snapshot, say: Callable[[str], None] | None = None
+) -> Trained | None:
+    try:
         return train_if_varied(snapshot, lambda: estimator)
-    return None
+    except TooFewLabels as error:
+        if say:
+            say(f"Only the hints are in use so far. {error}")
+        return None
 
 
 def _places(snapshot: Snapshot) -> dict[int, int]:

@@ -188,6 +188,17 @@ def test_a_hints_accuracy_is_from_the_audit_alone(cli, hinted, label, rows):
     assert "Accuracy of the hint" in Path("r.html").read_text()
 
 
+def test_a_column_is_not_measured_by_answers_from_before_it_was_hidden(rows, label):
+    learner = nl.Learner(pd.DataFrame(rows), classes=CLASSES, id="id", audit=0.4)
+    label(learner, 80)
+    learner.set_columns(hints=["gpt"])
+    earlier = learner.estimate()
+    assert not earlier.systems
+    label(learner, 80)
+    later = learner.estimate()
+    assert 0 < later.systems["gpt"].n <= later.accuracy.n - earlier.accuracy.n
+
+
 def test_cleaning_marks_what_changed_and_the_export_goes_round(cli, hinted, label, rows, write_csv):
     answered = set(label(nl.open(hinted), 60))
     export = cli("export", hinted).rows

@@ -26,8 +26,9 @@ def recorded_hints(state: State, sample: np.ndarray) -> dict[str, dict[int, Any]
     found = state.findings.get(HINTS)
     if not found or found["of"] != _basis(state) or not np.isin(sample, found["rows"]).all():
         return {}
+    seen = state.settings.hints_seen  # those answers may have followed the hint
     return {
-        name: dict(zip(found["rows"], said, strict=True))
+        name: dict(zip(found["rows"], said, strict=True)) | dict.fromkeys(seen.get(name, ()))
         for name, said in found["said"].items()
         if name in state.settings.roles.hints
     }

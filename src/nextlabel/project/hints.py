@@ -13,6 +13,7 @@ from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import whole_column
 from nextlabel.features.hints import WRAPPING, is_missing
+from nextlabel.features.roles import ColumnRoles
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.class_changes import add_classes
 from nextlabel.project.ledger import Ledger
@@ -45,6 +46,20 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
                 f"{quoted(name)} names no class in {counted(strangers.total(), 'row')}, which count "
                 f"as blank: {listed(cell for cell, _ in strangers.most_common())}."
             )
+
+
+def record_exposure(ledger: Ledger, roles: ColumnRoles) -> None:
+    """Before the project takes these roles, under which columns that people saw may be hints."""
+    state = ledger.state
+    old, seen = state.settings.roles, dict(state.settings.hints_seen)
+    voted = np.fromiter(filter(state.consensus.has_a_person, state.consensus.votes), np.int64)
+    answered = np.intersect1d(voted, np.append(state.reserve, [*state.audit.rows]).astype(np.int64))
+    for name in roles.hints.keys() - old.hint_columns:
+        if len(answered) and (name in old.show or not old.show):
+            seen[name] = answered.tolist()
+            note(f"Labellers saw {quoted(name)}, so only later answers will measure its accuracy.")
+    if seen != state.settings.hints_seen:
+        ledger.set(hints_seen=seen)
 
 
 def _repeated(corpus: Corpus, name: str) -> Iterable[Any]:

@@ -29,6 +29,8 @@ class Settings:
     root: str = ""
     """The folder in which image paths start, relative to the project."""
     roles: ColumnRoles = field(default_factory=ColumnRoles)
+    hints_seen: dict[str, list[int]] = field(default_factory=dict)
+    """For a column that became a hint later, the reserved rows answered while it was on show."""
     encoder: str | None = None
     recipe: dict[str, Any] | None = None
     outdated_recipe: dict[str, Any] | None = None

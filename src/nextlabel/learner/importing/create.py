@@ -23,7 +23,7 @@ from nextlabel.project import Answer, Capability
 from nextlabel.project.answers import record_answers
 from nextlabel.project.class_changes import seek, with_its_opposite
 from nextlabel.project.frames import column_names
-from nextlabel.project.hints import check_hints
+from nextlabel.project.hints import check_hints, record_exposure
 from nextlabel.project.history import last_read
 from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.settings import FILE
@@ -163,6 +163,7 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
         ) and not corpus.from_file:
             return
         project.ledger.outdate_fits()
+        record_exposure(project.ledger, roles)
         project.ledger.set(roles=roles, encoder=encoder or settings.encoder)
         check_hints(project.ledger, project.store.corpus)
         project.store.replan(keep_encoders=not encoder)

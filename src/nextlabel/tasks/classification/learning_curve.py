@@ -1,6 +1,6 @@
 """Earlier models scored on today's audit, and from their trend whether to go on labelling.
 
-It is advice: only `certify` shows that a target is met.
+It is advice: only a goal or `certify` shows that a target is met.
 """
 
 from collections.abc import Iterator, Mapping
@@ -122,7 +122,7 @@ def advise(
             f"Steady is not the same as right: the audit needs {counted(short, 'more answer')}."
         )
         return Advice(GO_ON, f"{forecast} {steady}", gain)
-    return Advice(STOP, f"{forecast} To show that a target is met, use `certify`.", gain)
+    return Advice(STOP, f"{forecast} To show that a target is met, set a goal.", gain)
 
 
 def _flaw(state: State, fit: Fit, estimate: Estimate) -> str | None:

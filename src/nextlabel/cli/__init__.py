@@ -27,6 +27,7 @@ for command in (
     labelling.tell,
     judging.judge,
     figures.status,
+    figures.goal,
     figures.report,
     figures.certify,
     figures.recheck,

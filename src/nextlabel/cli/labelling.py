@@ -95,6 +95,8 @@ def tell(
         and (was.state == "open" or was.awaits_skipped or now.state != was.state)
     ):
         print(of_certificate(now))
+    if learner.goal is not None:
+        print(learner.progress())
     if told.outvoted:
         note(
             f"On {counted(told.outvoted, 'row')}, other people's answers still decide the label. "
@@ -127,13 +129,11 @@ def export(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
-    what: dict[str, Any] = {
-        "guesses": not no_guesses,
-        "labels_only": labels_only,
-        "ranking": ranking,
-        "format": format,
-    }
-    _sum_up(nl.open(project).export(output or "-", exact=exact, force=force, **what), output)
+    what: dict[str, Any] = {"guesses": not no_guesses, "labels_only": labels_only, "ranking": ranking}
+    learner = nl.open(project)
+    _sum_up(learner.export(output or "-", format=format, exact=exact, force=force, **what), output)
+    if learner.goal is not None and not (no_guesses or labels_only):
+        detail(str(learner.progress()))
 
 
 @taking_reading

@@ -167,9 +167,14 @@ def _config(
     find: Annotated[
         str | None, Option(metavar="CLASS", help="Screening: find every row of this class.")
     ] = None,
+    goal: Annotated[
+        float | None,
+        Option(metavar="X", help="Stop once this share of the labels is shown to be right."),
+    ] = None,
     audit: Annotated[
-        float, Option(help="The share of rows and asks set aside to measure accuracy.")
-    ] = 0.15,
+        float | None,
+        Option(help="The share set aside to measure accuracy. Default: 0.15, or 0.05 with a goal."),
+    ] = None,
     group: Group = None,
     task: Task = None,
     scale: Annotated[

@@ -24,7 +24,7 @@ def init(config: options.Bundle, scheduler: options.Scheduler = None) -> None:
     now, folder = made.status(), made.ledger.path and made.ledger.path.parent
     answers = evaluator_of(made.ledger).describe_answers(now)
     print(f"Made {folder}: {counted(now.rows, 'row')}, {now.labelled:,} labelled, {answers}.")
-    looks_again = not now.unasked and made.project.task.can(Capability.SECOND_LOOK)
+    looks_again = not (now.unasked or made.goal) and made.project.task.can(Capability.SECOND_LOOK)
     step = "recheck {}" if looks_again else "ask {} -k 50 -o sheet.xlsx"
     detail(f"Next: nextlabel {step.format(shlex.quote(str(folder)))}")
 

@@ -17,6 +17,7 @@ from nextlabel.errors import NextlabelError, number_between, number_within, whol
 from nextlabel.evaluation.certificate import Certificate, certificate_of
 from nextlabel.evaluation.figures import Figures, of_related
 from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.evaluation.progress import Progress, progress
 from nextlabel.evaluation.report import write_report
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus
@@ -26,6 +27,7 @@ from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
 from nextlabel.learner import certify as certifying
 from nextlabel.learner import export as exporting
+from nextlabel.learner.goal.setting import checked_goal, set_goal
 from nextlabel.learner.importing.add import Added, add_rows
 from nextlabel.learner.importing.create import ProjectConfig, change_columns, create_project
 from nextlabel.learner.importing.incoming import note_newer_files
@@ -65,8 +67,9 @@ class Learner:
     is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
     `id` names a column of ids. `group`, a column's name or a value for each row, keeps related rows
-    on one side of the audit. `hints` names columns of labels that may be wrong, or maps each to the
-    column of its confidence.
+    on one side of the audit. With a `goal` such as 0.97, `ask` returns nothing once that share of
+    `export()` is shown to be right, with 95% confidence. `hints` names columns of labels that may
+    be wrong, or maps each to the column of its confidence.
 
     With `task="multilabel"` an answer is a list of classes, and `[]` says that none applies.
     With `task="number"` an answer is a number, within `scale` if that is given. With
@@ -88,6 +91,7 @@ class Learner:
         classes: Iterable[Any] | None = None,
         model: Any = None,
         strategy: "StrategyLike | None" = None,
+        goal: float | None = None,
         find: Any = None,
         task: str = DEFAULT_TASK,
         scale: tuple[float, float] | None = None,
@@ -109,6 +113,7 @@ class Learner:
         else:
             names = _class_names(classes, find)
             kind = new_task(task, names, scale)
+            checked_goal(kind, goal)
             if pairs is not None:
                 kind.require(Capability.PAIRS)
             if find is not None and audit:
@@ -132,6 +137,8 @@ class Learner:
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
             class_changes.seek(self.ledger, as_list([find])[0])
+        if goal is not None:
+            self.goal = goal
 
     @classmethod
     def from_file(
@@ -168,6 +175,24 @@ class Learner:
     @strategy.setter
     def strategy(self, strategy: StrategyLike) -> None:
         self._strategy = Strategy.of(strategy)
+
+    @property
+    def goal(self) -> float | None:
+        """The share of `export()` that must be right; with `find`, the share that must be found."""
+        return self.ledger.state.settings.goal
+
+    @goal.setter
+    def goal(self, goal: float | None) -> None:
+        set_goal(self.ledger, goal)
+
+    def progress(self) -> Progress:
+        """Whether the goal is met, or else about how many answers are left. It may fit a model."""
+        if self.goal is not None and not progress(self.ledger).done:
+            from nextlabel.learner.goal.outlook import Outlook  # it needs SciPy
+
+            Outlook(self.trainer).record_forecast()
+        found = progress(self.ledger)
+        return replace(found, blocked=self.questions.keys(found.blocked))
 
     def __repr__(self) -> str:
         now = self.status()
@@ -336,7 +361,7 @@ class Learner:
         self,
         oracle: Callable[[Any], Any] | Machine,
         *,
-        budget: int,
+        budget: int | None = None,
         batch: int = 10,
         who: str | None = None,
     ) -> int:
@@ -344,8 +369,11 @@ class Learner:
 
         The oracle takes rows and returns or yields a label for each; None skips a row. If it raises
         or the user interrupts, the answers so far are kept and the other rows return to the pool.
-        It may also be a `Judge`.
+        It may also be a `Judge`. Otherwise it stops at a goal, and then needs no budget.
         """
+        if budget is None and (self.goal is None or isinstance(oracle, Machine)):
+            raise NextlabelError("Give a budget: the most rows to show the oracle.")
+        budget = 2**53 if budget is None else budget
         budget, batch, spent = whole_number("budget", budget), whole_number("batch", batch, 1), 0
         if isinstance(oracle, Machine):
             return oracle.work_through(self.trainer, self.strategy, budget, batch, who)

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from nextlabel.evaluation.progress import progress
 from nextlabel.evaluation.team import people
 from nextlabel.notes import counted
 from nextlabel.project import Ledger
@@ -17,6 +18,7 @@ def overview(ledger: Ledger, systems: Systems | None = None) -> dict[str, Any]:
     with ledger.reading() as state:
         streamed, team = stream_estimate(ledger), team_overview(ledger)
         found = with_stream(evaluator_of(ledger).figures(systems), streamed).to_json()
+        found |= progress(ledger).to_json()
         waiting = len(state.leases.requests)
     ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
     sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}

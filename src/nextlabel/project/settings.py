@@ -29,11 +29,16 @@ class Settings:
     root: str = ""
     """The folder in which image paths start, relative to the project."""
     roles: ColumnRoles = field(default_factory=ColumnRoles)
+    hints_seen: dict[str, list[int]] = field(default_factory=dict)
+    """For a column that became a hint later, the reserved rows answered while it was on show."""
     encoder: str | None = None
     recipe: dict[str, Any] | None = None
     outdated_recipe: dict[str, Any] | None = None
     added_files: Sequence[str] = ()
     """The versions of those that were added from a folder that is read in place."""
+
+    goal: float | None = None
+    """The share of an export that must be right, or in a screening the recall."""
 
     audit: float = 0.0
     audit_pairs: Sequence[int] | None = None

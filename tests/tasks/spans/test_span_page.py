@@ -112,13 +112,15 @@ def test_the_same_characters_come_back_through_the_page(serve, visit):
     lines = (json.dumps({"text": text, "y": spans}) for text, spans in rows.items())
     Path("t.jsonl").write_text("\n".join(lines))
     page = visit(serve("label", "t.jsonl", "--task", "spans", "--label", "y", "--use", "text"))
+    expect(page.locator("#picker button").first).to_be_visible()
     for at, (text, spans) in enumerate(rows.items()):
         page.evaluate(
             """async (row) => {
-              const [{ get }, { startVisit }] = await Promise.all([import("./api.js"), import("./labelling.js")]);
+              const { get } = await import("./api.js");
+              const { startVisit } = await import("./labelling.js");
               startVisit("", [await get(`rows/${row}`)], "label");
             }""",
-            expect(page.locator("#picker button").first).to_be_visible() or at,
+            at,
         )
         expect(page.locator("#card .id")).to_have_text(f"Row {at}")
         assert page.text_content(".marked") == text

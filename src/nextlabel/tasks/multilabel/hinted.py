@@ -26,7 +26,7 @@ from nextlabel.tasks.trainer import Snapshot
 USUALLY_RIGHT = 0.8
 """Before any answer, a hint's precision and recall are taken to be this."""
 TAUGHT_ROWS, SAMPLE_ROWS, MOST_TERMS = 2000, 1000, 2**23
-CLASS_PRIORS = [(0.0, 0.3), (0.0, 1.0), (0.0, 0.5)]
+CLASS_PRIORS = [(0.0, 0.3), (0.0, 0.2), (0.0, 2.0), (0.0, 1.0)]
 Model = Callable[[Rows], np.ndarray]
 
 
@@ -123,7 +123,7 @@ class Blend:
     @staticmethod
     def _by_class(terms: list[np.ndarray]) -> list[np.ndarray]:
         """A hint may be good for some classes only."""
-        return [ONE, np.sum(terms[5::3], axis=0), np.sum(terms[6::3], axis=0)]
+        return [ONE, terms[1], np.sum(terms[5::3], axis=0), np.sum(terms[6::3], axis=0)]
 
 
 class HintedSets(SetModel):

@@ -95,6 +95,8 @@ def tell(
         and (was.state == "open" or was.awaits_skipped or now.state != was.state)
     ):
         print(of_certificate(now))
+    if learner.goal is not None:
+        print(learner.progress())
     if told.outvoted:
         note(
             f"On {counted(told.outvoted, 'row')}, other people's answers still decide the label. "
@@ -125,7 +127,10 @@ def export(
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
     what = {"guesses": not no_guesses, "labels_only": labels_only, "ranking": ranking}
-    _sum_up(nl.open(project).export(output or "-", exact=exact, force=force, **what), output)
+    learner = nl.open(project)
+    _sum_up(learner.export(output or "-", exact=exact, force=force, **what), output)
+    if learner.goal is not None and not (no_guesses or labels_only):
+        detail(str(learner.progress()))
 
 
 @taking_reading

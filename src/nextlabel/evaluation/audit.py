@@ -9,6 +9,7 @@ import numpy as np
 
 from nextlabel.data.labels import has_value, objects
 from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.goal import coverage
 from nextlabel.notes import counted
 from nextlabel.project import Ask, Fit, Ledger, State
 from nextlabel.project.records import LATE_AUDIT
@@ -25,6 +26,8 @@ FEWEST_ANSWERS, FEWEST_GROUPS, FEW_SKIPPED = 10, 8, 0.05
 def closed_rows(state: State) -> np.ndarray:
     """The questions that no strategy may pick, in order."""
     closed = np.append(np.fromiter(state.taken(), np.int64), state.reserve)
+    if (cover := coverage(state)).replays:
+        closed = np.append(closed, np.flatnonzero(cover.closed))
     if closed.max(initial=0) >= state.rows:
         return np.unique(closed)
     is_closed = np.zeros(state.rows, bool)  # quicker than sorting, where the numbers are small
@@ -99,11 +102,15 @@ def audit_gaps(state: State) -> list[Ask]:
 
 def still_open(state: State, asks: list[Ask]) -> list[Ask]:
     """Those of some asks whose rows can still be handed out."""
-    is_open = _openness(state)
+    is_open, cover = _openness(state), coverage(state)
+
+    def is_taken(row: int) -> bool:
+        return row in state.consensus.votes or bool(cover.replays and cover.closed[row])
+
     return [
         ask
         for ask in asks
-        if is_open(ask.row) and (ask.purpose == "audit" or ask.row not in state.consensus.votes)
+        if is_open(ask.row) and not (ask.purpose == "train" and is_taken(ask.row))
     ]
 
 

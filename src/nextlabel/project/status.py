@@ -8,6 +8,8 @@ from nextlabel.notes import printable
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.state import State
 
+MOST_LISTED = 8
+
 
 @dataclass(frozen=True)
 class Status:
@@ -28,7 +30,7 @@ class Status:
     """Where it asks about pairs, `rows` counts the items and the other counts are of pairs."""
 
 
-def _is_finished(state: State) -> bool:
+def is_finished(state: State) -> bool:
     consensus = state.consensus
     return (
         len(state.labels) >= state.questions
@@ -52,17 +54,22 @@ def status(ledger: Ledger) -> Status:
             conflicts=len(state.consensus.conflicts),
             classes=list(state.classes.names.values()),
             class_counts=[counts[key] for key in state.classes.names],
-            finished=_is_finished(state),
+            finished=is_finished(state),
             task=state.settings.task,
         )
 
 
-def class_counts_text(now: Status) -> str:
+def class_counts_text(now: Status, in_full: bool = True) -> str:
     if not now.classes:
         return "No classes yet."
     counts = list(zip(now.classes, now.class_counts, strict=True))
     lines = ["Labels by class (chosen rows, so not the file's shares):"]
-    lines += [f"{number:>8,}  {printable(name)}" for name, number in counts]
+    is_cut = len(counts) > MOST_LISTED and not in_full
+    shown = sorted(counts, key=lambda one: -one[1])[: MOST_LISTED - 1] if is_cut else counts
+    lines += [f"{number:>8,}  {printable(name)}" for name, number in shown]
+    if is_cut:
+        rest = sum(now.class_counts) - sum(number for _, number in shown)
+        lines.append(f"{rest:>8,}  in {len(counts) - len(shown):,} other classes")
     if now.labelled and (unseen := [name for name, number in counts if not number]):
         lines.append(
             f"Not seen yet: {listed(unseen)}. Look for examples with `ask --search WORDS`."

@@ -62,7 +62,7 @@ class RefitScheduler(threading.Thread):
                 if self.ledger.version != seen:
                     seen, since = self.ledger.version, time.monotonic()
             has_paused = seen != version and time.monotonic() > since + PAUSE_SECONDS
-            is_low = self.queue.assigned >= assigned
+            is_low = self.queue.assigned >= assigned or (self.queue.has_run_dry and seen != version)
             if (
                 has_paused
                 or is_low

@@ -16,6 +16,7 @@ from nextlabel.features.plan import require_some
 from nextlabel.features.roles import ColumnRoles, hint_roles
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import ReadOptions, Table
+from nextlabel.learner.goal.setting import AUDIT_WITH_A_GOAL, check_blind, checked_goal, set_goal
 from nextlabel.learner.importing.changes import image_digests, record_images
 from nextlabel.learner.importing.incoming import incoming, read_large, roles_in
 from nextlabel.notes import counted, detail, note
@@ -23,7 +24,7 @@ from nextlabel.project import Answer, Capability
 from nextlabel.project.answers import record_answers
 from nextlabel.project.class_changes import seek, with_its_opposite
 from nextlabel.project.frames import column_names
-from nextlabel.project.hints import check_hints
+from nextlabel.project.hints import check_hints, record_exposure
 from nextlabel.project.history import last_read
 from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.settings import FILE
@@ -31,6 +32,8 @@ from nextlabel.tasks.base import Task, new_task
 from nextlabel.tasks.project import Project, check_free
 from nextlabel.tasks.questions import QuestionSource
 from nextlabel.tasks.registry import DEFAULT_TASK, implied_task
+
+USUAL_AUDIT = 0.15
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class ProjectConfig:
     features: Any = None
     encoder: str | None = None
     find: str | None = None
-    audit: float = 0.15
+    goal: float | None = None
+    audit: float | None = None
     seed: int = 0
     task: str = DEFAULT_TASK
     scale: Any = None
@@ -92,6 +96,9 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
     """
     file, classes = config.file, config.classes
     task = new_task(config.task, classes, config.scale)
+    checked_goal(task, config.goal)
+    usual = USUAL_AUDIT if config.goal is None else AUDIT_WITH_A_GOAL
+    audit = usual if config.audit is None else config.audit
     source = source_of(task, file, table, config.roles, config.pair, config.features)
     table, roles = source.table, source.roles
     if config.find and not classes and not roles.label:
@@ -106,7 +113,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         config.features,
         classes,
     )
-    settings = replace(task.settings, audit=config.audit, seed=config.seed, encoder=config.encoder)
+    settings = replace(task.settings, audit=audit, seed=config.seed, encoder=config.encoder)
     settings = replace(settings, container=FILE, given_features=rows.given is not None, roles=roles)
     with Project.creating(config.folder, settings, rows.classes, root_of(file)) as draft:
         positions = np.arange(len(rows.frame))
@@ -121,6 +128,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         check_hints(draft.ledger, draft.store.corpus)
         if config.find:
             seek(draft.ledger, config.find)
+        set_goal(draft.ledger, config.goal)
         if fetch or config.encoder:
             draft.store.replan()
         elif rows.given is None:
@@ -169,7 +177,9 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
         ) and not corpus.from_file:
             return
         project.ledger.outdate_fits()
+        record_exposure(project.ledger, roles)
         project.ledger.set(roles=roles, encoder=encoder or settings.encoder)
+        check_blind(state.settings)
         check_hints(project.ledger, project.store.corpus)
         project.store.replan(keep_encoders=not encoder)
 
@@ -197,6 +207,8 @@ def resumed(config: ProjectConfig) -> Project | None:
     detail(
         f"Going on with {folder}: {len(state.labels):,} of {counted(state.rows, 'row')} labelled."
     )
+    if config.goal is not None:
+        set_goal(project.ledger, config.goal)
     if unmet := _unmet(config, project):
         note(
             f"The project keeps its own settings, so these are passed over: {', '.join(unmet)}. "

@@ -212,6 +212,8 @@ def _add_unstamped(
                 continue
         if export is not None:
             seen = export.seen._replace(guess=bool(source > PERSON), label=bool(source == PERSON))
+            # A whole column can be marked as a person's at one stroke.
+            seen = seen._replace(bulk=seen.guess and bool(file.same[:, at].any()))
             if not found.unchanged[at]:
                 seen = _with_clear_name(file, at, seen, options)
                 _refuse_new_class(file, at)

@@ -129,7 +129,11 @@ def export(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write every row with its label: a person's, or else the model's."""
-    what: dict[str, Any] = {"guesses": not no_guesses, "labels_only": labels_only, "ranking": ranking}
+    what: dict[str, Any] = {
+        "guesses": not no_guesses,
+        "labels_only": labels_only,
+        "ranking": ranking,
+    }
     learner = nl.open(project)
     _sum_up(learner.export(output or "-", format=format, exact=exact, force=force, **what), output)
     if learner.goal is not None and not (no_guesses or labels_only):

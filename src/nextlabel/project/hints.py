@@ -45,7 +45,7 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
         strangers = +Counter(dict(zip(hint.values, lost.tolist(), strict=True)))
         if strangers:
             note(
-                f"{quoted(name)} names no class in {counted(strangers.total(), 'row')}, which count "
+                f"{quoted(name)} {task.no_answer} in {counted(strangers.total(), 'row')}, which count "
                 f"as blank: {listed(cell for cell, _ in strangers.most_common())}."
             )
 

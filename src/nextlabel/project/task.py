@@ -62,6 +62,8 @@ class LedgerTask(ABC):
     capabilities: ClassVar[frozenset[Capability]]
     dtype: ClassVar[Any] = object
     """Of an array with a value for each row."""
+    no_answer: ClassVar[str] = "names no class"
+    """What is wrong with a hint that has no value, for a message."""
     without_class: ClassVar[str] = "or return its rows to the pool"
     """What `current` does to the labels of a class that is removed, for a message."""
 

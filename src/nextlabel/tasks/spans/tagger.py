@@ -1,6 +1,6 @@
 """The model of spans: a small CRF, which learns from held-out rows how far to trust a `Scorer`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -50,8 +50,12 @@ class Head:
         scores = [self.crf.scores(lot[: len(self.crf.weights)]) for lot in evidence]
         return self.crf.lattice(np.concatenate(scores), sizes)
 
-    def chances(self, lattice: Lattice, tags: np.ndarray) -> np.ndarray:
-        return expit(self._slope * _log_odds(lattice.log_chances(tags)) + self._shift)
+    def chances(self, lattice: Lattice, guessed: np.ndarray, tags: np.ndarray) -> np.ndarray:
+        """Of some taggings. The `guessed` one's is calibrated, and the others share what is left."""
+        best, own = lattice.log_chances(guessed), lattice.log_chances(tags)
+        sure = expit(self._slope * _log_odds(best) + self._shift)
+        share = (np.exp(own) / (1e-9 - np.expm1(best))).clip(max=1)
+        return np.where(own == best, sure, (1 - sure) * share)
 
 
 class Tagger:
@@ -87,20 +91,17 @@ class Tagger:
     def guesses(self, lattice: Lattice, rows: Encoded) -> list[Value]:
         return values_of(lattice.likely_spans(LEAST_CHANCE), rows.words, self.encode.keys)
 
-    def predict(self, texts: Texts) -> tuple[list[Value], np.ndarray]:
-        """Each text's spans, and the chance that they are all right and that none is missing."""
-        return self._rated(self.encode(texts), self.guesses)
-
-    def chances(self, texts: Texts, values: list[Value]) -> np.ndarray:
-        """That each of some answers is the right one."""
-        return self._rated(self.encode(texts), lambda *_: values)[1]
-
-    def _rated(
-        self, rows: Encoded, answers: Callable[[Lattice, Encoded], list[Value]]
+    def predict(
+        self, texts: Texts, given: list[Value] | None = None
     ) -> tuple[list[Value], np.ndarray]:
+        """Each text's spans, and the chance that they, or those `given`, are the whole answer."""
+        rows = self.encode(texts)
+
         def by(head: Head) -> tuple[list[Value], np.ndarray]:
-            values = answers(lattice := self.lattice(rows, head), rows)
-            return values, head.chances(lattice, self.encode.tags(values, rows.words))
+            values = self.guesses(lattice := self.lattice(rows, head), rows)
+            guessed = self.encode.tags(values, rows.words)
+            tags = guessed if given is None else self.encode.tags(given, rows.words)
+            return values, head.chances(lattice, guessed, tags)
 
         is_hinted = np.zeros(len(rows.words.sizes), bool)
         is_hinted[rows.words.owners[(rows.hints != NO_HINT).any(axis=0)]] = True

@@ -27,12 +27,14 @@ class Spans(ListTask):
             Capability.CLASS_CHANGES,
             Capability.SECOND_LOOK,
             Capability.HINTS,
+            Capability.GOAL,
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
             Capability.CONLL,
         }
     )
+    no_answer = "has an unknown class, or a span that does not fit the text,"
     examples = [{"start": 0, "end": 4, "label": "red"}], [{"start": 5, "end": 8, "label": "blue"}]
     trainer_class = lazy(".trainer", "SpanTrainer")
     form_class = lazy(".form", "SpanForm")

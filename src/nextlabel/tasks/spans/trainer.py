@@ -134,7 +134,7 @@ class SpanTrainer(Trainer):
         said, found = objects(hint.at(slice(None))), super().chances_of(snapshot, hint)
         texts = self._texts(snapshot, rows := np.flatnonzero(has_value(said)))
         for lot in _lots(texts):
-            found[rows[lot]] = snapshot.model.chances(texts[lot], said[rows[lot]].tolist())
+            found[rows[lot]] = snapshot.model.predict(texts[lot], said[rows[lot]].tolist())[1]
         return found
 
     def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:

@@ -85,6 +85,16 @@ def classes(random):
     return learner
 
 
+def multilabel(random):
+    truth = [[name for name in WORDS if random.random() < 0.4] for _ in range(100)]
+    texts = [" ".join([*map(WORDS.get, names), f"order {at}"]) for at, names in enumerate(truth)]
+    options = ["--task", "multilabel", "--classes", ",".join(WORDS), "--audit", "0.4"]
+    learner = _started({"message": texts}, *options)
+    learner.run(lambda rows: [truth[int(name)] for name in rows["id"]], budget=50)
+    learner.figures()
+    return learner
+
+
 def number(random):
     sizes = random.uniform(1, 5, 100).round(2)
     learner = _started({"size": sizes}, "--scale", "0,10", "--audit", "0.4")
@@ -118,5 +128,5 @@ def store(make, name):
 
 
 if __name__ == "__main__":
-    for make in (classes, number, preference):
+    for make in (classes, multilabel, number, preference):
         store(make, f"format-{len(MIGRATIONS)}-{make.__name__}")

@@ -16,6 +16,9 @@ TIME, GUIDELINES, ADDED = "time", "guidelines", "added"
 RELATED, NEW_ROWS = "related rows", "new rows"
 """The findings that `evaluation/rows.py` records."""
 EARLY = "was a class as it is now, and some may belong to it."
+MODEL_ALONE = (
+    "That is the model alone. The goal speaks of an export, which has people's answers too."
+)
 AHEAD, BEHIND, LEVEL, TOO_EARLY = "ahead", "behind", "not ahead", "too early"
 SMALL_LEAD = 0.03
 

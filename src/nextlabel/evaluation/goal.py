@@ -39,7 +39,8 @@ class Replay:
         """It goes no further than its last catch."""
         self.due: list[int] = []
         """The places of the checks that await an answer."""
-        self._has_merged = state.classes.merges > state.classes.as_of(sweep.classes).merges
+        then = state.classes.as_of(sweep.classes).names
+        self._lost_a_class = not then.keys() <= state.classes.names.keys()
         for place in sweep.checks:
             if (is_catch := self._is_catch(place)) is None:
                 self.due.append(place)
@@ -67,9 +68,9 @@ class Replay:
         version = state.audit.list_used(row)
         if state.task.current(guess) is None:
             return self._differed(guess, truth, version)
-        # To merge the classes that checks saw confused must not take those catches back.
+        # To merge or remove the classes that checks saw confused must not take those catches back.
         return is_wrong(state, guess, truth) or (
-            self._has_merged and self._differed(guess, state.consensus.as_given[row], version)
+            self._lost_a_class and self._differed(guess, state.consensus.as_given[row], version)
         )
 
     def _differed(self, guess: Any, value: Any, version: int) -> bool:

@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
+from sklearn.metrics import average_precision_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import nextlabel as nl
+from nextlabel.evaluation.goal import coverage
 from nextlabel.features.ngrams import columns_of, ngrams, words_of
 from nextlabel.models.default.kernels import Blocks, SumKernel
 from nextlabel.tasks.multilabel.decision import Confidence, best_threshold, chance_of, size_chances
@@ -285,7 +286,7 @@ def test_hints_count_from_the_start_and_as_far_as_they_are_right(model):
         for some, more in [(rows, {"hints": ["old"]}), (rows.drop("old"), {})]
     )
     ours, theirs = (
-        f1_score(y, one.predict_proba() > 0.5, average=None) for one in (learner, plain)
+        average_precision_score(y, one.predict_proba(), average=None) for one in (learner, plain)
     )
     assert ours[:2].min() > 0.9 > theirs[:2].max()
     assert ours[2] > theirs[2] - 0.08
@@ -301,3 +302,41 @@ def test_a_hint_is_scored_on_the_audit_and_in_the_export():
     is_guess = (exported["nl_source"] == "model").to_numpy()
     is_right = (said == y).all(axis=1)[is_guess].mean()
     assert exported["nl_hint_score"].filter(is_guess).mean() == pytest.approx(is_right, abs=0.1)
+
+
+@pytest.mark.parametrize("imported", [0, 300])
+def test_a_goal_is_met_in_whole_answers(imported):
+    texts, y = worded([0.3] * 3, 1500)
+    answers = [np.array(CLASSES)[row].tolist() for row in y]
+    learner = nl.Learner(texts[imported:], classes=CLASSES, task="multilabel", goal=0.95)
+    if imported:  # a third of them are wrong
+        learner.add(
+            texts[:imported], label=[[] if at % 3 == 0 else answers[at] for at in range(imported)]
+        )
+        answers = answers[imported:] + answers[:imported]
+    while len(ids := learner.ask(50)):
+        learner.tell(ids, [answers[row] for row in ids])
+    exported = learner.export()
+    assert (
+        np.mean([a == b for a, b in zip(exported["nl_label"].to_list(), answers, strict=True)])
+        >= 0.95
+    )
+    assert (learner.progress().done, (exported["nl_source"] == "person").sum() < 600) == (
+        True,
+        True,
+    )
+
+
+def test_removing_a_class_takes_no_catch_of_a_goal_back():
+    texts, y = worded([0.3] * 3, 1500)
+    y[:, 2] ^= np.random.default_rng(1).random(1500) < 0.04
+    learner = nl.Learner(texts, classes=CLASSES, task="multilabel", goal=0.92)
+    while len(ids := learner.ask(100)):
+        learner.tell(ids, y[ids])
+    caught = coverage(learner.ledger.state).replays[0].caught
+    learner.remove_classes("up", unlabel=True)
+    assert coverage(learner.ledger.state).replays[0].caught == caught > 0
+    assert (learner.progress().done, "up" in str(learner.export()["nl_label"].to_list())) == (
+        True,
+        False,
+    )

@@ -19,6 +19,7 @@ from nextlabel.evaluation.figures import (
     BEHIND,
     GO_ON,
     LEVEL,
+    MODEL_ALONE,
     Advice,
     Baseline,
     Figures,
@@ -270,9 +271,7 @@ def _caveats(state: State, estimate: Estimate, fit: Fit | None, last_answer: int
     """Where an export's labels are not those of the model that was scored."""
     caveats = []
     if state.settings.goal is not None:
-        return [
-            "That is the model alone. The goal speaks of an export, which has people's answers too."
-        ]
+        return [MODEL_ALONE]
     if attempt := exported_attempt(state):
         caveats.append(
             f"An export has the labels frozen by attempt {attempt.number}, not this model's."

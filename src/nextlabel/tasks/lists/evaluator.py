@@ -8,6 +8,7 @@ from nextlabel.errors import quoted
 from nextlabel.evaluation.audit import NoEstimate, are_many_skipped, resolved_run
 from nextlabel.evaluation.drift import audit_shifts, notices_of
 from nextlabel.evaluation.figures import (
+    MODEL_ALONE,
     Figures,
     scope_of,
 )
@@ -56,8 +57,8 @@ class ListEvaluator(Evaluator):
         """Two answers are as far apart as the number of items that only one of them has."""
         return alpha_of_sets([[frozenset(map(hashable, one)) for one in votes] for votes in units])
 
-    def describe(self, now: Status) -> str:
-        return f"{super().describe(now)}\n{class_counts_text(now)}"
+    def describe(self, now: Status, in_full: bool = True) -> str:
+        return f"{super().describe(now)}\n{class_counts_text(now, in_full)}"
 
     def describe_answers(self, now: Status) -> str:
         return counted(len(now.classes), "class")
@@ -95,7 +96,9 @@ def _of_estimate(estimate: ListEstimate, state: State) -> list[str]:
             f"{skipped:,} of those audit rows had no answer but a skip, so the model may be right or "
             "wrong on them. `ask --skipped` gives them again."
         )
-    if judged := sum(source == "judge" for source in state.consensus.sources.values()):
+    if state.settings.goal is not None:
+        lines.append(MODEL_ALONE)
+    elif judged := sum(source == "judge" for source in state.consensus.sources.values()):
         lines.append(
             f"An export has the judge's label on {counted(judged, 'row')}, which those figures do "
             "not describe."

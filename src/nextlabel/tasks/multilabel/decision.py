@@ -1,10 +1,14 @@
 """From each class's probability to an answer, and to the chance that all of it is right."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit
 
 from nextlabel.tasks.multilabel.logistic import fit_shared, log_odds
 
+Sureness = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From 0/1 answers and each class's probability, the chance that each whole answer is right."""
 ONE = np.ones((1, 1), np.float32)
 PRIORS = (0.0, 1.0), (1.0, 0.25)
 """Of the intercept and the slope that turn a product of probabilities into a confidence."""
@@ -39,6 +43,12 @@ def size_chances(proba: np.ndarray) -> np.ndarray:
         chances[:-1] -= moved
         chances[1:] += moved
     return chances.T
+
+
+def likeliest(proba: np.ndarray, sureness: Sureness) -> np.ndarray:
+    """The answer with the best chance of being wholly right: the likely classes, or else the first."""
+    likely, first = proba > 0.5, proba.argmax(axis=1)[:, None] == np.arange(proba.shape[1])
+    return np.where((sureness(first, proba) > sureness(likely, proba))[:, None], first, likely)
 
 
 class Confidence:

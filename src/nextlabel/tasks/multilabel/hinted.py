@@ -26,7 +26,7 @@ from nextlabel.tasks.trainer import Snapshot
 USUALLY_RIGHT = 0.8
 """Before any answer, a hint's precision and recall are taken to be this."""
 TAUGHT_ROWS, SAMPLE_ROWS, MOST_TERMS = 2000, 1000, 2**23
-CLASS_PRIORS = [(0.0, 0.3), (0.0, 0.2), (0.0, 2.0), (0.0, 1.0)]
+CLASS_PRIORS = [(0.0, 0.3), (0.0, 2.0), (0.0, 1.0)]
 Model = Callable[[Rows], np.ndarray]
 
 
@@ -123,14 +123,18 @@ class Blend:
     @staticmethod
     def _by_class(terms: list[np.ndarray]) -> list[np.ndarray]:
         """A hint may be good for some classes only."""
-        return [ONE, terms[1], np.sum(terms[5::3], axis=0), np.sum(terms[6::3], axis=0)]
+        return [ONE, np.sum(terms[5::3], axis=0), np.sum(terms[6::3], axis=0)]
 
 
 class HintedSets(SetModel):
     def __init__(
         self, snapshot: Snapshot, votes: Votes, plain: TrainedSets | None, estimator: Any
     ) -> None:
-        self.snapshot, self.own, corpus = snapshot, plain and plain.own, snapshot.corpus
+        self.snapshot, self.own, corpus = (
+            snapshot,
+            None if plain is None else plain.own,
+            snapshot.corpus,
+        )
         self._view, taught = None if plain is None else plain.own.view, None
         hinted = np.flatnonzero((votes.codes >= 0).any(axis=1))
         hinted = hinted[sample_rows(len(hinted), TAUGHT_ROWS, "taught")]
@@ -147,7 +151,9 @@ class HintedSets(SetModel):
                 corpus.derived[Blend] = basis, fresh.fit(self._view.of(corpus).take(hinted), y)
             taught = corpus.derived[Blend][1]
         self._votes, rows = votes, snapshot.rows
-        self._blend = blend = Blend(votes[hinted], plain and plain.own.model.proba, taught)
+        self._blend = blend = Blend(
+            votes[hinted], None if plain is None else plain.own.model.proba, taught
+        )
         own = np.full(snapshot.y.shape, np.nan) if plain is None else log_odds(plain.held_out())
         seen = inputs_of(self._view, corpus).take(rows), votes[rows]
         self._held_out = expit(blend.fit(*seen, np.nan_to_num(own, nan=blend.usual), snapshot.y))

@@ -25,6 +25,7 @@ class MultiLabel(ListTask):
     capabilities = frozenset(
         {
             Capability.CLASS_CHANGES,
+            Capability.GOAL,
             Capability.HINTS,
             Capability.SECOND_LOOK,
             Capability.PROBABILITIES,

@@ -15,12 +15,9 @@ from nextlabel.models.held_out import folds_of, held_out_proba
 from nextlabel.models.training import Trained
 from nextlabel.models.validation import TooFewLabels
 from nextlabel.tasks.estimator import train_on
-from nextlabel.tasks.multilabel.decision import Confidence, chance_of
+from nextlabel.tasks.multilabel.decision import Confidence, Sureness, chance_of
 from nextlabel.tasks.multilabel.model.classifier import DefaultMultiLabel
 from nextlabel.tasks.trainer import Snapshot
-
-Sureness = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From 0/1 answers and each class's probability, the chance that each whole answer is right."""
 
 
 class SetModel(ABC):

@@ -1,6 +1,6 @@
 """The model of several classes for a row: its answers, how sure it is, and the labels it doubts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, cast
@@ -17,10 +17,11 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
 from nextlabel.models.default.setup import preprocessor_of
 from nextlabel.notes import note
+from nextlabel.project.sweeps import Guesses
 from nextlabel.tasks.estimator import EstimatorTrainer
 from nextlabel.tasks.lists.estimate import ListEstimate, estimate_of_lists
 from nextlabel.tasks.lists.task import ListTask
-from nextlabel.tasks.multilabel.decision import chance_of
+from nextlabel.tasks.multilabel.decision import chance_of, likeliest
 from nextlabel.tasks.multilabel.hinted import train_with_hints
 from nextlabel.tasks.multilabel.model.classifier import DefaultMultiLabel
 from nextlabel.tasks.multilabel.model.names import names_of
@@ -28,6 +29,7 @@ from nextlabel.tasks.multilabel.trained import SetModel, as_matrix
 from nextlabel.tasks.trainer import Snapshot, as_predictions
 
 SUGGESTIONS, MOST_KEYED_CLASSES = 5, 10
+MOST_CELLS = 2**22
 
 
 def as_values(keys: Sequence[int], answers: np.ndarray) -> np.ndarray:
@@ -101,6 +103,28 @@ class MultiLabelTrainer(EstimatorTrainer):
         if not len(corpus := self.corpus_of(snapshot, rows)):
             return np.zeros((0, len(snapshot.keys)))
         return snapshot.model.proba(corpus).map(np.asarray)
+
+    def guesses(
+        self, snapshot: Snapshot, rows: np.ndarray, labels: Mapping[int, Any]
+    ) -> Guesses | None:
+        """A goal counts whole answers, so these are the likeliest and not those best for F1."""
+        if (model := snapshot.model) is None:
+            return None
+        keys, are_labels = snapshot.keys, np.isin(rows, list(labels))
+        is_trained, sureness = np.isin(rows, snapshot.rows), model.confidence or chance_of
+        held_out = model.held_out() if is_trained.any() else snapshot.y
+        values, doubts = np.empty(len(rows), object), np.empty(len(rows), np.float32)
+        for start in range(0, len(rows), size := MOST_CELLS // len(keys)):
+            some, seen, has_label = (
+                one[start : start + size] for one in (rows, is_trained, are_labels)
+            )
+            proba = model.proba(snapshot.corpus, some).map(np.asarray)
+            proba[seen] = held_out[snapshot.rows.searchsorted(some[seen])]
+            answers = likeliest(proba := np.nan_to_num(proba, nan=0.5), sureness)
+            answers[has_label] = as_matrix([labels[row] for row in some[has_label].tolist()], keys)
+            values[start : start + size] = as_values(keys, answers)
+            doubts[start : start + size] = 1 - sureness(answers, proba)
+        return Guesses(rows, values, doubts, are_labels)
 
     def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
         said = as_matrix([*hint.values, None], snapshot.keys) == 1

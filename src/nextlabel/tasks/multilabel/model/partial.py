@@ -25,7 +25,8 @@ class PartialForest:
         self.held_out, self.forests = np.zeros(targets.shape, np.float32), []
         for known, columns in known_parts(targets):
             if len(known) > 1:
-                forest = Forest(rows[known], targets[cells := np.ix_(known, columns)], None, random)
+                cells = known[:, None], columns
+                forest = Forest(rows[known], targets[cells], None, random)
                 self.held_out[cells] = forest.held_out
                 self.forests.append((columns, forest))
 

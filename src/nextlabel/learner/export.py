@@ -77,16 +77,15 @@ def _labels_alone(project: Project, name: str) -> Output:
     with project.ledger.reading() as state:
         rows, when = np.sort(np.fromiter(state.labels, np.int64)), _when(project.ledger)
         values = [state.labels[row] for row in rows.tolist()]
-        labels = [*map(state.task.name_of, values)]
         sources = [*map(state.consensus.sources.get, rows.tolist())]
     places = np.array([*map(SOURCES.index, sources)])
     said = np.fromiter(values, state.task.dtype), np.full(len(rows), np.nan), places
     remember(project.store, Exported(name, *when, *said), rows)
-    columns = {ID: project.questions.written_ids(rows), LABEL: labels, SOURCE: sources}
-    columns[STAMP] = [f"{state.settings.project}-{LABELS}"] * len(rows)
-    return Output(
-        [pl.DataFrame([column_of(*column) for column in columns.items()])], Counter(sources)
-    )
+    labels = project.columns.cells(said[0], np.ones(len(rows), bool))
+    stamps = [f"{state.settings.project}-{LABELS}"] * len(rows)
+    ids = column_of(ID, project.questions.written_ids(rows))
+    frame = pl.DataFrame([ids, labels, column_of(SOURCE, sources), column_of(STAMP, stamps)])
+    return Output([frame], Counter(sources))
 
 
 def _when(ledger: Ledger) -> tuple[Seen, int]:

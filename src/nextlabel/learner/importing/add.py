@@ -267,7 +267,7 @@ def _with_known_names(
     found = {name: match_column(name, frame.columns) for name in column_names(corpus)}
     if missing := [name for name in found if found[name] is None and roles.needs(name)]:
         raise NextlabelError(
-            f"These rows lack columns that the project has: {listed(missing)}. "
+            f"The new table lacks columns that the project has: {listed(missing)}. "
             "To do without one, first leave it out with `nextlabel columns --ignore`."
         )
     table.frame = frame.rename({new: old for old, new in found.items() if new})

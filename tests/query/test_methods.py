@@ -23,7 +23,6 @@ from sklearn.svm import SVC
 import nextlabel as nl
 from nextlabel.data.linalg import products
 from nextlabel.models.calibration import CALIBRATIONS
-from nextlabel.query import batch_rules, model_change
 from nextlabel.query.batches import coreset
 from nextlabel.query.batches.dpp import greedy_volume
 from nextlabel.query.scores import committee, gradients
@@ -180,7 +179,7 @@ def test_fisher_gradient_equals_brute_force(classes):
 
 
 def test_the_factored_fisher_gradient_loses_little(monkeypatch):
-    monkeypatch.setattr(model_change, "EXACT_FISHER_WORK", 0)
+    monkeypatch.setattr("nextlabel.query.model_change.EXACT_FISHER_WORK", 0)
     problem = Problem(5, rows=500, labels=150, width=12)
     exact = fisher_scores(problem)
     assert exact[problem.select("fisher-gradient", 25)].sum() > 0.95 * np.sort(exact)[-25:].sum()
@@ -214,7 +213,7 @@ def test_rank_one_updates_equal_working_it_out_afresh(name, classes, monkeypatch
     value = design_value(problem, name)
     best = greedily(10, 150, value)
     assert problem.select(name, 10) == best
-    monkeypatch.setattr(model_change, "DESIGN_SHORTLIST", 30)
+    monkeypatch.setattr("nextlabel.query.model_change.DESIGN_SHORTLIST", 30)
     assert value(problem.select(name, 10)) - value([]) > 0.95 * (value(best) - value([]))
 
 
@@ -318,7 +317,7 @@ def test_sampled_facility_location_covers_nearly_as_well_as_exact(width, monkeyp
         return np.exp(-cdist(X, X[picks], "sqeuclidean").min(axis=1) / scale).sum()
 
     sampled = coverage()
-    monkeypatch.setattr(batch_rules, "EXACT_FACILITY_ROWS", 5000)
+    monkeypatch.setattr("nextlabel.query.batch_rules.EXACT_FACILITY_ROWS", 5000)
     assert sampled > 0.99 * coverage()
 
 

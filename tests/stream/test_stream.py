@@ -13,7 +13,7 @@ from scipy import stats
 import nextlabel as nl
 from nextlabel.evaluation.statistics.weighted import Mass, weighted_share
 from nextlabel.stream import tally
-from nextlabel.stream.scoring import OF_A_COMMITTEE, OF_ONE_MODEL
+from nextlabel.stream.scoring import OF_ONE_MODEL, POINTWISE
 
 DAY, ROWS = 86_400, 10_000
 SO_FAR = np.arange(ROWS) / ROWS
@@ -115,14 +115,14 @@ def test_the_cap_holds_however_time_moves(steps, settings, budget):
     assert all(ask[periods == period].sum() <= budget for period in periods)
 
 
-@pytest.mark.parametrize("strategy", [*OF_ONE_MODEL, *OF_A_COMMITTEE, "relevance,find=2"])
+@pytest.mark.parametrize("strategy", [*POINTWISE, "relevance,find=2"])
 @pytest.mark.parametrize(
     "settings", [{"rate": 0.1}, {"threshold": 0.6, "budget": 60}, {"budget": 30, "period": "hour"}]
 )
 def test_rows_blocks_and_restarts_decide_alike(strategy, settings):
     random = np.random.default_rng(0)
     proba = random.dirichlet([1] * 9, (3, 500)).astype("f4")
-    proba = proba if strategy in OF_A_COMMITTEE else proba[0]
+    proba = proba[0] if strategy in OF_ONE_MODEL or "find" in strategy else proba
     times = random.normal(30, 40, 500).cumsum()
     alone, blocks = (nl.StreamSampler(strategy=strategy, **settings) for _ in range(2))
     one_by_one = [alone.offer(proba[..., row, :], at=times[row]) for row in range(500)]

@@ -199,7 +199,8 @@ def test_an_ordinary_project_takes_no_stream(cli, project):
     assert stream_estimate(open_ledger(Path(project))) is None
 
 
-def test_a_projects_figures_load_nothing_heavy():
-    code = "import sys, nextlabel.stream.recorded; print(*sys.modules)"
+@pytest.mark.parametrize("module", ["recorded", "sampler"])
+def test_the_sampler_and_a_projects_figures_load_nothing_heavy(module):
+    code = f"import sys, nextlabel.stream.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"scipy", "polars", "sklearn"} & set(loaded)
+    assert not {"scipy", "joblib", "polars", "sklearn"} & set(loaded)

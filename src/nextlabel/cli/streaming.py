@@ -16,7 +16,7 @@ from nextlabel.notes import counted, detail
 
 if TYPE_CHECKING:
     from nextlabel.io.lines import Line
-    from nextlabel.stream.piping import Counts, Outlet
+    from nextlabel.stream.piping import Counts, Sink
 
 
 def _field(about: str, *names: str) -> Any:
@@ -85,16 +85,16 @@ def stream(
     }
     settings = {name: value for name, value in (given | others).items() if value is not None}
     with ExitStack() as stack:
-        outlet: Outlet
+        sink: Sink
         if project:
             from nextlabel.features.roles import ColumnRoles
             from nextlabel.stream.project_feed import Feed
 
             roles = ColumnRoles(ignore=names_in(ignore), show=names_in(show))
-            outlet = Feed(project, settings, fields, roles, encoder, stack)
+            sink = Feed(project, settings, fields, roles, encoder, stack)
         else:
-            outlet = Printer(state, settings, fields, stack)
-        counts = pipe(_until_stopped(file, stack), outlet)
+            sink = Printer(state, settings, fields, stack)
+        counts = pipe(_until_stopped(file, stack), sink)
     return _sum_up(counts)
 
 

@@ -12,7 +12,7 @@ from nextlabel.query.batches.coreset import farthest_first
 from nextlabel.query.batches.variance import reduce_variance
 from nextlabel.query.round import Round, Surrogate
 
-WITNESSES, MOST_KNOWN = 700, 1500
+TARGETS, MOST_KNOWN = 700, 1500
 MOST_WEIGHED = 250
 """A larger batch is filled in order of doubt, as weighing every pick against the rest is cubic."""
 EXPLORING, SEARCHING, FULL_SEARCH_LABELS = 0.02, 0.25, 200
@@ -34,7 +34,7 @@ def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]
     uncertainty = (target.uncertainty(some, surrogate) + 1e-9) * some.weights(density)
     share = _exploring_share(some) if k > 1 or some.context.labels else 0
     exploring = some.share_of(k, share, "exploring")
-    picks = _settle(some, surrogate, uncertainty, k - exploring)
+    picks = _by_variance(some, surrogate, uncertainty, k - exploring)
     if exploring:
         weights = some.weights(density) * ~np.isin(np.arange(len(some)), picks)
         picks = np.concatenate([picks, _explore(some, surrogate, picks, weights, exploring)])
@@ -65,23 +65,24 @@ def _explore(
     return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
 
 
-def _settle(round_: Round, surrogate: Surrogate, uncertainty: np.ndarray, k: int) -> np.ndarray:
+def _by_variance(
+    round_: Round, surrogate: Surrogate, uncertainty: np.ndarray, k: int
+) -> np.ndarray:
     """Doubtful rows whose labels would settle most of the doubt in all the rows."""
     if k == 0:
         return np.arange(0)
     weighed = min(k, MOST_WEIGHED)
     shortlist = round_.context.target.shortlist(round_, uncertainty, 3 * weighed)
     rest = np.delete(np.arange(len(round_)), shortlist)
-    # Witnesses stand for the rest.
-    witnesses = rest[round_.narrowed(rest).sample(WITNESSES, "witnesses")]
-    stood_for = uncertainty[witnesses] * len(rest) / max(len(witnesses), 1)
-    weights = np.r_[uncertainty[shortlist], stood_for]
-    both = np.r_[shortlist, witnesses]
+    # A sample stands for the rest.
+    targets = rest[round_.narrowed(rest).sample(TARGETS, "witnesses")]
+    scaled = uncertainty[targets] * len(rest) / max(len(targets), 1)
+    weights = np.r_[uncertainty[shortlist], scaled]
+    both = np.r_[shortlist, targets]
     rows, explained = surrogate.rows.take(both), np.zeros((0, len(both)), np.float32)
     if size := len(surrogate.known):
-        known = surrogate.known.take(
-            np.sort(round_.generator("known").permutation(size)[:MOST_KNOWN])
-        )
+        kept = round_.generator("known").permutation(size)[:MOST_KNOWN]
+        known = surrogate.known.take(np.sort(kept))
         root = inverse_root(surrogate.kernel(known, known), surrogate.noise)
         explained = root @ surrogate.kernel(known, rows)
     features = round_.features.take(both)
@@ -104,7 +105,7 @@ def surrogate_of(round_: Round) -> Surrogate:
     if round_.context.surrogate is not None:
         own = round_.context.surrogate()
         return replace(own, rows=round_.among(own.rows))
-    sample = round_.features.take(round_.sample(WITNESSES, "witnesses"))
+    sample = round_.features.take(round_.sample(TARGETS, "witnesses"))
     centre = as_dense(sample.mean(axis=0)).reshape(1, -1)
     spread = squared_norms(sample).mean(dtype=float) - squared_norms(centre.astype(float))[0]
     scale = float(np.sqrt(3 / max(spread, 1e-12)))

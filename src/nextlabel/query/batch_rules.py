@@ -26,7 +26,7 @@ DPP_SHORTLIST = 10_000
 DRAWN_ROWS = 20_000
 
 
-@register(BATCH_RULES, "top", cost="none", prefilter=Prefilter(), any_target=True)
+@register(BATCH_RULES, "top", cost="none", prefilter=Prefilter())
 def top(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The highest scores."""
     return round_.best(scores, k)
@@ -49,9 +49,7 @@ def _drawn(weights: Callable[..., np.ndarray], *, for_the_pool: bool) -> Prefilt
     return Prefilter(DRAWN_ROWS, 4, weights, is_distinct=False, stands_for_the_pool=for_the_pool)
 
 
-@register(
-    BATCH_RULES, "sampled", cost="none", prefilter=Prefilter(weights=_to_the_power), any_target=True
-)
+@register(BATCH_RULES, "sampled", cost="none", prefilter=Prefilter(weights=_to_the_power))
 def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """A random sample, in proportion to the score."""
     weights = (scores / np.float64(scores.max() or 1)) ** options.power
@@ -63,16 +61,14 @@ def sampled(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     "cluster",
     FEATURES,
     cost="k-means on a shortlist",
-    any_target=True,
     prefilter=Prefilter(per_pick=CLUSTERED_PER_PICK),
 )
 def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """The best row of each of k clusters among the highest scores, ten for each pick."""
     shortlist = round_.best(scores, CLUSTERED_PER_PICK * k)
     seed = int(round_.generator("clusters").integers(2**31))
-    return shortlist[
-        best_of_each_cluster(round_.features.take(shortlist), scores[shortlist], k, seed)
-    ]
+    rows = round_.features.take(shortlist)
+    return shortlist[best_of_each_cluster(rows, scores[shortlist], k, seed)]
 
 
 @register(
@@ -81,7 +77,6 @@ def cluster(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     FEATURES,
     cost="a few passes",
     stands_alone=True,
-    any_target=True,
     prefilter=_drawn(_by_distance, for_the_pool=False),
 )
 def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
@@ -95,18 +90,32 @@ def coreset(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarr
     FEATURES,
     cost="a bounded kernel",
     stands_alone=True,
-    any_target=True,
     prefilter=_drawn(_to_the_power, for_the_pool=True),
 )
 def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     """Rows that together are near as much of the pool as can be, weighted by score."""
-    if len(round_) <= EXACT_FACILITY_ROWS:
-        everyone = np.arange(len(round_))
-        return cover(round_, everyone, everyone, scores, k)
-    candidates = round_.sample(max(FACILITY_CANDIDATES, 2 * k), "candidates", scores)
-    drawn = round_.generator("targets").choice(len(round_), FACILITY_TARGETS, p=_shares(scores))
-    targets, times = np.unique(drawn, return_counts=True)
-    return cover(round_, candidates, targets, times, k, sampled=True)
+    is_sampled = len(round_) > EXACT_FACILITY_ROWS
+    if is_sampled:
+        candidates = round_.sample(max(FACILITY_CANDIDATES, 2 * k), "candidates", scores)
+        total = scores.sum(dtype=float)
+        shares = scores.astype(float) / total if total > 0 else None
+        drawn = round_.generator("targets").choice(len(round_), FACILITY_TARGETS, p=shares)
+        targets, weights = np.unique(drawn, return_counts=True)
+    else:
+        candidates = targets = np.arange(len(round_))
+        weights = scores
+    # Shuffled, so that equal gains do not go to whichever comes first in the file.
+    candidates = candidates[np.argsort(round_.tie_keys(candidates))]
+    target_rows = round_.features.take(targets)
+    gaps = nearest_squared(Pool(target_rows), round_.covered)
+    # The kernel is as wide as the usual gap that would be left after a random batch.
+    width = typical(np.minimum(gaps, _gaps_after_random_batch(round_, target_rows, k)))
+    similarity = gaussian_similarity(round_.features.take(candidates), target_rows, width)
+    if is_sampled:
+        # A sampled target stands for many rows, so a candidate that is one must not count itself.
+        _, own, itself = np.intersect1d(candidates, targets, return_indices=True)
+        similarity[own, itself] = 0
+    return candidates[greedy_cover(similarity, weights, np.exp(-gaps / width), k)]
 
 
 @register(
@@ -115,7 +124,6 @@ def facility(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndar
     FEATURES,
     cost="a pass over a shortlist for each pick",
     stands_alone=True,
-    any_target=True,
     prefilter=Prefilter(DPP_SHORTLIST),
 )
 def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
@@ -123,7 +131,7 @@ def dpp(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
     shortlist = round_.best(scores, max(DPP_SHORTLIST, 2 * k))
     rows = round_.features.take(shortlist)
     # As wide as the usual gap between the best rows and a random batch.
-    width = typical(nearest_squared(Pool(rows[:FACILITY_TARGETS]), _random_batch(round_, k)))
+    width = typical(_gaps_after_random_batch(round_, rows[:FACILITY_TARGETS], k))
     return shortlist[greedy_volume(rows, scores[shortlist], width, min(k, len(shortlist)))]
 
 
@@ -142,36 +150,6 @@ def badge(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray
     return seed_by_gradient(round_.proba, head_rows(round_), scores, k, round_.tie_keys, random)
 
 
-def _random_batch(round_: Round, k: int) -> Matrix:
-    return round_.features.take(round_.sample(min(k, len(round_) // 2), "width"))
-
-
-def _shares(scores: np.ndarray) -> np.ndarray | None:
-    total = scores.sum(dtype=np.float64)
-    return scores.astype(np.float64) / total if total > 0 else None
-
-
-def cover(
-    round_: Round,
-    candidates: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    k: int,
-    *,
-    sampled: bool = False,
-) -> np.ndarray:
-    """The `k` candidates that best cover the weighted targets, beyond the rows already labelled.
-
-    The kernel is as wide as the usual gap that would be left after a random batch.
-    """
-    # Shuffled, so that equal gains do not go to whichever comes first in the file.
-    candidates = candidates[np.argsort(round_.tie_keys(candidates))]
-    target_rows = round_.features.take(targets)
-    gaps = nearest_squared(Pool(target_rows), round_.covered)
-    width = typical(np.minimum(gaps, nearest_squared(Pool(target_rows), _random_batch(round_, k))))
-    similarity = gaussian_similarity(round_.features.take(candidates), target_rows, width)
-    if sampled:
-        # A sampled target stands for many rows, so a candidate that is one must not count itself.
-        _, own, itself = np.intersect1d(candidates, targets, return_indices=True)
-        similarity[own, itself] = 0
-    return candidates[greedy_cover(similarity, weights, np.exp(-gaps / width), k)]
+def _gaps_after_random_batch(round_: Round, rows: Matrix, k: int) -> np.ndarray:
+    batch = round_.features.take(round_.sample(min(k, len(round_) // 2), "width"))
+    return nearest_squared(Pool(rows), batch)

@@ -17,20 +17,16 @@ FOLDED_FEATURES = 512
 def _own_inputs(round_: Round) -> Callable[[Matrix], Matrix] | None:
     """How rows reach a linear or kernel model. Any other is treated as linear in the features."""
     model = round_.context.model
-    is_plain = model is not None and (
-        hasattr(model.final, "coef_") or hasattr(model.final, "kernel")
-    )
-    return model.transformed if model is not None and is_plain else None
+    if model and (hasattr(model.final, "coef_") or hasattr(model.final, "kernel")):
+        return model.transformed
+    return None
 
 
 def head_rows(round_: Round) -> Pool:
     """The candidates as the last layer sees them."""
-    step = _own_inputs(round_)
-    return (
-        round_.features
-        if step is None
-        else round_.inputs.through(step, threaded=round_.model.threaded)
-    )
+    if step := _own_inputs(round_):
+        return round_.inputs.through(step, threaded=round_.model.threaded)
+    return round_.features
 
 
 def labelled_head_rows(round_: Round) -> tuple[np.ndarray, Matrix]:

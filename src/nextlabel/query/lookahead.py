@@ -112,14 +112,10 @@ def _updated_risks(
     final = round_.model.final
     is_exact = is_logistic(final) or round_.model.is_network
     is_exact = is_exact and weights <= MOST_LOGISTIC_WEIGHTS and width <= MOST_FEATURES
-    work = classes * (
-        weights * (weights + 2 * labels + len(targets))
-        if is_exact
-        else 200 * classes * len(targets)
-    )
-    candidates = _candidates(
-        round_, most or int(np.clip(UPDATE_WORK / work, REFITTED_CANDIDATES, UPDATED_CANDIDATES))
-    )
+    exact_work = weights * (weights + 2 * labels + len(targets))
+    work = classes * (exact_work if is_exact else 200 * classes * len(targets))
+    affordable = int(np.clip(UPDATE_WORK / work, REFITTED_CANDIDATES, UPDATED_CANDIDATES))
+    candidates = _candidates(round_, most or affordable)
     prepare: Callable[[Matrix], Matrix] = with_intercept if is_exact else lambda some: some
     seen = [(round_.proba.take(some), prepare(rows.take(some))) for some in (targets, candidates)]
     if not is_exact:
@@ -149,8 +145,7 @@ def _refitted_risks(
         warnings.simplefilter("once")
         for at, column in zip(*np.nonzero(chances), strict=True):
             more = take(together, np.append(np.arange(labels), labels + at))
-            refit = fit_quietly(
-                fresh_copy(model.estimator, round_.seed), more, np.append(y, classes[column])
-            )
+            labelled = np.append(y, classes[column])
+            refit = fit_quietly(fresh_copy(model.estimator, round_.seed), more, labelled)
             risks[at, column] = loss(refit.proba(target_rows)).mean()
     return risks

@@ -45,10 +45,8 @@ def _standardised_lengths(sample: Pool) -> Any:
 
     def lengths(rows: Matrix) -> np.ndarray:
         if is_sparse(rows):
-            expanded = (
-                rows.multiply(rows) @ weight - 2 * (rows @ (mean * weight)) + mean**2 @ weight
-            )
-            return np.maximum(expanded, 0)
+            expanded = rows.multiply(rows) @ weight - 2 * (rows @ (mean * weight))
+            return np.maximum(expanded + mean**2 @ weight, 0)
         centred = rows - mean.astype(rows.dtype)
         return np.square(centred, out=centred) @ weight.astype(rows.dtype)
 
@@ -75,9 +73,8 @@ def _design(round_: Round, criterion: str) -> tuple[Head, Design]:
         target = np.eye(head.labelled.shape[1])
     if criterion == "v-optimal":
         sample = head.rows.subset(round_.sample(MOMENT_ROWS, "moments"))
-        target = np.sum(
-            sample.through(np.float64).each_block(lambda rows, _: rows.T @ rows), axis=0
-        ) / len(sample)
+        moments = sample.through(np.float64).each_block(lambda rows, _: rows.T @ rows)
+        target = np.sum(moments, axis=0) / len(sample)
     return head, Design(weighted(head.labelled_proba, head.labelled), head.ridge, target)
 
 

@@ -32,8 +32,8 @@ class Part:
     """A score takes `(round, strategy)` and gives a number for each candidate. A batch rule takes
     `(round, scores, k, strategy)` and gives up to k candidates, best first."""
     needs: frozenset[str]
-    cost: str
-    summary: str
+    cost: str = "unknown"
+    summary: str = ""
     stands_alone: bool = False
     """Whether a batch rule is a strategy without any score."""
     greedy: Callable[..., Any] | None = None
@@ -50,11 +50,12 @@ BATCH_RULES: dict[str, Part] = {}
 
 
 def register(table: dict[str, Part], name: str, *needs: str, **about: Any) -> Callable[[Run], Run]:
-    """The summary is the function's docstring, unless one is given."""
+    """By default, the summary is the docstring's first paragraph, and the needs say `any_target`."""
 
     def add(run: Run) -> Run:
-        described: dict[str, Any] = {"summary": run.__doc__ or "", **about}
-        table[name] = Part(name, run, frozenset(needs), **described)
+        about.setdefault("summary", (run.__doc__ or "").partition("\n\n")[0])
+        about.setdefault("any_target", {PROBABILITIES, COMMITTEE}.isdisjoint(needs))
+        table[name] = Part(name, run, frozenset(needs), **about)
         return run
 
     return add

@@ -144,13 +144,10 @@ class Round:
             raise NextlabelError(f"{why}: pass X_labelled= and y_labelled=.")
         return self.context.labelled()
 
-    def calibrated(self, proba: Pool) -> Pool:
-        return proba.through(self.calibration)
-
     @property
     def proba(self) -> Pool:
         if (given := self.context.proba) is None:
-            return self.calibrated(self.model.over(self.inputs))
+            return self.model.over(self.inputs).through(self.calibration)
         pool = self.among(Pool(given))
         return pool if given.ndim == 2 else pool.through(lambda votes: votes.mean(axis=1))
 
@@ -238,7 +235,5 @@ class Target:
 
     def ridge(self, final: Any) -> float:
         """The last layer's own penalty, and else 1."""
-        strength = (
-            np.mean(getattr(final, "C_", getattr(final, "C", 1))) if is_logistic(final) else 1
-        )
-        return max(1 / float(strength), LEAST_RIDGE)
+        strength = getattr(final, "C_", getattr(final, "C", 1)) if is_logistic(final) else 1
+        return max(1 / float(np.mean(strength)), LEAST_RIDGE)

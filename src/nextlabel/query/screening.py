@@ -16,12 +16,10 @@ from nextlabel.query.round import Round
 def relevance(round_: Round, options: Any) -> np.ndarray:
     """How likely the row is to be of the class that is sought."""
     if not round_.has_model:  # every label so far is of that class
-        surrogate = surrogate_of(round_)
-        examples = surrogate.known.take(slice(round_.context.labels))
-        return surrogate.rows.map(
-            lambda rows: surrogate.kernel(rows, examples).mean(axis=1).clip(0),
-            round_.context.labels,
-        )
+        surrogate, labels = surrogate_of(round_), round_.context.labels
+        examples = surrogate.known.take(slice(labels))
+        likeness = surrogate.rows.map(lambda rows: surrogate.kernel(rows, examples).mean(1), labels)
+        return likeness.clip(0)
     estimator = round_.context.model and round_.context.model.estimator
     width = round_.proba.take(slice(1)).shape[1]
     names = np.asarray(getattr(estimator, "classes_", range(width))).tolist()

@@ -4,15 +4,15 @@ Each span of rows is scored where it lies, and gives back only those that beat t
 row so far. The spans are fixed, so the shortlist does not depend on partitions or workers.
 """
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextlabel.data.containers import Rows, concatenate, take
 from nextlabel.data.duplicates import fingerprints
+from nextlabel.data.labels import objects
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
@@ -26,8 +26,7 @@ FIRST_WAVE, MOST_WAVE_CELLS, MOST_WAVE = 2, 2**26, 512
 SHOWN_FROM_ROWS = 10**7
 
 
-@dataclass(frozen=True)
-class Shortlist:
+class Shortlist(NamedTuple):
     """Best first."""
 
     positions: np.ndarray
@@ -35,7 +34,8 @@ class Shortlist:
     ties: np.ndarray
     scores: np.ndarray
     weights: np.ndarray
-    identities: np.ndarray
+    identities: Any
+    """None unless copies count once."""
     rows: Rows
 
 
@@ -60,8 +60,8 @@ def prefiltered(strategy: Strategy, round_: Round, k: int) -> tuple[Round, np.nd
     assert round_.whole is not None
     (total, closed), prefilter = round_.whole, strategy.rule.prefilter
     source = Pool((round_.context.inputs or round_.context.identity).data)
-    travelling = round_.on(np.arange(1), _standing_alone(round_.context, strategy))
-    scores_of(strategy, travelling)  # what a round keeps is worked out here, not by each worker
+    portable = round_.on(np.arange(1), _detached(round_.context, strategy))
+    scores_of(strategy, portable)  # what a round keeps is worked out here, not by each worker
     spans, size = source.spans(), prefilter.size(k)
     threaded = round_.context.model is None or round_.context.model.threaded
     threaded &= not callable(strategy.score)
@@ -70,17 +70,17 @@ def prefiltered(strategy: Strategy, round_: Round, k: int) -> tuple[Round, np.nd
     with progress("Scoring the pool", total, shown=total > SHOWN_FROM_ROWS) as advance:
         while spans:
             some, spans, wave = spans[:wave], spans[wave:], min(4 * wave, most)
-            shut = closed[slice(*closed.searchsorted([some[0].start, some[-1].stop]))]
-            bar = (best.keys[-1], best.ties[-1]) if best and len(best.keys) == size else None
-            work = partial(_filter_span, strategy, travelling, source.data, size, bar, shut)
+            closed_here = closed[slice(*closed.searchsorted([some[0].start, some[-1].stop]))]
+            cutoff = (best.keys[-1], best.ties[-1]) if best and len(best.keys) == size else None
+            work = partial(_filter_span, strategy, portable, source.data, size, cutoff, closed_here)
             found = replace(source, threaded=threaded).visit(some, work)
-            best = _merged([one for one in (best, *found) if one], size, prefilter)
+            best = _merged([one for one in (best, *found) if one], size)
             advance(some[-1].stop - some[0].start)
     assert best is not None
     return _round_on(best, round_, source.data, prefilter, k, is_full=len(best.keys) == size)
 
 
-def _standing_alone(context: Context, strategy: Strategy) -> Context:
+def _detached(context: Context, strategy: Strategy) -> Context:
     """With no tie to a ledger, so that it can be sent to a worker."""
     space: Any = context.geometry() if FEATURES in strategy.needs else None
     labelled: Any = context.labelled and context.labelled()
@@ -94,7 +94,7 @@ def _filter_span(
     round_: Round,
     data: Rows,
     size: int,
-    bar: tuple[float, float] | None,
+    cutoff: tuple[float, float] | None,
     closed: np.ndarray,
     span: slice,
 ) -> Shortlist | None:
@@ -103,41 +103,37 @@ def _filter_span(
     keys = weights = prefilter.weights(here, scores, strategy) if prefilter.weights else scores
     if prefilter.weights:
         keys = sampling_order(weights, here.uniform(strategy.rule.name))
-    passes = np.ones(len(keys), bool) if bar is None else keys >= bar[0]
+    passes = np.ones(len(keys), bool) if cutoff is None else keys >= cutoff[0]
     passes[closed[slice(*closed.searchsorted([span.start, span.stop]))] - span.start] = False
     rows = np.flatnonzero(passes)
-    if bar is not None:
-        rows = rows[(keys[rows] > bar[0]) | (here.tie_keys(rows) < bar[1])]
+    if cutoff is not None:
+        rows = rows[(keys[rows] > cutoff[0]) | (here.tie_keys(rows) < cutoff[1])]
     if not len(rows):
         return None
     here = here.narrowed(rows)
     may_crowd = prefilter.is_distinct and len(rows) > size  # else the merge drops the copies
     kept = here.best(keys[rows], size) if may_crowd else top(keys[rows], size, here.tie_keys)
     positions, rows = here.candidates[kept], rows[kept]
-    identities = np.empty(len(rows), object)
+    identities = None
     if prefilter.is_distinct:
-        identities[:] = _boxed(fingerprints(here.context.identity.take(positions)))
+        identities = objects(fingerprints(here.context.identity.take(positions)))
     carried = data[positions] if isinstance(data, LazyRows) else None
     return Shortlist(
         positions, keys[rows], here.tie_keys(kept), scores[rows], weights[rows], identities, carried
     )
 
 
-def _boxed(values: list[Hashable]) -> np.ndarray:
-    return np.fromiter(values, object, len(values))
-
-
-def _merged(lists: list[Shortlist], size: int, prefilter: Prefilter) -> Shortlist | None:
+def _merged(lists: list[Shortlist], size: int) -> Shortlist | None:
     if not lists:
         return None
-    columns = zip(*(vars(one).values() for one in lists), strict=True)
+    columns = zip(*lists, strict=True)
     both = Shortlist(*(None if column[0] is None else concatenate(column) for column in columns))  # type: ignore[arg-type]
     ties = both.ties.__getitem__
-    if prefilter.is_distinct:
+    if both.identities is not None:
         kept = top_distinct(both.keys, size, ties, lambda rows: both.identities[rows].tolist())
     else:
         kept = top(both.keys, size, ties)
-    return Shortlist(*(None if part is None else take(part, kept) for part in vars(both).values()))  # type: ignore[arg-type]
+    return Shortlist(*(None if part is None else take(part, kept) for part in both))  # type: ignore[arg-type]
 
 
 def _round_on(

@@ -17,11 +17,14 @@ from nextlabel.errors import (
     whole_number,
 )
 from nextlabel.models.calibration import CALIBRATIONS
-from nextlabel.query import committees
-from nextlabel.query.committees import votes
+from nextlabel.query.committees import KINDS
 from nextlabel.query.registry import BATCH_RULES, COMMITTEE, FEATURES, PROBABILITIES, SCORES, Part
 from nextlabel.query.round import Round, Target
 from nextlabel.query.scores.error_reduction import LOSSES
+
+# Importing a family of parts registers it, and this is the order in which they are listed.
+# isort: off
+from nextlabel.query import pointwise, model_change, lookahead, screening, batch_rules  # noqa: F401
 
 AUTO = "auto"
 NO_MODEL_YET = (
@@ -93,7 +96,7 @@ class Strategy:
 
     def _check_options(self) -> None:
         one_of("calibrate", self.calibrate, (None, *CALIBRATIONS))
-        one_of("committee", self.committee, committees.KINDS)
+        one_of("committee", self.committee, KINDS)
         one_of("loss", self.loss, LOSSES)
         for option, most in (("density", 100), ("power", 100), ("outliers", 1), ("explore", 1)):
             number_within(option, getattr(self, option), 0, most)
@@ -129,9 +132,8 @@ class Strategy:
     def name(self) -> str:
         score, batch = (getattr(part, "__name__", part) for part in (self.score, self.batch))
         head = score if batch == "top" else batch if score is None else f"{score}+{batch}"
-        return ",".join(
-            [str(head), *(f"{option}={value}" for option, value in self._changed().items())]
-        )
+        options = (f"{option}={value}" for option, value in self._changed().items())
+        return ",".join([str(head), *options])
 
     @property
     def scorer(self) -> Part | None:
@@ -141,11 +143,9 @@ class Strategy:
 
     @property
     def rule(self) -> Part:
-        return (
-            custom_rule(self.batch)
-            if callable(self.batch)
-            else _find(self.batch, BATCH_RULES, "batch rule")
-        )
+        if callable(self.batch):
+            return custom_rule(self.batch)
+        return _find(self.batch, BATCH_RULES, "batch rule")
 
     @property
     def needs(self) -> frozenset[str]:
@@ -204,33 +204,20 @@ def custom_score(function: Callable[..., Any]) -> Part:
         return scores
 
     def run(round_: Round, options: Any) -> np.ndarray:
-        if reads == COMMITTEE:
-            pool = votes(round_, options)
-        else:
-            pool = round_.features if reads == FEATURES else round_.proba
-        return np.concatenate(
-            pool.through(checked, threaded=False).each_block(lambda scores, _: scores)
-        )
+        pool = pointwise.candidates_as(reads, round_, options).through(checked, threaded=False)
+        return np.concatenate(pool.each_block(lambda scores, _: scores))
 
-    any_target = reads != PROBABILITIES
-    return Part(
-        "custom", run, frozenset({reads}), "unknown", "", by_row=True, any_target=any_target
-    )
+    return Part("custom", run, frozenset({reads}), by_row=True, any_target=reads != PROBABILITIES)
 
 
 def custom_rule(function: Callable[..., Any]) -> Part:
     def run(round_: Round, scores: np.ndarray, k: int, options: Any) -> np.ndarray:
         picks = np.asarray(function(scores, round_.features.take(), k))
-        if (
-            picks.ndim != 1
-            or picks.dtype.kind not in "iu"
-            or ((picks < 0) | (picks >= len(scores))).any()
-        ):
+        are_whole = picks.ndim == 1 and picks.dtype.kind in "iu"
+        if not are_whole or ((picks < 0) | (picks >= len(scores))).any():
             raise NextlabelError(
                 "A batch rule must give positions among the rows that it was given."
             )
         return picks
 
-    return Part(
-        "custom", run, frozenset({FEATURES}), "unknown", "", stands_alone=True, any_target=True
-    )
+    return Part("custom", run, frozenset({FEATURES}), stands_alone=True, any_target=True)

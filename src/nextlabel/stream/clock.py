@@ -63,7 +63,7 @@ def many_seconds(at: Any) -> np.ndarray:
     return np.array([seconds(one) for one in times.ravel().tolist()]).reshape(times.shape)
 
 
-def refuse_leap(before: float, at: float, period: float) -> None:
+def refuse_future(before: float, at: float, period: float) -> None:
     """The clock never goes back, so one wrong date would stop it for good."""
     if at - before > (leap := max(period, DAY)) and at - time.time() > leap:
         when = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=at)  # Windows' own ends in 3001
@@ -114,16 +114,18 @@ class Traffic:
             earlier = counts[place - SLOTS :: -SLOTS][:PERIODS_KEPT]
             return median(earlier) if place >= SLOTS else None
 
-        steadier = 3 + 0.1 * fmean(counts)  # keeps a quiet slot's ratio from leaping
+        smoothing = 3 + 0.1 * fmean(counts)  # keeps a quiet slot's ratio from leaping
         pairs = [(counts[at], usual(at)) for at in range(size)[-2 * RECENT_SLOTS :]]
         ratios = [
-            (now + steadier) / (then + steadier)
+            (now + smoothing) / (then + smoothing)
             for now, then in pairs
             if then is not None and now + then
         ]
         level, lately = median(([1.0, 1.0, 1.0, *ratios])[-3:]), fmean(counts[-RECENT_SLOTS:])
         return [
-            lately if then is None else max((then + steadier) * level - steadier, then * level / 2)
+            lately
+            if then is None
+            else max((then + smoothing) * level - smoothing, then * level / 2)
             for then in map(usual, range(size, size + slots))
         ]
 

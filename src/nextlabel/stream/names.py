@@ -15,12 +15,11 @@ class ClassNames:
     def __init__(self, classes: Iterable[Any] | None) -> None:
         if isinstance(classes, str | set):
             raise NextlabelError('classes takes a list in column order, such as ["ham", "spam"].')
-        self.classes, self.is_numbered = Classes(), False
+        self.is_numbered = False
         self.columns = None if classes is None else declared(as_list(classes))
         """The class of each column. While it is None, any answer is a class."""
+        self.classes = Classes(self.columns or ())
         self._last_mapping: tuple[Sequence[Any], list[int | None]] = (), []
-        for name in self.columns or ():
-            self._add(name)
 
     def _add(self, name: Any) -> int:
         if (key := self.classes.next_key) == MOST_CLASSES:
@@ -57,19 +56,18 @@ class ClassNames:
             if self.classes.names:
                 raise NextlabelError("Name the probabilities' columns with classes= (--classes).")
             self.columns, self.is_numbered = declared(range(width)), True
-            for name in self.columns:
-                self._add(name)
+            self.classes = Classes(self.columns)
         if width != len(self.columns):
             raise NextlabelError(f"Got {width} probabilities for {len(self.columns)} classes.")
         return range(width)
 
     def require_same(self, other: "ClassNames") -> None:
-        known = list(self.classes.names.values())
+        known = self.classes.listed
         if other.columns is not None and list(map(str, other.columns)) != list(map(str, known)):
             raise NextlabelError(f"This stream's classes are {listed(known) or 'not named'}.")
 
     def to_json(self) -> dict[str, Any]:
-        names = list(self.classes.names.values())
+        names = list(self.classes.listed)
         return {"names": names, "closed": self.columns is not None, "numbered": self.is_numbered}
 
     @classmethod

@@ -41,17 +41,8 @@ class Target:
     focus: float | None = None
     seed: int = 0
 
-    @classmethod
-    def checked(
-        cls,
-        rate: Any,
-        threshold: Any,
-        budget: Any,
-        period: Any,
-        explore: Any,
-        focus: Any,
-        seed: Any,
-    ) -> "Target":
+    def checked(self) -> "Target":
+        rate, threshold, budget, period = self.rate, self.threshold, self.budget, self.period
         if rate is not None and threshold is not None:
             raise NextlabelError("Give a rate or a threshold, not both.")
         if period is not None and budget is None:
@@ -60,15 +51,14 @@ class Target:
             raise NextlabelError(
                 "Say how much to ask: a rate such as 0.05, a budget and a period, or a threshold."
             )
-        explore = default_explore(threshold) if explore is None else explore
-        return cls(
+        return Target(
             None if rate is None else number_within("rate", rate, 1e-9, 1),
             None if threshold is None else number_within("threshold", threshold, -inf, inf),
             None if budget is None else whole_number("budget", budget),
             None if period is None else period_seconds(period),
-            number_within("explore", explore, LEAST_EXPLORE, MOST_EXPLORE),
-            None if focus is None else number_within("focus", focus, 1.5, 1e9),
-            whole_number("seed", seed),
+            number_within("explore", self.explore, LEAST_EXPLORE, MOST_EXPLORE),
+            None if self.focus is None else number_within("focus", self.focus, 1.5, 1e9),
+            whole_number("seed", self.seed),
         )
 
 
@@ -123,7 +113,7 @@ class Pace:
         if self.traffic:
             self._slot_end = self.traffic.slot_end
 
-    def offer(self, score: float, at: float = 0.0) -> float:
+    def offer(self, score: float, at: float) -> float:
         """Decide on one row, and return the chance that it had."""
         if self.seen >= self.due or at >= self._slot_end:
             self._plan(at)
@@ -199,7 +189,7 @@ class Pace:
             self.rate = self.floor = self.tied = 0.0
             self.bar, self.due = inf, self.seen + LONGEST_STEP
         elif target.threshold is not None:
-            self._hold(target.threshold)
+            self._use_threshold(target.threshold)
         elif target.rate is not None:
             self._steer(target.rate, SLACK_ROWS * target.rate)
         else:
@@ -222,7 +212,7 @@ class Pace:
         if self.traffic:
             self.traffic.rows += rows
 
-    def _hold(self, threshold: float) -> None:
+    def _use_threshold(self, threshold: float) -> None:
         size, explore = len(self.ranked), self.target.explore
         above = (size - bisect_left(self.ranked, threshold) + 1) / (size + 1)
         self.rate = min(above / (1 - explore), 1)

@@ -1,10 +1,10 @@
-"""Run a sampler over arriving lines, and hand the chosen rows to an outlet."""
+"""Run a sampler over arriving lines, and hand the chosen rows to a sink."""
 
 import sys
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -20,22 +20,22 @@ from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_
 SAVE_SECONDS = 1.0
 
 
-class Outlet(Protocol):
+class Sink(Protocol):
     sampler: StreamSampler
     fields: Fields
 
     def take(self, line: bytes, record: Record, decision: Decision) -> None:
-        """Hold a chosen row until the next `settle`."""
+        """Hold a chosen row until the next `flush`."""
 
     def tell(self, record: Record) -> None: ...
 
     def save(self) -> None: ...
 
-    def settle(self, *, last: bool) -> None:
+    def flush(self, *, last: bool) -> None:
         """Pass held rows on. It follows `save`, so that no crash can forget what was spent."""
 
 
-def hold(stack: ExitStack, state: Path) -> None:
+def lock_state(stack: ExitStack, state: Path) -> None:
     """Two streams on one state would each spend the whole budget."""
     state = state.resolve()
     try:
@@ -53,7 +53,7 @@ class Printer:
     ) -> None:
         self.fields, self._state, self._lines = fields, state, list[bytes]()
         if state:
-            hold(stack, state)
+            lock_state(stack, state)
         if state and state.exists():
             self.sampler = StreamSampler.from_json(earlier := read_state(state), **settings)
             self.fields = fields.after(earlier)
@@ -71,7 +71,7 @@ class Printer:
         if self._state:
             write_state(self._state, self.sampler.to_json() | {"fields": vars(self.fields)})
 
-    def settle(self, *, last: bool) -> None:
+    def flush(self, *, last: bool) -> None:
         sys.stdout.buffer.writelines(self._lines)
         sys.stdout.buffer.flush()
         self._lines.clear()
@@ -86,37 +86,37 @@ class Counts:
     bad: int = 0
 
 
-def pipe(batches: Iterable[list[Line]], outlet: Outlet) -> Counts:
+def pipe(batches: Iterable[list[Line]], sink: Sink) -> Counts:
     counts, saved, saved_at = Counts(), Counts(), time.monotonic()
     for batch in batches:
         for number, line in batch:
             try:
-                _read(line, outlet, counts)
+                _read(line, sink, counts)
             except NextlabelError as error:
                 counts.bad += 1
                 note(f"Line {number} is passed over. {error}")
         is_late = counts != saved and time.monotonic() - saved_at > SAVE_SECONDS
         if counts.asked > saved.asked or is_late:
-            outlet.save()
-            saved, saved_at = Counts(**vars(counts)), time.monotonic()
-        outlet.settle(last=False)
+            sink.save()
+            saved, saved_at = replace(counts), time.monotonic()
+        sink.flush(last=False)
     if counts.rows or counts.answers:
-        outlet.save()
-    outlet.settle(last=True)
+        sink.save()
+    sink.flush(last=True)
     return counts
 
 
-def _read(line: bytes | None, outlet: Outlet, counts: Counts) -> None:
+def _read(line: bytes | None, sink: Sink, counts: Counts) -> None:
     if line == b"":
         return
     if LABEL in (record := parse(line)):
-        outlet.tell(record)
+        sink.tell(record)
         counts.answers += 1
         return
-    decision = outlet.fields.offer(outlet.sampler, record)
+    decision = sink.fields.offer(sink.sampler, record)
     counts.rows += 1
     counts.uncovered += not decision.probability
     if decision.ask:
         assert line is not None
-        outlet.take(line, record, decision)
+        sink.take(line, record, decision)
         counts.asked += 1

@@ -21,7 +21,7 @@ from nextlabel.project.settings import FILE
 from nextlabel.project.store import Store
 from nextlabel.stream.columns import with_new_columns
 from nextlabel.stream.pace import Mark
-from nextlabel.stream.piping import hold
+from nextlabel.stream.piping import lock_state
 from nextlabel.stream.recorded import record_asks, recorded_mark
 from nextlabel.stream.records import Fields, Record
 from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state
@@ -45,7 +45,7 @@ class Chosen(NamedTuple):
 
 
 class Feed:
-    """An outlet into a project, which is made when the first row is chosen.
+    """A sink into a project, which is made when the first row is chosen.
 
     Each addition is a part that every reader must load, so rows are gathered: for longer as parts
     mount up, and while people have enough to label. Meanwhile they wait in the sampler's state file.
@@ -102,7 +102,7 @@ class Feed:
                 "Name a new project."
             )
         self._roles = settings.stream_roles
-        hold(self._stack, self._folder / STATE_FILE)
+        lock_state(self._stack, self._folder / STATE_FILE)
         return store
 
     def take(self, line: bytes, record: Record, decision: Decision) -> None:
@@ -126,7 +126,7 @@ class Feed:
         own = {"fields": vars(self.fields), "gathered": self._gathered}
         write_state(folder / STATE_FILE, self.sampler.to_json() | own)
 
-    def settle(self, *, last: bool) -> None:
+    def flush(self, *, last: bool) -> None:
         if self._store is None:
             if self._gathered:
                 self._create()
@@ -145,9 +145,8 @@ class Feed:
             return True
         with store.ledger.reading() as state:
             wait = min(1 + len(state.arrivals) / PARTS_A_SECOND, LONGEST_GATHER)
-            return waited > wait * (
-                UNHURRIED if len(state.leases.requests) >= ENOUGH_WAITING else 1
-            )
+            has_enough = len(state.leases.requests) >= ENOUGH_WAITING
+            return waited > wait * (UNHURRIED if has_enough else 1)
 
     def _create(self) -> None:
         names, roles = self.sampler.names, self._roles
@@ -164,7 +163,7 @@ class Feed:
         with Project.creating(self._folder, settings, names.columns or (), Path.cwd()) as made:
             draft = made.store
             if names.columns is None:
-                add_classes(draft.ledger, list(names.classes.names.values()))
+                add_classes(draft.ledger, list(names.classes.listed))
             self._add(draft)
             assert draft.folder is not None
             self._write_state(draft.folder)

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nextlabel.data.ids import as_list, id_text
+from nextlabel.data.labels import objects
 from nextlabel.errors import NextlabelError, quoted, whole_number
 from nextlabel.io.atomic import atomically
 from nextlabel.notes import counted, note
-from nextlabel.stream.clock import many_seconds, refuse_leap, seconds
+from nextlabel.stream.clock import many_seconds, refuse_future, seconds
 from nextlabel.stream.figures import WINDOW, Asked, StreamEstimate, estimate
 from nextlabel.stream.names import ClassNames
 from nextlabel.stream.pace import Pace, Target, default_explore
@@ -82,7 +83,8 @@ class StreamSampler:
         window: int = WINDOW,
         seed: int = 0,
     ) -> None:
-        self.pace = Pace(Target.checked(rate, threshold, budget, period, explore, focus, seed))
+        explore = default_explore(threshold) if explore is None else explore
+        self.pace = Pace(Target(rate, threshold, budget, period, explore, focus, seed).checked())
         self.scorer, self.names = Scorer(strategy), ClassNames(classes)
         self.tally = Tally(whole_number("window", window, 1))
         self.lock, self._has_noted_old_rows = threading.RLock(), False
@@ -132,7 +134,7 @@ class StreamSampler:
         before, period = self.pace.now, self.pace.target.period
         if before is None or period is None:
             return at
-        refuse_leap(before, at, period)
+        refuse_future(before, at, period)
         if at < before - period and not self._has_noted_old_rows:
             self._has_noted_old_rows = True
             note("Rows come with dates over a period before the latest, and share its budget.")
@@ -186,7 +188,7 @@ class StreamSampler:
         times = _one_each("time", times, size) if times.ndim else np.full(size, times)
         times = np.maximum.accumulate(np.maximum(times, self._advanced(times[0])))
         for row in np.flatnonzero(np.diff(times) > period):
-            refuse_leap(times[row], times[row + 1], period)
+            refuse_future(times[row], times[row + 1], period)
         return times
 
     def tell(self, id: Any, label: Any) -> None:
@@ -287,8 +289,7 @@ def read_state(path: Path) -> Any:
 
 
 def _one_each(noun: str, values: Any, rows: int) -> np.ndarray:
-    is_array = hasattr(values, "__array__")
-    array = np.asarray(values) if is_array else np.fromiter(as_list(values), object)
+    array = np.asarray(values) if hasattr(values, "__array__") else objects(as_list(values))
     if array.shape != (rows,):
         raise NextlabelError(
             f"Each of the {rows:,} rows needs one {noun}: got {quoted(array.shape)}."

@@ -11,20 +11,9 @@ from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.query.scores import committee, uncertainty
 from nextlabel.query.scores.uncertainty import LEEWAY, are_probabilities
 
-Score = Callable[[np.ndarray], np.ndarray]
 RANDOM, RELEVANCE = "random", "relevance"
-OF_ONE_MODEL: dict[str, Score] = {
-    RANDOM: lambda proba: np.zeros(len(proba)),
-    "least-confidence": uncertainty.least_confidence,
-    "margin": uncertainty.margin,
-    "entropy": uncertainty.entropy,
-}
-OF_A_COMMITTEE: dict[str, Score] = {
-    "vote-entropy": committee.vote_entropy,
-    "bald": committee.bald,
-    "committee-variance": committee.variance,
-    "disagreement": committee.disagreement,
-}
+OF_ONE_MODEL: dict[str, Any] = {RANDOM: lambda proba: np.zeros(len(proba)), **uncertainty.BY_NAME}
+POINTWISE = OF_ONE_MODEL | committee.BY_NAME
 # NumPy's calls would take most of one row's time. These give the same bits from the top two.
 OF_TOP_TWO: dict[str, Callable[[float, float], float]] = {
     RANDOM: lambda first, second: 0.0,
@@ -40,10 +29,10 @@ class Scorer:
 
     def __init__(self, strategy: Any) -> None:
         self.find: Any = None
-        if not callable(strategy) and strategy not in (*OF_ONE_MODEL, *OF_A_COMMITTEE):
+        if not callable(strategy) and strategy not in list(POINTWISE):
             strategy, self.find = _pointwise(strategy)
         self.name: str | None = None if callable(strategy) else strategy
-        self._score = (OF_ONE_MODEL | OF_A_COMMITTEE).get(strategy) if self.name else strategy
+        self._score = POINTWISE.get(strategy) if self.name else strategy
         self._of_top_two = OF_TOP_TWO.get(self.name or "")
         reads = self._score and next(iter(inspect.signature(self._score).parameters), None)
         if reads == "features":
@@ -113,7 +102,7 @@ def _pointwise(given: Any) -> tuple[Any, Any]:
     """The score and sought class of a strategy in any other spelling."""
     from nextlabel.query.strategy import Strategy  # slow to import
 
-    strategy, known = Strategy.of(given), [*OF_ONE_MODEL, *OF_A_COMMITTEE, RELEVANCE]
+    strategy, known = Strategy.of(given), [*POINTWISE, RELEVANCE]
     is_plain = strategy == Strategy(strategy.score or RANDOM, find=strategy.find)
     if not is_plain or not (callable(strategy.score) or strategy.score in known):
         raise NextlabelError(

@@ -155,7 +155,7 @@ class Refitted(Trainer):
 
     def catch_up(self, allowed: float = 0) -> None:
         if self._fresh <= allowed or not self._kept:
-            return None
+            return
         each, keys, weights = zip(*self._kept, strict=True)
         counts = np.unique(keys, return_counts=True)[1]
         if len(counts) > 1:
@@ -168,11 +168,11 @@ class Refitted(Trainer):
                 self._fitted, self.model = fitted, fitted.estimator
             except ValueError as error:
                 if self._dropped_gaps(error):
-                    return self.catch_up()
+                    self.catch_up()
+                    return
                 if counts.min() >= ENOUGH_OF_A_CLASS or len(keys) >= ENOUGH_OF_A_CLASS**2:
                     raise
         self._fresh = 0
-        return None
 
     def _dropped_gaps(self, error: ValueError) -> bool:
         """Rows kept before there was a model to refuse them would otherwise spoil every fit."""

@@ -28,14 +28,14 @@ def _lengths(gradients: Gradients) -> np.ndarray:
     return squared_norms(gradients[0]) * squared_norms(gradients[1])
 
 
-def _apart(some: Gradients, others: Gradients) -> np.ndarray:
+def _distances(some: Gradients, others: Gradients) -> np.ndarray:
     sizes = _lengths(some)[:, None] + _lengths(others)
     apart = sizes - 2 * products(some[0], others[0]) * products(some[1], others[1])
     return np.where(apart > 1e-5 * sizes, apart, 0)  # less is rounding error
 
 
 def _nearest(chosen: Gradients, some: Gradients) -> np.ndarray:
-    return _apart(some, chosen).min(axis=1)
+    return _distances(some, chosen).min(axis=1)
 
 
 def _for_each(
@@ -74,7 +74,7 @@ def seed_by_gradient(
     while len(picks) < k and cumulative[-1] > 0:
         rows = np.searchsorted(cumulative, random.random(PROPOSALS) * cumulative[-1], "right")
         offered, accepted = take(rows), list[int]()
-        near, between = _apart(offered, chosen).min(axis=1), _apart(offered, offered)
+        near, between = _nearest(chosen, offered), _distances(offered, offered)
         near[np.isin(rows, picks)] = 0
         for at, needed in enumerate(random.random(PROPOSALS) * bounds[rows]):
             if near[at] > needed and len(picks) < k:

@@ -18,7 +18,6 @@ def best_of_each_cluster(rows: Matrix, scores: np.ndarray, k: int, seed: int) ->
     weights = scores + 1e-6 * (scores.max() or 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
-        clusters = KMeans(min(k, len(scores)), n_init=1, random_state=seed).fit(
-            rows, sample_weight=weights
-        )
+        clusters = KMeans(min(k, len(scores)), n_init=1, random_state=seed)
+        clusters.fit(rows, sample_weight=weights)
     return np.sort(np.unique(clusters.labels_, return_index=True)[1])

@@ -26,10 +26,8 @@ def farthest_first(
     # Central rows are the nearest centre to many, which makes for tight bounds.
     middle = np.asarray(centres.mean(axis=0)).reshape(1, -1)
     order = np.argsort(squared_norms(centres) - 2 * products(centres, middle)[:, 0])
-    gaps, unseen = (
-        nearest_squared(pool, centres[order[:FIRST_CENTRES]]),
-        [centres[order[FIRST_CENTRES:]]],
-    )
+    gaps = nearest_squared(pool, centres[order[:FIRST_CENTRES]])
+    unseen = [centres[order[FIRST_CENTRES:]]]
     gaps[picks], worked = 0, 0
     while len(picks) < k:
         bounds = weights * gaps
@@ -39,10 +37,8 @@ def farthest_first(
             break
         rows = rows[np.argsort(keys(rows))]
         block = pool.take(rows)
-        near, norms = (
-            np.minimum(gaps[rows], nearest_squared(Pool(block), stack(unseen))),
-            squared_norms(block),
-        )
+        near = np.minimum(gaps[rows], nearest_squared(Pool(block), stack(unseen)))
+        norms = squared_norms(block)
         while len(picks) < k and (values := weights[rows] * near).max() >= cut and values.max() > 0:
             best = int(values.argmax())
             picks.append(int(rows[best]))
@@ -51,12 +47,7 @@ def farthest_first(
             near = np.minimum(near, np.maximum(apart, 0))
             near[best] = 0
         gaps[rows], worked = near, worked + len(rows)
-        if (
-            3 * worked > len(pool) and len(picks) < k
-        ):  # the bounds are too loose to be worth keeping
-            gaps, unseen, worked = (
-                np.minimum(gaps, nearest_squared(pool, stack(unseen))),
-                [centres[:0]],
-                0,
-            )
+        if 3 * worked > len(pool) and len(picks) < k:  # the bounds are too loose to keep
+            gaps = np.minimum(gaps, nearest_squared(pool, stack(unseen)))
+            unseen, worked = [centres[:0]], 0
     return np.array(picks, np.int64)

@@ -14,11 +14,8 @@ def greedy_volume(rows: Matrix, quality: np.ndarray, width: float, k: int) -> np
     A Cholesky factor grows by a line with each pick (Chen et al., 2018).
     """
     norms, weights = squared_norms(rows), np.square(quality, dtype=np.float64)
-    factor, novelty, picks = (
-        np.empty((k, len(norms)), norms.dtype),
-        np.ones(len(norms)),
-        list[int](),
-    )
+    factor = np.empty((k, len(norms)), norms.dtype)
+    novelty, picks = np.ones(len(norms)), list[int]()
     for step in range(k):
         gains = weights * novelty * (novelty > ROUNDING)
         if gains[best := int(gains.argmax())] <= 0:

@@ -13,7 +13,9 @@ def vote_shares(committee: np.ndarray) -> np.ndarray:
 
 
 def vote_entropy(committee: np.ndarray) -> np.ndarray:
-    """Seung, Opper and Sompolinsky's query by committee.
+    """The entropy of the members' votes.
+
+    This is Seung, Opper and Sompolinsky's query by committee.
 
     >>> vote_entropy(np.array([[[0.9, 0.1], [0.4, 0.6]], [[0.9, 0.1], [0.6, 0.4]]])).round(4)
     array([0.6931, 0.    ])
@@ -22,15 +24,30 @@ def vote_entropy(committee: np.ndarray) -> np.ndarray:
 
 
 def bald(committee: np.ndarray) -> np.ndarray:
-    """The entropy of the consensus less the members' mean entropy (Houlsby et al., 2011)."""
+    """The members' mean divergence from their consensus, which mere class overlap does not raise."""
+    # Houlsby et al. (2011)
     return np.maximum(entropy(committee.mean(axis=1)) - entropy(committee).mean(axis=1), 0)
 
 
 def variance(committee: np.ndarray) -> np.ndarray:
-    """The variance of the members' probabilities, summed over the classes."""
+    """The variance of the members' probabilities.
+
+    It is summed over the classes.
+    """
     return committee.var(axis=1).sum(axis=1)
 
 
 def disagreement(committee: np.ndarray) -> np.ndarray:
-    """1 where the members' votes are not all alike, else 0."""
+    """A random sample of the rows on which the members' votes differ.
+
+    Those score 1 and the rest 0, and ties are broken at random.
+    """
     return (vote_shares(committee).max(axis=1) < 1 - 1e-6).astype(committee.dtype)
+
+
+BY_NAME = {
+    "vote-entropy": vote_entropy,
+    "bald": bald,
+    "committee-variance": variance,
+    "disagreement": disagreement,
+}

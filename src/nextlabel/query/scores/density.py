@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from nextlabel.data.containers import Matrix
 from nextlabel.data.linalg import gaussian, squared_distances, typical
 from nextlabel.data.pool import Pool
 
@@ -14,14 +13,8 @@ def density(pool: Pool, references: np.ndarray) -> np.ndarray:
     """
     others = pool.take(references)
     width = typical(squared_distances(others, others))
-
-    def summed(rows: Matrix) -> np.ndarray:
-        return gaussian(rows, others, width).sum(axis=1)
-
-    total, neighbours = (
-        pool.map(summed, width=4 * len(references)),
-        np.full(len(pool), len(references)),
-    )
+    total = pool.map(lambda rows: gaussian(rows, others, width).sum(axis=1), 4 * len(references))
+    neighbours = np.full(len(pool), len(references))
     total[references] -= 1
     neighbours[references] -= 1
     return np.maximum(total, 0) / np.maximum(neighbours, 1)

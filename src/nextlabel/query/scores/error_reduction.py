@@ -37,24 +37,24 @@ def _risk(logits: np.ndarray, loss: Loss) -> np.ndarray:
     return loss(_proba(logits, axis=2).swapaxes(2, 3)).mean(axis=2, dtype=np.float64)
 
 
-def _pull(proba: np.ndarray, spread: np.ndarray) -> np.ndarray:
+def _residuals(proba: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Each new label's residual once the head has moved towards it: `(candidates, classes, logits)`.
 
     The logits move by `spread @ residual`, which makes a small equation for Newton's method.
     """
     (size, classes), logits = proba.shape, spread.shape[-1]
     start, labels = _logits(proba)[:, None, :], np.eye(classes)[:, -logits:]
-    pull, spread = np.zeros((size, classes, logits)), spread[:, None]
+    residual, spread = np.zeros((size, classes, logits)), spread[:, None]
     for _ in range(NEWTON_STEPS):
-        moved = _proba(start + (spread @ pull[..., None])[..., 0])
+        moved = _proba(start + (spread @ residual[..., None])[..., 0])
         bend = curvature(moved.reshape(-1, classes)).reshape(size, classes, logits, logits)
-        miss = labels - moved[..., -logits:] - pull
+        miss = labels - moved[..., -logits:] - residual
         step = np.linalg.solve(np.eye(logits) + bend @ spread, miss[..., None])
         longest = np.abs(spread @ step).max(axis=2)
-        pull += step[..., 0] * (LONGEST_STEP / np.maximum(longest, LONGEST_STEP))
+        residual += step[..., 0] * (LONGEST_STEP / np.maximum(longest, LONGEST_STEP))
         if longest.max() < 1e-4:
             break
-    return pull
+    return residual
 
 
 Seen = tuple[np.ndarray, np.ndarray]
@@ -76,10 +76,8 @@ def logistic_risks(
     hessian[np.diag_indices_from(hessian)] += np.tile(ridge, logits)
     covariance = inv(hessian, overwrite_a=True).astype(kind)
     known, known_logits = known.astype(kind), _logits(known_proba).T.astype(kind)
-    known_proba, target_logits = (
-        known_proba.T[-logits:].astype(kind),
-        _logits(target_proba).T.astype(kind),
-    )
+    known_proba = known_proba.T[-logits:].astype(kind)
+    target_logits = _logits(target_proba).T.astype(kind)
 
     def along(steps: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return (steps.reshape(-1, width) @ rows.T).reshape(*steps.shape[:-1], len(rows))
@@ -91,8 +89,8 @@ def logistic_risks(
             size, logits, logits
         )
         proba = candidates[0][where].astype(float)
-        pull = _pull(proba, spread.astype(float))
-        steps = (pull.astype(kind) @ response).reshape(size, classes, logits, width)
+        residual = _residuals(proba, spread.astype(float))
+        steps = (residual.astype(kind) @ response).reshape(size, classes, logits, width)
 
         shift = along(steps, known)
         missed = _proba(known_logits + shift, axis=2)[:, :, -logits:] - known_proba
@@ -100,7 +98,7 @@ def logistic_risks(
         slope = (missed.reshape(-1, len(known)) @ known).reshape(size * classes, -1)
         correction = (slope @ covariance).reshape(steps.shape)
         # The new row resists the correction, as it would any move of its logits.
-        bend = curvature(_proba(_logits(proba)[:, None] + pull @ spread).reshape(-1, classes))
+        bend = curvature(_proba(_logits(proba)[:, None] + residual @ spread).reshape(-1, classes))
         bend = bend.reshape(size, classes, logits, logits)
         own = correction @ rows[:, None, :, None]
         resisted = np.linalg.solve(np.eye(logits) + bend @ spread[:, None], bend @ own)[..., 0]
@@ -130,34 +128,33 @@ def kernel_risks(
         """Curvature, averaged over the directions in which the logits can differ."""
         return np.maximum(1 - (proba**2).sum(axis=-1), 0) / (2 if classes == 2 else classes - 1)
 
-    def blur(variance: np.ndarray) -> np.ndarray:
+    def attenuation(variance: np.ndarray) -> np.ndarray:
         return np.sqrt(1 + averaged * np.pi / 8 * np.maximum(variance, 0))
 
     def variance_of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         to_known = kernel(rows, known)
-        explained = to_known @ resistance
-        return np.maximum(
-            kernel(rows, rows).diagonal() - np.vecdot(explained, to_known), 0
-        ), explained
+        explained = to_known @ precision
+        variance = kernel(rows, rows).diagonal() - np.vecdot(explained, to_known)
+        return np.maximum(variance, 0), explained
 
     root = np.sqrt(bend(known_proba))
     inner = np.eye(len(root)) + root[:, None] * kernel(known, known) * root
-    resistance = root[:, None] * inv(inner) * root
+    precision = root[:, None] * inv(inner) * root
     to_targets, target_variance = kernel(known, targets[1]), variance_of(targets[1])[0]
-    target_logits = (_logits(targets[0]).T * blur(target_variance)).astype(np.float32)
+    target_logits = (_logits(targets[0]).T * attenuation(target_variance)).astype(np.float32)
 
     def risks(rows: np.ndarray, where: slice) -> np.ndarray:
         own, explained = variance_of(rows)
         shared = (kernel(rows, targets[1]) - explained @ to_targets)[:, None]
         own = own[:, None, None]
-        start = _logits(candidates[0][where].astype(float))[:, None] * blur(own)
-        pull = _pull(_proba(start.copy())[:, 0], own * np.eye(logits))
-        weight = bend(_proba(start + own * pull))[..., None]
-        left = blur(target_variance - shared**2 * weight / (1 + weight * own)).astype(np.float32)
-        moved = (
-            target_logits + pull.astype(np.float32)[..., None] * shared.astype(np.float32)[:, None]
+        start = _logits(candidates[0][where].astype(float))[:, None] * attenuation(own)
+        residual = _residuals(_proba(start.copy())[:, 0], own * np.eye(logits))
+        weight = bend(_proba(start + own * residual))[..., None]
+        left = attenuation(target_variance - shared**2 * weight / (1 + weight * own)).astype(
+            np.float32
         )
-        return _risk(moved / left[:, :, None], loss)
+        shift = residual.astype(np.float32)[..., None] * shared.astype(np.float32)[:, None]
+        return _risk((target_logits + shift) / left[:, :, None], loss)
 
     cells = 4 * classes * logits * max(targets[1].shape[0], classes)
     return np.concatenate(Pool(candidates[1]).each_block(risks, cells))

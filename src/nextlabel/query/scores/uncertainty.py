@@ -24,7 +24,7 @@ def least_confidence(proba: np.ndarray) -> np.ndarray:
 
 
 def margin(proba: np.ndarray) -> np.ndarray:
-    """One minus the lead of the likeliest class over the runner-up.
+    """One minus the likeliest class's lead over the runner-up.
 
     >>> margin(np.array([[0.5, 0.5, 0.0], [0.75, 0.25, 0.0], [1.0, 0.0, 0.0]]))
     array([1. , 0.5, 0. ])
@@ -41,9 +41,14 @@ def margin(proba: np.ndarray) -> np.ndarray:
 
 
 def entropy(proba: np.ndarray) -> np.ndarray:
-    """The entropy of the predicted classes, in nats.
+    """The entropy of the predicted classes.
+
+    In nats:
 
     >>> entropy(np.array([[0.5, 0.5], [1.0, 0.0]])).round(4)
     array([0.6931, 0.    ])
     """
     return 0 - (proba * np.log(np.maximum(proba, np.finfo(proba.dtype).tiny))).sum(axis=-1)
+
+
+BY_NAME = {"least-confidence": least_confidence, "margin": margin, "entropy": entropy}

@@ -98,11 +98,9 @@ def hashable(value: Any) -> Hashable:
     """
     if isinstance(value, list):
         return tuple(map(hashable, value))
-    return (
-        tuple(sorted(zip(value, map(hashable, value.values()), strict=True)))
-        if isinstance(value, dict)
-        else value
-    )
+    if isinstance(value, dict):
+        return tuple(sorted((key, hashable(part)) for key, part in value.items()))
+    return value
 
 
 def label_codes(labels: Iterable[Any]) -> list[int]:

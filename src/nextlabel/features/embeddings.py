@@ -23,7 +23,7 @@ MOST_CHARACTERS = 4000  # far more than the encoder's tokens hold
 
 def embed(texts: Sequence[str], encoder: Encoder, cache: Path | None = None) -> np.ndarray:
     texts = [text[:MOST_CHARACTERS] for text in texts]
-    return _once_each([_key(text.encode()) for text in texts], texts, encoder, cache)
+    return _embed_distinct([_key(text.encode()) for text in texts], texts, encoder, cache)
 
 
 def embed_images(
@@ -35,14 +35,14 @@ def embed_images(
         return b""
 
     keys = [_key(b"%d:" % side + content(source)) for source in images]
-    return _once_each(keys, images, encoder, cache, side)
+    return _embed_distinct(keys, images, encoder, cache, side)
 
 
 def _key(content: bytes) -> bytes:
     return blake2b(content, digest_size=16).digest()
 
 
-def _once_each(
+def _embed_distinct(
     keys: list[bytes], items: Sequence[Any], encoder: Encoder, cache: Path | None, side: int = 0
 ) -> np.ndarray:
     """Texts, or images at some `side`. Without a `cache`, the loaded model keeps the latest."""

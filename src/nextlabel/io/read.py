@@ -30,6 +30,10 @@ READERS: dict[str, Reader] = {
 }
 
 
+def has_typed_cells(path: Path) -> bool:
+    return READERS.get(path.suffix.lower()) not in (read_delimited, _read_txt)
+
+
 def read_table(
     path: Path, options: ReadOptions, *, may_be_empty: bool = False, reader: Reader | None = None
 ) -> Table:

@@ -29,7 +29,7 @@ GRACE = 120.0
 FAILURES_IN_A_ROW = 5
 
 
-class RateLimit:
+class SpendingGuard:
     """What to set aside for a call, and how many may be out, with a server that may break its limits."""
 
     def __init__(self, config: JudgeConfig) -> None:
@@ -93,11 +93,11 @@ class Client:
         self, config: JudgeConfig, form: Form, ledger: Ledger, charges: Charges, *, strict: bool
     ) -> None:
         self._config, self._form, self._ledger, self._charges = config, form, ledger, charges
-        self._strict, self._limit = strict, RateLimit(config)
+        self._strict, self._guard = strict, SpendingGuard(config)
         self.window = ContextWindow()
         for past in earlier_replies(charges, config):
             if past.usage and past.length:
-                self._limit.learn(past.usage[0] - past.most, past.usage[1] - past.max_tokens)
+                self._guard.learn(past.usage[0] - past.most, past.usage[1] - past.max_tokens)
                 if past.server:
                     self.window.observe(past.length)
         self.stopped = threading.Event()
@@ -132,7 +132,7 @@ class Client:
             say(message)
 
     def _try(self, row: int, prompt: Prompt, keep: Keep) -> None:
-        wasted, tries, paid_tries, replies, options = 0.0, 0, 0, self._limit.replies, None
+        wasted, tries, paid_tries, replies, options = 0.0, 0, 0, self._guard.replies, None
         while charge := self._reserve(row, prompt, keep):
             options = options or self._server.options_for(prompt)
             result = self._server.send(prompt, options)
@@ -143,15 +143,15 @@ class Client:
                     cached = self._cached(prompt, result)
                     voids = self._voids_earlier(prompt, cached)
                     self._charges.settle(charge, cost, cached._asdict())
-                    self._limit.replies += 1
+                    self._guard.replies += 1
                     judgement = Judgement.of(cached, wasted + cost, is_new=True)
                     self._finish(prompt, judgement._replace(voids_earlier=voids), keep)
                     return
                 self._charges.settle(charge, cost)
                 wasted, paid_tries = wasted + cost, paid_tries + result.billed
                 # Under a rate limit one row can lose its turn many times while others get through.
-                tries = (result.then != "resend") + tries * (replies == self._limit.replies)
-                replies = self._limit.replies
+                tries = (result.then != "resend") + tries * (replies == self._guard.replies)
+                replies = self._guard.replies
                 is_last = result.then == "next row" or tries == TRIES or paid_tries == PAID_TRIES
                 if result.then == "stop" or (tries == TRIES and result.then == "slow down"):
                     self.stop(result.why)
@@ -190,9 +190,9 @@ class Client:
 
     def _admit(self, row: int, prompt: Prompt, flying: int) -> Charge | None:
         """Charge a call its worst case, if it may go now."""
-        if row not in self._admitted and len(self._admitted) >= self._limit.calls:
+        if row not in self._admitted and len(self._admitted) >= self._guard.calls:
             return None
-        worst, headroom = self._limit.worst(prompt), self._limit.headroom(flying)
+        worst, headroom = self._guard.worst(prompt), self._guard.headroom(flying)
         charge = self._charges.reserve(row, prompt.digest, worst, self._config.max_cost - headroom)
         if charge:
             self._admitted.add(row)
@@ -228,7 +228,7 @@ class Client:
 
     def _check_limits(self, prompt: Prompt, tokens_in: int, tokens_out: int) -> None:
         limit = self._config.max_tokens
-        if self._limit.learn(tokens_in - prompt.most_tokens, tokens_out - limit):
+        if self._guard.learn(tokens_in - prompt.most_tokens, tokens_out - limit):
             self.say_once(
                 "The server bills more tokens than it is sent. More is now reserved for each call."
             )

@@ -35,16 +35,14 @@ class Judge(JudgeConfig):
         with learner.ledger.reading() as state:
             first, _ = pilot_rows(state, whole_number("pilot", pilot))
         rows = RowOrder(learner.trainer, None, self.model, again).remaining(budget)
-        return estimate_bill(
-            JudgeContext(self, learner.questions), first, rows, budget, again=again
-        )
+        context = JudgeContext(self, learner.questions)
+        return estimate_bill(context, first, rows, budget, again=again)
 
     def pilot(self, learner: Learner, rows: int = PILOT_ROWS) -> Pilot | None:
         """Its agreement with people on up to `rows` of their labels. None if there are none."""
         learner.questions.prepare()
-        return run_pilot(
-            JudgeContext(self, learner.questions), self.model, whole_number("rows", rows)
-        )
+        context = JudgeContext(self, learner.questions)
+        return run_pilot(context, self.model, whole_number("rows", rows))
 
     def label(
         self,

@@ -44,9 +44,8 @@ class Bill:
         )
         enough = ""
         if self.likely > self.left:
-            enough = (
-                f", enough for about {counted(int(self.rows * self.left / self.likely), 'row')}"
-            )
+            affordable = int(self.rows * self.left / self.likely)
+            enough = f", enough for about {counted(affordable, 'row')}"
         return (
             f"{counted(self.rows, 'row')} would cost about {dollars(self.likely)} ({basis}), and at "
             f"worst about {dollars(self.worst)}. The cap leaves {dollars(self.left)}{enough}."
@@ -62,24 +61,22 @@ def estimate_bill(
     wanted = len(rows) if budget is None else min(budget, len(rows))
     most = min(wanted, IMAGE_SAMPLE if context.view.images else SAMPLE)
     sample = shuffled(rows, context.ledger.state)[:most].tolist()
-    weights = [1.0] * len(first) + [wanted / max(most, 1)] * most
     usages = [one.usage for one in past if one.usage]
     scale = sum(sent for sent, _ in usages) / sum(one.usual for one in past) if past else 1.0
     reply = fmean(made for _, made in usages) if past else USUAL_REPLY_TOKENS
+    reply = min(reply, config.max_tokens)
     likely = worst = 0.0
     seen, example = set(), ""
     with context.ledger.reading():
-        for at, (shown, weight) in enumerate(
-            zip(context.view(first + sample), weights, strict=True)
-        ):
+        for at, shown in enumerate(context.view(first + sample)):
+            is_pilot = at < len(first)
             prompt = context.system.prompt(shown)
             example = example or f"{context.system.text}\n\n{prompt.text}"
-            is_bought = reusable(context.charges, prompt, config, strict=again or at < len(first))
+            is_bought = reusable(context.charges, prompt, config, strict=again or is_pilot)
             if not (shown.is_empty or prompt.digest in seen or is_bought):
                 seen.add(prompt.digest)
-                likely += weight * config.cost(
-                    scale * prompt.usual_tokens, min(reply, config.max_tokens)
-                )
+                weight = 1.0 if is_pilot else wanted / most
+                likely += weight * config.cost(scale * prompt.usual_tokens, reply)
                 worst += weight * config.cost(prompt.most_tokens, config.max_tokens)
     left = max(0.0, config.max_cost - context.charges.total)
     return Bill(len(first) + wanted, likely, max(worst, likely), left, bool(past), example)
@@ -156,10 +153,8 @@ def run_pilot(context: JudgeContext, who: str, most: int) -> Pilot | None:
             and row in state.labels
         ]
     pairs = [pair for pair in pairs if pair[1] is not None]
-    wrong, truth = (
-        [[*map(name, pair)] for pair in pairs if not form.agree(*pair)],
-        _commonest(theirs for theirs, _ in pairs),
-    )
+    wrong = [[*map(name, pair)] for pair in pairs if not form.agree(*pair)]
+    truth = _commonest(theirs for theirs, _ in pairs)
     baseline = max(
         (sum(n for one, n in truth if form.agree(one, said)) for said, _ in truth[:100]), default=0
     )

@@ -79,6 +79,7 @@ class JudgeRun:
         self, context: JudgeContext, client: Client, threads: ThreadPoolExecutor, who: str
     ) -> None:
         self._context, self._client, self._threads, self._who = context, client, threads, who
+        self._ledger, self._config = context.ledger, context.config
         self._reserved = set(context.ledger.state.reserve.tolist())
         self._done: SimpleQueue[Future[None]] = SimpleQueue()
         self._waiting = self._cut = 0
@@ -95,10 +96,10 @@ class JudgeRun:
 
     @property
     def has_spare_threads(self) -> bool:
-        return self._waiting - self._done.qsize() < self._context.config.concurrency
+        return self._waiting - self._done.qsize() < self._config.concurrency
 
     def submit(self, rows: Sequence[int]) -> None:
-        with self._context.ledger.reading() as state:
+        with self._ledger.reading() as state:
             seen = self._context.prompted_on._replace(arrival=state.on_show.arrival)
             views = self._context.view(rows)
         for row, shown in zip(rows, views, strict=True):
@@ -115,7 +116,7 @@ class JudgeRun:
 
     def _judge(self, row: int, shown: Shown) -> None:
         def keep(judgement: Judgement) -> None:
-            with self._context.ledger.writing() as state:
+            with self._ledger.writing() as state:
                 self._cut += shown.is_cut
                 self._keep(state, Kept(row, prompt.digest, judgement))
                 if (limit := self._client.window.limit) is not None:
@@ -154,7 +155,7 @@ class JudgeRun:
         if judgement.verdict.outcome != "answered":
             return
         self.tally.labelled += step
-        is_needed = self._context.form.has_probabilities and self._context.config.doubt
+        is_needed = self._context.form.has_probabilities and self._config.doubt
         if is_needed and judgement.verdict.probability is None:
             self.tally.without_probability += step
             self._client.say_once(
@@ -173,22 +174,21 @@ class JudgeRun:
 
     def _retract(self, state: State, row: int) -> None:
         if (annotator := ("judge", self._who)) in state.consensus.votes.get(row, ()):
-            self._context.ledger.add_answers([Answer(row, "retract", None, *annotator)])
+            self._ledger.add_answers([Answer(row, "retract", None, *annotator)])
 
     def _record(self, state: State, row: int, value: Any, judgement: Judgement) -> None:
         verdict, annotator = judgement.verdict, ("judge", self._who)
-        judged = [
-            said for said in state.consensus.votes.get(row, {}).items() if said[0][0] == "judge"
-        ]
+        votes = state.consensus.votes.get(row, {})
+        judged = [(voter, vote) for voter, vote in votes.items() if voter[0] == "judge"]
         if judgement.is_new or judged[-1:] != [(annotator, value)]:
             kind = "skip" if value is None else "label"
             answer = Answer(
                 row, kind, value, *annotator, note=_remark(verdict), cost=judgement.cost
             )
-            self._context.ledger.add_answers([answer._replace(seen=self._seen[row])])
+            self._ledger.add_answers([answer._replace(seen=self._seen[row])])
         if value is None:
             self._refer(state, row, 1.0)
-        elif verdict.probability is not None and verdict.probability < self._context.config.doubt:
+        elif verdict.probability is not None and verdict.probability < self._config.doubt:
             self._refer(state, row, 1 - verdict.probability)
 
     def _leave(self, why: str) -> None:
@@ -197,12 +197,9 @@ class JudgeRun:
 
     def _refer(self, state: State, row: int, doubt: float) -> None:
         """Send a row to people. A reserved one reaches them in its turn, whatever the judge says."""
-        if not (
-            row in self._reserved
-            or row in state.leases.requests
-            or not state.consensus.needs_a_person(row)
-        ):
-            self._context.ledger.add_requests([Ask(row, "recheck", DOUBT, score=doubt)])
+        is_coming = row in self._reserved or row in state.leases.requests
+        if not is_coming and state.consensus.needs_a_person(row):
+            self._ledger.add_requests([Ask(row, "recheck", DOUBT, score=doubt)])
             self.tally.doubtful += 1
 
     def finish(self) -> None:
@@ -217,7 +214,7 @@ class JudgeRun:
         while not self._done.empty():
             if not (future := self._done.get()).cancelled():
                 future.result()
-        config, tally = self._context.config, self.tally
+        config, tally = self._config, self.tally
         if self._cut:
             note(
                 f"{counted(self._cut, 'row')} had a cell cut to {config.max_characters:,} characters. "

@@ -10,7 +10,7 @@ from nextlabel.llm.prompts import USUAL_TOKEN_BYTES
 
 SMALLEST_WINDOW = 500
 """Under this, whole prompts share a count too often for that to mean anything."""
-WITNESSES = 3
+COMPARED = 3
 SPREAD = 1.03
 """How much the prompts must differ in length before the same count for all is a sign."""
 USUAL_WINDOWS = {2**power for power in range(10, 21)}
@@ -39,7 +39,7 @@ class ContextWindow:
 
     def observe(self, count: Count) -> None:
         """What is learnt from one count may show that earlier prompts were cut too."""
-        self._longest = sorted([count, *self._longest], reverse=True)[:WITNESSES]
+        self._longest = sorted([count, *self._longest], reverse=True)[:COMPARED]
         if count.reported < count.least:
             self.limit = count.reported
         elif count in self._longest and self._longest_are_cut():
@@ -57,4 +57,4 @@ class ContextWindow:
         if any(top - extra in USUAL_WINDOWS for extra in NEAR_A_WINDOW):
             return True
         differ = all(max(sizes) > SPREAD * min(sizes) for sizes in (usual, least))
-        return differ and reported.count(top) == WITNESSES
+        return differ and reported.count(top) == COMPARED

@@ -50,11 +50,9 @@ class Committee(ClassifierMixin, _Members):  # type: ignore[misc]
         named = all(hasattr(member.estimator, "classes_") for member in members)
         if named:
             self.classes_ = np.unique(np.concatenate([member.classes for member in members]))
-        self.voters_ = members
-        self._heads = LinearHead.stacked([member.head for member in members])
-        if not named or any(not np.array_equal(m.classes, self.classes_) for m in members):
-            self._heads = None
-        return self
+        are_alike = named and all(np.array_equal(m.classes, self.classes_) for m in members)
+        self._heads = LinearHead.stacked([member.head for member in members]) if are_alike else None
+        return super().adopt(members)
 
     def votes(self, rows: Rows) -> np.ndarray:
         is_linear = all(member.head and member.fits_head(rows) for member in self.voters_)

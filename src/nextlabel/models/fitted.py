@@ -19,7 +19,7 @@ class KernelClassifier(Protocol):
     """One that averages Gaussian processes and can show its kernel, as the default does."""
 
     def guide(self) -> tuple[Any, ...]:
-        """The fields of a strategy's `Guide`, from `kernel` on."""
+        """The fields of a strategy's `Surrogate`, from `kernel` on."""
 
     def decision_proba(self, rows: Any) -> np.ndarray:
         """What its decisions go by, which `predict_proba` need not be."""

@@ -54,11 +54,8 @@ class Simulation:
         if saved.low > 0 or saved.high < 0:
             return "beats random" if saved.low > 0 else "loses to random"
         side = "ahead" if saved.value > 0 else "behind" if saved.value < 0 else "level"
-        return (
-            f"{side}, but too few runs to tell"
-            if saved.n < FEWEST_RUNS
-            else f"{side}, within noise"
-        )
+        doubt = "but too few runs to tell" if saved.n < FEWEST_RUNS else "within noise"
+        return f"{side}, {doubt}"
 
     def to_json(self) -> dict[str, Any]:
         def plain(value: Any) -> Any:
@@ -73,10 +70,8 @@ class Simulation:
             strategies[name]["labels_to_target"] = self.labels_to_reach(name)
             if name != BASELINE:
                 saved = {key: plain(value) for key, value in asdict(self.saved[name]).items()}
-                strategies[name] |= {
-                    "saved": saved | {"n": len(runs)},
-                    "verdict": self.verdict(name),
-                }
+                strategies[name]["saved"] = saved | {"n": len(runs)}
+                strategies[name]["verdict"] = self.verdict(name)
         return {
             "metric": self.metric,
             "test_rows": self.test_rows,

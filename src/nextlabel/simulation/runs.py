@@ -153,12 +153,8 @@ def _inputs(model: Any, corpus: Corpus) -> Rows:
 def _replay_stream(experiment: Experiment, model: Any, strategy: Any, run: int) -> Iterator[float]:
     """Each row is asked about or passed over as it comes, with the budget paced over them all."""
     pool, y, start, test, truth, seed = experiment.split(run)
-    names, steps, rows, held = (
-        experiment.names,
-        experiment.steps,
-        _inputs(model, pool),
-        _inputs(model, test),
-    )
+    names, steps = experiment.names, experiment.steps
+    rows, held = _inputs(model, pool), _inputs(model, test)
     coming, budget = np.setdiff1d(np.arange(len(y)), start), steps[-1] - len(start)
     learner = StreamLearner(
         LogisticRegression(max_iter=300) if model is None else model,

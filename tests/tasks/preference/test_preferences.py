@@ -88,7 +88,6 @@ def test_features_that_say_nothing_do_not_hinder_an_exact_ranking():
     pairs = np.array(list(combinations(range(12), 2)))
     model = Preferences(Items.of(Corpus.of(rows)), pairs, np.ones(len(pairs)))
     assert model.ranking().rank.tolist() == list(range(1, 13))
-    assert model.ranking(np.array([7, 2])).rank.tolist() == [2, 1]
 
 
 def test_ties_draw_scores_together():
@@ -101,8 +100,8 @@ def test_it_ranks_texts_that_were_never_compared():
     words = np.random.default_rng(0).choice(["good", "bad", "table", "chair"], (200, 6))
     scores = 2.0 * ((words == "good").sum(1) - (words == "bad").sum(1))
     items = Items.of(Corpus.of(list(map(" ".join, words)), encoder="none"))
-    found = Preferences(items, *compared(scores[:100], 200)).ranking(np.arange(100, 200))
-    assert spearmanr(found.score, scores[100:])[0] > 0.8
+    found = Preferences(items, *compared(scores[:100], 200)).ranking()
+    assert spearmanr(found.score[100:], scores[100:])[0] > 0.8
 
 
 @pytest.mark.parametrize("strategy", ["auto", "random"])

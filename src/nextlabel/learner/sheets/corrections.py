@@ -6,13 +6,13 @@ and have lost every column but the id and the label. Where that leaves a doubt, 
 
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -135,13 +135,11 @@ class ReturnedFile:
     def fits(self) -> np.ndarray:
         """`(exports, lines)`: whether the line's source and confidence could be the export's."""
         told, unit = self.certainty
-        found = []
+        is_guess, found = self.marks == MODEL, []
         for export in self.exports:
-            is_guess = self.marks == MODEL
-            by_source = (self.marks <= PERSON) | (is_guess == (export.sources == MODEL))
-            by_source &= (self.marks <= PERSON) | (export.sources != NONE)
-            gap = abs(told - export.certainty)
-            found.append(by_source & (np.isnan(told) | (gap <= unit + 1e-6 * (1 + abs(told)))))
+            agrees = (is_guess == (export.sources == MODEL)) & (export.sources != NONE)
+            is_near = abs(told - export.certainty) <= unit + 1e-6 * (1 + abs(told))
+            found.append(((self.marks <= PERSON) | agrees) & (np.isnan(told) | is_near))
         return np.array(found, bool).reshape(-1, len(self.rows))
 
     @cached_property
@@ -155,7 +153,7 @@ def find_corrections(file: ReturnedFile, number: int | None) -> Corrections | No
     """None if the file is no export. `number`, from 1, is the one that the user says that it is."""
     if number is not None:
         if not 0 < number <= len(file.exports):
-            raise NextlabelError(f"There is no export {number}. {_listing(file, None)}")
+            raise NextlabelError(f"There is no export {number}. {_listing(file)}")
         return _against(file, [number - 1], is_certain=True)
     if file.marks.any() or not np.isnan(file.certainty[0]).all():
         _refuse_slipped_marks(file)
@@ -183,11 +181,8 @@ def _by_marks(file: ReturnedFile) -> list[int]:
     sources = np.array([export.sources for export in file.exports]).reshape(file.fits.shape)
     never_guessed = (file.marks == MODEL) & ~(sources == MODEL).any(axis=0)
     strange: Any = ~file.fits[:, ~np.isnan(told)].any(axis=0)
-    if (
-        not file.exports
-        or never_guessed.any()
-        or (unit < FINE and 2 * strange.sum() > len(strange))
-    ):
+    are_strange = unit < FINE and 2 * strange.sum() > len(strange)
+    if not file.exports or never_guessed.any() or are_strange:
         return []
     claims = ((file.marks == PERSON) & (sources != PERSON)).sum(axis=1)
     misfits = list(zip((~file.fits).sum(axis=1).tolist(), claims.tolist(), strict=True))
@@ -239,7 +234,7 @@ def _refuse_if_partly_exported(file: ReturnedFile) -> None:
             f"{file.path} may hold a model's guesses. It has no {SOURCE} to say, and it repeats an "
             f"export on {counted(len(lines), 'line')}, such as {file.place(lines[0]).lower()}. "
             f"{ALL_YOURS} If it is cut from an export, say which, and only its changes are recorded. "
-            + _listing(file, np.flatnonzero(alike[:, lines].any(axis=1)).tolist())
+            + _listing(file, alike[:, lines].any(axis=1))
         )
 
 
@@ -304,11 +299,10 @@ def _refuse_slipped(file: ReturnedFile, at: int) -> None:
     if len(edited) < FEWEST_SLIPPED:
         return
     written = file.today(file.written(export))
-    counts, chance = Counter(map(hashable, file.values)), 1.0
-    chance -= sum((count / len(written)) ** 2 for count in counts.values())
-    is_shuffled = counts == Counter(map(hashable, written)) and len(edited) > 0.7 * chance * len(
-        written
-    )
+    counts = Counter(map(hashable, file.values))
+    chance = 1 - sum((count / len(written)) ** 2 for count in counts.values())
+    are_many = len(edited) > 0.7 * chance * len(written)
+    is_shuffled = are_many and counts == Counter(map(hashable, written))
     is_shifted = any(
         (file.values[edited] == np.roll(written, step)[edited]).mean() > 0.95
         and (written[edited] != np.roll(written, step)[edited]).any()
@@ -355,7 +349,11 @@ def _against(file: ReturnedFile, candidates: list[int], *, is_certain: bool) -> 
     for line in np.flatnonzero(~unchanged & (eligible.sum(axis=0) > 1) & ~file.is_standing):
         is_unsure[line] = _depends_on_the_date(file, line, np.flatnonzero(eligible[:, line]))
     if len(lines := np.flatnonzero(is_unsure)):
-        _refuse_unsure(file, lines, np.flatnonzero(eligible[:, lines].any(axis=1)).tolist())
+        raise NextlabelError(
+            f"{file.path} could come from more than one export. That decides whether "
+            f"{counted(len(lines), 'line')}, such as {file.place(lines[0]).lower()}, had a new "
+            f"correction. Say which it is. {_listing(file, eligible[:, lines].any(axis=1))}"
+        )
     if len(lines := np.flatnonzero((file.maybe_rounded & eligible).any(axis=0) & is_open)):
         raise NextlabelError(
             f"{file.place(lines[0])}: {quoted(file.labels[lines[0]])} could be a correction, or the "
@@ -382,20 +380,13 @@ def _depends_on_the_date(file: ReturnedFile, line: Any, exports: np.ndarray) -> 
     )
 
 
-def _refuse_unsure(file: ReturnedFile, lines: np.ndarray, candidates: list[int]) -> NoReturn:
-    raise NextlabelError(
-        f"{file.path} could come from more than one export. That decides whether "
-        f"{counted(len(lines), 'line')}, such as {file.place(lines[0]).lower()}, had a new "
-        f"correction. Say which it is. {_listing(file, candidates)}"
-    )
-
-
-def _listing(file: ReturnedFile, some: Sequence[int] | None) -> str:
+def _listing(file: ReturnedFile, is_listed: Any = None) -> str:
+    """The exports to choose from: all, or those in a mask."""
     lines = [
         f"\n  --export {at + 1}   {time.strftime('%Y-%m-%d %H:%M', time.localtime(export.at))}"
         + f"   {quoted(export.name)}" * bool(export.name)
         + f"   {counted(int((~file.same[at]).sum()), 'change')}"
         for at, export in enumerate(file.exports)
-        if some is None or at in some
+        if is_listed is None or is_listed[at]
     ]
     return "No answer was recorded." + "".join(lines[-10:])

@@ -12,7 +12,7 @@ import polars as pl
 from nextlabel.data.labels import is_blank, is_skip, map_distinct
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.io.cells import as_text, cells_of, holds_vectors, match_column
-from nextlabel.io.read import read_table
+from nextlabel.io.read import has_typed_cells, read_table
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import read_columns, revisions_of
 from nextlabel.learner.sheets.corrections import Corrections, ReturnedFile, find_corrections
@@ -41,17 +41,6 @@ from nextlabel.tasks.project import Project
 from nextlabel.tasks.questions import Questions
 
 WHO = "nl_who"
-TYPED_FORMATS = {
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".jsonl",
-    ".ndjson",
-    ".json",
-}
 COMPARED_CHARACTERS = 500
 LETTERS, LETTERS_AND_DIGITS = r"[^\p{L}]", r"[^\p{L}1-9]"  # 007 is 7, and 1.50 is 1.5
 
@@ -92,11 +81,8 @@ class Sheet:
 def read_sheet(project: Project, table: Table, path: Path, options: TellOptions) -> Sheet:
     frame, state = table.frame, project.ledger.state
     id_name, label_name = (match_column(name, frame.columns) for name in (ID, LABEL))
-    if (
-        not id_name
-        or not label_name
-        or any(match_column(f"{name} (2)", frame.columns) for name in (ID, LABEL))
-    ):
+    is_repeated = any(match_column(f"{name} (2)", frame.columns) for name in (ID, LABEL))
+    if not id_name or not label_name or is_repeated:
         raise NextlabelError(
             f"{path} needs one column {ID} and one column {LABEL}, as `ask` writes them."
         )
@@ -110,9 +96,8 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
         _refuse_respelt(project, table, path, {id_name: cells, label_name: labels})
     _refuse_other_rows(project, table, rows, path)
     labels = project.questions.as_asked_in(table, cells, labels)
-    sheet = Sheet(
-        rows.tolist(), labels, asked_together(project.ledger, {*rows[rows >= 0].tolist()})
-    )
+    together = asked_together(project.ledger, {*rows[rows >= 0].tolist()})
+    sheet = Sheet(rows.tolist(), labels, together)
     rest = []
     is_marked = (marks := sources_in(frame)) > 0
     if options.not_an_export and len(guesses := np.flatnonzero(marks >= JUDGE)):
@@ -128,9 +113,8 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
             sheet.answers[line] = Circumstances(stamp.seen, replays, stamp.kind == CONFLICTS)
         elif options.not_an_export or (stamp and stamp.kind != LABELS and not is_marked[line]):
             replays = Replays("teller" if stamp else "origin")
-            sheet.answers[line] = Circumstances(
-                _as_asked(state, sheet.rows[line], sheet.together), replays
-            )
+            seen = _as_asked(state, sheet.rows[line], together)
+            sheet.answers[line] = Circumstances(seen, replays)
         else:
             rest.append(line)
     is_todays = _shows_todays_cells(project, frame, rows)
@@ -164,7 +148,7 @@ def _refuse_respelt(
     ids = project.store.ids.values
     names = () if ids is None or ids.dtype != object else ids, project.ledger.state.classes.listed
     for (column, some), known, what in zip(cells.items(), names, ("id", "label"), strict=True):
-        if path.suffix.lower() in TYPED_FORMATS:  # a cell that is still text is as it was typed
+        if has_typed_cells(path):  # a cell that is still text is as it was typed
             typed = cells_of(table.frame[column])
             some = [None if isinstance(a, str) else b for a, b in zip(typed, some, strict=True)]
         refuse_blurred(some, known, what, table.place)
@@ -177,9 +161,8 @@ def _as_asked(state: State, row: int, together: Seen | None) -> Seen:
     """
     if row in state.leases:
         return together or state.leases.asked_as[row]
-    return state.on_show._replace(
-        arrival=state.leases.asked_as[row][0] if row in state.leases.asked_as else 0
-    )
+    asked = state.leases.asked_as.get(row)
+    return state.on_show._replace(arrival=asked.arrival if asked else 0)
 
 
 def _add_unstamped(
@@ -221,11 +204,8 @@ def _differs_now(file: ReturnedFile, at: int, export: Exported) -> bool:
     """Whether the label that a line had in its export has been corrected or withdrawn since."""
     state, row = file.state, int(file.rows[at])
     was = state.task.current(export.values.item(at))
-    return (
-        was is not None
-        and was != state.consensus.peoples_label(row)
-        and state.is_current(row, export.seen.arrival)
-    )
+    differs = was is not None and was != state.consensus.peoples_label(row)
+    return differs and state.is_current(row, export.seen.arrival)
 
 
 def _with_clear_name(file: ReturnedFile, at: int, seen: Seen, options: TellOptions) -> Seen:
@@ -297,7 +277,7 @@ def tell_sheet(
     return told.note_outdated()
 
 
-def _gist(column: pl.Series, dropped: str) -> pl.Series:
+def _normalised(column: pl.Series, dropped: str) -> pl.Series:
     return (
         as_text(column)
         .str.head(3 * COMPARED_CHARACTERS)
@@ -343,7 +323,7 @@ def _refuse_other_rows(project: Project, table: Table, rows: np.ndarray, path: P
         return
     for dropped in (LETTERS_AND_DIGITS, LETTERS):
         ours, theirs = (
-            pl.DataFrame([_gist(c, dropped) for c in side]).hash_rows()
+            pl.DataFrame([_normalised(c, dropped) for c in side]).hash_rows()
             for side in zip(*pairs, strict=True)
         )
         if (ours == theirs).all():
@@ -355,7 +335,9 @@ def _refuse_other_rows(project: Project, table: Table, rows: np.ndarray, path: P
                 "sheet? No answer was recorded."
             )
     for ours, theirs in (pair for pair in pairs if pair[0].dtype == pl.String):
-        ours, theirs = (_gist(column, "[^a-z]").replace("", None) for column in (ours, theirs))
+        ours, theirs = (
+            _normalised(column, "[^a-z]").replace("", None) for column in (ours, theirs)
+        )
         differs = (ours != theirs).drop_nulls()
         if len(differs) > 1 and 2 * differs.sum() > len(differs):
             raise NextlabelError(

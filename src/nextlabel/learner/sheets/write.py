@@ -81,14 +81,10 @@ def check_replaceable(project: Project, path: Path | None) -> None:
     """Refuse to write over anything but this project's own output, and over untold answers."""
     if path is None:
         return
-    if (
-        project.store.folder is not None
-        and project.store.folder.resolve() in path.resolve().parents
-    ):
+    folder = project.store.folder
+    if folder and folder.resolve() in path.resolve().parents:
         raise NextlabelError(f"{path} is inside the project. Write it somewhere else.")
-    if not path.is_file() or not path.stat().st_size:
-        return
-    if project.store.folder is not None and _mark(project.store.folder, path).exists():
+    if not path.is_file() or not path.stat().st_size or (folder and _mark(folder, path).exists()):
         return
     way_out = "Choose another name, or replace it with --force."
     if path.stat().st_size > MOST_CHECKED_BYTES:

@@ -22,7 +22,7 @@ from nextlabel.models.preferences.prior import Prior
 from nextlabel.models.training import View
 
 LANDMARKS, TUNING_ANSWERS = 600, 400
-RANK_DRAWS, MOST_DRAWN_SCORES = 1000, 2e7
+RANK_DRAWS, MOST_DRAWN_SCORES, LEVEL = 1000, 2e7, 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +141,7 @@ class Preferences:
         laplacian = (to_gaps.T @ to_gaps.multiply(information[:, None])).astype(np.float32)
         self.shrink = inverse_root(features.T @ (laplacian @ features), 1)
 
-    def _believed(self, rows: Blocks) -> tuple[Scores, np.ndarray]:
+    def _posterior(self, rows: Blocks) -> tuple[Scores, np.ndarray]:
         features, left = self._split(rows)
         mean, positions = features @ self.weights, rows.named["item"][:, 0]
         seen = np.isin(positions, self.compared)
@@ -151,12 +151,12 @@ class Preferences:
         return Scores(mean, features @ self.shrink.T, left), features
 
     def _scores(self, positions: np.ndarray) -> Scores:
-        return self._believed(self.items[positions])[0]
+        return self._posterior(self.items[positions])[0]
 
     def joint(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the covariance of the scores of a few thousand items at most."""
         rows = self.items[positions]
-        scores, features = self._believed(rows)
+        scores, features = self._posterior(rows)
         covariance = self.prior(rows, rows) - features @ features.T
         kept = np.sqrt(scores.own / covariance.diagonal().clip(1e-6)).clip(max=1)
         return scores.mean, covariance * np.outer(kept, kept) + scores.shared @ scores.shared.T
@@ -172,20 +172,9 @@ class Preferences:
 
         return Pool(as_pairs(pairs, len(self.items))).map(of, width=4 * LANDMARKS)
 
-    def ranking(
-        self,
-        positions: np.ndarray | None = None,
-        level: float = 0.95,
-        groups: np.ndarray | None = None,
-    ) -> Ranking:
-        """Some distinct items, or all, ranked among themselves, with an interval for each rank.
-
-        With `groups`, one for each of those items, ranks and scores are within each group.
-        """
-        positions = np.arange(len(self.items)) if positions is None else np.asarray(positions)
-        if not len(positions):
-            raise NextlabelError("There are no items to rank.")
-        size, random = len(positions), np.random.default_rng(self.seed)
+    def ranking(self, groups: np.ndarray | None = None) -> Ranking:
+        """With a 95% interval for each rank. With `groups`, ranks and scores are within each group."""
+        size, random = len(self.items), np.random.default_rng(self.seed)
         draws = int(np.clip(MOST_DRAWN_SCORES / size, 100, RANK_DRAWS))
         shocks = random.standard_normal((len(self.weights), draws), np.float32)
 
@@ -193,12 +182,12 @@ class Preferences:
             mean, shared, own = self._scores(some)
             return np.column_stack([mean, own**0.5, shared @ shocks]).astype(np.float32)
 
-        found = Pool(positions).map(of, width=4 * LANDMARKS).T
+        found = Pool(np.arange(size)).map(of, width=4 * LANDMARKS).T
         codes = np.zeros(size, int) if groups is None else np.unique(groups, return_inverse=True)[1]
         mean = _centred(found[0], codes)
         drawn = mean + found[2:] + found[1] * random.standard_normal((draws, size), np.float32)
         drawn = _centred(drawn, codes)  # answers say nothing of a shift in all scores
-        rank, tail = _ranks(mean, codes), (1 - level) / 2
+        rank, tail = _ranks(mean, codes), (1 - LEVEL) / 2
         ranks = [_ranks(some, codes).astype(np.int32) for some in np.array_split(drawn, 10)]
         best, worst = np.quantile(np.vstack(ranks), [tail, 1 - tail], axis=0, method="nearest")
         return Ranking(mean, drawn.std(axis=0), rank, best.clip(max=rank), worst.clip(min=rank))

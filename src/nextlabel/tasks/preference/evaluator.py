@@ -53,7 +53,25 @@ class PreferenceEstimate:
 
 class PairEvaluator(Evaluator):
     def measure(self, state: State, fit: Fit | None) -> PreferenceEstimate:
-        return _audit_estimate(state, fit)
+        if len(order := state.reserve.tolist()) < FEWEST_ANSWERS:
+            raise NoEstimate(
+                "No items are reserved for an audit. That takes an audit share, and enough items."
+            )
+        run = list(takewhile(lambda q: q in state.audit.rows and state.audit.is_answered(q), order))
+        decided = [question for question in run if state.audit.truth(question) != TIE]
+        if (first_wins := _accuracy(state, dict.fromkeys(decided, FIRST), decided)) is None:
+            short = FEWEST_ANSWERS - sum(state.audit.truth(q) is not None for q in decided)
+            raise NoEstimate(f"Not yet: the audit needs {counted(short, 'more answer')}.", short)
+        predicted = fit.predictions if fit else {}
+        accuracy = _accuracy(state, predicted, list(takewhile(predicted.__contains__, decided)))
+        if fit is None or accuracy is None:
+            raise NoEstimate("Not yet: no model is as new as the audit. Ask or export to fit one.")
+        judged = state.consensus.judgements()
+        by_judge = _accuracy(state, judged, [q for q in decided if judged.get(q) is not None])
+        ties, added = len(run) - len(decided), state.rows - state.arrivals[0].total_rows
+        return PreferenceEstimate(
+            accuracy, first_wins, ties, fit.labels, by_judge, unmeasured=added
+        )
 
     def fill(self, found: Figures, state: State, fit: Fit | None, systems: Systems) -> None:
         super().fill(found, state, fit, systems)
@@ -71,30 +89,6 @@ def _accuracy(state: State, said: Mapping[int, Any], questions: list[int]) -> In
     is_right = np.array([said[q] == key for q, key in zip(questions, truth, strict=True)], float)
     right, effect = int(is_right.sum()), pairs_effect(is_right, items_of(questions))
     return proportion(right, known - right, len(truth) - known, effect)
-
-
-def _audit_estimate(state: State, fit: Fit | None) -> PreferenceEstimate:
-    if len(order := state.reserve.tolist()) < FEWEST_ANSWERS:
-        raise NoEstimate(
-            "No items are reserved for an audit. That takes an audit share, and enough items."
-        )
-    run = list(takewhile(lambda q: q in state.audit.rows and state.audit.is_answered(q), order))
-    decided = [question for question in run if state.audit.truth(question) != TIE]
-    if (first_wins := _accuracy(state, dict.fromkeys(decided, FIRST), decided)) is None:
-        short = FEWEST_ANSWERS - sum(
-            state.audit.truth(question) is not None for question in decided
-        )
-        raise NoEstimate(f"Not yet: the audit needs {counted(short, 'more answer')}.", short)
-    predicted = fit.predictions if fit else {}
-    accuracy = _accuracy(state, predicted, list(takewhile(predicted.__contains__, decided)))
-    if fit is None or accuracy is None:
-        raise NoEstimate("Not yet: no model is as new as the audit. Ask or export to fit one.")
-    judged = state.consensus.judgements()
-    by_judge = _accuracy(
-        state, judged, [question for question in decided if judged.get(question) is not None]
-    )
-    ties, added = len(run) - len(decided), state.rows - state.arrivals[0].total_rows
-    return PreferenceEstimate(accuracy, first_wins, ties, fit.labels, by_judge, unmeasured=added)
 
 
 def _judges_bias(state: State) -> list[str]:

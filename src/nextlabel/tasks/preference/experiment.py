@@ -35,10 +35,8 @@ class PairExperiment(Experiment):
                 'The task "preference" needs pairs, and takes neither test= nor ids to start from.'
             )
         self.corpus, self.schedule = known.corpus, schedule
-        self.pairs, task = (
-            item_positions(self.corpus.ids, known.pairs),
-            type(task)(task.settings, Classes(OUTCOMES)),
-        )
+        self.pairs = item_positions(self.corpus.ids, known.pairs)
+        task = type(task)(task.settings, Classes(OUTCOMES))
         self.keys = np.array([task.parse(by_columns(label)) for label in known.y])
         groups = grouping(self.corpus, known.group)
         if len(self.pairs) != len(self.keys):
@@ -59,9 +57,8 @@ class PairExperiment(Experiment):
         lines = dict(zip(questions_of(self.pairs[pool], seed).tolist(), pool.tolist(), strict=True))
         for step in self.steps:
             loop.strategy = "random" if step <= self.schedule.first else strategy
-            some = [
-                lines[question] for question in questions.numbers(loop.ask(step - spent)).tolist()
-            ]
+            asked = questions.numbers(loop.ask(step - spent))
+            some = [lines[question] for question in asked.tolist()]
             ids = self.corpus.ids.at(self.pairs[some].ravel()).reshape(-1, 2)
             loop.tell(ids, [OUTCOMES[key] for key in self.keys[some]])
             spent, chances = step, loop.trainer.fit().model.probability(self.pairs[test])

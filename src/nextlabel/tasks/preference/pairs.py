@@ -33,9 +33,8 @@ ITEM = "item"
 def _spelt(name: Any) -> str:
     """In quotes if it could be mistaken for part of a pair."""
     text = id_text(name)
-    return (
-        json.dumps(text, ensure_ascii=False) if VERSUS in f" {text} " or text[:1] == '"' else text
-    )
+    is_ambiguous = VERSUS in f" {text} " or text[:1] == '"'
+    return json.dumps(text, ensure_ascii=False) if is_ambiguous else text
 
 
 def item_positions(items: Ids, pairs: Any) -> np.ndarray:

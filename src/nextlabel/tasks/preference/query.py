@@ -12,7 +12,7 @@ from nextlabel.query.batches.variance import reduce_variance
 
 STRATEGIES = ("auto", "random")
 MOST_ITEMS, MOST_PAIRS = 1200, 20_000
-SHORTLIST, WITNESSES, MOST_PENDING = 600, 1000, 100
+SHORTLIST, TARGETS, MOST_PENDING = 600, 1000, 100
 MOST_WEIGHED = 250
 """A larger batch is filled at random, as weighing every pick against the rest is cubic."""
 
@@ -46,9 +46,8 @@ def choose_pairs(
     allowed = np.arange(size) if among is None else np.unique(among).astype(np.int64)
     closed = np.unique(_codes(np.r_[as_pairs(asked, size), pending], size))
     if given is None:
-        found = _within_groups(
-            allowed, _group_numbers(groups, size), closed, k, strategy == "auto", random
-        )
+        groups = _group_numbers(groups, size)
+        found = _within_groups(allowed, groups, closed, k, strategy == "auto", random)
     else:
         given = as_pairs(given, size)
         found = _open(given[np.isin(given, allowed).all(axis=1)], closed, size, random)
@@ -137,7 +136,7 @@ def _most_informative(
     information = chance * (1 - chance)
     shortlist = np.argsort(-(information * variance)[:count], kind="stable")[:SHORTLIST]
     rows = np.r_[count : len(places), shortlist]
-    both = np.r_[rows, : min(WITNESSES, count)]
+    both = np.r_[rows, : min(TARGETS, count)]
     # Scaled so that every answer has a noise of 1.
     scale = np.sqrt(information).astype(np.float32)
     gaps = of_gaps(covariance, places[rows], places[both]) * np.outer(scale[rows], scale[both])

@@ -233,10 +233,8 @@ class PairQuestions(Questions):
         strategy: str = "random",
         pending: np.ndarray = NOTHING,
     ) -> list[int]:
-        from nextlabel.models.preferences.model import (  # `tell` does without them
-            Items,
-            Preferences,
-        )
+        # Imported late, as `tell` does without them.
+        from nextlabel.models.preferences.model import Items, Preferences
         from nextlabel.tasks.preference.query import choose_pairs
 
         pairs = self.pairs

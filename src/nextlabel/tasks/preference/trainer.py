@@ -42,21 +42,17 @@ class PairTrainer(Trainer):
     def predict_audit(
         self, snapshot: Snapshot, rows: np.ndarray
     ) -> tuple[dict[int, Any], dict[int, int]]:
-        keys = (
-            winners(snapshot.model.probability(items_of(rows))).tolist()
-            if len(snapshot.rows)
-            else []
-        )
-        return dict(zip(rows.tolist(), keys, strict=False)), {}
+        if not len(snapshot.rows):
+            return {}, {}
+        keys = winners(snapshot.model.probability(items_of(rows)))
+        return dict(zip(rows.tolist(), keys.tolist(), strict=True)), {}
 
     def choose(
         self, strategy: Strategy, closed: np.ndarray, pending: np.ndarray, k: int, number: int
     ) -> list[Ask]:
         snapshot = None if strategy.name == "random" else self.fit()
-        model, fit = (
-            snapshot and snapshot.model,
-            snapshot.record.id if snapshot and snapshot.record else None,
-        )
+        model = snapshot and snapshot.model
+        fit = snapshot.record.id if snapshot and snapshot.record else None
         found = self.questions.pick(
             k, closed, number, model=model, strategy=strategy.name, pending=pending
         )
@@ -88,4 +84,4 @@ class PairTrainer(Trainer):
 
     def ranking(self) -> dict[str, np.ndarray]:
         """Each item's score and rank, within its group if there are groups."""
-        return self.on_every_answer().ranking(groups=self.questions.pairs.groups)._asdict()
+        return self.on_every_answer().ranking(self.questions.pairs.groups)._asdict()

@@ -1,7 +1,7 @@
 // Keys or a type-ahead tick classes, and Enter gives the ticked ones as the answer.
 
 import { DIGITS, buttons } from "../../buttons.js";
-import { $, el } from "../../dom.js";
+import { $, complain, el } from "../../dom.js";
 import { className, me, project } from "../../project.js";
 import { typeahead } from "../../typeahead.js";
 
@@ -13,6 +13,9 @@ let redraw = () => {};
 const ticked = () => (card?.ticked ?? []).filter((key) => project.classes.some((one) => one.key === key));
 
 function toggle(key) {
+  const meant = card;
+  // A class that is still being added is ticked only if its row is still on show.
+  if (key instanceof Promise) return void key.then((made) => card === meant && toggle(made), complain);
   if (card) card.ticked = ticked().includes(key) ? ticked().filter((other) => other !== key) : [...ticked(), key];
   redraw();
 }

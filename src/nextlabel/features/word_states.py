@@ -41,7 +41,9 @@ class WordStates:
         texts = zip(keys, words.texts, strict=True)
         known.update(self._encoded({key: text for key, text in texts if key not in known}, model))
         _keep(model.kept, known)
-        return np.concatenate([np.empty((0, model.width), np.float16), *map(known.get, keys)])  # type: ignore[list-item]
+        return np.concatenate(
+            [np.empty((0, model.width), np.float16), *(known[key] for key in keys)]
+        )
 
     def _encoded(
         self, missing: dict[bytes, str], model: WordModel

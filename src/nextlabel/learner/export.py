@@ -177,7 +177,7 @@ def deliver(
 
 
 def _flat(project: Project, frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(project.columns.as_text(frame[LABEL])) if LABEL in frame else frame
+    return frame.with_columns(project.columns.as_text(frame)) if LABEL in frame else frame
 
 
 def _in_the_pools_library(frame: pl.DataFrame, store: Store, has_every_row: bool) -> Any:

@@ -72,6 +72,7 @@ class Learner:
     be wrong, or maps each to the column of its confidence.
 
     With `task="multilabel"` an answer is a list of classes, and `[]` says that none applies.
+    With `task="spans"` it is a list such as `[{"start": 4, "end": 9, "label": "city"}]`.
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
     Pairs are those in `pairs`, or else any two rows of one `group`.

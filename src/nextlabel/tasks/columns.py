@@ -61,9 +61,9 @@ class Columns:
             LABEL, [self.task.name_of(value) if has else None for value, has in labelled]
         )
 
-    def as_text(self, cells: pl.Series) -> pl.Series:
-        """Those cells for a CSV file or a workbook, which hold no lists."""
-        return cells
+    def as_text(self, frame: pl.DataFrame) -> pl.Series:
+        """An export's labels for a CSV file or a workbook, which hold no lists."""
+        return frame[LABEL]
 
     def rounded(
         self, values: np.ndarray, certainty: np.ndarray, is_guess: np.ndarray

@@ -126,6 +126,10 @@ class Questions:
     def sheet_columns(self, numbers: np.ndarray) -> list[pl.Series]:
         return shown_columns(self.frame(numbers), self.store.corpus.roles)
 
+    def opinions(self, number: int) -> dict[str | None, Any]:
+        """Who gives which answer, for a person to read."""
+        return self.ledger.state.consensus.opinions(number)
+
     def arrange(self, sides: Sequence[dict[str, Cell]]) -> list[tuple[int | None, Cell]]:
         """One question's cells in order, each with the side on which it goes, if any."""
         return [(None, cell) for cell in sides[0].values()]

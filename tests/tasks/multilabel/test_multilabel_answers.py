@@ -111,7 +111,7 @@ def test_any_names_come_back_from_a_cell(names, data):
     columns, keys = task.columns_class(task), st.sets(st.sampled_from(range(len(names) + 1)))
     values = [sorted(data.draw(keys) - {len(names)}) for _ in range(4)]
     cells = columns.cells(objects([*values, None]), np.arange(5) < 4)
-    for column in (cells, columns.as_text(cells)):
+    for column in (cells, columns.as_text(cells.to_frame())):
         *answers, blank = columns.answers(column.to_frame(), column.name)
         assert (list(map(task.parse, answers)), blank) == (values, None)
 

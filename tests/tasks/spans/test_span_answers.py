@@ -80,6 +80,8 @@ def test_votes_are_merged_by_span_and_never_overlap(learner):
     assert learner.labels[0] == [span(5, 9), span(17, 21)]
     learner.tell([0], [[span(13, 21), span(28, 32, "day")]], who="c")
     assert (learner.labels[0], list(learner.conflicts)) == ([span(5, 9), span(13, 21)], [0])
+    learner.write_sheet("conflicts.csv", conflicts=True)
+    assert "a: (city: York; city: New York); b: (" in Path("conflicts.csv").read_text("utf-8")
 
 
 def test_removing_a_class_keeps_the_other_spans(learner):

@@ -1,6 +1,5 @@
 """The model of spans against brute force, and on what it must manage."""
 
-import json
 from itertools import product
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from nextlabel.features.encoders.choice import named_encoder
 from nextlabel.features.encoders.encoder import ENGLISH, ENGLISH_WORDS
 from nextlabel.features.word_states import WordStates
 from nextlabel.features.words import Words
-from nextlabel.tasks.spans import query, scorer
+from nextlabel.tasks.spans import query, scorer, trainer
 from nextlabel.tasks.spans.crf import Lattice, Tags, WordSpans, tags_of
 from nextlabel.tasks.spans.encoded import Encoding, Examples
 from nextlabel.tasks.spans.texts import Texts
@@ -215,8 +214,26 @@ def test_a_goal_is_reached_with_whole_answers_right():
         learner.tell(ids, [truth[at] for at in ids])
     assert learner.progress().done
     assert len(learner.labels) < 400
-    labels = map(json.loads, learner.export()["nl_label"])
+    labels = learner.export()["nl_label"].to_list()
     assert np.mean([a == b for a, b in zip(labels, truth, strict=True)]) >= 0.95
+
+
+def test_empty_texts_and_a_single_word():
+    learner = nl.Learner(["Oslo", "", None, " \n", "to Lima"], task="spans", classes=CLASSES)
+    learner.tell([0, 1], ["city: Oslo", []])
+    assert sorted(learner.ask(5)) == [2, 3, 4]
+    assert learner.predict(["", " "]).tolist() == [[], []]
+    assert (len(learner.predict([])), len(learner.export()), learner.doubts()[1:]) == (0, 5, [])
+
+
+def test_a_sample_of_many_labels_keeps_the_rare_class(monkeypatch):
+    monkeypatch.setattr(trainer, "MOST_LEARNT", 1000)
+    texts, truth = trips(400)
+    texts[200], truth[200] = joined("use ", ("ZX9", "voucher"))
+    learner = nl.Learner(texts, task="spans")
+    learner.tell(range(400), truth)
+    counts = learner.trainer.fit().model.counts
+    assert (counts[2], counts.sum() < 100) == (1, True)
 
 
 def test_strategies_that_need_classes_are_refused():

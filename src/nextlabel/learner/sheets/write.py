@@ -45,7 +45,7 @@ def write_sheet(
     mark = sheet_stamp(project.ledger, numbers.tolist(), CONFLICTS if with_answers else SHEET)
     corpus, shown = project.store.corpus, questions.sheet_columns(numbers)
     if with_answers:
-        said = map(project.ledger.state.consensus.opinions, numbers.tolist())
+        said = map(questions.opinions, numbers.tolist())
         texts = [
             "; ".join(f"{who or 'unnamed'}: {name}" for who, name in each.items()) for each in said
         ]

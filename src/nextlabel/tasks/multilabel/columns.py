@@ -84,8 +84,8 @@ class MultiLabelColumns(ListColumns):
         )
         return pl.Series(LABEL, lists, pl.List(kind), strict=False)
 
-    def as_text(self, cells: pl.Series) -> pl.Series:
-        return pl.Series(LABEL, map_distinct(self._spelt, cells_of(cells)), pl.String)
+    def as_text(self, frame: pl.DataFrame) -> pl.Series:
+        return pl.Series(LABEL, map_distinct(self._spelt, cells_of(frame[LABEL])), pl.String)
 
     def _spelt(self, names: list[Any] | None) -> str | None:
         """As `a; b`, unless that would be read back as something else."""

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from nextlabel.errors import NextlabelError, quoted
 
@@ -68,7 +68,7 @@ def mark_of(item: Any) -> Mark:
     return Mark(label, int(start), int(end), text)
 
 
-def _is_offset(number: Any) -> bool:
+def _is_offset(number: Any) -> TypeGuard[float]:
     is_number = isinstance(number, Real) and not isinstance(number, bool)
     return is_number and 0 <= number < MOST_CHARACTERS and number == int(number)
 

@@ -6,6 +6,7 @@ little from round to round, and takes in the rows of the whole pool that are mos
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import log2
 
 import numpy as np
 
@@ -73,8 +74,8 @@ class SpanPicker:
 
         if len(first := run_from(0)) == len(round_):
             return np.sort(first)
-        # The step is taken from the whole pool, so that it stays the same as rows are labelled.
-        step = 2 ** np.round(np.log2(FRESH_SHARE * len(first) / len(round_.context.identity)))
+        # Rounded, so that it stays the same as rows are labelled.
+        step = 2.0 ** round(log2(FRESH_SHARE * len(first) / len(round_.context.identity)))
         probes = self.probes(np.argsort(self.tagger.counts, kind="stable")[:RAREST])
         likeness = round_.features.map(lambda rows: as_dense(products(rows, probes)))
         leads = [round_.best(column - column.min(), LEADS) for column in likeness.T]

@@ -94,6 +94,15 @@ class SpanQuestions(Questions):
                 ) from None
         return found
 
+    def opinions(self, number: int) -> dict[str | None, Any]:
+        (text,) = self.texts([number])
+
+        def in_words(spans: list[dict[str, Any]]) -> str:
+            phrases = (f"{span['label']}: {text[span['start'] : span['end']]}" for span in spans)
+            return f"({'; '.join(phrases) or 'none'})"
+
+        return {who: in_words(spans) for who, spans in super().opinions(number).items()}
+
     def arrange(self, sides: Sequence[dict[str, Cell]]) -> list[tuple[int | None, Cell]]:
         """The marked text has a side to itself."""
         column = self.column

@@ -90,3 +90,19 @@ def test_conll_keeps_guesses_apart_from_labels(cli):
     assert cli("export", "p", "--format", "conll", "--no-guesses").out.count("\n\n") == 31
     cli("export", "p", "--format", "conll", "--labels-only", fails="use --no-guesses")
     cli("export", "p", "--format", "conll", "-o", "out.csv", fails="must end in one of .conll")
+
+
+def test_a_file_is_simulated_and_another_is_predicted(cli):
+    texts, truth = trips(120)
+    rows = zip(texts, truth, truth[:100] + [None] * 20, strict=True)
+    lines = (json.dumps({"body": text, "y": spans, "gpt": hint}) for text, spans, hint in rows)
+    Path("t.jsonl").write_text("\n".join(lines))
+    given = "t.jsonl", "--task", "spans", "--label", "y", "--hint", "gpt"
+    small = "--runs", 2, "--budget", 30, "--jobs", 1
+    assert "micro-f1" in cli("simulate", *given, *small).out
+    cli("init", *given)
+    Path("new.txt").write_text("go to Lima now, trip 1.\n@ann go to Oslo")
+    cli("predict", "t.nextlabel", "new.txt", "-o", "new.parquet")
+    found = read_table(Path("new.parquet"), ReadOptions()).frame
+    assert found["nl_label"][0].to_list() == [{"start": 6, "end": 10, "label": "city"}]
+    assert '"text": "Oslo"' in cli("predict", "t.nextlabel", "new.txt").rows[1]["nl_label"]

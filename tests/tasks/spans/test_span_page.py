@@ -160,3 +160,15 @@ def test_guesses_are_drawn_but_not_on_audits_nor_on_all_other_rows(serve, visit)
             one["id"]
         ]
         assert one["guess_shown"] or not one["label"]
+
+
+def test_a_file_is_set_up_with_one_class_and_its_column(serve, write_csv):
+    write_csv("t.csv", [{"title": f"a note on {one}", "body": one} for one in trips(30)[0]])
+    server, both = serve("label", "t.csv", "--task", "spans"), ["title", "body"]
+    choices = {"classes": ["city"], "show": both, "label": None}
+    assert "any of" in server.http.post("setup", json=choices | {"learn": both}).text
+    server.post("setup", **choices, learn=["body"])
+    assert {one["name"]: one["side"] for one in server.post("hand")[0]["fields"]} == {
+        "title": None,
+        "body": 0,
+    }

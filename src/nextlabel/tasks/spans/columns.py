@@ -10,12 +10,12 @@ import polars as pl
 
 from nextlabel.data.labels import is_blank, is_skip
 from nextlabel.errors import NextlabelError
-from nextlabel.io.cells import cells_of, column_of, match_column, to_json
+from nextlabel.io.cells import cells_of, column_of, to_json
 from nextlabel.io.write import escape_formulas
 from nextlabel.project.frames import LABEL
 from nextlabel.tasks.lists.columns import ListColumns
 from nextlabel.tasks.spans.task import Spans
-from nextlabel.tasks.spans.texts import texts_of
+from nextlabel.tasks.spans.texts import column_in, texts_of
 
 
 class SpanColumns(ListColumns):
@@ -50,7 +50,7 @@ class SpanColumns(ListColumns):
     def as_text(self, frame: pl.DataFrame) -> pl.Series:
         """A CSV file shifts a text that looks like a formula, so its spans also give their text."""
         answers, (column,) = cells_of(frame[LABEL]), self.task.settings.roles.use
-        if match_column(column, frame.columns):
+        if column_in(frame, column):
             texts = pl.Series(texts_of(column, frame), dtype=pl.String)
             for at in (escape_formulas(texts) != texts).arg_true():
                 for span in answers[at] or ():

@@ -9,8 +9,11 @@ import polars as pl
 
 from nextlabel.data.containers import Rows, is_matrix, take
 from nextlabel.data.labels import is_blank, is_skip
+from nextlabel.data.pool import in_spans
 from nextlabel.errors import NextlabelError, listed, quoted
+from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import TEXT, as_frame
+from nextlabel.features.hints import Hint
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, match_column
 from nextlabel.io.table import Table
@@ -19,7 +22,7 @@ from nextlabel.project.ledger import Placer
 from nextlabel.project.store import Store
 from nextlabel.tasks.questions import Cell, Questions
 from nextlabel.tasks.spans.task import Spans
-from nextlabel.tasks.spans.texts import texts_of
+from nextlabel.tasks.spans.texts import placed_hint, texts_of
 
 SAMPLE = 1000
 
@@ -57,11 +60,18 @@ class SpanQuestions(Questions):
         show = list(dict.fromkeys([*roles.show, *names])) if roles.show else []
         return replace(roles, use=names, show=show)
 
+    @staticmethod
+    def hints_of(task: Spans, corpus: Corpus) -> dict[str, Hint]:
+        """Each set against its own row's text."""
+        if (key := (Spans, task.classes.version)) not in corpus.derived:
+            column, hints = marked_column(corpus), corpus.hints.items()
+            texts = [text for rows in in_spans(corpus.rows) for text in texts_of(column, rows)]
+            corpus.derived[key] = {name: placed_hint(task, hint, texts) for name, hint in hints}
+        return corpus.derived[key]
+
     @property
     def column(self) -> str:
-        corpus = self.store.corpus
-        roles = corpus.roles if corpus.roles.use else self.checked_roles(corpus.rows, corpus.roles)
-        return roles.use[0]
+        return marked_column(self.store.corpus)
 
     def texts(self, numbers: Sequence[int] | np.ndarray) -> list[str]:
         return texts_of(self.column, take(self.store.corpus.rows, np.array(numbers, np.int64)))
@@ -107,3 +117,8 @@ class SpanQuestions(Questions):
         """The marked text has a side to itself."""
         column = self.column
         return [(0 if name == column else None, cell) for name, cell in sides[0].items()]
+
+
+def marked_column(corpus: Corpus) -> str:
+    """A simulation's rows belong to no project that has recorded it."""
+    return (corpus.roles.use or SpanQuestions.checked_roles(corpus.rows, corpus.roles).use)[0]

@@ -38,7 +38,7 @@ class Spans(ListTask):
     examples = [{"start": 0, "end": 4, "label": "red"}], [{"start": 5, "end": 8, "label": "blue"}]
     trainer_class = lazy(".trainer", "SpanTrainer")
     form_class = lazy(".form", "SpanForm")
-    questions_class = lazy(".questions", "SpanQuestions")
+    questions_class: Any = lazy(".questions", "SpanQuestions")
     target_class = lazy(".query", "SpanTarget")
     columns_class = lazy(".columns", "SpanColumns")
     exporter_class = lazy(".export", "SpanExporter")
@@ -74,15 +74,7 @@ class Spans(ListTask):
         return _apart(self.current(spans))
 
     def hints_of(self, corpus: "Corpus") -> dict[str, "Hint"]:
-        from nextlabel.data.pool import in_spans
-        from nextlabel.tasks.spans.texts import placed_hint, texts_of
-
-        if (key := (Spans, self.classes.version)) not in corpus.derived:
-            column = corpus.roles.use[0]
-            texts = [text for rows in in_spans(corpus.rows) for text in texts_of(column, rows)]
-            hints = corpus.hints.items()
-            corpus.derived[key] = {name: placed_hint(self, hint, texts) for name, hint in hints}
-        return corpus.derived[key]
+        return self.questions_class.hints_of(self, corpus)
 
     def class_of(self, item: Sequence[int]) -> int:
         return item[2]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nextlabel.data.containers import Rows, count
 from nextlabel.data.labels import objects
@@ -13,6 +14,13 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.frames import TEXT, as_frame
 from nextlabel.features.hints import Hint, HintColumns, read_hints
 from nextlabel.io.cells import as_text, match_column
+from nextlabel.project.frames import OWN_COLUMNS
+
+
+def column_in(frame: pl.DataFrame, column: str) -> str | None:
+    """Plain texts have only one, whatever the pool called it."""
+    names = [name for name in frame.columns if name not in OWN_COLUMNS]
+    return TEXT if names == [TEXT] else match_column(column, names)
 
 
 def texts_of(column: str, rows: Rows) -> list[str]:
@@ -20,8 +28,7 @@ def texts_of(column: str, rows: Rows) -> list[str]:
     if not count(rows):
         return []
     frame = as_frame(rows)
-    name = TEXT if frame.columns == [TEXT] else match_column(column, frame.columns)
-    if name is None:
+    if (name := column_in(frame, column)) is None:
         raise NextlabelError(f"These rows lack the column that is marked, {quoted(column)}.")
     return as_text(frame[name]).fill_null("").to_list()
 

@@ -34,8 +34,8 @@ from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 
 MOST_LEARNT, PREDICTED_AT_ONCE = 2**20, 2**17
 """In characters."""
-GRAVE_CHANCE = 0.002
-"""A word's tag is strongly doubted under this. Every label has many words to be unlucky in."""
+GRAVE_DOUBT = 0.97
+"""Higher than for a row's one class, since a label has many words to be unlucky in."""
 
 
 def _predicted(tagger: Tagger, read: TextReader, rows: Rows) -> np.ndarray:
@@ -176,19 +176,28 @@ class SpanTrainer(Trainer):
         if (tagger := (snapshot := self.fit()).model) is None:
             return
         rows, known = self._examples(snapshot)
-        words, lattice, worst = known.rows.words, tagger.held_out_lattice(known), np.ones(len(rows))
-        np.minimum.at(worst, words.owners, lattice.marginals[np.arange(len(words)), known.truth])
-        guessed, labels = (
-            tagger.guesses(lattice, known.rows),
-            snapshot.y[snapshot.rows.searchsorted(rows)],
-        )
-        chances, is_grave = np.exp(lattice.log_chances(known.truth)).round(4), worst < GRAVE_CHANCE
+        lattice, worst = tagger.held_out_lattice(known), np.zeros(len(rows))
+        np.maximum.at(worst, known.rows.words.owners, _doubts(lattice.marginals, known.truth))
+        guessed = tagger.guesses(lattice, known.rows)
+        labels = snapshot.y[snapshot.rows.searchsorted(rows)]
+        chances, is_grave = np.exp(lattice.log_chances(known.truth)).round(4), worst > GRAVE_DOUBT
         issues = [
             [int(rows[at]), labels[at], float(chances[at]), guessed[at], bool(is_grave[at])]
-            for at in np.argsort(worst, kind="stable").tolist()
+            for at in np.argsort(-worst, kind="stable").tolist()
             if guessed[at] != labels[at] and known.are_whole_words[at]
         ]
         self.ledger.add_finding(LABEL_ISSUES, issues[:MOST_ISSUES])
+
+
+def _doubts(chances: np.ndarray, tags: np.ndarray) -> np.ndarray:
+    """Of each word's tag, from 0 to 1. Half of it is how likely some other class is.
+
+    A model often misses an unusual span, but is seldom sure of one that is not there.
+    """
+    words, marked = np.arange(len(tags)), np.flatnonzero(tags)
+    others = chances[:, 1:].reshape(len(tags), -1, 4).sum(axis=2)
+    others[marked, (tags[marked] - 1) // 4] = 0
+    return (1 - chances[words, tags] + others.max(axis=1)) / 2
 
 
 def _fitted(snapshot: Snapshot, encode: Encoding, known: Examples) -> Tagger:

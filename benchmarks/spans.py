@@ -132,7 +132,6 @@ def curves(path, rounds):
 
 def compare(path, seeds, nameless):
     scores, gaps = np.mean([curves(path, ours(path, seed, nameless)) for seed in range(seeds)], 0)
-    print(f"{path.stem:16} our F1 by steps: {scores.round(4).tolist()}", flush=True)
     if not (kept := CACHE / f"{path.stem}-spans-rival-{seeds}.npy").exists():
         CACHE.mkdir(exist_ok=True)
         np.save(kept, np.mean([curves(path, rival(path, seed))[0] for seed in range(seeds)], 0))

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nextlabel.errors import MoreAnswersNeeded as MoreAnswersNeeded
     from nextlabel.errors import NextlabelError as NextlabelError
     from nextlabel.learner.learner import Learner as Learner
     from nextlabel.learner.learner import open as open
@@ -24,6 +25,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 _HOMES = {
     "Judge": "llm.judge",
     "Learner": "learner.learner",
+    "MoreAnswersNeeded": "errors",
     "NextlabelError": "errors",
     "StreamLearner": "stream.learner",
     "StreamSampler": "stream.sampler",

@@ -12,6 +12,14 @@ class NextlabelError(ValueError):
     """Input that cannot be used. The message names the cause, and nothing was changed."""
 
 
+class MoreAnswersNeeded(NextlabelError):
+    """A promise needs about `needed` more answers, whose rows now come first in every ask."""
+
+    def __init__(self, message: str, needed: int = 0) -> None:
+        super().__init__(message)
+        self.needed = needed
+
+
 def quoted(value: Any) -> str:
     """A user's value for a message: short, with control characters spelt out."""
     text = repr(value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value)

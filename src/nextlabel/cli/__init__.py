@@ -8,7 +8,16 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import figures, judging, labelling, page, projects, simulating, streaming
+from nextlabel.cli import (
+    figures,
+    judging,
+    labelling,
+    page,
+    projects,
+    shipping,
+    simulating,
+    streaming,
+)
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
@@ -34,6 +43,7 @@ for command in (
     labelling.export,
     projects.add,
     labelling.predict,
+    shipping.model,
     projects.classes,
     page.guidelines,
     projects.columns,

@@ -142,9 +142,14 @@ def export(
 
 @taking_reading
 def predict(
-    project: options.Project,
+    project: Annotated[Path, Argument(help="A project, or a folder that `model` wrote.")],
     file: options.File,
     output: options.Output = None,
+    precision: options.Precision = None,
+    abstained: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write the rows that get no label, for `add`."),
+    ] = None,
     features: options.FeatureFile = None,
     exact: options.Exact = False,
     force: options.Force = False,
@@ -153,8 +158,20 @@ def predict(
     reading: options.Bundle,
 ) -> None:
     """Label another file's rows with the model, without adding them."""
-    how: dict[str, Any] = {"features": features, "exact": exact, "force": force}
-    _sum_up(nl.open(project).predict_file(file, output or "-", **how, **reading), output)
+    from nextlabel.shipping.folder import is_model_folder
+
+    how = {"abstained": abstained, "exact": exact, "force": force, **reading}
+    if not is_model_folder(project):
+        how |= {"features": features, "precision": precision}
+        return _sum_up(nl.open(project).predict_file(file, output or "-", **how), output)
+    if features or precision is not None:
+        raise NextlabelError(
+            "A model folder reads raw rows, at the precision that it was written with. "
+            "--features and --precision go with a project."
+        )
+    from nextlabel.learner.predict_shipped import predict_with_folder
+
+    return _sum_up(predict_with_folder(project, file, output or "-", **how), output)
 
 
 def _sum_up(sources: Counter[str | None], output: Path | None) -> None:

@@ -29,6 +29,10 @@ Exact = Annotated[
     bool, Option("--exact", help="In CSV, write no byte-order mark, and do not escape formulas.")
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output file whatever it holds.")]
+Precision = Annotated[
+    float | None,
+    Option(metavar="X", help="Abstain, so that this share of its labels is right, such as 0.95."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 StrategyName = Annotated[str | None, Option(help="Such as margin or margin+dpp. Default: auto.")]
 Port = Annotated[int | None, Option(min=0, max=65535, help="The page's port; 0 for any free one.")]

@@ -39,6 +39,10 @@ def stream(
     proba: Annotated[
         str | None, _field("The probabilities: a list, or an object by class. Default: proba.")
     ] = None,
+    model: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Score raw rows with a folder that `model` wrote."),
+    ] = None,
     score: Annotated[str | None, _field("A ready score; higher is asked about sooner.")] = None,
     guess: Annotated[str | None, _field("The model's class. Default: the likeliest.")] = None,
     id_field: Annotated[str | None, _field("The row's id. Default: its number.", "--id")] = None,
@@ -75,12 +79,22 @@ def stream(
     from nextlabel.stream.piping import Printer, pipe
     from nextlabel.stream.records import Fields
 
+    watch, names = None, names_in(classes)
+    if model:
+        from nextlabel.shipping.watch import DOUBT, GUESS, Watcher
+
+        if proba or score or guess or names or strategy:
+            raise NextlabelError(
+                "--model takes the place of --proba, --score, --guess, --classes and --strategy."
+            )
+        watch = Watcher(model)
+        score, guess, names = DOUBT, GUESS, watch.classes
     fields = Fields(proba, score, guess, id_field, time)
     given = {"rate": rate, "budget": budget, "period": period, "threshold": threshold}
     others = {
         "strategy": strategy,
         "explore": explore,
-        "classes": names_in(classes) or None,
+        "classes": names or None,
         "seed": seed,
     }
     settings = {name: value for name, value in (given | others).items() if value is not None}
@@ -94,7 +108,7 @@ def stream(
             sink = Feed(project, settings, fields, roles, encoder, stack)
         else:
             sink = Printer(state, settings, fields, stack)
-        counts = pipe(_until_stopped(file, stack), sink)
+        counts = pipe(_until_stopped(file, stack), sink, watch)
     return _sum_up(counts)
 
 

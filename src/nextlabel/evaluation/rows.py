@@ -41,12 +41,12 @@ def find_related_rows(store: Store, *, with_features: bool = True) -> dict[str, 
             return None
         found, arrivals, corpus = state.findings.get(RELATED, {}), len(state.arrivals), store.corpus
     if found.get("arrivals") != arrivals:
-        by = _by_id(corpus) or (_by_likeness(corpus) if with_features else None)
+        by = related_by_id(corpus) or (_by_likeness(corpus) if with_features else None)
         store.ledger.add_finding(RELATED, found := {"arrivals": arrivals, "by": by})
     return found["by"]
 
 
-def _by_id(corpus: Corpus) -> dict[str, Any] | None:
+def related_by_id(corpus: Corpus) -> dict[str, Any] | None:
     if not is_frame(corpus.rows):
         return None
     best: dict[str, Any] | None = None

@@ -52,13 +52,9 @@ class Column:
         return np.hstack([values, gaps]) if self.has_gaps else values
 
     def _one_hot(self, cells: pl.Series) -> np.ndarray:
-        codes = {value or "": at for at, value in enumerate(self.categories)}
-        # A later file may have a word in another case. In a short code, the case may be the point.
-        cases = str.lower, str.upper, str.title, str.capitalize
-        recased = {case(one): at for one, at in codes.items() for case in cases if len(one) > 2}
-        texts = category_texts(cells).fill_null("")
-        places = texts.replace_strict(recased | codes, default=-1, return_dtype=pl.Int32)
-        return places.to_numpy()[:, None] == np.arange(len(codes))
+        texts, codes = category_texts(cells).fill_null(""), category_codes(self.categories)
+        places = texts.replace_strict(codes, default=-1, return_dtype=pl.Int32)
+        return places.to_numpy()[:, None] == np.arange(len(self.categories))
 
     def _vector_matrix(self, cells: pl.Series) -> np.ndarray:
         """A missing vector is all zeros."""
@@ -71,6 +67,13 @@ class Column:
         present = lists.drop_nulls().list.to_array(self.width).to_numpy()
         matrix[lists.is_not_null().to_numpy()] = np.where(np.isnan(present), 0, present)
         return matrix
+
+
+def category_codes(categories: list[str | None]) -> dict[str, int]:
+    codes = {value or "": at for at, value in enumerate(categories)}
+    # A later file may have a word in another case. In a short code, the case may be the point.
+    cases = str.lower, str.upper, str.title, str.capitalize
+    return {case(one): at for one, at in codes.items() for case in cases if len(one) > 2} | codes
 
 
 def category_texts(cells: pl.Series) -> pl.Series:

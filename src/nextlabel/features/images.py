@@ -37,7 +37,7 @@ def sources_of(cells: pl.Series, root: str | None) -> list[Source]:
     return [start / cell.strip() if isinstance(cell, str) else cell or b"" for cell in cells]
 
 
-def _open(source: Source, side: int | None = None, *, square: bool = True) -> Any:
+def open_image(source: Source, side: int | None = None, *, square: bool = True) -> Any:
     """The image, or None if it cannot be read. With `side`, it is upright and no larger."""
     from PIL import Image, ImageOps
 
@@ -70,7 +70,9 @@ def image_side(cells: pl.Series, root: str | None) -> int | None:
     sample = evenly_spaced(cells.drop_nulls(), 20)
     if cells.dtype != pl.Binary and not names_images(sample):
         return None
-    sizes = [max(image.size) for source in sources_of(sample, root) if (image := _open(source))]
+    sizes = [
+        max(image.size) for source in sources_of(sample, root) if (image := open_image(source))
+    ]
     if 2 * len(sizes) < len(sample):
         return None
     return PATCH * int(np.clip(np.median(sizes) // PATCH, FEWEST_PATCHES, MOST_PATCHES))
@@ -82,7 +84,7 @@ def names_images(cells: pl.Series) -> bool:
 
 def pixels(images: Sequence[Source], side: int) -> np.ndarray:
     """`(images, side, side, 3)`, standardised. One that cannot be read is plain grey."""
-    opened = in_threads(lambda source: _open(source, side), images)
+    opened = in_threads(lambda source: open_image(source, side), images)
     if bad := [source for source, image in zip(images, opened, strict=True) if image is None]:
         named = next((f", such as {source}" for source in bad if isinstance(source, Path)), "")
         note(f"Could not read {counted(len(bad), 'image')}{named}: taken as blank.")
@@ -99,7 +101,7 @@ def _saved(image: Any, kind: str, **options: int) -> bytes:
 
 
 def as_png(source: Source, side: int) -> bytes | None:
-    return (image := _open(source, side)) and _saved(image, "PNG")
+    return (image := open_image(source, side)) and _saved(image, "PNG")
 
 
 def side_by_side(sources: Sequence[Source], side: int) -> bytes:
@@ -108,14 +110,14 @@ def side_by_side(sources: Sequence[Source], side: int) -> bytes:
 
     sheet = Image.new("RGB", ((side + GAP) * len(sources) - GAP, side), "white")
     for at, source in enumerate(sources):
-        if image := _open(source, side):
+        if image := open_image(source, side):
             sheet.paste(image, ((side + GAP) * at, 0))
     return _saved(sheet, "PNG")
 
 
 def as_jpeg(source: Source, side: int) -> bytes | None:
     """Encoded afresh in its own proportions, so that nothing but the pixels is passed on."""
-    image = _open(source, side, square=False)
+    image = open_image(source, side, square=False)
     return image and _saved(image, "JPEG", quality=95, subsampling=0)
 
 

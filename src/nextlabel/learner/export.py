@@ -25,7 +25,7 @@ from nextlabel.io.write import (
     write_bytes,
     write_table,
 )
-from nextlabel.learner.importing.incoming import incoming, note_newer_files, read_large
+from nextlabel.learner.importing.incoming import Incoming, incoming, note_newer_files, read_large
 from nextlabel.learner.importing.match_rows import known_rows
 from nextlabel.learner.sheets.write import check_replaceable, remember_written
 from nextlabel.project import Capability, Ledger, Seen
@@ -122,14 +122,19 @@ def predict_file(
     )
     guessed = exporter.predictions(snapshot, others, (stamps, reading))
     found = Labels(guessed["value"], guessed["certainty"], np.full(len(guessed), MODEL, np.int8))
-    # Guesses at the project's own rows could come back to `tell`, as an export's do.
+    remember_guesses(project, rows, found, name)
+    return exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
+
+
+def remember_guesses(project: Project, rows: Incoming, found: Labels, name: str) -> None:
+    """Guesses at the project's own rows could come back to `tell`, as an export's do."""
+    exporter = _exporter(project)
     own, lines = np.unique(known_rows(project.store, rows), return_index=True)
     if len(lines := lines[own >= 0]):
         said = Exported(
             name, *_when(project.ledger), *exporter.as_written(found, lines), found.sources[lines]
         )
         remember(project.store, said, own[own >= 0])
-    return exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
 
 
 def output_path(

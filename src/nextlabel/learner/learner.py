@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -52,6 +52,9 @@ from nextlabel.tasks.base import Task, evaluator_of, new_task
 from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import DEFAULT_TASK
 from nextlabel.tasks.trainer import Trainer
+
+if TYPE_CHECKING:
+    from nextlabel.shipping.ship import Shipped
 
 LEASE_SECONDS = 7 * 24 * 3600
 File = str | PathLike[str]
@@ -335,15 +338,46 @@ class Learner:
         path: File | None = None,
         *,
         features: Any = None,
+        precision: float | None = None,
+        abstained: File | None = None,
         exact: bool = False,
         force: bool = False,
         **reading: Any,
     ) -> Any:
-        """Like `export`, for another file's rows, which are not added."""
+        """Like `export`, for another file's rows, which are not added.
+
+        With a `precision`, the labels are those of `save_model`'s folder. The rows that get none
+        can also be written to the file `abstained`.
+        """
+        if precision is not None:
+            from nextlabel.learner.predict_shipped import predict_shipped
+
+            how = {"abstained": abstained, "exact": exact, "force": force}
+            return predict_shipped(self.project, precision, Path(file), path, **how, **reading)
+        if abstained is not None:
+            raise NextlabelError("The model abstains only with a precision: give one.")
         make = partial(
             exporting.predict_file, self.project, Path(file), ReadOptions(**reading), features
         )
         return exporting.deliver(self.project, make, path, exact, force)
+
+    def save_model(
+        self, path: File, *, precision: float | None = None, top_up: int = 0, retrain: bool = False
+    ) -> "Shipped":
+        """Write a folder whose `predict.py` labels raw rows without nextlabel.
+
+        With a `precision`, that share of its labels are right, with 95% confidence, and it abstains
+        on other rows. If that takes more answers, it raises `MoreAnswersNeeded`, and `ask` gives
+        their rows. `top_up` asks for that many more, with which it may abstain less. The model that
+        is being tested is kept until a tenth of its labels are new, or until you `retrain`.
+        """
+        from nextlabel.shipping.folder import check_target, write_folder
+        from nextlabel.shipping.ship import ship
+
+        check_target(Path(path))
+        files, found = ship(self.project, precision, top_up, retrain)
+        write_folder(Path(path), files)
+        return found
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
         """Set rows aside. They are not asked for again, and can still be labelled."""

@@ -23,7 +23,11 @@ from nextlabel.project.records import Seen
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"
 CHANGED, HINT_SCORE = "nl_changed", "nl_hint_score"
-OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, CHANGED, HINT_SCORE, STAMP)
+LOW, HIGH, UNFAMILIAR = "nl_low", "nl_high", "nl_unfamiliar"
+OWN_COLUMNS = (
+    *(ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, CHANGED, HINT_SCORE, STAMP),
+    *(LOW, HIGH, UNFAMILIAR),
+)
 SOURCES = (None, "person", "import", "judge", "model")
 NONE, PERSON, IMPORT, JUDGE, MODEL = range(len(SOURCES))
 SHEET, CONFLICTS, LABELS = "sheet", "conflicts", "labels"

@@ -51,6 +51,8 @@ class Settings:
     """The last answer and the number of rows, each time that known rows got imported labels."""
     outdated_fit: int = 0
     dropped_attempts: Sequence[int] = ()
+    promises: Sequence[dict[str, Any]] = ()
+    """Each attempt at a shipped model's precision, with a checksum of the files that it froze."""
 
     overlap: float = 0.0
     images: Sequence[str] = ()

@@ -47,6 +47,7 @@ class Capability(Enum):
     OWN_MODEL = "The task {} has its own model. To steer it, pass features=."
     TEST_ROWS = "The task {} is scored on the audit: start with audit=0.15."
     PREDICT_FILE = "To score other items, `add` them, and then `export --ranking`."
+    SHIPPING = "The task {} has no model that labels single rows, so it has none to ship."
     CONLL = "CoNLL holds spans, and this project's task is {}."
     SEARCH = "A search finds rows, and the task {} does not ask about single rows."
 

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,8 @@ from nextlabel.stream.records import ID, LABEL, Fields, Record, field, marked, p
 from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state
 
 SAVE_SECONDS = 1.0
+Watch = Callable[[Record], Record]
+"""Adds a model's outputs to a raw row."""
 
 
 class Sink(Protocol):
@@ -86,12 +88,12 @@ class Counts:
     bad: int = 0
 
 
-def pipe(batches: Iterable[list[Line]], sink: Sink) -> Counts:
+def pipe(batches: Iterable[list[Line]], sink: Sink, watch: Watch | None = None) -> Counts:
     counts, saved, saved_at = Counts(), Counts(), time.monotonic()
     for batch in batches:
         for number, line in batch:
             try:
-                _read(line, sink, counts)
+                _read(line, sink, counts, watch)
             except NextlabelError as error:
                 counts.bad += 1
                 note(f"Line {number} is passed over. {error}")
@@ -106,13 +108,14 @@ def pipe(batches: Iterable[list[Line]], sink: Sink) -> Counts:
     return counts
 
 
-def _read(line: bytes | None, sink: Sink, counts: Counts) -> None:
+def _read(line: bytes | None, sink: Sink, counts: Counts, watch: Watch | None) -> None:
     if line == b"":
         return
     if LABEL in (record := parse(line)):
         sink.tell(record)
         counts.answers += 1
         return
+    record = watch(record) if watch else record
     decision = sink.fields.offer(sink.sampler, record)
     counts.rows += 1
     counts.uncovered += not decision.probability

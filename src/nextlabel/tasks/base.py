@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from nextlabel.tasks.experiment import Experiment
     from nextlabel.tasks.export import Exporter
     from nextlabel.tasks.forms import Form
+    from nextlabel.tasks.lesson import Lesson
     from nextlabel.tasks.questions import Questions
     from nextlabel.tasks.trainer import Trainer
 
@@ -57,6 +58,8 @@ class Task(LedgerTask):
     trainer_class: type["Trainer"]
     evaluator_class: type["Evaluator"]
     form_class: type["Form"]
+    lesson_class: type["Lesson"]
+    """For `Capability.SHIPPING`."""
     questions_class: type["Questions"] = lazy(".questions", "Questions")
     target_class: type["Target"] = lazy("..query.round", "Target")
     columns_class: type["Columns"] = lazy(".columns", "Columns")

@@ -32,7 +32,7 @@ class EstimatorTrainer(Trainer):
 
     def fit_model(self, snapshot: Snapshot) -> Any:
         last_ask = self.ledger.state.leases.last_ask  # labels that nobody was asked for come first
-        turns = np.array([last_ask.get(row, -1) for row in snapshot.rows.tolist()])
+        turns = np.array([last_ask.get(row, -1) for row in snapshot.in_the_project(snapshot.rows)])
         return self.train(snapshot, self.unfitted(snapshot), turns)
 
     @staticmethod

@@ -40,6 +40,8 @@ class Project:
         self.questions = self.task.questions_class(store)
         self.estimator: Any = None
         """The user's own model, to be set before the trainer is first used."""
+        self.frozen_models: dict[str, dict[str, bytes]] = {}
+        """Without a folder, the files of the models whose promises are being tested."""
 
     @classmethod
     def open(cls, folder: Path) -> "Project":

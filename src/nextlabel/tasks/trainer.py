@@ -57,6 +57,28 @@ class Snapshot:
     record: Fit | None = None
     failure: str | None = None
     """Why the user's model could not be fitted on so few labels."""
+    origins: np.ndarray | None = None
+    """If the corpus is only a part of the project's, where its rows are in that."""
+
+    def within(self, kept: np.ndarray) -> "Snapshot":
+        """With no model, and with no rows but those `kept`, which are in order."""
+        places = {row: at for at, row in enumerate(kept.tolist())}
+        is_kept = np.isin(self.rows, kept)
+        return replace(
+            self,
+            corpus=self.corpus.subset(kept),
+            rows=kept.searchsorted(self.rows[is_kept]),
+            y=self.y[is_kept],
+            judges=[{places[r]: one[r] for r in one if r in places} for one in self.judges],
+            judged=[places[row] for row in self.judged if row in places],
+            model=None,
+            record=None,
+            origins=kept,
+        )
+
+    def in_the_project(self, rows: np.ndarray) -> list[int]:
+        """The ledger's numbers for some rows of the corpus."""
+        return (rows if self.origins is None else self.origins[rows]).tolist()
 
 
 def as_predictions(values: np.ndarray, certainty: np.ndarray) -> np.ndarray:

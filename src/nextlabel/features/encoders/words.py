@@ -65,7 +65,9 @@ class WordModel:
 
     def encode(self, words: Words) -> list[np.ndarray]:
         """For each text, `(words, width)`: the mean state of the tokens that touch each word."""
-        texts = [_lower(text) for text in words.texts] if self.lower_case else list(words.texts)
+        texts = (
+            [lower_in_place(text) for text in words.texts] if self.lower_case else list(words.texts)
+        )
         encoded = self.tokenizer.encode_batch(texts, add_special_tokens=False)
         ids = [one.ids for one in encoded]
         states = [np.empty((len(some), self.width), np.float16) for some in ids]
@@ -94,7 +96,7 @@ class WordModel:
         return [line - TOPIC * line[: len(tokens)].mean(axis=0) for line, tokens in lines]
 
 
-def _lower(text: str) -> str:
+def lower_in_place(text: str) -> str:
     """With every character in its place."""
     return "".join(character.lower()[0] for character in text)
 

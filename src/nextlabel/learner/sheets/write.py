@@ -25,10 +25,12 @@ from nextlabel.project.frames import (
     MODEL,
     SHEET,
     STAMP,
+    UNFAMILIAR,
     image_columns,
     project_frame,
     sheet_stamp,
     sources_in,
+    texts_in,
 )
 from nextlabel.project.history import ever_said
 from nextlabel.project.store import Store
@@ -92,7 +94,14 @@ def check_replaceable(project: Project, path: Path | None) -> None:
     with hushed():
         try:
             table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
-            if ID not in table.frame and {*sources_in(table.frame).tolist()} == {MODEL}:
+            is_blank = texts_in(table.frame, LABEL).is_null().to_numpy() & (
+                UNFAMILIAR in table.frame
+            )
+            if (
+                ID not in table.frame
+                and len(is_blank)
+                and (is_blank | (sources_in(table.frame) == MODEL)).all()
+            ):
                 return  # predictions
             sheet = read_sheet(project, table, path, TellOptions())
         except NextlabelError as error:

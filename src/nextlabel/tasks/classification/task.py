@@ -14,6 +14,7 @@ class Classification(SingleChoice):
     examples = "red", "blue"
     trainer_class = lazy(".trainer", "ClassTrainer")
     evaluator_class = lazy(".evaluator", "ClassEvaluator")
+    lesson_class = lazy(".lesson", "ClassLesson")
     form_class = lazy("..forms", "ChoiceForm")
     columns_class = lazy(".columns", "ClassColumns")
     experiment_class = lazy(".experiment", "ClassExperiment")

@@ -33,10 +33,12 @@ class MultiLabel(ListTask):
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
+            Capability.SHIPPING,
         }
     )
     examples = ["red", "blue"], []
     trainer_class = lazy(".trainer", "MultiLabelTrainer")
+    lesson_class = lazy(".lesson", "MultiLabelLesson")
     form_class = lazy(".form", "MultiLabelForm")
     target_class = lazy(".target", "MultiLabelTarget")
     columns_class = lazy(".columns", "MultiLabelColumns")

@@ -25,12 +25,14 @@ class Regression(Task):
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
+            Capability.SHIPPING,
         }
     )
     dtype = float
     examples = 1.0, 4.5
     trainer_class = lazy(".trainer", "NumberTrainer")
     evaluator_class = lazy(".evaluator", "NumberEvaluator")
+    lesson_class = lazy(".lesson", "NumberLesson")
     form_class = lazy(".form", "NumberForm")
     target_class = lazy(".target", "NumberTarget")
     columns_class = lazy(".columns", "NumberColumns")

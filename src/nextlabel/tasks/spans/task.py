@@ -31,12 +31,14 @@ class Spans(ListTask):
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
+            Capability.SHIPPING,
             Capability.CONLL,
         }
     )
     no_answer = "has an unknown class, or a span that does not fit the text,"
     examples = [{"start": 0, "end": 4, "label": "red"}], [{"start": 5, "end": 8, "label": "blue"}]
     trainer_class = lazy(".trainer", "SpanTrainer")
+    lesson_class = lazy(".lesson", "SpanLesson")
     form_class = lazy(".form", "SpanForm")
     questions_class: Any = lazy(".questions", "SpanQuestions")
     target_class = lazy(".query", "SpanTarget")

@@ -69,17 +69,17 @@ class SpanTrainer(Trainer):
             return None
         return _fitted(snapshot, self._encoding(snapshot), self._examples(snapshot)[1])
 
-    def _reader(self, snapshot: Snapshot) -> TextReader:
+    def reader(self, snapshot: Snapshot) -> TextReader:
         corpus, task = snapshot.corpus, snapshot.task
         return TextReader(task, self.questions.column, corpus.roles.hints, corpus.are_logarithms)
 
     def _texts(self, snapshot: Snapshot, rows: np.ndarray) -> Texts:
-        return self._reader(snapshot)(take(snapshot.corpus.rows, rows))
+        return self.reader(snapshot)(take(snapshot.corpus.rows, rows))
 
     def _encoding(self, snapshot: Snapshot) -> Encoding:
-        return Encoding(self._states(snapshot.corpus), snapshot.keys)
+        return Encoding(self.word_states(snapshot.corpus), snapshot.keys)
 
-    def _states(self, corpus: Corpus) -> WordStates:
+    def word_states(self, corpus: Corpus) -> WordStates:
         if WordStates not in corpus.derived:
             encoder = corpus.recipe.encoder if isinstance(corpus.recipe, TableRecipe) else None
             if encoder is None:  # rows are told apart by given features, or as categories
@@ -115,11 +115,11 @@ class SpanTrainer(Trainer):
                 {key for key in snapshot.keys if since([key]) > state.consensus.list_seen(row)}
                 if row in early
                 else set()
-                for row in rows.tolist()
+                for row in snapshot.in_the_project(rows)
             ]
 
     def predictions(self, snapshot: Snapshot, corpus: Corpus) -> Pool:
-        step = partial(_predicted, snapshot.model, self._reader(snapshot))
+        step = partial(_predicted, snapshot.model, self.reader(snapshot))
         return Pool(corpus.rows).through(step, threaded=False)
 
     def corpus_of(self, snapshot: Snapshot, rows: Any) -> Corpus:

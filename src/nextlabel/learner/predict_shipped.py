@@ -1,0 +1,111 @@
+"""Another file's rows with the labels of a shipped model, which may abstain."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.containers import Rows, take
+from nextlabel.data.pool import in_spans
+from nextlabel.errors import NextlabelError
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.folder import rebased, root_of
+from nextlabel.io.table import ReadOptions
+from nextlabel.io.write import write_table
+from nextlabel.learner import export as exporting
+from nextlabel.learner.importing.incoming import incoming, read_large
+from nextlabel.learner.sheets.write import remember_written
+from nextlabel.notes import counted, detail
+from nextlabel.project import Settings
+from nextlabel.project.frames import HIGH, LOW, MODEL, NONE, UNFAMILIAR
+from nextlabel.runner.model import Model
+from nextlabel.shipping.folder import as_shipped, open_model
+from nextlabel.shipping.inputs import as_dicts, image_names
+from nextlabel.shipping.ship import ship
+from nextlabel.tasks.export import Labels, Output
+from nextlabel.tasks.project import Project
+
+
+def predict_with_folder(folder: Path, file: Path, path: Any, **options: Any) -> Any:
+    """An empty project with the folder's classes stands in, so that labels are written as ever."""
+    about = (model := open_model(folder)).about
+    roles = ColumnRoles(use=[column["name"] for column in about["columns"]])
+    settings = Settings(task=about["task"], scale=about.get("scale"), roles=roles)
+    corpus = Corpus.of(pl.DataFrame({name: [""] for name in roles.use}))
+    project = Project.in_memory(corpus, settings, about.get("classes", ()))
+    return predict_shipped(project, model, file, path, **options)
+
+
+def predict_shipped(
+    project: Project,
+    source: Model | float,
+    file: Path,
+    path: Any,
+    *,
+    abstained: Any = None,
+    exact: bool = False,
+    force: bool = False,
+    **reading: Any,
+) -> Any:
+    """`source` is a model, or the precision at which to ship the project's."""
+    left = None if abstained is None else exporting.output_path(project, abstained, force)
+    if abstained is not None and (left is None or left.resolve() == Path(path or "").resolve()):
+        raise NextlabelError("The rows on which it abstains need a file of their own.")
+
+    def make(name: str) -> Output:
+        rows = incoming(file, read_large(file, ReadOptions(**reading)), project.columns)
+        if isinstance(model := source, Model):
+            found, others = _labels(project, model, rows.frame, file)
+        else:
+            files, measured = ship(project, source)
+            detail(str(measured))
+            found, others = _labels(project, model := as_shipped(files), rows.frame, file)
+            exporting.remember_guesses(project, rows, found, name)
+        if left:
+            _write_rows(model, rows.frame, found.sources == NONE, root_of(file), left, exact)
+            remember_written(project.store, left)
+        exporter = project.task.exporter_class(project.trainer, project.columns)
+        output = exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
+        return replace(output, frames=_beside(output, others))
+
+    return exporting.deliver(project, make, path, exact, force)
+
+
+def _labels(project: Project, model: Model, rows: Rows, file: Path) -> tuple[Labels, pl.DataFrame]:
+    """And the columns that only a shipped model has."""
+    task, size, parts, end = project.task, len(rows), [], 0
+    found = Labels(np.zeros(size, task.dtype), np.full(size, np.nan), np.zeros(size, np.int8))
+    schema: dict[str, Any] = {LOW: float, HIGH: float} if model.about.get("width") else {}
+    schema[UNFAMILIAR] = bool
+    for some in in_spans(rows):
+        said = model.predict(as_dicts(some, model.about["columns"], str(root_of(file))))
+        for at, one in enumerate(said, end):
+            if one["label"] is not None:
+                found.values[at], found.sources[at] = task.parse(one["label"]), MODEL
+                found.certainty[at] = one.get("deviation", one["confidence"])
+        parts.append(
+            pl.DataFrame({n: [one[n.removeprefix("nl_")] for one in said] for n in schema}, schema)
+        )
+        end += len(said)
+    return found, pl.concat([pl.DataFrame(schema=schema), *parts])
+
+
+def _beside(output: Output, others: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    end = 0
+    for frame in output.frames:
+        yield frame.hstack(others[end : (end := end + len(frame))])
+
+
+def _write_rows(
+    model: Model, rows: Rows, is_kept: np.ndarray, root: Path, path: Path, exact: bool
+) -> None:
+    """As they came, but for the paths of images, which start at the new file."""
+    kept = take(rows, np.flatnonzero(is_kept))
+    images = image_names(model.about["columns"], kept.columns)
+    moved = (rebased(kept[name], root, root_of(path)) for name in images)
+    write_table(kept.with_columns(moved), path, exact=exact)
+    detail(f"Wrote the {counted(len(kept), 'row')} without a label to {path}, ready for `add`.")

@@ -1,0 +1,118 @@
+"""From raw rows to a student's inputs."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextlabel.features.columns import category_codes
+from nextlabel.features.dates import date_numbers
+from nextlabel.features.embeddings import MOST_CHARACTERS
+from nextlabel.features.ngrams import START, words_of
+from nextlabel.runner.cells import column_cells, read_days, read_numbers, read_vectors, spelt
+from nextlabel.runner.encoders import IMAGE_GRAPH, TextEncoder, open_graph, read_images, unit_rows
+
+
+class Read(NamedTuple):
+    inputs: np.ndarray
+    """The student's."""
+    places: np.ndarray
+    """For each row, coordinates in which near rows are alike."""
+    is_blank: np.ndarray
+    """Whether a row has nothing that the model could read."""
+    sizes: np.ndarray = np.zeros(0, np.int64)
+    """Where the inputs have a line for each word, how many words each row has."""
+    offsets: np.ndarray = np.zeros((0, 2), np.int64)
+    """And where each starts and ends."""
+
+
+def terms_of(text: str) -> set[str]:
+    """Its words and pairs of words."""
+    words = words_of(START + text)
+    return {*words[1:], *map(" ".join, pairwise(words))}
+
+
+class Reader:
+    def __init__(self, folder: Path, about: dict[str, Any]) -> None:
+        self.about = about
+        self.encoder = about["encoder"] and TextEncoder(folder, about["encoder"])
+        self.graphs = {
+            side: open_graph(folder / IMAGE_GRAPH.format(side)) for side in about["sides"]
+        }
+        self.terms = {term: at for at, term in enumerate(about["terms"])}
+        self.knots = np.array(about["knots"], np.float32)
+        self.codes = {c["name"]: category_codes(c["categories"]) for c in self.columns("category")}
+
+    def columns(self, *kinds: str) -> list[dict[str, Any]]:
+        return [column for column in self.about["columns"] if column["kind"] in kinds]
+
+    def __call__(self, rows: Sequence[Any]) -> Read:
+        measures, flags, has_any = self.table(rows)
+        table = np.vstack([measures, flags]).T
+        places = [table / (2 * len(self.columns("number", "date", "category")) or 1) ** 0.5]
+        inputs = [table, self.ramps(measures).T]
+        vectors = []
+        for column in self.columns("vector", "image"):
+            cells, width = column_cells(rows, column["name"]), column["width"]
+            if column["kind"] == "image":
+                vectors.append(read_images(cells, width, self.graphs.get(width)))
+            else:
+                vectors.append(read_vectors(cells, column["name"], width) / column["length"])
+            has_any |= vectors[-1].any(axis=1)
+        if self.columns("text"):
+            texts = self.texts(rows)
+            has_any |= np.array(list(map(bool, texts)))
+            meaning, *form = (*(self.encoder(texts) if self.encoder else ()), self.bag(texts))
+            vectors.append(meaning)
+            inputs += form
+        return Read(np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors]), ~has_any)
+
+    def table_width(self, rows: Sequence[Any]) -> int:
+        """How many of the inputs come from a table's columns. They come first."""
+        return len(self.knots) + sum(map(len, self.table(rows[:1])[:2]))
+
+    def table(self, rows: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Measures and 0/1 flags, each as `(features, rows)`, and which rows have any cell."""
+        measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
+        has_any = np.zeros(len(rows), bool)
+        for column in self.columns("number", "date"):
+            cells, spelling = column_cells(rows, column["name"]), column["spelling"]
+            if column["kind"] == "date":
+                values = date_numbers(read_days(cells, spelling))
+            else:
+                values = read_numbers(cells, spelling)[:, None]
+            has_any |= ~(gaps := np.isnan(values[:, 0]))
+            measures.append(((values - column["centre"]) / column["scale"]).T)
+            flags += [gaps[None]] * column["has_gaps"]
+        for column in self.columns("category"):
+            cells, codes = column_cells(rows, column["name"]), self.codes[column["name"]]
+            texts = [cell if type(cell) is str else spelt(cell) for cell in cells]
+            known = {text: codes.get(spelt(text), -1) for text in set(texts)}
+            found = np.fromiter(map(known.__getitem__, texts), np.int32, len(texts))
+            flags.append(np.arange(len(column["categories"]))[:, None] == found)
+            has_any |= np.fromiter(map(bool, texts), bool, len(texts))
+        # A long tail must not decide every distance.
+        squashed = np.arcsinh(np.vstack(measures).clip(-1e9, 1e9).astype(np.float32))
+        return np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), has_any
+
+    def ramps(self, measures: np.ndarray) -> np.ndarray:
+        """Each rises from 0 to 1 between two knots, so that the student can bend at a threshold."""
+        if not len(self.knots):
+            return measures[:0]
+        column, low, high = self.knots.T
+        return ((measures[column.astype(int)] - low[:, None]) / (high - low)[:, None]).clip(0, 1)
+
+    def texts(self, rows: Sequence[Any]) -> list[str]:
+        columns = (column_cells(rows, column["name"]) for column in self.columns("text"))
+        joined = (" ".join(map(spelt, cells)) for cells in zip(*columns, strict=True))
+        return [re.sub(r"\s+", " ", text).strip()[:MOST_CHARACTERS] for text in joined]
+
+    def bag(self, texts: Sequence[str]) -> np.ndarray:
+        """Which of the known terms each text has. Rare terms weigh more."""
+        found = np.zeros((len(texts), len(self.terms)), np.float32)
+        for line, text in zip(found, texts, strict=True):
+            line[[self.terms[term] for term in terms_of(text) if term in self.terms]] = 1
+        return unit_rows(found * np.array(self.about["rarity"], np.float32))

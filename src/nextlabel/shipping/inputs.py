@@ -1,0 +1,70 @@
+"""What a folder is to read of a project's rows, and those rows as a program would pass them."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.containers import Rows, as_dense, as_matrix, is_matrix
+from nextlabel.features.columns import IMAGE, VECTOR, Column
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.frames import as_frame
+from nextlabel.features.images import sources_of
+from nextlabel.io.cells import cells_of, match_column
+from nextlabel.runner.cells import column_cells, read_vectors
+from nextlabel.runner.reader import Reader, terms_of
+
+TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 512
+RAMPS, MOST_RAMPED = 8, 64
+
+
+def raw_rows(corpus: Corpus, rows: Rows, columns: list[dict[str, Any]]) -> list[Any]:
+    """Some rows like the corpus's, as dicts with those columns."""
+    names = [column["name"] for column in columns]
+    if is_matrix(corpus.rows):
+        return [dict(zip(names, row, strict=True)) for row in as_dense(as_matrix(rows)).tolist()]
+    return as_dicts(as_frame(rows).select(names), columns, corpus.root)
+
+
+def as_dicts(frame: pl.DataFrame, columns: list[dict[str, Any]], root: str | None) -> list[Any]:
+    """`root` is where the paths of images start."""
+    images = image_names(columns, frame.columns)
+    cells = (sources_of(one, root) if one.name in images else cells_of(one) for one in frame)
+    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def image_names(columns: list[dict[str, Any]], names: list[str]) -> list[str]:
+    found = (match_column(one["name"], names) for one in columns if one["kind"] == IMAGE)
+    return [name for name in found if name]
+
+
+def described(columns: list[Column], rows: list[Any]) -> list[dict[str, Any]]:
+    """As a `Reader` takes them. Vectors are brought to about unit length."""
+    found = [asdict(column) for column in columns]
+    for column in found:
+        del column["remark"]
+        if column["kind"] == VECTOR:
+            name = column["name"]
+            vectors = read_vectors(column_cells(rows, name), name, column["width"])
+            column["length"] = float(np.linalg.norm(vectors, axis=1).mean()) or 1.0
+    return found
+
+
+def learnt_terms(reader: Reader, rows: list[Any]) -> dict[str, Any]:
+    """The commonest words and pairs, and the knots of each measure's ramps."""
+    texts = reader.texts(rows) if reader.columns("text") else []
+    counts = Counter(term for text in texts for term in sorted(terms_of(text)))
+    common = counts.most_common(TERMS_BESIDE_AN_ENCODER if reader.encoder else TERMS_ALONE)
+    common = [entry for entry in common if entry[1] > 1] or common
+    measures, knots = reader.table(rows)[0], list[tuple[int, float, float]]()
+    for at, values in enumerate(measures if len(measures) <= MOST_RAMPED else ()):
+        ramps = RAMPS if 2 * len(measures) <= MOST_RAMPED else RAMPS // 2
+        cuts = np.unique(np.quantile(values, np.linspace(0, 1, ramps + 1), method="nearest"))
+        knots += [(at, *ends) for ends in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True)]
+    return {
+        "terms": [term for term, _ in common],
+        "rarity": [round(1 + np.log(len(texts) / count), 3) for _, count in common],
+        "knots": knots,
+    }

@@ -1,0 +1,73 @@
+"""A folder's README: how to run it, and what was measured, on what, and when."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from nextlabel.notes import counted
+
+USE = """# A model made with nextlabel
+
+It needs Python 3.11 or later and the packages in `requirements.txt`. It never uses the network.
+
+```python
+from predict import predict
+
+predict([{example}])
+```
+
+Each row gets a dict with `label`, `confidence` and `unfamiliar`. The label is `None` where the model abstains.
+`unfamiliar` is true for a row that is blank, or unlike those that the model was made from. `python predict.py` does the
+same for JSON Lines. A nested field is named by its path, as in `data.text`. An image is a path or bytes.
+
+| Column | Read as |
+|---|---|
+{columns}
+{classes}
+## What was measured
+
+{measured}
+
+These files were measured as they are, on {written}, by nextlabel {nextlabel}. The project had {rows:,} rows.
+The model learnt from {learnt}, and from what the project's model says of {distilled_on:,} rows. The rows that measured it were not among them.
+"""
+PROMISE = """
+The random rows were drawn from the whole file{grouped}. They, their groups and their near-copies were kept out of
+training, and out of the test for unfamiliar rows. This was the project's attempt {attempt} at a promise, and the 95% covers all its attempts together.
+
+The promise is for all the labels together, and not for each class. It lapses if the rows change in kind, or if you edit these files.
+Some rows of a class that the file never had will still get a label, which is then wrong.
+"""
+CONTENTS = """
+## What it holds
+
+{encoder}`model.json` names the columns, their categories and the file's commonest words. `model.onnx` holds averages of similar rows.
+Treat the folder as you would the file.
+"""
+
+
+def readme(about: dict[str, Any], measured: Sequence[str]) -> str:
+    columns, names = about["columns"], about.get("classes")
+    example = json.dumps({column["name"]: None for column in columns[:4]}, ensure_ascii=False)
+    lines = [f"| `{column['name']}` | {column['kind']} |" for column in columns]
+    text = USE.format_map(
+        about
+        | {
+            "example": example.replace(": null", ": ...")[:-1] + ", ..." * (len(columns) > 4) + "}",
+            "columns": "\n".join(lines),
+            "classes": f"\nIts classes are {', '.join(f'`{n}`' for n in names)}.\n"
+            if names
+            else "",
+            "measured": "\n".join(f"- {sentence}" for sentence in measured),
+            "learnt": counted(about["labels"], "label"),
+        }
+    )
+    if about["precision"]:
+        grouped = f", at most one for each {about['grouped_by']}" * bool(about["grouped_by"])
+        text += PROMISE.format(grouped=grouped, attempt=about["attempt"])
+    sources = [about["encoder"]["name"]] if about["encoder"] else []
+    sources += [about["image_encoder"]] * bool(about["sides"])
+    encoder = "".join(
+        f"It has the weights of {name} in 8 bits, under their own licence.\n" for name in sources
+    )
+    return text + CONTENTS.format(encoder=encoder)

@@ -1,0 +1,184 @@
+"""Fit the project's model without some rows, and distil it into the files of a folder."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nextlabel.data.containers import Rows, as_dense, as_matrix, is_matrix, take
+from nextlabel.data.linalg import squared_norms
+from nextlabel.data.sampling import derive_seed, sample_besides, shuffled
+from nextlabel.errors import NextlabelError
+from nextlabel.features.columns import IMAGE, TEXT, VECTOR
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.frames import as_frame
+from nextlabel.features.recipes import TableRecipe
+from nextlabel.notes import counted, hushed, progress
+from nextlabel.runner.encoders import IMAGE_GRAPH
+from nextlabel.runner.model import FORMAT, ROWS_AT_ONCE, STUDENT
+from nextlabel.runner.reader import Read, Reader
+from nextlabel.shipping.bundle import program
+from nextlabel.shipping.folder import (
+    PROGRAM,
+    REQUIREMENTS,
+    Files,
+    about_of,
+    requirements,
+    unpacked,
+    with_about,
+)
+from nextlabel.shipping.holdout import Holdout, without_copies
+from nextlabel.shipping.inputs import described, learnt_terms, raw_rows
+from nextlabel.shipping.student import centres_of, distil, outputs_of
+from nextlabel.tasks.lesson import Lesson
+from nextlabel.tasks.trainer import Snapshot
+
+MOST_ROWS, MOST_ENCODED, MOST_TRIED = 20_000, 10_000, 1000
+BLENDS, MOST_BLENDED_CELLS, PARTNERS = 4, 2**21, 500
+"""A table's student also learns from so many blends of each row, with its nearest of some others."""
+DROPPED = 0.2
+"""Of an embedding's numbers and a text's words, while the student learns."""
+STRANGE, STRANGE_IN_A_TABLE, STRANGE_WITHOUT_A_PROMISE = 0.08, 0.01, 0.001
+"""The share of the file's own rows that lie too far out to be given a label."""
+
+
+class Taught(NamedTuple):
+    files: Files
+    tried: list[Any]
+    """Some raw rows outside the sample, from which to forecast."""
+
+
+def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
+    if not find_spec("onnx"):
+        raise NextlabelError("Writing a model needs an extra: pip install 'nextlabel[model]'.")
+    from nextlabel.shipping.graphs import student_graph
+
+    whole = lesson.trainer.snapshot()
+    recipe = lesson.recipe(whole.corpus)
+    is_table = not recipe.of_kind(TEXT, IMAGE, VECTOR)
+    teacher = _teacher(lesson, whole, holdout, MOST_ROWS if is_table else MOST_ENCODED)
+    corpus, random = teacher.corpus, np.random.default_rng(derive_seed(whole.seed, "student"))
+    files = _encoders(lesson, recipe, corpus)
+    rows = rows_for(files, corpus, corpus.rows)
+    files = with_about(files, columns=described(recipe.columns, rows))
+    with unpacked(files) as folder:
+        about = about_of(files)
+        files = with_about(files, **learnt_terms(Reader(folder, about), rows))
+        reader = lesson.runner.reader_class(folder, about_of(files))
+    read = _read(reader, rows)
+    inputs, targets = read.inputs, lesson.targets(teacher, corpus, read)
+    if is_table:
+        with hushed():
+            blends = corpus.like(_blends(corpus, read.places, random))
+            more = _read(reader, rows_for(files, corpus, blends.rows))
+            targets = np.vstack([targets, lesson.targets(teacher, blends, more)])
+        inputs = np.vstack([inputs, more.inputs])
+    are_soft = np.arange(inputs.shape[1]) >= reader.table_width(rows)
+    with progress("Training the small model", 1) as advance:
+        layers = distil(inputs, targets, lesson.link, DROPPED * are_soft, random)
+        advance(1)
+    # The rows that say how far is too far are none of those that the centres were fitted to.
+    tried, known = np.split(random.permutation(len(rows)), [min(MOST_TRIED, len(rows) // 4)])
+    centres = centres_of(read.places[known], whole.seed % 2**32)
+    distances = _nearest(read.places[tried if len(tried) else known], centres).min(axis=1)
+    share = STRANGE_IN_A_TABLE if is_table else STRANGE
+    share = share if has_promise else STRANGE_WITHOUT_A_PROMISE
+    files = with_about(
+        files,
+        farthest=1.001 * float(np.quantile(distances, 1 - share, method="higher")) + 1e-4,
+        labels=len(teacher.rows),
+        distilled_on=len(rows),
+        **lesson.terms(teacher, outputs_of(layers, read.inputs)),
+    )
+    files[STUDENT], files[PROGRAM] = student_graph(layers, centres), program(lesson.runner).encode()
+    files[REQUIREMENTS] = requirements(about)
+    return Taught(files, [rows[at] for at in tried.tolist()])
+
+
+def rows_for(files: Files, corpus: Corpus, rows: Rows) -> list[Any]:
+    """Rows like the corpus's, as the folder takes them."""
+    return raw_rows(corpus, rows, about_of(files)["columns"])
+
+
+def _teacher(lesson: Lesson, whole: Snapshot, holdout: Holdout, most: int) -> Snapshot:
+    """Its corpus lacks the holdout altogether, so that not even an unlabelled row of it is seen."""
+    corpus, trainer = whole.corpus, lesson.trainer
+    labelled = np.setdiff1d(whole.rows, holdout.barred)
+    closed = np.union1d(holdout.barred, labelled)
+    others = shuffled(sample_besides(closed, len(corpus), most, whole.seed, "pool"), whole.seed)
+    kept = np.append(labelled, lesson.affordable(others))
+    _ = corpus.features  # which a subset shares, once they are made
+    kept = np.sort(without_copies(corpus, kept, holdout.sample))
+    teacher = whole.within(kept)
+    if len(teacher.rows) or corpus.roles.hints:
+        teacher = replace(teacher, model=trainer.fit_model(teacher) if len(kept) else None)
+    if teacher.model is None:
+        aside = " That is without the rows kept aside to measure it." * bool(len(holdout.barred))
+        raise NextlabelError(trainer.no_model + aside)
+    return teacher
+
+
+def _encoders(lesson: Lesson, recipe: TableRecipe, corpus: Corpus) -> Files:
+    """And the settings of a model that has learnt nothing yet."""
+    from nextlabel.shipping.encoders import image_graph, text_files
+
+    files, encoder = text_files(recipe.encoder, lesson.depth) if recipe.encoder else ({}, None)
+    sides = sorted({one.width for one in recipe.of_kind(IMAGE)}) if recipe.image_encoder else []
+    for side in sides:
+        assert recipe.image_encoder
+        files[IMAGE_GRAPH.format(side)] = image_graph(recipe.image_encoder, side)
+    return with_about(
+        files,
+        format=FORMAT,
+        task=lesson.task.settings.task,
+        is_matrix=is_matrix(corpus.rows),
+        columns=[{"name": column.name, "kind": column.kind} for column in recipe.columns],
+        encoder=encoder,
+        sides=sides,
+        image_encoder=recipe.image_encoder and recipe.image_encoder.name,
+        terms=[],
+        knots=[],
+        threshold=None,
+        precision=None,
+        **lesson.settings(),
+    )
+
+
+def _read(reader: Reader, rows: list[Any]) -> Read:
+    starts, parts = range(0, len(rows), ROWS_AT_ONCE), []
+    is_slow = bool(reader.encoder or reader.graphs)
+    with progress(f"Encoding {counted(len(rows), 'row')}", len(starts), shown=is_slow) as advance:
+        for start in starts:
+            parts.append(reader(rows[start : start + ROWS_AT_ONCE]))
+            advance(1)
+    return Read(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _nearest(places: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Squared distances, as `(places, others)`."""
+    return squared_norms(places)[:, None] + squared_norms(others) - 2 * places @ others.T
+
+
+def _blends(corpus: Corpus, places: np.ndarray, random: np.random.Generator) -> Rows:
+    """Made-up rows between real ones, on which the teacher shows where it draws its lines."""
+    size, width = places.shape
+    own = np.resize(random.permutation(size), min(BLENDS * size, MOST_BLENDED_CELLS // width))
+    partners = np.empty_like(own)
+    for part in np.array_split(np.arange(len(own)), -(-len(own) // PARTNERS)):
+        some = random.choice(size, min(PARTNERS, size // 4 + 1), replace=False)
+        distances = _nearest(places[own[part]], places[some])
+        distances[own[part, None] == some] = np.inf
+        partners[part] = some[distances.argmin(axis=1)]
+    if is_matrix(corpus.rows):
+        matrix = as_dense(as_matrix(take(corpus.rows, slice(None))))
+        is_swapped = random.random((len(own), matrix.shape[1])) < 0.5
+        return np.where(is_swapped, matrix[partners], matrix[own])
+    frame, hints = as_frame(take(corpus.rows, slice(None))), corpus.roles.hint_columns
+    return pl.DataFrame(
+        column.gather(
+            np.where(random.random(len(own)) < 0.5 * (column.name not in hints), partners, own)
+        )
+        for column in frame
+    )

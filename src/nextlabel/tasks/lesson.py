@@ -1,0 +1,132 @@
+"""What a kind supplies so that its model can be shipped: a student's targets, and how to score it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.statistics.thresholds import shares_of_risk
+from nextlabel.features.columns import IMAGE, KINDS, NUMBER, Column
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.images import THUMBNAIL
+from nextlabel.features.recipes import MatrixRecipe, TableRecipe
+from nextlabel.project import LedgerTask
+from nextlabel.runner.model import Model
+from nextlabel.runner.reader import Read
+from nextlabel.tasks.trainer import Snapshot, Trainer
+
+Said = Sequence[dict[str, Any]]
+"""What a folder predicts for some rows, before it has a level."""
+THRESHOLDS, SLIPS = 100, 0.15
+"""However sure a model is, that share of the allowed errors is expected: people slip too."""
+
+
+class Levels(NamedTuple):
+    """The values that a promise chooses among, strictest first. They owe nothing to its sample."""
+
+    values: list[float]
+    shares: list[float]
+    """Of the risk."""
+    errors: list[float]
+    """The rate that each is forecast to have."""
+
+
+class Lesson(ABC):
+    """A kind supplies `runner`, `targets`, `link` and `terms`. The rest suits answers that are right
+    or wrong, with a threshold on their confidence."""
+
+    runner: ClassVar[type[Model]]
+    level: ClassVar[str] = "threshold"
+    """The setting of the folder that a promise chooses."""
+    claim: ClassVar[str] = "of the labels that it gives are right"
+    depth: ClassVar[float] = 1
+    """How far up its encoder is read."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
+
+    @property
+    def task(self) -> LedgerTask:
+        return self.trainer.ledger.state.task
+
+    # Teaching
+
+    def recipe(self, corpus: Corpus) -> TableRecipe:
+        """The columns in use, and no others. A matrix is a table whose columns are numbered."""
+        if corpus.given is not None:
+            raise NextlabelError(
+                "This model learnt from features that you gave it, which a folder could not make from "
+                "raw rows. To ship it, make a project that has those features as a column of vectors."
+            )
+        if not corpus.has_features:
+            raise NextlabelError(
+                "This project has only hints to learn from, and a folder reads none."
+            )
+        if not isinstance(recipe := corpus.recipe, MatrixRecipe):
+            columns = recipe.of_kind(*KINDS)
+            if recipe.image_encoder is None:
+                columns = [replace(c, width=THUMBNAIL) if c.kind == IMAGE else c for c in columns]
+            return replace(recipe, columns=columns)
+        if recipe.centre is None:
+            raise NextlabelError(
+                "A folder cannot read a wide sparse matrix. Make the project from the texts themselves."
+            )
+        scales = np.full(recipe.width, recipe.width**-0.5) if recipe.scale is None else recipe.scale
+        terms = enumerate(zip(recipe.centre.tolist(), scales.tolist(), strict=True))
+        columns = [
+            Column(str(at), NUMBER, centre=[centre], scale=[scale]) for at, (centre, scale) in terms
+        ]
+        return TableRecipe(columns, None, None)
+
+    def settings(self) -> dict[str, Any]:
+        """What its reader needs to know, besides the columns."""
+        return {}
+
+    def affordable(self, order: np.ndarray) -> np.ndarray:
+        """As many of the project's rows as the student can learn from."""
+        return order
+
+    @abstractmethod
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
+        """What the teacher says, for each line of the student's inputs."""
+
+    @staticmethod
+    @abstractmethod
+    def link(outputs: np.ndarray) -> np.ndarray:
+        """From the student's outputs to the targets' scale. It must be the loss's canonical link."""
+
+    @abstractmethod
+    def terms(self, snapshot: Snapshot, outputs: np.ndarray) -> dict[str, Any]:
+        """What `decode` needs to know. The student gave these outputs for the snapshot's corpus."""
+
+    # Measuring. A truth is a value, or None for a row that was skipped or is disputed.
+
+    def levels(self, said: Said, allowed: float) -> Levels:
+        """From rows outside the sample."""
+        sure = np.sort([one["confidence"] for one in said if not one["unfamiliar"]] or [1.0])
+        values = np.unique(sure[np.arange(THRESHOLDS) * len(sure) // THRESHOLDS])[::-1]
+        given = sure >= values[:, None]
+        values[-1] = 0
+        errors = given @ (1 - sure) / given.sum(axis=1) + SLIPS * allowed
+        shares = shares_of_risk(given.mean(axis=1), errors, allowed)
+        return Levels(values.tolist(), shares.tolist(), errors.tolist())
+
+    def trials(
+        self, said: Said, truths: Sequence[Any], levels: Sequence[float]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`(levels, rows)` twice: whether a row gets a label, and whether that is wrong."""
+        sure = np.array([-1 if one["unfamiliar"] else one["confidence"] for one in said])
+        given = sure >= np.array(levels)[:, None]
+        return given, given & ~self._are_right(said, truths)
+
+    def score(self, said: Said, truths: Sequence[Any]) -> str:
+        """In words, for rows that all have a label and a truth."""
+        return f"{self._are_right(said, truths).mean():.1%} were right"
+
+    def _are_right(self, said: Said, truths: Sequence[Any]) -> np.ndarray:
+        name_of = self.task.name_of
+        pairs = zip(said, truths, strict=True)
+        return np.array([t is not None and one["label"] == name_of(t) for one, t in pairs], bool)

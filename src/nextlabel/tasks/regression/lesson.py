@@ -1,0 +1,70 @@
+"""A shipped model of numbers. Its promise is a prediction interval, of so many deviations each way."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nextlabel.features.corpus import Corpus
+from nextlabel.runner.model import Model
+from nextlabel.runner.reader import Read
+from nextlabel.tasks.lesson import SLIPS, Lesson, Levels, Said
+from nextlabel.tasks.trainer import Snapshot
+
+WIDTHS = np.geomspace(100, 0.01, 400)
+LEAST_DEVIATION, DEVIATION_WEIGHT = 0.01, 0.3
+"""As a share of the labels' spread, and beside the number in the student's loss."""
+
+
+class NumberModel(Model):
+    def decode(self, outputs: np.ndarray, read: Read) -> dict[str, list[Any]]:
+        about, (standard, logs) = self.about, outputs.astype(float).T
+        ends = about["scale"] or (-np.inf, np.inf)
+        values = (about["centre"] + about["spread"] * standard).clip(*ends)
+        deviations = about["spread"] * np.exp((logs / DEVIATION_WEIGHT).clip(-10, 10))
+        said = {"label": values, "deviation": deviations}
+        if width := about.get("width"):
+            said["low"] = (values - width * deviations).clip(*ends)
+            said["high"] = (values + width * deviations).clip(*ends)
+        found = {name: column.tolist() for name, column in said.items()}
+        return found | {"confidence": [about["precision"]] * len(values)}
+
+
+class NumberLesson(Lesson):
+    runner, level = NumberModel, "width"
+    claim = "of the intervals that it gives hold the number that a person would give"
+
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
+        found = self.trainer.predictions(snapshot, corpus).map(np.asarray)
+        deviations = np.nan_to_num(found["certainty"] / (spread := snapshot.y.std()), nan=1)
+        logs = DEVIATION_WEIGHT * np.log(deviations.clip(LEAST_DEVIATION))
+        return np.column_stack([(found["value"] - snapshot.y.mean()) / spread, logs])
+
+    @staticmethod
+    def link(outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def terms(self, snapshot: Snapshot, outputs: np.ndarray) -> dict[str, Any]:
+        y = snapshot.y
+        return {"centre": y.mean(), "spread": y.std(), "scale": self.task.settings.scale}
+
+    def levels(self, said: Said, allowed: float) -> Levels:
+        """Every width is tested on every row, so the widest is the quickest to prove."""
+        shares = [1.0] + [0.0] * (len(WIDTHS) - 1)
+        return Levels(WIDTHS.tolist(), shares, [SLIPS * allowed] * len(WIDTHS))
+
+    def trials(
+        self, said: Said, truths: Sequence[Any], levels: Sequence[float]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values, deviations = (_column(said, name) for name in ("label", "deviation"))
+        holds = abs(np.array(truths, float) - values) <= np.outer(levels, deviations)
+        given = np.broadcast_to(~np.isnan(values), holds.shape)
+        return given, given & ~holds
+
+    def score(self, said: Said, truths: Sequence[Any]) -> str:
+        error = abs(np.array(truths, float) - _column(said, "label")).mean()
+        return f"the mean absolute error was {error:.4g}"
+
+
+def _column(said: Said, name: str) -> np.ndarray:
+    return np.array([one[name] for one in said], float)

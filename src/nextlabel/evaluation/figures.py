@@ -130,6 +130,8 @@ def unchecked_labels(state: State) -> list[str]:
         can_recheck = state.task.can(Capability.SECOND_LOOK)
         way = " `recheck` asks for those that the model doubts." * can_recheck
         found.append(f"Nothing has checked the {counted(imported, 'imported label')}.{way}")
+    if in_bulk := len(consensus.in_bulk()):
+        found.append(f"Nothing has checked the {counted(in_bulk, 'label')} confirmed in bulk.")
     if changed := len(consensus.changed_rows()):
         found.append(
             f"Rows that changed, and lost their label until it is given again: {changed:,}."

@@ -37,6 +37,7 @@ PURPOSES = {
     "certify": "To certify",
     "recheck": "Second looks",
     "volunteered": "Not asked for",
+    "bulk": "Confirmed in bulk",
     "judge": "From a judge",
 }
 

@@ -13,9 +13,10 @@ SKETCH_WIDTH = 512
 MOST_CHARACTERS = 20_000
 START = "\x02"  # how a text opens says much, as with "who" and "when"
 # Chinese, Japanese and Thai have no spaces, so each of their characters stands as a word.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0900-\u0dff"  # Indic vowel signs, which \w leaves out
-TOKEN = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[^\w\s]"
+WORD = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[{_MARKS}])+"
+TOKEN = rf"{WORD}|[^\w\s]"
 
 
 def ngrams(texts: Sequence[str]) -> Matrix:

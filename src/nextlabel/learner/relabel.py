@@ -40,11 +40,10 @@ def request_rechecks(project: Project, which: str, k: int | None) -> list[int]:
 
 
 def _added(state: State) -> list[int]:
-    ends = sorted({arrival.total_rows for arrival in state.arrivals})
-    if len(ends) < 2:
+    if state.first_added is None:
         raise NextlabelError("No rows have been added to this project.")
     closed = np.append(state.reserve, np.fromiter(state.taken(), np.int64))
-    rows = np.setdiff1d(np.arange(ends[-2], state.rows), closed)
+    rows = np.setdiff1d(np.arange(state.first_added, state.rows), closed)
     return shuffled(rows, state.settings.seed, "recheck").tolist()
 
 

@@ -7,10 +7,10 @@ from math import inf
 from typing import Any
 
 from nextlabel.project.classes import NewClasses
-from nextlabel.project.records import Annotator, Seen
+from nextlabel.project.records import BULK, Annotator, Seen
 from nextlabel.project.task import LedgerTask
 
-RANKS = {"person": 0, "import": 1, "judge": 2}
+RANKS = {"person": 0, "import": 1, BULK: 2, "judge": 3}
 """A label comes from the votes of its best source."""
 FEWEST_IN_PANEL, FEWEST_SHARED = 3, 10
 
@@ -54,6 +54,10 @@ class Consensus:
     def peoples_label(self, row: int) -> Any:
         return self.labels[row] if self.sources.get(row) == "person" else None
 
+    def in_bulk(self) -> list[int]:
+        """The rows whose label was only confirmed among many."""
+        return [row for row, source in self.sources.items() if source == BULK]
+
     def judgements(self) -> dict[int, Any]:
         """The answers of the judge that has given most; None where it was unsure."""
         return max(self.judges.values(), key=len, default={})
@@ -86,7 +90,8 @@ class Consensus:
         return {
             row
             for row, source in self.sources.items()
-            if all(
+            if source != BULK  # chosen from no list
+            and all(
                 one[0] != source or self.seen[one][row].classes < newest for one in self.votes[row]
             )
         }
@@ -129,7 +134,7 @@ class Consensus:
             if row in self.rechecked and self._has_last_word(row, self.rechecked[row]):
                 values = values[-1:]
             self.labels[row] = values[0] if len(values) == 1 else self.task.merge(values)
-            if len(values) > 1 and self.task.differ(values) and source != "judge":
+            if len(values) > 1 and self.task.differ(values) and source not in (BULK, "judge"):
                 self.conflicts.add(row)
             return
         self.labels.pop(row, None)
@@ -175,12 +180,13 @@ class Consensus:
 
     def _giving_way(self, row: int) -> list[Annotator]:
         """An answer gives way to a person who names a class that it could not have named."""
-        people = {one: value for one, value in self.votes[row].items() if one[0] == "person"}
+        votes = self.votes[row]
+        people = {one: value for one, value in votes.items() if one[0] in ("person", BULK)}
         newest = self.list_needed(
             self.task.current(one) for one in people.values() if one is not None
         )
-        lacking = [one for one in people if self.seen[one][row].classes < newest]
-        return lacking if len(lacking) < len(people) else []
+        lacking = [one for one in votes if self.seen[one][row].classes < newest]
+        return lacking if people.keys() - lacking else []
 
     def _has_last_word(self, row: int, annotator: Annotator | None) -> bool:
         votes = self.votes[row].items()

@@ -23,8 +23,9 @@ from nextlabel.project.records import Seen
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"
 OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, STAMP)
-SOURCES = (None, "person", "import", "judge", "model")
-NONE, PERSON, IMPORT, JUDGE, MODEL = range(len(SOURCES))
+SOURCES = (None, "person", "import", "judge", "model", "bulk")
+NONE, PERSON, IMPORT, JUDGE, MODEL, IN_BULK = range(len(SOURCES))
+"""From JUDGE on, a label is a guess. Exports are remembered by these numbers, so only append."""
 SHEET, CONFLICTS, LABELS = "sheet", "conflicts", "labels"
 """The kinds of stamped file. The last is an export, and the others have no label until told."""
 STAMPED = re.compile(

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from nextlabel.project.ledger import SEEN, Ledger
-from nextlabel.project.records import LATE_AUDIT, PAGE, SETTLING, Answer, Ask, Fit, Seen
+from nextlabel.project.records import BULK, LATE_AUDIT, PAGE, SETTLING, Answer, Ask, Fit, Seen
 
 ASKED = "answers LEFT JOIN asks ON asks.id = ask"
 
@@ -79,6 +79,13 @@ def row_answered_as(ledger: Ledger, key: str) -> int | None:
     )
 
 
+def answers_keyed(ledger: Ledger, key: str) -> list[dict[str, Any]]:
+    """The answers that one call gave in bulk. Each has the call's key, a colon and its row."""
+    query = """SELECT id, row, kind, value, who, origin FROM answers
+        WHERE key > ?1 || ':' AND key < ?1 || ';' AND key = ?1 || ':' || row AND source = ?2"""
+    return _decoded(ledger.query(query, key, BULK))
+
+
 def rows_with_notes(ledger: Ledger) -> set[int]:
     return {row for (row,) in ledger.query("SELECT row FROM answers WHERE note IS NOT NULL")}
 
@@ -126,9 +133,9 @@ def stream_batches(ledger: Ledger) -> list[dict[str, Any]]:
 
 
 def answers_by_purpose(ledger: Ledger) -> dict[str, int]:
-    """How many answers people gave for each purpose, and how many a judge gave."""
+    """How many answers people gave for each purpose and in bulk, and how many a judge gave."""
     query = f"""
-        SELECT CASE source WHEN 'judge' THEN source ELSE coalesce(purpose, 'volunteered') END, count(*)
+        SELECT iif(source = 'person', coalesce(purpose, 'volunteered'), source), count(*)
         FROM {ASKED} WHERE source != 'import' AND kind != 'retract' GROUP BY 1 ORDER BY 2 DESC"""
     return dict(map(tuple, ledger.query(query)))
 
@@ -146,7 +153,8 @@ def choosers(ledger: Ledger) -> dict[int, str]:
     """For each answered row, the strategy whose ask first got it a label."""
     query = f"""
         SELECT answers.row, min(answers.id),
-               CASE source WHEN 'import' THEN 'imported' ELSE coalesce(strategy, 'volunteered') END
+               CASE source WHEN 'import' THEN 'imported' WHEN 'bulk' THEN source
+                   ELSE coalesce(strategy, 'volunteered') END
         FROM {ASKED} WHERE kind = 'label' GROUP BY answers.row"""
     return {row: chooser for row, _, chooser in ledger.query(query)}
 

@@ -2,7 +2,7 @@
 
 import time
 
-from nextlabel.project.records import CHANGED, JUDGES_LEASE, Ask, Seen
+from nextlabel.project.records import CHANGED, JUDGES_LEASE, UNTICKED, Ask, Seen
 
 
 class Leases:
@@ -34,6 +34,9 @@ class Leases:
 
     def awaits_second_look(self, row: int) -> bool:
         return row in self.requests and self.requests[row].purpose == "recheck"
+
+    def is_unticked(self, row: int) -> bool:
+        return row in self.requests and self.requests[row].strategy == UNTICKED
 
     def kept_through_a_change(self) -> list[int]:
         """Rows that changed before format 3, and kept their labels pending a second look."""

@@ -12,6 +12,9 @@ JUDGES_LEASE = "judge: "
 """How the name on a judge's leases starts, which sets them apart from people's."""
 PAGE, SETTLING = "page", "page, settling"
 """Origins. An answer that settles a row was given in sight of the others."""
+BULK, UNTICKED = "bulk", "unticked"
+"""The source of a label that a person confirmed among many, and in place of a strategy, the request
+for a row that they left out."""
 CHANGED, LATE_AUDIT = "changed", "late audit"
 """In place of a strategy: an ask for a row that changed, and one that fills a gap in the audit."""
 FROZEN = np.dtype([("key", "<i4"), ("confidence", "<f4"), ("covered", "?"), ("by_judge", "?")])

@@ -132,6 +132,12 @@ FORMAT_3: list[Step] = [
         by_answer = NOT EXISTS (
             SELECT * FROM settings WHERE name = 'closed_classes' AND value = 'true')""",
     *(f"DROP INDEX {table}_by_time" for table in ("answers", "class_changes")),
+    # A check cannot be altered, so the column is replaced by one that takes a fourth source.
+    "ALTER TABLE answers RENAME COLUMN source TO old_source",
+    """ALTER TABLE answers ADD COLUMN source TEXT NOT NULL DEFAULT 'person'
+        CHECK (source IN ('person', 'import', 'bulk', 'judge'))""",
+    "UPDATE answers SET source = old_source",
+    "ALTER TABLE answers DROP COLUMN old_source",
     *(_append_only(table, "update") for table in ("asks", "answers", "class_changes")),
     _request_changed_rows,
     # The columns' roles had another name.

@@ -10,7 +10,16 @@ from nextlabel.project.audit import Audit
 from nextlabel.project.classes import Classes, NewClasses
 from nextlabel.project.consensus import Consensus
 from nextlabel.project.leases import Leases
-from nextlabel.project.records import Annotator, Answer, Arrival, Attempt, Release, Revisions, Seen
+from nextlabel.project.records import (
+    BULK,
+    Annotator,
+    Answer,
+    Arrival,
+    Attempt,
+    Release,
+    Revisions,
+    Seen,
+)
 from nextlabel.project.settings import Settings
 from nextlabel.project.task import TaskFactory
 
@@ -46,6 +55,12 @@ class State:
     @property
     def rows(self) -> int:
         return self.arrivals[-1].total_rows if self.arrivals else 0
+
+    @property
+    def first_added(self) -> int | None:
+        """Where the rows that were added last begin, if any were."""
+        ends = {arrival.total_rows for arrival in self.arrivals}
+        return max(ends - {self.rows}, default=None)
 
     @property
     def questions(self) -> int:
@@ -92,9 +107,9 @@ class State:
     def ask_behind(self, answer: Answer, seen: Seen) -> int | None:
         """A judge leaves a person's lease alone, and an answer to an older ask a newer one's."""
         row, leases = answer.row, self.leases
-        if row not in leases.last_ask or (
-            answer.source == "judge" and not leases.is_with_a_judge(row)
-        ):
+        if row not in leases.last_ask or answer.source == BULK:
+            return None
+        if answer.source == "judge" and not leases.is_with_a_judge(row):
             return None
         is_older = self.is_current(row, seen.arrival) < self.is_current(
             row, leases.asked_as[row][0]
@@ -170,6 +185,8 @@ class State:
             leases.end(ask, row)
         if source == "import" and not self._is_late(number, row):
             consensus.imported.add(row)
+        if source == BULK and leases.is_unticked(row):
+            leases.fulfil(row, number)  # the screenful that left it out was undone
         if kind == "retract":
             consensus.outdated.get(row, set()).discard(annotator)
         elif not self.is_current(row, seen.arrival):

@@ -27,6 +27,7 @@ class Capability(Enum):
     CLASS_CHANGES = "Changing the classes is for classes, and this project's task is {}."
     CERTIFY = "A certificate is for classes, and this project's task is {}."
     SECOND_LOOK = "A second look is for classes, and this project's task is {}."
+    BULK = "Confirming in bulk is for classes, and this project's task is {}."
     SCREENING = "The task {} has no classes to find."
     SYSTEMS = "Scoring other systems is for classes, and this project's task is {}."
     PROBABILITIES = "predict_proba is for classes, and this project's task is {}."

@@ -17,7 +17,7 @@ from nextlabel.models.held_out import folds_of, held_out_proba
 from nextlabel.models.training import TooFewLabels, Trained
 from nextlabel.project import Ledger
 from nextlabel.project.history import choosers
-from nextlabel.project.records import LATE_AUDIT
+from nextlabel.project.records import BULK, LATE_AUDIT
 from nextlabel.tasks.classification.estimate import scored_sample
 from nextlabel.tasks.classification.learning_curve import (
     BASELINE,
@@ -34,7 +34,7 @@ from nextlabel.tasks.trainer import Snapshot
 MOST_COUNTED, MOST_COMPARED = 30_000, 2000
 GROWTH = 1.2
 """A census stays valid as the model moves on. It is retaken at this many times the labels."""
-UNPICKED = ("random", "volunteered", "audit", LATE_AUDIT, "certify")
+UNPICKED = ("random", "volunteered", "audit", LATE_AUDIT, "certify", BULK)
 
 
 class Diagnostics:

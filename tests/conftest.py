@@ -106,20 +106,26 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a tab. No tab may throw, break its content policy or reach beyond its server."""
-    context, faults = browser.new_context(), []
+    """Open a tab. No tab may throw, break its content policy or reach beyond its server.
 
-    def open_tab(server):
-        page = context.new_page()
+    With a link or some settings, the tab is in a browser of its own.
+    """
+    contexts, faults = [browser.new_context()], []
+
+    def open_tab(server, link=None, **settings):
+        if link or settings:
+            contexts.append(browser.new_context(**settings))
+        page = contexts[-1 if link or settings else 0].new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
         page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(server.link)
+        page.goto(link or server.link)
         return page
 
     yield open_tab
-    context.close()
+    for context in contexts:
+        context.close()
     assert not faults
 
 

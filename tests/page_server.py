@@ -1,6 +1,7 @@
 """A real `nextlabel label` process, for tests and benchmarks."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,9 +10,12 @@ from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+import nextlabel as nl
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+expect.set_options(timeout=30_000)
 
 
 class Server:
@@ -66,3 +70,26 @@ def chromium():
     path = next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+def shown(page):
+    return page.text_content("#card .id").split(" ", 1)[1]
+
+
+def press(page, *keys):
+    row = shown(page)
+    for key in keys:
+        page.keyboard.press(key)
+    expect(page.locator("#card .id", has_text=re.compile(f"^(Row|Items) {row}$"))).to_have_count(0)
+    return row
+
+
+def saved(page, project):
+    expect(page.locator("#saved")).to_have_text("Saved")
+    return nl.open(project).labels
+
+
+def with_rows_in_hand(page):
+    """Wait until the tab holds the rows that let it go on without the server."""
+    until(lambda: page.evaluate("import('./queue.js').then(({ queue }) => queue.cards.length > 2)"))
+    return page

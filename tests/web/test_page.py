@@ -1,34 +1,15 @@
 """The labelling page, in real Chromium."""
 
 import csv
-import re
 from pathlib import Path
 
-from page_server import until
+from page_server import press, saved, shown, until
 from playwright.sync_api import expect
 
 import nextlabel as nl
 
 KEYS = {"billing": "1", "bug": "2", "other": "3"}
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-expect.set_options(timeout=30_000)
-
-
-def shown(page):
-    return page.text_content("#card .id").split(" ", 1)[1]
-
-
-def press(page, *keys):
-    row = shown(page)
-    for key in keys:
-        page.keyboard.press(key)
-    expect(page.locator("#card .id", has_text=re.compile(f"^(Row|Items) {row}$"))).to_have_count(0)
-    return row
-
-
-def saved(page, project):
-    expect(page.locator("#saved")).to_have_text("Saved")
-    return nl.open(project).labels
 
 
 def test_from_a_csv_to_an_export_by_keyboard(serve, visit, write_csv, tickets):

@@ -3,7 +3,6 @@
 import { el } from "./dom.js";
 
 export const DIGITS = [..."1234567890"];
-const DOUBLE_CLICK_MS = 200;
 
 /** A class named by a digit has that digit. Others go by their own number where it is free, so
  * that adding or merging a class does not move the rest. */
@@ -21,16 +20,11 @@ function assignKeys(classes) {
 
 export function buttons(classes, choose, otherKeys = {}) {
   const keys = { ...assignKeys(classes), ...otherKeys };
-  let clickedAt = 0;
   const button = (one) => {
     const key = DIGITS.find((digit) => keys[digit] === one.key);
-    const onclick = ({ timeStamp }) => {
-      if (timeStamp - clickedAt > DOUBLE_CLICK_MS) choose(one.key);
-      clickedAt = timeStamp;
-    };
     return el(
       "button",
-      { onclick, "aria-keyshortcuts": key },
+      { onclick: () => choose(one.key), "aria-keyshortcuts": key },
       key !== one.name && el("kbd", { "aria-hidden": "true" }, key),
       el("bdi", {}, one.name),
       one.description && el("small", { dir: "auto" }, one.description),

@@ -3,6 +3,7 @@
 import { get, signIn } from "./api.js";
 import { classes } from "./classes.js";
 import { $, figure, prompt, setText } from "./dom.js";
+import "./gestures.js";
 import "./guidelines.js";
 import { queue, refill } from "./queue.js";
 import { history as past } from "./history.js";

@@ -89,7 +89,7 @@ export function typeahead(classes, choose) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.isComposing) return;
     if (step) highlight(Math.min(Math.max(active + step, 0), list.children.length - 1));
-    else if (event.key === "Enter" && !event.repeat) list.children[active]?.click();
+    else if (event.key === "Enter") list.children[active]?.click();
     else if (event.key === "Escape" && input.value) show({ guesses });
     else return;
     event.preventDefault();

@@ -100,13 +100,12 @@ def confirm(
     *,
     is_new: bool = False,
 ) -> Confirmed:
-    """Give `rows` a class, which `is_new` adds first. The `unticked` are asked next, one by one.
+    """Give `rows` a class, which `is_new` adds first. The `unticked` are left out, and asked next.
 
     `like` says who confirms and what they saw. A call that repeats its key changes nothing.
     """
-    if set(rows) & set(unticked):
-        raise NextlabelError("A row cannot be both confirmed and unticked.")
-    key, rows = like.key or secrets.token_hex(8), list(dict.fromkeys(rows))
+    key, wrong = like.key or secrets.token_hex(8), set(unticked)
+    rows = [row for row in dict.fromkeys(rows) if row not in wrong]
     with ledger.writing() as state:
         check_bulk(state)
         if before := answers_keyed(ledger, key):
@@ -122,11 +121,13 @@ def confirm(
         like = like._replace(source=BULK, origin=NEW_CLASS if is_new else None, seen=seen)
         taken = [row for row in _open(state, rows, seen) if _may_take(state, row, needed)]
         left_out = [*filter(state.consensus.needs_a_person, _open(state, unticked, seen))]
+        if is_new and not taken:
+            raise NextlabelError("A class that is made from rows needs one that it can take.")
         ledger.add_answers(
-            like._replace(row=row, kind=kind, value=said, note=note, key=f"{key}:{row}")
-            for some, kind, said, note in (
-                (taken, "label", value, None),
-                (left_out, "retract", None, UNTICKED),  # on record, so that it can be undone
+            like._replace(row=row, kind=kind, value=said, key=f"{key}:{row}")
+            for some, kind, said in (
+                (taken, "label", value),
+                (left_out, "retract", None),  # on record, so that it can be undone
             )
             for row in some
         )

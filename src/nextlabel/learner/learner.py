@@ -20,8 +20,10 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.search import search
 from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
+from nextlabel.learner import bulk
 from nextlabel.learner import certify as certifying
 from nextlabel.learner.ask import drawn_asks
+from nextlabel.learner.explore import MOST_GROUPS, Group, explore
 from nextlabel.learner.importing.create import project_of_pool
 from nextlabel.learner.oracle import Machine, consult
 from nextlabel.learner.relabel import request_rechecks
@@ -398,6 +400,51 @@ class Learner:
             {"id": i, "label": label, **rest}
             for i, label, rest in zip(ids, labels, answers, strict=True)
         ]
+
+    def explore(
+        self, groups: int | None = None, *, split: Any = None, new: bool = False
+    ) -> list[Group]:
+        """The rows in groups of like ones, largest first. It needs no label.
+
+        With `split`, the groups within one class. With `new`, those of the rows last added that are
+        unlike the earlier rows and the labelled ones.
+        """
+        k = None if groups is None else whole_number("groups", groups, 1, MOST_GROUPS)
+        return explore(self.trainer, k, split, new)
+
+    def screenfuls(self, size: int = bulk.SCREENFUL) -> list[bulk.Screenful]:
+        """Unlabelled rows that share a confident guess, for `confirm`. Take them in this order."""
+        found = bulk.screenfuls(self.trainer, whole_number("size", size, 1))
+        name_of = self.project.task.name_of
+        return [bulk.Screenful(name_of(key), self.questions.ids(rows)) for key, rows in found]
+
+    def confirm(
+        self, ids: Any, label: Any, *, unticked: Any = (), who: str | None = None
+    ) -> bulk.Confirmed:
+        """Give many rows one class. Those that are `unticked` are left out, and asked next.
+
+        The labels train the model, but count as guesses wherever something is measured.
+        """
+        return self._confirm(ids, label, unticked, who, is_new=False)
+
+    def make_class(
+        self, name: Any, ids: Any, *, unticked: Any = (), who: str | None = None
+    ) -> bulk.Confirmed:
+        """Add a class, and `confirm` its first rows. Any that have a label move to it."""
+        return self._confirm(ids, as_list([name])[0], unticked, who, is_new=True)
+
+    def _confirm(
+        self, ids: Any, label: Any, unticked: Any, who: str | None, *, is_new: bool
+    ) -> bulk.Confirmed:
+        rows, left_out = (
+            self.questions.numbers(as_list(some)).tolist() for some in (ids, unticked)
+        )
+        like = Answer(0, "label", None, who=who)
+        return bulk.confirm(self.ledger, rows, label, left_out, like, is_new=is_new)
+
+    def unconfirm(self, key: str) -> None:
+        """Undo one call of `confirm` or `make_class`, by the key that it gave."""
+        bulk.unconfirm(self.ledger, key)
 
     def add_classes(self, *names: Any) -> None:
         class_changes.add_distinct_classes(self.ledger, _each(names))

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 from nextlabel.errors import NextlabelError
 from nextlabel.project.connection import Unavailable
 from nextlabel.tasks.registry import TASKS, task_class
-from nextlabel.web.api import classes, labelling, progress, rows, setup
+from nextlabel.web.api import bulk, classes, explore, labelling, progress, rows, setup
 from nextlabel.web.guard import Access, Guard
 from nextlabel.web.session import Site
 
@@ -39,7 +39,7 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         },
     )
     app.state.site = site
-    for part in (setup, labelling, rows, classes, progress):
+    for part in (setup, labelling, rows, classes, progress, explore, bulk):
         app.include_router(part.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text
     folders = {

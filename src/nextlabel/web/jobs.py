@@ -1,17 +1,20 @@
 """The slow work of a live project. It runs in the worker's process."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.io.write import write_table
+from nextlabel.learner import bulk, learner
 from nextlabel.learner import certify as certifying
-from nextlabel.learner import learner
 from nextlabel.learner.ask import propose
 from nextlabel.learner.export import export
 from nextlabel.notes import hushed
 from nextlabel.web.task_queue import Pick
+
+EXAMPLES = 8
 
 
 class Jobs:
@@ -39,6 +42,18 @@ class Jobs:
 
     def export(self, path: Path, ranking: bool) -> None:
         write_table(export(self.learner.project, ranking=ranking).frames, path)
+
+    def explore(self, groups: int | None, split: Any, new: bool) -> list[dict[str, Any]]:
+        """As the fields of each group, with rows for ids."""
+        rows_of = self.learner.questions.numbers
+        return [
+            vars(one) | {"ids": rows_of(one.ids[:EXAMPLES]), "typical": rows_of(one.typical)}
+            for one in self.learner.explore(groups, split=split, new=new)
+        ]
+
+    def screenfuls(self) -> list[tuple[int, np.ndarray]]:
+        with hushed():
+            return bulk.screenfuls(self.learner.trainer, bulk.SCREENFUL)
 
     def review(self) -> None:
         self.learner.trainer.review()

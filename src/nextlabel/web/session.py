@@ -20,6 +20,7 @@ from nextlabel.tasks.project import Project
 from nextlabel.web.cards import Cards
 from nextlabel.web.guard import keep_token, token_of
 from nextlabel.web.refit_scheduler import ProgressCache, RefitScheduler
+from nextlabel.web.screenful_queue import ScreenfulQueue
 from nextlabel.web.task_queue import LEASE_SECONDS, TaskQueue
 from nextlabel.web.worker import Worker
 
@@ -34,6 +35,7 @@ class Session:
         self.queue = TaskQueue(project.questions, lease)
         self.scheduler = RefitScheduler(self.queue, Worker(project.store.folder, strategy))
         self.progress = ProgressCache(self.scheduler)
+        self.screenfuls = ScreenfulQueue(self.ledger, self.scheduler.worker)
         self._cards = Cards(project.questions, project.store.corpus)
         self._spellings = {
             who.casefold(): who for who in self.ledger.state.consensus.people if who is not None

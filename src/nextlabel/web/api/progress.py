@@ -38,6 +38,7 @@ class Project:
     """What its task can do, of the things that only some can."""
     scale: Sequence[float] | None
     screening: bool
+    has_added_rows: bool
     audited: bool
     verdict: str | None
     """How the latest attempt to certify ended, if it has."""
@@ -93,6 +94,7 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             sorted(one.name.lower() for one in state.task.capabilities),
             state.settings.scale,
             state.sought is not None,
+            state.first_added is not None,
             bool(state.settings.audit),
             _verdict(state),
             state.guideline,

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from nextlabel.project import State
 from nextlabel.project.history import Vote, rows_with_notes, votes_on
+from nextlabel.project.records import BULK
 from nextlabel.web.api.shared import TheSession
 from nextlabel.web.cards import MOST_CHARACTERS, Card
 from nextlabel.web.session import Session
@@ -15,7 +16,7 @@ router = APIRouter(tags=["rows"])
 PAGE_ROWS, SUMMARY_CHARACTERS = 30, 300
 Reader = Annotated[str | None, Query(max_length=80, description="Who is looking.")]
 Start = Annotated[int, Query(ge=0, lt=2**53, description="How many rows to pass over.")]
-Only = Literal["all", "mine", "skipped", "notes", "conflicts"]
+Only = Literal["all", "mine", "skipped", "notes", "conflicts", "bulk"]
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,14 @@ def _reviewed(state: State, only: Only, who: str | None, value: Any, noted: set[
         "skipped": state.consensus.skipped,
         "notes": noted,
         "conflicts": state.consensus.conflicts,
+        BULK: set(state.consensus.in_bulk()),
     }.get(only)
     return [
         row
         for row, votes in reversed(state.consensus.votes.items())
         if (wanted is None or row in wanted)
         and not _is_blind(state, row, who)
-        and (only != "mine" or ("person", who) in votes)
+        and (only != "mine" or ("person", who) in votes or (BULK, who) in votes)
         and (
             value is None
             or (row in state.labels and value in state.task.classes_in(state.labels[row]))

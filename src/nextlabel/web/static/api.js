@@ -41,7 +41,7 @@ export async function loadImage(image, path) {
   imageUrls.register(image, image.src);
 }
 
-export async function get(path, query = {}) {
+export async function get(path, query = {}, seconds = 60) {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
-  return (await send("GET", `${path}?${new URLSearchParams(given)}`)).json();
+  return (await send("GET", `${path}?${new URLSearchParams(given)}`, undefined, seconds)).json();
 }

@@ -55,19 +55,21 @@ function image(card, field) {
 function answers(card) {
   const said = ({ who, source, value, note }) => {
     const by = source === "import" ? "imported" : source === "judge" ? `judge ${who}` : who;
-    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value)), note && el("bdi", {}, ` – ${note}`));
+    const how = source === "bulk" && " (in bulk)";
+    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value)), how, note && el("bdi", {}, ` – ${note}`));
   };
   return card.answers?.length ? el("span", { class: "said" }, card.answers.map(said)) : null;
 }
 
-export function briefCard(card) {
+/** Its pictures, its text and a line about it. `onerror` is told of a picture that fails. */
+export function briefCard(card, onerror = () => {}) {
   const pictures = card.fields.filter((field) => field.image !== null);
   const cells = texts(card).filter((field) => field.text);
   const line = cells.map(({ name, text }) => (texts(card).length > 2 ? `${name}: ${text}` : text)).join(" · ");
   const isCut = line.length > LISTED_CHARACTERS || cells.some((field) => field.cut);
   const thumbnail = (field) => {
     const picture = el("img", { alt: "" });
-    loadImage(picture, imagePath(card, field)).catch(() => {});
+    loadImage(picture, imagePath(card, field)).catch(onerror);
     return picture;
   };
   return [

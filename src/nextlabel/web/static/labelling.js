@@ -69,7 +69,7 @@ function answer(value) {
     return render();
   }
   const note = $("note").value.trim() || null;
-  const guess = card.guesses?.length > 0 || (card.answers ?? []).some(({ source }) => source === "judge");
+  const guess = card.guesses?.length > 0 || (card.answers ?? []).some(({ source }) => ["judge", "bulk"].includes(source));
   const seen = { row: card.version, classes: project.classes_version, guidelines: guidelines.version, guess };
   const key = post("answers", { who: me.name, row: card.row, value, note, seen, settles: othersOn(card).length > 0 });
   given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited: Boolean(visit) }];

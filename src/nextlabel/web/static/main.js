@@ -2,7 +2,9 @@
 
 import { get, signIn } from "./api.js";
 import { classes } from "./classes.js";
+import { confirm } from "./confirm.js";
 import { $, figure, prompt, setText } from "./dom.js";
+import { explore } from "./explore.js";
 import "./gestures.js";
 import "./guidelines.js";
 import { queue, refill } from "./queue.js";
@@ -51,9 +53,9 @@ async function start() {
   document.title = `${project.name} – nextlabel`;
   become(project.who ?? localStorage.getItem(`name of ${project.id}`));
   if (project.needs_names && !me.name) await askName();
-  Object.assign(views, { label: labelling, search, history: past, classes, progress });
-  for (const [name, capability] of Object.entries({ classes: "class_changes", search: "search" })) {
-    if (can(capability)) continue;
+  Object.assign(views, { label: labelling, confirm, explore, search, history: past, classes, progress });
+  for (const [name, capability] of Object.entries({ classes: "class_changes", search: "search", explore: "search", confirm: "bulk" })) {
+    if (can(capability) && !(name === "confirm" && project.screening)) continue;
     delete views[name];
     $("views").querySelector(`[href="#${name}"]`).remove();
   }

@@ -1,0 +1,92 @@
+"""Confirm many rows at once."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter
+from pydantic import Field
+
+from nextlabel.learner import bulk
+from nextlabel.project import Answer, Seen
+from nextlabel.web.api.labelling import Key, OnScreen
+from nextlabel.web.api.shared import ClassName, Message, Name, Row, TheSession
+from nextlabel.web.cards import Card
+
+router = APIRouter(tags=["bulk"])
+CHARACTERS = 400
+Rows = Annotated[list[Row], Field(max_length=1000)]
+
+
+class WantedScreenful(Message):
+    who: Name = None
+    value: int | None = None
+    """A class's key. Without it, the class that has fewest labels."""
+    rows: Rows | None = None
+    """A group's typical rows, in place of rows that share a guess."""
+
+
+@dataclass(frozen=True)
+class Screenful:
+    value: int | None
+    """The key of the class that is guessed."""
+    cards: list[Card]
+    version: int
+    """To send back as `seen.row`."""
+
+
+class Ticks(Message):
+    key: Key
+    who: Name = None
+    rows: Rows
+    unticked: Rows = Field([])
+    """Those of the rows that are not of the class. They are asked next, one by one."""
+    seen: OnScreen | None = None
+
+
+class Confirmation(Ticks):
+    value: int
+
+
+class ClassOfRows(Ticks):
+    name: ClassName
+
+
+@router.post("/screenful")
+def screenful(session: TheSession, wanted: WantedScreenful) -> Screenful:
+    """Rows to confirm, of which none is out or set aside. There may be none."""
+    with session.ledger.reading() as state:
+        version, value = len(state.arrivals), None
+        rows = np.array([*map(session.known, wanted.rows or ())], np.int64)
+        rows = rows[~np.isin(rows, bulk.off_limits(state))]
+    if wanted.rows is None:
+        found = session.screenfuls.next_for(session.person(wanted.who), wanted.value)
+        value, rows = found or (None, rows)
+    return Screenful(value, session.cards.of(rows.tolist(), CHARACTERS), version)
+
+
+@router.post("/confirmations")
+def confirm(session: TheSession, given: Confirmation) -> bulk.Confirmed:
+    """Give rows a class. The labels train the model, and count as guesses in every figure."""
+    with session.ledger.writing() as state:
+        bulk.check_bulk(state)
+        return _record(session, given, state.task.name_of(state.task.check(given.value)), False)
+
+
+@router.post("/groups/class")
+def make_class(session: TheSession, given: ClassOfRows) -> bulk.Confirmed:
+    """Add a class, and confirm its first rows. Any that have a label move to it."""
+    return _record(session, given, given.name, True)
+
+
+def _record(session: TheSession, given: Ticks, label: object, is_new: bool) -> bulk.Confirmed:
+    rows, unticked = ([*map(session.known, some)] for some in (given.rows, given.unticked))
+    seen = Seen(*dict(given.seen).values()) if given.seen else None
+    like = Answer(0, "label", None, who=session.person(given.who), key=given.key, seen=seen)
+    return bulk.confirm(session.ledger, rows, label, unticked, like, is_new=is_new)
+
+
+@router.delete("/confirmations/{key}", status_code=204)
+def unconfirm(session: TheSession, key: Key) -> None:
+    """Take back a confirmation, with any class that it made and nothing else uses."""
+    bulk.unconfirm(session.ledger, key)

@@ -1,0 +1,56 @@
+"""Hand out the screenfuls that the worker makes, so that nobody waits for a fit between two."""
+
+import threading
+import time
+from concurrent.futures import Future
+
+import numpy as np
+
+from nextlabel.learner.bulk import check_bulk, closed_to_bulk
+from nextlabel.project import Ledger
+from nextlabel.web.worker import Worker
+
+HELD_SECONDS = 300
+
+
+class ScreenfulQueue:
+    """Their rows are not leased, as asks would make the audit's turns come round."""
+
+    def __init__(self, ledger: Ledger, worker: Worker) -> None:
+        self._ledger, self._worker, self._lock = ledger, worker, threading.Lock()
+        self._ready: list[tuple[int, np.ndarray]] = []
+        self._coming: Future[list[tuple[int, np.ndarray]]] | None = None
+        self._version: object = None
+        self._on_show: dict[str | None, tuple[float, np.ndarray]] = {}
+
+    def next_for(self, who: str | None, wanted: int | None) -> tuple[int, np.ndarray] | None:
+        """A class's key, and rows that nobody else has on show."""
+        check_bulk(self._ledger.state)
+        with self._lock:
+            if self._coming and self._coming.done():
+                self._receive()
+            found = self._take(who, wanted)
+            if not self._coming and (found is None or self._version != self._ledger.version):
+                self._version, self._coming = (
+                    self._ledger.version,
+                    self._worker.submit("screenfuls"),
+                )
+            if found is None:
+                self._receive()
+            return found or self._take(who, wanted)
+
+    def _receive(self) -> None:
+        coming, self._coming = self._coming, None
+        self._ready = coming.result() if coming else self._ready
+
+    def _take(self, who: str | None, wanted: int | None) -> tuple[int, np.ndarray] | None:
+        now = time.monotonic()
+        shown = (rows for one, (at, rows) in self._on_show.items() if one != who and at > now)
+        with self._ledger.reading() as state:
+            closed, keys = np.concatenate([closed_to_bulk(state), *shown]), {*state.classes.names}
+        for at, (key, rows) in enumerate(self._ready):
+            if key in keys and wanted in (None, key) and len(rows := rows[~np.isin(rows, closed)]):
+                self._on_show[who] = now + HELD_SECONDS, rows
+                del self._ready[at]
+                return key, rows
+        return None

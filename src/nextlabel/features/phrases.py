@@ -12,6 +12,7 @@ from scipy.special import rel_entr
 
 from nextlabel.features.columns import CATEGORY, DATE, NUMBER, TEXT, Column, to_numeric
 from nextlabel.features.ngrams import UNSPACED, WORD
+from nextlabel.features.plan import MOST_CATEGORIES
 from nextlabel.features.recipes import joined_texts
 from nextlabel.io.cells import as_text
 
@@ -44,7 +45,7 @@ def key_phrases(
     inside = np.array([holds[group].mean(axis=0) for group in groups])
     sizes = np.array([len(group) for group in groups])
     scores = _divergence(inside, overall)
-    explained = sizes @ scores / sizes.sum() / _entropy(overall).clip(1e-9)
+    explained = sizes @ scores / sizes.sum() / _entropy(overall).clip(1e-4)
     is_filler = (overall > COMMON) & (
         explained < EVENLY * explained[overall > COMMON].max(initial=0)
     )
@@ -112,7 +113,7 @@ def _phrases(texts: list[str]) -> Iterator[tuple[Term, list[int]]]:
 
 def _categories(cells: pl.Series, column: Column) -> Iterator[tuple[str, np.ndarray]]:
     texts = as_text(cells).str.strip_chars().replace("", None).fill_null("empty")
-    for value, _ in Counter(texts.to_list()).most_common(len(column.categories)):
+    for value, _ in Counter(texts.to_list()).most_common(MOST_CATEGORIES):
         yield f": {value}", (texts == value).to_numpy()
 
 

@@ -55,7 +55,7 @@ def explore(trainer: Trainer, k: int | None, split: Any = None, new: bool = Fals
     if new:
         rows, weight = _unlike_the_rest(store)
     else:
-        rows, weight = _sample(store) if split is None else _of_class(trainer, split)
+        rows, weight = _sample(store, MOST_ROWS) if split is None else _of_class(trainer, split)
     if not len(rows):
         return []
     k = k or min(USUAL_GROUPS if split is None else USUAL_PARTS, round(sqrt(len(rows) / 3))) or 1
@@ -78,7 +78,7 @@ def explore(trainer: Trainer, k: int | None, split: Any = None, new: bool = Fals
         ]
 
 
-def _sample(store: Store, start: int = 0, most: int = MOST_ROWS) -> tuple[np.ndarray, float]:
+def _sample(store: Store, most: int, start: int = 0) -> tuple[np.ndarray, float]:
     """Some rows from `start` on, and how many each stands for. Answers do not change them."""
     with store.ledger.reading() as state:
         total, withheld = state.rows - start, np.sort(state.withheld) - start
@@ -90,7 +90,7 @@ def _of_class(trainer: Trainer, name: Any) -> tuple[np.ndarray, float]:
     """The rows that have it as their label, and those of the sample that have it as their guess."""
     check_bulk(trainer.ledger.state)
     key, snapshot = trainer.ledger.state.task.parse(name), trainer.fit()
-    rows, weight = _sample(trainer.store)
+    rows, weight = _sample(trainer.store, MOST_ROWS)
     own = snapshot.rows[snapshot.y == snapshot.keys.index(key)]
     rows = np.setdiff1d(rows[rows < len(snapshot.corpus)], snapshot.rows)
     if snapshot.model is None or not len(rows):
@@ -109,7 +109,7 @@ def _unlike_the_rest(store: Store) -> tuple[np.ndarray, float]:
         if start is None:
             raise NextlabelError("No rows have been added to this project.")
         labelled = np.setdiff1d(np.fromiter(state.labels, np.int64), state.withheld)
-    new, weight = _sample(store, start, MOST_COMPARED)
+    new, weight = _sample(store, MOST_COMPARED, start)
     if not len(new := np.setdiff1d(new, labelled)):
         return new, weight
     known = np.union1d(

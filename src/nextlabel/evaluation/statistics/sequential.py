@@ -80,9 +80,13 @@ def chance_of_missing(relevant: np.ndarray, total: int, target: float, known: in
     >>> round(chance_of_missing(np.arange(1000) < 95, 2000, 0.95), 7)
     0.0207743
     """
-    found, unread = known + int(relevant.sum()), total - len(relevant)
-    missed = int(found / target + 1e-9) + 1 - found
-    if missed > unread:
+    found = known + int(relevant.sum())
+    return chance_that_so_many_are_left(relevant, total, int(found / target + 1e-9) + 1 - found)
+
+
+def chance_that_so_many_are_left(relevant: np.ndarray, total: int, missed: int) -> float:
+    """The p-value of "at least `missed` of the unread rows are relevant"."""
+    if missed > (unread := total - len(relevant)):
         return 0.0
     log_factorial = np.append(0, np.cumsum(np.log(np.arange(1, total + 1))))
 

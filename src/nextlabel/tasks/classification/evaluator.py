@@ -32,6 +32,7 @@ from nextlabel.evaluation.figures import (
 )
 from nextlabel.evaluation.label_issues import label_issues
 from nextlabel.evaluation.report import Section, picture, table
+from nextlabel.evaluation.screening import finds_in_order
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
 from nextlabel.project import Fit, State, Status
@@ -43,7 +44,6 @@ from nextlabel.tasks.classification.learning_curve import (
     advise,
     earlier_models,
     final_advice,
-    finds_in_order,
     learning_curve,
     recorded_baseline,
 )

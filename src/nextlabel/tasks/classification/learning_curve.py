@@ -4,9 +4,7 @@ It is advice: only `certify` shows that a target is met.
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import takewhile
 from math import log
-from operator import not_
 
 import numpy as np
 
@@ -14,8 +12,9 @@ from nextlabel.errors import listed
 from nextlabel.evaluation.audit import Sample, are_many_skipped
 from nextlabel.evaluation.certificate import Certificate
 from nextlabel.evaluation.figures import GO_ON, STOP, Advice, Baseline, Figures, Point
+from nextlabel.evaluation.screening import UNLIKELY, WANTED_RECALL, Reading
 from nextlabel.evaluation.statistics.intervals import Interval, proportion
-from nextlabel.evaluation.statistics.sequential import OPEN, chance_of_missing
+from nextlabel.evaluation.statistics.sequential import OPEN
 from nextlabel.notes import counted
 from nextlabel.project import Fit, Ledger, State
 from nextlabel.project.history import earlier_fits
@@ -30,7 +29,6 @@ Predictions = Mapping[int, int]
 BASELINE = "baseline"
 FEWEST_FOR_BASELINE = 30
 NEXT_LABELS, SMALL_GAIN, FEWEST_TO_STOP = 100, 0.01, 50
-WANTED_RECALL, UNLIKELY = 0.95, 0.05
 HELD_READY = 3
 
 
@@ -145,31 +143,19 @@ def _flaw(state: State, fit: Fit, estimate: Estimate) -> str | None:
     return None
 
 
-def finds_in_order(state: State, arrival: int = 0) -> list[bool]:
-    """For each row that was asked for since some arrival, whether it is of the class that is sought."""
-    sought, asked = state.sought_key, state.leases.asked_as
-    rows = (row for row in state.labels if row in asked and asked[row].arrival >= arrival)
-    return [state.labels[row] == sought for row in rows]
-
-
 def _advise_screening(state: State) -> Advice:
     """By the ranked recall test, which takes the ranking to be no worse than random."""
-    sought = state.sought_key
-    asked = finds_in_order(state, len(state.arrivals))  # earlier reads ranked no added row
-    found, total = (
-        state.consensus.class_counts()[sought or 0],
-        state.rows - len(state.labels) + len(asked),
-    )
+    reading = Reading.of(state)
+    found, dry = reading.found, reading.dry
     if len(state.labels) == state.rows and not state.consensus.judged:
         return Advice(STOP, "Every row has been read.")
     if not found:
         return Advice(GO_ON, "Nothing has been found yet.")
-    chance = chance_of_missing(np.array(asked, bool), total, WANTED_RECALL, found - sum(asked))
+    chance = reading.chance()
     test = f"The ranked recall test, which is advice and no proof, gives p = {chance:.2g}"
     if chance < UNLIKELY:
         proof = f"For a proof, use `certify --recall {WANTED_RECALL}`."
         return Advice(STOP, f"{test}: recall is likely to be {WANTED_RECALL:.0%} or more. {proof}")
-    dry = len(list(takewhile(not_, reversed(asked))))
     so_far = f"{found:,} found" + f", none of them in the last {dry:,} read" * bool(dry)
     doubt = f"recall may be under {WANTED_RECALL:.0%} until it is below {UNLIKELY}"
     return Advice(GO_ON, f"{so_far}. {test}: {doubt}.")

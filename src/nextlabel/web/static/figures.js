@@ -1,71 +1,96 @@
-// How good the model is, in the server's words, and what can be done about it.
+// What is known of the model and the classes, in pictures and plain words.
 
-import { send } from "./api.js";
-import { $, complain, counted, el, notify, onSubmit, prompt, table } from "./dom.js";
-import { queue, refill } from "./queue.js";
-import { flush } from "./outbox.js";
-import { can, project, watch } from "./project.js";
-import { go } from "./views.js";
+import { bar, curve, percent, range, span } from "./charts.js";
+import { counted, el, figure } from "./dom.js";
+import { can, className, project } from "./project.js";
 
-const REMEDIES = {
-  doubted: "Take a second look",
-  earlier: "Ask again for the earlier rows",
-  later: "Ask again for the later rows",
-  added: "Label some added rows",
-};
-const paragraph = (line) => el("p", {}, line.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part)));
-const paragraphs = (lines = []) => lines.map(paragraph);
+const FIRST_LINES = 8;
+/** As in the report: with fewer rows of a class, or more rows skipped, only a range is given. */
+const [FEWEST_FOR_A_SHARE, FEW_SKIPPED] = [5, 0.05];
+const opened = new Set();
 
-/** The rows that were asked for come after the two that this tab already holds. */
-function labelThem(message) {
-  notify(queue.cards.length ? `${message} They come after the next ${counted(queue.cards.length, "row")}.` : message);
-  refill();
-  go("label");
+/** The server's sentences also serve the command line. Here they lose whatever names a command. */
+export function plain(text) {
+  return text
+    .split(/(?<=\.) (?=[A-Z`])/)
+    .map((sentence) => sentence.replace(/(:|, with| with) (see )?`.*/, "."))
+    .filter((sentence) => !/`|--\w|\w=|\bask or export\b/i.test(sentence))
+    .join(" ")
+    .replace(/95% interval/g, "likely")
+    .replace(/(random )?audit (row|answer)/g, "spot check")
+    .replace(/([Tt]he) audit has/g, "$1 spot checking has")
+    .replace(/([Tt]he) audit\b/g, "$1 spot checking")
+    .replace("Mean absolute error", "Average error");
 }
 
-async function recheck(which) {
-  await flush();
-  const rows = await (await send("POST", "recheck", { which }, 0)).json();
-  if (rows) labelThem(`${counted(rows, "row")} to look at.`);
-  else notify("No row needs another look.");
+export const paragraphs = (lines = [], attributes = {}) => lines.map(plain).filter(Boolean).map((line) => el("p", attributes, line));
+export const panel = (title, ...parts) => el("section", { class: "panel" }, el("h3", {}, title), ...parts);
+const aside = (text) => el("p", { class: "muted small" }, text);
+
+/** The first few, and the rest behind a summary that stays open through a redraw. */
+function lines(name, items) {
+  const list = (some) => el("ul", { class: "lines" }, some.map((item) => el("li", {}, item)));
+  if (items.length <= FIRST_LINES + 2) return list(items);
+  const ontoggle = ({ target }) => opened[target.open ? "add" : "delete"](name);
+  const more = el("summary", { class: "muted" }, `${figure(items.length - FIRST_LINES)} more`);
+  return [list(items.slice(0, FIRST_LINES)), el("details", { open: opened.has(name), ontoggle }, more, list(items.slice(FIRST_LINES)))];
 }
 
-const remedy = (which) => el("button", { onclick: () => recheck(which).catch(complain) }, REMEDIES[which]);
+const line = (name, picture, words) => [el("bdi", {}, name), picture, el("span", { class: "muted small" }, words)];
+const isBlurred = ({ skipped, accuracy }) => skipped > FEW_SKIPPED * accuracy.n;
 
-export function figures({ sentences, notices, class_table: [header, ...lines], certificates, stream }) {
-  $("certify-form").hidden = !can("certify") || stream !== null;
-  $("second-look").hidden = !can("second_look") || stream !== null;
-  $("figures-move").hidden = !project.audited;
-  $("certify-measure").textContent = project.screening ? "recall" : "accuracy";
-  $("certify-above").parentElement.hidden = project.screening;
-  $("certify-drop").hidden = !certificates.some(({ state }) => state === "open" || state === "shown");
-  $("certify-drop").textContent = certificates.at(-1)?.state === "open" ? "End the attempt…" : "Give up the certificate…";
-  const topics = ["accuracy", "systems", "baseline", "certificate", "advice"];
-  return [
-    ...topics.flatMap((topic) => paragraphs(sentences[topic])),
-    ...notices.map(({ text, remedies }) => el("div", { class: "banner" }, paragraph(text), remedies.map(remedy))),
-    ...(header ? [el("details", {}, el("summary", {}, sentences.classes[0]), table(header, lines))] : []),
-  ];
+function accuracy({ estimate, sentences, curve: points, answers_needed: needed }) {
+  const title = "How good the model is";
+  const [first, ...caveats] = sentences.accuracy;
+  const notes = paragraphs([...caveats, ...(sentences.systems ?? []), ...(sentences.certificate ?? [])], { class: "muted small" });
+  if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more spot check")}: random rows that come up among the others.`), notes);
+  if (!estimate) return panel(title, el("p", {}, project.audited ? "Too early to say." : "It is not measured: this project sets no random rows aside."), notes);
+  if (!estimate.classes?.length || !points.length) return panel(title, paragraphs([first]), notes);
+  const { value, n } = estimate.accuracy;
+  const rows = estimate.unmeasured ? "the earlier rows" : estimate.rows < project.status.rows ? `${figure(estimate.rows)} of the rows` : "rows";
+  const [big, rest] = isBlurred(estimate) ? [span(estimate.accuracy), ""] : [`${+(100 * value).toFixed(1)}%`, `, likely ${span(estimate.accuracy)}`];
+  const ended = estimate.frozen ? " Spot checks have ended, so later models are not measured." : "";
+  return panel(
+    title,
+    el("p", {}, el("b", { class: "big" }, big), ` right on ${rows}${rest}`),
+    points.length > 1 && !isBlurred(estimate) && curve(points),
+    aside(`Measured on ${counted(n, "spot check")}: random rows that the model did not learn from.${ended}`),
+    notes,
+  );
 }
 
-onSubmit("certify-form", async () => {
-  const share = (id) => ($(id).value ? $(id).valueAsNumber / 100 : null);
-  const claim = { target: share("certify-target"), above: share("certify-above") };
-  await flush();
-  $("certify-plan").textContent = await (await send("POST", "certificate", claim, 0)).json();
-  if (!(await prompt("certify-dialog"))) return;
-  await send("POST", "certificate", { ...claim, start: true }, 0);
-  labelThem("Random rows are drawn. You will be told the verdict.");
-});
-$("certify-drop").addEventListener("click", async () => {
-  if (await prompt("drop-dialog")) send("DELETE", "certificate", null, 0).catch(complain);
-});
-watch(
-  () => project.verdict?.split(" ")[0] ?? null,
-  (isFirst) => {
-    $("verdict").hidden = isFirst || !project.verdict;
-    $("verdict-text").textContent = project.verdict ?? "";
-  },
-);
-$("verdict-seen").addEventListener("click", () => ($("verdict").hidden = true));
-$("second-look").addEventListener("click", () => recheck("doubted").catch(complain));
+function shares({ estimate, sentences }) {
+  if (!estimate?.classes?.length) return labelsByClass();
+  const sorted = estimate.classes.toSorted((a, b) => b.share.value - a.share.value);
+  const most = Math.max(...sorted.map(({ share }) => share.high));
+  const share = ({ name, share, recall }) => {
+    const isSure = !isBlurred(estimate) && recall?.n >= FEWEST_FOR_A_SHARE;
+    const words = isSure ? [el("b", {}, percent(share.value)), ` (${span(share)})`] : span(share);
+    return line(String(name), range({ ...share, value: isSure ? share.value : null }, most), words);
+  };
+  const scope = sentences.classes[0]?.match(/ They .*/)?.[0] ?? "";
+  return panel("How common each class is", lines("shares", sorted.map(share)), aside(`Each share is likely to lie within its band.${scope}`));
+}
+
+function labelsByClass() {
+  if (!can("class_changes") || !project.status.labelled) return null;
+  const sorted = project.classes.toSorted((a, b) => b.labels - a.labels);
+  const counts = sorted.map(({ name, labels }) => line(name, bar(labels, sorted[0].labels || 1), figure(labels)));
+  return panel("Labels so far", lines("labels", counts), aside("These rows were chosen, so the counts do not show how common each class is."));
+}
+
+function confusions({ confusions: pairs }, open) {
+  const pair = (one) => {
+    const words = `${className(one.value)} or ${className(one.likelier)}`;
+    return el("button", { onclick: () => open(one, words) }, line(words, bar(one.rows, pairs[0].rows), `${counted(one.rows, "row")} ›`));
+  };
+  const about = "Labelled as one, where the model would have said the other. Either may be wrong.";
+  return pairs.length ? panel("What gets mixed up", lines("confusions", pairs.map(pair)), aside(about)) : null;
+}
+
+/** `open(pair, words)` lists the rows of a confusion. */
+export function figures(progress, open) {
+  const notices = paragraphs(progress.notices.map(({ text }) => text), { class: "banner" });
+  const model = project.screening ? paragraphs(progress.sentences.certificate) : [accuracy(progress)];
+  return [...notices, ...model, shares(progress), confusions(progress, open)].filter(Boolean);
+}

@@ -1,47 +1,83 @@
-// Counts, figures and the export.
+// How far the project is, what to do next, and the export.
 
 import { get, send } from "./api.js";
-import { $, complain, el, figure, onSubmit, table } from "./dom.js";
-import { figures } from "./figures.js";
+import { showCertifying } from "./certify.js";
+import { percent } from "./charts.js";
+import { $, complain, counted, el, figure, onSubmit, setText, table } from "./dom.js";
+import { figures, panel, paragraphs } from "./figures.js";
+import { changeGoal, claim } from "./goal.js";
+import { listing } from "./listing.js";
 import { flush } from "./outbox.js";
 import { can, me, project, refresh } from "./project.js";
+import { nextStep } from "./steps.js";
 import { widget } from "./widget.js";
 
 const REDRAW_MS = 3000;
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const muted = (text) => el("p", { class: "muted" }, text);
 let redrawing = null;
-let drawn = null;
+let confusion = null;
+const drawn = {};
 
-function tiles(people) {
-  const { rows, labelled, skipped, conflicts } = project.status;
+/** A forecast is good to two digits at best. */
+const roughly = (number) => figure(Number(number.toPrecision(2)));
+const duration = (minutes) => (minutes < 100 ? `${roughly(Math.ceil(minutes))} min` : `${roughly(minutes / 60)} hours`);
+
+/** A part is left alone unless it has changed, so that it keeps the focus. */
+function redraw(id, ...parts) {
+  const now = parts.map((part) => part.outerHTML).join().replaceAll(' open=""', "");
+  if (drawn[id] !== now) $(id).replaceChildren(...parts);
+  drawn[id] = now;
+}
+
+/** The answers that are left, as a number and perhaps a range, or null if that is not known. */
+function answersLeft({ goal, outlook }) {
+  if (project.goal) return goal.answers_left === null ? null : [goal.answers_left, goal.answers_left_range];
+  return outlook?.found ? [outlook.rows_to_stop, null] : null;
+}
+
+function ofScreening({ found, dry, likely_missing: likely, most_missing: most, rows_to_stop: rows }) {
+  if (!found) return ["Nothing has been found yet."];
+  const soFar = `${figure(found)} found${dry ? `, and none in the last ${counted(dry, "row")}` : ""}.`;
+  const missing = likely ? `Probably no more than ${roughly(likely)} are still missing` : "Probably none is missing";
+  const rest = most > 2 * found ? "It is too early to say how many are missing." : most ? `${missing}, and at worst about ${roughly(most)}.` : "None is likely to be missing.";
+  return [`${soFar} ${rest}`, ...(rows ? [`You can stop after about ${roughly(rows)} more rows, if none of them is a find.`] : [])];
+}
+
+function standing(progress) {
+  const { goal, outlook, people, in_bulk: inBulk } = progress;
+  const { rows, labelled, skipped, conflicts, unasked, pending } = project.status;
+  const [left, ends] = answersLeft(progress) ?? [];
+  const isMet = Boolean(project.goal) && project.done;
   const pace = people.find(({ name }) => name === me.name)?.per_minute;
-  const counts = {
-    [widget.rowsName]: figure(rows),
-    Labelled: figure(labelled),
-    Skipped: figure(skipped),
-    Conflicts: (conflicts > 0 || people.length > 1) && figure(conflicts),
-    "Your pace": pace ? `${figure(Number(pace.toPrecision(2)))} / min` : "–",
-  };
-  const shown = Object.entries(counts).filter(([, value]) => value);
-  return shown.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value)));
-}
+  const title = project.goal ? `${isMet ? "Done" : "Goal"}: ${claim(project.goal)}` : `${figure(labelled)} labelled`;
+  setText("standing-title", title);
+  setText("goal-change", project.goal ? "Change" : "Set a goal");
+  $("goal-change").hidden = !can("goal");
+  $("standing").classList.toggle("good", isMet);
+  const [done, toDo] = left === undefined ? [project.goal ? 0 : labelled, unasked + pending + skipped] : [goal.answers, left];
+  $("standing-bar").value = isMet ? 1 : Math.min(done / (done + toDo || 1), project.goal ? 0.98 : 1);
 
-function labelsByClass() {
-  const most = Math.max(1, ...project.classes.map(({ labels }) => labels));
-  const line = ({ name, labels }) => {
-    const bar = el("div", { class: "amount" });
-    bar.style.width = percent(labels / most);
-    return [name, figure(labels), bar];
-  };
-  return [
-    el("h3", {}, "Labels by class"),
-    muted("These rows were chosen, so the counts are not the file's shares."),
-    table(["Class", "Labels", "Against the commonest"], project.classes.map(line)),
+  const hasRange = ends && ends[0] < ends[1];
+  const tiles = [
+    ["Answers given", figure(goal.answers)],
+    left > 0 && ["Answers left", `about ${roughly(left)}`, hasRange && ends.map(roughly).join(" to ")],
+    project.goal && left === undefined && ["Answers left", "too early to say"],
+    left > 0 && pace && ["Time left", `about ${duration(left / pace)}`, `at your ${roughly(pace)} a minute`],
+    !(left > 0) && pace && ["Your pace", `${roughly(pace)} a minute`],
+    [widget.rowsName, figure(rows)],
+    inBulk && ["Confirmed in bulk", figure(inBulk)],
+    skipped && ["Skipped", figure(skipped)],
+    conflicts && ["Conflicts", figure(conflicts)],
   ];
+  const tile = ([name, value, note]) => el("div", {}, el("dt", {}, name), el("dd", {}, value), note ? el("dd", { class: "small" }, note) : null);
+  redraw("tiles", ...tiles.filter(Boolean).map(tile));
+  const sure = isMet ? ["Random checks show it, with no more than a 1 in 20 chance of being mistaken."] : [];
+  redraw("standing-notes", ...paragraphs([...sure, ...goal.advice, ...(outlook && !project.goal ? ofScreening(outlook) : [])]));
+  const [words, button, act] = nextStep(progress);
+  const onclick = () => Promise.resolve(act()).then(render).catch(complain);
+  redraw("next-step", el("p", {}, words), ...(button ? [el("button", { class: "primary", onclick }, button)] : []));
 }
 
-function team({ people, sentences }) {
+function team({ people, agreement }) {
   if (people.length < 2) return [];
   const line = ({ name, rows, per_minute, accuracy }) => [
     name ?? "(no name)",
@@ -49,21 +85,33 @@ function team({ people, sentences }) {
     per_minute?.toFixed(1) ?? "–",
     accuracy === null ? "–" : percent(accuracy),
   ];
-  const agreed = sentences.team[0] ?? "Agreement needs rows that several people labelled: start with --overlap 0.1.";
-  const header = ["Name", "Rows", "A minute", "Accuracy, judged by the others"];
-  return [el("h3", {}, "Team"), muted(agreed), table(header, people.map(line))];
+  const [value, low, high] = ["value", "low", "high"].map((end) => agreement?.[end].toFixed(2));
+  const agreed = agreement
+    ? `Agreement is ${value}, likely ${low} to ${high}, on the ${counted(agreement.n, "row")} that several people labelled. 1 is full agreement, and 0 is chance.`
+    : "Agreement is known once several people have labelled the same rows.";
+  const header = ["Name", "Rows", "A minute", "Right, to judge by the others"];
+  return [panel("Team", el("p", { class: "muted" }, agreed), table(header, people.map(line)))];
+}
+
+const listConfusion = listing("progress", "confusions", () => ({ value: confusion.value, likelier: confusion.likelier }));
+
+async function openConfusion(pair, words) {
+  confusion = pair;
+  $("progress-rows-title").textContent = `Mixed up: ${words}`;
+  await listConfusion();
+  $("progress-rows").hidden = false;
+  $("progress-rows").scrollIntoView();
+  $("progress-rows-title").focus({ preventScroll: true });
 }
 
 async function render() {
   const [progress] = await Promise.all([get("progress"), refresh()]);
-  const seen = JSON.stringify([progress, project]);
-  if (seen === drawn) return;
-  drawn = seen;
-  $("tiles").replaceChildren(...tiles(progress.people));
-  const wasOpen = $("figures").querySelector("details")?.open;
-  $("figures").replaceChildren(...figures(progress));
-  $("figures").querySelector("details")?.toggleAttribute("open", Boolean(wasOpen));
-  $("counts").replaceChildren(...team(progress), ...(can("class_changes") ? labelsByClass() : []));
+  standing(progress);
+  redraw("figures", ...figures(progress, openConfusion));
+  redraw("counts", ...team(progress));
+  showCertifying(progress);
+  const pace = `These figures are from ${counted(progress.as_of, "answer")}. They move every 20, so that they do not give the spot checks away.`;
+  setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : project.audited ? pace : "");
   $("export-ranking").parentElement.hidden = !can("ranking");
 }
 
@@ -84,10 +132,12 @@ onSubmit("export-form", () => {
   const [format, guesses, ranking] = [$("export-format").value, $("export-guesses").checked, $("export-ranking").checked];
   return download("export", { format, guesses, ranking }, `${ranking ? "ranked" : "labelled"}.${format}`);
 });
-$("report").addEventListener("click", () => download("report", null, "report.html").catch(complain));
+$("report").addEventListener("click", () => download("report", null, "report.html").then(render).catch(complain));
+$("goal-change").addEventListener("click", () => changeGoal().then(render).catch(complain));
 
 export const progress = {
   enter() {
+    if (confusion) listConfusion();
     flush().then(render).catch(complain);
     redrawing ??= setInterval(() => document.hidden || render().catch(() => {}), REDRAW_MS);
   },

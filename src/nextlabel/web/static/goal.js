@@ -1,0 +1,52 @@
+// Choose how right the file must be, and say in Label when it is.
+
+import { send } from "./api.js";
+import { $, counted, el, figure, notify, prompt } from "./dom.js";
+import { me, project, refresh, watch } from "./project.js";
+
+const USUAL = [0.9, 0.95, 0.97, 0.99];
+let mostToLookAt = 0;
+
+export const share = (goal) => `${+(100 * goal).toFixed(6)}%`;
+export const claim = (goal) => `at least ${share(goal)} of the ${project.screening ? "wanted rows are found" : "labels are right"}`;
+
+/** Fill a fieldset, and give a function that reads the goal from it, or null for none. */
+export function goalChoices(id, chosen) {
+  const radio = (value, checked, ...words) => el("label", {}, el("input", { type: "radio", name: id, value, checked }), ...words);
+  const isOther = chosen !== null && !USUAL.includes(chosen);
+  const typed = el("input", { type: "number", min: 50, max: 99.99, step: "any", "aria-label": "Another goal, in percent", value: isOther ? +(100 * chosen).toFixed(6) : null });
+  const picked = () => $(id).querySelector(":checked").value;
+  $(id).replaceChildren(
+    $(id).querySelector("legend"),
+    ...USUAL.map((goal) => radio(goal, goal === chosen, share(goal))),
+    radio("other", isOther, typed, "%"),
+    radio("", chosen === null, "No goal"),
+  );
+  $(id).oninput = ({ target }) => {
+    if (target === typed) typed.previousSibling.checked = true;
+    typed.required = picked() === "other";
+    if (!typed.required) typed.value = "";
+  };
+  return () => (picked() === "other" ? +(typed.valueAsNumber / 100).toFixed(8) : Number(picked()) || null);
+}
+
+export async function changeGoal() {
+  $("goal-question").textContent = project.screening ? "How many of the wanted rows must be found?" : "How right must the file be?";
+  const chosen = goalChoices("goal-choices", project.goal ?? USUAL[1]);
+  if (!(await prompt("goal-dialog"))) return;
+  await send("PUT", "goal", { goal: chosen() });
+  await refresh();
+}
+
+function showMilestone() {
+  const { goal, done, second_looks: left } = project;
+  if (mostToLookAt && !left) notify("The second look is finished.");
+  mostToLookAt = left && Math.max(left, mostToLookAt);
+  const link = me.isOwner !== false && el("a", { href: "#progress" }, "Export the labels");
+  const looking = `Second look: ${figure(mostToLookAt - left)} of ${counted(mostToLookAt, "row")} done.`;
+  const met = () => [el("b", {}, "The goal is met: "), `${claim(goal)}. You can stop. `, link || ""];
+  $("milestone").classList.toggle("good", !left);
+  $("milestone").replaceChildren(...(left ? [looking] : goal && done ? met() : []));
+}
+
+watch(() => [project.goal, project.done, project.second_looks, me.isOwner], showMilestone);

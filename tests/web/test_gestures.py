@@ -89,7 +89,7 @@ def test_on_lines_of_classes_and_of_history(many, visit):
     given = []
     for page, hand in hands(visit, many):
         for gap in GAPS_MS:
-            line = page.get_by_role("option").nth(6)
+            line = page.get_by_role("option").nth(3)
             given.append((int(shown(page)), line.text_content()))
             hand.twice(line, gap)
             assert answers(page, "m.nextlabel") == given

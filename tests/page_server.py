@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from copy import copy
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -19,9 +21,10 @@ expect.set_options(timeout=30_000)
 
 
 class Server:
-    def __init__(self, *arguments, port=0, program=("-m", "nextlabel")):
+    def __init__(self, *arguments, port=0, program=("-m", "nextlabel"), within=""):
         self.arguments = arguments
-        command = [sys.executable, *program, *arguments, "--no-browser", "--port", port]
+        command = [*within.split(), sys.executable, *program, *arguments]
+        command += "--no-browser", "--port", port
         self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
         self.link = self.process.stdout.readline().strip()
         self.port = port or urlsplit(self.link).port
@@ -38,6 +41,13 @@ class Server:
             trust_env=False,
             verify=False,
         )
+
+    def seen_from(self, link):
+        """The same server, to whoever has another link."""
+        other = copy(self)
+        (other.token,) = parse_qs(urlsplit(link).query)["token"]
+        other.link, other.http = link, other.client()
+        return other
 
     def get(self, path, **query):
         return self.http.get(path, params=query).raise_for_status().json()
@@ -65,9 +75,14 @@ def until(holds, seconds=60):
 
 
 @contextmanager
-def chromium():
+def chromium(within=""):
+    """`within` is a command under which to run it."""
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
+    if within:
+        (script := Path("chromium").resolve()).write_text(f'#!/bin/sh\nexec {within} {path} "$@"')
+        script.chmod(0o700)
+        path = script
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
@@ -93,3 +108,13 @@ def with_rows_in_hand(page):
     """Wait until the tab holds the rows that let it go on without the server."""
     until(lambda: page.evaluate("import('./queue.js').then(({ queue }) => queue.cards.length > 2)"))
     return page
+
+
+def take(server, who=None, **wanted):
+    return [card["row"] for card in server.post("hand", who=who, **wanted)]
+
+
+def say(server, who, row, value, **more):
+    key = more.pop("key", f"k{time.monotonic_ns()}")
+    server.post("answers", key=key, who=who, row=row, value=value, **more)
+    return key

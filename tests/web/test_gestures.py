@@ -102,3 +102,20 @@ def test_on_lines_of_classes_and_of_history(many, visit):
             assert page.locator("#choices").bounding_box()["y"] < hand.y
             expect(page.locator("#visit")).to_be_visible()
         assert answers(page, "m.nextlabel") == given
+
+
+def test_on_remove_which_can_be_undone(many, visit):
+    learner = nl.open("m.nextlabel")
+    learner.describe_class("kindb", "The second.")
+    learner.tell([0], ["kinda"])
+    for page, hand in hands(visit, many):
+        hand.once(page.get_by_role("link", name="Classes"))
+        lines = page.locator("#class-list li:has(input)")
+        for gap in GAPS_MS:
+            remove, undo = (page.get_by_role("button", name=n) for n in ("Remove kindb", "Undo"))
+            hand.twice(remove, gap, lambda lines=lines: expect(lines).to_have_count(11))
+            assert learner.classes == [name for name in MANY if name != "kindb"]
+            hand.twice(undo, gap, lambda lines=lines: expect(lines).to_have_count(12))
+            assert learner.classes == MANY
+        expect(page.get_by_label("The description of kindb")).to_have_value("The second.")
+    assert not learner.ledger.state.consensus.before_newest_class()

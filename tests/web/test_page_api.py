@@ -3,26 +3,15 @@
 import csv
 import io
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from page_server import until
+from page_server import say, take, until
 from PIL import Image
 
 import nextlabel as nl
-
-
-def take(server, who=None, **wanted):
-    return [card["row"] for card in server.post("hand", who=who, **wanted)]
-
-
-def say(server, who, row, value, **more):
-    key = more.pop("key", f"k{time.monotonic_ns()}")
-    server.post("answers", key=key, who=who, row=row, value=value, **more)
-    return key
 
 
 def test_twenty_people_at_once_beside_the_command_line(serve, project, tickets, cli):

@@ -27,7 +27,8 @@ class Person:
 def people(ledger: Ledger, shared: SharedVotes) -> list[Person]:
     paces, accuracy = _paces(ledger), _accuracies(ledger.state, shared)
     return [
-        Person(who, rows, paces.get(who), accuracy.get(who)) for who, rows in rows_by_person(ledger)
+        Person(ledger.state.people.name_of(who), rows, paces.get(who), accuracy.get(who))
+        for who, rows in rows_by_person(ledger)
     ]
 
 

@@ -22,6 +22,7 @@ from nextlabel.notes import counted, note
 PATCH, FEWEST_PATCHES, MOST_PATCHES = 14, 7, 16
 THUMBNAIL, GAP = 16, 8
 IMAGES_AT_ONCE = 16
+LIGHT = 200
 LONGEST_SIDE = 4096
 """A larger image is shrunk before it is copied."""
 # The colour statistics that the encoder was trained with.
@@ -52,14 +53,24 @@ def _open(source: Source, side: int | None = None, *, square: bool = True) -> An
             if upright.mode.startswith(("I", "F")):  # convert() would clip 16-bit greys to white
                 greys = np.asarray(upright, np.float32)
                 upright = Image.fromarray((255 * greys / max(greys.max(), 1)).astype(np.uint8))
-            white = Image.new("RGBA", upright.size, "white")
-            flat = Image.alpha_composite(white, upright.convert("RGBA")).convert("RGB")
+            flat = _flattened(upright.convert("RGBA"))
             if square:
                 return flat.resize((side, side), Image.Resampling.BICUBIC)
             flat.thumbnail((side, side))
             return flat
     except (*UNREADABLE, Image.DecompressionBombError):
         return None
+
+
+def _flattened(image: Any) -> Any:
+    """On white; but on black if what is drawn is so light that white would hide it."""
+    from PIL import Image, ImageStat
+
+    alpha = image.getchannel("A")
+    least, most = alpha.getextrema()
+    is_light = least < most and ImageStat.Stat(image.convert("L"), alpha).mean[0] > LIGHT
+    ground = Image.new("RGBA", image.size, "black" if is_light else "white")
+    return Image.alpha_composite(ground, image).convert("RGB")
 
 
 def image_side(cells: pl.Series, root: str | None) -> int | None:

@@ -12,6 +12,12 @@ from nextlabel.errors import NextlabelError
 from nextlabel.features.frames import as_frame
 from nextlabel.io.cells import as_text, holds_vectors
 
+TYPED_AS = dict.fromkeys("\u2018\u2019\u201a\u02bc", "'")
+TYPED_AS |= dict.fromkeys("\u201c\u201d\u201e", '"') | dict.fromkeys(
+    "\u2010\u2013\u2014\u2212", "-"
+)
+"""Phones and word processors put these in place of the plain marks."""
+
 
 def search(rows: Rows, words: str, within: Sequence[str] | None = None) -> np.ndarray:
     """The positions of the rows that hold every word, in any column and any letter case."""
@@ -22,14 +28,18 @@ def search(rows: Rows, words: str, within: Sequence[str] | None = None) -> np.nd
 
 def _holds(frame: pl.DataFrame, words: str, within: Sequence[str] | None) -> np.ndarray:
     searched = (frame[name] for name in (frame.columns if within is None else within))
-    columns = [as_text(cells).str.to_lowercase() for cells in searched if not holds_vectors(cells)]
+    columns = [_plain(as_text(cells)) for cells in searched if not holds_vectors(cells)]
     found = np.ones(len(frame), bool)
-    for word in words.lower().split():
+    for word in _plain(pl.Series([words])).item().split():
         holds = pl.Series([False] * len(frame), dtype=pl.Boolean)
         for column in columns:
             holds |= column.str.contains(word, literal=True).fill_null(False)
         found &= holds.to_numpy()
     return found
+
+
+def _plain(texts: pl.Series) -> pl.Series:
+    return texts.str.normalize("NFKC").str.to_lowercase().str.replace_many(TYPED_AS)
 
 
 def by_likeness(space: Pool, row: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Check answers, record those that say something new, and take them back."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass
@@ -15,6 +17,10 @@ from nextlabel.project.history import answers_on, answers_since, row_answered_as
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.records import PAGE, SETTLING, Answer, Seen
 from nextlabel.project.state import State
+
+
+class Overtaken(NextlabelError):
+    """Someone else answered a row while it was on a person's screen, and not as they did."""
 
 
 class Replays(NamedTuple):
@@ -72,6 +78,8 @@ def record_answers(
     """
     with ledger.writing() as state:
         task, consensus = state.task, state.consensus
+        if like.source == "person":
+            like = like._replace(who=state.people.identify(like.who))
         given = [at for at, answer in enumerate(answers) if not is_blank(answer)]
         if not state.settings.closed_classes:
             names = (task.names_in(answers[at]) for at in given if not is_skip(answers[at]))
@@ -82,6 +90,7 @@ def record_answers(
         said = _parse(state, rows, answers, given, place, like.seen)
         before = _told_before(ledger, like, replays) if replays else {}
         spelt = {rows[at]: answers[at] for at in given} if before else {}
+        overtaken = _settled_since(ledger, like, replays) if settles and replays else set()
         is_dated = not replays or replays.since is not None
         told, fresh, stood = Counter(blank=len(answers) - len(given)), [], {}
         for answer, seen in _as_answers(state, said, like):
@@ -93,7 +102,8 @@ def record_answers(
             # A file of unknown age is a new look only while its row is out.
             is_new_look = not is_replay if is_dated else row in state.leases
             looks_again = is_new_look and _is_wanted_again(state, answer, seen, settles)
-            if (is_repeat or is_replay) and not looks_again:
+            is_stale = row in overtaken and not task.same(state.labels.get(row, ...), value)
+            if is_stale or ((is_repeat or is_replay) and not looks_again):
                 is_known = is_repeat or task.same(state.labels.get(row, ...), value)
                 told["outdated" if not is_current else "known" if is_known else "superseded"] += 1
                 continue
@@ -110,8 +120,29 @@ def record_answers(
     return Told(**told)
 
 
-def record_value(ledger: Ledger, given: Answer, *, settles: bool) -> bool:
-    """One answer from the page, even if it is no news. Gives whether its row has changed since."""
+def _settled_since(ledger: Ledger, like: Answer, replays: Replays) -> set[int]:
+    """Rows that others have agreed on or settled since a sheet of conflicts was written."""
+    last = {one["row"]: one["who"] for one in answers_since(ledger, replays.since or 0, None)}
+    conflicts = ledger.state.consensus.conflicts
+    return {row for row, who in last.items() if who != like.who and row not in conflicts}
+
+
+def standing(state: State, row: int) -> str:
+    """A mark that changes whenever people's labels on a row do, and returns when that is undone."""
+    labels = sorted(json.dumps(one, sort_keys=True) for one in _peoples_labels(state, row))
+    return hashlib.sha256(repr((row, labels)).encode()).hexdigest()[:16] if labels else ""
+
+
+def _peoples_labels(state: State, row: int) -> list[tuple[str | None, Any]]:
+    votes = state.consensus.votes.get(row, {}).items()
+    return [(who, said) for (source, who), said in votes if source == "person" and said is not None]
+
+
+def record_value(ledger: Ledger, given: Answer, *, settles: bool, stood: str | None = None) -> bool:
+    """One answer from the page, even if it is no news. Gives whether its row has changed since.
+
+    `stood` is the row's `standing` when it was put on the screen.
+    """
     with ledger.writing() as state:
         if _is_resend(ledger, given.key, given.row):
             return bool(given.seen and not state.is_current(given.row, given.seen.arrival))
@@ -120,8 +151,19 @@ def record_value(ledger: Ledger, given: Answer, *, settles: bool) -> bool:
         if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
             raise NextlabelError("It names a version of the row, classes or guidelines to come.")
         is_current = state.is_current(given.row, seen.arrival)
-        ledger.add_answers(_settling(state, answer) if settles and is_current else [answer])
-        return not is_current
+        is_stale = is_current and stood not in (None, standing(state, given.row))
+        if not (is_stale and _contradicts(state, answer)):
+            ledger.add_answers(_settling(state, answer) if settles and is_current else [answer])
+            return not is_current
+    raise Overtaken("The row has been answered since it was shown. This answer was not saved.")
+
+
+def _contradicts(state: State, answer: Answer) -> bool:
+    """A skip goes only against the person's own label, which it would take away."""
+    return any(
+        who == answer.who if answer.value is None else not state.task.same(said, answer.value)
+        for who, said in _peoples_labels(state, answer.row)
+    )
 
 
 def _as_answers(
@@ -253,6 +295,11 @@ def retract(ledger: Ledger, rows: Sequence[int]) -> None:
             for row in dict.fromkeys(rows)
             for annotator in dict.fromkeys([*votes.get(row, ()), *outdated.get(row, ())])
         )
+
+
+def given_by(ledger: Ledger, row: int, key: str) -> set[str | None]:
+    """Who gave the answer of some key, if anyone has."""
+    return {one["who"] for one in answers_on(ledger, row) if one["key"] == key}
 
 
 def undo(ledger: Ledger, key: str, row: int, undone: str) -> bool:

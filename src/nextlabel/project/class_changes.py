@@ -8,6 +8,7 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.notes import counted
 from nextlabel.project.classes import Classes
 from nextlabel.project.ledger import Ledger
+from nextlabel.project.state import State
 from nextlabel.project.task import Capability
 
 
@@ -83,12 +84,29 @@ def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> No
             key = _named(ledger, name)
             if key == state.sought_key:
                 raise NextlabelError(f"{quoted(name)} is the class that this project looks for.")
-            if (labels := state.consensus.class_counts()[key]) and not unlabel:
+            if (answers := _answers_naming(state, key)) and not unlabel:
+                labels = state.consensus.class_counts()[key]
+                outvoted = f"{counted(answers, 'answer')} that others outvoted"
                 raise NextlabelError(
-                    f"{quoted(name)} has {counted(labels, 'label')}. Merge it into another class, "
-                    "or return its rows to the pool with --unlabel (unlabel=True)."
+                    f"{quoted(name)} has {counted(labels, 'label') if labels else outvoted}. Merge it "
+                    "into another class, or drop its answers with --unlabel (unlabel=True)."
                 )
-            ledger.change_classes([("remove", key, None)])
+            ledger.change_classes([("remove", key, answers)])
+
+
+def _answers_naming(state: State, key: int) -> int:
+    """Of those that stand, whether or not they decide their row's label."""
+    values = (value for votes in state.consensus.votes.values() for value in votes.values())
+    return sum(value is not None and key in state.task.classes_in(value) for value in values)
+
+
+def restore_class(ledger: Ledger, key: int) -> None:
+    """Undo the removal of a class that had no answers."""
+    with ledger.writing() as state:
+        if not state.classes.can_restore(key):
+            raise NextlabelError("That class cannot be put back. Add it as a new one.")
+        _refuse_lookalike(state.classes, name := state.classes.name_of(key))
+        ledger.change_classes([("add", key, name)])
 
 
 def _named(ledger: Ledger, name: Any) -> int:

@@ -52,7 +52,10 @@ class Classes:
         return self._earlier[version]
 
     def apply(self, action: str, key: int, value: Any) -> None:
-        """Replay one recorded change: add, rename, describe, merge or remove."""
+        """Replay one recorded change: add, rename, describe, merge or remove.
+
+        To add a key that was removed puts that class back in its place.
+        """
         self._changes.append((action, key, value))
         vars(self).pop("listed", None)
         if action == "describe":
@@ -66,11 +69,18 @@ class Classes:
         if action in ("add", "rename"):
             self.names[key], self._exact[str(value)] = value, key
             self._loose.setdefault(loose(value), set()).add(key)
+            if action == "add" and key < self.next_key:
+                self.names = dict(sorted(self.names.items()))
             self.next_key = max(self.next_key, key + 1)
         else:
             self._last_names[key] = self.names.pop(key)
         if action == "merge":
             self._merged[key] = value
+
+    def can_restore(self, key: int) -> bool:
+        """Whether a class was removed, and no answer went with it."""
+        changes = (one for one in reversed(self._changes) if one[1] == key)
+        return next(changes, None) == ("remove", key, 0)
 
     def current(self, key: int) -> int | None:
         """The class that a key now stands for, or None if it was removed."""
@@ -134,6 +144,8 @@ class NewClasses:
         """For each new class, the version that it began, and people's answers before it."""
         self._last_addition = (0, False)
         self._by_answer: set[int] = set()
+        self._removed: dict[int, tuple[int, tuple[int, int] | None]] = {}
+        """For each removed class, people's answers before it went, and its entry in `_added`."""
 
     @property
     def newest_key(self) -> int:
@@ -146,7 +158,11 @@ class NewClasses:
     def apply(
         self, version: int, action: str, key: int, value: Any, answers: int, by_answer: bool
     ) -> None:
-        if action == "add":
+        if action == "add" and key in self._removed and self._removed[key][0] == answers:
+            # It is back before anyone answered without it.
+            if (entry := self._removed.pop(key)[1]) is not None:
+                self._added[key], self.newest = entry, max(self.newest, entry[0])
+        elif action == "add":
             since, was_settled = self._last_addition
             if stood := answers - since:
                 was_settled = stood >= max(FEWEST_TO_SETTLE, answers / 2)
@@ -156,6 +172,7 @@ class NewClasses:
                 self._added[key], self.newest = (version, answers), version
         elif action in ("merge", "remove"):
             gone = self._added.pop(key, None)
+            self._removed[key] = answers, gone
             if action == "merge":
                 # A class that was hardly on offer, such as a typo, has not changed what anyone says.
                 kept = self._added.pop(value, None)

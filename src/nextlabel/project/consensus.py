@@ -61,14 +61,6 @@ class Consensus:
     def class_counts(self) -> Counter[int]:
         return Counter(chain.from_iterable(map(self.task.classes_in, self.labels.values())))
 
-    def opinions(self, row: int) -> dict[str | None, Any]:
-        """Who gives a labelled row which answer, among the votes of its best source."""
-        return {
-            who: self.task.name_of(value)
-            for (source, who), value in self.votes[row].items()
-            if value is not None and source == self.sources[row]
-        }
-
     def changed_rows(self) -> list[int]:
         """Rows that lost a person's label, or an imported one, when they changed, and still lack it."""
 

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import cache
@@ -42,7 +43,7 @@ def every_answer(ledger: Ledger) -> list[dict[str, Any]]:
 
 def answers_since(ledger: Ledger, since: int, teller: Answer | None) -> list[dict[str, Any]]:
     """Later answers with that one's source and who, or else anyone's but a judge's, in order."""
-    query = """SELECT row, value, origin, arrival, classes FROM answers
+    query = """SELECT row, value, who, origin, arrival, classes FROM answers
         WHERE id > ? AND ((? AND source != 'judge') OR (source = ? AND who IS ?)) ORDER BY id"""
     whose = teller is None, teller and teller.source, teller and teller.who
     return _decoded(ledger.query(query, since, *whose))
@@ -63,7 +64,10 @@ def votes_on(ledger: Ledger, row: int) -> list[Vote]:
             if state.is_current(row, one["arrival"])
         }
         votes = state.consensus.votes.get(row, {}).items()
-        return [Vote(who, source, value, *latest[source, who]) for (source, who), value in votes]
+        return [
+            Vote(state.people.name_of(who), source, value, *latest[source, who])
+            for (source, who), value in votes
+        ]
 
 
 def ever_said(ledger: Ledger, origin: str | None = None) -> list[tuple[int, Any]]:
@@ -168,15 +172,27 @@ def last_labels(ledger: Ledger) -> dict[int, tuple[int, int]]:
 
 
 def rows_by_person(ledger: Ledger) -> list[tuple[str | None, int]]:
-    """How many rows each has labelled, most first."""
-    query = """SELECT who, count(DISTINCT row) FROM answers
-        WHERE source = 'person' AND kind = 'label' GROUP BY who ORDER BY 2 DESC"""
-    return list(map(tuple, ledger.query(query)))
+    """How many rows each has labelled, most first. Overruled labels count, and undone ones do not."""
+    query = """SELECT who, row, max(id) FROM answers WHERE source = 'person' AND origin IS NOT ?
+        GROUP BY who, row HAVING kind = 'label'"""
+    with ledger.reading() as state:
+        labelled = {(who, row) for who, row, _ in ledger.query(query, SETTLING)}
+        labelled.update(
+            (who, row)
+            for row in state.consensus.settled
+            for (source, who), value in state.consensus.votes.get(row, {}).items()
+            if source == "person" and value is not None
+        )
+    counts = Counter(who for who, _ in labelled)
+    return sorted(counts.items(), key=lambda count: (-count[1], count[0] or ""))
 
 
 def page_times(ledger: Ledger, most: int) -> list[tuple[str | None, float]]:
-    """Who gave the last answers in the page and when, latest first."""
-    query = "SELECT who, at FROM answers WHERE origin = ? AND kind != 'retract' ORDER BY id DESC LIMIT ?"
+    """Who gave the last answers in the page and when, latest first, but for those undone."""
+    query = """SELECT who, at FROM answers AS given WHERE origin = ?1 AND kind != 'retract'
+        AND NOT EXISTS (SELECT * FROM answers WHERE row = given.row AND id > given.id
+            AND who IS given.who AND kind = 'retract' AND origin = ?1)
+        ORDER BY id DESC LIMIT ?2"""
     return list(map(tuple, ledger.query(query, PAGE, most)))
 
 

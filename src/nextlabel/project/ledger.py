@@ -16,6 +16,7 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.project.connection import Unwritable, connect, explained, replaced
+from nextlabel.project.people import Member
 from nextlabel.project.records import SETTLING, Answer, Arrival, Ask, Attempt, Fit, Release, Seen
 from nextlabel.project.settings import Settings, taking_fields_of
 from nextlabel.project.state import State
@@ -148,6 +149,8 @@ class Ledger:
             state.attempts.append(Attempt.stored(number, json.loads(terms), frozen))
         for version, text in self._new("guidelines", "text"):
             state.guidelines[version] = text
+        for _, who, name, owner, token in self._new("people", ", ".join(Member._fields)):
+            state.people.apply(Member(who, name, bool(owner), token))
         self._catch_up_on_labelling(state)
         state.releases += (Release(*one[1:]) for one in self._new("releases", "total_rows, fit"))
 
@@ -156,6 +159,7 @@ class Ledger:
         asks = self._new("asks", f"round, row, purpose, strategy, lease_until, who, {SEEN}")
         for ask, round_, row, purpose, strategy, until, who, *shown in asks:
             leases.start(ask, round_, row, until, who, seen_as(*shown))
+            state.people.meet(who)
             state.audit.asked(row, purpose, strategy)
         for _, *renewal in self._new("renewals", "ask, row, renewals.lease_until", OF_ASK):
             leases.renew(*renewal)
@@ -166,6 +170,8 @@ class Ledger:
         answers = self._new("answers", f"row, ask, kind, value, source, who, origin, {SEEN}, guess")
         for number, row, ask, kind, value, source, who, origin, *shown in answers:
             seen = seen_as(*shown)
+            if source == "person":
+                state.people.meet(who)
             state.answered(number, row, ask, kind, value_of(value), (source, who), seen)
             if origin == SETTLING and state.is_current(row, seen.arrival):
                 state.consensus.settled.add(row)
@@ -215,6 +221,7 @@ class Ledger:
         """Ask for rows and lease them, as one round. An audit's volunteered answers need no lease."""
         with self.writing() as state:
             now, round_, seen = time.time(), state.leases.rounds + 1, state.on_show[:3]
+            who = state.people.identify(who)
             records = [
                 (*ask, round_, who, now + lease * state.audit.awaits_answer(ask), *seen, now)
                 for ask in asks
@@ -233,6 +240,9 @@ class Ledger:
         with self.writing() as state:
             if text.strip() != state.guidelines.get(state.guideline, ""):
                 self.append("guidelines", ("text", "at"), [(text.strip(), time.time())])
+
+    def add_member(self, member: Member) -> None:
+        self.append("people", (*Member._fields, "at"), [(*member, time.time())])
 
     def renew(self, rows: Iterable[int], lease: float) -> None:
         with self.writing() as state:

@@ -108,6 +108,10 @@ FORMAT_3: list[Step] = [
     # The rows whose shown cells an arrival changed, as laid out in project/records.py.
     """CREATE TABLE revisions (
         id INTEGER PRIMARY KEY, arrival INTEGER NOT NULL REFERENCES arrivals, changes BLOB NOT NULL)""",
+    # An invitation, a revocation or a new name: see `Member` in project/people.py.
+    """CREATE TABLE people (
+        id INTEGER PRIMARY KEY, who TEXT, name TEXT NOT NULL, owner INTEGER NOT NULL, token TEXT,
+        at REAL NOT NULL)""",
     # What was on show: see `Seen` in project/records.py.
     *(
         f"ALTER TABLE {table} ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"

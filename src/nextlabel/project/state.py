@@ -10,6 +10,7 @@ from nextlabel.project.audit import Audit
 from nextlabel.project.classes import Classes, NewClasses
 from nextlabel.project.consensus import Consensus
 from nextlabel.project.leases import Leases
+from nextlabel.project.people import People
 from nextlabel.project.records import Annotator, Answer, Arrival, Attempt, Release, Revisions, Seen
 from nextlabel.project.settings import Settings
 from nextlabel.project.task import TaskFactory
@@ -25,7 +26,7 @@ class State:
     def clear(self) -> None:
         self.settings, self.classes, self.new_classes = Settings(), Classes(), NewClasses()
         self.task = self._make_task(self.settings, self.classes)
-        self.leases = Leases()
+        self.leases, self.people = Leases(), People()
         self.consensus = Consensus(self.task, self.new_classes)
         self.audit = Audit(self.consensus, self.leases)
         self.arrivals: list[Arrival] = []
@@ -70,6 +71,20 @@ class State:
     def on_show(self) -> Seen:
         """What someone would see who looked now."""
         return Seen(len(self.arrivals), self.classes.version, self.guideline)
+
+    @property
+    def is_team(self) -> bool:
+        """Whether several people have answered, or anyone has been invited."""
+        invited = any(member.token for member in self.people.members.values())
+        return invited or len(self.consensus.people) > 1
+
+    def opinions(self, row: int) -> dict[str | None, Any]:
+        """Who gives a labelled row which answer, among the votes of its best source."""
+        return {
+            self.people.name_of(who): self.task.name_of(value)
+            for (source, who), value in self.consensus.votes[row].items()
+            if value is not None and source == self.consensus.sources[row]
+        }
 
     def seen_for(self, row: int) -> Seen:
         """What an answer is taken to have seen, unless it says: the ask, while that is out."""

@@ -2,7 +2,7 @@
 
 import { get, loadImage } from "./api.js";
 import { complain, el } from "./dom.js";
-import { nameOf } from "./project.js";
+import { nameOf, project } from "./project.js";
 import { widget } from "./widget.js";
 
 const CELL_CHARACTERS = 40;
@@ -53,9 +53,10 @@ function image(card, field) {
 }
 
 function answers(card) {
-  const said = ({ who, source, value, note }) => {
+  const said = ({ who, source, value, note, guideline }) => {
     const by = source === "import" ? "imported" : source === "judge" ? `judge ${who}` : who;
-    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value)), note && el("bdi", {}, ` – ${note}`));
+    const under = project.guidelines && source === "person" ? ` (${guideline ? `guidelines ${guideline}` : "no guidelines"})` : null;
+    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value)), note && el("bdi", {}, ` – ${note}`), under && el("small", {}, under));
   };
   return card.answers?.length ? el("span", { class: "said" }, card.answers.map(said)) : null;
 }

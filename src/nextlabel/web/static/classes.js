@@ -2,58 +2,103 @@
 
 import { send } from "./api.js";
 import { $, complain, counted, el, notify, onSubmit, option, prompt } from "./dom.js";
-import { flush } from "./outbox.js";
+import { flush, outbox, patch, showSaved } from "./outbox.js";
 import { className, project, refresh } from "./project.js";
 
-function line({ key, name, description, labels }) {
-  const field = (property, value, attributes) => {
-    const onchange = async ({ target }) => {
-      if (target.value === target.defaultValue) return;
-      await send("PATCH", `classes/${key}`, { [property]: target.value }).then(() => notify("Saved."), complain);
-      await refresh();
-      target.value = target.defaultValue = project.classes.find((one) => one.key === key)?.[property] ?? "";
-    };
-    const onkeydown = ({ key, target }) => key === "Escape" && (target.value = target.defaultValue);
-    const label = `The ${property} of ${name}`;
-    return el("input", { value, dir: "auto", "aria-label": label, onchange, onkeydown, ...attributes });
+const fieldId = (key, property) => `class-${key}-${property}`;
+/** The class that was just removed, and its place in the list. */
+let removed = null;
+
+function field({ key, name }, property, value, attributes) {
+  const save = ({ target }) => {
+    if (target.value === target.defaultValue) return;
+    patch(`classes/${key}`, { [property]: target.value, was: target.defaultValue });
+    target.defaultValue = target.value;
+    target.ariaInvalid = null;
+    flush().then(refresh).catch(() => {});
   };
-  const [verb, act] = labels ? ["Merge", merge] : ["Remove", remove];
-  const onclick = () => act(key).catch(complain);
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && !event.isComposing) save(event);
+    if (event.key !== "Escape") return;
+    event.target.value = event.target.defaultValue;
+    showSaved();
+  };
+  const about = { id: fieldId(key, property), class: "draft", "aria-label": `The ${property} of ${name}` };
+  return el("input", { value, dir: "auto", ...about, onchange: save, onkeydown, ...attributes });
+}
+
+/** The text stays in its field, unsaved, and now stands against what the server has. */
+outbox.onRefusal.classes = async ({ path, body: { was, ...edit } }, error) => {
+  const [key, [[property, text]]] = [Number(path.split("/")[1]), Object.entries(edit)];
+  complain(new Error(`The ${property} “${text}” is not saved. ${error.message}`));
+  await refresh().catch(() => {});
+  const input = $(fieldId(key, property));
+  if (!input) return;
+  input.defaultValue = project.classes.find((one) => one.key === key)?.[property] ?? was;
+  input.value = text;
+  input.ariaInvalid = "true";
+};
+
+function line(one, at) {
+  const [verb, act] = one.labels ? ["Merge", merge] : ["Remove", remove];
   return el(
     "li",
     { class: "bar" },
-    field("name", name, { maxlength: 300 }),
-    field("description", description, { maxlength: 5000, placeholder: "What it means" }),
-    el("span", { class: "muted" }, counted(labels, "label")),
-    el("button", { class: "quiet", "aria-label": `${verb} ${name}`, onclick }, verb),
+    field(one, "name", one.name, { maxlength: 300 }),
+    field(one, "description", one.description, { maxlength: 5000, placeholder: "What it means" }),
+    el("span", { class: "muted" }, counted(one.labels, "label")),
+    button(verb, `${verb} ${one.name}`, () => act(one, at)),
   );
 }
 
-async function merge(key) {
+const button = (text, label, act) =>
+  el("button", { class: "quiet", "aria-label": label, onclick: () => act().catch(complain) }, text);
+
+function removedLine({ key, name }) {
+  const undo = button("Undo", `Undo the removal of ${name}`, () => change("POST", `classes/${key}/restore`));
+  return el("li", { class: "bar removed" }, el("span", { role: "status" }, `Removed “${name}”.`), undo);
+}
+
+async function merge({ key }) {
   const others = project.classes.filter((one) => one.key !== key);
   $("merge-label").textContent = `Give the labels of “${className(key)}” to`;
   $("merge-into").replaceChildren(option("", ""), ...others.map((one) => option(one.key, one.name)));
   if (await prompt("merge-dialog")) await change("POST", `classes/${key}/merge`, { into: Number($("merge-into").value) });
 }
 
-const remove = (key) => change("DELETE", `classes/${key}`);
+async function remove(one, at) {
+  try {
+    await change("DELETE", `classes/${one.key}`, null, { ...one, at });
+  } catch (error) {
+    if (error.status !== 400) throw error;
+    complain(error);
+    await merge(one); // it has answers, though they may not be any row's label
+  }
+}
 
-async function change(...request) {
-  await send(...request);
+async function change(method, path, body, gone = null) {
+  await flush();
+  await send(method, path, body);
+  removed = gone;
   await render();
-  $("class-name").focus();
+  $("class-name").focus({ preventScroll: true });
 }
 
 async function render() {
   await flush();
   await refresh();
-  $("class-list").replaceChildren(...project.classes.map(line));
+  const drafts = [...$("class-list").querySelectorAll("input")].filter((one) => one.value !== one.defaultValue);
+  const lines = project.classes.map(line);
+  if (removed) lines.splice(removed.at, 0, removedLine(removed));
+  $("class-list").replaceChildren(...lines);
+  for (const draft of drafts) $(draft.id)?.replaceWith(draft);
 }
 
 onSubmit("class-form", async () => {
-  await change("POST", "classes", { name: $("class-name").value });
-  notify(`Added “${$("class-name").value.trim()}”.`);
-  $("class-name").value = "";
+  const name = $("class-name").value;
+  await change("POST", "classes", { name });
+  notify(`Added “${name.trim()}”.`);
+  if ($("class-name").value === name) $("class-name").value = "";
 });
 
-export const classes = { enter: () => render().catch(complain) };
+export const classes = { enter: () => render().catch(complain), leave: () => (removed = null) };

@@ -36,7 +36,10 @@ function flash(id, text, seconds) {
   fading[id] = setTimeout(() => ($(id).textContent = ""), seconds * 1000);
 }
 export const notify = (text) => flash("notice", text, 6);
-export const complain = (error) => flash("trouble", error.message, 12);
+export function complain(error) {
+  flash("trouble", error.message, 12);
+  if ($("saved").textContent === "Saved") $("saved").textContent = "";
+}
 
 export function onSubmit(id, act) {
   $(id).addEventListener("submit", async (event) => {

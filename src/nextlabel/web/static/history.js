@@ -5,6 +5,7 @@ import { $, complain, counted, option } from "./dom.js";
 import { startVisit } from "./labelling.js";
 import { listing } from "./listing.js";
 import { project, watch } from "./project.js";
+import { current } from "./views.js";
 
 const load = listing("history", "history", () => ({
   only: $("history-only").value,
@@ -20,7 +21,7 @@ async function settle() {
     return card ? [await get(`rows/${card.row}`)] : [];
   };
   const cards = await next();
-  if (cards.length) startVisit("People differ here. Skip leaves it for later.", cards, "history", next);
+  if (cards.length && current === "history") startVisit("People differ here. Skip leaves it for later.", cards, "history", next);
 }
 
 $("history-filters").addEventListener("change", load);

@@ -1,5 +1,6 @@
 // Shortcuts, and the dialog that lists them.
 
+import { isLocked } from "./api.js";
 import { $, prompt } from "./dom.js";
 import { labelling } from "./labelling.js";
 import { current, go, goBy, views } from "./views.js";
@@ -29,7 +30,7 @@ function handle(event) {
 }
 
 addEventListener("keydown", (event) => {
-  const isTaken = event.defaultPrevented || event.isComposing || document.querySelector("dialog[open]");
+  const isTaken = event.defaultPrevented || event.isComposing || isLocked() || document.querySelector("dialog[open]");
   if (current && event.key && !isTaken && handle(event)) event.preventDefault();
 });
 

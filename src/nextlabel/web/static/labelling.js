@@ -3,11 +3,14 @@
 import { get } from "./api.js";
 import { DIGITS } from "./buttons.js";
 import { fullCard } from "./card.js";
-import { $, complain, counted, el, notify, prompt, setText } from "./dom.js";
+import { $, complain, notify, setText } from "./dom.js";
 import { guidelines } from "./guidelines.js";
 import { drop, queue, putBack, refill } from "./queue.js";
-import { flush, outbox, post } from "./outbox.js";
+import { stopIfMoved } from "./meanings.js";
+import { flush, outbox, post, showSaved } from "./outbox.js";
 import { can, me, nameOf, project, refresh, watch } from "./project.js";
+import { showRemaining, showWaiting } from "./remaining.js";
+import { askWhichStands } from "./stale.js";
 import { go } from "./views.js";
 import { widget } from "./widget.js";
 
@@ -21,17 +24,22 @@ const ACTIONS = {
 const drawn = new WeakMap();
 let picker = null;
 let shown = null;
+/** Whose answers `given` holds. */
+let person = null;
 let given = [];
+const undone = new Set();
 /** Rows opened from a list: `{ title, cards, back, more }`, where `more` fetches further ones. */
 let visit = null;
 
 const othersOn = (card) => (card.answers ?? []).filter(({ source, who }) => source === "person" && who !== me.name);
+const ownNote = (card) => card?.answers?.find(({ source, who }) => source === "person" && who === me.name)?.note;
+const hasNewNote = () => $("note").value.trim() !== $("note").defaultValue;
 const drawing = (card) => drawn.get(card) ?? drawn.set(card, fullCard(card)).get(card);
 
 function render() {
   const card = (visit ?? queue).cards[0] ?? null;
   $("visit").hidden = !visit;
-  const replaces = visit && card && othersOn(card).length ? " Your answer replaces any that differs." : "";
+  const replaces = visit && card && othersOn(card).length ? ` Your answer ${me.isOwner ? "replaces any that differs" : "stands beside theirs"}.` : "";
   $("visit-title").textContent = visit ? visit.title + replaces : "";
   $("undo").ariaDisabled = String(!given.length);
   if (!card) rest();
@@ -39,50 +47,53 @@ function render() {
     shown = card;
     if (card) $("card").replaceChildren(drawing(card));
     $("card").scrollTop = 0;
+    $("note").defaultValue = ownNote(card) ?? "";
     $("note").value = card?.note ?? "";
     $("note").hidden = !card?.note;
     picker?.show?.(card);
+    showSaved();
   }
   setTimeout(() => queue.cards.forEach(drawing), 30);
 }
 
 function rest() {
-  const { finished, pending, skipped } = project.status;
-  const open = [
-    pending && `${counted(pending, "row")} still with others, on sheets or in other tabs`,
-    skipped && `${counted(skipped, "row")} skipped, which History lists`,
-  ];
-  const isDone = queue.isExhausted && !queue.failure && !visit;
-  const title = !isDone ? "Waiting for the server…" : finished ? "Every row is labelled." : "No row is left for you.";
-  const lines = isDone ? open.filter(Boolean).map((line) => `${line}.`) : [queue.failure];
-  const link = isDone && el("a", { href: "#progress" }, "Export the labels");
-  const message = el("div", { class: "rest" }, el("h2", {}, title), lines.map((line) => el("p", {}, line)), link);
-  if (message.textContent !== $("card").textContent) $("card").replaceChildren(message);
+  if (queue.isExhausted && !queue.failure && !visit) showRemaining(() => !shown);
+  else showWaiting(queue.failure);
 }
 
 function answer(value) {
   const card = shown;
+  if (value instanceof Promise) {
+    const missed = () => card && notify(`Row ${card.id} had left the screen, so it was not given that answer.`);
+    return void value.then((made) => (shown === card ? answer(made) : missed()), complain);
+  }
   if (!card) return;
   if (visit && value === null && card.answers?.some((said) => said.value !== null)) {
     // To pass over a row that has a label must not cost it that label.
+    if (hasNewNote()) return complain(new Error("Your note is not saved yet. Answer the row to save it, or go back to drop it."));
     moveOn();
     return render();
   }
-  const note = $("note").value.trim() || null;
   const guess = card.guesses?.length > 0 || (card.answers ?? []).some(({ source }) => source === "judge");
   const seen = { row: card.version, classes: project.classes_version, guidelines: guidelines.version, guess };
-  const key = post("answers", { who: me.name, row: card.row, value, note, seen, settles: othersOn(card).length > 0 });
-  given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited: Boolean(visit) }];
-  $("last").textContent = `Row ${card.id}: ${nameOf(value)}`;
+  give(card, { value, note: $("note").value.trim() || null, seen }, Boolean(visit));
   drop(card.row);
   if (visit) moveOn();
   after();
 }
 
+function give(card, { value, note, seen }, wasVisited) {
+  const label = othersOn(card).length > 0;
+  const about = { seen: { ...seen, label, standing: card.standing }, settles: label && me.isOwner };
+  const key = post("answers", { who: me.name, row: card.row, value, note, ...about });
+  given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited }];
+  $("last").textContent = `Row ${card.id}: ${nameOf(value)}`;
+}
+
 async function moveOn() {
   const left = visit;
   left.cards.shift();
-  if (!left.cards.length && left.more) left.cards = await flush().then(left.more).catch(() => []);
+  if (!left.cards.length && left.more) left.cards = (await flush().then(left.more).catch(() => [])).map(withOwnNote);
   if (visit === left && !left.cards.length) endVisit();
   else render();
 }
@@ -90,6 +101,7 @@ async function moveOn() {
 function undo() {
   const last = given.pop();
   if (!last) return;
+  undone.add(last.key);
   post("undo", { row: last.card.row, undone: last.key });
   $("last").textContent = `Row ${last.card.id}: undone`;
   reopen(last);
@@ -98,7 +110,7 @@ function undo() {
 
 function reopen({ card, wasVisited }) {
   if (wasVisited) (visit ??= { title: "Answer this row again", cards: [], back: "label" }).cards.unshift(card);
-  else (visit = null), putBack(card);
+  else leaveVisit(), putBack(card);
   go("label");
 }
 
@@ -108,39 +120,59 @@ function after() {
   refill().then(refresh).catch(() => {});
 }
 
-outbox.onRefusal = async ({ key, row, undone }, error) => {
-  if (undone) {
-    complain(new Error(`That answer stays. ${error.message}`));
-    drop(row);
-    return render();
-  }
-  const entry = given.find((one) => one.key === key);
-  given = given.filter((one) => one !== entry);
-  const card = entry?.card ?? (await get(`rows/${row}`));
-  complain(new Error(`Your answer to row ${card.id} was refused. ${error.message} The row comes next.`));
+/** Take an answer that the server did not count off the list of those to undo. */
+function forget(key, fate) {
+  const card = given.find((one) => one.key === key)?.card;
+  given = given.filter((one) => one.key !== key);
+  if (card) $("last").textContent = `Row ${card.id}: ${fate}`;
+  return card;
+}
+
+outbox.onRefusal.undo = ({ body: { row } }, error) => {
+  complain(new Error(`That answer stays. ${error.message}`));
   drop(row);
-  queue.cards.splice(1, 0, card);
+  render();
+};
+
+outbox.onRefusal.answers = async ({ body }, error) => {
+  if (undone.has(body.key)) return;
+  const known = forget(body.key, "not saved");
+  if (error.status === 412) {
+    if (await askWhichStands(error.row, body)) give(error.row, body, true);
+    return after();
+  }
+  const card = known ?? (await get(`rows/${body.row}`, { who: me.name }).catch(() => null));
+  if (!card) return complain(new Error(`An answer was refused. ${error.message}`));
+  complain(new Error(`Your answer to row ${card.id} was refused. ${error.message} The row comes next.`));
+  drop(card.row);
+  queue.cards.splice(1, 0, { ...card, note: body.note });
   render();
 };
 
 outbox.onOutdated = ({ key }) => {
-  const name = given.find((one) => one.key === key)?.card.id;
-  given = given.filter((one) => one.key !== key);
-  const row = name === undefined ? "A row" : `Row ${name}`;
-  $("last").textContent = `${row}: not counted`;
+  const card = forget(key, "not counted");
+  const row = card ? `Row ${card.id}` : "A row";
   notify(`${row} changed while it was on your screen. Your answer does not count, and it will be asked again.`);
 };
 
 export function startVisit(title, cards, back, more) {
-  const ownNote = (card) => card.answers.find(({ source, who }) => source === "person" && who === me.name)?.note;
-  visit = { title, cards: cards.map((card) => ({ ...card, note: ownNote(card) })), back, more };
+  visit = { title, cards: cards.map(withOwnNote), back, more };
   go("label");
+}
+
+const withOwnNote = (card) => ({ ...card, note: ownNote(card) });
+
+function leaveVisit() {
+  if (shown && shown === visit?.cards[0] && hasNewNote()) {
+    complain(new Error(`Your note on row ${shown.id} was not saved, as you gave no answer: “${$("note").value}”`));
+  }
+  visit = null;
+  render();
 }
 
 function endVisit() {
   const { back } = visit;
-  visit = null;
-  render();
+  leaveVisit();
   go(back);
 }
 
@@ -181,7 +213,6 @@ watch(
   () => project.classes.map(({ key, name, description }) => [key, name, description]),
   (isFirst) => {
     const hadFocus = $("picker").contains(document.activeElement);
-    const before = picker?.keys ?? {};
     picker = widget.picker(answer);
     picker.show?.(shown);
     $("picker").replaceChildren(...picker.elements);
@@ -190,12 +221,7 @@ watch(
     }
     if (hadFocus) focus();
     $("find-alike").hidden = !can("search");
-    // Fingers run ahead of eyes, so a key that now means something else must stop them.
-    const hasMoved = (key) => key in before && JSON.stringify(before[key]) !== JSON.stringify(picker.keys[key]);
-    const haveMoved = Object.keys(picker.keys).some(hasMoved);
-    if (isFirst || $("view-label").hidden) return;
-    if (haveMoved) prompt("moved-dialog");
-    else notify("The classes have changed.");
+    if (!isFirst && !$("view-label").hidden && !stopIfMoved(picker.keys)) notify("The classes have changed.");
   },
 );
 watch(
@@ -223,14 +249,16 @@ $("note").addEventListener("keydown", (event) => {
 addEventListener("pagehide", () => {
   const holding = queue.cards.map((card) => card.row);
   const undoable = given.slice(-10).filter(({ card }) => JSON.stringify(card).length < 100_000);
-  if (project.id) sessionStorage.setItem(project.id, JSON.stringify({ holding, given: undoable, note: queue.cards[0]?.note }));
+  if (project.id) sessionStorage.setItem(project.id, JSON.stringify({ person, holding, given: undoable, note: queue.cards[0]?.note }));
 });
 
 export const labelling = {
   undo,
   press,
   start() {
-    const kept = JSON.parse(sessionStorage.getItem(project.id));
+    const stored = JSON.parse(sessionStorage.getItem(project.id));
+    person = me.key;
+    const kept = stored?.person === person ? stored : null;
     sessionStorage.removeItem(project.id);
     given = kept?.given ?? [];
     return refill({ holding: kept?.holding }).then(() => {
@@ -242,8 +270,7 @@ export const labelling = {
   enter() {
     render();
     focus();
+    stopIfMoved(picker.keys);
   },
-  leave() {
-    visit = null;
-  },
+  leave: leaveVisit,
 };

@@ -6,6 +6,7 @@ import { $, complain, counted, el } from "./dom.js";
 import { startVisit } from "./labelling.js";
 import { flush } from "./outbox.js";
 import { me } from "./project.js";
+import { current } from "./views.js";
 
 /** Gives a function that loads the list. Back from a row, the keyboard goes on from its place. */
 export function listing(view, path, query) {
@@ -16,6 +17,7 @@ export function listing(view, path, query) {
   async function open(card, at) {
     opened = at;
     const whole = await get(`rows/${card.row}`, { who: me.name });
+    if (current !== view || opened !== at) return; // the person has gone on meanwhile
     startVisit(whole.answers.length ? "Correct this row." : "Label this row.", [whole], view);
   }
 

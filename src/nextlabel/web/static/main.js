@@ -2,13 +2,15 @@
 
 import { get, signIn } from "./api.js";
 import { classes } from "./classes.js";
-import { $, figure, prompt, setText } from "./dom.js";
+import { $, figure, setText } from "./dom.js";
 import "./gestures.js";
 import "./guidelines.js";
 import { queue, refill } from "./queue.js";
 import { history as past } from "./history.js";
+import { identify, recognise } from "./identity.js";
 import "./keys.js";
 import { labelling } from "./labelling.js";
+import { people } from "./people.js";
 import { progress } from "./progress.js";
 import { can, me, project, refresh, watch } from "./project.js";
 import { search } from "./search.js";
@@ -20,26 +22,10 @@ const BEAT_MS = 3000;
 const IDLE_MS = 5 * 60_000;
 let touchedAt = Date.now();
 
-function become(name) {
-  me.name = name?.trim().replace(/\s+/g, " ") || null;
-  $("me").textContent = me.name ?? "No name";
-  $("me").ariaLabel = `${$("me").textContent}: change your name`;
-  if (me.name) localStorage.setItem(`name of ${project.id}`, me.name);
-  else localStorage.removeItem(`name of ${project.id}`);
-}
-
-async function askName() {
-  $("name").value = me.name ?? "";
-  $("name").required = project.needs_names;
-  do await prompt("name-dialog");
-  while (project.needs_names && !$("name").value.trim());
-  become($("name").value);
-}
-
 function beat() {
   if (document.hidden) return;
-  refresh().catch(() => {});
-  if (Date.now() - touchedAt < IDLE_MS) refill();
+  refresh().then(() => recognise()).catch(() => {});
+  if (Date.now() - touchedAt < IDLE_MS || !queue.cards.length) refill();
 }
 
 async function start() {
@@ -49,15 +35,16 @@ async function start() {
   await refresh();
   $("title").textContent = project.name;
   document.title = `${project.name} – nextlabel`;
-  become(project.who ?? localStorage.getItem(`name of ${project.id}`));
-  if (project.needs_names && !me.name) await askName();
+  await identify();
   Object.assign(views, { label: labelling, search, history: past, classes, progress });
   for (const [name, capability] of Object.entries({ classes: "class_changes", search: "search" })) {
     if (can(capability)) continue;
     delete views[name];
     $("views").querySelector(`[href="#${name}"]`).remove();
   }
-  $("views").hidden = $("me").hidden = false;
+  views.people = people;
+  for (const { hash } of me.isOwner ? [] : $("views").querySelectorAll(".owners")) delete views[hash.slice(1)];
+  $("views").hidden = false;
   labelling.start();
   goByAddress();
   addEventListener("hashchange", goByAddress);
@@ -72,11 +59,4 @@ watch(
   () => project.status.labelled,
   () => ($("count").textContent = `${figure(project.status.labelled)} labelled`),
 );
-$("me").addEventListener("click", async () => {
-  const before = me.name;
-  await askName();
-  if (me.name === before) return;
-  queue.cards = [];
-  refill();
-});
 start().catch((error) => setText("trouble", error.message));

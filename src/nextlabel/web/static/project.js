@@ -4,7 +4,8 @@ import { get, keepTo } from "./api.js";
 import { loadWidget, widget } from "./widget.js";
 
 export const project = {};
-export const me = { name: null };
+/** `key` stays the same when the name changes. */
+export const me = { key: null, name: null, isOwner: false, isInvited: false };
 const watchers = [];
 let asked = 0;
 let applied = 0;

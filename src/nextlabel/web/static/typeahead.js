@@ -1,12 +1,12 @@
 // Choose among many classes by typing part of a name.
 
 import { send } from "./api.js";
-import { complain, el } from "./dom.js";
-import { refresh } from "./project.js";
+import { el } from "./dom.js";
+import { me, refresh } from "./project.js";
 
 const MOST_LISTED = 150;
 const plain = (text) =>
-  text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_\-/.]+/g, " ").trim();
+  text.normalize("NFKD").replace(/[\p{M}'‘’ʼ]/gu, "").toLowerCase().replace(/[\s_\p{Pd}/.]+/gu, " ").trim();
 
 /** Lower is better; null is no match. */
 function fit({ spelt, about }, typed) {
@@ -56,7 +56,8 @@ export function typeahead(classes, choose) {
       return entry(isGuess && "guess", () => choose(one.key), parts);
     };
     const lines = ranked.slice(0, MOST_LISTED).map(line);
-    if (typed && ranked[0]?.[0] !== 0) lines.push(entry("muted", add, `Add the class “${input.value.trim()}”`));
+    const mayAdd = me.isOwner && typed && ranked[0]?.[0] !== 0;
+    if (mayAdd) lines.push(entry("muted", () => choose(add()), `Add the class “${input.value.trim()}”`));
     lines.forEach((one, at) => (one.id = `choice-${at}`));
     list.replaceChildren(...lines);
     list.scrollTop = 0;
@@ -67,13 +68,9 @@ export function typeahead(classes, choose) {
   const entry = (kind, onclick, parts) => el("li", { role: "option", class: kind, onclick }, parts);
 
   async function add() {
-    try {
-      const key = await (await send("POST", "classes", { name: input.value })).json();
-      await refresh();
-      choose(key);
-    } catch (error) {
-      complain(error);
-    }
+    const key = await (await send("POST", "classes", { name: input.value })).json();
+    await refresh();
+    return key;
   }
 
   function highlight(at) {
@@ -104,7 +101,7 @@ export function typeahead(classes, choose) {
   return {
     elements: [input, list],
     input,
-    keys: Object.fromEntries([1, 2, 3, 4, 5].map((digit) => [digit, "a guess"])),
+    keys: Object.fromEntries([1, 2, 3, 4, 5].map((digit) => [digit, digitsAreFree ? "a guess" : "typed"])),
     show,
     press(key) {
       const guess = digitsAreFree ? guesses[key - 1] : undefined;

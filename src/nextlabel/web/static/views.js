@@ -21,6 +21,7 @@ export function goByAddress() {
 }
 
 export function goBy(steps) {
-  const names = Object.keys(views);
+  const isListed = (name) => name === current || $("views").querySelector(`[href="#${name}"]`).checkVisibility();
+  const names = Object.keys(views).filter(isListed);
   go(names.at((names.indexOf(current) + steps) % names.length));
 }

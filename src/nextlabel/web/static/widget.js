@@ -11,7 +11,8 @@ export const widget = {
   /**
    * The way to answer, which calls `choose(value)`. It has `elements`, `press(key)` and `keys`, which
    * says what each key answers. It may have `show(card)`. One that is typed into has `input`, and
-   * may claim some punctuation in `marks`.
+   * may claim some punctuation in `marks`. A value that takes time to make is given as a promise,
+   * and then answers only the row that was on show at the call.
    */
   picker: null,
 };

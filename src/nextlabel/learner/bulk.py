@@ -118,7 +118,12 @@ def confirm(
             raise NextlabelError("It names a version of the rows, classes or guidelines to come.")
         needed = state.consensus.list_needed([value])
         seen = seen._replace(classes=max(seen.classes, needed), guess=True)
-        like = like._replace(source=BULK, origin=NEW_CLASS if is_new else None, seen=seen)
+        like = like._replace(
+            source=BULK,
+            who=state.people.identify(like.who),
+            origin=NEW_CLASS if is_new else None,
+            seen=seen,
+        )
         taken = [row for row in _open(state, rows, seen) if _may_take(state, row, needed)]
         left_out = [*filter(state.consensus.needs_a_person, _open(state, unticked, seen))]
         if is_new and not taken:
@@ -157,7 +162,7 @@ def unconfirm(ledger: Ledger, key: str) -> None:
         made = {one["value"] for one in given if one["origin"] == NEW_CLASS}
         in_use = {value for votes in state.consensus.votes.values() for value in votes.values()}
         unused = (made - in_use) & state.classes.names.keys()
-        ledger.change_classes(("remove", unused_key, None) for unused_key in unused)
+        ledger.change_classes(("remove", unused_key, 0) for unused_key in unused)
 
 
 def _undoing(ledger: Ledger, given: dict[str, Any], key: str) -> Iterator[Answer]:

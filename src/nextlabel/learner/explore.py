@@ -13,7 +13,7 @@ import polars as pl
 
 from nextlabel.data.containers import is_matrix
 from nextlabel.data.sampling import sample_besides, sample_rows, shuffled
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, whole_number
 from nextlabel.features.columns import UNUSED
 from nextlabel.features.phrases import key_phrases
 from nextlabel.learner.bulk import SCREENFUL, check_bulk, closed_to_bulk, off_limits
@@ -48,6 +48,7 @@ def explore(trainer: Trainer, k: int | None, split: Any = None, new: bool = Fals
     """Of all rows, of the class to `split`, or of the `new` rows that are unlike earlier ones."""
     store = trainer.store
     store.ledger.state.task.require(Capability.SEARCH)
+    k = None if k is None else whole_number("groups", k, 1, MOST_GROUPS)
     if split is not None and new:
         raise NextlabelError("Explore either one class or the new rows.")
     trainer.prepare()

@@ -84,9 +84,9 @@ def _request_changed_rows(db: sqlite3.Connection, project: Path) -> None:
     before = 0
     for total, part, at in db.execute("SELECT total_rows, part, at FROM arrivals").fetchall():
         if before and (places := project / "rows" / f"{part}-places.parquet").is_file():
-            import polars as pl
+            from nextlabel.io.parquet import scan_parquet
 
-            rows = pl.read_parquet(places, columns=["position"], glob=False).to_series()
+            rows = scan_parquet(places).collect()["position"]
             db.executemany(
                 """INSERT INTO requests (row, purpose, strategy, last_answer, at)
                 SELECT row, 'recheck', ?, (SELECT max(id) FROM answers), ? FROM answers
@@ -108,6 +108,10 @@ FORMAT_3: list[Step] = [
     # The rows whose shown cells an arrival changed, as laid out in project/records.py.
     """CREATE TABLE revisions (
         id INTEGER PRIMARY KEY, arrival INTEGER NOT NULL REFERENCES arrivals, changes BLOB NOT NULL)""",
+    # An invitation, a revocation or a new name: see `Member` in project/people.py.
+    """CREATE TABLE people (
+        id INTEGER PRIMARY KEY, who TEXT, name TEXT NOT NULL, owner INTEGER NOT NULL, token TEXT,
+        at REAL NOT NULL)""",
     # What was on show: see `Seen` in project/records.py.
     *(
         f"ALTER TABLE {table} ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"

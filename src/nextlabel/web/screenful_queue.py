@@ -33,7 +33,7 @@ class ScreenfulQueue:
             if not self._coming and (found is None or self._version != self._ledger.version):
                 self._version, self._coming = (
                     self._ledger.version,
-                    self._worker.submit("screenfuls"),
+                    self._worker.submit("rows_in_bulk"),
                 )
             if found is None:
                 self._receive()

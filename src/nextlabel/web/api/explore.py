@@ -10,7 +10,7 @@ from nextlabel.web.api.shared import TheSession
 from nextlabel.web.cards import Card
 
 router = APIRouter(tags=["explore"])
-CHARACTERS = 200
+EXAMPLES, CHARACTERS = 8, 200
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,14 @@ def groups(
     with session.ledger.reading() as state:
         state.task.require(Capability.SEARCH if split is None else Capability.BULK)
         name = None if split is None else state.task.name_of(state.task.check(split))
+    rows_of = session.learner.questions.numbers
     return [
         Group(
-            one["phrases"],
-            one["size"],
-            session.cards.of(one["ids"].tolist(), CHARACTERS),
-            one["typical"].tolist(),
-            [(str(label), count) for label, count in one["labels"].items()],
+            one.phrases,
+            one.size,
+            session.cards.of(rows_of(one.ids[:EXAMPLES]).tolist(), CHARACTERS),
+            rows_of(one.typical).tolist(),
+            [(str(label), count) for label, count in one.labels.items()],
         )
-        for one in session.in_worker("explore", groups, name, new)
+        for one in session.in_worker("explore", groups, split=name, new=new)
     ]

@@ -259,3 +259,22 @@ def test_an_answer_records_what_was_on_the_screen(serve, visit, project, cli, wr
     assert saved(page, project)[name] == "refund"
     press(page, "u")
     assert until(lambda: name not in nl.open(project).labels)
+
+
+def test_an_export_is_set_up_anew_and_downloaded_before_there_is_a_model(
+    serve, visit, project, cli
+):
+    nl.open(project).tell(["000"], ["bug"])
+    cli("export", project, "-o", "again.csv")
+    page = visit(serve("label", "again.csv"))
+    page.locator("#setup-label").select_option("nl_label")
+    start = page.get_by_role("button", name="Start labelling")
+    page.locator("#setup-classes").fill("Bug\nbug\nother")
+    start.press("Enter")
+    expect(page.locator("#trouble")).to_contain_text("'Bug' and 'bug' look like one class")
+    page.locator("#setup-classes").fill("bug\nother")
+    start.press("Enter")
+    page.get_by_role("link", name="Progress").click()
+    assert nl.open("again.nextlabel").labels == {0: "bug"}
+    page.get_by_role("button", name="Download").press("Enter")
+    expect(page.locator("#notice")).to_contain_text("299 rows without a label", timeout=90_000)

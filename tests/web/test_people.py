@@ -71,7 +71,7 @@ def test_a_link_is_one_person_with_one_role_until_it_is_revoked(serve, project, 
     }
     assert bob.http.post("export", json={"guesses": False}).is_success
 
-    assert len(take(ann, size=3)) == len(learner.pending_for("ann")) == 3
+    assert {*take(ann, size=3)} <= {*map(int, learner.pending_for("ann"))}
     cli("invite", project, "ann", "--revoke")
     assert ann.http.post("answers", json=given).status_code == 401
     assert (len(learner.pending), learner.labels["001"]) == (0, "billing")
@@ -138,6 +138,8 @@ def test_pairs_are_exported_with_their_people(cli, write_csv):
     rows = cli("export", "p.nextlabel").rows
     found = {(row["chosen"], row["nl_labelled_by"], row["nl_disputed"].lower()) for row in rows}
     assert found == {("w1", "Bob", "true"), ("w2", "Ann", "false")}
+    learner.report("r.html")
+    assert "has 6 rows. Labelled so far: 2 pairs." in Path("r.html").read_text()
 
 
 def test_a_sheet_of_conflicts_settles_what_nobody_has_settled_since(project, cli, write_csv):

@@ -52,7 +52,8 @@ def test_a_screening_reaches_its_stop(serve, write_csv, cli):
         return server.get("progress")["advice"]["action"] == "stop"
 
     while not says_stop():
-        assert (rows := take(server, size=12))
+        rows = take(server, size=12)
+        assert rows
         for row in rows:
             say(server, None, row, int(row in sought))
         read += rows

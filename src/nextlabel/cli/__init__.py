@@ -35,6 +35,7 @@ for command in (
     labelling.predict,
     projects.classes,
     page.guidelines,
+    page.invite,
     projects.columns,
     streaming.stream,
     simulating.simulate,

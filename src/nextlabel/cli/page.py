@@ -9,6 +9,7 @@ from typer import Argument, Option
 from nextlabel.cli import options
 from nextlabel.cli.options import taking_config
 from nextlabel.errors import NextlabelError
+from nextlabel.notes import detail
 
 
 @taking_config
@@ -16,7 +17,9 @@ def label(
     config: options.Bundle,
     strategy: options.StrategyName = None,
     who: options.Who = None,
-    team: Annotated[bool, Option("--team", help="Ask each person for a name.")] = False,
+    team: Annotated[
+        bool, Option("--team", help="Ask for a name, for people who share this machine.")
+    ] = False,
     overlap: Annotated[
         float | None, Option(help="The share of rows that a second person labels too.")
     ] = None,
@@ -79,3 +82,23 @@ def guidelines(
         )
     print(f"Version {version}:", file=sys.stderr)
     print(versions[version])
+
+
+def invite(
+    project: options.Project,
+    name: Annotated[str, Argument(help="The person's name, as others will see it.")],
+    owner: Annotated[
+        bool, Option("--owner", help="Let them change the project, settle conflicts and export.")
+    ] = False,
+    revoke: Annotated[bool, Option("--revoke", help="End their link at once.")] = False,
+) -> None:
+    """Print a personal link to the page, or revoke one."""
+    from nextlabel.learner import learner
+
+    if owner and revoke:
+        raise NextlabelError("Give only one of --owner and --revoke.")
+    if revoke:
+        learner.open(project).revoke(name)
+        detail("That link no longer works. The person's answers stay.")
+    else:
+        print(learner.open(project).invite(name, owner=owner))

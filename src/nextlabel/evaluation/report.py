@@ -77,8 +77,9 @@ def page(title: str, parts: list[str]) -> str:
 def write_report(ledger: Ledger, found: Figures, sections: Iterable[Section], path: Path) -> None:
     """`sections` are those of the project's own kind of answer."""
     state, answers, money = ledger.state, found.cost.answers, found.cost.money
+    labelled = counted(len(state.labels), state.task.question_noun)
     parts = [
-        paragraph(f"{counted(state.rows, 'row')}, of which {len(state.labels):,} have a label.")
+        paragraph(f"The project has {counted(state.rows, 'row')}. Labelled so far: {labelled}.")
     ]
     parts += map(paragraph, str(found).splitlines())
     cost = Section(
@@ -103,8 +104,15 @@ def _choices(ledger: Ledger) -> Section:
         )
         totals = dict(Counter(chosen_by[row] for row in state.labels).most_common())
     lines = [[str(name), *(f"{counts[key, by]:,}" for by in totals)] for key, name in names.items()]
+    caveat = "Most were chosen, and not drawn at random, so they are no sample of the file."
     return Section(
         "Which strategy chose which labels",
-        "Only the audit's and certify's rows are random, so these are not the classes' shares.",
-        table([["Class", *totals], *lines, ["All", *(f"{n:,}" for n in totals.values())]]),
+        caveat,
+        table(
+            [
+                ["Label" if lines else "", *totals],
+                *lines,
+                ["All", *(f"{n:,}" for n in totals.values())],
+            ]
+        ),
     )

@@ -36,6 +36,7 @@ from nextlabel.project.frames import (
 from nextlabel.project.store import Store
 from nextlabel.tasks.export import Exporter, Labels, Output
 from nextlabel.tasks.project import Project
+from nextlabel.tasks.provenance import Provenance
 
 
 def export(project: Project, guesses: bool, labels_only: bool, ranking: bool, name: str) -> Output:
@@ -78,14 +79,14 @@ def _labels_alone(project: Project, name: str) -> Output:
         values = [state.labels[row] for row in rows.tolist()]
         labels = [*map(state.task.name_of, values)]
         sources = [*map(state.consensus.sources.get, rows.tolist())]
+        people = Provenance(state).columns(rows.tolist())
     places = np.array([*map(SOURCES.index, sources)])
     said = np.fromiter(values, state.task.dtype), np.full(len(rows), np.nan), places
     remember(project.store, Exported(name, *when, *said), rows)
     columns = {ID: project.questions.written_ids(rows), LABEL: labels, SOURCE: sources}
     columns[STAMP] = [f"{state.settings.project}-{LABELS}"] * len(rows)
-    return Output(
-        [pl.DataFrame([column_of(*column) for column in columns.items()])], Counter(sources)
-    )
+    frame = pl.DataFrame([*(column_of(*column) for column in columns.items()), *people])
+    return Output([frame], Counter(sources))
 
 
 def _when(ledger: Ledger) -> tuple[Seen, int]:

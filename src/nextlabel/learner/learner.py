@@ -39,8 +39,8 @@ from nextlabel.learner.sheets.write import write_sheet
 from nextlabel.learner.systems import read_systems
 from nextlabel.learner.tell import tell, tell_sheet
 from nextlabel.models.validation import reads_text
-from nextlabel.notes import counted, note
-from nextlabel.project import Answer, Capability, Status, class_changes
+from nextlabel.notes import counted, detail, note
+from nextlabel.project import Answer, Capability, Status, class_changes, invitations
 from nextlabel.project.answers import Told, retract
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
@@ -187,7 +187,7 @@ class Learner:
     ) -> np.ndarray:
         """Like `ask`, for the rows in the `overlap` that just one other person has labelled."""
         with self.ledger.writing() as state:
-            asks = list(second_opinions(state, who))[: whole_number("k", k)]
+            asks = list(second_opinions(state, state.people.identify(who)))[: whole_number("k", k)]
             self.ledger.add_asks(asks, who, number_between("lease", lease, 0))
         return self.questions.ids(ask.row for ask in asks)
 
@@ -521,8 +521,9 @@ class Learner:
 
     def pending_for(self, who: str | None) -> np.ndarray:
         with self.ledger.reading() as state:
+            rows, holder = state.leases.pending(), state.people.identify(who)
             return self.questions.ids(
-                row for row in state.leases.pending() if who in (None, state.leases.holders[row])
+                row for row in rows if who is None or state.leases.holders[row] == holder
             )
 
     @property
@@ -535,9 +536,7 @@ class Learner:
         """For each row on which people differ, who says what."""
         with self.ledger.reading() as state:
             rows = sorted(state.consensus.conflicts)
-            return dict(
-                zip(self.questions.keys(rows), map(state.consensus.opinions, rows), strict=True)
-            )
+            return dict(zip(self.questions.keys(rows), map(state.opinions, rows), strict=True))
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -549,6 +548,8 @@ class Learner:
             labels = [None if value is None else state.task.name_of(value) for value in values]
             for answer, row in zip(answers, rows, strict=True):
                 answer["row_changed"] = not state.is_current(row, answer.pop("arrival"))
+                if answer["source"] == "person":
+                    answer["who"] = state.people.name_of(answer["who"])
                 answer["guess_shown"] = bool(answer.pop("guess"))
                 answer["classes"] = state.classes.as_of(answer["classes"]).listed
         return [
@@ -600,6 +601,26 @@ class Learner:
     def overlap(self, share: float) -> None:
         if number_within("overlap", share, 0, 1) != self.overlap:
             self.ledger.set(overlap=float(share))
+
+    @property
+    def people(self) -> list[invitations.Person]:
+        """Everyone who has been invited, or has labelled under a name."""
+        return invitations.everyone(self.ledger)
+
+    def invite(self, name: str, *, owner: bool = False) -> str:
+        """A personal link to the page. Labellers label; an `owner` can do all that you can."""
+        link, remarks = invitations.invite(self.ledger, name, owner=owner)
+        for remark in remarks:
+            detail(remark)
+        return link
+
+    def revoke(self, name: str) -> None:
+        """End a person's link at once. Their answers stay."""
+        invitations.revoke(self.ledger, name)
+
+    def rename_person(self, old: str | None, new: str) -> None:
+        """They stay the same person. With None, name whoever has answered without a name."""
+        invitations.rename(self.ledger, old, new)
 
     def add_classes(self, *names: Any) -> None:
         class_changes.add_distinct_classes(self.ledger, _each(names))

@@ -129,13 +129,8 @@ def _settled_since(ledger: Ledger, like: Answer, replays: Replays) -> set[int]:
 
 def standing(state: State, row: int) -> str:
     """A mark that changes whenever people's labels on a row do, and returns when that is undone."""
-    labels = sorted(json.dumps(one, sort_keys=True) for one in _peoples_labels(state, row))
+    labels = sorted(json.dumps(one, sort_keys=True) for one in state.consensus.peoples_votes(row))
     return hashlib.sha256(repr((row, labels)).encode()).hexdigest()[:16] if labels else ""
-
-
-def _peoples_labels(state: State, row: int) -> list[tuple[str | None, Any]]:
-    votes = state.consensus.votes.get(row, {}).items()
-    return [(who, said) for (source, who), said in votes if source == "person" and said is not None]
 
 
 def record_value(ledger: Ledger, given: Answer, *, settles: bool, stood: str | None = None) -> bool:
@@ -162,7 +157,7 @@ def _contradicts(state: State, answer: Answer) -> bool:
     """A skip goes only against the person's own label, which it would take away."""
     return any(
         who == answer.who if answer.value is None else not state.task.same(said, answer.value)
-        for who, said in _peoples_labels(state, answer.row)
+        for who, said in state.consensus.peoples_votes(answer.row)
     )
 
 

@@ -23,12 +23,22 @@ def add_classes(ledger: Ledger, names: Sequence[Any], *, by_answer: bool = False
 def add_distinct_classes(ledger: Ledger, names: Sequence[Any]) -> None:
     with ledger.writing() as state:
         state.task.require(Capability.CLASS_CHANGES)
-        new = Classes()
-        for key, name in enumerate(names):
-            for known in (state.classes, new):
-                _refuse_lookalike(known, name)
-            new.apply("add", key, class_name(name))
+        for name in names:
+            _refuse_lookalike(state.classes, name)
+        check_distinct(names)
         add_classes(ledger, names)
+
+
+def check_distinct(names: Sequence[Any]) -> None:
+    """Names that a person has typed, of which two may be one class by a slip."""
+    new = Classes()
+    for key, name in enumerate(names):
+        if (other := new.find(name)) is not None:
+            raise NextlabelError(
+                f"{quoted(new.names[other])} and {quoted(name)} look like one class. Keep one, or "
+                "give them names that differ more."
+            )
+        new.apply("add", key, class_name(name))
 
 
 def _refuse_lookalike(classes: Classes, name: Any, *, but: int | None = None) -> None:

@@ -54,6 +54,13 @@ class Consensus:
     def peoples_label(self, row: int) -> Any:
         return self.labels[row] if self.sources.get(row) == "person" else None
 
+    def peoples_votes(self, row: int) -> list[tuple[str | None, Any]]:
+        """Who labels a row, and with what value."""
+        votes = self.votes.get(row, {}).items()
+        return [
+            (who, one) for (source, who), one in votes if source == "person" and one is not None
+        ]
+
     def judgements(self) -> dict[int, Any]:
         """The answers of the judge that has given most; None where it was unsure."""
         return max(self.judges.values(), key=len, default={})

@@ -22,7 +22,8 @@ from nextlabel.project.records import Seen
 
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"
-OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, STAMP)
+LABELLED_BY, DISPUTED = "nl_labelled_by", "nl_disputed"
+OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, STAMP, LABELLED_BY, DISPUTED)
 SOURCES = (None, "person", "import", "judge", "model")
 NONE, PERSON, IMPORT, JUDGE, MODEL = range(len(SOURCES))
 SHEET, CONFLICTS, LABELS = "sheet", "conflicts", "labels"

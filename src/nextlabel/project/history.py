@@ -65,7 +65,12 @@ def votes_on(ledger: Ledger, row: int) -> list[Vote]:
         }
         votes = state.consensus.votes.get(row, {}).items()
         return [
-            Vote(state.people.name_of(who), source, value, *latest[source, who])
+            Vote(
+                state.people.name_of(who) if source == "person" else who,
+                source,
+                value,
+                *latest[source, who],
+            )
             for (source, who), value in votes
         ]
 
@@ -177,12 +182,8 @@ def rows_by_person(ledger: Ledger) -> list[tuple[str | None, int]]:
         GROUP BY who, row HAVING kind = 'label'"""
     with ledger.reading() as state:
         labelled = {(who, row) for who, row, _ in ledger.query(query, SETTLING)}
-        labelled.update(
-            (who, row)
-            for row in state.consensus.settled
-            for (source, who), value in state.consensus.votes.get(row, {}).items()
-            if source == "person" and value is not None
-        )
+        for row in state.consensus.settled:
+            labelled.update((who, row) for who, _ in state.consensus.peoples_votes(row))
     counts = Counter(who for who, _ in labelled)
     return sorted(counts.items(), key=lambda count: (-count[1], count[0] or ""))
 

@@ -81,7 +81,7 @@ class State:
     def opinions(self, row: int) -> dict[str | None, Any]:
         """Who gives a labelled row which answer, among the votes of its best source."""
         return {
-            self.people.name_of(who): self.task.name_of(value)
+            self.people.name_of(who) if source == "person" else who: self.task.name_of(value)
             for (source, who), value in self.consensus.votes[row].items()
             if value is not None and source == self.consensus.sources[row]
         }

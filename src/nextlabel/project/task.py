@@ -135,6 +135,10 @@ class LedgerTask(ABC):
         """The classes that a row can be of, which one of its columns might give away."""
         return list(self.classes.listed)
 
+    @property
+    def question_noun(self) -> str:
+        return "row"
+
     def rows_shown(self, question: int) -> tuple[int, ...]:
         return (question,)
 

@@ -33,6 +33,7 @@ from nextlabel.project.frames import (
     project_frame,
 )
 from nextlabel.tasks.columns import Columns
+from nextlabel.tasks.provenance import Provenance
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 
 SHOWN_FROM_ROWS = 10**6
@@ -58,6 +59,7 @@ class Labels:
     """As places in SOURCES."""
     certified: np.ndarray | None = None
     """Whether a certificate covers the label, if one has been shown."""
+    provenance: Provenance | None = None
 
 
 class Exporter:
@@ -73,6 +75,7 @@ class Exporter:
             found = Labels(np.zeros(size, dtype), np.full(size, np.nan), np.zeros(size, np.int8))
             found.values[rows] = np.fromiter(state.labels.values(), dtype)
             found.sources[rows] = [SOURCES.index(state.consensus.sources[row]) for row in rows]
+            found.provenance = Provenance(state)
         if guesses and attempt is not None:
             self._add_frozen(found, attempt)
         if guesses and (found.sources == NONE).any():
@@ -142,6 +145,8 @@ class Exporter:
         yield pl.Series(self.columns.certainty, certainty).fill_nan(None)
         if found.certified is not None:
             yield pl.Series(CERTIFIED, found.certified[span]).set(pl.Series(sources < JUDGE), None)
+        if found.provenance is not None:
+            yield from found.provenance.columns(range(span.start, span.stop))
 
     def _add_guesses(self, found: Labels) -> None:
         snapshot, rest = self.trainer.fit(), np.flatnonzero(found.sources == NONE)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from inspect import getfile
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -14,12 +14,20 @@ from starlette.types import ASGIApp
 from nextlabel.errors import NextlabelError
 from nextlabel.project.connection import Unavailable
 from nextlabel.tasks.registry import TASKS, task_class
-from nextlabel.web.api import classes, labelling, progress, rows, setup
+from nextlabel.web.api import classes, labelling, people, progress, rows, setup
+from nextlabel.web.api.shared import is_owner
 from nextlabel.web.guard import Access, Guard
 from nextlabel.web.session import Site
 
 MOST_BYTES = 2**21
 STATIC = Path(__file__).with_name("static")
+FOR_LABELLERS = (
+    *(labelling.assign, labelling.remaining, labelling.answer, labelling.undo),
+    *(rows.read_row, rows.read_image, rows.search, rows.history),
+    *(people.read_me, people.rename_me),
+    *(setup.read_setup, classes.read_guidelines, progress.read_project, progress.read_progress),
+)
+"""Every other route is for owners, so a new one is safe before anyone has thought of it."""
 
 
 def create_app(site: Site, access: Access) -> ASGIApp:
@@ -30,6 +38,7 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         "An error has its cause in `detail`. After a status of 500 or more, send the request again.",
         docs_url=None,  # these pages would load scripts from elsewhere
         redoc_url=None,
+        dependencies=[Depends(_check_role)],
         max_body_size=MOST_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={
@@ -41,6 +50,7 @@ def create_app(site: Site, access: Access) -> ASGIApp:
     app.state.site = site
     for part in (setup, labelling, rows, classes, progress):
         app.include_router(part.router, prefix="/api")
+    app.include_router(people.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text
     folders = {
         f"/tasks/{name}/": Path(getfile(task_class(name))).with_name("static") for name in TASKS
@@ -50,6 +60,11 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         app.mount(prefix, StaticFiles(directory=folder, html=True))
         public.update(prefix + file.relative_to(folder).as_posix() for file in folder.rglob("*.*"))
     return Guard(app, access, frozenset(public))
+
+
+async def _check_role(request: Request) -> None:
+    if not is_owner(request) and request.scope["endpoint"] not in FOR_LABELLERS:
+        raise HTTPException(403, "Only an owner can do that.")
 
 
 async def _refused(request: Request, error: Exception) -> JSONResponse:

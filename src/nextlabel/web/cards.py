@@ -17,6 +17,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import as_jpeg, image_side, sources_of
 from nextlabel.io.cells import as_text
 from nextlabel.notes import counted
+from nextlabel.project.answers import standing
 from nextlabel.project.frames import project_frame, shown_columns
 from nextlabel.tasks.questions import Questions
 
@@ -44,6 +45,8 @@ class Card:
     fields: list[Field]
     version: int
     """It rises when the row's content changes."""
+    standing: str
+    """It changes when people's answers to the row do."""
 
 
 class Cards:
@@ -86,12 +89,15 @@ class Cards:
         versions = (
             max(map(self._revisions.last_change, rows)) for rows in np.transpose(sides).tolist()
         )
+        with questions.ledger.reading() as state:
+            marks = {number: standing(state, number) for number in numbers}
         return [
             Card(
                 number,
                 name,
                 [replace(one, side=side) for side, one in questions.arrange(own)],
                 version,
+                marks[number],
             )
             for number, name, own, version in zip(numbers, ids, fields, versions, strict=True)
         ]

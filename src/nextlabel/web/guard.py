@@ -1,24 +1,28 @@
-"""Keep other sites, and anyone without the token, away from the project.
+"""Keep other sites, and anyone without a token, away from the project.
 
 There is no cookie, because a browser sends a host's cookies to every port, whoever listens there.
 """
 
 import ipaddress
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from nextlabel.errors import NextlabelError
 from nextlabel.io.atomic import atomically
 from nextlabel.notes import note
+from nextlabel.project.invitations import LOOPBACK, new_token
+from nextlabel.project.people import Member
 
-LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
@@ -37,6 +41,9 @@ OWNER_ONLY, OTHERS = 0o600, 0o077
 @dataclass(frozen=True)
 class Access:
     token: str
+    """The project's own."""
+    invited_by: Callable[[str], Member | None]
+    """Whose personal token that is, just now."""
     names: frozenset[str] = LOOPBACK
     """The host names that the server answers to, besides IP addresses."""
     public_origin: str | None = None
@@ -57,9 +64,10 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        return await (self._refusal(Request(scope)) or self.app)(scope, receive, send_guarded)
+        refusal = await self._refusal(Request(scope))
+        return await (refusal or self.app)(scope, receive, send_guarded)
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         headers, host, path = (
             request.headers,
             request.headers.get("host", ""),
@@ -72,13 +80,16 @@ class Guard:
         own = (f"http://{host}", self.access.public_origin)
         if is_foreign or ("origin" in headers and headers["origin"] not in own):
             return _refused(403, "Requests from other sites are refused.")
-        if path not in self.public_paths and not self._has_token(request):
-            return _refused(
-                401,
-                "The token is missing or out of date. Open the whole link that `nextlabel label` "
-                "printed. A script sends the link's token as `Authorization: Bearer TOKEN`.",
-            )
-        return None
+        try:
+            if path in self.public_paths or await self._admits(request):
+                return None
+        except NextlabelError as error:  # the ledger cannot be read
+            return _refused(503, str(error))
+        return _refused(
+            401,
+            "The token is missing, or no longer works. Open the whole link that you were sent, or "
+            "that `nextlabel label` printed. A script sends its token as `Authorization: Bearer TOKEN`.",
+        )
 
     def _answers_to(self, host: str) -> bool:
         try:
@@ -88,18 +99,26 @@ class Guard:
             return False
         return bool(is_known) and "@" not in host
 
-    def _has_token(self, request: Request) -> bool:
+    async def _admits(self, request: Request) -> bool:
+        """It leaves the holder of a personal token in `request.state.member`."""
         offered = (
             request.headers.get("authorization", "").removeprefix("Bearer "),
             request.headers.get("nextlabel-token", ""),  # the page leaves the above to proxies
             request.query_params.get("token", ""),
         )
-        token = self.access.token.encode()
-        return any(secrets.compare_digest(one.encode(), token) for one in offered)
+        for token in filter(None, offered):
+            if secrets.compare_digest(token.encode(), self.access.token.encode()):
+                request.state.member = None
+                return True
+            if member := await run_in_threadpool(self.access.invited_by, token):
+                request.state.member = member
+                return True
+        return False
 
 
 def _refused(status: int, why: str) -> Response:
-    return JSONResponse({"detail": why}, status)
+    """`retry` tells the page to keep an answer, since nothing was wrong with it."""
+    return JSONResponse({"detail": why, "retry": True}, status)
 
 
 def token_of(project: Path) -> str:
@@ -114,7 +133,7 @@ def token_of(project: Path) -> str:
             path.unlink()
         elif token := path.read_text("ascii").strip():
             return token
-    return secrets.token_urlsafe(24)
+    return new_token()
 
 
 def keep_token(project: Path, token: str) -> None:

@@ -1,11 +1,11 @@
 """Listen on a port, say where, open a browser, and serve until interrupted."""
 
 import html
+import shlex
 import signal
 import socket
 import threading
 import webbrowser
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,12 +16,12 @@ import uvicorn
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.notes import detail, note
+from nextlabel.project.invitations import LOOPBACK, usual_port
 from nextlabel.tasks.project import Project
 from nextlabel.web.app import create_app
-from nextlabel.web.guard import LOOPBACK, Access
+from nextlabel.web.guard import Access
 from nextlabel.web.session import Site
 
-FIRST_PORT, PORTS = 8600, 200
 EVERY_ADDRESS = ("0.0.0.0", "::")
 KEPT_SECONDS = 120
 FORWARDING_PAGE = """<!doctype html>
@@ -49,9 +49,8 @@ def serve(
             f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
             for name in (near, far)
         )
-        own, shared = (
-            f"{origin}/?token={access.token}" for origin in (own, access.public_origin or shared)
-        )
+        site.address = access.public_origin or shared
+        own, shared = (f"{origin}/?token={access.token}" for origin in (own, site.address))
         config = uvicorn.Config(
             create_app(site, access),
             log_level="warning",
@@ -68,6 +67,9 @@ def serve(
                 site.open(project)
             print(shared, flush=True)
             detail("Whoever has that link can read, label and export the rows.")
+            if host or url:
+                command = shlex.join(["nextlabel", "invite", str(site.folder), "NAME"])
+                detail(f"Keep it to yourself, and give others links of their own: {command}")
             if shared != own:
                 detail(f"On this machine, open {own}")
             detail("Every answer is saved as it is given. Stop with Ctrl-C.")
@@ -82,9 +84,11 @@ def serve(
 
 def _access(site: Site, host: str | None, url: str | None) -> Access:
     if not host and not url:
-        return Access(site.token)
+        return Access(site.token, site.invited_by)
     if site.who:
-        raise NextlabelError("--who would give its name to everyone invited. The page asks each.")
+        raise NextlabelError(
+            "--who would give its name to everyone with the link. The page asks for it."
+        )
     public = urlsplit(url or "")
     is_origin = (
         public.scheme in ("http", "https") and public.hostname and not public.path.strip("/")
@@ -94,12 +98,11 @@ def _access(site: Site, host: str | None, url: str | None) -> Access:
     machine = socket.gethostname().lower()
     names = {machine, f"{machine}.local", (host or machine).lower(), public.hostname or machine}
     origin = url and f"{public.scheme}://{public.netloc.lower()}"
-    return Access(site.token, LOOPBACK | names, origin)
+    return Access(site.token, site.invited_by, LOOPBACK | names, origin)
 
 
 def _listen(host: str, port: int | None, site: Site) -> socket.socket:
-    """A project keeps to its own port, since a browser keeps unsent answers by port."""
-    usual = FIRST_PORT + zlib.crc32(bytes(site.folder.resolve())) % PORTS
+    usual = usual_port(site.folder)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     refusals = []
     for number in [*range(usual, usual + 10), 0] if port is None else [port]:

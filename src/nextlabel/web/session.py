@@ -16,6 +16,8 @@ from nextlabel.learner.learner import Learner
 from nextlabel.learner.search import find_rows
 from nextlabel.project import Capability
 from nextlabel.project.answers import undo
+from nextlabel.project.invitations import remember_address
+from nextlabel.project.people import Member
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.project import Project
 from nextlabel.web.cards import Cards
@@ -37,9 +39,6 @@ class Session:
         self.scheduler = RefitScheduler(self.queue, Worker(project.store.folder, strategy))
         self.progress = ProgressCache(self.scheduler)
         self._cards = Cards(project.questions, project.store.corpus)
-        self._spellings = {
-            who.casefold(): who for who in self.ledger.state.consensus.people if who is not None
-        }
 
     def close(self) -> None:
         self.scheduler.stopping.set()
@@ -52,11 +51,6 @@ class Session:
             if self._cards.corpus is not (corpus := self.project.store.corpus):
                 self._cards = Cards(self.project.questions, corpus)
             return self._cards
-
-    def person(self, name: str | None) -> str | None:
-        """One spelling for each person, so that nobody gives a second opinion on their own answer."""
-        name = " ".join((name or "").split())
-        return self._spellings.setdefault(name.casefold(), name) if name else None
 
     def known(self, row: int) -> int:
         if not (0 <= row < 2**53 and self.project.questions.exists(row)):
@@ -93,6 +87,8 @@ class Site:
     team: bool = False
     overlap: float | None = None
     images: Sequence[Path] = ()
+    address: str = ""
+    """Where other people find the page."""
     unmade: tuple[ProjectConfig, Table] | None = None
     session: Session | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -108,12 +104,20 @@ class Site:
         if self.images:
             project.ledger.set(images=[str(folder.resolve()) for folder in self.images])
         keep_token(self.folder, self.token)
+        remember_address(self.folder, self.address)
         self.session, self.unmade = session, None
         session.scheduler.start()
 
     def needs_names(self, session: Session) -> bool:
         state = session.ledger.state
-        return bool(self.team or state.settings.overlap or any(state.consensus.people))
+        named = state.people.members or any(state.consensus.people)
+        return bool(self.team or state.settings.overlap or named)
+
+    def invited_by(self, token: str) -> Member | None:
+        if self.session is None:
+            return None
+        with self.session.ledger.reading() as state:
+            return state.people.invited_by(token)
 
     def check(self) -> None:
         number_within("--overlap", self.overlap or 0, 0, 1)

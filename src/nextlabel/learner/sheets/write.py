@@ -33,6 +33,7 @@ from nextlabel.project.frames import (
 from nextlabel.project.history import ever_said
 from nextlabel.project.store import Store
 from nextlabel.tasks.project import Project
+from nextlabel.tasks.provenance import NAMELESS
 
 MOST_CHECKED_BYTES = 2**27
 
@@ -45,9 +46,9 @@ def write_sheet(
     mark = sheet_stamp(project.ledger, numbers.tolist(), CONFLICTS if with_answers else SHEET)
     corpus, shown = project.store.corpus, questions.sheet_columns(numbers)
     if with_answers:
-        said = map(project.ledger.state.consensus.opinions, numbers.tolist())
+        said = map(project.ledger.state.opinions, numbers.tolist())
         texts = [
-            "; ".join(f"{who or 'unnamed'}: {name}" for who, name in each.items()) for each in said
+            "; ".join(f"{who or NAMELESS}: {name}" for who, name in each.items()) for each in said
         ]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
     id_cells = column_of(ID, questions.written_ids(numbers))

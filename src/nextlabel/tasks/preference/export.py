@@ -12,6 +12,7 @@ from nextlabel.tasks.export import Exporter, Output
 from nextlabel.tasks.preference.questions import item_columns
 from nextlabel.tasks.preference.task import FIRST, TIE, items_of, questions_of
 from nextlabel.tasks.preference.trainer import PairTrainer, winners
+from nextlabel.tasks.provenance import Provenance
 
 PROMPT, CHOSEN, REJECTED = "prompt", "chosen", "rejected"
 
@@ -29,6 +30,7 @@ def _pairs_frame(trainer: PairTrainer, *, guesses: bool) -> pl.DataFrame:
     store, pairs = trainer.store, trainer.questions.pairs
     with store.ledger.reading() as state:
         labels, sources = dict(state.labels), dict(state.consensus.sources)
+        provenance = Provenance(state)
         given = [] if pairs.given is None else questions_of(pairs.given, pairs.seed).tolist()
         rest = [q for q in dict.fromkeys(given) if q not in labels] if guesses and labels else []
     confidence: dict[int, float] = {}
@@ -65,5 +67,6 @@ def _pairs_frame(trainer: PairTrainer, *, guesses: bool) -> pl.DataFrame:
             pl.Series(ID, pairs.texts(items), pl.String),
             pl.Series(SOURCE, [sources.get(q, "model") for q in decided], pl.String),
             pl.Series(CONFIDENCE, [confidence.get(q) for q in decided], pl.Float64),
+            *provenance.columns(decided),
         ]
     )

@@ -50,6 +50,10 @@ class Preference(SingleChoice):
     def row_classes(self) -> list[Any]:
         return []
 
+    @property
+    def question_noun(self) -> str:
+        return "pair"
+
     def rows_shown(self, question: int) -> tuple[int, ...]:
         return divmod(question, MOST_ITEMS)
 

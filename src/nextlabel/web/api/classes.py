@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from nextlabel.errors import NextlabelError
-from nextlabel.project import State
+from nextlabel.project import State, class_changes
 from nextlabel.web.api.shared import ClassName, Message, TheSession
 
 router = APIRouter(tags=["classes"])
@@ -19,6 +19,8 @@ class NewClass(Message):
 class ClassChange(Message):
     name: ClassName | None = None
     description: Annotated[str | None, Field(max_length=5000)] = None
+    was: str | None = None
+    """The name or description that was edited. The change is refused if it has changed since."""
 
 
 class Merge(Message):
@@ -49,6 +51,17 @@ def add_class(session: TheSession, new: NewClass) -> int:
 def change_class(session: TheSession, key: int, change: ClassChange) -> None:
     """Rename or describe a class. Its labels stay."""
     with session.ledger.writing() as state:
+        name, about = str(_name(state, key)), state.classes.descriptions.get(key, "")
+        for now, new in ((name, change.name), (about, change.description)):
+            if (
+                new is not None
+                and change.was is not None
+                and now not in (change.was.strip(), new.strip())
+            ):
+                raise NextlabelError(
+                    f"Someone else has just changed it to {now!r}. Press Enter in its field to put "
+                    "yours in its place, or Esc to keep theirs."
+                )
         if change.description is not None:
             session.learner.describe_class(_name(state, key), change.description)
         if change.name not in (None, str(_name(state, key))):
@@ -64,9 +77,15 @@ def merge_class(session: TheSession, key: int, merge: Merge) -> None:
 
 @router.delete("/classes/{key}", status_code=204)
 def remove_class(session: TheSession, key: int) -> None:
-    """Remove a class that has no labels."""
+    """Remove a class that no answer names."""
     with session.ledger.writing() as state:
         session.learner.remove_classes(_name(state, key))
+
+
+@router.post("/classes/{key}/restore", status_code=204)
+def restore_class(session: TheSession, key: int) -> None:
+    """Undo the removal of a class."""
+    class_changes.restore_class(session.ledger, key)
 
 
 @router.get("/guidelines")
@@ -80,7 +99,5 @@ def write_guidelines(session: TheSession, new: Guidelines) -> None:
     """Save a new version."""
     with session.ledger.writing() as state:
         if new.replaces not in (None, state.guideline):
-            raise NextlabelError(
-                "Someone else has just changed the guidelines. Save again to put yours after theirs."
-            )
+            raise NextlabelError(f"The guidelines are at version {state.guideline} by now.")
         session.learner.set_guidelines(new.text)

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Response
 
 from nextlabel.evaluation.certificate import certificate_of, of_certificate, open_attempt
 from nextlabel.learner.overview import team_overview
+from nextlabel.notes import counted
 from nextlabel.project import State, Status
 from nextlabel.web.api.shared import Message, TheSession, TheSite
 from nextlabel.web.refit_scheduler import RefitScheduler
@@ -119,14 +120,18 @@ def export(session: TheSession, wanted: Export) -> Response:
     fits = wanted.guesses or wanted.ranking  # the labels alone need not wait for the worker
     write = partial(session.in_worker, "export") if fits else session.learner.export
     name = f"{'ranked' if wanted.ranking else 'labelled'}.{wanted.format}"
-    content = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
-    return Response(content, media_type="application/octet-stream")
+    content, sources = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
+    note = (
+        f"There is no model yet, so the file has {counted(sources[None], 'row')} without a label."
+    )
+    headers = {"nextlabel-note": note} if wanted.guesses and sources[None] else None
+    return Response(content, headers=headers, media_type="application/octet-stream")
 
 
-def _written(write: Callable[[Path], Any], name: str) -> bytes:
+def _written(write: Callable[[Path], Any], name: str) -> tuple[bytes, Any]:
     with TemporaryDirectory() as folder:
-        write(path := Path(folder, name))
-        return path.read_bytes()
+        result = write(path := Path(folder, name))
+        return path.read_bytes(), result
 
 
 class Recheck(Message):
@@ -163,5 +168,5 @@ def drop_certificate(session: TheSession) -> None:
 @router.post("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
 def report(session: TheSession) -> Response:
     """Every figure, with plots, as one file."""
-    content = _written(partial(session.in_worker, "report"), "report.html")
+    content, _ = _written(partial(session.in_worker, "report"), "report.html")
     return Response(content, headers={"content-disposition": "attachment"}, media_type="text/html")

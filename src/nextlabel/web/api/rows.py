@@ -7,13 +7,12 @@ from fastapi import APIRouter, Query, Response
 
 from nextlabel.project import State
 from nextlabel.project.history import Vote, rows_with_notes, votes_on
-from nextlabel.web.api.shared import TheSession
+from nextlabel.web.api.shared import Reader, TheCaller, TheSession
 from nextlabel.web.cards import MOST_CHARACTERS, Card
 from nextlabel.web.session import Session
 
 router = APIRouter(tags=["rows"])
 PAGE_ROWS, SUMMARY_CHARACTERS = 30, 300
-Reader = Annotated[str | None, Query(max_length=80, description="Who is looking.")]
 Start = Annotated[int, Query(ge=0, lt=2**53, description="How many rows to pass over.")]
 Only = Literal["all", "mine", "skipped", "notes", "conflicts"]
 
@@ -32,18 +31,22 @@ class Listing:
 def _answered(
     session: Session, rows: list[int], most: int | None, who: str | None
 ) -> list[Answered]:
-    cards, ledger, reader = session.cards.of(rows, most), session.ledger, session.person(who)
+    cards, ledger = session.cards.of(rows, most), session.ledger
     with ledger.reading() as state:
-        votes = ([] if _is_blind(state, row, reader) else votes_on(ledger, row) for row in rows)
+        votes = ([] if _is_blind(state, row, who) else votes_on(ledger, row) for row in rows)
         return [
             Answered(**vars(card), answers=said) for card, said in zip(cards, votes, strict=True)
         ]
 
 
 @router.get("/rows/{row}")
-def read_row(session: TheSession, row: int, whole: bool = False, who: Reader = None) -> Answered:
+def read_row(
+    session: TheSession, caller: TheCaller, row: int, whole: bool = False, who: Reader = None
+) -> Answered:
     """A row and the answers that stand on it. Very long texts are cut, unless `whole`."""
-    return _answered(session, [session.known(row)], None if whole else MOST_CHARACTERS, who)[0]
+    return _answered(
+        session, [session.known(row)], None if whole else MOST_CHARACTERS, caller.who(who)
+    )[0]
 
 
 @router.get(
@@ -59,6 +62,7 @@ def read_image(session: TheSession, row: int, number: int) -> Response:
 @router.get("/search")
 def search(
     session: TheSession,
+    caller: TheCaller,
     words: Annotated[str | None, Query(max_length=200)] = None,
     like: int | None = None,
     unlabelled: bool = True,
@@ -68,12 +72,13 @@ def search(
     """Rows that hold all of the words. With `like`, those nearest to that row come first."""
     found = session.search(words, like, unlabelled=unlabelled)
     some = found[start : start + PAGE_ROWS].tolist()
-    return Listing(len(found), _answered(session, some, SUMMARY_CHARACTERS, who))
+    return Listing(len(found), _answered(session, some, SUMMARY_CHARACTERS, caller.who(who)))
 
 
 @router.get("/history")
 def history(
     session: TheSession,
+    caller: TheCaller,
     only: Only = "all",
     who: Reader = None,
     value: int | None = None,
@@ -82,9 +87,9 @@ def history(
     """Answered rows, latest first. `value` keeps those of one class."""
     noted = rows_with_notes(session.ledger) if only == "notes" else set()
     with session.ledger.reading() as state:
-        found = _reviewed(state, only, session.person(who), value, noted)
+        found = _reviewed(state, only, caller.who(who), value, noted)
     some = found[start : start + PAGE_ROWS]
-    return Listing(len(found), _answered(session, some, SUMMARY_CHARACTERS, who))
+    return Listing(len(found), _answered(session, some, SUMMARY_CHARACTERS, caller.who(who)))
 
 
 def _reviewed(state: State, only: Only, who: str | None, value: Any, noted: set[int]) -> list[int]:

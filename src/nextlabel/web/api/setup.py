@@ -11,12 +11,13 @@ from nextlabel.data.ids import Ids
 from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import IMAGE, UNUSED
 from nextlabel.features.corpus import Corpus
-from nextlabel.io.cells import as_text, holds_vectors
+from nextlabel.io.cells import as_text, holds_vectors, match_column
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.create import ProjectConfig, create_project
 from nextlabel.learner.importing.incoming import holds_parquet, roles_in
-from nextlabel.project.frames import OWN_COLUMNS
+from nextlabel.project.class_changes import check_distinct
+from nextlabel.project.frames import LABEL, OWN_COLUMNS
 from nextlabel.tasks.project import Project
 from nextlabel.web.api.shared import ClassName, Message, TheSite
 
@@ -52,6 +53,8 @@ class Preview:
     account: list[str]
     """How the file was read."""
     columns: list[ColumnPreview]
+    own_label: str | None
+    """The column of labels, if the file is one of nextlabel's exports."""
 
 
 def preview(config: ProjectConfig, table: Table) -> Preview:
@@ -74,7 +77,13 @@ def preview(config: ProjectConfig, table: Table) -> Preview:
                 column.kind != UNUSED,
             )
         )
-    return Preview(config.file.name, len(table.frame), table.remarks, columns)
+    return Preview(
+        config.file.name,
+        len(table.frame),
+        table.remarks,
+        columns,
+        match_column(LABEL, some.columns),
+    )
 
 
 def make_project(config: ProjectConfig, table: Table, choices: Choices) -> Project:
@@ -86,6 +95,7 @@ def make_project(config: ProjectConfig, table: Table, choices: Choices) -> Proje
         raise NextlabelError(f"Choose at least one column to {'learn from' if show else 'show'}.")
     if len(classes) < 2 and not label:
         raise NextlabelError("Name at least two classes. You can add more as you go.")
+    check_distinct(classes)
     roles = replace(config.roles, show=show, label=label)
     usual = [column.name for column in preview(config, table).columns if column.learn]
     # Columns that are named for use are no longer checked for copies of the label.

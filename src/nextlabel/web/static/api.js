@@ -1,4 +1,4 @@
-import { $, setText } from "./dom.js";
+import { $, notify, setText } from "./dom.js";
 
 const headers = { "content-type": "application/json" };
 const imageUrls = new FinalizationRegistry(URL.revokeObjectURL);
@@ -42,6 +42,7 @@ export async function send(method, path, body, seconds = 60) {
   });
   const { ok, status } = response;
   if (ok || status === 401) lock(!ok);
+  if (response.headers.has("nextlabel-note")) notify(response.headers.get("nextlabel-note"), 30);
   if (ok) return response;
   const { detail, retry, row } = await response.json().catch(() => ({}));
   const cause = Array.isArray(detail) ? detail[0].msg : detail;

@@ -35,7 +35,7 @@ function flash(id, text, seconds) {
   clearTimeout(fading[id]);
   fading[id] = setTimeout(() => ($(id).textContent = ""), seconds * 1000);
 }
-export const notify = (text) => flash("notice", text, 6);
+export const notify = (text, seconds = 6) => flash("notice", text, seconds);
 export function complain(error) {
   flash("trouble", error.message, 12);
   if ($("saved").textContent === "Saved") $("saved").textContent = "";

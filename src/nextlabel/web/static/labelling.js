@@ -84,7 +84,7 @@ function answer(value) {
 
 function give(card, { value, note, seen }, wasVisited) {
   const label = othersOn(card).length > 0;
-  const about = { seen: { ...seen, label, standing: card.standing }, settles: label && me.isOwner };
+  const about = { seen: { ...seen, label }, standing: card.standing, settles: label && me.isOwner };
   const key = post("answers", { who: me.name, row: card.row, value, note, ...about });
   given = [...given.slice(1 - MOST_UNDONE), { key, card: { ...card, note }, wasVisited }];
   $("last").textContent = `Row ${card.id}: ${nameOf(value)}`;

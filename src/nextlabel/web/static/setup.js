@@ -26,11 +26,12 @@ function line(column) {
 }
 
 /** Resolves once the project is made. */
-export function setUp({ file, rows, account, columns }) {
+export function setUp({ file, rows, account, columns, own_label }) {
   $("setup-file").textContent = file;
   $("setup-account").textContent = `${counted(rows, "row")} (${account.join("; ")}). The file is not changed.`;
   $("setup-columns").replaceChildren(...columns.map(line));
   $("setup-label").replaceChildren(option("", "none"), ...columns.map(({ name }) => option(name, name)));
+  if (own_label) $("setup-label").append(option(own_label, own_label));
   $("setup-label").addEventListener("change", ({ target }) => {
     for (const box of $("setup-columns").querySelectorAll("input")) box.disabled = box.value === target.value;
   });

@@ -94,10 +94,14 @@ def test_added_rows_that_are_unlike_the_rest_are_shown_until_they_have_a_class(b
     with pytest.raises(nl.NextlabelError, match="No rows have been added"):
         learner.explore(new=True)
     strange = random.standard_normal((40, 5)) / 2 + [0, 0, 0, 5, -5]
-    learner.add(np.vstack([strange, random.standard_normal((usual, 5)) + [2.5, 0, 0, 0, 0]]))
+    learner.add(
+        np.vstack(
+            [strange, random.standard_normal((usual, 5)) + 2.5 * np.eye(5)[np.arange(usual) % 3]]
+        )
+    )
     shown = np.concatenate([one.ids for one in learner.explore(new=True)])
     assert shown.min() >= 400
     assert (shown < 440).sum() == 40
-    assert (shown >= 440).sum() <= 0.1 * usual
+    assert (shown >= 440).sum() <= 0.04 * usual
     learner.make_class("strange", range(400, 424))
     assert sum((one.ids < 440).sum() for one in learner.explore(new=True)) <= 2

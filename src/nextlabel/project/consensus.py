@@ -58,6 +58,13 @@ class Consensus:
         """The rows whose label was only confirmed among many."""
         return [row for row, source in self.sources.items() if source == BULK]
 
+    def peoples_votes(self, row: int) -> list[tuple[str | None, Any]]:
+        """Who labels a row, and with what value."""
+        votes = self.votes.get(row, {}).items()
+        return [
+            (who, one) for (source, who), one in votes if source == "person" and one is not None
+        ]
+
     def judgements(self) -> dict[int, Any]:
         """The answers of the judge that has given most; None where it was unsure."""
         return max(self.judges.values(), key=len, default={})

@@ -65,7 +65,12 @@ def votes_on(ledger: Ledger, row: int) -> list[Vote]:
         }
         votes = state.consensus.votes.get(row, {}).items()
         return [
-            Vote(state.people.name_of(who), source, value, *latest[source, who])
+            Vote(
+                state.people.name_of(who) if source == "person" else who,
+                source,
+                value,
+                *latest[source, who],
+            )
             for (source, who), value in votes
         ]
 
@@ -97,6 +102,12 @@ def rows_with_notes(ledger: Ledger) -> set[int]:
 def last_answer_on(ledger: Ledger, rows: Iterable[int]) -> int:
     query = "SELECT max(id) FROM answers WHERE row IN (SELECT value FROM json_each(?))"
     return ledger.query(query, json.dumps(list(rows)))[0][0] or 0
+
+
+def last_answered_at(ledger: Ledger) -> float:
+    return next(
+        (at for (at,) in ledger.query("SELECT at FROM answers ORDER BY id DESC LIMIT 1")), 0
+    )
 
 
 def last_ask_for(ledger: Ledger, row: int) -> Ask:
@@ -185,12 +196,8 @@ def rows_by_person(ledger: Ledger) -> list[tuple[str | None, int]]:
         GROUP BY who, row HAVING kind = 'label'"""
     with ledger.reading() as state:
         labelled = {(who, row) for who, row, _ in ledger.query(query, SETTLING)}
-        labelled.update(
-            (who, row)
-            for row in state.consensus.settled
-            for (source, who), value in state.consensus.votes.get(row, {}).items()
-            if source == "person" and value is not None
-        )
+        for row in state.consensus.settled:
+            labelled.update((who, row) for who, _ in state.consensus.peoples_votes(row))
     counts = Counter(who for who, _ in labelled)
     return sorted(counts.items(), key=lambda count: (-count[1], count[0] or ""))
 

@@ -2,11 +2,8 @@
 
 import threading
 import time
-from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.evaluation.certificate import open_attempt
-from nextlabel.learner.overview import overview
 from nextlabel.notes import note
 from nextlabel.web.task_queue import TaskQueue
 from nextlabel.web.worker import Worker
@@ -15,7 +12,6 @@ FEWEST_PICKS, MOST_PICKS = 12, 400
 GROWTH = 0.02
 """A refit is due once the answers have grown by this share, or people have paused."""
 PAUSE_SECONDS, LOOK_SECONDS, RETRY_SECONDS = 10, 0.1, 10
-STEP = 20
 
 
 class RefitScheduler(threading.Thread):
@@ -25,7 +21,7 @@ class RefitScheduler(threading.Thread):
         self.has_features = self.has_picks = False
         self.failure: str | None = None
         self.stopping, self.review_wanted = threading.Event(), threading.Event()
-        self.reviews = 0
+        self.reviews, self.is_reviewing = 0, False
 
     def run(self) -> None:
         while not self.stopping.is_set():
@@ -50,10 +46,22 @@ class RefitScheduler(threading.Thread):
             # Enough to last through the next two rounds at the present pace.
             size = min(max(3 * (self.queue.assigned - assigned), FEWEST_PICKS), MOST_PICKS)
             if self.review_wanted.is_set():
-                self.review_wanted.clear()
-                self.worker.submit("review").result()
-                self.reviews += 1
+                self._review()
             self._wait_for_news(version, answers + int(enough), assigned + size // 2)
+
+    def _review(self) -> None:
+        self.is_reviewing = True
+        self.review_wanted.clear()
+        try:
+            self.worker.submit("review").result()
+            self.reviews += 1
+        finally:
+            self.is_reviewing = False
+
+    @property
+    def owes_a_review(self) -> bool:
+        is_at_work = not (self.failure or self.stopping.is_set())
+        return is_at_work and (self.review_wanted.is_set() or self.is_reviewing)
 
     def _wait_for_news(self, version: tuple[int, ...], answers: int, assigned: int) -> None:
         seen, since = version, time.monotonic()
@@ -70,40 +78,3 @@ class RefitScheduler(threading.Thread):
                 or self.review_wanted.is_set()
             ):
                 return
-
-
-class ProgressCache:
-    """The figures as labellers see them.
-
-    They move only every so many answers. Figures that moved with each would show which rows are
-    audits, and which answer agrees with the model.
-    """
-
-    def __init__(self, scheduler: RefitScheduler) -> None:
-        self._scheduler, self._ledger = scheduler, scheduler.ledger
-        self._shown: dict[str, Any] = {}
-        self._answered = -STEP
-        self._basis: object = None
-
-    def figures(self) -> dict[str, Any]:
-        with self._ledger.reading() as state:
-            answered = len(state.consensus.votes) - len(state.consensus.judged)
-            is_due = abs(answered - self._answered) >= STEP
-            basis = (
-                (
-                    self._scheduler.reviews,
-                    self._ledger.setup_version,
-                    len(state.consensus.judged) // STEP,
-                ),
-                (
-                    len(state.attempts),
-                    open_attempt(state),
-                    len(state.consensus.votes) >= state.questions,
-                ),
-            )
-            if is_due or basis != self._basis or not state.settings.audit:
-                self._shown, self._basis = overview(self._ledger), basis
-            if is_due:
-                self._answered = answered
-                self._scheduler.review_wanted.set()
-            return self._shown

@@ -1,7 +1,7 @@
 """Where the project stands, its export, second looks, certificates and the report."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +10,17 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 
 from nextlabel.evaluation.certificate import certificate_of, of_certificate, open_attempt
+from nextlabel.evaluation.label_issues import confusions
+from nextlabel.evaluation.screening import Reading
 from nextlabel.learner.overview import team_overview
+from nextlabel.notes import counted
 from nextlabel.project import State, Status
-from nextlabel.web.api.shared import Message, TheSession, TheSite
+from nextlabel.web.api.rows import Listing, Start, listing
+from nextlabel.web.api.shared import Message, Reader, TheCaller, TheSession, TheSite
 from nextlabel.web.refit_scheduler import RefitScheduler
 
 router = APIRouter(tags=["progress"])
+MOST_CONFUSIONS = 6
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,11 @@ class Project:
     scale: Sequence[float] | None
     screening: bool
     has_added_rows: bool
+    goal: float | None
+    done: bool
+    """Whether the goal is met."""
+    second_looks: int
+    """How many rows are waiting for one."""
     audited: bool
     verdict: str | None
     """How the latest attempt to certify ended, if it has."""
@@ -95,6 +105,9 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             state.settings.scale,
             state.sought is not None,
             state.first_added is not None,
+            None,
+            False,
+            sum(map(state.leases.awaits_second_look, state.leases.requests)),
             bool(state.settings.audit),
             _verdict(state),
             state.guideline,
@@ -106,9 +119,42 @@ def read_project(site: TheSite, session: TheSession) -> Project:
 
 @router.get("/progress")
 def read_progress(session: TheSession) -> dict[str, Any]:
-    """The figures of `nextlabel status --json`. Those from the audit move every 20 answers."""
-    figures, now = session.progress.figures(), team_overview(session.ledger)
-    return figures | now | {"sentences": figures["sentences"] | now["sentences"]}
+    """The figures of `nextlabel status --json`. Those from the audit are `as_of` some answers."""
+    shown, team = session.progress.now(), team_overview(session.ledger)
+    with session.ledger.reading() as state:
+        pairs = list(confusions(state).items())[:MOST_CONFUSIONS]
+        reading = None if state.sought is None else Reading.of(state)
+        live = {
+            "goal": _goal(session),
+            "in_bulk": len(state.consensus.in_bulk()),
+            "confusions": [{"classes": pair, "rows": len(rows)} for pair, rows in pairs],
+            "sentences": shown.overview["sentences"] | team["sentences"],
+            "as_of": shown.answers,
+            "is_updating": session.scheduler.owes_a_review,
+        }
+    return shown.overview | team | live | {"outlook": reading and asdict(reading.outlook())}
+
+
+def _goal(session: TheSession) -> dict[str, Any]:
+    return {"answers": len(session.ledger.state.labels), "advice": [], "blocked": 0}
+
+
+@router.get("/confusions")
+def confused_rows(
+    session: TheSession,
+    caller: TheCaller,
+    first: int,
+    second: int,
+    who: Reader = None,
+    start: Start = 0,
+) -> Listing:
+    """Rows that have one of two classes, where a model without them says the other.
+
+    None is of a random sample: to look again only where the model disagrees would flatter it.
+    """
+    with session.ledger.reading() as state:
+        found = confusions(state).get(tuple(sorted((first, second))), [])
+    return listing(session, found, start, caller.who(who))
 
 
 @router.post(
@@ -121,14 +167,18 @@ def export(session: TheSession, wanted: Export) -> Response:
     fits = wanted.guesses or wanted.ranking  # the labels alone need not wait for the worker
     write = partial(session.in_worker, "export") if fits else session.learner.export
     name = f"{'ranked' if wanted.ranking else 'labelled'}.{wanted.format}"
-    content = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
-    return Response(content, media_type="application/octet-stream")
+    content, sources = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
+    note = (
+        f"There is no model yet, so the file has {counted(sources[None], 'row')} without a label."
+    )
+    headers = {"nextlabel-note": note} if wanted.guesses and sources[None] else None
+    return Response(content, headers=headers, media_type="application/octet-stream")
 
 
-def _written(write: Callable[[Path], Any], name: str) -> bytes:
+def _written(write: Callable[[Path], Any], name: str) -> tuple[bytes, Any]:
     with TemporaryDirectory() as folder:
-        write(path := Path(folder, name))
-        return path.read_bytes()
+        result = write(path := Path(folder, name))
+        return path.read_bytes(), result
 
 
 class Recheck(Message):
@@ -164,6 +214,7 @@ def drop_certificate(session: TheSession) -> None:
 
 @router.post("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
 def report(session: TheSession) -> Response:
-    """Every figure, with plots, as one file."""
-    content = _written(partial(session.in_worker, "report"), "report.html")
+    """The figures that `/progress` gives, with plots, as one file."""
+    write = partial(session.in_worker, "report_of", session.progress.reviewed().figures)
+    content, _ = _written(write, "report.html")
     return Response(content, headers={"content-disposition": "attachment"}, media_type="text/html")

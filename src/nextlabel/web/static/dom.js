@@ -35,7 +35,7 @@ function flash(id, text, seconds) {
   clearTimeout(fading[id]);
   fading[id] = setTimeout(() => ($(id).textContent = ""), seconds * 1000);
 }
-export const notify = (text) => flash("notice", text, 6);
+export const notify = (text, seconds = 6) => flash("notice", text, seconds);
 export function complain(error) {
   flash("trouble", error.message, 12);
   if ($("saved").textContent === "Saved") $("saved").textContent = "";
@@ -48,7 +48,7 @@ export function onSubmit(id, act) {
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
     $("trouble").textContent = "";
-    await Promise.resolve(act()).catch(complain);
+    await Promise.resolve(act(event)).catch(complain);
     form.ariaBusy = null;
   });
 }

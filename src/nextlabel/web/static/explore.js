@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { briefCard } from "./card.js";
 import { $, complain, counted, el, figure, option, setText } from "./dom.js";
 import { flush } from "./outbox.js";
-import { can, className, project, watch } from "./project.js";
+import { can, className, me, project, watch } from "./project.js";
 import { fetchScreenful, screenfulForm } from "./screenful.js";
 
 const [TEXTS, CLASSES] = [3, 2];
@@ -65,7 +65,7 @@ function group(one, at, all) {
   );
 }
 
-const mayMakeClasses = () => can("bulk") && !project.screening;
+const mayMakeClasses = () => me.isOwner && can("bulk") && !project.screening;
 
 function describe(groups) {
   if (isNew()) {

@@ -81,7 +81,7 @@ function labelsByClass() {
 
 function confusions({ confusions: pairs }, open) {
   const pair = (one) => {
-    const words = `${className(one.value)} or ${className(one.likelier)}`;
+    const words = one.classes.map(className).join(" or ");
     return el("button", { onclick: () => open(one, words) }, line(words, bar(one.rows, pairs[0].rows), `${counted(one.rows, "row")} ›`));
   };
   const about = "Labelled as one, where the model would have said the other. Either may be wrong.";

@@ -42,7 +42,7 @@ function showMilestone() {
   const { goal, done, second_looks: left } = project;
   if (mostToLookAt && !left) notify("The second look is finished.");
   mostToLookAt = left && Math.max(left, mostToLookAt);
-  const link = me.isOwner !== false && el("a", { href: "#progress" }, "Export the labels");
+  const link = me.isOwner && el("a", { href: "#progress" }, "Export the labels");
   const looking = `Second look: ${figure(mostToLookAt - left)} of ${counted(mostToLookAt, "row")} done.`;
   const met = () => [el("b", {}, "The goal is met: "), `${claim(goal)}. You can stop. `, link || ""];
   $("milestone").classList.toggle("good", !left);

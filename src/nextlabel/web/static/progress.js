@@ -93,7 +93,7 @@ function team({ people, agreement }) {
   return [panel("Team", el("p", { class: "muted" }, agreed), table(header, people.map(line)))];
 }
 
-const listConfusion = listing("progress", "confusions", () => ({ value: confusion.value, likelier: confusion.likelier }));
+const listConfusion = listing("progress", "confusions", () => ({ first: confusion.classes[0], second: confusion.classes[1] }));
 
 async function openConfusion(pair, words) {
   confusion = pair;
@@ -110,7 +110,8 @@ async function render() {
   redraw("figures", ...figures(progress, openConfusion));
   redraw("counts", ...team(progress));
   showCertifying(progress);
-  const pace = `These figures are from ${counted(progress.as_of, "answer")}. They move every 20, so that they do not give the spot checks away.`;
+  const pace = `These figures are from ${counted(progress.as_of, "answer")}. They move every 20 answers, or after a pause, so that they do not give the spot checks away.`;
+  $("figures").ariaBusy = String(progress.is_updating);
   setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : project.audited ? pace : "");
   $("export-ranking").parentElement.hidden = !can("ranking");
 }

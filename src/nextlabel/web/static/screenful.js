@@ -1,6 +1,6 @@
 // A grid of ticked rows: untick the wrong ones, and confirm the rest.
 
-import { send } from "./api.js";
+import { isLocked, send } from "./api.js";
 import { briefCard } from "./card.js";
 import { $, complain, counted, el, notify, onSubmit } from "./dom.js";
 import { guidelines } from "./guidelines.js";
@@ -123,7 +123,7 @@ export function screenfulForm(id, lastId, { destination, done, undone, leave }) 
   form.addEventListener("change", count);
   onSubmit(id, confirm);
   addEventListener("keydown", (event) => {
-    const isAway = form.closest("section").hidden || event.defaultPrevented || document.querySelector("dialog[open]");
+    const isAway = form.closest("section").hidden || event.defaultPrevented || isLocked() || document.querySelector("dialog[open]");
     if (!isAway && event.key && press(event)) event.preventDefault();
   });
   return show;

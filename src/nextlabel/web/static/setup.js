@@ -26,21 +26,24 @@ function line(column) {
 }
 
 /** Resolves once the project is made. */
-export function setUp({ file, rows, account, columns }) {
+export function setUp({ file, rows, account, columns, own_label }) {
   $("setup-file").textContent = file;
   $("setup-account").textContent = `${counted(rows, "row")} (${account.join("; ")}). The file is not changed.`;
   $("setup-columns").replaceChildren(...columns.map(line));
   $("setup-label").replaceChildren(option("", "none"), ...columns.map(({ name }) => option(name, name)));
+  if (own_label) $("setup-label").append(option(own_label, own_label));
   $("setup-label").addEventListener("change", ({ target }) => {
     for (const box of $("setup-columns").querySelectorAll("input")) box.disabled = box.value === target.value;
   });
   $("view-setup").hidden = false;
   $("setup-classes").focus();
   return new Promise((resolve) =>
-    onSubmit("view-setup", async () => {
+    onSubmit("view-setup", async (event) => {
+      const isExploring = event.submitter === $("setup-explore");
       const form = new FormData($("view-setup"));
       const columns = { show: form.getAll("show"), learn: form.getAll("learn"), label: $("setup-label").value || null };
-      await send("POST", "setup", { classes: typedClasses(), ...columns }, 0);
+      await send("POST", "setup", { classes: typedClasses(), explore: isExploring, ...columns }, 0);
+      if (isExploring) location.hash = "explore";
       $("view-setup").hidden = true;
       resolve();
     }),

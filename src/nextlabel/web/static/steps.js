@@ -39,7 +39,7 @@ function listed(only) {
 /** Its words, its button's words and what the button does. The first that applies is the step. */
 export function nextStep({ advice, notices, doubts, goal, outlook, estimate }) {
   const { conflicts, skipped, labelled, finished, unasked } = project.status;
-  const isOwner = me.isOwner !== false;
+  const { isOwner } = me;
   const label = () => go("label");
   const download = (words) => (isOwner ? [words, "Save the labelled file", () => $("export-form").requestSubmit()] : [words]);
   const settle = () => [`People differ on ${counted(conflicts, "row")}.`, "Settle them", () => listed("conflicts")];
@@ -54,7 +54,7 @@ export function nextStep({ advice, notices, doubts, goal, outlook, estimate }) {
   if (goal.blocked && skipped) return answerSkipped("The goal cannot be met while so many lack a label.");
   if (project.second_looks) return [`${counted(project.second_looks, "row")} waiting for a second look.`, "Go on", label];
   if (notices.length && isOwner) return remedy(notices[0].remedies[0]);
-  if (doubts) return [`The model thinks that ${counted(doubts, "label")} may be wrong.`, "Take a second look", () => recheck("doubted")];
+  if (doubts && isOwner) return [`The model thinks that ${counted(doubts, "label")} may be wrong.`, "Take a second look", () => recheck("doubted")];
   if (finished) return download("Every row is labelled.");
   if (project.goal) return ["Answer more rows. You will be told when the goal is met.", "Label", label];
   if (advice.action === "stop" && outlook) return download("At least 95% of the wanted rows are likely to be found. You can stop.");

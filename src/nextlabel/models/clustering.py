@@ -38,7 +38,7 @@ def clusters(points: np.ndarray, k: int, seed: int) -> list[np.ndarray]:
         means = KMeans(min(k, len(points)), n_init=STARTS, random_state=seed % 2**32).fit(points)
     distances = squared_norms(points - means.cluster_centers_[means.labels_])
     first: dict[bytes, int] = {}
-    is_copy = [first.setdefault(point.tobytes(), at) != at for at, point in enumerate(points)]
+    is_copy = np.array([first.setdefault(one.tobytes(), at) != at for at, one in enumerate(points)])
     order = np.lexsort((distances, is_copy))
     found = (order[means.labels_[order] == label] for label in np.unique(means.labels_))
     return sorted(found, key=len, reverse=True)

@@ -47,12 +47,12 @@ function accuracy({ estimate, sentences, curve: points, answers_needed: needed }
   if (!estimate) return panel(title, el("p", {}, project.audited ? "Too early to say." : "It is not measured: this project sets no random rows aside."), notes);
   if (!estimate.classes?.length || !points.length) return panel(title, paragraphs([first]), notes);
   const { value, n } = estimate.accuracy;
-  const rows = estimate.unmeasured ? "the earlier rows" : estimate.rows < project.status.rows ? `${figure(estimate.rows)} of the rows` : "rows";
+  const some = estimate.rows < project.status.rows ? ` on ${figure(estimate.rows)} of the rows` : "";
   const [big, rest] = isBlurred(estimate) ? [span(estimate.accuracy), ""] : [`${+(100 * value).toFixed(1)}%`, `, likely ${span(estimate.accuracy)}`];
   const ended = estimate.frozen ? " Spot checks have ended, so later models are not measured." : "";
   return panel(
     title,
-    el("p", {}, el("b", { class: "big" }, big), ` right on ${rows}${rest}`),
+    el("p", {}, el("b", { class: "big" }, big), ` right${estimate.unmeasured ? " on the earlier rows" : some}${rest}`),
     points.length > 1 && !isBlurred(estimate) && curve(points),
     aside(`Measured on ${counted(n, "spot check")}: random rows that the model did not learn from.${ended}`),
     notes,

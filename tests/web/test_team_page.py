@@ -14,6 +14,7 @@ def button(page, name):
 
 def go(page, view):
     page.get_by_role("link", name=view, exact=True).press("Enter")
+    expect(page.locator(f"#view-{view.split()[-1].lower()}")).to_be_visible()
 
 
 def poll(page):
@@ -194,7 +195,7 @@ def test_nothing_typed_is_lost_or_misplaced_unsaid(serve, visit, write_csv):
     write_csv("m.csv", [{"text": f"can't w{at}"} for at in range(30)])
     page = visit(serve("label", "m.csv", "--classes", ",".join(MANY), "--audit", 0))
     learner, held = nl.open("m.nextlabel"), []
-    page.route("**/api/classes", lambda route: held.append(route))
+    page.route("**/api/classes", lambda route: held.append(route), times=1)
     skipped = int(shown(with_rows_in_hand(page)))
     page.keyboard.type("zebra")
     page.keyboard.press("ArrowDown")

@@ -25,6 +25,7 @@ export async function recognise(who = me.name) {
 
 /** Resolves to whether the tab now answers as another person. */
 export async function askName() {
+  await recognise();
   const before = me.key;
   $("name").value = me.name ?? "";
   $("name-trouble").textContent = "";

@@ -16,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import nextlabel as nl
 
+SCREENS = [(375, 553), (390, 664), (844, 390)]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 expect.set_options(timeout=30_000)
 
@@ -118,3 +119,16 @@ def say(server, who, row, value, **more):
     key = more.pop("key", f"k{time.monotonic_ns()}")
     server.post("answers", key=key, who=who, row=row, value=value, **more)
     return key
+
+
+def fits_phones(page, *in_view):
+    """Nothing scrolls sideways, and some parts show at once. It ends on the last phone's size."""
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        page.locator("main").evaluate("(main) => (main.scrollTop = 0)")
+        for part in ("html", "main", "nav"):
+            assert page.locator(part).evaluate("(part) => part.scrollWidth <= part.clientWidth"), (
+                part
+            )
+        for selector in in_view:
+            expect(page.locator(selector)).to_be_in_viewport(ratio=1)

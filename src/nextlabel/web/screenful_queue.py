@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from nextlabel.learner.bulk import check_bulk, closed_to_bulk
+from nextlabel.learner.bulk import SCREENFUL, check_bulk, closed_to_bulk
 from nextlabel.project import Ledger
 from nextlabel.web.worker import Worker
 
@@ -47,10 +47,15 @@ class ScreenfulQueue:
         now = time.monotonic()
         shown = (rows for one, (at, rows) in self._on_show.items() if one != who and at > now)
         with self._ledger.reading() as state:
-            closed, keys = np.concatenate([closed_to_bulk(state), *shown]), {*state.classes.names}
-        for at, (key, rows) in enumerate(self._ready):
-            if key in keys and wanted in (None, key) and len(rows := rows[~np.isin(rows, closed)]):
-                self._on_show[who] = now + HELD_SECONDS, rows
-                del self._ready[at]
-                return key, rows
-        return None
+            is_open, keys = np.ones(state.rows, bool), {*state.classes.names}
+            is_open[np.concatenate([closed_to_bulk(state), *shown])] = False
+        ready = [(key, rows[is_open[rows]]) for key, rows in self._ready if key in keys]
+        key = next((key for key, rows in ready if len(rows) and wanted in (None, key)), None)
+        if key is None:
+            return None
+        # Where rows have gone meanwhile, the class's next screenfuls fill this one up.
+        taken = np.concatenate([rows for one, rows in ready if one == key])[:SCREENFUL]
+        is_open[taken] = False
+        self._ready = [(one, rows[is_open[rows]]) for one, rows in ready if len(rows)]
+        self._on_show[who] = now + HELD_SECONDS, taken
+        return key, taken

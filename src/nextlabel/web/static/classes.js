@@ -3,7 +3,8 @@
 import { send } from "./api.js";
 import { $, complain, counted, el, notify, onSubmit, option, prompt } from "./dom.js";
 import { flush, outbox, patch, showSaved } from "./outbox.js";
-import { className, project, refresh } from "./project.js";
+import { can, className, project, refresh } from "./project.js";
+import { go } from "./views.js";
 
 const fieldId = (key, property) => `class-${key}-${property}`;
 /** The class that was just removed, and its place in the list. */
@@ -47,6 +48,7 @@ function line(one, at) {
     field(one, "name", one.name, { maxlength: 300 }),
     field(one, "description", one.description, { maxlength: 5000, placeholder: "What it means" }),
     el("span", { class: "muted" }, counted(one.labels, "label")),
+    can("bulk") && !project.screening && button("Split", `Split ${one.name}`, async () => go("explore", one.key)),
     button(verb, `${verb} ${one.name}`, () => act(one, at)),
   );
 }

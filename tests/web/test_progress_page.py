@@ -1,0 +1,90 @@
+"""Progress, in real Chromium."""
+
+import re
+from pathlib import Path
+
+import pytest
+from page_server import fits_phones, press, shown, until
+from playwright.sync_api import expect
+
+import nextlabel as nl
+
+KEYS = {"billing": "1", "bug": "2", "other": "3"}
+JARGON = re.compile(
+    r"`|--\w|\b[np] ?= ?\d|\baudit|\binterval|\balpha|\bnextlabel|0\.0 points", re.I
+)
+
+
+def progress(page):
+    page.get_by_role("link", name="Progress").click()
+    expect(page.locator("#figures")).to_have_attribute("aria-busy", "false")
+    assert not JARGON.search(page.text_content("#view-progress"))
+    return page
+
+
+def reported_accuracy(page):
+    with page.expect_download(timeout=90_000) as download:
+        page.get_by_role("button", name="Get the report").click()
+    return float(re.search(r"Accuracy: ([\d.]+)%", Path(download.value.path()).read_text())[1])
+
+
+def test_pictures_a_second_look_and_the_same_figures_as_the_report(serve, visit, project, tickets):
+    learner, truth = nl.open(project), tickets[1]
+    for _ in range(4):
+        learner.tell(ids := learner.ask(40), [truth[int(at)] for at in ids])
+    audit = learner.ledger.state.audit.rows
+    bugs = [at for at in learner.labels if truth[int(at)] == "bug" and int(at) not in audit]
+    audited = next(f"{row:03}" for row in audit if truth[row] == "bug")
+    learner.tell([*bugs[:3], audited], ["other"] * 4)
+    page = progress(visit(serve("label", project)))
+    right = 100 * (1 - 1 / len(audit))
+    assert float(page.text_content(".big")[:-1]) == pytest.approx(right, abs=0.05)
+    learner.tell(ids := learner.ask(15), [truth[int(at)] for at in ids])
+    assert reported_accuracy(page) == pytest.approx(right, abs=0.05)
+    learner.tell([audited], ["bug"])
+    expect(page.locator(".big")).to_have_text("100%")
+    assert reported_accuracy(page) == 100
+    assert page.locator(".curve .dot").count() > 2
+    expect(page.locator(".lines path.range")).to_have_count(3)
+    fits_phones(page, "#standing-bar", "#tiles", "#next-step button")
+
+    learner.tell([audited], ["other"])
+    page.get_by_role("button", name="bug or other").click()
+    expect(page.locator("#progress-results li")).to_have_count(3)
+    listed = page.locator("#progress-results li").all_text_contents()
+    assert sorted(line[-3:] for line in listed) == sorted(bugs[:3])
+    expect(page.locator("#next-step")).to_contain_text("3 labels may be wrong")
+    page.get_by_role("button", name="Take a second look").click()
+    expect(page.locator("#milestone")).to_contain_text("0 of 3 rows done")
+    until(lambda: press(page, KEYS[truth[int(shown(page))]]) in bugs[:3])
+    expect(page.locator("#milestone")).to_contain_text("1 of 3 rows done")
+    until(
+        lambda: (
+            press(page, KEYS[truth[int(shown(page))]]) and not learner.ledger.state.leases.requests
+        )
+    )
+    expect(page.locator("#milestone")).to_be_hidden()
+
+
+def test_screening_says_how_many_are_missing_and_when_to_stop(serve, visit, write_csv, cli):
+    write_csv("s.csv", [{"text": f"{'zebra' if at < 20 else 'horse'} w{at}"} for at in range(600)])
+    cli("init", "s.csv", "--find", "yes")
+    learner = nl.open("s.nextlabel")
+
+    def read(count):
+        learner.tell(ids := learner.ask(count), ["yes" if at < 20 else "no" for at in ids])
+
+    learner.tell([0, 599], ["yes", "no"])
+    for count in (20, 130):
+        read(count)
+    page = progress(visit(serve("label", "s.nextlabel")))
+    said = page.text_content("#standing-notes")
+    assert re.match(r"20 found, and none in the last 1\d\d rows. Probably no more than 2 are", said)
+    expect(page.get_by_role("link", name="Confirm")).to_have_count(0)
+    left = int(re.search(r"stop after about (\d+) more", said)[1])
+    read(left - 10)
+    assert learner.figures().advice.action == "go on"
+    read(20)
+    learner.tell(held := learner.pending, ["no"] * len(held))
+    assert learner.figures().advice.action == "stop"
+    expect(page.locator("#next-step")).to_contain_text("You can stop")

@@ -74,8 +74,7 @@ def until(holds, seconds=60):
     return found
 
 
-@contextmanager
-def chromium(within=""):
+def launch(browser_type, within=""):
     """`within` is a command under which to run it."""
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
@@ -83,8 +82,13 @@ def chromium(within=""):
         (script := Path("chromium").resolve()).write_text(f'#!/bin/sh\nexec {within} {path} "$@"')
         script.chmod(0o700)
         path = script
+    return browser_type.launch(executable_path=path, args=QUIET)
+
+
+@contextmanager
+def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield launch(playwright.chromium)
 
 
 def shown(page):

@@ -46,7 +46,6 @@ def test_a_portrait_photo_and_its_answers_fit(serve, visit, kind):
         assert page.locator("#card img").first.bounding_box()["height"] > 0.24 * height
         for part in ("html", "main"):
             assert page.locator(part).evaluate("(part) => part.scrollWidth") <= width
-        page.screenshot(path=f"/tmp/team-shots/{kind}-{width}.png")  # SHOT
     if kind == "ten":
         cat, dog = (page.get_by_role("button", name=name) for name in ("cat", "dog"))
         cat.tap()

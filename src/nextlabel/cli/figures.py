@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option, confirm
+from typer import Argument, Exit, Option, confirm
 
 import nextlabel as nl
 from nextlabel.cli import options
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, quoted
 from nextlabel.notes import counted, detail, printable
 
 Systems = Annotated[
@@ -19,9 +19,18 @@ Systems = Annotated[
     Option("--system", metavar="COL", help="Also score this column of predictions. Repeatable."),
 ]
 
+DETAILS = ("classes", "baseline")
 
-def status(project: options.Project, as_json: options.Json = False, system: Systems = None) -> None:
-    """Show what is labelled, how good the model is, and whether to go on."""
+
+def status(
+    project: options.Project,
+    details: Annotated[
+        bool, Option("--details", help="Also show the figures for each class and each person.")
+    ] = False,
+    as_json: options.Json = False,
+    system: Systems = None,
+) -> None:
+    """Show whether the work is done, what is labelled, and how good the model is."""
     from nextlabel.learner.overview import overview
     from nextlabel.project.status import status
     from nextlabel.tasks.base import evaluator_of, open_ledger
@@ -33,15 +42,39 @@ def status(project: options.Project, as_json: options.Json = False, system: Syst
     if as_json:
         print(json.dumps(asdict(now) | found, indent=1))
         return
-    print(evaluator_of(ledger).describe(now))
-    for topic, lines in found["sentences"].items():
-        for line in lines:
-            print(line)
-        if topic == "classes" and lines:
-            print(_aligned(found["class_table"]))
-    if rated := [one for one in found["people"] if one["accuracy"] is not None]:
+    sentences = dict(found["sentences"])
+    print(*sentences.pop("goal"), evaluator_of(ledger).describe(now, details), sep="\n")
+    left_out = () if details else (*DETAILS, *(("accuracy",) if found["goal"] else ()))
+    for topic, lines in sentences.items():
+        if lines and topic not in left_out:
+            print(
+                *lines, *([_aligned(found["class_table"])] if topic == "classes" else ()), sep="\n"
+            )
+    rated = [one for one in found["people"] if one["accuracy"] is not None]
+    if details and rated:
         print("Each rater's accuracy, as estimated from agreeing with the others:")
         print("\n".join(f"{one['accuracy']:>8.0%}  {printable(one['name'])}" for one in rated[:30]))
+    elif not details and (rated or found["class_table"]):
+        print("`status --details` has more figures.")
+
+
+def goal(
+    project: options.Project,
+    share: Annotated[
+        str | None,
+        Argument(metavar="[X]", help="A share such as 0.97, or none to remove the goal."),
+    ] = None,
+) -> None:
+    """Show, set or change how right the labels must be, and see how many answers that takes."""
+    learner = nl.open(project)
+    if share is not None:
+        try:
+            learner.goal = None if share.lower() == "none" else float(share)
+        except ValueError as error:
+            if isinstance(error, NextlabelError):
+                raise
+            raise NextlabelError(f"A goal is a share, such as 0.97: got {quoted(share)}.") from None
+    print(learner.progress())
 
 
 def _aligned(table: list[list[str]]) -> str:

@@ -83,6 +83,14 @@ Ignore = Annotated[
     list[str] | None, Option(metavar="COLS", help="Do not learn from these columns.")
 ]
 Show = Annotated[list[str] | None, Option(metavar="COLS", help="Put only these columns on sheets.")]
+Hints = Annotated[
+    list[str] | None,
+    Option(
+        "--hint",
+        metavar="COL[:CONFIDENCE_COL]",
+        help="Labels that may be wrong, such as a language model's. Repeat for several.",
+    ),
+]
 Dates = Annotated[
     Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")
 ]
@@ -149,14 +157,20 @@ def _config(
     use: Use = None,
     ignore: Ignore = None,
     show: Show = None,
+    hints: Hints = None,
     features: FeatureFile = None,
     encoder: EncoderName = None,
     find: Annotated[
         str | None, Option(metavar="CLASS", help="Screening: find every row of this class.")
     ] = None,
+    goal: Annotated[
+        float | None,
+        Option(metavar="X", help="Stop once this share of the labels is shown to be right."),
+    ] = None,
     audit: Annotated[
-        float, Option(help="The share of rows and asks set aside to measure accuracy.")
-    ] = 0.15,
+        float | None,
+        Option(help="The share set aside to measure accuracy. Default: 0.15, or 0.05 with a goal."),
+    ] = None,
     group: Group = None,
     task: Task = None,
     scale: Annotated[

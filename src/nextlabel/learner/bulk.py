@@ -117,7 +117,7 @@ def confirm(
         if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
             raise NextlabelError("It names a version of the rows, classes or guidelines to come.")
         needed = state.consensus.list_needed([value])
-        seen = seen._replace(classes=max(seen.classes, needed), guess=True)
+        seen = seen._replace(classes=max(seen.classes, needed), guess=True, bulk=True)
         like = like._replace(
             source=BULK,
             who=state.people.identify(like.who),

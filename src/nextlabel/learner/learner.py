@@ -17,6 +17,7 @@ from nextlabel.errors import NextlabelError, number_between, number_within, whol
 from nextlabel.evaluation.certificate import Certificate, certificate_of
 from nextlabel.evaluation.figures import Figures, of_related
 from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.evaluation.progress import Progress, progress
 from nextlabel.evaluation.report import write_report
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus
@@ -27,6 +28,7 @@ from nextlabel.learner import ask as asking
 from nextlabel.learner import bulk
 from nextlabel.learner import certify as certifying
 from nextlabel.learner import export as exporting
+from nextlabel.learner.goal.setting import checked_goal, set_goal
 from nextlabel.learner.importing.add import Added, add_rows
 from nextlabel.learner.importing.create import ProjectConfig, change_columns, create_project
 from nextlabel.learner.importing.incoming import note_newer_files
@@ -68,7 +70,9 @@ class Learner:
     is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
     `classes` may map names to descriptions. `find` names a class whose every member is wanted.
     `id` names a column of ids. `group`, a column's name or a value for each row, keeps related rows
-    on one side of the audit.
+    on one side of the audit. With a `goal` such as 0.97, `ask` returns nothing once that share of
+    `export()` is shown to be right, with 95% confidence. `hints` names columns of labels that may
+    be wrong, or maps each to the column of its confidence.
 
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
@@ -89,6 +93,7 @@ class Learner:
         classes: Iterable[Any] | None = None,
         model: Any = None,
         strategy: "StrategyLike | None" = None,
+        goal: float | None = None,
         find: Any = None,
         task: str = DEFAULT_TASK,
         scale: tuple[float, float] | None = None,
@@ -98,6 +103,7 @@ class Learner:
         id: str | None = None,
         use: Sequence[Any] = (),
         ignore: Sequence[Any] = (),
+        hints: Any = None,
         audit: float | None = None,
         group: Any = None,
         seed: int | None = None,
@@ -109,6 +115,7 @@ class Learner:
         else:
             names = _class_names(classes, find)
             kind = new_task(task, names, scale)
+            checked_goal(kind, goal)
             if pairs is not None:
                 kind.require(Capability.PAIRS)
             if find is not None and audit:
@@ -117,15 +124,14 @@ class Learner:
             # A pipeline that reads the text itself is spared the download.
             usual = "none" if reads_text(model) else None
             corpus = Corpus.of(pool, features, encoder=encoder or usual, classes=names)
-            corpus.choose_columns(use := as_list(use), ignore := as_list(ignore))
+            corpus.choose_columns(use := as_list(use), ignore := as_list(ignore), hints)
             folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(
                 folder, corpus, kind.settings, names, group, pairs, audit, seed
             )
-            if folder and features is None and not is_matrix(corpus.rows):  # it may be resumed
-                change_columns(
-                    self.project, encoder, {"use": use or None, "ignore": ignore or None}
-                )
+            if folder and not is_matrix(corpus.rows):  # it may be resumed
+                roles = {"use": use or None, "ignore": ignore or None, "hints": hints}
+                change_columns(self.project, encoder if features is None else None, roles)
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions
@@ -133,6 +139,8 @@ class Learner:
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
             class_changes.seek(self.ledger, as_list([find])[0])
+        if goal is not None:
+            self.goal = goal
 
     @classmethod
     def from_file(
@@ -169,6 +177,24 @@ class Learner:
     @strategy.setter
     def strategy(self, strategy: StrategyLike) -> None:
         self._strategy = Strategy.of(strategy)
+
+    @property
+    def goal(self) -> float | None:
+        """The share of `export()` that must be right; with `find`, the share that must be found."""
+        return self.ledger.state.settings.goal
+
+    @goal.setter
+    def goal(self, goal: float | None) -> None:
+        set_goal(self.ledger, goal)
+
+    def progress(self) -> Progress:
+        """Whether the goal is met, or else about how many answers are left. It may fit a model."""
+        if self.goal is not None and not progress(self.ledger).done:
+            from nextlabel.learner.goal.outlook import Outlook  # it needs SciPy
+
+            Outlook(self.trainer).record_forecast()
+        found = progress(self.ledger)
+        return replace(found, blocked=self.questions.keys(found.blocked))
 
     def __repr__(self) -> str:
         now = self.status()
@@ -335,7 +361,7 @@ class Learner:
         self,
         oracle: Callable[[Any], Any] | Machine,
         *,
-        budget: int,
+        budget: int | None = None,
         batch: int = 10,
         who: str | None = None,
     ) -> int:
@@ -343,8 +369,11 @@ class Learner:
 
         The oracle takes rows and returns or yields a label for each; None skips a row. If it raises
         or the user interrupts, the answers so far are kept and the other rows return to the pool.
-        It may also be a `Judge`.
+        It may also be a `Judge`. Otherwise it stops at a goal, and then needs no budget.
         """
+        if budget is None and (self.goal is None or isinstance(oracle, Machine)):
+            raise NextlabelError("Give a budget: the most rows to show the oracle.")
+        budget = 2**53 if budget is None else budget
         budget, batch, spent = whole_number("budget", budget), whole_number("batch", batch, 1), 0
         if isinstance(oracle, Machine):
             return oracle.work_through(self.trainer, self.strategy, budget, batch, who)
@@ -612,7 +641,7 @@ class Learner:
 
     @property
     def roles(self) -> ColumnRoles:
-        """What has been said of the columns: `id`, `label`, `group`, `use`, `ignore`, `show`, `dates`."""
+        """What has been said of the columns: `id`, `label`, `group`, `use`, `hints` and so on."""
         return deepcopy(self.ledger.state.settings.roles)
 
     def set_columns(
@@ -621,13 +650,13 @@ class Learner:
         use: Any = None,
         ignore: Any = None,
         show: Any = None,
+        hints: Any = None,
         dates: str | None = None,
         encoder: str | None = None,
     ) -> None:
         """Replace those choices, as `nextlabel columns` does. An empty list clears one."""
-        change_columns(
-            self.project, encoder, {"use": use, "ignore": ignore, "show": show, "dates": dates}
-        )
+        roles = {"use": use, "ignore": ignore, "show": show, "hints": hints, "dates": dates}
+        change_columns(self.project, encoder, roles)
 
     @property
     def guidelines(self) -> dict[int, str]:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from nextlabel.evaluation.figures import Figures
+from nextlabel.evaluation.progress import progress
 from nextlabel.evaluation.team import people
 from nextlabel.notes import counted
 from nextlabel.project import Ledger
@@ -26,7 +27,7 @@ def recorded_figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
 def overview_of(ledger: Ledger, figures: Figures) -> dict[str, Any]:
     with ledger.reading() as state:
         streamed, team = stream_estimate(ledger), team_overview(ledger)
-        found = figures.to_json()
+        found = figures.to_json() | progress(ledger).to_json()
         waiting = len(state.leases.requests)
     ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
     sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}

@@ -22,8 +22,12 @@ from nextlabel.project.records import Seen
 
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"
+CHANGED, HINT_SCORE = "nl_changed", "nl_hint_score"
 LABELLED_BY, DISPUTED = "nl_labelled_by", "nl_disputed"
-OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, STAMP, LABELLED_BY, DISPUTED)
+OWN_COLUMNS = (
+    *(ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED),
+    *(CHANGED, HINT_SCORE, STAMP, LABELLED_BY, DISPUTED),
+)
 SOURCES = (None, "person", "import", "judge", "model", "bulk")
 NONE, PERSON, IMPORT, JUDGE, MODEL, IN_BULK = range(len(SOURCES))
 """From JUDGE on, a label is a guess. Exports are remembered by these numbers, so only append."""
@@ -53,7 +57,7 @@ def sheet_stamp(ledger: Ledger, rows: Sequence[int], kind: str) -> str:
 def read_stamp(cell: str | None) -> Stamp | None:
     """
     >>> read_stamp(" NL-0123456789-2-3-0-57-sheet").seen
-    Seen(arrival=2, classes=3, guideline=0, guess=False, label=False)
+    Seen(arrival=2, classes=3, guideline=0, guess=False, label=False, bulk=False)
     """
     if not (found := STAMPED.search((cell or "").lower())):
         return None
@@ -94,7 +98,8 @@ def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
     return [frame[name] for name in roles.show] or [
         column
         for column in frame.iter_columns()
-        if column.name != roles.label and column.dtype != pl.Binary and not holds_vectors(column)
+        if column.name not in (roles.label, *roles.hidden)
+        if column.dtype != pl.Binary and not holds_vectors(column)
     ]
 
 

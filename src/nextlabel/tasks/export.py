@@ -6,32 +6,39 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, Where
-from nextlabel.data.labels import packed, unpacked
+from nextlabel.data.labels import has_value, map_distinct, objects, packed, unpacked
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.parallel import waves
 from nextlabel.data.pool import Pool
 from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
+from nextlabel.evaluation.goal import coverage
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
 from nextlabel.io.cells import column_of
 from nextlabel.notes import counted, detail, note, progress
 from nextlabel.project import Attempt
 from nextlabel.project.export_log import Exported, remember
 from nextlabel.project.frames import (
     CERTIFIED,
+    CHANGED,
+    HINT_SCORE,
     ID,
     JUDGE,
     MODEL,
     NONE,
+    PERSON,
     SOURCE,
     SOURCES,
     project_frame,
 )
+from nextlabel.project.sweeps import Guesses
 from nextlabel.tasks.columns import Columns
 from nextlabel.tasks.provenance import Provenance
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
@@ -60,6 +67,10 @@ class Labels:
     certified: np.ndarray | None = None
     """Whether a certificate covers the label, if one has been shown."""
     provenance: Provenance | None = None
+    hint: Hint | None = None
+    """Each row's first hint, if the project has hints."""
+    hint_chances: np.ndarray | None = None
+    """The model's probability that it is right."""
 
 
 class Exporter:
@@ -76,10 +87,18 @@ class Exporter:
             found.values[rows] = np.fromiter(state.labels.values(), dtype)
             found.sources[rows] = [SOURCES.index(state.consensus.sources[row]) for row in rows]
             found.provenance = Provenance(state)
+            cover = coverage(state)
+            accepted, is_done, current = cover.accepted, cover.is_done, state.task.current
+        if guesses and state.settings.goal is not None:
+            _add_accepted(found, accepted, current, is_done)
         if guesses and attempt is not None:
             self._add_frozen(found, attempt)
         if guesses and (found.sources == NONE).any():
             self._add_guesses(found)
+        if corpus.roles.hints:
+            found.hint = Hint.first_of(corpus.parsed_hints(self.columns.task.find).values())
+            if guesses and (snapshot := self.trainer.fit()).model is not None:
+                found.hint_chances = self.trainer.chances_of(snapshot, found.hint)
         remember(self.store, Exported(name, *when, *self.as_written(found), found.sources))
 
         def cells(span: slice) -> list[pl.Series]:
@@ -147,6 +166,18 @@ class Exporter:
             yield pl.Series(CERTIFIED, found.certified[span]).set(pl.Series(sources < JUDGE), None)
         if found.provenance is not None:
             yield from found.provenance.columns(range(span.start, span.stop))
+        if found.hint is not None:
+            yield from self._hint_columns(found, found.hint, span)
+
+    def _hint_columns(self, found: Labels, hint: Hint, span: slice) -> Iterator[pl.Series]:
+        """Where a person has answered, the hint is right or wrong for certain."""
+        said, sources = objects(hint.at(span)), found.sources[span]
+        is_same = self.columns.compare(said, found.values[span].astype(object))[0]
+        is_unknown = pl.Series(~has_value(said) | (sources == NONE))
+        yield pl.Series(CHANGED, ~is_same).set(is_unknown, None)
+        chances = np.nan if found.hint_chances is None else found.hint_chances[span].round(4)
+        scores = np.where(sources == PERSON, is_same, chances)
+        yield pl.Series(HINT_SCORE, scores, nan_to_null=True).set(is_unknown, None)
 
     def _add_guesses(self, found: Labels) -> None:
         snapshot, rest = self.trainer.fit(), np.flatnonzero(found.sources == NONE)
@@ -175,6 +206,20 @@ class Exporter:
         if attempt is shown_attempt(state):
             found.certified = np.zeros(len(found.values), bool)
             found.certified[rows] = True
+
+
+def _add_accepted(
+    found: Labels, accepted: list[Guesses], current: Callable[[Any], Any], is_done: bool
+) -> None:
+    """The guesses that a goal has frozen. A label that was swept as one stands as it is."""
+    covered = np.zeros(len(found.values), bool)
+    for guesses in accepted:
+        covered[guesses.rows] = True
+        rows, values, doubts, _ = guesses.at(found.sources[guesses.rows] == NONE)
+        today = map_distinct(current, values.tolist())
+        found.values[rows] = np.fromiter(today, found.values.dtype)
+        found.certainty[rows], found.sources[rows] = 1 - doubts, MODEL
+    found.certified = covered if is_done else None
 
 
 def _within(pool: Pool, span: slice) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Keep a model fitted on the labels that it may see, pick questions with it, and predict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -14,12 +14,16 @@ from nextlabel.data.labels import objects
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.audit import audit_gaps, closed_rows
+from nextlabel.evaluation.hints import record_hints
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
+from nextlabel.models.held_out import folds_of
 from nextlabel.models.validation import TooFewLabels
 from nextlabel.notes import note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
+from nextlabel.project.sweeps import Guesses
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES
 from nextlabel.query.round import Context, Round, Target
@@ -43,6 +47,11 @@ class Snapshot:
     names: Sequence[Any] = ()
     descriptions: Sequence[str | None] = ()
     version: tuple[int, ...] = ()
+    task: Any = None
+    judges: Sequence[Mapping[int, Any]] = ()
+    """What each judge says of the rows that it read."""
+    judged: Sequence[int] = ()
+    """The rows whose label is a judge's."""
     model: Any = None
     record: Fit | None = None
     failure: str | None = None
@@ -90,7 +99,9 @@ class Trainer(ABC):
             rows, keys = self.trainable(state), list(classes.names)
             y = self.targets([state.labels[row] for row in rows.tolist()], keys)
             about = list(map(classes.descriptions.get, keys))
-            return Snapshot(self.store.corpus, rows, y, seed, keys, classes.listed, about, version)
+            found = Snapshot(self.store.corpus, rows, y, seed, keys, classes.listed, about, version)
+            judges = [dict(said) for said in state.consensus.judges.values() if said]
+            return replace(found, task=state.task, judges=judges, judged=[*state.consensus.judged])
 
     def prepare(self) -> None:
         """Record what fits and picks rest on, if it is not yet settled."""
@@ -114,6 +125,8 @@ class Trainer(ABC):
             self.questions.find_related(with_features="features" in vars(snapshot.corpus))
             name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
             said = self.predict_audit(snapshot, audited) if len(audited) else ({}, {})
+            if len(audited) and snapshot.corpus.roles.hints:
+                record_hints(self.ledger, snapshot.corpus.parsed_hints(snapshot.task.find), audited)
             settings = {"model": name, "seed": snapshot.seed}
             fit = Fit(None, last_answer, len(snapshot.rows), settings, *said)
             snapshot = replace(snapshot, record=self.ledger.add_fit(fit, arrival))
@@ -174,6 +187,35 @@ class Trainer(ABC):
         """As probabilities; empty if it gives none."""
         return certainty[~np.isnan(certainty)]
 
+    def guesses(
+        self, snapshot: Snapshot, rows: np.ndarray, labels: Mapping[int, Any]
+    ) -> Guesses | None:
+        """For some rows in order, the label if `labels` has one, or else the model's best value.
+
+        Each doubt is from a model that did not train on the row. None without a model.
+        """
+        if snapshot.model is None:
+            return None
+
+        def predicted(by: Snapshot, some: np.ndarray) -> np.ndarray:
+            if not len(some):
+                return as_predictions(np.zeros(0, self.ledger.state.task.dtype), np.zeros(0))
+            return self.predictions(by, by.corpus).subset(some).map(np.asarray)
+
+        found, folds = predicted(snapshot, rows), folds_of(snapshot.rows, snapshot.seed)
+        for fold in np.unique(folds[np.isin(snapshot.rows, rows)]):
+            held, kept = np.isin(rows, snapshot.rows[folds == fold]), folds != fold
+            other = replace(snapshot, rows=snapshot.rows[kept], y=snapshot.y[kept])
+            with suppress(TooFewLabels):
+                if (model := self.fit_model(other)) is not None:
+                    found[held] = predicted(replace(other, model=model), rows[held])
+        values, doubts = found["value"].copy(), np.nan_to_num(1 - found["certainty"], nan=0.5)
+        are_labels, same = np.isin(rows, list(labels)), self.ledger.state.task.same
+        for at in np.flatnonzero(are_labels).tolist():
+            if not same(values[at], label := labels[rows.item(at)]):
+                values[at], doubts[at] = label, 1 - doubts[at] / 2
+        return Guesses(rows, values, doubts.astype(np.float32), are_labels)
+
     # Picking
 
     def pick(self, strategy: Strategy, closed: np.ndarray, k: int) -> list[Ask]:
@@ -191,7 +233,7 @@ class Trainer(ABC):
         self.prepare()
         snapshot = self.fit() if strategy.needs_model else self.snapshot()
         context = self.context(snapshot, self._identity(snapshot.corpus, strategy), pending)
-        if strategy.needs_model and context.model is None:
+        if strategy.needs_model and not strategy.can_read(context):
             strategy.check_target(self.target)
             strategy = self.stand_in(strategy, snapshot)
         rows, scores = choose(strategy, Round.over(context, closed, k, snapshot.seed, number), k)
@@ -262,6 +304,10 @@ class Trainer(ABC):
 
     def probabilities(self, rows: Any) -> np.ndarray:
         raise NotImplementedError(Capability.PROBABILITIES)
+
+    def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
+        """For each row of the pool, the probability that a parsed hint is right, or NaN."""
+        return np.full(len(snapshot.corpus), np.nan)
 
     def deviations(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         """The predictions, and how far from them a label is expected to lie."""

@@ -32,9 +32,11 @@ class Jobs(Learner):
             asks = [asks[at] for at in np.random.default_rng().permutation(len(asks))]
         if not (asks and snapshot and snapshot.model):
             return list(map(Pick, asks))
-        return list(
-            map(Pick, asks, trainer.suggestions(snapshot, np.array([ask.row for ask in asks])))
-        )
+        guesses = trainer.suggestions(snapshot, np.array([ask.row for ask in asks]))
+        return [
+            Pick(ask, some if ask.purpose == "train" else ())  # the others must be answered blind
+            for ask, some in zip(asks, guesses, strict=True)
+        ]
 
     def rows_in_bulk(self) -> list[tuple[int, np.ndarray]]:
         """`screenfuls`, by keys and positions, which renaming a class does not outdate."""

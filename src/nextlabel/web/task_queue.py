@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from nextlabel.evaluation.audit import audits_due, closed_rows, first_asks, next_audits
+from nextlabel.evaluation.audit import audits_due, closed_rows, first_asks, next_audits, still_open
+from nextlabel.evaluation.goal import coverage
 from nextlabel.learner.ask import only_waiting, overdue_asks, waiting_asks
 from nextlabel.learner.relabel import second_opinions
 from nextlabel.project import Ask, State
@@ -34,7 +35,7 @@ class TaskQueue:
 
     def __init__(self, questions: Questions, lease: float = LEASE_SECONDS) -> None:
         self.questions, self.ledger, self.lease = questions, questions.ledger, lease
-        self.assigned = 0
+        self.assigned, self.has_run_dry = 0, False
         self._queue: deque[Pick] = deque(maxlen=MOST_QUEUED)
         self._spares: deque[Pick] = deque()
         self._claimed: dict[int, float] = {}
@@ -58,6 +59,7 @@ class TaskQueue:
             while len(held) < size and (row := self._lease_one(state, who)) is not None:
                 held.append(row)
             self._claim(held)
+            self.has_run_dry = len(held) < size
             return {row: self._guesses.get(row, ()) for row in held}
 
     def assign_again(self, row: int, who: str | None) -> None:
@@ -107,6 +109,8 @@ class TaskQueue:
     def _sources(self, state: State, who: str | None) -> Iterator[list[Pick]]:
         """What to lease next, in order of preference: a row, and any audit turns that it passes."""
         yield [Pick(ask) for ask in waiting_asks(state, 1)]
+        if coverage(state).is_done:
+            return
         if not only_waiting(state):
             yield from self._open_rows(state, who)
         yield [Pick(ask) for ask in first_asks(state, overdue_asks(state), 1)]
@@ -136,7 +140,7 @@ class TaskQueue:
             yield from drained(self._spares)
 
         for pick in chain(drained(self._queue), drained(self._spares), redrawn()):
-            if pick.ask.row not in state.consensus.votes and not state.leases.is_held(pick.ask.row):
+            if still_open(state, [pick.ask]):
                 return [pick]
         return []
 

@@ -13,9 +13,10 @@ from nextlabel.errors import NextlabelError, listed, one_of
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST
 from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.features.plan import require_some
-from nextlabel.features.roles import ColumnRoles
+from nextlabel.features.roles import ColumnRoles, hint_roles
 from nextlabel.io.folder import root_of
 from nextlabel.io.table import ReadOptions, Table
+from nextlabel.learner.goal.setting import AUDIT_WITH_A_GOAL, check_blind, checked_goal, set_goal
 from nextlabel.learner.importing.changes import image_digests, record_images
 from nextlabel.learner.importing.incoming import incoming, read_large, roles_in
 from nextlabel.notes import counted, detail, note
@@ -23,6 +24,7 @@ from nextlabel.project import Answer, Capability
 from nextlabel.project.answers import record_answers
 from nextlabel.project.class_changes import seek, with_its_opposite
 from nextlabel.project.frames import column_names
+from nextlabel.project.hints import check_hints, record_exposure
 from nextlabel.project.history import last_read
 from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.settings import FILE
@@ -30,6 +32,8 @@ from nextlabel.tasks.base import Task, new_task
 from nextlabel.tasks.project import Project, check_free
 from nextlabel.tasks.questions import QuestionSource
 from nextlabel.tasks.registry import DEFAULT_TASK, implied_task
+
+USUAL_AUDIT = 0.15
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,8 @@ class ProjectConfig:
     features: Any = None
     encoder: str | None = None
     find: str | None = None
-    audit: float = 0.15
+    goal: float | None = None
+    audit: float | None = None
     seed: int = 0
     task: str = DEFAULT_TASK
     scale: Any = None
@@ -57,6 +62,7 @@ class ProjectConfig:
         given = {name: value for name, value in options.items() if value is not None}
         for name in given.keys() & {"classes", "use", "ignore", "show", "pair"}:
             given[name] = as_list(given[name])
+        given["hints"] = hint_roles(given.get("hints"))
         roles = ColumnRoles(
             **{name: given.pop(name) for name in given.keys() & vars(ColumnRoles())}
         )
@@ -74,7 +80,9 @@ class ProjectConfig:
     def lacks_classes(self) -> bool:
         """Whether its answers would name classes, and nothing says which."""
         takes_classes = new_task(self.task).can(Capability.CLASS_CHANGES)
-        return takes_classes and not (self.classes or self.roles.label or self.find)
+        return takes_classes and not (
+            self.classes or self.roles.label or self.roles.hints or self.find
+        )
 
     def read(self) -> Table:
         check_free(self.folder)
@@ -88,6 +96,9 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
     """
     file, classes = config.file, config.classes
     task = new_task(config.task, classes, config.scale)
+    checked_goal(task, config.goal)
+    usual = USUAL_AUDIT if config.goal is None else AUDIT_WITH_A_GOAL
+    audit = usual if config.audit is None else config.audit
     source = source_of(task, file, table, config.roles, config.pair, config.features)
     table, roles = source.table, source.roles
     if config.find and not classes and not roles.label:
@@ -96,7 +107,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
     rows = incoming(
         file, table, task.columns_class(task), roles.id, roles.label, config.features, classes
     )
-    settings = replace(task.settings, audit=config.audit, seed=config.seed, encoder=config.encoder)
+    settings = replace(task.settings, audit=audit, seed=config.seed, encoder=config.encoder)
     settings = replace(settings, container=FILE, given_features=rows.given is not None, roles=roles)
     with Project.creating(config.folder, settings, rows.classes, root_of(file)) as draft:
         positions = np.arange(len(rows.frame))
@@ -108,18 +119,22 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
             record_answers(draft.ledger, range(len(positions)), rows.labels, table.place, like)
             if len(draft.ledger.state.classes.names) > 1:
                 draft.ledger.set(closed_classes=True)
+        check_hints(draft.ledger, draft.store.corpus)
         if config.find:
             seek(draft.ledger, config.find)
+        set_goal(draft.ledger, config.goal)
         if fetch or config.encoder:
             draft.store.replan()
         elif rows.given is None:
-            require_some(draft.store.corpus.plan())
+            require_some(draft.store.corpus.plan(), roles)
     return Project.open(config.folder)
 
 
 def source_of(
     task: Task, file: Path, table: Table, roles: ColumnRoles, pair: Sequence[str], features: Any
 ) -> QuestionSource:
+    if roles.hints:
+        task.require(Capability.HINTS)
     if pair:
         task.require(Capability.PAIRS, "--pair goes with the task preference.")
     if pair and features is not None:
@@ -133,27 +148,38 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
     changes = {name: value for name, value in changes.items() if value is not None}
     one_of("dates", changes.get("dates"), (None, DAY_FIRST, MONTH_FIRST))
     for name in changes.keys() - {"dates"}:
-        changes[name] = list(map(str, as_list(changes[name])))
+        changes[name] = (hint_roles if name == "hints" else _names)(changes[name])
     if not (changes or encoder):
         return
     with project.ledger.writing() as state:
         corpus, settings = project.store.corpus, state.settings
         if is_matrix(corpus.rows) or (
-            corpus.given is not None and (encoder or changes.keys() - {"show"})
+            corpus.given is not None and (encoder or changes.keys() - {"show", "hints"})
         ):
             raise NextlabelError("This project's features were given to it.")
         if settings.given_pairs and corpus.from_file and changes.keys() - {"dates"}:
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
         asked = ColumnRoles(**changes).resolved(column_names(corpus))
         roles = replace(settings.roles, **{name: getattr(asked, name) for name in changes})
+        if "show" not in changes:  # a column that becomes a hint goes out of sight
+            new = {*roles.hint_columns} - {*settings.roles.hint_columns}
+            roles = replace(roles, show=[name for name in roles.show if name not in new])
+        roles.check_hints()
         if (roles, encoder or settings.encoder) == (
             settings.roles,
             settings.encoder,
         ) and not corpus.from_file:
             return
         project.ledger.outdate_fits()
+        record_exposure(project.ledger, roles)
         project.ledger.set(roles=roles, encoder=encoder or settings.encoder)
+        check_blind(state.settings)
+        check_hints(project.ledger, project.store.corpus)
         project.store.replan(keep_encoders=not encoder)
+
+
+def _names(columns: Any) -> list[str]:
+    return list(map(str, as_list(columns)))
 
 
 def resumed(config: ProjectConfig) -> Project | None:
@@ -175,6 +201,8 @@ def resumed(config: ProjectConfig) -> Project | None:
     detail(
         f"Going on with {folder}: {len(state.labels):,} of {counted(state.rows, 'row')} labelled."
     )
+    if config.goal is not None:
+        set_goal(project.ledger, config.goal)
     if unmet := _unmet(config, project):
         note(
             f"The project keeps its own settings, so these are passed over: {', '.join(unmet)}. "
@@ -201,6 +229,10 @@ def _unmet(config: ProjectConfig, project: Project) -> list[str]:
             given[name] = getattr(config, name)
     if config.scale:
         given["scale"] = new_task(implied_task(has_numbers=True), (), config.scale).settings.scale
-    unmet = [f"--{name}" for name, value in given.items() if value != has.get(name)]
+    unmet = [
+        f"--{name.replace('hints', 'hint')}"
+        for name, value in given.items()
+        if value != has.get(name)
+    ]
     new = [name for name in config.classes if state.classes.find(name) is None]
     return unmet + [f"--classes {listed(new)}"] * bool(new)

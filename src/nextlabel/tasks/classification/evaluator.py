@@ -84,7 +84,8 @@ class ClassEvaluator(Evaluator):
                 found.advice = advise(state, scored, sample, found.estimate, earlier)
                 predicted = classes_at(state, scored.predictions, sample.rows)
                 found.shifts = audit_shifts(ledger, sample, predicted)
-        attempts = dict.fromkeys(filter(None, [shown_attempt(state), *state.attempts[-1:]]))
+        last = state.attempts[-1:] if state.settings.goal is None else []
+        attempts = dict.fromkeys(filter(None, [shown_attempt(state), *last]))
         found.certificates = [certificate_of(state, attempt) for attempt in attempts]
         found.advice = final_advice(state, found)
         found.baseline, found.notices = recorded_baseline(state), _notices_of(state, found.shifts)
@@ -94,8 +95,8 @@ class ClassEvaluator(Evaluator):
         found.doubts = sum(one.is_grave and one.row not in waiting for one in label_issues(state))
         found.sentences = _sentences_of(found, state, fit, ledger.last_answer)
 
-    def describe(self, now: Status) -> str:
-        return f"{super().describe(now)}\n{class_counts_text(now)}"
+    def describe(self, now: Status, in_full: bool = True) -> str:
+        return f"{super().describe(now)}\n{class_counts_text(now, in_full)}"
 
     def describe_answers(self, now: Status) -> str:
         return counted(len(now.classes), "class")
@@ -210,11 +211,16 @@ def _of_classes(estimate: Estimate, rows: int) -> str:
 
 def _of_systems(estimate: Estimate) -> list[str]:
     def named(name: str) -> str:
+        if name in estimate.hints:
+            return f"the hint {quoted(name)}"
         return f"the {name.replace(':', '', 1)}" if is_own(name) else quoted(name)
+
+    def scope(name: str) -> str:
+        return " that it answered" * (is_own(name) or name in estimate.hints)
 
     return [
         f"Accuracy of {named(name)}: {found.spelt()}, from "
-        f"{counted(found.n, 'audit row')}{' that it answered' * is_own(name)}."
+        f"{counted(found.n, 'audit row')}{scope(name)}."
         for name, found in estimate.systems.items()
     ] + [
         f"Lead of {named(one.first)} over {named(one.second)}: {_points(one.accuracy)}, on the same "
@@ -301,6 +307,10 @@ def _sentences_of(
 def _caveats(state: State, estimate: Estimate, fit: Fit | None, last_answer: int) -> list[str]:
     """Where an export's labels are not those of the model that was scored."""
     caveats = []
+    if state.settings.goal is not None:
+        return [
+            "That is the model alone. The goal speaks of an export, which has people's answers too."
+        ]
     if attempt := exported_attempt(state):
         caveats.append(
             f"An export has the labels frozen by attempt {attempt.number}, not this model's."

@@ -1,6 +1,6 @@
 """Earlier models scored on today's audit, and from their trend whether to go on labelling.
 
-It is advice: only `certify` shows that a target is met.
+It is advice: only a goal or `certify` shows that a target is met.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ from nextlabel.project import Fit, Ledger, State
 from nextlabel.project.history import earlier_fits
 from nextlabel.tasks.classification.estimate import Estimate
 from nextlabel.tasks.classification.metrics import accuracy, classes_at, difference
-from nextlabel.tasks.evaluator import JUDGE
+from nextlabel.tasks.evaluator import is_own
 
 REFITS = "refits"
 STAGES = (0.06, 0.12, 0.25, 0.37, 0.5, 0.62, 0.75, 0.87)
@@ -120,7 +120,7 @@ def advise(
             f"Steady is not the same as right: the audit needs {counted(short, 'more answer')}."
         )
         return Advice(GO_ON, f"{forecast} {steady}", gain)
-    return Advice(STOP, f"{forecast} To show that a target is met, use `certify`.", gain)
+    return Advice(STOP, f"{forecast} To show that a target is met, set a goal.", gain)
 
 
 def _flaw(state: State, fit: Fit, estimate: Estimate) -> str | None:
@@ -199,7 +199,7 @@ def _reasons_to_go_on(
         yield f"The audit has not yet reached the {counted(estimate.unmeasured, 'added row')}."
     if estimate and are_many_skipped(estimate.skipped, estimate.accuracy.n):
         yield f"{counted(estimate.skipped, 'audit row')} were skipped: see `ask --skipped`."
-    is_scored = estimate and any(name.startswith(JUDGE) for name in estimate.systems)
+    is_scored = estimate and any(map(is_own, estimate.systems))
     if (judged := len(state.consensus.judged & state.labels.keys())) and not is_scored:
         yield f"Nothing has measured the judge, whose word is all that {counted(judged, 'row')} have."
 

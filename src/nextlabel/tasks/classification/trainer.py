@@ -1,6 +1,6 @@
 """The model of classes: what it predicts, and the costly work behind its figures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,27 +12,38 @@ from nextlabel.evaluation.audit import FEWEST_ANSWERS, resolved_run
 from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint
 from nextlabel.models.default.setup import default_model
+from nextlabel.models.hints.votes import Votes
 from nextlabel.notes import note
 from nextlabel.project.records import FROZEN
+from nextlabel.project.sweeps import Guesses
 from nextlabel.query.strategy import Strategy
 from nextlabel.tasks.classification.diagnostics import Diagnostics
 from nextlabel.tasks.classification.estimate import Estimate, estimate_of
+from nextlabel.tasks.classification.hinted import train_classes
 from nextlabel.tasks.classification.metrics import NO_CLASS, ClassSample, accuracy, classes_at
 from nextlabel.tasks.classification.prevalence import sample_shares
 from nextlabel.tasks.estimator import EstimatorTrainer
 from nextlabel.tasks.trainer import Snapshot, as_predictions
 
 SUGGESTIONS, MOST_KEYED_CLASSES = 5, 10
+MOST_CELLS, FEWEST_ALIKE = 2**24, 100
 
 
 def _as_predictions(verdicts: np.ndarray) -> np.ndarray:
     return as_predictions(verdicts[:, 0].astype(np.int32), verdicts[:, 1])
 
 
+def _of_said(both: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    proba, said = both
+    return np.where(said < 0, np.nan, np.take_along_axis(proba, said, axis=1))[:, 0]
+
+
 class ClassTrainer(EstimatorTrainer):
     no_model = "There is no model yet: it needs labels of two classes."
     _diagnostics: Diagnostics | None = None
+    train = staticmethod(train_classes)
 
     @staticmethod
     def default_model(corpus: Corpus, snapshot: Snapshot, is_closed: bool = True) -> Any:
@@ -49,6 +60,45 @@ class ClassTrainer(EstimatorTrainer):
     def decisions(self, snapshot: Snapshot, corpus: Corpus) -> np.ndarray:
         return np.array(snapshot.keys)[self._places(snapshot, corpus)]
 
+    def guesses(
+        self, snapshot: Snapshot, rows: np.ndarray, labels: Mapping[int, Any]
+    ) -> Guesses | None:
+        """The likeliest class; in a screening, of those that are not sought."""
+        keys, are_labels = np.array(snapshot.keys, np.int32), np.isin(rows, list(labels))
+        sought = np.flatnonzero(keys == self.ledger.state.sought_key)
+        if snapshot.model is None and (
+            snapshot.failure or len(sought) or len(snapshot.y) < FEWEST_ALIKE
+        ):
+            return None
+        given, parts = np.full(len(rows), -1), [np.zeros((0, 2))]
+        given[are_labels] = places_in(
+            snapshot.keys, [labels[row] for row in rows[are_labels].tolist()]
+        )
+        for start in range(0, len(rows), size := MOST_CELLS // len(keys)):
+            proba = self._unseen_proba(snapshot, rows[start : start + size])
+            missed, proba[:, sought] = proba[:, sought].sum(axis=1), -1
+            places = np.where((own := given[start : start + size]) >= 0, own, proba.argmax(axis=1))
+            doubts = missed if len(sought) else 1 - proba[np.arange(len(places)), places]
+            parts.append(np.column_stack([places, doubts]))
+        places, doubts = np.concatenate(parts).T
+        doubts = np.nan_to_num(doubts, nan=0.5).astype(np.float32)
+        return Guesses(rows, keys[places.astype(int)], doubts, are_labels)
+
+    def _unseen_proba(self, snapshot: Snapshot, rows: np.ndarray) -> np.ndarray:
+        """From a model without the row. While every label is alike, by Laplace's rule."""
+        proba = np.empty((len(rows), len(snapshot.keys)))
+        if snapshot.model is None:
+            proba[:] = np.bincount(snapshot.y, minlength=len(snapshot.keys)) / (len(snapshot.y) + 1)
+            return proba
+        if (is_trained := np.isin(rows, snapshot.rows)).any():
+            places = snapshot.rows.searchsorted(rows[is_trained])
+            proba[is_trained] = self.diagnostics(snapshot).held_out[1][places]
+        if not is_trained.all():
+            proba[~is_trained] = snapshot.model.proba(snapshot.corpus, rows[~is_trained]).map(
+                np.asarray
+            )
+        return proba
+
     def suggestions(self, snapshot: Snapshot, rows: np.ndarray) -> list[list[Any]]:
         """The likeliest classes, where there are too many to have a key each."""
         if len(snapshot.keys) <= MOST_KEYED_CLASSES:
@@ -62,7 +112,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def probabilities(self, rows: Any) -> np.ndarray:
         snapshot, corpus = self._ready(rows)
-        if snapshot.model and not snapshot.model.model.gives_probabilities:
+        if snapshot.model and not snapshot.model.gives_probabilities:
             raise NextlabelError(
                 "This model gives decision scores, which are not probabilities. "
                 "Wrap it in scikit-learn's CalibratedClassifierCV to get some."
@@ -70,6 +120,11 @@ class ClassTrainer(EstimatorTrainer):
         if snapshot.model is None or not len(corpus):
             return np.eye(len(snapshot.names))[self._places(snapshot, corpus)]
         return snapshot.model.proba(corpus).map(np.asarray)
+
+    def chances_of(self, snapshot: Snapshot, hint: Hint) -> np.ndarray:
+        places = {key: at for at, key in enumerate(snapshot.keys)}
+        votes = Votes.of([hint], places, len(snapshot.corpus))
+        return snapshot.model.proba(snapshot.corpus).beside(votes.places).map(_of_said)
 
     def estimate_on_test(self, rows: Any, labels: list[Any]) -> Estimate:
         snapshot, classes = self._ready(None)[0], self.ledger.state.classes
@@ -109,7 +164,7 @@ class ClassTrainer(EstimatorTrainer):
 
     def freeze_labels(self, above: float | None) -> tuple[np.ndarray, Interval | None]:
         snapshot = self.final()
-        if above is not None and not snapshot.model.model.gives_probabilities:
+        if above is not None and not snapshot.model.gives_probabilities:
             raise NextlabelError("This model gives decision scores, which are no confidence.")
         frozen = np.zeros(len(snapshot.corpus), FROZEN)
         found = self.predictions(snapshot, snapshot.corpus).map(np.asarray)
@@ -144,7 +199,7 @@ class ClassTrainer(EstimatorTrainer):
         """Labels that are all alike will do in place of a model."""
         self.release_if_done()
         snapshot = self.fit()
-        if snapshot.failure or not len(snapshot.y):
+        if snapshot.failure or not (snapshot.model or len(snapshot.y)):
             raise NextlabelError(snapshot.failure or self.no_model)
         if snapshot.model is None:
             note("No model is in use yet: every label so far has the same class.")

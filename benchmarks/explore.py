@@ -3,10 +3,12 @@
 python benchmarks/explore.py groups FILE.parquet...     each with a column `label`
 python benchmarks/explore.py added FILE.parquet...
 python benchmarks/explore.py keys FILE.parquet...
+python benchmarks/explore.py goal [FILE.parquet...]      without a file, replays of 1,000 rows
 """
 
 import argparse
 import re
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -18,6 +20,9 @@ import polars as pl
 import nextlabel as nl
 from nextlabel.notes import hushed
 from nextlabel.web.task_queue import UNHINTED
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from fixed_model import FixedModel, confirm_carelessly, rows_with_errors
 
 CACHE = Path(tempfile.gettempdir()) / "nextlabel-benchmarks"
 CLASSES, GROUPS, SUBSETS = 20, 30, 10
@@ -140,12 +145,52 @@ def keys(path, labels=(1000, 3000), seeds=2):
             )
 
 
+def to_the_goal(learner, y, random):
+    """After the first answers and a careless pass: the wrong labels that it left, and the outcome."""
+    while len(learner.labels) < FIRST_ANSWERS and len(ids := learner.ask(2 * BATCH)):
+        learner.tell(ids, y[ids])
+    overlooked = confirm_carelessly(learner, y, random)
+    while len(ids := learner.ask(100)):
+        learner.tell(ids, y[ids])
+    now, right = learner.progress(), np.mean(np.asarray(learner.export()["nl_label"]) == y)
+    return len(overlooked) / len(y), now.done, right, now.answers
+
+
+def goal(path):
+    frame = pl.read_parquet(path)
+    names = sorted(frame["label"].cast(pl.String).unique())
+    learner, y = learner_of(frame, path, classes=names, goal=0.97)
+    overlooked, done, right, answers = to_the_goal(learner, y, np.random.default_rng(0))
+    print(
+        f"{path.stem}: {overlooked:.1%} overlooked. Done: {done}, {right:.1%} right, {answers} answers."
+    )
+
+
+def replays(runs=200, goal=0.95):
+    """The model is sure of itself and so often wrong that a fifth of its errors break the goal."""
+    found = []
+    for seed in range(runs):
+        random = np.random.default_rng(seed)
+        rows, y = rows_with_errors(1000, random.uniform(0.3, 0.5), random, claimed=0.01)
+        model = {"model": FixedModel(), "strategy": "margin"}
+        learner = nl.Learner(rows, classes=range(3), goal=goal, seed=seed, **model)
+        found.append(to_the_goal(learner, y, random))
+    overlooked, done, right, answers = np.array(found).T
+    print(
+        f"Of {runs} replays, {(overlooked > 1 - goal).sum()} would miss the goal if labels in bulk were "
+        f"trusted. {done.sum():.0f} end in Done, {(done * (right < goal - 1e-9)).sum():.0f} of them falsely, "
+        f"after {answers.mean():.0f} answers."
+    )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (groups, added, keys)}
+    parts = {part.__name__: part for part in (groups, added, keys, goal)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("files", nargs="*", type=Path)
     options = parser.parse_args()
     with hushed():
+        if options.part == "goal" and not options.files:
+            replays()
         for file in options.files:
             parts[options.part](file)

@@ -34,3 +34,14 @@ def rows_with_errors(size, errors, seed, *, claimed=None):
     guesses = random.integers(3, size=size)
     truth = (guesses + is_wrong * random.integers(1, 3, size)) % 3
     return np.column_stack([guesses, 1 - doubts, random.random(size)]), truth
+
+
+def confirm_carelessly(learner, truth, random, missed=0.2):
+    """Confirm all that is offered, and overlook that share of the wrong rows. Gives those rows."""
+    overlooked = []
+    for one in learner.screenfuls():
+        wrong = one.ids[truth[one.ids] != one.label]
+        is_missed = random.random(len(wrong)) < missed
+        learner.confirm(one.ids, one.label, unticked=wrong[~is_missed])
+        overlooked += wrong[is_missed].tolist()
+    return overlooked

@@ -131,7 +131,6 @@ def test_the_code_branches_only_on_these_capabilities():
     assert asked == {
         ("project.task", ""),
         ("project.task", "capability"),
-        ("web.api.progress", ""),  # lists them for the page, which hides what would be refused
         ("cli.projects", "Capability.SECOND_LOOK"),  # these two recommend `recheck`
         ("evaluation.figures", "Capability.SECOND_LOOK"),
         ("learner.importing.create", "Capability.CLASS_CHANGES"),  # the page asks for classes

@@ -4,9 +4,12 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from fixed_model import FixedModel, confirm_carelessly, rows_with_errors
 
 import nextlabel as nl
+from nextlabel.evaluation.goal import coverage
 
 
 @pytest.fixture
@@ -109,6 +112,42 @@ def test_history_exports_and_figures_tell_them_apart(project, cli, tickets):
     assert len(learner.history) == answers
     cli("init", "out.csv", "-p", "again", "--label", "nl_label", "--id", "id")
     assert nl.open("again").labels.keys() == set(asked)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_goal_holds_though_a_fifth_of_the_wrong_rows_are_missed(seed):
+    random = np.random.default_rng(seed)
+    rows, y = rows_with_errors(1000, 0.45, random, claimed=0.01)
+    model = {"model": FixedModel(), "strategy": "margin"}
+    learner = nl.Learner(rows, classes=range(3), goal=0.95, seed=seed, **model)
+    learner.tell(range(20), y[:20])
+    assert len(confirm_carelessly(learner, y, random)) > 60
+    while len(ids := learner.ask(100)):
+        learner.tell(ids, y[ids])
+    export = learner.export()
+    assert learner.progress().done
+    assert np.mean(export["nl_label"].to_numpy() == y) >= 0.95
+    assert "bulk" in export["nl_source"].to_list()
+
+
+def test_a_goals_checks_and_frozen_guesses_are_not_offered():
+    rows, y = rows_with_errors(2000, 0.03, 0)
+    learner = nl.Learner(rows, classes=range(3), goal=0.95, model=FixedModel(), strategy="margin")
+    while not (cover := coverage(learner.ledger.state)).checks():
+        learner.tell(ids := learner.ask(5), y[ids])
+    checks = [ask.row for ask in cover.checks()]
+    assert offered(learner).isdisjoint(cover.replays[0].rows.tolist())
+    assert learner.confirm(checks, 0).labelled == 0
+    assert {*checks}.isdisjoint(np.concatenate([one.ids for one in learner.explore(3)]).tolist())
+
+
+def test_rows_that_share_a_hint_are_offered_before_any_answer(tickets):
+    frame = pl.DataFrame({"text": tickets[0], "guess": tickets[1]})
+    learner = nl.Learner(frame, hints=["guess"])
+    found = learner.screenfuls()
+    assert {one.label for one in found} == {*tickets[1]}
+    assert all({*frame["guess"].gather(one.ids)} == {one.label} for one in found)
+    assert not any("guess" in phrase for one in learner.explore(3) for phrase in one.phrases)
 
 
 def test_screening_and_other_kinds_refuse(blobs):

@@ -66,6 +66,46 @@ def test_pictures_a_second_look_and_the_same_figures_as_the_report(serve, visit,
     expect(page.locator("#milestone")).to_be_hidden()
 
 
+def test_the_first_run_takes_a_goal_and_a_hint_and_label_says_when_it_is_met(
+    serve, visit, write_csv, tickets
+):
+    texts, truth = tickets
+    rows = zip(texts, truth, strict=True)
+    write_csv("t.csv", [{"text": text, "robot": said, "robot_conf": 0.9} for text, said in rows])
+    page = visit(serve("label", "t.csv"))
+    expect(page.get_by_role("radio", name="95%")).to_be_checked()
+    page.get_by_label("one on each line").fill("billing\nbug\nother")
+    expect(page.get_by_label("robot with robot_conf")).to_be_checked()
+    fits_phones(page)
+    page.get_by_role("radio", name="97%").check()
+    page.get_by_role("button", name="Start labelling").click()
+    shown(page)
+    expect(page.locator("#card")).not_to_contain_text("robot")
+    learner = nl.open("t.nextlabel")
+    assert (learner.goal, learner.roles.hints) == (0.97, {"robot": "robot_conf"})
+
+    expect(progress(page).locator("#standing-title")).to_contain_text("Goal: at least 97%")
+    page.get_by_role("button", name="Change").click()
+    page.get_by_label("Another goal").fill("80")
+    page.keyboard.press("Enter")
+    expect(page.locator("#standing-title")).to_contain_text("at least 80%")
+    page.get_by_role("button", name="Label", exact=True).click()
+    for _ in range(6):
+        press(page, KEYS[truth[int(shown(page))]])
+    expect(progress(page).locator("#tiles")).to_contain_text(re.compile("Answers leftabout.*min"))
+    fits_phones(page, "#standing-bar", "#tiles", "#next-step button")
+    page.get_by_role("link", name="Label").click()
+    expect(page.locator("#milestone")).to_be_hidden()
+    while not learner.progress().done:
+        ids = [*learner.ask(50), *learner.pending]
+        learner.tell(ids, [truth[at] for at in ids])
+    expect(page.locator("#milestone")).to_contain_text("The goal is met: at least 80%")
+    page.get_by_role("link", name="Export the labels").click()
+    expect(page.locator("#standing-bar")).to_have_js_property("value", 1)
+    with page.expect_download(timeout=90_000):
+        page.get_by_role("button", name="Save the labelled file").click()
+
+
 def test_screening_says_how_many_are_missing_and_when_to_stop(serve, visit, write_csv, cli):
     write_csv("s.csv", [{"text": f"{'zebra' if at < 20 else 'horse'} w{at}"} for at in range(600)])
     cli("init", "s.csv", "--find", "yes")

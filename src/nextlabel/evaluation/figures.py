@@ -126,11 +126,11 @@ def unchecked_labels(state: State) -> list[str]:
         for row, source in consensus.sources.items()
     )
     found = []
-    if imported:
+    if imported and state.settings.goal is None:  # a goal checks them
         can_recheck = state.task.can(Capability.SECOND_LOOK)
         way = " `recheck` asks for those that the model doubts." * can_recheck
         found.append(f"Nothing has checked the {counted(imported, 'imported label')}.{way}")
-    if in_bulk := len(consensus.in_bulk()):
+    if (in_bulk := len(consensus.in_bulk())) and state.settings.goal is None:
         found.append(f"Nothing has checked the {counted(in_bulk, 'label')} confirmed in bulk.")
     if changed := len(consensus.changed_rows()):
         found.append(

@@ -14,6 +14,7 @@ import numpy as np
 from nextlabel.data.sampling import sample_besides
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.certificate import open_attempt
+from nextlabel.evaluation.goal import coverage
 from nextlabel.project import Answer, Ask, Capability, Ledger, Seen, State
 from nextlabel.project.class_changes import add_distinct_classes
 from nextlabel.project.history import answers_keyed, answers_on
@@ -57,13 +58,15 @@ def off_limits(state: State) -> np.ndarray:
     """The rows that must not be shown with a guess: a random sample may want them, or they are out."""
     attempt = open_attempt(state)
     held = {*state.leases.until, *state.leases.requests, *state.audit.rows, *state.audit.certifying}
-    held.update(attempt.draw if attempt else ())
+    held.update(attempt.draw if attempt else (), (ask.row for ask in coverage(state).checks()))
     return np.union1d(state.withheld, np.fromiter(held, np.int64))
 
 
 def closed_to_bulk(state: State) -> np.ndarray:
-    """Those, and the rows that have an answer other than a judge's."""
+    """Those, and the rows that have a person's or an imported answer, or a guess in a goal's sweep."""
     answered = state.consensus.votes.keys() - state.consensus.judged
+    if (cover := coverage(state)).replays:
+        answered.update(np.flatnonzero(cover.closed).tolist())
     return np.union1d(off_limits(state), np.fromiter(answered, np.int64))
 
 

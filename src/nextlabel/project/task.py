@@ -65,6 +65,11 @@ class LedgerTask(ABC):
     def can(self, capability: Capability) -> bool:
         return capability in self.capabilities
 
+    @property
+    def capability_names(self) -> list[str]:
+        """For the page, which hides what would be refused."""
+        return sorted(one.name.lower() for one in self.capabilities)
+
     def require(self, capability: Capability, refusal: str | None = None) -> None:
         if not self.can(capability):
             raise NextlabelError(refusal or capability.value.format(quoted(self.settings.task)))

@@ -10,7 +10,9 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 
 from nextlabel.evaluation.certificate import certificate_of, of_certificate, open_attempt
+from nextlabel.evaluation.goal import coverage
 from nextlabel.evaluation.label_issues import confusions
+from nextlabel.evaluation.progress import progress
 from nextlabel.evaluation.screening import Reading
 from nextlabel.learner.overview import team_overview
 from nextlabel.notes import counted
@@ -61,6 +63,11 @@ class Project:
     """The name given on the command line."""
 
 
+class Goal(Message):
+    goal: float | None
+    """A share, such as 0.97."""
+
+
 class Export(Message):
     format: Literal["csv", "xlsx", "jsonl", "parquet"] = "csv"
     guesses: bool = True
@@ -101,12 +108,12 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             now,
             classes,
             state.classes.version,
-            sorted(one.name.lower() for one in state.task.capabilities),
+            state.task.capability_names,
             state.settings.scale,
             state.sought is not None,
             state.first_added is not None,
-            None,
-            False,
+            state.settings.goal,
+            state.settings.goal is not None and coverage(state).is_done,
             sum(map(state.leases.awaits_second_look, state.leases.requests)),
             bool(state.settings.audit),
             _verdict(state),
@@ -123,9 +130,14 @@ def read_progress(session: TheSession) -> dict[str, Any]:
     shown, team = session.progress.now(), team_overview(session.ledger)
     with session.ledger.reading() as state:
         pairs = list(confusions(state).items())[:MOST_CONFUSIONS]
-        reading = None if state.sought is None else Reading.of(state)
-        live = {
-            "goal": _goal(session),
+        reading = (
+            Reading.of(state) if state.sought is not None and not state.settings.goal else None
+        )
+        goal = progress(session.ledger)
+        live = goal.to_json() | {
+            "answers": goal.answers,
+            "goal_advice": goal.advice,
+            "blocked": len(goal.blocked),
             "in_bulk": len(state.consensus.in_bulk()),
             "confusions": [{"classes": pair, "rows": len(rows)} for pair, rows in pairs],
             "sentences": shown.overview["sentences"] | team["sentences"],
@@ -135,8 +147,10 @@ def read_progress(session: TheSession) -> dict[str, Any]:
     return shown.overview | team | live | {"outlook": reading and asdict(reading.outlook())}
 
 
-def _goal(session: TheSession) -> dict[str, Any]:
-    return {"answers": len(session.ledger.state.labels), "advice": [], "blocked": 0}
+@router.put("/goal", status_code=204)
+def set_goal(session: TheSession, wanted: Goal) -> None:
+    """Set how right an export must be, or with null drop the goal."""
+    session.learner.goal = wanted.goal
 
 
 @router.get("/confusions")

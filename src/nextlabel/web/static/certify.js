@@ -8,7 +8,7 @@ import { can, project, watch } from "./project.js";
 import { labelThem } from "./steps.js";
 
 export function showCertifying({ certificates, stream }) {
-  $("certify").hidden = !can("certify") || stream !== null;
+  $("certify").hidden = !can("certify") || stream !== null || Boolean(project.goal);
   $("certify-measure").textContent = project.screening ? "recall" : "accuracy";
   $("certify-above").parentElement.hidden = project.screening;
   $("certify-drop").hidden = !certificates.some(({ state }) => state === "open" || state === "shown");

@@ -42,7 +42,7 @@ const isBlurred = ({ skipped, accuracy }) => skipped > FEW_SKIPPED * accuracy.n;
 function accuracy({ estimate, sentences, curve: points, answers_needed: needed }) {
   const title = "How good the model is";
   const [first, ...caveats] = sentences.accuracy;
-  const notes = paragraphs([...caveats, ...(sentences.systems ?? []), ...(sentences.certificate ?? [])], { class: "muted small" });
+  const notes = paragraphs([...caveats, ...(sentences.systems ?? []).filter((line) => !line.startsWith("Lead of")), ...(sentences.certificate ?? [])], { class: "muted small" });
   if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more spot check")}: random rows that come up among the others.`), notes);
   if (!estimate) return panel(title, el("p", {}, project.audited ? "Too early to say." : "It is not measured: this project sets no random rows aside."), notes);
   if (!estimate.classes?.length || !points.length) return panel(title, paragraphs([first]), notes);

@@ -14,7 +14,7 @@ export const claim = (goal) => `at least ${share(goal)} of the ${project.screeni
 export function goalChoices(id, chosen) {
   const radio = (value, checked, ...words) => el("label", {}, el("input", { type: "radio", name: id, value, checked }), ...words);
   const isOther = chosen !== null && !USUAL.includes(chosen);
-  const typed = el("input", { type: "number", min: 50, max: 99.99, step: "any", "aria-label": "Another goal, in percent", value: isOther ? +(100 * chosen).toFixed(6) : null });
+  const typed = el("input", { type: "number", min: 1, max: 100, step: "any", "aria-label": "Another goal, in percent", value: isOther ? +(100 * chosen).toFixed(6) : null });
   const picked = () => $(id).querySelector(":checked").value;
   $(id).replaceChildren(
     $(id).querySelector("legend"),

@@ -29,8 +29,8 @@ function redraw(id, ...parts) {
 }
 
 /** The answers that are left, as a number and perhaps a range, or null if that is not known. */
-function answersLeft({ goal, outlook }) {
-  if (project.goal) return goal.answers_left === null ? null : [goal.answers_left, goal.answers_left_range];
+function answersLeft({ answers_left: left, answers_left_range: ends, outlook }) {
+  if (project.goal) return left === null ? null : [left, ends];
   return outlook?.found ? [outlook.rows_to_stop, null] : null;
 }
 
@@ -43,7 +43,7 @@ function ofScreening({ found, dry, likely_missing: likely, most_missing: most, r
 }
 
 function standing(progress) {
-  const { goal, outlook, people, in_bulk: inBulk } = progress;
+  const { answers, goal_advice: advice, outlook, people, in_bulk: inBulk } = progress;
   const { rows, labelled, skipped, conflicts, unasked, pending } = project.status;
   const [left, ends] = answersLeft(progress) ?? [];
   const isMet = Boolean(project.goal) && project.done;
@@ -53,12 +53,12 @@ function standing(progress) {
   setText("goal-change", project.goal ? "Change" : "Set a goal");
   $("goal-change").hidden = !can("goal");
   $("standing").classList.toggle("good", isMet);
-  const [done, toDo] = left === undefined ? [project.goal ? 0 : labelled, unasked + pending + skipped] : [goal.answers, left];
+  const [done, toDo] = left === undefined ? [project.goal ? 0 : labelled, unasked + pending + skipped] : [answers, left];
   $("standing-bar").value = isMet ? 1 : Math.min(done / (done + toDo || 1), project.goal ? 0.98 : 1);
 
   const hasRange = ends && ends[0] < ends[1];
   const tiles = [
-    ["Answers given", figure(goal.answers)],
+    ["Answers given", figure(answers)],
     left > 0 && ["Answers left", `about ${roughly(left)}`, hasRange && ends.map(roughly).join(" to ")],
     project.goal && left === undefined && ["Answers left", "too early to say"],
     left > 0 && pace && ["Time left", `about ${duration(left / pace)}`, `at your ${roughly(pace)} a minute`],
@@ -71,7 +71,7 @@ function standing(progress) {
   const tile = ([name, value, note]) => el("div", {}, el("dt", {}, name), el("dd", {}, value), note ? el("dd", { class: "small" }, note) : null);
   redraw("tiles", ...tiles.filter(Boolean).map(tile));
   const sure = isMet ? ["Random checks show it, with no more than a 1 in 20 chance of being mistaken."] : [];
-  redraw("standing-notes", ...paragraphs([...sure, ...goal.advice, ...(outlook && !project.goal ? ofScreening(outlook) : [])]));
+  redraw("standing-notes", ...paragraphs([...sure, ...advice, ...(outlook ? ofScreening(outlook) : [])]));
   const [words, button, act] = nextStep(progress);
   const onclick = () => Promise.resolve(act()).then(render).catch(complain);
   redraw("next-step", el("p", {}, words), ...(button ? [el("button", { class: "primary", onclick }, button)] : []));

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { $, counted, el } from "./dom.js";
-import { me } from "./project.js";
+import { me, project } from "./project.js";
 
 let turn = 0;
 
@@ -42,6 +42,7 @@ export async function showRemaining(isStillEmpty) {
   const mine = ++turn;
   const left = await get("remaining").catch(() => null);
   if (!left || mine !== turn || !isStillEmpty()) return;
+  if (project.done) return show("The goal is met.", [["No more answers are needed."]]);
   const open = lines(left);
   if (open.length) return show("Nothing for you just now. Still open:", open);
   if (!left.finished) return show("No row is waiting for an answer.", [[link("progress", "See where the project stands")]]);

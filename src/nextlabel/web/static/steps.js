@@ -37,7 +37,7 @@ function listed(only) {
 }
 
 /** Its words, its button's words and what the button does. The first that applies is the step. */
-export function nextStep({ advice, notices, doubts, goal, outlook, estimate }) {
+export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }) {
   const { conflicts, skipped, labelled, finished, unasked } = project.status;
   const { isOwner } = me;
   const label = () => go("label");
@@ -50,8 +50,9 @@ export function nextStep({ advice, notices, doubts, goal, outlook, estimate }) {
   if (views.explore && can("bulk") && project.classes.length < 2 && isOwner) {
     return ["First find the classes that your rows fall in.", "Explore the rows", () => go("explore")];
   }
-  if (conflicts && isOwner && (goal.blocked || !project.goal)) return settle();
-  if (goal.blocked && skipped) return answerSkipped("The goal cannot be met while so many lack a label.");
+  if (conflicts && isOwner && (blocked || !project.goal)) return settle();
+  if (blocked && skipped) return answerSkipped("The goal cannot be met while so many lack a label.");
+  if (blocked) return ["The goal is waiting for an owner to settle the conflicts."];
   if (project.second_looks) return [`${counted(project.second_looks, "row")} waiting for a second look.`, "Go on", label];
   if (notices.length && isOwner) return remedy(notices[0].remedies[0]);
   if (doubts && isOwner) return [`The model thinks that ${counted(doubts, "label")} may be wrong.`, "Take a second look", () => recheck("doubted")];

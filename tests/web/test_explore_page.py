@@ -1,5 +1,7 @@
 """Explore and Confirm, in real Chromium."""
 
+from functools import partial
+
 from page_server import fits_phones, until
 from playwright.sync_api import expect
 from test_gestures import GAPS_MS, Hand
@@ -12,6 +14,10 @@ READING_MS = 650
 def ticked(page, form):
     expect(page.locator(f"{form} .tile").first).to_be_visible()
     return page.locator(f"{form} .tile input").evaluate_all("(all) => all.map((box) => +box.value)")
+
+
+def replaced(page, rows):
+    until(lambda: ticked(page, "#confirm-form") != rows)
 
 
 def test_from_no_classes_to_a_class_a_split_and_new_rows(serve, visit, write_csv, cli):
@@ -102,13 +108,11 @@ def test_confirming_by_keys_clicks_and_taps(serve, visit, write_csv, tickets, cl
             rows, count = ticked(page, "#confirm-form"), len(learner.labels)
             hand.twice(page.locator(".tile").first, gap)
             page.wait_for_timeout(READING_MS)
-            hand.twice(
-                accept, gap, lambda rows=rows: until(lambda: ticked(page, "#confirm-form") != rows)
-            )
+            hand.twice(accept, gap, partial(replaced, page, rows))
             assert len(learner.labels) == count + len(rows) - 1
         rows, count = ticked(page, "#confirm-form"), len(learner.labels)
         hand.twice(page.get_by_role("button", name="Undo"), 250)
-        until(lambda rows=rows: ticked(page, "#confirm-form") != rows)
+        replaced(page, rows)
         assert len(learner.labels) == count - 23
 
     # On a phone, Enter scrolls until every row has been in sight.

@@ -86,7 +86,7 @@ def test_the_first_run_takes_a_goal_and_a_hint_and_label_says_when_it_is_met(
 
     expect(progress(page).locator("#standing-title")).to_contain_text("Goal: at least 97%")
     page.get_by_role("button", name="Change").click()
-    page.get_by_label("Another goal").fill("80")
+    page.get_by_role("spinbutton", name="Another goal").fill("80")
     page.keyboard.press("Enter")
     expect(page.locator("#standing-title")).to_contain_text("at least 80%")
     page.get_by_role("button", name="Label", exact=True).click()

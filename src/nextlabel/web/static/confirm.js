@@ -18,7 +18,8 @@ function show(screenful) {
   const name = screenful?.cards.length ? className(screenful.value) : null;
   $("confirm-title").replaceChildren(...(name ? ["Are these all ", el("bdi", { class: "named" }, name), "?"] : ["Confirm in bulk"]));
   const about = name && project.classes.find(({ key }) => key === screenful.value)?.description;
-  const none = "The model is not sure enough of any more rows. Answer some in Label, and come back.";
+  const swept = project.goal ? ", but for any that the goal has taken in hand" : "";
+  const none = project.done ? "The goal is met, so no row needs confirming." : `The model is not sure enough of any more rows${swept}. Answer some in Label, and come back.`;
   setText("confirm-state", name ? `${about ? `${about} · ` : ""}Untick any that is not.` : screenful ? none : (project.model ?? "Finding rows…"));
   showRows(name && screenful);
   $("confirm-title").focus({ preventScroll: true });

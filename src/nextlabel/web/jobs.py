@@ -45,6 +45,7 @@ class Jobs(Learner):
 
     def review(self) -> None:
         self.trainer.review()
+        self.progress()  # it records the forecast
 
     def report_of(self, found: Figures, path: Path) -> None:
         write_report(self.ledger, found, evaluator_of(self.ledger).report_sections(found), path)

@@ -151,6 +151,7 @@ def read_progress(session: TheSession) -> dict[str, Any]:
 def set_goal(session: TheSession, wanted: Goal) -> None:
     """Set how right an export must be, or with null drop the goal."""
     session.learner.goal = wanted.goal
+    session.scheduler.review_wanted.set()  # for a new forecast
 
 
 @router.get("/confusions")
@@ -197,6 +198,8 @@ def _written(write: Callable[[Path], Any], name: str) -> tuple[bytes, Any]:
 
 class Recheck(Message):
     which: Literal["doubted", "earlier", "later", "added"] = "doubted"
+    rows: int | None = None
+    """The most to ask for."""
 
 
 class Claim(Message):
@@ -211,7 +214,7 @@ class Claim(Message):
 @router.post("/recheck")
 def recheck(session: TheSession, wanted: Recheck) -> int:
     """Put rows first in line for another look, and give their number."""
-    return len(session.in_worker("recheck", wanted.which))
+    return len(session.in_worker("recheck", wanted.which, wanted.rows))
 
 
 @router.post("/certificate")

@@ -90,7 +90,6 @@ function confusions({ confusions: pairs }, open) {
 
 /** `open(pair, words)` lists the rows of a confusion. */
 export function figures(progress, open) {
-  const notices = paragraphs(progress.notices.map(({ text }) => text), { class: "banner" });
   const model = project.screening ? paragraphs(progress.sentences.certificate) : [accuracy(progress)];
-  return [...notices, ...model, shares(progress), confusions(progress, open)].filter(Boolean);
+  return [...model, shares(progress), confusions(progress, open)].filter(Boolean);
 }

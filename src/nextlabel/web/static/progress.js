@@ -5,11 +5,12 @@ import { showCertifying } from "./certify.js";
 import { percent } from "./charts.js";
 import { $, complain, counted, el, figure, onSubmit, setText, table } from "./dom.js";
 import { figures, panel, paragraphs } from "./figures.js";
-import { changeGoal, claim } from "./goal.js";
+import { changeGoal, claim, share } from "./goal.js";
 import { listing } from "./listing.js";
 import { flush } from "./outbox.js";
 import { can, me, project, refresh } from "./project.js";
-import { nextStep } from "./steps.js";
+import { nextStep, remedy } from "./steps.js";
+import { go, views } from "./views.js";
 import { widget } from "./widget.js";
 
 const REDRAW_MS = 3000;
@@ -42,14 +43,22 @@ function ofScreening({ found, dry, likely_missing: likely, most_missing: most, r
   return [`${soFar} ${rest}`, ...(rows ? [`You can stop after about ${roughly(rows)} more rows, if none of them is a find.`] : [])];
 }
 
+const action = (words, act, look) => el("button", { class: look, onclick: () => Promise.resolve(act()).then(render).catch(complain) }, words);
+
+function notice({ kind, text, remedies }) {
+  const buttons = remedies.map((which) => action(...remedy(which).slice(1), "owners"));
+  if (kind === "added" && views.explore) buttons.push(action("See what is new", () => go("explore", "new")));
+  return el("div", { class: "banner bar" }, paragraphs([text]), buttons);
+}
+
 function standing(progress) {
-  const { answers, goal_advice: advice, outlook, people, in_bulk: inBulk } = progress;
+  const { answers, goal_advice: advice, outlook, people, doubts, in_bulk: inBulk } = progress;
   const { rows, labelled, skipped, conflicts, unasked, pending } = project.status;
   const [left, ends] = answersLeft(progress) ?? [];
   const isMet = Boolean(project.goal) && project.done;
   const pace = people.find(({ name }) => name === me.name)?.per_minute;
-  const title = project.goal ? `${isMet ? "Done" : "Goal"}: ${claim(project.goal)}` : `${figure(labelled)} labelled`;
-  setText("standing-title", title);
+  const aim = project.goal ? `Goal: at least ${share(project.goal)} ${project.screening ? "found" : "right"}` : `${figure(labelled)} labelled`;
+  setText("standing-title", isMet ? `Done: ${claim(project.goal)}` : aim);
   setText("goal-change", project.goal ? "Change" : "Set a goal");
   $("goal-change").hidden = !can("goal");
   $("standing").classList.toggle("good", isMet);
@@ -65,6 +74,7 @@ function standing(progress) {
     !(left > 0) && pace && ["Your pace", `${roughly(pace)} a minute`],
     [widget.rowsName, figure(rows)],
     inBulk && ["Confirmed in bulk", figure(inBulk)],
+    doubts && ["Doubtful labels", figure(doubts)],
     skipped && ["Skipped", figure(skipped)],
     conflicts && ["Conflicts", figure(conflicts)],
   ];
@@ -73,8 +83,7 @@ function standing(progress) {
   const sure = isMet ? ["Random checks show it, with no more than a 1 in 20 chance of being mistaken."] : [];
   redraw("standing-notes", ...paragraphs([...sure, ...advice, ...(outlook ? ofScreening(outlook) : [])]));
   const [words, button, act] = nextStep(progress);
-  const onclick = () => Promise.resolve(act()).then(render).catch(complain);
-  redraw("next-step", el("p", {}, words), ...(button ? [el("button", { class: "primary", onclick }, button)] : []));
+  redraw("next-step", el("p", {}, words), ...(button ? [action(button, act, "primary")] : []));
 }
 
 function team({ people, agreement }) {
@@ -107,7 +116,7 @@ async function openConfusion(pair, words) {
 async function render() {
   const [progress] = await Promise.all([get("progress"), refresh()]);
   standing(progress);
-  redraw("figures", ...figures(progress, openConfusion));
+  redraw("figures", ...progress.notices.map(notice), ...figures(progress, openConfusion));
   redraw("counts", ...team(progress));
   showCertifying(progress);
   const pace = `These figures are from ${counted(progress.as_of, "answer")}. They move every 20 answers, or after a pause, so that they do not give the spot checks away.`;

@@ -9,8 +9,8 @@ import { queue, refill } from "./queue.js";
 import { go, views } from "./views.js";
 
 const REMEDIES = {
-  earlier: ["Some earlier labels may be out of date.", "Ask for them again"],
-  later: ["Or the later answers are the ones that are off.", "Ask again for the later rows"],
+  earlier: ["Some earlier labels may be out of date.", "Ask again for the earlier rows"],
+  later: ["Some later labels may be off.", "Ask again for the later rows"],
   added: ["The added rows differ from the earlier ones.", "Label some of them"],
 };
 
@@ -21,10 +21,10 @@ export function labelThem(message) {
   go("label");
 }
 
-export async function recheck(which) {
+async function recheck(which, rows = null) {
   await flush();
-  const rows = await (await send("POST", "recheck", { which }, 0)).json();
-  if (rows) labelThem(`${counted(rows, "row")} to look at.`);
+  const asked = await (await send("POST", "recheck", { which, rows }, 0)).json();
+  if (asked) labelThem(`${counted(asked, "row")} to look at.`);
   else notify("No row needs another look.");
 }
 
@@ -55,7 +55,7 @@ export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }
   if (blocked) return ["The goal is waiting for an owner to settle the conflicts."];
   if (project.second_looks) return [`${counted(project.second_looks, "row")} waiting for a second look.`, "Go on", label];
   if (notices.length && isOwner) return remedy(notices[0].remedies[0]);
-  if (doubts && isOwner) return [`The model thinks that ${counted(doubts, "label")} may be wrong.`, "Take a second look", () => recheck("doubted")];
+  if (doubts && isOwner) return [`The model thinks that ${counted(doubts, "label")} may be wrong.`, "Take a second look", () => recheck("doubted", doubts)];
   if (finished) return download("Every row is labelled.");
   if (project.goal) return ["Answer more rows. You will be told when the goal is met.", "Label", label];
   if (advice.action === "stop" && outlook) return download("At least 95% of the wanted rows are likely to be found. You can stop.");

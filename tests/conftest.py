@@ -6,6 +6,7 @@ os.environ["NEXTLABEL_ENCODER"] = "none"  # the encoder's own tests name it
 
 import csv
 import io
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +14,12 @@ import numpy as np
 import pytest
 import tags  # noqa: F401  (registers the tests' own kind of answer)
 from hypothesis import settings
-from page_server import Server, chromium
+from page_server import Server, chromium, in_a_thread
 from recording_proxy import RecordingProxy
 
 from nextlabel.cli import main
+from nextlabel.web.refit_scheduler import RefitScheduler
+from nextlabel.web.session import Site
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -96,6 +99,23 @@ def serve():
     for server in started:
         if server.process.poll() is None:
             server.stop()
+
+
+@pytest.fixture
+def serve_early(cli, monkeypatch):
+    """Serve a project, or a file with `init`'s options, as it is before its model is ready.
+
+    That needs no further process, so it costs a tenth of what `serve` does.
+    """
+    monkeypatch.setattr(RefitScheduler, "run", lambda self: None)
+
+    def start(source, *options, overlap=None):
+        if not (folder := Path(source).with_suffix(".nextlabel").resolve()).exists():
+            cli("init", source, *options)
+        return stack.enter_context(in_a_thread(Site(folder, overlap=overlap)))
+
+    with ExitStack() as stack:
+        yield start
 
 
 @pytest.fixture(scope="module")

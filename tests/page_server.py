@@ -3,33 +3,32 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
-from copy import copy
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 import nextlabel as nl
+from nextlabel.tasks.project import Project
+from nextlabel.web.app import create_app
+from nextlabel.web.guard import Access
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 expect.set_options(timeout=30_000)
 
 
-class Server:
-    def __init__(self, *arguments, port=0, program=("-m", "nextlabel"), within=""):
-        self.arguments = arguments
-        command = [*within.split(), sys.executable, *program, *arguments]
-        command += "--no-browser", "--port", port
-        self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-        self.link = self.process.stdout.readline().strip()
-        self.port = port or urlsplit(self.link).port
-        assert self.link, "the server did not start"
-        (self.token,) = parse_qs(urlsplit(self.link).query)["token"]
+class Client:
+    def __init__(self, link, port=0):
+        self.link, self.port = link, port or urlsplit(link).port
+        (self.token,) = parse_qs(urlsplit(link).query)["token"]
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client()
 
@@ -42,13 +41,6 @@ class Server:
             verify=False,
         )
 
-    def seen_from(self, link):
-        """The same server, to whoever has another link."""
-        other = copy(self)
-        (other.token,) = parse_qs(urlsplit(link).query)["token"]
-        other.link, other.http = link, other.client()
-        return other
-
     def get(self, path, **query):
         return self.http.get(path, params=query).raise_for_status().json()
 
@@ -59,11 +51,38 @@ class Server:
     def wait_for_the_model(self):
         until(lambda: self.get("project")["model"] is None, 600)
 
+
+class Server(Client):
+    def __init__(self, *arguments, port=0, program=("-m", "nextlabel"), within=""):
+        self.arguments = arguments
+        command = [*within.split(), sys.executable, *program, *arguments]
+        command += "--no-browser", "--port", port
+        self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+        link = self.process.stdout.readline().strip()
+        assert link, "the server did not start"
+        super().__init__(link, port)
+
     def stop(self, *, kill=False):
         self.http.close()
         self.process.kill() if kill else self.process.terminate()
         self.process.communicate()
         return self.process.returncode
+
+
+@contextmanager
+def in_a_thread(site):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        site.address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        site.open(Project.open(site.folder))
+        app = create_app(site, Access(site.token, site.invited_by))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
+        (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+        try:
+            yield Client(f"{site.address}/?token={site.token}")
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
 
 
 def until(holds, seconds=60):

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from page_server import saved, shown, until, with_rows_in_hand
+from page_server import Client, saved, shown, until, with_rows_in_hand
 from playwright.sync_api import expect
 
 import nextlabel as nl
@@ -55,9 +55,9 @@ def answers(page, project):
     return [(answer["id"], answer["label"]) for answer in nl.open(project).history]
 
 
-def test_on_a_class_skip_and_undo(serve, visit, project):
+def test_on_a_class_skip_and_undo(serve_early, visit, project):
     given = []
-    for page, hand in hands(visit, serve("label", project)):
+    for page, hand in hands(visit, serve_early(project)):
         for gap in GAPS_MS:
             for name, label in (("bug", "bug"), ("Skip", None)):
                 given.append((shown(page), label))
@@ -80,9 +80,9 @@ def test_on_a_class_skip_and_undo(serve, visit, project):
 
 
 @pytest.fixture
-def many(serve, write_csv):
+def many(serve_early, write_csv):
     write_csv("m.csv", [{"text": f"thing w{at}"} for at in range(60)])
-    return serve("label", "m.csv", "--classes", ",".join(MANY), "--audit", 0)
+    return serve_early("m.csv", "--classes", ",".join(MANY), "--audit", 0)
 
 
 def test_on_lines_of_classes_and_of_history(many, visit):
@@ -119,3 +119,30 @@ def test_on_remove_which_can_be_undone(many, visit):
             assert learner.classes == MANY
         expect(page.get_by_label("The description of kindb")).to_have_value("The second.")
     assert not learner.ledger.state.consensus.before_newest_class()
+
+
+def test_on_merge_and_revoke(many, visit):
+    learner = nl.open("m.nextlabel")
+    learner.tell(range(12), MANY)
+    link, names = learner.invite("Ann", owner=True), iter(MANY[1:])
+    for page, hand in hands(visit, Client(link)):
+        hand.once(page.get_by_role("link", name="Classes"))
+        for gap, name in zip(GAPS_MS, names, strict=False):
+            merge, dialog = page.get_by_label(f"Merge {name}"), page.locator("#merge-dialog")
+            hand.twice(merge, gap, expect(dialog).to_be_visible)
+            page.locator("#merge-into").select_option(label="kinda")
+            hand.twice(dialog.get_by_role("button", name="Merge"), gap, expect(merge).to_be_hidden)
+            expect(dialog).to_be_hidden()
+        for gap in GAPS_MS:
+            learner.invite("Bob")
+            hand.once(page.get_by_role("link", name="People"))
+            # Invite takes the place of Revoke.
+            hand.twice(
+                page.get_by_label("Revoke Bob"),
+                gap,
+                expect(page.get_by_label("Invite Bob")).to_be_visible,
+            )
+            hand.once(page.get_by_role("link", name="Classes"))
+            expect(page.locator("#view-classes")).to_be_visible()
+            assert [one.is_invited for one in learner.people] == [True, False]
+    assert learner.classes == [MANY[0], *MANY[7:]]

@@ -29,11 +29,11 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_portrait_photo_and_its_answers_fit(serve, visit, kind):
+def test_a_portrait_photo_and_its_answers_fit(serve_early, visit, kind):
     Path("photos").mkdir()
     for at in range(8):
         Image.linear_gradient("L").rotate(45 * at).resize((600, 900)).save(f"photos/{at}.jpg")
-    server = serve("label", "photos", *KINDS[kind])
+    server = serve_early("photos", *KINDS[kind])
     learner = nl.open("photos.nextlabel")
     learner.ledger.add_guidelines("A long rule. " * 200)
     page = visit(server, learner.invite("Ann", owner=True), has_touch=True, is_mobile=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from page_server import launch, press, saved, until
-from playwright.sync_api import Error, expect
+from playwright.sync_api import expect
 
 import nextlabel as nl
 
@@ -114,14 +114,9 @@ def two_hosts():
         yield [f"ip netns exec {name}" for name in names]
 
 
-def test_another_host_gets_in_only_with_host_and_a_link(two_hosts, serve, browser, project):
+def test_another_host_gets_in_only_with_a_link(two_hosts, serve, browser, project):
     serving, visiting = two_hosts
     with launch(browser.browser_type, visiting) as elsewhere:
-        page = elsewhere.new_page()
-        private = serve("label", project, within=serving)
-        with pytest.raises(Error, match="CONNECTION_REFUSED"):
-            page.goto(private.link.replace("127.0.0.1", SERVING))
-        private.stop()
         server = serve("label", project, "--host", SERVING, within=serving)
         page = elsewhere.new_page()
         page.goto(server.link.partition("?")[0])

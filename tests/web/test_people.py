@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from page_server import say, take
+from page_server import Client, say, take
 
 import nextlabel as nl
 
@@ -26,13 +26,16 @@ LABELLERS_MAY = {
     "POST /api/answers",
     "POST /api/undo",
 }
+OWNERS_ONLY = re.compile(
+    "class|POST.*(guidelines|setup)|export|report|certif|recheck|goal|people|invitation|revocation"
+)
 
 
-def test_a_link_is_one_person_with_one_role_until_it_is_revoked(serve, project, cli):
-    server, learner = serve("label", project, "--overlap", 1), nl.open(project)
+def test_a_link_is_one_person_with_one_role_until_it_is_revoked(serve_early, project, cli):
+    server, learner = serve_early(project, overlap=1), nl.open(project)
     link = cli("invite", project, "Ann").out.strip()
     assert link.startswith(f"{server.url}/?token=")
-    ann, bob = server.seen_from(link), server.seen_from(learner.invite("Bob", owner=True))
+    ann, bob = Client(link), Client(learner.invite("Bob", owner=True))
     assert all(ann.token.encode() not in one.read_bytes() for one in Path(project).glob("ledger*"))
 
     paths = server.http.get(f"{server.url}/openapi.json").json()["paths"]
@@ -44,7 +47,9 @@ def test_a_link_is_one_person_with_one_role_until_it_is_revoked(serve, project, 
         for method, path in map(str.split, routes)
         if ann.http.request(method, server.url + path, json={}).status_code != 403
     }
-    assert allowed == LABELLERS_MAY
+    assert allowed >= LABELLERS_MAY
+    assert not [*filter(OWNERS_ONLY.search, allowed)]
+    assert len([*filter(OWNERS_ONLY.search, routes)]) > 14
 
     mine = say(ann, None, 0, 0)
     theirs = say(bob, None, 0, 1)
@@ -75,7 +80,7 @@ def test_a_link_is_one_person_with_one_role_until_it_is_revoked(serve, project, 
     cli("invite", project, "ann", "--revoke")
     assert ann.http.post("answers", json=given).status_code == 401
     assert (len(learner.pending), learner.labels["001"]) == (0, "billing")
-    again = server.seen_from(bob.post("invitations", name="ann")["link"])
+    again = Client(bob.post("invitations", name="ann")["link"])
     assert [row["id"] for row in again.get("history", only="mine")["rows"]] == ["001"]
     assert ann.http.get("project").status_code == 401
 

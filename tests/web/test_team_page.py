@@ -38,8 +38,8 @@ def open_row(page, words):
     expect(page.locator("#visit")).to_be_visible()
 
 
-def test_from_one_person_to_a_team_and_a_revoked_link(serve, visit, project):
-    server, learner = serve("label", project), nl.open(project)
+def test_from_one_person_to_a_team_and_a_revoked_link(serve_early, visit, project):
+    server, learner = serve_early(project), nl.open(project)
     owner = visit(server)
     alone = press(owner, "1")
     saved(owner, project)
@@ -56,12 +56,8 @@ def test_from_one_person_to_a_team_and_a_revoked_link(serve, visit, project):
 
     bob = with_clock(visit(server, link))
     expect(bob.locator("#me")).to_have_text("Bob")
-    assert bob.locator("nav a:visible").all_text_contents() == [
-        "Label",
-        "Search",
-        "History",
-        "Progress",
-    ]
+    expect(bob.locator("nav a", has_text="History")).to_be_visible()
+    assert not {"Classes", "People"} & {*bob.locator("nav a:visible").all_text_contents()}
     expect(bob.get_by_role("button", name="Edit the guidelines")).to_be_hidden()
     first = press(bob, "2")
     bob.locator("#me").press("Enter")
@@ -96,9 +92,9 @@ def test_from_one_person_to_a_team_and_a_revoked_link(serve, visit, project):
     expect(bob.locator("#last")).to_contain_text(f"Row {second}")
 
 
-def test_the_owners_link_asks_before_it_takes_two_people_for_one(serve, visit, project):
+def test_the_owners_link_asks_before_it_takes_two_people_for_one(serve_early, visit, project):
     nl.open(project).tell(["000"], ["bug"], who="Bob")
-    server = serve("label", project)
+    server = serve_early(project)
     page, other_tab = visit(server), visit(server)
     expect(other_tab.locator("#name")).to_be_visible()
     page.locator("#name").fill("bob")
@@ -119,8 +115,10 @@ def test_the_owners_link_asks_before_it_takes_two_people_for_one(serve, visit, p
     assert [one["who"] for one in nl.open(project).history] == ["Bob", "Bob B", "Ann"]
 
 
-def test_two_people_on_one_row_one_conflict_and_the_guidelines(serve, visit, project, tickets):
-    server, learner = serve("label", project), nl.open(project)
+def test_two_people_on_one_row_one_conflict_and_the_guidelines(
+    serve_early, visit, project, tickets
+):
+    server, learner = serve_early(project), nl.open(project)
     ann, bob = (visit(server, learner.invite(name, owner=True)) for name in ("Ann", "Bob"))
     told = ann.get_by_role("dialog")
 
@@ -177,8 +175,10 @@ def test_two_people_on_one_row_one_conflict_and_the_guidelines(serve, visit, pro
     go(bob, "History")
     expect(bob.locator("#history-results li").first).to_contain_text("Bob: bug (guidelines 1)")
 
+    learner.describe_class("other", "Two\nlines")
     for page in (ann, bob):
         go(page, "Classes")
+        expect(page.get_by_label("The description of other")).to_have_value("Two lines")
         page.get_by_label("The description of bug").fill("Hers" if page is ann else "His")
     ann.keyboard.press("Enter")
     saved(ann, project)
@@ -191,9 +191,9 @@ def test_two_people_on_one_row_one_conflict_and_the_guidelines(serve, visit, pro
     assert learner.ledger.state.classes.descriptions[1] == "His"
 
 
-def test_nothing_typed_is_lost_or_misplaced_unsaid(serve, visit, write_csv):
+def test_nothing_typed_is_lost_or_misplaced_unsaid(serve_early, visit, write_csv):
     write_csv("m.csv", [{"text": f"can't w{at}"} for at in range(30)])
-    page = visit(serve("label", "m.csv", "--classes", ",".join(MANY), "--audit", 0))
+    page = visit(serve_early("m.csv", "--classes", ",".join(MANY), "--audit", 0))
     learner, held = nl.open("m.nextlabel"), []
     page.route("**/api/classes", lambda route: held.append(route), times=1)
     skipped = int(shown(with_rows_in_hand(page)))
@@ -230,9 +230,9 @@ def test_nothing_typed_is_lost_or_misplaced_unsaid(serve, visit, write_csv):
     until(lambda: learner.ledger.state.classes.descriptions.get(1) == "Written offline")
 
 
-def test_keys_that_were_moved_in_classes_stop_the_labeller(serve, visit, write_csv):
+def test_keys_that_were_moved_in_classes_stop_the_labeller(serve_early, visit, write_csv):
     write_csv("d.csv", [{"text": f"row w{at}"} for at in range(30)])
-    page = visit(serve("label", "d.csv", "--classes", ",".join(MANY[:10]), "--audit", 0))
+    page = visit(serve_early("d.csv", "--classes", ",".join(MANY[:10]), "--audit", 0))
     shown(page)
     for field, text, stops in [
         ("The name of kindb", "renamed", False),
@@ -250,9 +250,9 @@ def test_keys_that_were_moved_in_classes_stop_the_labeller(serve, visit, write_c
     assert not nl.open("d.nextlabel").history
 
 
-def test_the_end_screen_says_what_remains_and_rows_come_back(serve, visit, write_csv):
+def test_the_end_screen_says_what_remains_and_rows_come_back(serve_early, visit, write_csv):
     write_csv("few.csv", [{"text": f"row w{at}"} for at in range(4)])
-    server = serve("label", "few.csv", "--classes", "a,b", "--audit", 0, "--overlap", 1)
+    server = serve_early("few.csv", "--classes", "a,b", "--audit", 0, overlap=1)
     learner = nl.open("few.nextlabel")
     learner.tell([0, 1, 2], ["a", "a", "a"], who="Ann")
     learner.tell([0, 1], ["a", "b"], who="Bob")

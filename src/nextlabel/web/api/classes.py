@@ -53,11 +53,8 @@ def change_class(session: TheSession, key: int, change: ClassChange) -> None:
     with session.ledger.writing() as state:
         name, about = str(_name(state, key)), state.classes.descriptions.get(key, "")
         for now, new in ((name, change.name), (about, change.description)):
-            if (
-                new is not None
-                and change.was is not None
-                and now not in (change.was.strip(), new.strip())
-            ):
+            known = [text.split() for text in (change.was, new) if text is not None]
+            if len(known) == 2 and now.split() not in known:
                 raise NextlabelError(
                     f"Someone else has just changed it to {now!r}. Press Enter in its field to put "
                     "yours in its place, or Esc to keep theirs."

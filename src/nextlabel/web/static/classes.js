@@ -1,7 +1,7 @@
 // Add, rename, describe, merge and remove classes.
 
 import { send } from "./api.js";
-import { $, complain, counted, el, notify, onSubmit, option, prompt } from "./dom.js";
+import { $, complain, counted, el, notify, oneLine, onSubmit, option, prompt } from "./dom.js";
 import { flush, outbox, patch, showSaved } from "./outbox.js";
 import { className, project, refresh } from "./project.js";
 
@@ -24,7 +24,7 @@ function field({ key, name }, property, value, attributes) {
     showSaved();
   };
   const about = { id: fieldId(key, property), class: "draft", "aria-label": `The ${property} of ${name}` };
-  return el("input", { value, dir: "auto", ...about, onchange: save, onkeydown, ...attributes });
+  return el("input", { value: oneLine(value), dir: "auto", ...about, onchange: save, onkeydown, ...attributes });
 }
 
 /** The text stays in its field, unsaved, and now stands against what the server has. */
@@ -34,7 +34,7 @@ outbox.onRefusal.classes = async ({ path, body: { was, ...edit } }, error) => {
   await refresh().catch(() => {});
   const input = $(fieldId(key, property));
   if (!input) return;
-  input.defaultValue = project.classes.find((one) => one.key === key)?.[property] ?? was;
+  input.defaultValue = oneLine(project.classes.find((one) => one.key === key)?.[property] ?? was);
   input.value = text;
   input.ariaInvalid = "true";
 };

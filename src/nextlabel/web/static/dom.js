@@ -21,6 +21,8 @@ export function table(header, lines) {
   return el("div", { class: "scrolls" }, el("table", {}, head, el("tbody", {}, lines.map(line))));
 }
 
+/** As a field of one line can hold it. */
+export const oneLine = (text) => text.replace(/\s*[\r\n]\s*/g, " ");
 export const figure = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { DIGITS } from "./buttons.js";
 import { fullCard } from "./card.js";
-import { $, complain, notify, setText } from "./dom.js";
+import { $, complain, notify, oneLine, setText } from "./dom.js";
 import { guidelines } from "./guidelines.js";
 import { drop, queue, putBack, refill } from "./queue.js";
 import { stopIfMoved } from "./meanings.js";
@@ -32,8 +32,8 @@ const undone = new Set();
 let visit = null;
 
 const othersOn = (card) => (card.answers ?? []).filter(({ source, who }) => source === "person" && who !== me.name);
-const ownNote = (card) => card?.answers?.find(({ source, who }) => source === "person" && who === me.name)?.note;
-const hasNewNote = () => $("note").value.trim() !== $("note").defaultValue;
+const ownNote = (card) => oneLine(card?.answers?.find(({ source, who }) => source === "person" && who === me.name)?.note ?? "");
+const hasNewNote = () => $("note").value.trim() !== $("note").defaultValue.trim();
 const drawing = (card) => drawn.get(card) ?? drawn.set(card, fullCard(card)).get(card);
 
 function render() {
@@ -47,7 +47,7 @@ function render() {
     shown = card;
     if (card) $("card").replaceChildren(drawing(card));
     $("card").scrollTop = 0;
-    $("note").defaultValue = ownNote(card) ?? "";
+    $("note").defaultValue = ownNote(card);
     $("note").value = card?.note ?? "";
     $("note").hidden = !card?.note;
     picker?.show?.(card);

@@ -89,6 +89,10 @@ export function showSaved() {
 }
 
 addEventListener("input", showSaved);
+// A refusal stays on show until the person does something else.
+for (const type of ["click", "keydown"]) {
+  addEventListener(type, () => outcome === "Not saved" && ((outcome = ""), showSaved()), true);
+}
 addEventListener("beforeunload", (event) => {
   if ($("unsaved").textContent || own.size || hasDraft()) event.preventDefault();
 });

@@ -10,7 +10,7 @@ function line({ name, rows, is_invited, is_owner }) {
   const [verb, act] = is_invited ? ["Revoke", revoke] : ["Invite", invite];
   const onclick = () => act(name, is_owner).catch(complain);
   const button = el("button", { class: "quiet", "aria-label": `${verb} ${name}`, onclick }, verb);
-  const link = is_invited ? (is_owner ? "Owner" : "Labeller") : "None";
+  const link = is_invited ? (is_owner ? "Owner" : "Labeller") : name === me.name ? "The project's own" : "None";
   return [name === me.name ? `${name} (you)` : name, figure(rows), link, name !== me.name && button];
 }
 
@@ -26,7 +26,7 @@ async function invite(name, owner) {
   }
   const invitation = await (await send("POST", "invitations", { name, owner })).json();
   $("invitation").hidden = false;
-  $("invitation-text").textContent = invitation.remarks.join(" ");
+  $("invitation-text").textContent = invitation.remarks.join(" ").replaceAll("`", "");
   $("invitation-link").value = invitation.link;
   $("invitation-link").select();
   await refresh();

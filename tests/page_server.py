@@ -145,7 +145,8 @@ def say(server, who, row, value, **more):
 
 
 def fits_phones(page, *in_view):
-    """Nothing scrolls sideways, and some parts show at once. It ends on the last phone's size."""
+    """Nothing scrolls sideways, and some parts show at once."""
+    before = page.viewport_size
     for width, height in SCREENS:
         page.set_viewport_size({"width": width, "height": height})
         page.locator("main").evaluate("(main) => (main.scrollTop = 0)")
@@ -155,3 +156,4 @@ def fits_phones(page, *in_view):
             )
         for selector in in_view:
             expect(page.locator(selector)).to_be_in_viewport(ratio=1)
+    page.set_viewport_size(before)

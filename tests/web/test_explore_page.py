@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from page_server import fits_phones, until
+from page_server import Client, fits_phones, until
 from playwright.sync_api import expect
 from test_gestures import GAPS_MS, Hand
 
@@ -86,7 +86,7 @@ def test_confirming_by_keys_clicks_and_taps(serve, visit, write_csv, tickets, cl
 
     # A row that goes to someone else meanwhile is not answered, and a labeller gets other rows.
     link = learner.invite("second")
-    theirs = server.seen_from(link)
+    theirs = Client(link)
     assert not {card["row"] for card in theirs.post("screenful")["cards"]} & {*rows}
     learner.tell([rows[0]], ["other" if name != "other" else "bug"])
     page.wait_for_timeout(READING_MS)
@@ -117,6 +117,7 @@ def test_confirming_by_keys_clicks_and_taps(serve, visit, write_csv, tickets, cl
 
     # On a phone, Enter scrolls until every row has been in sight.
     fits_phones(page, "#confirm-title", ".tile >> nth=0")
+    page.set_viewport_size({"width": 375, "height": 553})
     page.get_by_role("button", name="Other rows").click()
     ticked(page, "#confirm-form")
     page.wait_for_timeout(READING_MS)

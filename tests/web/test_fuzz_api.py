@@ -36,6 +36,8 @@ def fitting(schema, known):
         return st.one_of(fitting(part, known) for part in schema["anyOf"])
     if "items" in schema:
         return st.lists(fitting(schema["items"], known), max_size=3)
+    if isinstance(values := schema.get("additionalProperties"), dict):
+        return st.dictionaries(OF_TYPE["string"], fitting(values, known), max_size=2)
     if not schema.keys() & {"type", "enum"}:  # any JSON
         return st.recursive(
             st.one_of(*OF_TYPE.values(), st.sampled_from(ODD)), st.lists, max_leaves=3

@@ -86,11 +86,11 @@ def test_the_first_run_takes_a_goal_and_a_hint_and_label_says_when_it_is_met(
 
     expect(progress(page).locator("#standing-title")).to_contain_text("Goal: at least 97%")
     page.get_by_role("button", name="Change").click()
-    page.get_by_role("spinbutton", name="Another goal").fill("80")
+    page.get_by_role("spinbutton", name="Another goal").fill("90.5")
     page.keyboard.press("Enter")
-    expect(page.locator("#standing-title")).to_contain_text("at least 80%")
+    expect(page.locator("#standing-title")).to_contain_text("at least 90.5%")
     page.get_by_role("button", name="Label", exact=True).click()
-    for _ in range(6):
+    for _ in range(25):
         press(page, KEYS[truth[int(shown(page))]])
     expect(progress(page).locator("#tiles")).to_contain_text(re.compile("Answers leftabout.*min"))
     fits_phones(page, "#standing-bar", "#tiles", "#next-step button")
@@ -99,14 +99,14 @@ def test_the_first_run_takes_a_goal_and_a_hint_and_label_says_when_it_is_met(
     while not learner.progress().done:
         ids = [*learner.ask(50), *learner.pending]
         learner.tell(ids, [truth[at] for at in ids])
-    expect(page.locator("#milestone")).to_contain_text("The goal is met: at least 80%")
+    expect(page.locator("#milestone")).to_contain_text("The goal is met: at least 90.5%")
     page.get_by_role("link", name="Export the labels").click()
     expect(page.locator("#standing-bar")).to_have_js_property("value", 1)
     with page.expect_download(timeout=90_000):
         page.get_by_role("button", name="Save the labelled file").click()
 
 
-def test_screening_says_how_many_are_missing_and_when_to_stop(serve, visit, write_csv, cli):
+def test_screening_says_how_many_are_missing_and_when_to_stop(serve_early, visit, write_csv, cli):
     write_csv("s.csv", [{"text": f"{'zebra' if at < 20 else 'horse'} w{at}"} for at in range(600)])
     cli("init", "s.csv", "--find", "yes")
     learner = nl.open("s.nextlabel")
@@ -117,7 +117,10 @@ def test_screening_says_how_many_are_missing_and_when_to_stop(serve, visit, writ
     learner.tell([0, 599], ["yes", "no"])
     for count in (20, 130):
         read(count)
-    page = progress(visit(serve("label", "s.nextlabel")))
+    page = visit(serve_early("s.nextlabel"))
+    page.get_by_role("link", name="Progress").click()
+    expect(page.locator("#standing-notes")).to_contain_text("found")
+    assert not JARGON.search(page.text_content("#view-progress"))
     said = page.text_content("#standing-notes")
     assert re.match(r"20 found, and none in the last 1\d\d rows. Probably no more than 2 are", said)
     expect(page.get_by_role("link", name="Confirm")).to_have_count(0)

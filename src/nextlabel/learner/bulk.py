@@ -46,6 +46,8 @@ class Confirmed:
     labelled: int
     passed_over: int
     """Rows that were answered, changed or handed out meanwhile, or are set aside for the audit."""
+    asked: int
+    """Unticked rows that lack a label, and now come first."""
 
 
 def check_bulk(state: State) -> None:
@@ -113,7 +115,7 @@ def confirm(
         check_bulk(state)
         if before := answers_keyed(ledger, key):
             labelled = sum(one["kind"] == "label" for one in before)
-            return Confirmed(key, labelled, max(len(rows) - labelled, 0))
+            return Confirmed(key, labelled, max(len(rows) - labelled, 0), len(before) - labelled)
         if is_new:
             add_distinct_classes(ledger, [label])
         value, seen = state.task.parse(label), like.seen or state.on_show
@@ -140,7 +142,7 @@ def confirm(
             for row in some
         )
         ledger.add_requests(Ask(row, "train", UNTICKED) for row in left_out)
-    return Confirmed(key, len(taken), len(rows) - len(taken))
+    return Confirmed(key, len(taken), len(rows) - len(taken), len(left_out))
 
 
 def _open(state: State, rows: Sequence[int], seen: Seen) -> list[int]:

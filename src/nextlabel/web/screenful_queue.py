@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from nextlabel.learner.bulk import SCREENFUL, check_bulk, closed_to_bulk
+from nextlabel.learner.bulk import SCREENFUL, closed_to_bulk
 from nextlabel.project import Ledger
 from nextlabel.web.worker import Worker
 
@@ -25,7 +25,6 @@ class ScreenfulQueue:
 
     def next_for(self, who: str | None, wanted: int | None) -> tuple[int, np.ndarray] | None:
         """A class's key, and rows that nobody else has on show."""
-        check_bulk(self._ledger.state)
         with self._lock:
             if self._coming and self._coming.done():
                 self._receive()

@@ -57,6 +57,7 @@ class ClassOfRows(Ticks):
 def screenful(session: TheSession, caller: TheCaller, wanted: WantedScreenful) -> Screenful:
     """Rows to confirm, of which none is out or set aside. There may be none."""
     with session.ledger.reading() as state:
+        bulk.check_bulk(state)
         version, value = len(state.arrivals), None
         rows = np.array([*map(session.known, wanted.rows or ())], np.int64)
         rows = rows[~np.isin(rows, bulk.off_limits(state))]

@@ -77,9 +77,9 @@ export function screenfulForm(id, lastId, { destination, done, undone, leave }) 
     const rows = screenful.cards.map((card) => card.row);
     const unticked = boxes().filter((box) => !box.checked).map((box) => Number(box.value));
     const body = { key: screenful.key, who: me.name, rows, unticked, seen: screenful.seen, ...fields };
-    const { key, labelled, passed_over } = await (await send("POST", path, body)).json();
-    const asked = unticked.length ? ` The ${counted(unticked.length, "other")} will come up in Label.` : "";
-    confirmed.push({ key, screenful: { ...screenful, unticked }, words: `${counted(labelled, "row")} confirmed as ${name}.${asked}` });
+    const { key, labelled, passed_over, asked } = await (await send("POST", path, body)).json();
+    const rest = asked ? ` Label will ask about ${counted(asked, "unticked row")}.` : "";
+    confirmed.push({ key, screenful: { ...screenful, unticked }, words: `${counted(labelled, "row")} confirmed as ${name}.${rest}` });
     if (passed_over) notify(`${counted(passed_over, "row")} had changed or gone to someone else meanwhile, and got no label.`);
     show(null);
     showLast();

@@ -90,7 +90,8 @@ def test_the_first_run_takes_a_goal_and_a_hint_and_label_says_when_it_is_met(
     page.keyboard.press("Enter")
     expect(page.locator("#standing-title")).to_contain_text("at least 90.5%")
     page.get_by_role("button", name="Label", exact=True).click()
-    for _ in range(25):
+    learner.tell(ids := learner.ask(40), [truth[at] for at in ids])
+    for _ in range(6):
         press(page, KEYS[truth[int(shown(page))]])
     expect(progress(page).locator("#tiles")).to_contain_text(re.compile("Answers leftabout.*min"))
     fits_phones(page, "#standing-bar", "#tiles", "#next-step button")

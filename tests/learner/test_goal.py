@@ -416,3 +416,38 @@ def test_cleaning_a_labelled_file(cli):
     assert accuracy(learner, truth) >= 0.98 > np.mean(old == truth)
     assert export["nl_changed"].to_list() == (export["nl_label"].to_numpy() != old).tolist()
     assert not export["nl_hint_score"].null_count()
+
+
+def test_imported_finds_count_only_once_a_person_confirms_them():
+    rows, truth = blobs(900)
+    old = np.where((np.arange(900) % 2 == 0) & (truth != "a"), "a", None)  # all wrong
+    rows.with_columns(old=pl.Series(old.tolist())).write_csv("rows.csv")
+    learner = nl.Learner.from_file("rows.csv", label="old", classes=[*"abc"], find="a", goal=0.8)
+    assert coverage(learner.ledger.state).allowance == 0
+    for _ in range(2):
+        finish(learner, truth, 150)
+        assert learner.progress().done
+        assert np.mean(learner.export()["nl_label"].to_numpy()[truth == "a"] == "a") >= 0.8
+        assert coverage(learner.ledger.state).found > 200
+        learner.add_classes(f"class {len(learner.classes)}")
+        assert "was not yet a class" in str(learner.progress())
+
+
+def test_hints_that_are_pasted_as_answers_are_only_guesses(caplog):
+    rows, truth = blobs(500)
+    rows = rows.with_columns(old=np.where(np.arange(500) % 4, truth, np.roll(truth, 1)))
+    learner = nl.Learner(rows, hints=["old"], goal=0.95, path="p")
+    learner.ask(5)
+    learner.tell(learner.export(guesses=False).with_columns(nl_label="old"))
+    assert "check nothing" in caplog.text
+    assert (learner.status().labelled, learner.status().finished) == (500, False)
+    assert "copied from a hint" in str(learner.progress())
+    finish(learner, truth)
+    assert learner.progress().done
+    assert accuracy(learner, truth) >= 0.95
+    assert learner.export()["nl_certified"].sum() > 100
+
+
+def test_a_column_of_ids_overrules_a_repeated_index():
+    frame = pd.DataFrame({"id": [*"abcd"], "x": range(4)}, index=[0, 1, 0, 1])
+    assert sorted(nl.Learner(frame, id="id").ask(4)) == [*"abcd"]

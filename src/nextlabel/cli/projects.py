@@ -97,6 +97,7 @@ def classes(
     ] = False,
 ) -> None:
     """List, add, rename, describe, merge or remove classes."""
+    from nextlabel.evaluation.progress import progress
     from nextlabel.project import class_changes as changes
     from nextlabel.project.status import class_counts_text, status
     from nextlabel.tasks.base import open_ledger
@@ -118,3 +119,5 @@ def classes(
         case _:
             raise NextlabelError(f"Give {USAGE}")
     print(class_counts_text(status(ledger)))
+    if action and ledger.state.settings.goal:
+        print(progress(ledger))

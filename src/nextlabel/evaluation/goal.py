@@ -120,13 +120,14 @@ class Coverage:
 
     @cached_property
     def found(self) -> int:
-        """The finds that count: those that a screening started from, and people's undisputed ones."""
-        consensus, finds = self.state.consensus, self.finds.tolist()
-        return sum(
-            (self.heard[row] or consensus.sources[row] == "import")
-            and row not in consensus.conflicts
-            for row in finds
-        )
+        """The finds that count: those that people made or confirmed, and agree on."""
+        people_say, sought = self.state.consensus.peoples_label, self.state.sought_key
+        heard = {*self.finds[self.heard[self.finds]].tolist()} - {*self.stuck}
+        return sum(people_say(row) == sought for row in heard)
+
+    @cached_property
+    def unconfirmed(self) -> list[int]:
+        return self.finds[~self.heard[self.finds]].tolist()
 
     @cached_property
     def allowance(self) -> int:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from nextlabel.errors import quoted
 from nextlabel.evaluation.goal import Coverage, coverage
 from nextlabel.notes import counted
 from nextlabel.project import Ledger, State
@@ -31,9 +32,13 @@ class Forecast(int):
     def spelt(self) -> str:
         """
         >>> Forecast(1234, 812, 1960).spelt(), Forecast(3, 3, 3).spelt()
-        ('about 1,200 more answers (810 to 2,000)', 'about 3 more answers')
+        ('about 1,200 more answers (810 to 2,000)', '3 more answers')
         """
-        value, low, high = (int(float(f"{one:.2g}")) for one in (self, self.low, self.high))
+        if self.low == self.high:
+            return counted(self.value, "more answer")
+        value, low, high = (
+            round(one, 2 - len(str(int(one)))) for one in (self, self.low, self.high)
+        )
         return f"about {counted(value, 'more answer')}" + f" ({low:,} to {high:,})" * (low < high)
 
 
@@ -78,10 +83,11 @@ def borne_by(cover: Coverage) -> int:
 
 
 def claim(state: State) -> str:
-    share = f"{100 * (state.settings.goal or 0):g}%"
+    goal = state.settings.goal or 0
+    share = f"at least {100 * goal:g}% of" if goal < 1 else "all"
     if state.sought is None:
-        return f"at least {share} of the labels are right"
-    return f"at least {share} of the {state.sought} rows are found"
+        return f"{share} the labels are right"
+    return f"{share} the {state.sought} rows are found"
 
 
 def progress(ledger: Ledger) -> Progress:
@@ -100,32 +106,56 @@ def progress(ledger: Ledger) -> Progress:
             said = f"Done: {claim(state)}, with 95% confidence."
             return Progress(True, goal, answers, Forecast(0), said, advice, [], missing)
         left, excess = _left(cover, recorded), len(cover.blocking) - borne_by(cover)
-        said = f"Not done yet: it is too early to say how many answers it takes to show that {claim(state)}."
+        said = f"it is too early to say how many answers it takes to show that {claim(state)}."
         if left is not None:
-            said = f"Not done yet: {left.spelt()} should show that {claim(state)}."
-        if left == 0:
-            said, excess = "Not done yet.", cover.most_wrong - cover.allowance
-        advice = _stuck(cover, excess) + _dear(cover, left, missing) + advice
+            said = f"{left.spelt()} should show that {claim(state)}."
+        if excess > 0 and cover.most_wrong - excess <= cover.allowance:  # nothing else is left
+            left = Forecast(excess := cover.most_wrong - cover.allowance, excess, excess)
+            said = "skipped or disputed rows stand in the way."
+        advice = [*_stuck(cover, excess), *_doubted(cover), *_dear(cover, left, missing), *advice]
         blocked = cover.blocking if excess > 0 else []
-        return Progress(False, goal, answers, left, said, advice, blocked, missing)
+        return Progress(
+            False, goal, answers, left, f"Not done yet: {said}", advice, blocked, missing
+        )
 
 
 def _left(cover: Coverage, recorded: dict[str, Any]) -> Forecast | None:
     """The last forecast, less the answers since. Never fewer than are known to be needed."""
-    excess = len(cover.blocking) - borne_by(cover)
-    if excess > 0 and cover.most_wrong - excess <= cover.allowance:
-        return Forecast(0)
     if not recorded.get("left"):
         return None
     since, fewest = int(cover.heard.sum()) - recorded["heard"], max(len(cover.checks()), 1)
-    return Forecast(*(max(count - since, fewest) for count in recorded["left"]))
+    excess = max(len(cover.blocking) - borne_by(cover), 0)
+    return Forecast(*(max(count - since, fewest) + excess for count in recorded["left"]))
+
+
+def _doubted(cover: Coverage) -> list[str]:
+    """Why labels that a project has do not count yet."""
+    state, found = cover.state, []
+    unsure = [row for row in state.labels if not cover.closed[row]] + cover.unconfirmed
+    if early := state.consensus.before_newest_class().intersection(unsure):
+        name = quoted(state.classes.names[state.new_classes.newest_key])
+        found.append(
+            f"{name} was not yet a class when {counted(len(early), 'row')} got a label, so those "
+            "are checked again. If that class is a slip, remove it or merge it into another."
+        )
+    if rest := len(unsure) - len(early):
+        found.append(
+            f"The goal checks {counted(rest, 'label')} that nobody gave row by row: such labels were "
+            "imported, judged, confirmed in bulk or copied from a hint."
+        )
+    if min(cover.promised, default=0) < 0:
+        found.append("People have corrected more of the accepted guesses than the goal allows.")
+    return found
 
 
 def _stuck(cover: Coverage, excess: int) -> list[str]:
     disputed = len(cover.state.consensus.conflicts.intersection(cover.blocking))
     counts = {"skipped": len(cover.blocking) - disputed, "disputed": disputed}
     rows = " and ".join(counted(count, f"{how} row") for how, count in counts.items() if count)
-    ways = {"`ask --skipped`": counts["skipped"], "`ask --conflicts`": disputed}
+    ways = {
+        "`ask --skipped` (learner.skipped)": counts["skipped"],
+        "`ask --conflicts` (learner.conflicts)": disputed,
+    }
     way = " and ".join(command for command, count in ways.items() if count)
     if excess > 0:
         return [
@@ -141,11 +171,10 @@ def _dear(cover: Coverage, left: Forecast | None, missing: Forecast | None) -> l
     state = cover.state
     if state.sought is None or left is None:
         return []
-    found = [
-        f"So far {cover.found:,} are found, and about {missing or 0:,} more are likely to be left."
-    ]
-    if 2 * (left + len(state.consensus.heard)) > state.rows:
-        found.append("With so few to find, a proof means reading most of the file.")
+    rest = f"about {missing:,}" if missing else "probably none"
+    found = [f"Found so far: {cover.found:,}. Still to find: {rest}."]
+    if 2 * left > state.rows - len(state.consensus.heard) > state.rows / 2:
+        found.append("To prove that means reading most of the rows that are left.")
     return found
 
 

@@ -70,10 +70,12 @@ class Corpus:
     """What models have worked out from these rows alone, kept between fits."""
 
     @classmethod
-    def of(cls, pool: Any, features: Any = None, **options: Any) -> "Corpus":
-        """Check a user's pool."""
+    def of(
+        cls, pool: Any, features: Any = None, *, by_index: bool = True, **options: Any
+    ) -> "Corpus":
+        """Check a user's pool. Unless `by_index`, a pandas index is not taken for its ids."""
         rows = as_pool(pool)
-        ids = Ids.of(rows)
+        ids = Ids.of(rows) if by_index else Ids(count(rows))
         given = None if features is None else checked_features(features, count(rows))
         check_finite(rows if given is None else given, ids.values)
         return cls(rows, ids, given, **options)

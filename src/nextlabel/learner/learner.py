@@ -120,7 +120,9 @@ class Learner:
             model = kind.checked_model(model)
             # A pipeline that reads the text itself is spared the download.
             usual = "none" if reads_text(model) else None
-            corpus = Corpus.of(pool, features, encoder=encoder or usual, classes=names)
+            corpus = Corpus.of(
+                pool, features, by_index=id is None, encoder=encoder or usual, classes=names
+            )
             corpus.choose_columns(use := as_list(use), ignore := as_list(ignore), hints)
             folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from nextlabel.data.labels import is_blank, is_skip
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, listed
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.class_changes import add_classes
 from nextlabel.project.history import answers_on, answers_since, row_answered_as
@@ -78,7 +78,7 @@ def record_answers(
             new = state.classes.unknown(chain.from_iterable(names))
             add_classes(ledger, new, by_answer=True)
             if new:
-                detail(f"Found {counted(len(new), 'new class')} in the answers.")
+                detail(f"Found {counted(len(new), 'new class')} in the answers: {listed(new)}.")
         said = _parse(state, rows, answers, given, place, like.seen)
         before = _told_before(ledger, like, replays) if replays else {}
         spelt = {rows[at]: answers[at] for at in given} if before else {}
@@ -151,7 +151,7 @@ def _is_wanted_again(state: State, answer: Answer, seen: Seen, settles: bool) ->
         state.leases.awaits_second_look(row)
         or (settles and len(_settling(state, answer)) > 1)
         or (
-            (would_be_heard or (seen == state.leases.asked_as.get(row) and row in state.leases))
+            (would_be_heard or row in state.leases)
             and state.consensus.has_a_person(row)
             and not state.audit.is_answered(row)
         )

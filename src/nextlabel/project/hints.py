@@ -1,6 +1,7 @@
 """A project's hint columns: checking them, and keeping what they say of the audit's rows."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
@@ -20,6 +21,8 @@ from nextlabel.project.ledger import Ledger
 from nextlabel.project.task import Capability
 
 COMMON_SHARE = 0.02
+REFUSAL = re.compile(r"(I|I'm|Sorry,|As an AI) \S+ \S|(not sure|cannot tell)\.?$", re.IGNORECASE)
+"""How a language model declines to name a class."""
 
 
 def check_hints(ledger: Ledger, corpus: Corpus) -> None:
@@ -72,5 +75,6 @@ def _repeated(corpus: Corpus, name: str) -> Iterable[Any]:
         alike[spelling.casefold()] += rows
     fewest = min(2, COMMON_SHARE * counts.sum())
     for at in np.argsort(-counts, kind="stable"):
-        if alike[spellings[at].casefold()] >= fewest and not is_missing(spellings[at]):
+        is_no_class = is_missing(spellings[at]) or REFUSAL.match(spellings[at])
+        if alike[spellings[at].casefold()] >= fewest and not is_no_class:
             yield json.loads(hint.values[at]) if is_typed else spellings[at]

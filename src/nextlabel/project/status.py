@@ -35,6 +35,7 @@ def is_finished(state: State) -> bool:
     return (
         len(state.labels) >= state.questions
         and set(consensus.sources.values()) <= {"person"}
+        and state.labels.keys() <= consensus.heard.keys()
         and not (consensus.conflicts or consensus.before_newest_class())
         and not state.leases.kept_through_a_change()
     )
@@ -43,14 +44,14 @@ def is_finished(state: State) -> bool:
 def status(ledger: Ledger) -> Status:
     with ledger.reading() as state:
         counts, labelled = state.consensus.class_counts(), len(state.labels)
-        pending = sum(row not in state.consensus.votes for row in state.leases.pending())
+        unanswered = sum(row not in state.consensus.votes for row in state.leases.pending())
         return Status(
             rows=state.rows,
             labelled=labelled,
             imported=sum(source == "import" for source in state.consensus.sources.values()),
-            pending=pending,
+            pending=len(state.leases.pending()),
             skipped=len(state.consensus.skipped),
-            unasked=max(state.questions - len(state.consensus.votes) - pending, 0),
+            unasked=max(state.questions - len(state.consensus.votes) - unanswered, 0),
             conflicts=len(state.consensus.conflicts),
             classes=list(state.classes.names.values()),
             class_counts=[counts[key] for key in state.classes.names],

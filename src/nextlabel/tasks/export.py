@@ -64,7 +64,7 @@ class Labels:
     sources: np.ndarray
     """As places in SOURCES."""
     certified: np.ndarray | None = None
-    """Whether a certificate covers the label, if one has been shown."""
+    """Once a claim is shown: 1 if it vouches for a guess, 0 if not, and -1 for any other label."""
     hint: Hint | None = None
     """Each row's first hint, if the project has hints."""
     hint_chances: np.ndarray | None = None
@@ -85,9 +85,11 @@ class Exporter:
             found.values[rows] = np.fromiter(state.labels.values(), dtype)
             found.sources[rows] = [SOURCES.index(state.consensus.sources[row]) for row in rows]
             cover = coverage(state)
-            accepted, is_done, current = cover.accepted, cover.is_done, state.task.current
+            accepted, current = cover.accepted, state.task.current
+            if guesses and cover.is_done:
+                found.certified = -(cover.heard & (found.sources == PERSON)).astype(np.int8)
         if guesses and state.settings.goal is not None:
-            _add_accepted(found, accepted, current, is_done)
+            _add_accepted(found, accepted, current)
         if guesses and attempt is not None:
             self._add_frozen(found, attempt)
         if guesses and (found.sources == NONE).any():
@@ -160,7 +162,8 @@ class Exporter:
         yield pl.Series(SOURCE, SOURCES, pl.String).gather(sources)
         yield pl.Series(self.columns.certainty, certainty).fill_nan(None)
         if found.certified is not None:
-            yield pl.Series(CERTIFIED, found.certified[span]).set(pl.Series(sources < JUDGE), None)
+            marks = found.certified[span]
+            yield pl.Series(CERTIFIED, marks > 0).set(pl.Series(marks < 0), None)
         if found.hint is not None:
             yield from self._hint_columns(found, found.hint, span)
 
@@ -199,22 +202,19 @@ class Exporter:
         found.values[rows], found.certainty[rows] = today[frozen["key"]], frozen["confidence"]
         found.sources[rows] = np.where(frozen["by_judge"], JUDGE, MODEL)
         if attempt is shown_attempt(state):
-            found.certified = np.zeros(len(found.values), bool)
-            found.certified[rows] = True
+            found.certified = -np.isin(np.arange(len(found.values)), theirs).astype(np.int8)
+            found.certified[rows] = 1
 
 
-def _add_accepted(
-    found: Labels, accepted: list[Guesses], current: Callable[[Any], Any], is_done: bool
-) -> None:
+def _add_accepted(found: Labels, accepted: list[Guesses], current: Callable[[Any], Any]) -> None:
     """The guesses that a goal has frozen. A label that was swept as one stands as it is."""
-    covered = np.zeros(len(found.values), bool)
     for guesses in accepted:
-        covered[guesses.rows] = True
+        if found.certified is not None:
+            found.certified[guesses.rows] = 1
         rows, values, doubts, _ = guesses.at(found.sources[guesses.rows] == NONE)
         today = map_distinct(current, values.tolist())
         found.values[rows] = np.fromiter(today, found.values.dtype)
         found.certainty[rows], found.sources[rows] = 1 - doubts, MODEL
-    found.certified = covered if is_done else None
 
 
 def _within(pool: Pool, span: slice) -> np.ndarray:

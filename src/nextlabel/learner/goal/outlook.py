@@ -32,8 +32,8 @@ class Outlook:
             self.basis, self.seen, self.steps = basis_of(state), state.on_show, state.sweeps.steps
             self.started, self.reserve = state.sweeps.started, state.reserve
             self.heard, self.correction = int(cover.heard.sum()), correction(cover)
-            is_open = ~cover.closed
-            self.awaited = int(is_open[pending].sum()) + len(cover.checks())
+            is_open, self.unconfirmed = ~cover.closed, len(cover.unconfirmed)
+            self.awaited = int(is_open[pending].sum()) + len(cover.checks()) + self.unconfirmed
             is_open[pending] = False
             self.rows = np.flatnonzero(is_open)
             """Those that are neither settled, out nor in a sweep."""
@@ -81,7 +81,8 @@ class Outlook:
         each = (len(self.rows) - is_label.sum()) / max((~is_label).sum(), 1)
         return np.diff(np.cumsum(np.where(is_label, 1, each)).round().astype(int), prepend=0)
 
-    def plan_if(self, deviations: float = 0, learning: float = LEARNING) -> Plan:
+    def plan_if(self, deviations: float = 0, learning: float = LEARNING, gain: int = 0) -> Plan:
+        """If the doubts are off by so many deviations, and the allowance is to `gain` so many rows."""
         assert self.sample is not None
 
         def doubts(guesses: Guesses) -> np.ndarray:
@@ -94,8 +95,8 @@ class Outlook:
         position = Position(
             np.sort(doubts(self.sample).repeat(self.copies)),
             max(self.heard, len(self.trainer.fit().rows)),
-            self.allowance,
-            self.spare,
+            self.allowance + gain,
+            self.spare + gain,
             self.started,
             running,
             np.concatenate(swept),
@@ -112,14 +113,19 @@ class Outlook:
     def record_forecast(self) -> None:
         if self.plan is None:
             return
-        plans = self.plan, self.plan_if(*LUCKY), self.plan_if(*UNLUCKY)
+        state, gain = self.trainer.ledger.state, 0
+        if state.sought is not None and (
+            goal := state.settings.goal
+        ):  # more finds allow more misses
+            gain = int((self._missing(0) * goal + self.unconfirmed) * (1 - goal) / goal)
+        plans = [self.plan_if(*ends, gain) for ends in ((0, LEARNING), LUCKY, UNLUCKY)]
         middle, low, high = (self.awaited + plan.cost for plan in plans)
-        is_uncertain = self.plan.terms is not None or self.awaited > 0
+        is_uncertain = plans[0].terms is not None or self.awaited > 0
         below, above = (share * (self.heard + middle) * is_uncertain for share in SLACK)
         most = self.awaited + len(self.rows) + sum(len(some.rows) for some in self.swept)
         left = [middle, max(min(low, middle) - below, 0), min(max(high, middle) + above, most)]
         found = {"basis": self.basis, "heard": self.heard, "left": [*map(round, left)]}
-        if self.trainer.ledger.state.sought is not None:
+        if state.sought is not None:
             found["missing"] = [round(self._missing(deviations)) for deviations in (0, -2, 2)]
         self.trainer.ledger.add_finding(FORECAST, found)
 

@@ -36,6 +36,11 @@ def advance(trainer: Trainer, k: int) -> Wanted:
             checks = len(free_checks(state))
             if coverage(state).is_done or checks >= k:
                 return Wanted(0)
+            # Only a find that a person vouches for allows some to be missed.
+            if finds := [
+                row for row in coverage(state).unconfirmed if not state.leases.is_held(row)
+            ]:
+                return Wanted(0, [Ask(row, "certify", DOUBT) for row in finds[: k - checks]])
             if _surely_taught(state) >= k:
                 return Wanted(k)
         outlook = Outlook(trainer)

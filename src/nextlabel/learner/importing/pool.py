@@ -123,7 +123,12 @@ def _resume(project: Project, pool: Corpus, groups: pl.Series | None) -> None:
         )
 
     has_the_first = (order < state.arrivals[0].total_rows).sum() == state.arrivals[0].total_rows
-    _refuse_if(not (has_the_first and are_alike(stored.rows, pool.rows)), project, "other rows")
+    _refuse_if(not has_the_first, project, "other rows")
+    if not are_alike(stored.rows, pool.rows):
+        raise NextlabelError(
+            f"{store.folder} is a project with other rows, or other cells in them. To take in changes, "
+            "such as new hints, open it with nl.open and call add. For a new project, choose another path."
+        )
     _refuse_if((stored.given is None) != (pool.given is None), project, "other features")
     if pool.given is not None:
         _refuse_if(not are_alike(stored.given, as_stored(pool.given)), project, "other features")

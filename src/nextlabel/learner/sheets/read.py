@@ -127,10 +127,21 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
         if (how := sheet.answers[line]).replays.since is None:  # nothing else says when
             arrival = state.on_show.arrival if is_todays[line] else OTHER_CONTENT
             sheet.answers[line] = how._replace(seen=how.seen._replace(arrival=arrival))
-    if any(match_column(name, frame.columns) for name in state.settings.roles.hints):
-        for line, how in sheet.answers.items():
-            sheet.answers[line] = how._replace(seen=how.seen._replace(guess=True))
+    if shown := [name for name in state.settings.roles.hints if match_column(name, frame.columns)]:
+        _in_sight_of_hints(project, sheet, shown)
     return sheet
+
+
+def _in_sight_of_hints(project: Project, sheet: Sheet, shown: list[str]) -> None:
+    """An answer that repeats a hint may have been copied with the whole column."""
+    task, lines = project.task, list(sheet.answers)
+    hints = project.store.corpus.parsed_hints(task.find)
+    said = [hints[name].at(np.array([sheet.rows[line] for line in lines], int)) for name in shown]
+    for line, *values in zip(lines, *said, strict=True):
+        how, given = sheet.answers[line], task.find(sheet.labels[line])
+        is_copied = given is not None and any(task.same(given, value) for value in values)
+        seen = how.seen._replace(guess=True, bulk=how.seen.bulk or is_copied)
+        sheet.answers[line] = how._replace(seen=seen)
 
 
 def _unescaped_label(state: State, label: Any) -> Any:
@@ -262,7 +273,8 @@ def tell_sheet(
     alike: dict[tuple[str | None, Circumstances], list[int]] = defaultdict(list)
     for line, how in sorted(sheet.answers.items()):
         alike[names[line] or who, how].append(line)
-    with project.ledger.writing():
+    with project.ledger.writing() as state:
+        asked = set(state.leases.pending())
         for (name, how), lines in alike.items():
             told += record_answers(
                 project.ledger,
@@ -273,6 +285,13 @@ def tell_sheet(
                 replays=None if options.overrule else how.replays,
                 settles=how.settles,
             )
+    if any(
+        how.seen.guess and sheet.rows[line] in asked for line, how in sheet.answers.items()
+    ) and (state.settings.goal or state.settings.audit):
+        note(
+            "This file shows hints or guesses, so its answers teach the model but check nothing. Some "
+            "rows will be asked again. Answer on a sheet from `ask`, and add no hint column to it."
+        )
     if sheet.guesses:
         note(
             f"Passing over {counted(int(sheet.guesses), 'label')} that a model guessed, and that "

@@ -25,6 +25,8 @@ OWN, RANK, ODDS = Prior(0, 0.7), Prior(0.2, 0.6), Prior(0.35, 0.3)
 CLASS, CONFUSION = Prior(0, 0.8), Prior(0, 0.7)
 """Of what a hint that names one class says for that class, and for another."""
 MOST_PAIRS = 1000
+FEW_CLASSES, FEWEST_OF_A_PAIR = 100, 10
+"""Among more classes, a weight from only a few answers adds more noise than it is worth."""
 FAITH = 3.0
 """The log odds, before any answer, that the blend is better than the first model alone."""
 
@@ -96,9 +98,11 @@ class Blend:
 def _pairs_seen(votes: Votes, y: np.ndarray, classes: int) -> np.ndarray:
     """In order, a number for each hint, class that it names, and class that was answered or named."""
     rows, hints = np.nonzero(votes.places >= 0)
+    fewest = 1 if classes <= FEW_CLASSES else FEWEST_OF_A_PAIR
     said = votes.places[rows, hints]
     first = (hints * classes + said) * classes
     pairs, counts = np.unique(np.r_[first + y[rows], first + said], return_counts=True)
+    pairs, counts = pairs[counts >= fewest], counts[counts >= fewest]
     return np.sort(pairs[np.argsort(-counts, kind="stable")[:MOST_PAIRS]])
 
 

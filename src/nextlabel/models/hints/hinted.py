@@ -23,6 +23,8 @@ from nextlabel.models.training import Trained, View, verdicts_of
 
 ANSWERS, NEIGHBOURS, REGIONS = Prior(0.5, 0.4), Prior(0.35, 0.4), Prior(0.5, 1.5)
 """Of each model's weight, on a row that has a hint."""
+SHARES = Prior(0, 0.05)
+"""Of the classes' shares, where they stand in for a model. Chosen rows say little of them."""
 WITHOUT_HINTS = Prior(0.5, 0.4), Prior(0.8, 0.4)
 AFTER_A_JUDGE = Prior(0, 0.4), Prior(1, 0.3)
 """Of the first two on a row that has none; and the same if the second has had the answers too."""
@@ -54,11 +56,12 @@ class Blends:
         y: np.ndarray,
         scale: ConfidenceScale,
         without_hints: Sequence[Prior],
+        answers: Prior,
     ) -> None:
         """`first` names the scores of the answers' model to go by."""
         self.first, self._bare = first, (self._terms(scores, first)[:2], without_hints, y)
         has = votes.has_any
-        priors = ANSWERS, NEIGHBOURS, REGIONS
+        priors = answers, NEIGHBOURS, REGIONS
         self.hinted = Blend(self._terms(scores[has], first), priors, y[has], votes[has], scale)
 
     @cached_property
@@ -102,7 +105,12 @@ class HintedModel:
         votes = self.votes = pool_votes[positions]
         self.y, self.regions = y, None
         priors = AFTER_A_JUDGE if neighbours and neighbours.knows_answers else WITHOUT_HINTS
-        self._blends = partial(Blends, scale=ConfidenceScale(pool_votes), without_hints=priors)
+        self._blends = partial(
+            Blends,
+            scale=ConfidenceScale(pool_votes),
+            without_hints=priors,
+            answers=ANSWERS if own else SHARES,
+        )
         self.default = own.model.estimator if own and own_held_out is None else None
         # Until there is a model, the classes' shares stand in, drawn halfway to being even.
         counts = np.bincount(y, minlength=classes) + EVEN_COUNT + len(y) / classes

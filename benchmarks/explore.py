@@ -166,7 +166,7 @@ def goal(path):
     )
 
 
-def replays(runs=200, goal=0.95):
+def replays(runs=100, goal=0.95):
     """The model is sure of itself and so often wrong that a fifth of its errors break the goal."""
     found = []
     for seed in range(runs):

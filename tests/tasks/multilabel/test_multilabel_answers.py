@@ -217,10 +217,9 @@ def test_a_panel_trusts_its_reliable_members(learner):
     assert learner.labels == dict(enumerate([*TRUTH[:30], ["fee"]]))
 
 
-def test_a_judge_may_say_that_none_applies_or_that_it_cannot_tell(learner):
-    learner.describe_class("fee", "what the bank charges")
-    replies = {"fee cost": ["FEE"], "card pin": None, "fee card": ["fee", "made up"], "hello": []}
-    with MockServer(lambda row: replies[row["text"].rpartition(" ")[0]]) as server:
-        nl.Judge(server.url, "m", max_cost=9, **PRICES).label(learner, 30, ranked=False)
-    assert {row % 4: answer for row, answer in learner.labels.items()} == {0: ["fee"], 3: []}
-    assert {row % 4 for row in learner.skipped} == {1}
+def test_a_judge_may_say_that_none_applies_or_that_it_cannot_tell():
+    learner = nl.Learner(TEXTS[:4], classes=CLASSES, task="multilabel")
+    replies = dict(zip(TEXTS, [["FEE"], None, ["fee", "made up"], []], strict=False))
+    with MockServer(lambda row: replies[row["text"]]) as server:
+        nl.Judge(server.url, "m", max_cost=9, **PRICES).label(learner, 4, ranked=False)
+    assert (learner.labels, learner.skipped.tolist()) == ({0: ["fee"], 3: []}, [1])

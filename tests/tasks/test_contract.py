@@ -259,6 +259,7 @@ def _other_rows(kind):
 USES = {
     Capability.CLASS_CHANGES: lambda kind: kind.learner.add_classes("green"),
     Capability.CERTIFY: lambda kind: kind.learner.certify_cost(0.5),
+    Capability.GOAL: lambda kind: nl.Learner(TEXTS, task=kind.name, classes=kind.classes, goal=0.9),
     Capability.SECOND_LOOK: lambda kind: (kind.learner.doubts(), kind.learner.recheck()),
     Capability.SCREENING: lambda kind: nl.Learner(TEXTS, task=kind.name, find="red"),
     Capability.HINTS: lambda kind: nl.Learner(

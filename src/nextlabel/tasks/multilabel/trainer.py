@@ -33,9 +33,9 @@ MOST_CELLS = 2**22
 
 
 def as_values(keys: Sequence[int], answers: np.ndarray) -> np.ndarray:
-    """From a 0/1 column for each of the classes, whose keys rise."""
-    rows, columns = np.nonzero(answers)
-    found, ends = np.array(keys)[columns].tolist(), rows.searchsorted(np.arange(len(answers) + 1))
+    """From a 0/1 column for each of the classes."""
+    rows, columns = np.nonzero(answers[:, np.argsort(keys)])
+    found, ends = np.sort(keys)[columns].tolist(), rows.searchsorted(np.arange(len(answers) + 1))
     return objects(found[start:end] for start, end in pairwise(ends))
 
 

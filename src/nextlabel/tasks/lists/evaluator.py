@@ -68,15 +68,18 @@ class ListEvaluator(Evaluator):
             yield Section("Classes", BY_CLASS, table(found.class_table))
 
 
-def _figure(found: Interval | None, only_ends: bool = False) -> str:
+def _figure(found: Interval | None, only_ends: bool, brief: bool = True) -> str:
     if found is None:
         return "not known yet"
-    return f"between {found.low:.1%} and {found.high:.1%}" if only_ends else found.spelt(brief=True)
+    ends = f"between {found.low:.1%} and {found.high:.1%}" + " (95% interval)" * (not brief)
+    return ends if only_ends else found.spelt(brief=brief)
 
 
 def _spelt(scores: Scores, only_ends: bool = False) -> str:
-    named = {"F1": scores.f1, "precision": scores.precision, "recall": scores.recall}
-    return ", ".join(f"{name} {_figure(found, only_ends)}" for name, found in named.items())
+    return (
+        f"F1 {_figure(scores.f1, only_ends, brief=False)}, precision "
+        f"{_figure(scores.precision, only_ends)}, recall {_figure(scores.recall, only_ends)}"
+    )
 
 
 def _of_estimate(estimate: ListEstimate, state: State) -> list[str]:
@@ -85,7 +88,7 @@ def _of_estimate(estimate: ListEstimate, state: State) -> list[str]:
     groups = f" in {counted(estimate.groups, 'group')} that it never saw" if estimate.groups else ""
     lines = [
         f"{_spelt(estimate, only_ends)}. The whole answer is right on "
-        f"{_figure(estimate.accuracy, only_ends)} of the rows. These are 95% intervals, from "
+        f"{_figure(estimate.accuracy, only_ends)} of the rows. That is from "
         f"{counted(audited, 'random audit row')}{groups}, for the model of "
         f"{counted(estimate.labels, 'label')}."
         + f" They describe {estimate.rows:,} of the rows." * (estimate.rows < state.rows)

@@ -23,6 +23,7 @@ def known_parts(targets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 class PartialForest:
     def __init__(self, rows: Blocks, targets: np.ndarray, random: np.random.Generator) -> None:
         self.held_out, self.forests = np.zeros(targets.shape, np.float32), []
+        self.classes = targets.shape[1]
         for known, columns in known_parts(targets):
             if len(known) > 1:
                 cells = known[:, None], columns
@@ -31,7 +32,7 @@ class PartialForest:
                 self.forests.append((columns, forest))
 
     def scores(self, rows: Blocks) -> np.ndarray:
-        scores = np.zeros((len(rows), self.held_out.shape[1]), np.float32)
+        scores = np.zeros((len(rows), self.classes), np.float32)
         for columns, forest in self.forests:
             scores[:, columns] = forest.scores(rows)
         return scores

@@ -20,7 +20,7 @@ class Prior(NamedTuple):
 
 SHARED = Prior(1.5, 1.2)
 """Of the log odds that a row's hints are right."""
-OWN, RANK, ODDS = Prior(0, 0.7), Prior(0.2, 0.6), Prior(0.35, 0.3)
+OWN, RANK, ODDS = Prior(0, 0.7), Prior(0.3, 0.6), Prior(0.2, 0.3)
 """Of what each hint adds to them: always, by its confidence's rank, and by its log odds."""
 CLASS, CONFUSION = Prior(0, 0.8), Prior(0, 0.7)
 """Of what a hint that names one class says for that class, and for another."""

@@ -6,16 +6,19 @@ os.environ["NEXTLABEL_ENCODER"] = "none"  # the encoder's own tests name it
 
 import csv
 import io
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
-from page_server import Server, chromium
+from page_server import Server, chromium, in_a_thread
 from recording_proxy import RecordingProxy
 
 from nextlabel.cli import main
+from nextlabel.web.refit_scheduler import RefitScheduler
+from nextlabel.web.session import Site
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -97,6 +100,23 @@ def serve():
             server.stop()
 
 
+@pytest.fixture
+def serve_early(cli, monkeypatch):
+    """Serve a project, or a file with `init`'s options, as it is before its model is ready.
+
+    That needs no further process, so it costs a tenth of what `serve` does.
+    """
+    monkeypatch.setattr(RefitScheduler, "run", lambda self: None)
+
+    def start(source, *options, overlap=None):
+        if not (folder := Path(source).with_suffix(".nextlabel").resolve()).exists():
+            cli("init", source, *options)
+        return stack.enter_context(in_a_thread(Site(folder, overlap=overlap)))
+
+    with ExitStack() as stack:
+        yield start
+
+
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:
@@ -105,20 +125,26 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a tab. No tab may throw, break its content policy or reach beyond its server."""
-    context, faults = browser.new_context(), []
+    """Open a tab. No tab may throw, break its content policy or reach beyond its server.
 
-    def open_tab(server):
-        page = context.new_page()
+    With a link or some settings, the tab is in a browser of its own.
+    """
+    contexts, faults = [browser.new_context()], []
+
+    def open_tab(server, link=None, **settings):
+        if link or settings:
+            contexts.append(browser.new_context(**settings))
+        page = contexts[-1 if link or settings else 0].new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
         page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(server.link)
+        page.goto(link or server.link)
         return page
 
     yield open_tab
-    context.close()
+    for context in contexts:
+        context.close()
     assert not faults
 
 

@@ -1,34 +1,15 @@
 """The labelling page, in real Chromium."""
 
 import csv
-import re
 from pathlib import Path
 
-from page_server import until
+from page_server import press, saved, shown, until
 from playwright.sync_api import expect
 
 import nextlabel as nl
 
 KEYS = {"billing": "1", "bug": "2", "other": "3"}
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-expect.set_options(timeout=30_000)
-
-
-def shown(page):
-    return page.text_content("#card .id").split(" ", 1)[1]
-
-
-def press(page, *keys):
-    row = shown(page)
-    for key in keys:
-        page.keyboard.press(key)
-    expect(page.locator("#card .id", has_text=re.compile(f"^(Row|Items) {row}$"))).to_have_count(0)
-    return row
-
-
-def saved(page, project):
-    expect(page.locator("#saved")).to_have_text("Saved")
-    return nl.open(project).labels
 
 
 def test_from_a_csv_to_an_export_by_keyboard(serve, visit, write_csv, tickets):
@@ -233,7 +214,8 @@ def test_certify_from_the_page(serve, visit, project, tickets):
     learner.tell(ids, [tickets[1][int(at)] for at in ids])
     page = visit(serve("label", project))
     page.get_by_role("link", name="Progress").click()
-    expect(page.locator("#figures")).to_contain_text("random audit rows")
+    expect(page.locator("#figures")).to_contain_text("spot checks")
+    page.get_by_text("Test a claim").click()
     page.locator("#certify-target").fill("70")
     page.get_by_role("button", name="Certify").click()
     expect(page.get_by_role("dialog")).to_contain_text("at least 70%")
@@ -278,3 +260,22 @@ def test_an_answer_records_what_was_on_the_screen(serve, visit, project, cli, wr
     assert saved(page, project)[name] == "refund"
     press(page, "u")
     assert until(lambda: name not in nl.open(project).labels)
+
+
+def test_an_export_is_set_up_anew_and_downloaded_before_there_is_a_model(
+    serve, visit, project, cli
+):
+    nl.open(project).tell(["000"], ["bug"])
+    cli("export", project, "-o", "again.csv")
+    page = visit(serve("label", "again.csv"))
+    page.locator("#setup-label").select_option("nl_label")
+    start = page.get_by_role("button", name="Start labelling")
+    page.locator("#setup-classes").fill("Bug\nbug\nother")
+    start.press("Enter")
+    expect(page.locator("#trouble")).to_contain_text("'Bug' and 'bug' look like one class")
+    page.locator("#setup-classes").fill("bug\nother")
+    start.press("Enter")
+    page.get_by_role("link", name="Progress").click()
+    assert nl.open("again.nextlabel").labels == {0: "bug"}
+    page.get_by_role("button", name="Download").press("Enter")
+    expect(page.locator("#notice")).to_contain_text("299 rows without a label", timeout=90_000)

@@ -31,6 +31,16 @@ def rank_label_issues(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.argsort(proba[np.arange(len(y)), y], kind="stable")
 
 
+def confusions(state: State) -> dict[tuple[int, ...], list[int]]:
+    """The rows of the label issues, by the keys of the two classes in dispute. Commonest first."""
+    pairs: dict[tuple[int, ...], list[int]] = {}
+    for one in label_issues(state):
+        given, likelier = (set(state.task.classes_in(v)) for v in (one.value, one.likelier))
+        if len(pair := tuple(sorted(given ^ likelier))) == 2:
+            pairs.setdefault(pair, []).append(one.row)
+    return dict(sorted(pairs.items(), key=lambda item: -len(item[1])))
+
+
 def label_issues(state: State) -> list[LabelIssue]:
     """The last review's issues that still stand. Rows of a random sample are never among them:
     to look again only where the model disagrees would flatter it."""

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from nextlabel.evaluation.figures import Figures
 from nextlabel.evaluation.progress import progress
 from nextlabel.evaluation.team import people
 from nextlabel.notes import counted
@@ -15,10 +16,18 @@ from nextlabel.tasks.evaluator import Systems
 
 def overview(ledger: Ledger, systems: Systems | None = None) -> dict[str, Any]:
     """As JSON. `sentences` has it in words, by topic."""
+    with ledger.reading():
+        return overview_of(ledger, recorded_figures(ledger, systems))
+
+
+def recorded_figures(ledger: Ledger, systems: Systems | None = None) -> Figures:
+    return with_stream(evaluator_of(ledger).figures(systems), stream_estimate(ledger))
+
+
+def overview_of(ledger: Ledger, figures: Figures) -> dict[str, Any]:
     with ledger.reading() as state:
         streamed, team = stream_estimate(ledger), team_overview(ledger)
-        found = with_stream(evaluator_of(ledger).figures(systems), streamed).to_json()
-        found |= progress(ledger).to_json()
+        found = figures.to_json() | progress(ledger).to_json()
         waiting = len(state.leases.requests)
     ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
     sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}

@@ -7,10 +7,10 @@ from math import inf
 from typing import Any
 
 from nextlabel.project.classes import NewClasses
-from nextlabel.project.records import Annotator, Seen
+from nextlabel.project.records import BULK, Annotator, Seen
 from nextlabel.project.task import LedgerTask
 
-RANKS = {"person": 0, "import": 1, "judge": 2}
+RANKS = {"person": 0, "import": 1, BULK: 2, "judge": 3}
 """A label comes from the votes of its best source."""
 FEWEST_IN_PANEL, FEWEST_SHARED = 3, 10
 
@@ -56,20 +56,23 @@ class Consensus:
     def peoples_label(self, row: int) -> Any:
         return self.labels[row] if self.sources.get(row) == "person" else None
 
+    def in_bulk(self) -> list[int]:
+        """The rows whose label was only confirmed among many."""
+        return [row for row, source in self.sources.items() if source == BULK]
+
+    def peoples_votes(self, row: int) -> list[tuple[str | None, Any]]:
+        """Who labels a row, and with what value."""
+        votes = self.votes.get(row, {}).items()
+        return [
+            (who, one) for (source, who), one in votes if source == "person" and one is not None
+        ]
+
     def judgements(self) -> dict[int, Any]:
         """The answers of the judge that has given most; None where it was unsure."""
         return max(self.judges.values(), key=len, default={})
 
     def class_counts(self) -> Counter[int]:
         return Counter(chain.from_iterable(map(self.task.classes_in, self.labels.values())))
-
-    def opinions(self, row: int) -> dict[str | None, Any]:
-        """Who gives a labelled row which answer, among the votes of its best source."""
-        return {
-            who: self.task.name_of(value)
-            for (source, who), value in self.votes[row].items()
-            if value is not None and source == self.sources[row]
-        }
 
     def changed_rows(self) -> list[int]:
         """Rows that lost a person's label, or an imported one, when they changed, and still lack it."""
@@ -85,7 +88,10 @@ class Consensus:
         """The rows whose label was chosen from a list that lacked one of today's classes."""
         if self._oldest_list >= (newest := self.new_classes.newest):
             return set()
-        return {row for row in self.sources if self.list_seen(row) < newest}
+        listed = (
+            row for row, source in self.sources.items() if source != BULK
+        )  # chosen from no list
+        return {row for row in listed if self.list_seen(row) < newest}
 
     def list_seen(self, row: int) -> int:
         """The latest class list from which a row's label was chosen.
@@ -134,7 +140,7 @@ class Consensus:
             if row in self.rechecked and self._has_last_word(row, self.rechecked[row]):
                 values = values[-1:]
             self.labels[row] = values[0] if len(values) == 1 else self.task.merge(values)
-            if len(values) > 1 and self.task.differ(values) and source != "judge":
+            if len(values) > 1 and self.task.differ(values) and source not in (BULK, "judge"):
                 self.conflicts.add(row)
             return
         self.labels.pop(row, None)
@@ -190,10 +196,12 @@ class Consensus:
     def _giving_way(self, row: int) -> list[Annotator]:
         """An answer gives way to a person who names a class that it could not have named, and one
         that was given in bulk to one that was not."""
-        people = {one: value for one, value in self.votes[row].items() if one[0] == "person"}
+        votes = self.votes[row]
+        people = {one: value for one, value in votes.items() if one[0] == "person"}
         in_bulk = [one for one in people if self.seen[one][row].bulk]
         if in_bulk and any(people[one] is not None for one in people.keys() - in_bulk):
             return in_bulk
+        people |= {one: value for one, value in votes.items() if one[0] == BULK}
         needed = {
             one: self.list_needed([self.task.current(value)])
             for one, value in people.items()
@@ -202,8 +210,8 @@ class Consensus:
         newest = max(
             (at for one, at in needed.items() if at <= self.seen[one][row].classes), default=0
         )
-        lacking = [one for one in people if self.seen[one][row].classes < newest]
-        return lacking if len(lacking) < len(people) else []
+        lacking = [one for one in votes if self.seen[one][row].classes < newest]
+        return lacking if people.keys() - lacking else []
 
     def _has_last_word(self, row: int, annotator: Annotator | None) -> bool:
         votes = self.votes[row].items()

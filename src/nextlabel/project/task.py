@@ -31,6 +31,7 @@ class Capability(Enum):
         "its answers are only nearer or further. The audit says how near."
     )
     SECOND_LOOK = "A second look is for classes, and this project's task is {}."
+    BULK = "Confirming in bulk is for classes, and this project's task is {}."
     SCREENING = "The task {} has no classes to find."
     HINTS = "The task {} takes no hints: its model cannot weigh one yet."
     SYSTEMS = "Scoring other systems is for classes, and this project's task is {}."
@@ -65,6 +66,11 @@ class LedgerTask(ABC):
 
     def can(self, capability: Capability) -> bool:
         return capability in self.capabilities
+
+    @property
+    def capability_names(self) -> list[str]:
+        """For the page, which hides what would be refused."""
+        return sorted(one.name.lower() for one in self.capabilities)
 
     def require(self, capability: Capability, refusal: str | None = None) -> None:
         if not self.can(capability):
@@ -141,6 +147,10 @@ class LedgerTask(ABC):
     def row_classes(self) -> list[Any]:
         """The classes that a row can be of, which one of its columns might give away."""
         return list(self.classes.listed)
+
+    @property
+    def question_noun(self) -> str:
+        return "row"
 
     def rows_shown(self, question: int) -> tuple[int, ...]:
         return (question,)

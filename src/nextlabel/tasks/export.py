@@ -40,6 +40,7 @@ from nextlabel.project.frames import (
 )
 from nextlabel.project.sweeps import Guesses
 from nextlabel.tasks.columns import Columns
+from nextlabel.tasks.provenance import Provenance
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 
 SHOWN_FROM_ROWS = 10**6
@@ -65,6 +66,7 @@ class Labels:
     """As places in SOURCES."""
     certified: np.ndarray | None = None
     """Once a claim is shown: 1 if it vouches for a guess, 0 if not, and -1 for any other label."""
+    provenance: Provenance | None = None
     hint: Hint | None = None
     """Each row's first hint, if the project has hints."""
     hint_chances: np.ndarray | None = None
@@ -84,6 +86,7 @@ class Exporter:
             found = Labels(np.zeros(size, dtype), np.full(size, np.nan), np.zeros(size, np.int8))
             found.values[rows] = np.fromiter(state.labels.values(), dtype)
             found.sources[rows] = [SOURCES.index(state.consensus.sources[row]) for row in rows]
+            found.provenance = Provenance(state)
             cover = coverage(state)
             accepted, current = cover.accepted, state.task.current
             if guesses and cover.is_done:
@@ -164,6 +167,8 @@ class Exporter:
         if found.certified is not None:
             marks = found.certified[span]
             yield pl.Series(CERTIFIED, marks > 0).set(pl.Series(marks < 0), None)
+        if found.provenance is not None:
+            yield from found.provenance.columns(range(span.start, span.stop))
         if found.hint is not None:
             yield from self._hint_columns(found, found.hint, span)
 

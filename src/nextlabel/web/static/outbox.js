@@ -52,6 +52,8 @@ export function flush() {
 }
 
 async function drain() {
+  // The next row is drawn first: sending wakes the server, which competes for the processor.
+  if (own.size) await new Promise((resolve) => setTimeout(resolve));
   for (let name; (name = waiting()[0]); ) {
     const entry = entryOf(name);
     const slow = setTimeout(showUnsaved, SLOW_MS, "The server is slow to reply.");

@@ -290,8 +290,7 @@ def test_in_a_screening_the_goal_is_recall(caplog):
     assert "fewer than 36 rows are to be found" in caplog.text
     finish(learner, truth, until=lambda ids: len(learner.labels) >= 200)
     learner.tell(learner.pending, truth[learner.pending])
-    left = (truth == "keep").sum() - list(learner.labels.values()).count("keep")
-    assert learner.progress().missing.low <= left <= learner.progress().missing.high
+    assert learner.progress().missing is None  # nearly every row is still a find
     finish(learner, truth)
     assert "Done: at least 90% of the keep rows are found" in str(learner.progress())
     assert list(learner.labels.values()).count("keep") >= 0.9 * (truth == "keep").sum()

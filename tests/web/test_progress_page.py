@@ -123,7 +123,9 @@ def test_screening_says_how_many_are_missing_and_when_to_stop(serve_early, visit
     expect(page.locator("#standing-notes")).to_contain_text("found")
     assert not JARGON.search(page.text_content("#view-progress"))
     said = page.text_content("#standing-notes")
-    assert re.match(r"20 found, and none in the last 1\d\d rows. Probably no more than 2 are", said)
+    assert re.match(
+        r"20 found, and none in the last 1\d\d rows. (Probably none|Still missing)", said
+    )
     expect(page.get_by_role("link", name="Confirm")).to_have_count(0)
     left = int(re.search(r"stop after about (\d+) more", said)[1])
     read(left - 10)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from nextlabel.errors import quoted
 from nextlabel.evaluation.goal import Coverage, coverage
+from nextlabel.evaluation.screening import Reading
 from nextlabel.notes import counted
 from nextlabel.project import Ledger, State
 from nextlabel.project.history import shared_votes
@@ -100,7 +101,8 @@ def progress(ledger: Ledger) -> Progress:
             return Progress(done, None, answers, Forecast(0) if done else None, said, [], [])
         cover, recorded = coverage(state), state.findings.get(FORECAST, {})
         recorded = recorded if recorded.get("basis") == basis_of(state) else {}
-        missing = Forecast(*recorded["missing"]) if recorded.get("missing") else None
+        tail = None if state.sought is None else Reading.of(state).missing()
+        missing = tail and Forecast(*tail)
         advice = _disagreement(ledger, goal)
         if cover.is_done:
             said = f"Done: {claim(state)}, with 95% confidence."
@@ -171,7 +173,9 @@ def _dear(cover: Coverage, left: Forecast | None, missing: Forecast | None) -> l
     state = cover.state
     if state.sought is None or left is None:
         return []
-    rest = f"about {missing:,}" if missing else "probably none"
+    rest = (
+        "too early to say" if missing is None else f"about {missing:,}, or up to {missing.high:,}"
+    )
     found = [f"Found so far: {cover.found:,}. Still to find: {rest}."]
     if 2 * left > state.rows - len(state.consensus.heard) > state.rows / 2:
         found.append("To prove that means reading most of the rows that are left.")

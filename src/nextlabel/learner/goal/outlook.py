@@ -117,7 +117,7 @@ class Outlook:
         if state.sought is not None and (
             goal := state.settings.goal
         ):  # more finds allow more misses
-            gain = int((self._missing(0) * goal + self.unconfirmed) * (1 - goal) / goal)
+            gain = int((self._expected_finds() * goal + self.unconfirmed) * (1 - goal) / goal)
         plans = [self.plan_if(*ends, gain) for ends in ((0, LEARNING), LUCKY, UNLUCKY)]
         middle, low, high = (self.awaited + plan.cost for plan in plans)
         is_uncertain = plans[0].terms is not None or self.awaited > 0
@@ -125,11 +125,8 @@ class Outlook:
         most = self.awaited + len(self.rows) + sum(len(some.rows) for some in self.swept)
         left = [middle, max(min(low, middle) - below, 0), min(max(high, middle) + above, most)]
         found = {"basis": self.basis, "heard": self.heard, "left": [*map(round, left)]}
-        if state.sought is not None:
-            found["missing"] = [round(self._missing(deviations)) for deviations in (0, -2, 2)]
         self.trainer.ledger.add_finding(FORECAST, found)
 
-    def _missing(self, deviations: float) -> float:
+    def _expected_finds(self) -> float:
         assert self.sample is not None
-        unswept = self.correction.doubts(self.sample, deviations) @ self.copies
-        return unswept + sum(self.correction.doubts(some, deviations).sum() for some in self.swept)
+        return float(self.correction.doubts(self.sample) @ self.copies)

@@ -38,8 +38,8 @@ function answersLeft({ answers_left: left, answers_left_range: ends, outlook }) 
 function ofScreening({ found, dry, likely_missing: likely, most_missing: most, rows_to_stop: rows }) {
   if (!found) return ["Nothing has been found yet."];
   const soFar = `${figure(found)} found${dry ? `, and none in the last ${counted(dry, "row")}` : ""}.`;
-  const missing = likely ? `Probably no more than ${roughly(likely)} are still missing` : "Probably none is missing";
-  const rest = most > 2 * found ? "It is too early to say how many are missing." : most ? `${missing}, and at worst about ${roughly(most)}.` : "None is likely to be missing.";
+  const missing = likely ? `Still missing: about ${roughly(likely)}` : "Probably none is missing";
+  const rest = likely === null ? "It is too early to say how many are missing." : most ? `${missing}, and at worst about ${roughly(most)}.` : "None is likely to be missing.";
   return [`${soFar} ${rest}`, ...(rows ? [`You can stop after about ${roughly(rows)} more rows, if none of them is a find.`] : [])];
 }
 

@@ -31,7 +31,14 @@ def likely_hints(
     >>> likely_hints(frame, ColumnRoles(), ["spam", "ham"])
     {'gpt': 'gpt_conf'}
     """
-    taken = {roles.id, roles.label, roles.group, *roles.use, *roles.ignore, *roles.hint_columns}
+    taken = {
+        roles.id,
+        *roles.label_columns,
+        roles.group,
+        *roles.use,
+        *roles.ignore,
+        *roles.hint_columns,
+    }
     free = [name for name in frame.columns if name not in taken and not name.startswith("nl_")]
     sure = [name for name in free if _is_confidence(evenly_spaced(frame[name], SAMPLE))]
     hints = [name for name in free if name not in sure and _is_hint(frame[name], classes)]

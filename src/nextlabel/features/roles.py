@@ -18,8 +18,14 @@ class ColumnRoles:
     show: list[str] = field(default_factory=list)
     dates: str | None = None
     group: str | None = None
+    label_parts: list[str] = field(default_factory=list)
+    """The columns that `label` names, if it names several."""
     hints: dict[str, str | None] = field(default_factory=dict)
     """Columns of fallible labels, each with the column of its confidence if it has one."""
+
+    @property
+    def label_columns(self) -> list[str]:
+        return self.label_parts or ([self.label] if self.label else [])
 
     @property
     def hint_columns(self) -> list[str]:
@@ -53,11 +59,13 @@ class ColumnRoles:
             if confidence is None and name not in columns and ":" in name:  # as --hint has them
                 name, _, confidence = name.rpartition(":")
             hints[find_column(name, columns)] = confidence and find_column(confidence, columns)
+        labels = self.label_parts or (columns_named(self.label, columns) if self.label else [])
         roles = replace(
             self,
+            label=",".join(labels) or None,
+            label_parts=labels if len(labels) > 1 else [],
             hints=hints,
             id=self.id and find_column(self.id, columns),
-            label=self.label and find_column(self.label, columns),
             group=self.group and find_column(self.group, columns),
             use=each(self.use),
             ignore=each(self.ignore),
@@ -67,7 +75,8 @@ class ColumnRoles:
         return roles
 
     def check_hints(self) -> None:
-        others = {self.id: "the id", self.label: "the label", self.group: "the group"}
+        others = {self.id: "the id", self.group: "the group"}
+        others |= dict.fromkeys(self.label_columns, "the label")
         others |= dict.fromkeys(self.use, "a column to learn from")
         for name in self.hint_columns:
             if name in others:
@@ -81,13 +90,30 @@ class ColumnRoles:
 
     def why_unused(self, name: str) -> str | None:
         """Why no model is to learn from a column, if none is."""
-        if name in (self.id, self.label):
+        if name in (self.id, *self.label_columns):
             return "it is the id" if name == self.id else "it is the label"
         if name in self.hint_columns:
             return "it is a hint" if name in self.hints else "it is a hint's confidence"
         if name == self.group and name not in self.use:
             return "it is the group"
         return "as asked" if name in self.ignore or (self.use and name not in self.use) else None
+
+
+def columns_named(given: str, columns: Sequence[str]) -> list[str]:
+    """One column, or several with commas between, each of which may end in * for all that begin so.
+
+    >>> columns_named("spam,tag *", ["text", "Spam", "tag a", "tag b"])
+    ['Spam', 'tag a', 'tag b']
+    """
+    from nextlabel.io.cells import find_column, match_column
+
+    if whole := match_column(given, columns):
+        return [whole]
+    found = []
+    for part in map(str.strip, given.split(",")):
+        alike = [name for name in columns if part.endswith("*") and name.startswith(part[:-1])]
+        found += alike or [find_column(part, columns)]
+    return list(dict.fromkeys(found))
 
 
 def hint_roles(hints: Any) -> dict[str, str | None]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -15,7 +16,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.features.frames import TEXT
 from nextlabel.io.cells import MIXED, as_text, cells_of, column_of
 from nextlabel.io.table import ReadOptions
-from nextlabel.io.write import check_holds, check_writable, write_table
+from nextlabel.io.write import check_holds, check_writable, holds_lists, write_table
 from nextlabel.learner.importing.incoming import incoming, note_newer_files, read_large
 from nextlabel.learner.importing.match_rows import known_rows
 from nextlabel.learner.sheets.write import check_replaceable, remember_written
@@ -77,15 +78,17 @@ def _labels_alone(project: Project, name: str) -> Output:
     with project.ledger.reading() as state:
         rows, when = np.sort(np.fromiter(state.labels, np.int64)), _when(project.ledger)
         values = [state.labels[row] for row in rows.tolist()]
-        labels = [*map(state.task.name_of, values)]
         sources = [*map(state.consensus.sources.get, rows.tolist())]
         people = Provenance(state).columns(rows.tolist())
     places = np.array([*map(SOURCES.index, sources)])
     said = np.fromiter(values, state.task.dtype), np.full(len(rows), np.nan), places
     remember(project.store, Exported(name, *when, *said), rows)
-    columns = {ID: project.questions.written_ids(rows), LABEL: labels, SOURCE: sources}
-    columns[STAMP] = [f"{state.settings.project}-{LABELS}"] * len(rows)
-    frame = pl.DataFrame([*(column_of(*column) for column in columns.items()), *people])
+    labels = project.columns.cells(said[0], np.ones(len(rows), bool))
+    stamps = [f"{state.settings.project}-{LABELS}"] * len(rows)
+    ids = column_of(ID, project.questions.written_ids(rows))
+    frame = pl.DataFrame(
+        [ids, labels, column_of(SOURCE, sources), column_of(STAMP, stamps), *people]
+    )
     return Output([frame], Counter(sources))
 
 
@@ -143,9 +146,15 @@ def deliver(
     if path is None:
         return _in_the_pools_library(whole, store, found.has_every_row)
     check_holds(file, found.sources.total())
-    write_table(frames, file, exact=exact)
+    write_table(
+        frames if holds_lists(file) else map(partial(_flat, project), frames), file, exact=exact
+    )
     remember_written(store, file)
     return found.sources
+
+
+def _flat(project: Project, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(project.columns.as_text(frame[LABEL])) if LABEL in frame else frame
 
 
 def _in_the_pools_library(frame: pl.DataFrame, store: Store, has_every_row: bool) -> Any:

@@ -48,7 +48,7 @@ from nextlabel.project.answers import Told, retract
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
-from nextlabel.tasks.base import evaluator_of, new_task
+from nextlabel.tasks.base import Task, evaluator_of, new_task
 from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import DEFAULT_TASK
 from nextlabel.tasks.trainer import Trainer
@@ -74,6 +74,7 @@ class Learner:
     `export()` is shown to be right, with 95% confidence. `hints` names columns of labels that may
     be wrong, or maps each to the column of its confidence.
 
+    With `task="multilabel"` an answer is a list of classes, and `[]` says that none applies.
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
     Pairs are those in `pairs`, or else any two rows of one `group`.
@@ -431,7 +432,9 @@ class Learner:
         if test is not None:
             if systems is not None:
                 raise NextlabelError("Other systems are scored on the audit, not on test rows.")
-            return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(*rows_and_labels(test))
+            return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(
+                *rows_and_labels(test, self.project.task)
+            )
         scored = read_systems(self.store, systems)
         fit = self.trainer.review(briefly=True).record
         return evaluator_of(self.ledger).estimate(fit, scored)
@@ -721,10 +724,10 @@ class Learner:
         return self.trainer
 
 
-def rows_and_labels(test: Any) -> tuple[Any, list[Any]]:
+def rows_and_labels(test: Any, task: Task) -> tuple[Any, list[Any]]:
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise NextlabelError("test takes a pair: some rows, and a label for each of them.")
-    return test[0], as_list(test[1])
+    return test[0], as_list(task.answers_in(test[1]))
 
 
 def _each(names: Sequence[Any]) -> list[Any]:

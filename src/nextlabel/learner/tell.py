@@ -32,6 +32,7 @@ def tell(
     is_a_column = getattr(ids if labels is None else labels, "name", "") == LABEL
     if labels is None and (isinstance(ids, Mapping) or hasattr(ids, "iloc")):
         ids, labels = ids.keys(), [label for _, label in ids.items()]
+    labels = project.task.answers_in(labels, of_one_row=np.isscalar(ids))
     labels = questions.in_order(labels, ids := as_list(ids))
     if len(ids) != len(labels):
         raise NextlabelError(f"Got {counted(len(ids), 'id')} but {counted(len(labels), 'label')}.")

@@ -99,7 +99,7 @@ def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> No
                 outvoted = f"{counted(answers, 'answer')} that others outvoted"
                 raise NextlabelError(
                     f"{quoted(name)} has {counted(labels, 'label') if labels else outvoted}. Merge it "
-                    "into another class, or drop its answers with --unlabel (unlabel=True)."
+                    f"into another class, {state.task.without_class} with --unlabel (unlabel=True)."
                 )
             ledger.change_classes([("remove", key, answers)])
 

@@ -98,7 +98,7 @@ def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
     return [frame[name] for name in roles.show] or [
         column
         for column in frame.iter_columns()
-        if column.name not in (roles.label, *roles.hidden)
+        if column.name not in (*roles.label_columns, *roles.hidden)
         if column.dtype != pl.Binary and not holds_vectors(column)
     ]
 

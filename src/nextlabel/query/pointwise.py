@@ -29,7 +29,7 @@ def _register(name: str, score: Callable[..., np.ndarray], need: str, **about: A
     @register(SCORES, name, need, by_row=True, **about)
     @wraps(score)
     def run(round_: Round, options: Any) -> np.ndarray:
-        return candidates_as(need, round_, options).map(score)
+        return candidates_as(need, round_, options).map(round_.context.target.row_score(score))
 
 
 for _name, _score in uncertainty.BY_NAME.items():

@@ -138,7 +138,7 @@ def known_rows(store: Store, rows: Incoming) -> np.ndarray:
 def match_rows(store: Store, rows: Incoming) -> tuple[np.ndarray, np.ndarray]:
     """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
     corpus, roles = store.corpus, store.corpus.roles
-    ours = (name for name in column_names(corpus) if name not in (roles.label, roles.id))
+    ours = (name for name in column_names(corpus) if name not in (*roles.label_columns, roles.id))
     shared = [name for name in ours if name in rows.frame.columns]
     # Without ids, a row that was only respelt, or has other hints, must not be added again.
     hints = [name for name in shared if name in roles.hint_columns]

@@ -30,7 +30,7 @@ class Jobs(Learner):
         if strategy.score != "relevance":
             # Only the first few are assigned before the next refit, and a batch ends in its explorers.
             asks = [asks[at] for at in np.random.default_rng().permutation(len(asks))]
-        if not (asks and snapshot and snapshot.model):
+        if not (asks and snapshot) or snapshot.model is None:
             return list(map(Pick, asks))
         guesses = trainer.suggestions(snapshot, np.array([ask.row for ask in asks]))
         return [

@@ -219,7 +219,7 @@ def test_the_page_loads_its_widget(kind, serve, visit):
     page.get_by_role("link", name="History").click()
     expect(page.locator("#history-results .said b")).to_have_count(2)
     page.get_by_role("link", name="Progress").click()
-    expect(page.locator("#figures")).to_contain_text("unknown")
+    expect(page.locator("#figures")).to_contain_text("How good the model is")
     assert page.locator("#certify-form").is_visible() == kind.can(Capability.CERTIFY)
 
 
@@ -260,6 +260,7 @@ USES = {
     Capability.CLASS_CHANGES: lambda kind: kind.learner.add_classes("green"),
     Capability.CERTIFY: lambda kind: kind.learner.certify_cost(0.5),
     Capability.GOAL: lambda kind: nl.Learner(TEXTS, task=kind.name, classes=kind.classes, goal=0.9),
+    Capability.BULK: lambda kind: kind.learner.screenfuls(),
     Capability.SECOND_LOOK: lambda kind: (kind.learner.doubts(), kind.learner.recheck()),
     Capability.SCREENING: lambda kind: nl.Learner(TEXTS, task=kind.name, find="red"),
     Capability.HINTS: lambda kind: nl.Learner(

@@ -118,7 +118,7 @@ class Outlook:
             goal := state.settings.goal
         ):  # more finds allow more misses
             gain = int((self._expected_finds() * goal + self.unconfirmed) * (1 - goal) / goal)
-        plans = [self.plan_if(*ends, gain) for ends in ((0, LEARNING), LUCKY, UNLUCKY)]
+        plans = [self.plan_if(off, pace, gain) for off, pace in ((0, LEARNING), LUCKY, UNLUCKY)]
         middle, low, high = (self.awaited + plan.cost for plan in plans)
         is_uncertain = plans[0].terms is not None or self.awaited > 0
         below, above = (share * (self.heard + middle) * is_uncertain for share in SLACK)

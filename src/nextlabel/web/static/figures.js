@@ -18,7 +18,7 @@ export function plain(text) {
     .join(" ")
     .replace(/95% interval/g, "likely")
     .replace(/(random )?audit (row|answer)/g, "spot check")
-    .replace(/([Tt]he) audit has/g, "$1 spot checking has")
+    .replace(/\ban audit\b/g, "spot checking")
     .replace(/([Tt]he) audit\b/g, "$1 spot checking")
     .replace("Mean absolute error", "Average error");
 }
@@ -37,15 +37,19 @@ function lines(name, items) {
 }
 
 const line = (name, picture, words) => [el("bdi", {}, name), picture, el("span", { class: "muted small" }, words)];
+/** Only some kinds of answer have an accuracy and classes that share the rows out. */
+const hasShares = (estimate) => Boolean(estimate?.accuracy && estimate.classes?.[0]?.share);
 const isBlurred = ({ skipped, accuracy }) => skipped > FEW_SKIPPED * accuracy.n;
 
-function accuracy({ estimate, sentences, curve: points, answers_needed: needed }) {
+function accuracy({ estimate, sentences, curve: points, answers_needed: needed, no_estimate: why, stream }) {
   const title = "How good the model is";
   const [first, ...caveats] = sentences.accuracy;
   const notes = paragraphs([...caveats, ...(sentences.systems ?? []).filter((line) => !line.startsWith("Lead of")), ...(sentences.certificate ?? [])], { class: "muted small" });
+  if (stream) return panel(title, paragraphs(sentences.accuracy));
   if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more spot check")}: random rows that come up among the others.`), notes);
-  if (!estimate) return panel(title, el("p", {}, project.audited ? "Too early to say." : "It is not measured: this project sets no random rows aside."), notes);
-  if (!estimate.classes?.length || !points.length) return panel(title, paragraphs([first]), notes);
+  if (!estimate && !project.audited) return panel(title, el("p", {}, "It is not measured: this project sets no random rows aside."), notes);
+  if (!estimate) return panel(title, paragraphs([why.startsWith("Not yet") ? "Too early to say." : why]), notes);
+  if (!hasShares(estimate) || !points.length) return panel(title, paragraphs([first]), notes);
   const { value, n } = estimate.accuracy;
   const some = estimate.rows < project.status.rows ? ` on ${figure(estimate.rows)} of the rows` : "";
   const [big, rest] = isBlurred(estimate) ? [span(estimate.accuracy), ""] : [`${+(100 * value).toFixed(1)}%`, `, likely ${span(estimate.accuracy)}`];
@@ -60,7 +64,7 @@ function accuracy({ estimate, sentences, curve: points, answers_needed: needed }
 }
 
 function shares({ estimate, sentences }) {
-  if (!estimate?.classes?.length) return labelsByClass();
+  if (!hasShares(estimate)) return labelsByClass();
   const sorted = estimate.classes.toSorted((a, b) => b.share.value - a.share.value);
   const most = Math.max(...sorted.map(({ share }) => share.high));
   const share = ({ name, share, recall }) => {

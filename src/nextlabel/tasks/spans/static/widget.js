@@ -28,7 +28,7 @@ export function describe(value, about) {
 }
 
 export function layout(fields, own) {
-  const box = el("div", { class: "marked", dir: "auto", onpointerdown: startDrag, onclick: tap });
+  const box = el("div", { class: "marked", dir: "auto", onpointerdown: startDrag, onpointerup: tap });
   boxes.set(own.fields, box);
   return [box, fields(null)];
 }
@@ -113,7 +113,7 @@ function startDrag(down) {
 
 /** A finger that drags scrolls the text, so a first tap starts a span and a second ends it. */
 function tap(event) {
-  const place = marking && lastPointer === "touch" ? characterAt(event.currentTarget, event, marking.text) : null;
+  const place = marking && event.pointerType === "touch" ? characterAt(event.currentTarget, event, marking.text) : null;
   if (place === null) return;
   const { selection, selectedMark, anchor } = marking;
   change(() => {
@@ -123,9 +123,6 @@ function tap(event) {
     else marking.selectAt(place);
   });
 }
-
-let lastPointer = null;
-addEventListener("pointerdown", ({ pointerType }) => (lastPointer = pointerType), true);
 
 /** These keys are heard before the page's own, since they may repeat or come with Shift. */
 function steer(event) {

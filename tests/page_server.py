@@ -1,28 +1,35 @@
 """A real `nextlabel label` process, for tests and benchmarks."""
 
 import os
+import re
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
-from playwright.sync_api import sync_playwright
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
 
+import nextlabel as nl
+from nextlabel.tasks.project import Project
+from nextlabel.web.app import create_app
+from nextlabel.web.guard import Access
+
+SCREENS = [(375, 553), (390, 664), (844, 390)]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+expect.set_options(timeout=30_000)
 
 
-class Server:
-    def __init__(self, *arguments, port=0, program=("-m", "nextlabel")):
-        self.arguments = arguments
-        command = [sys.executable, *program, *arguments, "--no-browser", "--port", port]
-        self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-        self.link = self.process.stdout.readline().strip()
-        self.port = port or urlsplit(self.link).port
-        assert self.link, "the server did not start"
-        (self.token,) = parse_qs(urlsplit(self.link).query)["token"]
+class Client:
+    def __init__(self, link, port=0):
+        self.link, self.port = link, port or urlsplit(link).port
+        (self.token,) = parse_qs(urlsplit(link).query)["token"]
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client()
 
@@ -45,11 +52,38 @@ class Server:
     def wait_for_the_model(self):
         until(lambda: self.get("project")["model"] is None, 600)
 
+
+class Server(Client):
+    def __init__(self, *arguments, port=0, program=("-m", "nextlabel"), within=""):
+        self.arguments = arguments
+        command = [*within.split(), sys.executable, *program, *arguments]
+        command += "--no-browser", "--port", port
+        self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+        link = self.process.stdout.readline().strip()
+        assert link, "the server did not start"
+        super().__init__(link, port)
+
     def stop(self, *, kill=False):
         self.http.close()
         self.process.kill() if kill else self.process.terminate()
         self.process.communicate()
         return self.process.returncode
+
+
+@contextmanager
+def in_a_thread(site):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        site.address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        site.open(Project.open(site.folder))
+        app = create_app(site, Access(site.token, site.invited_by))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
+        (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+        try:
+            yield Client(f"{site.address}/?token={site.token}")
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
 
 
 def until(holds, seconds=60):
@@ -60,9 +94,66 @@ def until(holds, seconds=60):
     return found
 
 
-@contextmanager
-def chromium():
+def launch(browser_type, within=""):
+    """`within` is a command under which to run it."""
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
+    if within:
+        (script := Path("chromium").resolve()).write_text(f'#!/bin/sh\nexec {within} {path} "$@"')
+        script.chmod(0o700)
+        path = script
+    return browser_type.launch(executable_path=path, args=QUIET)
+
+
+@contextmanager
+def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield launch(playwright.chromium)
+
+
+def shown(page):
+    return page.text_content("#card .id").split(" ", 1)[1]
+
+
+def press(page, *keys):
+    row = shown(page)
+    for key in keys:
+        page.keyboard.press(key)
+    expect(page.locator("#card .id", has_text=re.compile(f"^(Row|Items) {row}$"))).to_have_count(0)
+    return row
+
+
+def saved(page, project):
+    expect(page.locator("#saved")).to_have_text("Saved")
+    return nl.open(project).labels
+
+
+def with_rows_in_hand(page):
+    """Wait until the tab holds the rows that let it go on without the server."""
+    until(lambda: page.evaluate("import('./queue.js').then(({ queue }) => queue.cards.length > 2)"))
+    return page
+
+
+def take(server, who=None, **wanted):
+    return [card["row"] for card in server.post("hand", who=who, **wanted)]
+
+
+def say(server, who, row, value, **more):
+    key = more.pop("key", f"k{time.monotonic_ns()}")
+    server.post("answers", key=key, who=who, row=row, value=value, **more)
+    return key
+
+
+def fits_phones(page, *in_view):
+    """Nothing scrolls sideways, and some parts show at once."""
+    before = page.viewport_size
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        page.locator("main").evaluate("(main) => (main.scrollTop = 0)")
+        for part in ("html", "main", "nav"):
+            assert page.locator(part).evaluate("(part) => part.scrollWidth <= part.clientWidth"), (
+                part
+            )
+        for selector in in_view:
+            expect(page.locator(selector)).to_be_in_viewport(ratio=1)
+    page.set_viewport_size(before)

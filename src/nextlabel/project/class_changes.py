@@ -8,6 +8,7 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.notes import counted
 from nextlabel.project.classes import Classes
 from nextlabel.project.ledger import Ledger
+from nextlabel.project.state import State
 from nextlabel.project.task import Capability
 
 
@@ -22,12 +23,22 @@ def add_classes(ledger: Ledger, names: Sequence[Any], *, by_answer: bool = False
 def add_distinct_classes(ledger: Ledger, names: Sequence[Any]) -> None:
     with ledger.writing() as state:
         state.task.require(Capability.CLASS_CHANGES)
-        new = Classes()
-        for key, name in enumerate(names):
-            for known in (state.classes, new):
-                _refuse_lookalike(known, name)
-            new.apply("add", key, class_name(name))
+        for name in names:
+            _refuse_lookalike(state.classes, name)
+        check_distinct(names)
         add_classes(ledger, names)
+
+
+def check_distinct(names: Sequence[Any]) -> None:
+    """Names that a person has typed, of which two may be one class by a slip."""
+    new = Classes()
+    for key, name in enumerate(names):
+        if (other := new.find(name)) is not None:
+            raise NextlabelError(
+                f"{quoted(new.names[other])} and {quoted(name)} look like one class. Keep one, or "
+                "give them names that differ more."
+            )
+        new.apply("add", key, class_name(name))
 
 
 def _refuse_lookalike(classes: Classes, name: Any, *, but: int | None = None) -> None:
@@ -83,12 +94,29 @@ def remove_classes(ledger: Ledger, names: Sequence[Any], *, unlabel: bool) -> No
             key = _named(ledger, name)
             if key == state.sought_key:
                 raise NextlabelError(f"{quoted(name)} is the class that this project looks for.")
-            if (labels := state.consensus.class_counts()[key]) and not unlabel:
+            if (answers := _answers_naming(state, key)) and not unlabel:
+                labels = state.consensus.class_counts()[key]
+                outvoted = f"{counted(answers, 'answer')} that others outvoted"
                 raise NextlabelError(
-                    f"{quoted(name)} has {counted(labels, 'label')}. Merge it into another class, "
-                    f"{state.task.without_class} with --unlabel (unlabel=True)."
+                    f"{quoted(name)} has {counted(labels, 'label') if labels else outvoted}. Merge it "
+                    f"into another class, {state.task.without_class} with --unlabel (unlabel=True)."
                 )
-            ledger.change_classes([("remove", key, None)])
+            ledger.change_classes([("remove", key, answers)])
+
+
+def _answers_naming(state: State, key: int) -> int:
+    """Of those that stand, whether or not they decide their row's label."""
+    values = (value for votes in state.consensus.votes.values() for value in votes.values())
+    return sum(value is not None and key in state.task.classes_in(value) for value in values)
+
+
+def restore_class(ledger: Ledger, key: int) -> None:
+    """Undo the removal of a class that had no answers."""
+    with ledger.writing() as state:
+        if not state.classes.can_restore(key):
+            raise NextlabelError("That class cannot be put back. Add it as a new one.")
+        _refuse_lookalike(state.classes, name := state.classes.name_of(key))
+        ledger.change_classes([("add", key, name)])
 
 
 def _named(ledger: Ledger, name: Any) -> int:

@@ -23,9 +23,14 @@ from nextlabel.project.records import Seen
 ID, LABEL, SOURCE, STAMP = "nl_id", "nl_label", "nl_source", "nl_project"
 CONFIDENCE, DEVIATION, CERTIFIED = "nl_confidence", "nl_deviation", "nl_certified"
 CHANGED, HINT_SCORE = "nl_changed", "nl_hint_score"
-OWN_COLUMNS = (ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED, CHANGED, HINT_SCORE, STAMP)
-SOURCES = (None, "person", "import", "judge", "model")
-NONE, PERSON, IMPORT, JUDGE, MODEL = range(len(SOURCES))
+LABELLED_BY, DISPUTED = "nl_labelled_by", "nl_disputed"
+OWN_COLUMNS = (
+    *(ID, LABEL, SOURCE, CONFIDENCE, DEVIATION, CERTIFIED),
+    *(CHANGED, HINT_SCORE, STAMP, LABELLED_BY, DISPUTED),
+)
+SOURCES = (None, "person", "import", "judge", "model", "bulk")
+NONE, PERSON, IMPORT, JUDGE, MODEL, IN_BULK = range(len(SOURCES))
+"""From JUDGE on, a label is a guess. Exports are remembered by these numbers, so only append."""
 SHEET, CONFLICTS, LABELS = "sheet", "conflicts", "labels"
 """The kinds of stamped file. The last is an export, and the others have no label until told."""
 SAMPLE_ROWS = 100

@@ -16,7 +16,18 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.project.connection import Unwritable, connect, explained, replaced
-from nextlabel.project.records import SETTLING, Answer, Arrival, Ask, Attempt, Fit, Release, Seen
+from nextlabel.project.people import Member
+from nextlabel.project.records import (
+    BULK,
+    SETTLING,
+    Answer,
+    Arrival,
+    Ask,
+    Attempt,
+    Fit,
+    Release,
+    Seen,
+)
 from nextlabel.project.settings import Settings, taking_fields_of
 from nextlabel.project.state import State
 from nextlabel.project.sweeps import Guesses, Terms
@@ -154,6 +165,8 @@ class Ledger:
             state.attempts.append(Attempt.stored(number, json.loads(terms), frozen))
         for version, text in self._new("guidelines", "text"):
             state.guidelines[version] = text
+        for _, who, name, owner, token in self._new("people", ", ".join(Member._fields)):
+            state.people.apply(Member(who, name, bool(owner), token))
         for number, terms, guesses, *when in self._new("sweeps", ", ".join(STEP)):
             step = Terms(**json.loads(terms)), Guesses.from_bytes(guesses)
             state.sweeps.step(number, state.settings.seed, *step, *when)
@@ -166,6 +179,7 @@ class Ledger:
         asks = self._new("asks", f"round, row, purpose, strategy, lease_until, who, {SEEN}")
         for ask, round_, row, purpose, strategy, until, who, *shown in asks:
             leases.start(ask, round_, row, until, who, seen_as(*shown))
+            state.people.meet(who)
             state.audit.asked(row, purpose, strategy)
         for _, *renewal in self._new("renewals", "ask, row, renewals.lease_until", OF_ASK):
             leases.renew(*renewal)
@@ -177,6 +191,8 @@ class Ledger:
         answers = self._new("answers", columns)
         for number, row, ask, kind, value, source, who, origin, *shown in answers:
             seen = seen_as(*shown)
+            if source in ("person", BULK):
+                state.people.meet(who)
             state.answered(number, row, ask, kind, value_of(value), (source, who), seen)
             if origin == SETTLING and state.is_current(row, seen.arrival):
                 state.consensus.settled.add(row)
@@ -222,6 +238,7 @@ class Ledger:
         """Ask for rows and lease them, as one round. An audit's volunteered answers need no lease."""
         with self.writing() as state:
             now, round_, seen = time.time(), state.leases.rounds + 1, state.on_show[:3]
+            who = state.people.identify(who)
             records = [
                 (*ask, round_, who, now + lease * state.audit.awaits_answer(ask), *seen, now)
                 for ask in asks
@@ -240,6 +257,9 @@ class Ledger:
         with self.writing() as state:
             if text.strip() != state.guidelines.get(state.guideline, ""):
                 self.append("guidelines", ("text", "at"), [(text.strip(), time.time())])
+
+    def add_member(self, member: Member) -> None:
+        self.append("people", (*Member._fields, "at"), [(*member, time.time())])
 
     def renew(self, rows: Iterable[int], lease: float) -> None:
         with self.writing() as state:

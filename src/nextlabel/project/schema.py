@@ -108,6 +108,10 @@ FORMAT_3: list[Step] = [
     # The rows whose shown cells an arrival changed, as laid out in project/records.py.
     """CREATE TABLE revisions (
         id INTEGER PRIMARY KEY, arrival INTEGER NOT NULL REFERENCES arrivals, changes BLOB NOT NULL)""",
+    # An invitation, a revocation or a new name: see `Member` in project/people.py.
+    """CREATE TABLE people (
+        id INTEGER PRIMARY KEY, who TEXT, name TEXT NOT NULL, owner INTEGER NOT NULL, token TEXT,
+        at REAL NOT NULL)""",
     # A step of a sweep towards a goal. `terms` is JSON; both are laid out in project/sweeps.py.
     """CREATE TABLE sweeps (
         id INTEGER PRIMARY KEY, terms TEXT NOT NULL, guesses BLOB NOT NULL, arrival INTEGER NOT NULL,
@@ -136,6 +140,12 @@ FORMAT_3: list[Step] = [
         by_answer = NOT EXISTS (
             SELECT * FROM settings WHERE name = 'closed_classes' AND value = 'true')""",
     *(f"DROP INDEX {table}_by_time" for table in ("answers", "class_changes")),
+    # A check cannot be altered, so the column is replaced by one that takes a fourth source.
+    "ALTER TABLE answers RENAME COLUMN source TO old_source",
+    """ALTER TABLE answers ADD COLUMN source TEXT NOT NULL DEFAULT 'person'
+        CHECK (source IN ('person', 'import', 'bulk', 'judge'))""",
+    "UPDATE answers SET source = old_source",
+    "ALTER TABLE answers DROP COLUMN old_source",
     *(_append_only(table, "update") for table in ("asks", "answers", "class_changes")),
     _request_changed_rows,
     # The columns' roles had another name.

@@ -10,7 +10,17 @@ from nextlabel.project.audit import Audit
 from nextlabel.project.classes import Classes, NewClasses
 from nextlabel.project.consensus import Consensus
 from nextlabel.project.leases import Leases
-from nextlabel.project.records import Annotator, Answer, Arrival, Attempt, Release, Revisions, Seen
+from nextlabel.project.people import People
+from nextlabel.project.records import (
+    BULK,
+    Annotator,
+    Answer,
+    Arrival,
+    Attempt,
+    Release,
+    Revisions,
+    Seen,
+)
 from nextlabel.project.settings import Settings
 from nextlabel.project.sweeps import Sweeps
 from nextlabel.project.task import TaskFactory
@@ -26,7 +36,7 @@ class State:
     def clear(self) -> None:
         self.settings, self.classes, self.new_classes = Settings(), Classes(), NewClasses()
         self.task = self._make_task(self.settings, self.classes)
-        self.leases = Leases()
+        self.leases, self.people = Leases(), People()
         self.consensus = Consensus(self.task, self.new_classes)
         self.audit = Audit(self.consensus, self.leases)
         self.arrivals: list[Arrival] = []
@@ -52,6 +62,12 @@ class State:
         return self.arrivals[-1].total_rows if self.arrivals else 0
 
     @property
+    def first_added(self) -> int | None:
+        """Where the rows that were added last begin, if any were."""
+        ends = {arrival.total_rows for arrival in self.arrivals}
+        return max(ends - {self.rows}, default=None)
+
+    @property
     def questions(self) -> int:
         """How many may be asked."""
         return self.task.count_questions(self.rows, self.groups)
@@ -75,6 +91,20 @@ class State:
         """What someone would see who looked now."""
         return Seen(len(self.arrivals), self.classes.version, self.guideline)
 
+    @property
+    def is_team(self) -> bool:
+        """Whether several people have answered, or anyone has been invited."""
+        invited = any(member.token for member in self.people.members.values())
+        return invited or len(self.consensus.people) > 1
+
+    def opinions(self, row: int) -> dict[str | None, Any]:
+        """Who gives a labelled row which answer, among the votes of its best source."""
+        return {
+            self.people.name_of(who) if source == "person" else who: self.task.name_of(value)
+            for (source, who), value in self.consensus.votes[row].items()
+            if value is not None and source == self.consensus.sources[row]
+        }
+
     def seen_for(self, row: int) -> Seen:
         """What an answer is taken to have seen, unless it says: the ask, while that is out."""
         return self.leases.asked_as[row] if row in self.leases else self.on_show
@@ -96,9 +126,9 @@ class State:
     def ask_behind(self, answer: Answer, seen: Seen) -> int | None:
         """A judge leaves a person's lease alone, and an answer to an older ask a newer one's."""
         row, leases = answer.row, self.leases
-        if row not in leases.last_ask or (
-            answer.source == "judge" and not leases.is_with_a_judge(row)
-        ):
+        if row not in leases.last_ask or answer.source == BULK:
+            return None
+        if answer.source == "judge" and not leases.is_with_a_judge(row):
             return None
         is_older = self.is_current(row, seen.arrival) < self.is_current(
             row, leases.asked_as[row][0]
@@ -174,6 +204,8 @@ class State:
             leases.end(ask, row)
         if source == "import" and not self._is_late(number, row):
             consensus.imported.add(row)
+        if source == BULK and leases.is_unticked(row):
+            leases.fulfil(row, number)  # the screenful that left it out was undone
         if kind == "retract":
             consensus.outdated.get(row, set()).discard(annotator)
         elif not self.is_current(row, seen.arrival):

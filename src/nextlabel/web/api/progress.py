@@ -1,7 +1,7 @@
 """Where the project stands, its export, second looks, certificates and the report."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +10,19 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 
 from nextlabel.evaluation.certificate import certificate_of, of_certificate, open_attempt
+from nextlabel.evaluation.goal import coverage
+from nextlabel.evaluation.label_issues import confusions
+from nextlabel.evaluation.progress import progress
+from nextlabel.evaluation.screening import Reading
 from nextlabel.learner.overview import team_overview
+from nextlabel.notes import counted
 from nextlabel.project import State, Status
-from nextlabel.web.api.shared import Message, TheSession, TheSite
+from nextlabel.web.api.rows import Listing, Start, listing
+from nextlabel.web.api.shared import Message, Reader, TheCaller, TheSession, TheSite
 from nextlabel.web.refit_scheduler import RefitScheduler
 
 router = APIRouter(tags=["progress"])
+MOST_CONFUSIONS = 6
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,12 @@ class Project:
     """What its task can do, of the things that only some can."""
     scale: Sequence[float] | None
     screening: bool
+    has_added_rows: bool
+    goal: float | None
+    done: bool
+    """Whether the goal is met."""
+    second_looks: int
+    """How many rows are waiting for one."""
     audited: bool
     verdict: str | None
     """How the latest attempt to certify ended, if it has."""
@@ -48,6 +61,11 @@ class Project:
     needs_names: bool
     who: str | None
     """The name given on the command line."""
+
+
+class Goal(Message):
+    goal: float | None
+    """A share, such as 0.97."""
 
 
 class Export(Message):
@@ -90,9 +108,13 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             now,
             classes,
             state.classes.version,
-            sorted(one.name.lower() for one in state.task.capabilities),
+            state.task.capability_names,
             state.settings.scale,
             state.sought is not None,
+            state.first_added is not None,
+            state.settings.goal,
+            state.settings.goal is not None and coverage(state).is_done,
+            sum(map(state.leases.awaits_second_look, state.leases.requests)),
             bool(state.settings.audit),
             _verdict(state),
             state.guideline,
@@ -104,9 +126,50 @@ def read_project(site: TheSite, session: TheSession) -> Project:
 
 @router.get("/progress")
 def read_progress(session: TheSession) -> dict[str, Any]:
-    """The figures of `nextlabel status --json`. Those from the audit move every 20 answers."""
-    figures, now = session.progress.figures(), team_overview(session.ledger)
-    return figures | now | {"sentences": figures["sentences"] | now["sentences"]}
+    """The figures of `nextlabel status --json`. Those from the audit are `as_of` some answers."""
+    shown, team = session.progress.now(), team_overview(session.ledger)
+    with session.ledger.reading() as state:
+        pairs = list(confusions(state).items())[:MOST_CONFUSIONS]
+        reading = (
+            Reading.of(state) if state.sought is not None and not state.settings.goal else None
+        )
+        goal = progress(session.ledger)
+        live = goal.to_json() | {
+            "answers": goal.answers,
+            "goal_advice": goal.advice,
+            "blocked": len(goal.blocked),
+            "in_bulk": len(state.consensus.in_bulk()),
+            "confusions": [{"classes": pair, "rows": len(rows)} for pair, rows in pairs],
+            "sentences": shown.overview["sentences"] | team["sentences"],
+            "as_of": shown.answers,
+            "is_updating": session.scheduler.owes_a_review,
+        }
+    return shown.overview | team | live | {"outlook": reading and asdict(reading.outlook())}
+
+
+@router.put("/goal", status_code=204)
+def set_goal(session: TheSession, wanted: Goal) -> None:
+    """Set how right an export must be, or with null drop the goal."""
+    session.learner.goal = wanted.goal
+    session.scheduler.review_wanted.set()  # for a new forecast
+
+
+@router.get("/confusions")
+def confused_rows(
+    session: TheSession,
+    caller: TheCaller,
+    first: int,
+    second: int,
+    who: Reader = None,
+    start: Start = 0,
+) -> Listing:
+    """Rows that have one of two classes, where a model without them says the other.
+
+    None is of a random sample: to look again only where the model disagrees would flatter it.
+    """
+    with session.ledger.reading() as state:
+        found = confusions(state).get(tuple(sorted((first, second))), [])
+    return listing(session, found, start, caller.who(who))
 
 
 @router.post(
@@ -119,18 +182,24 @@ def export(session: TheSession, wanted: Export) -> Response:
     fits = wanted.guesses or wanted.ranking  # the labels alone need not wait for the worker
     write = partial(session.in_worker, "export") if fits else session.learner.export
     name = f"{'ranked' if wanted.ranking else 'labelled'}.{wanted.format}"
-    content = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
-    return Response(content, media_type="application/octet-stream")
+    content, sources = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
+    note = (
+        f"There is no model yet, so the file has {counted(sources[None], 'row')} without a label."
+    )
+    headers = {"nextlabel-note": note} if wanted.guesses and sources[None] else None
+    return Response(content, headers=headers, media_type="application/octet-stream")
 
 
-def _written(write: Callable[[Path], Any], name: str) -> bytes:
+def _written(write: Callable[[Path], Any], name: str) -> tuple[bytes, Any]:
     with TemporaryDirectory() as folder:
-        write(path := Path(folder, name))
-        return path.read_bytes()
+        result = write(path := Path(folder, name))
+        return path.read_bytes(), result
 
 
 class Recheck(Message):
     which: Literal["doubted", "earlier", "later", "added"] = "doubted"
+    rows: int | None = None
+    """The most to ask for."""
 
 
 class Claim(Message):
@@ -145,7 +214,7 @@ class Claim(Message):
 @router.post("/recheck")
 def recheck(session: TheSession, wanted: Recheck) -> int:
     """Put rows first in line for another look, and give their number."""
-    return len(session.in_worker("recheck", wanted.which))
+    return len(session.in_worker("recheck", wanted.which, wanted.rows))
 
 
 @router.post("/certificate")
@@ -162,6 +231,7 @@ def drop_certificate(session: TheSession) -> None:
 
 @router.post("/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
 def report(session: TheSession) -> Response:
-    """Every figure, with plots, as one file."""
-    content = _written(partial(session.in_worker, "report"), "report.html")
+    """The figures that `/progress` gives, with plots, as one file."""
+    write = partial(session.in_worker, "report_of", session.progress.reviewed().figures)
+    content, _ = _written(write, "report.html")
     return Response(content, headers={"content-disposition": "attachment"}, media_type="text/html")

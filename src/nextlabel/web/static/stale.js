@@ -13,7 +13,7 @@ export function askWhichStands(card, given) {
 
 function ask(card, { value, note }) {
   $("stale-row").replaceChildren(...briefCard(card));
-  const yours = [el("b", {}, nameOf(value)), note && el("bdi", {}, ` – ${note}`)].filter(Boolean);
+  const yours = [el("b", {}, nameOf(value, card)), note && el("bdi", {}, ` – ${note}`)].filter(Boolean);
   $("stale-mine").replaceChildren(...yours);
   $("stale-insist").textContent = me.isOwner && value !== null ? "Replace it with mine" : "Give mine too";
   return prompt("stale-dialog");

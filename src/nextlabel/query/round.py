@@ -68,6 +68,8 @@ class Context:
     hinted: Pool | None = None
     """The pool's probabilities with hints blended in, which have a column for each of `names`."""
     names: Sequence[Any] = ()
+    auto: Callable[["Round", int, float], tuple[np.ndarray, np.ndarray]] | None = None
+    """A model's own `auto`, if it judges parts of rows and not whole ones."""
 
     @cached_property
     def space(self) -> tuple[Pool, Matrix]:

@@ -22,6 +22,7 @@ from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_ar
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
 from nextlabel.io.cells import column_of
+from nextlabel.io.conll import Sentence
 from nextlabel.notes import counted, detail, note, progress
 from nextlabel.project import Attempt
 from nextlabel.project.export_log import Exported, remember
@@ -98,7 +99,7 @@ class Exporter:
         if guesses and (found.sources == NONE).any():
             self._add_guesses(found)
         if corpus.roles.hints:
-            found.hint = Hint.first_of(corpus.parsed_hints(self.columns.task.find).values())
+            found.hint = Hint.first_of(self.columns.task.hints_of(corpus).values())
             if guesses and (snapshot := self.trainer.fit()).model is not None:
                 found.hint_chances = self.trainer.chances_of(snapshot, found.hint)
         remember(self.store, Exported(name, *when, *self.as_written(found), found.sources))
@@ -130,6 +131,10 @@ class Exporter:
 
         counts = zip(SOURCES, np.bincount(found.sources).tolist(), strict=False)
         return Output(frames(), Counter({source: count for source, count in counts if count}))
+
+    def sentences(self, frames: Iterable[pl.DataFrame]) -> Iterator[Sentence]:
+        """An output's rows, for `Capability.CONLL`."""
+        raise NotImplementedError
 
     def predictions(self, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
         """Kept a span at a time, so that an interrupted pass can go on. `of` must differ with the rows."""

@@ -10,6 +10,7 @@ TASKS = {
     "multilabel": "nextlabel.tasks.multilabel.task:MultiLabel",
     "number": "nextlabel.tasks.regression.task:Regression",
     "preference": "nextlabel.tasks.preference.task:Preference",
+    "spans": "nextlabel.tasks.spans.task:Spans",
 }
 DEFAULT_TASK = "classes"
 

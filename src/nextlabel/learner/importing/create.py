@@ -145,7 +145,9 @@ def source_of(
         task.require(Capability.PAIRS, "--pair goes with the task preference.")
     if pair and features is not None:
         raise NextlabelError("--pair does not go with --features: its items are not the rows.")
-    return task.questions_class.source(table, roles_in(file, table, roles), pair)
+    roles = task.questions_class.checked_roles(table.frame, roles_in(file, table, roles))
+    task.settings = replace(task.settings, roles=roles)  # its columns may read by them
+    return task.questions_class.source(table, roles, pair)
 
 
 def change_columns(project: Project, encoder: str | None, changes: dict[str, Any]) -> None:
@@ -171,6 +173,7 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
             new = {*roles.hint_columns} - {*settings.roles.hint_columns}
             roles = replace(roles, show=[name for name in roles.show if name not in new])
         roles.check_hints()
+        roles = project.questions.checked_roles(corpus.rows, roles, settings.roles)
         if (roles, encoder or settings.encoder) == (
             settings.roles,
             settings.encoder,

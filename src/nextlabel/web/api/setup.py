@@ -21,6 +21,7 @@ from nextlabel.project.class_changes import check_distinct
 from nextlabel.project.frames import LABEL, OWN_COLUMNS
 from nextlabel.tasks.base import new_task
 from nextlabel.tasks.project import Project
+from nextlabel.tasks.registry import task_class
 from nextlabel.web.api.shared import ClassName, Message, TheSite
 
 router = APIRouter(tags=["set-up"])
@@ -116,8 +117,10 @@ def make_project(config: ProjectConfig, table: Table, choices: Choices) -> Proje
     )
     if not show or not (learn or roles.hints or config.features is not None):
         raise NextlabelError(f"Choose at least one column to {'learn from' if show else 'show'}.")
-    if len(classes) < 2 and not (label or roles.hints or choices.explore):
-        raise NextlabelError("Name at least two classes. You can add more as you go.")
+    fewest = task_class(config.task).fewest_classes
+    if len(classes) < fewest and not (label or roles.hints or choices.explore):
+        some = "two classes" if fewest > 1 else "one class"
+        raise NextlabelError(f"Name at least {some}. You can add more as you go.")
     check_distinct(classes)
     roles = replace(roles, show=show)
     usual = [column.name for column in preview(config, table).columns if column.learn]

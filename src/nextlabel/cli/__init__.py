@@ -46,6 +46,7 @@ for command in (
     shipping.model,
     projects.classes,
     page.guidelines,
+    page.invite,
     projects.columns,
     streaming.stream,
     simulating.simulate,

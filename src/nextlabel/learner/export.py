@@ -45,6 +45,7 @@ from nextlabel.project.frames import (
 from nextlabel.project.store import Store
 from nextlabel.tasks.export import Exporter, Labels, Output
 from nextlabel.tasks.project import Project
+from nextlabel.tasks.provenance import Provenance
 
 CONLL = "conll"
 
@@ -88,13 +89,16 @@ def _labels_alone(project: Project, name: str) -> Output:
         rows, when = np.sort(np.fromiter(state.labels, np.int64)), _when(project.ledger)
         values = [state.labels[row] for row in rows.tolist()]
         sources = [*map(state.consensus.sources.get, rows.tolist())]
+        people = Provenance(state).columns(rows.tolist())
     places = np.array([*map(SOURCES.index, sources)])
     said = np.fromiter(values, state.task.dtype), np.full(len(rows), np.nan), places
     remember(project.store, Exported(name, *when, *said), rows)
     labels = project.columns.cells(said[0], np.ones(len(rows), bool))
     stamps = [f"{state.settings.project}-{LABELS}"] * len(rows)
     ids = column_of(ID, project.questions.written_ids(rows))
-    frame = pl.DataFrame([ids, labels, column_of(SOURCE, sources), column_of(STAMP, stamps)])
+    frame = pl.DataFrame(
+        [ids, labels, column_of(SOURCE, sources), column_of(STAMP, stamps), *people]
+    )
     return Output([frame], Counter(sources))
 
 

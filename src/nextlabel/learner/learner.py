@@ -25,6 +25,7 @@ from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
+from nextlabel.learner import bulk
 from nextlabel.learner import certify as certifying
 from nextlabel.learner import export as exporting
 from nextlabel.learner.goal.setting import checked_goal, set_goal
@@ -33,7 +34,7 @@ from nextlabel.learner.importing.create import ProjectConfig, change_columns, cr
 from nextlabel.learner.importing.incoming import note_newer_files
 from nextlabel.learner.importing.pool import project_of_pool, with_id_column
 from nextlabel.learner.oracle import Machine, consult
-from nextlabel.learner.overview import overview
+from nextlabel.learner.overview import overview, recorded_figures
 from nextlabel.learner.relabel import request_rechecks, second_opinions
 from nextlabel.learner.search import find_rows
 from nextlabel.learner.sheets.read import TellOptions
@@ -41,19 +42,19 @@ from nextlabel.learner.sheets.write import write_sheet
 from nextlabel.learner.systems import read_systems
 from nextlabel.learner.tell import tell, tell_sheet
 from nextlabel.models.validation import reads_text
-from nextlabel.notes import counted, note
-from nextlabel.project import Answer, Capability, Status, class_changes
+from nextlabel.notes import counted, detail, note
+from nextlabel.project import Answer, Capability, Status, class_changes, invitations
 from nextlabel.project.answers import Told, retract
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
-from nextlabel.stream.recorded import stream_estimate, with_stream
 from nextlabel.tasks.base import Task, evaluator_of, new_task
 from nextlabel.tasks.project import Project
 from nextlabel.tasks.registry import DEFAULT_TASK
 from nextlabel.tasks.trainer import Trainer
 
 if TYPE_CHECKING:
+    from nextlabel.learner.explore import Group
     from nextlabel.shipping.ship import Shipped
 
 LEASE_SECONDS = 7 * 24 * 3600
@@ -125,7 +126,9 @@ class Learner:
             model = kind.checked_model(model)
             # A pipeline that reads the text itself is spared the download.
             usual = "none" if reads_text(model) else None
-            corpus = Corpus.of(pool, features, encoder=encoder or usual, classes=names)
+            corpus = Corpus.of(
+                pool, features, by_index=id is None, encoder=encoder or usual, classes=names
+            )
             corpus.choose_columns(use := as_list(use), ignore := as_list(ignore), hints)
             folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(
@@ -218,7 +221,7 @@ class Learner:
     ) -> np.ndarray:
         """Like `ask`, for the rows in the `overlap` that just one other person has labelled."""
         with self.ledger.writing() as state:
-            asks = list(second_opinions(state, who))[: whole_number("k", k)]
+            asks = list(second_opinions(state, state.people.identify(who)))[: whole_number("k", k)]
             self.ledger.add_asks(asks, who, number_between("lease", lease, 0))
         return self.questions.ids(ask.row for ask in asks)
 
@@ -475,7 +478,7 @@ class Learner:
         """The estimate, the random baseline, advice and notices. It may fit a dozen models."""
         scored = read_systems(self.store, systems)
         self.trainer.review()
-        return with_stream(evaluator_of(self.ledger).figures(scored), stream_estimate(self.ledger))
+        return recorded_figures(self.ledger, scored)
 
     def overview(self, *, systems: Any = None) -> dict[str, Any]:
         """All that `nextlabel status --json` gives, such as people's agreement. It never fits."""
@@ -586,8 +589,9 @@ class Learner:
 
     def pending_for(self, who: str | None) -> np.ndarray:
         with self.ledger.reading() as state:
+            rows, holder = state.leases.pending(), state.people.identify(who)
             return self.questions.ids(
-                row for row in state.leases.pending() if who in (None, state.leases.holders[row])
+                row for row in rows if who is None or state.leases.holders[row] == holder
             )
 
     @property
@@ -600,9 +604,7 @@ class Learner:
         """For each row on which people differ, who says what."""
         with self.ledger.reading() as state:
             rows = sorted(state.consensus.conflicts)
-            return dict(
-                zip(self.questions.keys(rows), map(state.consensus.opinions, rows), strict=True)
-            )
+            return dict(zip(self.questions.keys(rows), map(state.opinions, rows), strict=True))
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -614,12 +616,60 @@ class Learner:
             labels = [None if value is None else state.task.name_of(value) for value in values]
             for answer, row in zip(answers, rows, strict=True):
                 answer["row_changed"] = not state.is_current(row, answer.pop("arrival"))
+                if answer["source"] == "person":
+                    answer["who"] = state.people.name_of(answer["who"])
                 answer["guess_shown"] = bool(answer.pop("guess"))
                 answer["classes"] = state.classes.as_of(answer["classes"]).listed
         return [
             {"id": i, "label": label, **rest}
             for i, label, rest in zip(ids, labels, answers, strict=True)
         ]
+
+    def explore(
+        self, groups: int | None = None, *, split: Any = None, new: bool = False
+    ) -> list["Group"]:
+        """The rows in groups of like ones, largest first. It needs no label.
+
+        With `split`, the groups within one class. With `new`, those of the rows last added that are
+        unlike the earlier rows and the labelled ones.
+        """
+        from nextlabel.learner.explore import explore  # scikit-learn is slow to import
+
+        return explore(self.trainer, groups, split, new)
+
+    def screenfuls(self, size: int = bulk.SCREENFUL) -> list[bulk.Screenful]:
+        """Unlabelled rows that share a confident guess, for `confirm`. Take them in this order."""
+        found = bulk.screenfuls(self.trainer, whole_number("size", size, 1))
+        name_of = self.project.task.name_of
+        return [bulk.Screenful(name_of(key), self.questions.ids(rows)) for key, rows in found]
+
+    def confirm(
+        self, ids: Any, label: Any, *, unticked: Any = (), who: str | None = None
+    ) -> bulk.Confirmed:
+        """Give many rows one class. Those that are `unticked` are left out, and asked next.
+
+        The labels train the model, but count as guesses wherever something is measured.
+        """
+        return self._confirm(ids, label, unticked, who, is_new=False)
+
+    def make_class(
+        self, name: Any, ids: Any, *, unticked: Any = (), who: str | None = None
+    ) -> bulk.Confirmed:
+        """Add a class, and `confirm` its first rows. Any that have a label move to it."""
+        return self._confirm(ids, as_list([name])[0], unticked, who, is_new=True)
+
+    def _confirm(
+        self, ids: Any, label: Any, unticked: Any, who: str | None, *, is_new: bool
+    ) -> bulk.Confirmed:
+        rows, left_out = (
+            self.questions.numbers(as_list(some)).tolist() for some in (ids, unticked)
+        )
+        like = Answer(0, "label", None, who=who)
+        return bulk.confirm(self.ledger, rows, label, left_out, like, is_new=is_new)
+
+    def unconfirm(self, key: str) -> None:
+        """Undo one call of `confirm` or `make_class`, by the key that it gave."""
+        bulk.unconfirm(self.ledger, key)
 
     @property
     def columns(self) -> list[Column]:
@@ -665,6 +715,26 @@ class Learner:
     def overlap(self, share: float) -> None:
         if number_within("overlap", share, 0, 1) != self.overlap:
             self.ledger.set(overlap=float(share))
+
+    @property
+    def people(self) -> list[invitations.Person]:
+        """Everyone who has been invited, or has labelled under a name."""
+        return invitations.everyone(self.ledger)
+
+    def invite(self, name: str, *, owner: bool = False) -> str:
+        """A personal link to the page. Labellers label; an `owner` can do all that you can."""
+        link, remarks = invitations.invite(self.ledger, name, owner=owner)
+        for remark in remarks:
+            detail(remark)
+        return link
+
+    def revoke(self, name: str) -> None:
+        """End a person's link at once. Their answers stay."""
+        invitations.revoke(self.ledger, name)
+
+    def rename_person(self, old: str | None, new: str) -> None:
+        """They stay the same person. With None, name whoever has answered without a name."""
+        invitations.rename(self.ledger, old, new)
 
     def add_classes(self, *names: Any) -> None:
         class_changes.add_distinct_classes(self.ledger, _each(names))

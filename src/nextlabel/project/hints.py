@@ -1,6 +1,7 @@
 """A project's hint columns: checking them, and keeping what they say of the audit's rows."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -22,6 +23,8 @@ from nextlabel.project.ledger import Ledger
 from nextlabel.project.task import Capability, LedgerTask
 
 COMMON_SHARE = 0.02
+REFUSAL = re.compile(r"(I|I'm|Sorry,|As an AI) \S+ \S|(not sure|cannot tell)\.?$", re.IGNORECASE)
+"""How a language model declines to name a class."""
 
 
 def check_hints(ledger: Ledger, corpus: Corpus) -> None:
@@ -76,5 +79,6 @@ def _repeated(task: LedgerTask, corpus: Corpus, name: str) -> Iterable[Any]:
                 alike[str(one).casefold()] += rows
     fewest = min(2, COMMON_SHARE * counts.sum())
     for one, _ in spellings.most_common():
-        if alike[str(one).casefold()] >= fewest and not is_missing(str(one)):
+        is_no_class = is_missing(str(one)) or REFUSAL.match(str(one))
+        if alike[str(one).casefold()] >= fewest and not is_no_class:
             yield one

@@ -2,13 +2,14 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from nextlabel.project.ledger import SEEN, Ledger
-from nextlabel.project.records import LATE_AUDIT, PAGE, SETTLING, Answer, Ask, Fit, Seen
+from nextlabel.project.records import BULK, LATE_AUDIT, PAGE, SETTLING, Answer, Ask, Fit, Seen
 
 ASKED = "answers LEFT JOIN asks ON asks.id = ask"
 
@@ -42,7 +43,7 @@ def every_answer(ledger: Ledger) -> list[dict[str, Any]]:
 
 def answers_since(ledger: Ledger, since: int, teller: Answer | None) -> list[dict[str, Any]]:
     """Later answers with that one's source and who, or else anyone's but a judge's, in order."""
-    query = """SELECT row, value, origin, arrival, classes FROM answers
+    query = """SELECT row, value, who, origin, arrival, classes FROM answers
         WHERE id > ? AND ((? AND source != 'judge') OR (source = ? AND who IS ?)) ORDER BY id"""
     whose = teller is None, teller and teller.source, teller and teller.who
     return _decoded(ledger.query(query, since, *whose))
@@ -63,7 +64,15 @@ def votes_on(ledger: Ledger, row: int) -> list[Vote]:
             if state.is_current(row, one["arrival"])
         }
         votes = state.consensus.votes.get(row, {}).items()
-        return [Vote(who, source, value, *latest[source, who]) for (source, who), value in votes]
+        return [
+            Vote(
+                state.people.name_of(who) if source == "person" else who,
+                source,
+                value,
+                *latest[source, who],
+            )
+            for (source, who), value in votes
+        ]
 
 
 def ever_said(ledger: Ledger, origin: str | None = None) -> list[tuple[int, Any]]:
@@ -79,6 +88,13 @@ def row_answered_as(ledger: Ledger, key: str) -> int | None:
     )
 
 
+def answers_keyed(ledger: Ledger, key: str) -> list[dict[str, Any]]:
+    """The answers that one call gave in bulk. Each has the call's key, a colon and its row."""
+    query = """SELECT id, row, kind, value, who, origin FROM answers
+        WHERE key > ?1 || ':' AND key < ?1 || ';' AND key = ?1 || ':' || row AND source = ?2"""
+    return _decoded(ledger.query(query, key, BULK))
+
+
 def rows_with_notes(ledger: Ledger) -> set[int]:
     return {row for (row,) in ledger.query("SELECT row FROM answers WHERE note IS NOT NULL")}
 
@@ -86,6 +102,12 @@ def rows_with_notes(ledger: Ledger) -> set[int]:
 def last_answer_on(ledger: Ledger, rows: Iterable[int]) -> int:
     query = "SELECT max(id) FROM answers WHERE row IN (SELECT value FROM json_each(?))"
     return ledger.query(query, json.dumps(list(rows)))[0][0] or 0
+
+
+def last_answered_at(ledger: Ledger) -> float:
+    return next(
+        (at for (at,) in ledger.query("SELECT at FROM answers ORDER BY id DESC LIMIT 1")), 0
+    )
 
 
 def last_ask_for(ledger: Ledger, row: int) -> Ask:
@@ -126,9 +148,9 @@ def stream_batches(ledger: Ledger) -> list[dict[str, Any]]:
 
 
 def answers_by_purpose(ledger: Ledger) -> dict[str, int]:
-    """How many answers people gave for each purpose, and how many a judge gave."""
+    """How many answers people gave for each purpose and in bulk, and how many a judge gave."""
     query = f"""
-        SELECT CASE source WHEN 'judge' THEN source ELSE coalesce(purpose, 'volunteered') END, count(*)
+        SELECT iif(source = 'person', coalesce(purpose, 'volunteered'), source), count(*)
         FROM {ASKED} WHERE source != 'import' AND kind != 'retract' GROUP BY 1 ORDER BY 2 DESC"""
     return dict(map(tuple, ledger.query(query)))
 
@@ -146,7 +168,8 @@ def choosers(ledger: Ledger) -> dict[int, str]:
     """For each answered row, the strategy whose ask first got it a label."""
     query = f"""
         SELECT answers.row, min(answers.id),
-               CASE source WHEN 'import' THEN 'imported' ELSE coalesce(strategy, 'volunteered') END
+               CASE source WHEN 'import' THEN 'imported' WHEN 'bulk' THEN source
+                   ELSE coalesce(strategy, 'volunteered') END
         FROM {ASKED} WHERE kind = 'label' GROUP BY answers.row"""
     return {row: chooser for row, _, chooser in ledger.query(query)}
 
@@ -168,15 +191,23 @@ def last_labels(ledger: Ledger) -> dict[int, tuple[int, int]]:
 
 
 def rows_by_person(ledger: Ledger) -> list[tuple[str | None, int]]:
-    """How many rows each has labelled, most first."""
-    query = """SELECT who, count(DISTINCT row) FROM answers
-        WHERE source = 'person' AND kind = 'label' GROUP BY who ORDER BY 2 DESC"""
-    return list(map(tuple, ledger.query(query)))
+    """How many rows each has labelled, most first. Overruled labels count, and undone ones do not."""
+    query = """SELECT who, row, max(id) FROM answers WHERE source = 'person' AND origin IS NOT ?
+        GROUP BY who, row HAVING kind = 'label'"""
+    with ledger.reading() as state:
+        labelled = {(who, row) for who, row, _ in ledger.query(query, SETTLING)}
+        for row in state.consensus.settled:
+            labelled.update((who, row) for who, _ in state.consensus.peoples_votes(row))
+    counts = Counter(who for who, _ in labelled)
+    return sorted(counts.items(), key=lambda count: (-count[1], count[0] or ""))
 
 
 def page_times(ledger: Ledger, most: int) -> list[tuple[str | None, float]]:
-    """Who gave the last answers in the page and when, latest first."""
-    query = "SELECT who, at FROM answers WHERE origin = ? AND kind != 'retract' ORDER BY id DESC LIMIT ?"
+    """Who gave the last answers in the page and when, latest first, but for those undone."""
+    query = """SELECT who, at FROM answers AS given WHERE origin = ?1 AND kind != 'retract'
+        AND NOT EXISTS (SELECT * FROM answers WHERE row = given.row AND id > given.id
+            AND who IS given.who AND kind = 'retract' AND origin = ?1)
+        ORDER BY id DESC LIMIT ?2"""
     return list(map(tuple, ledger.query(query, PAGE, most)))
 
 

@@ -128,7 +128,7 @@ class Questions:
 
     def opinions(self, number: int) -> dict[str | None, Any]:
         """Who gives which answer, for a person to read."""
-        return self.ledger.state.consensus.opinions(number)
+        return self.ledger.state.opinions(number)
 
     def arrange(self, sides: Sequence[dict[str, Cell]]) -> list[tuple[int | None, Cell]]:
         """One question's cells in order, each with the side on which it goes, if any."""

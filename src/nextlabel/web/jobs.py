@@ -1,12 +1,18 @@
 """The slow work of a live project. It runs in the worker's process."""
 
+from pathlib import Path
+
 import numpy as np
 
 from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.figures import Figures
+from nextlabel.evaluation.report import write_report
+from nextlabel.learner import bulk
 from nextlabel.learner import certify as certifying
 from nextlabel.learner.ask import propose
 from nextlabel.learner.learner import Learner
 from nextlabel.notes import hushed
+from nextlabel.tasks.base import evaluator_of
 from nextlabel.web.task_queue import Pick
 
 
@@ -24,7 +30,7 @@ class Jobs(Learner):
         if strategy.score != "relevance":
             # Only the first few are assigned before the next refit, and a batch ends in its explorers.
             asks = [asks[at] for at in np.random.default_rng().permutation(len(asks))]
-        if not (asks and snapshot and snapshot.model):
+        if not (asks and snapshot) or snapshot.model is None:
             return list(map(Pick, asks))
         guesses = trainer.suggestions(snapshot, np.array([ask.row for ask in asks]))
         return [
@@ -32,8 +38,17 @@ class Jobs(Learner):
             for ask, some in zip(asks, guesses, strict=True)
         ]
 
+    def rows_in_bulk(self) -> list[tuple[int, np.ndarray]]:
+        """`screenfuls`, by keys and positions, which renaming a class does not outdate."""
+        with hushed():
+            return bulk.screenfuls(self.trainer, bulk.SCREENFUL)
+
     def review(self) -> None:
         self.trainer.review()
+        self.progress()  # it records the forecast
+
+    def report_of(self, found: Figures, path: Path) -> None:
+        write_report(self.ledger, found, evaluator_of(self.ledger).report_sections(found), path)
 
     def claim(self, target: float, above: float | None, start: bool) -> str:
         state = self.ledger.state

@@ -35,6 +35,7 @@ from nextlabel.project.frames import (
 from nextlabel.project.history import ever_said
 from nextlabel.project.store import Store
 from nextlabel.tasks.project import Project
+from nextlabel.tasks.provenance import NAMELESS
 
 MOST_CHECKED_BYTES = 2**27
 
@@ -49,7 +50,7 @@ def write_sheet(
     if with_answers:
         said = map(questions.opinions, numbers.tolist())
         texts = [
-            "; ".join(f"{who or 'unnamed'}: {name}" for who, name in each.items()) for each in said
+            "; ".join(f"{who or NAMELESS}: {name}" for who, name in each.items()) for each in said
         ]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
     id_cells = column_of(ID, questions.written_ids(numbers))

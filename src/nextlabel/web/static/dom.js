@@ -21,6 +21,8 @@ export function table(header, lines) {
   return el("div", { class: "scrolls" }, el("table", {}, head, el("tbody", {}, lines.map(line))));
 }
 
+/** As a field of one line can hold it. */
+export const oneLine = (text) => text.replace(/\s*[\r\n]\s*/g, " ");
 export const figure = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 
@@ -35,8 +37,11 @@ function flash(id, text, seconds) {
   clearTimeout(fading[id]);
   fading[id] = setTimeout(() => ($(id).textContent = ""), seconds * 1000);
 }
-export const notify = (text) => flash("notice", text, 6);
-export const complain = (error) => flash("trouble", error.message, 12);
+export const notify = (text, seconds = 6) => flash("notice", text, seconds);
+export function complain(error) {
+  flash("trouble", error.message, 12);
+  if ($("saved").textContent === "Saved") $("saved").textContent = "";
+}
 
 export function onSubmit(id, act) {
   $(id).addEventListener("submit", async (event) => {
@@ -45,7 +50,7 @@ export function onSubmit(id, act) {
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
     $("trouble").textContent = "";
-    await Promise.resolve(act()).catch(complain);
+    await Promise.resolve(act(event)).catch(complain);
     form.ariaBusy = null;
   });
 }

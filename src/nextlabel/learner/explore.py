@@ -14,16 +14,19 @@ import polars as pl
 from nextlabel.data.containers import is_matrix
 from nextlabel.data.sampling import sample_besides, sample_rows, shuffled
 from nextlabel.errors import NextlabelError, whole_number
+from nextlabel.evaluation.audit import closed_rows
 from nextlabel.features.columns import UNUSED
 from nextlabel.features.phrases import key_phrases
 from nextlabel.learner.bulk import SCREENFUL, check_bulk, closed_to_bulk, off_limits
 from nextlabel.models.clustering import clusters, coordinates, novelties
-from nextlabel.project import Capability, State
+from nextlabel.notes import counted, note
+from nextlabel.project import Ask, Capability, State
 from nextlabel.project.frames import project_frame, shown_columns
 from nextlabel.project.store import Store
 from nextlabel.tasks.trainer import Trainer
 
 MOST_ROWS, MOST_COMPARED = 10_000, 5000
+FEWEST_LABELS, MOST_REQUESTED = 20, 30
 USUAL_GROUPS, MOST_GROUPS, USUAL_PARTS = 30, 200, 6
 
 
@@ -77,6 +80,26 @@ def explore(trainer: Trainer, k: int | None, split: Any = None, new: bool = Fals
             )
             for members, said in zip(found, phrases, strict=True)
         ]
+
+
+def request_unfamiliar(store: Store) -> None:
+    """Put some of the added rows that are unlike any known row ahead of the strategy's picks.
+
+    A model is often sure of them, though they may be of a class that it has never met.
+    """
+    with store.ledger.reading() as state:
+        is_of_rows = bool(state.task.single_rows([0]))
+        if len(state.labels) < FEWEST_LABELS or state.sought is not None or not is_of_rows:
+            return
+    store.prepare()
+    if not store.corpus.has_features:
+        return
+    rows = shuffled(_unlike_the_rest(store)[0], state.settings.seed, "unfamiliar")
+    with store.ledger.writing() as state:
+        rows = rows[~np.isin(rows, [*closed_rows(state), *state.leases.requests])][:MOST_REQUESTED]
+        store.ledger.add_requests(Ask(row, "train", "unfamiliar") for row in rows.tolist())
+    if len(rows):
+        note(f"The next asks start with {counted(len(rows), 'new row')} unlike any known before.")
 
 
 def _sample(store: Store, most: int, start: int = 0) -> tuple[np.ndarray, float]:

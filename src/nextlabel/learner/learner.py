@@ -1,6 +1,7 @@
 """The loop: ask, tell, fit."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
@@ -45,6 +46,7 @@ from nextlabel.models.validation import reads_text
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Answer, Capability, Status, class_changes, invitations
 from nextlabel.project.answers import Told, retract
+from nextlabel.project.connection import Unavailable
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
@@ -314,7 +316,13 @@ class Learner:
 
         `label` imports labels: a column's name, or a value for each row.
         """
-        return add_rows(self.project, rows, ReadOptions(**reading), id, label, features, replace)
+        added = add_rows(self.project, rows, ReadOptions(**reading), id, label, features, replace)
+        if added.new:
+            from nextlabel.learner.explore import request_unfamiliar  # it needs scikit-learn
+
+            with suppress(Unavailable):  # the rows are in, which is what was asked for
+                request_unfamiliar(self.store)
+        return added
 
     def export(
         self,

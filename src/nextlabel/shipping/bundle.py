@@ -39,15 +39,17 @@ def program(model: type) -> str:
         source = inspect.getsource(import_module(module))
         statement = next((s for s in ast.parse(source).body if name in _defined(s)), None)
         if statement is None:  # a builtin
-            return None
+            return
         if isinstance(statement, ast.Import | ast.ImportFrom):
             if (origin := getattr(statement, "module", "")).startswith("nextlabel."):
-                return include(origin, name)
-            statement.names = [one for one in statement.names if name == (one.asname or one.name)]
-            return imports.add(ast.unparse(statement))
+                include(origin, name)
+            else:
+                statement.names = [a for a in statement.names if name == (a.asname or a.name)]
+                imports.add(ast.unparse(statement))
+            return
         if name in homes:
             assert homes[name] == module, f"{homes[name]} and {module} both define {name}"
-            return None
+            return
         for one in _defined(statement):
             assert homes.setdefault(one, module) == module, f"{one} is defined twice"
         first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])

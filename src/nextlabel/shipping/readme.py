@@ -16,9 +16,11 @@ from predict import predict
 predict([{example}])
 ```
 
-Each row gets a dict with `label`, `confidence` and `unfamiliar`. The label is `None` where the model abstains.
-`unfamiliar` is true for a row that is blank, or unlike those that the model was made from. `python predict.py` does the
-same for JSON Lines. A nested field is named by its path, as in `data.text`. An image is a path or bytes.
+Each row gets a dict with `label`, `confidence` and `unfamiliar`. The label is `None` where the
+model abstains. `unfamiliar` is true for a row that is blank, or unlike those that the model was
+made from. `python predict.py` does the same for JSON Lines.
+
+A nested field is named by its path, as in `data.text`. An image is a path, or its bytes.
 
 | Column | Read as |
 |---|---|
@@ -28,21 +30,29 @@ same for JSON Lines. A nested field is named by its path, as in `data.text`. An 
 
 {measured}
 
-These files were measured as they are, on {written}, by nextlabel {nextlabel}. The project had {rows:,} rows.
-The model learnt from {learnt}, and from what the project's model says of {distilled_on:,} rows. The rows that measured it were not among them.
+nextlabel {nextlabel} wrote these files on {written}, from a project of {rows:,} rows.
+The model learnt from {learnt}, and from what the project's model says of {distilled_on:,} rows.
+Any figures above come from running these very files on other rows.
 """
 PROMISE = """
-The random rows were drawn from the whole file{grouped}. They, their groups and their near-copies were kept out of
-training, and out of the test for unfamiliar rows. This was the project's attempt {attempt} at a promise, and the 95% covers all its attempts together.
+The random rows were drawn from the whole file{grouped}.
+They, their groups and their near-copies were kept out of training, and out of the test for
+unfamiliar rows. This was the project's attempt {attempt} at a promise. The 95% covers all its
+attempts together.
 
-The promise is for all the labels together, and not for each class. It lapses if the rows change in kind, or if you edit these files.
-Some rows of a class that the file never had will still get a label, which is then wrong.
+The promise is for all the labels together, and not for each class. It lapses if the rows change in
+kind, or if you edit these files. Some rows of a class that the file never had will still get a
+label, which is then wrong.
+"""
+INTERVALS = """
+The label is a number. `deviation` is how far from it a person's answer is expected to lie. With a
+promise, `low` and `high` are the ends of its interval, and `confidence` is the promised share.
 """
 CONTENTS = """
 ## What it holds
 
-{encoder}`model.json` names the columns, their categories and the file's commonest words. `model.onnx` holds averages of similar rows.
-Treat the folder as you would the file.
+{encoder}`model.json` names the columns, their categories and the file's commonest words.
+`model.onnx` holds averages of similar rows. Share the folder only as you would the file.
 """
 
 
@@ -57,7 +67,7 @@ def readme(about: dict[str, Any], measured: Sequence[str]) -> str:
             "columns": "\n".join(lines),
             "classes": f"\nIts classes are {', '.join(f'`{n}`' for n in names)}.\n"
             if names
-            else "",
+            else INTERVALS,
             "measured": "\n".join(f"- {sentence}" for sentence in measured),
             "learnt": counted(about["labels"], "label"),
         }

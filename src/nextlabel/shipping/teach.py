@@ -36,8 +36,8 @@ from nextlabel.tasks.lesson import Lesson
 from nextlabel.tasks.trainer import Snapshot
 
 MOST_ROWS, MOST_ENCODED, MOST_TRIED = 20_000, 10_000, 1000
-BLENDS, MOST_BLENDED_CELLS, PARTNERS = 4, 2**21, 500
-"""A table's student also learns from so many blends of each row, with its nearest of some others."""
+BLENDS, MOST_BLENDED_CELLS, PARTNERS = 24, 2**21, 500
+"""A table's student also learns from up to so many blends of each row, with its nearest of some others."""
 DROPPED = 0.2
 """Of an embedding's numbers and a text's words, while the student learns."""
 STRANGE, STRANGE_IN_A_TABLE, STRANGE_WITHOUT_A_PROMISE = 0.08, 0.01, 0.001
@@ -164,7 +164,9 @@ def _nearest(places: np.ndarray, others: np.ndarray) -> np.ndarray:
 def _blends(corpus: Corpus, places: np.ndarray, random: np.random.Generator) -> Rows:
     """Made-up rows between real ones, on which the teacher shows where it draws its lines."""
     size, width = places.shape
-    own = np.resize(random.permutation(size), min(BLENDS * size, MOST_BLENDED_CELLS // width))
+    own = np.resize(
+        random.permutation(size), min(BLENDS * size, MOST_ROWS, MOST_BLENDED_CELLS // width + 1)
+    )
     partners = np.empty_like(own)
     for part in np.array_split(np.arange(len(own)), -(-len(own) // PARTNERS)):
         some = random.choice(size, min(PARTNERS, size // 4 + 1), replace=False)

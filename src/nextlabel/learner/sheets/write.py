@@ -95,14 +95,10 @@ def check_replaceable(project: Project, path: Path | None) -> None:
     with hushed():
         try:
             table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
-            is_blank = texts_in(table.frame, LABEL).is_null().to_numpy() & (
-                UNFAMILIAR in table.frame
-            )
-            if (
-                ID not in table.frame
-                and len(is_blank)
-                and (is_blank | (sources_in(table.frame) == MODEL)).all()
-            ):
+            is_guess = sources_in(table.frame) == MODEL
+            if UNFAMILIAR in table.frame:  # a shipped model leaves some rows blank
+                is_guess |= texts_in(table.frame, LABEL).is_null().to_numpy()
+            if ID not in table.frame and len(is_guess) and is_guess.all():
                 return  # predictions
             sheet = read_sheet(project, table, path, TellOptions())
         except NextlabelError as error:

@@ -1,0 +1,155 @@
+"""A model folder, for each kind of answer and of column."""
+
+import json
+import pickle
+import subprocess
+import sys
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+from sklearn.svm import LinearSVC
+
+import nextlabel as nl
+from nextlabel.features.words import Words
+from nextlabel.shipping.folder import open_model
+
+BARE = """
+import pickle, sys
+for name in "nextlabel sklearn scipy polars pandas onnx torch dateutil joblib".split():
+    sys.modules[name] = None
+sys.path.insert(0, "model")
+from predict import predict
+pickle.dump(predict(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+"""
+
+
+def bare_labels(rows):
+    """From a process that can import neither nextlabel nor what nextlabel needs."""
+    ran = subprocess.check_output([sys.executable, "-I", "-c", BARE], input=pickle.dumps(rows))
+    assert (said := pickle.loads(ran)) == open_model(Path("model")).predict(rows)
+    return [one["label"] for one in said]
+
+
+def shipped(pool, labels, told=150, **options):
+    learner = nl.Learner(pool, **options)
+    learner.tell(range(told), labels[:told])
+    learner.save_model("model")
+    return learner
+
+
+def share_equal(said, labels):
+    return np.mean([one == label for one, label in zip(said, labels, strict=True)])
+
+
+def test_texts_need_no_hint_and_no_nextlabel(tickets):
+    texts, labels = tickets
+    shipped(pl.DataFrame({"data.text": texts, "gpt": labels})[:250], labels, 30, hints=["gpt"])
+    assert (
+        share_equal(bare_labels([{"data": {"text": t}} for t in texts[250:]]), labels[250:]) > 0.9
+    )
+    assert Path("model/requirements.txt").read_text() == "numpy>=2.1\nonnxruntime>=1.20\n"
+    assert "not measured" in Path("model/README.md").read_text()
+    line = json.dumps({"Data.Text": "refund invoice"}).encode()
+    said = subprocess.check_output([sys.executable, "-I", "model/predict.py"], input=line)
+    assert json.loads(said)["confidence"] > 0.5
+
+
+def test_a_table_of_cells_as_people_write_them():
+    random = np.random.default_rng(0)
+    price, day, plan = random.uniform(0, 4000, 400), random.integers(1, 29, 400), ["a", "b"] * 200
+    rows = pl.DataFrame(
+        {
+            "price": [f"${one:,.2f}" for one in price],
+            "when": [f"{one:02}/03/2024" for one in day],
+            "plan": plan,
+        }
+    )
+    labels = ((price > 2000) * 1 + (day > 14) + (np.array(plan) == "a") > 1).tolist()
+    shipped(rows[:300], labels, 250)
+    assert share_equal(bare_labels(rows[300:].to_dicts()), labels[300:]) > 0.88
+    model, usual = open_model(Path("model")), {"price": 3900, "when": "2024-03-27", "plan": "a"}
+    said = model.predict([usual, usual | {"price": 1e12}, dict.fromkeys(usual)])
+    assert [(one["label"], one["unfamiliar"]) for one in said] == [
+        (True, False),
+        *[(None, True)] * 2,
+    ]
+    assert model.predict([]) == []
+    with pytest.raises(nl.NextlabelError, match="lack the column 'when'"):
+        model.predict([{"price": 1, "plan": "a"}])
+    with pytest.raises(nl.NextlabelError, match="takes a list"):
+        model.predict(usual)
+
+
+def test_a_matrix_and_a_model_without_probabilities(blobs):
+    X, y = blobs
+    learner = shipped(X[:300], y, model=LinearSVC())
+    assert share_equal(bare_labels(X[300:].tolist()), learner.predict(X[300:])) > 0.9
+
+
+def test_several_classes_for_a_row(blobs):
+    X, _ = blobs
+    labels = [[name for name, on in zip("ab", row[:2] > 1, strict=True) if on] for row in X]
+    shipped(X[:300], labels, task="multilabel", classes=["a", "b"])
+    assert share_equal(bare_labels(X[300:].tolist()), labels[300:]) > 0.85
+
+
+def test_images():
+    def image(shade):
+        pixels = np.full((12, 12, 3), 128) + random.integers(-20, 20, (12, 12, 3))
+        pixels[:6, :, shade] = 255
+        Image.fromarray(pixels.astype(np.uint8)).save(file := BytesIO(), "PNG")
+        return file.getvalue()
+
+    random, labels = np.random.default_rng(0), [0, 1, 2] * 40
+    shipped(pl.DataFrame({"photo": list(map(image, labels))}), labels, 30)
+    Path("one.png").write_bytes(image(2))
+    rows = [{"photo": image(1)}, {"photo": "one.png"}, {"photo": "gone.png"}]
+    assert bare_labels(rows) == [1, 2, None]
+    assert "pillow" in Path("model/requirements.txt").read_text()
+
+
+def test_spans_point_into_the_text_as_it_was_given():
+    random, texts, labels = np.random.default_rng(0), [], []
+    for _ in range(200):
+        start = " ".join(random.choice(["we", "fly", "😀", " soon", "cheap"], 3)) + " to "
+        city = random.choice(["Paris", "New York", "Oslo"])
+        texts.append(f"{start}{city} today")
+        labels.append([{"start": len(start), "end": len(start + city), "label": "city"}])
+    shipped(texts[:160], labels, 40, task="spans", classes=["city"])
+    assert share_equal(bare_labels([{"text": text} for text in texts[160:]]), labels[160:]) > 0.9
+    assert bare_labels([{"text": ""}]) == [None]
+    text = "Café\u0301, 5€ 去北京 한국 हिन्दी 👩🏽‍🔬🇳🇴 a_b"
+    words, read = Words.of([text]), open_model(Path("model")).read([{"text": text}])
+    assert read.offsets.T.tolist() == [words.starts.tolist(), words.ends.tolist()]
+
+
+def test_what_cannot_be_shipped_is_refused(blobs, tickets):
+    X, y = blobs
+    given = nl.Learner(tickets[0], features=X[:300])
+    given.tell(range(30), y[:30])
+    refusals = {
+        "features that you gave it": given,
+        "no model yet": nl.Learner(X),
+        "none to ship": nl.Learner(X, task="preference"),
+    }
+    for words, learner in refusals.items():
+        with pytest.raises(nl.NextlabelError, match=words):
+            learner.save_model("model")
+    assert not Path("model").exists()
+
+
+def test_only_a_model_is_written_over(blobs):
+    learner = shipped(*blobs, audit=0.3)
+    assert learner.save_model("model").answers == 0
+    learner.run(lambda rows: rows[:, :3].argmax(axis=1), budget=60, batch=60)
+    assert "people answered" in str(learner.save_model("model"))
+    Path("model/notes.txt").write_text("mine")
+    with pytest.raises(nl.NextlabelError, match="left as it is"):
+        learner.save_model("model")
+    Path("model/model.onnx").write_bytes(b"cut")
+    with pytest.raises(nl.NextlabelError, match="damaged"):
+        open_model(Path("model"))

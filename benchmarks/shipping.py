@@ -28,6 +28,7 @@ from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import hushed
 from nextlabel.shipping.folder import open_model
 from nextlabel.tasks.classification.lesson import ClassLesson
+from nextlabel.tasks.trainer import as_predictions
 
 SCRATCH = Path(tempfile.gettempdir()) / "nextlabel-benchmarks"
 TASKS = {"regression": "number", "multilabel": "multilabel", "spans": "spans"}
@@ -120,30 +121,38 @@ def unseen(given):
         is_known, is_new = ~np.isin(labels, new), np.isin(truth, new)
         rows, labels = rows.filter(is_known), np.array(labels)[is_known].tolist()
         learner = learner_of(rows, path, labels, seed=seed, audit=0.15)
-        answer(learner, labels, given.answers, 150)
+        answer(learner, labels, given.answers, 220)
         with tempfile.TemporaryDirectory() as folder:
-            while True:
-                try:
-                    learner.save_model(folder, precision=0.95)
-                    break
-                except nl.MoreAnswersNeeded as short:
-                    answer(learner, labels, short.needed, short.needed)
-            said = [one["label"] for one in open_model(Path(folder)).predict(test.to_dicts())]
-        has_label = np.array([label is not None for label in said])
-        right = (np.array(said) == truth)[has_label & ~is_new].mean()
-        print(
-            f"{len(learner.labels):,} answers. Labelled: {has_label[~is_new].mean():.1%} of known "
-            f"classes ({right:.1%} right), {has_label[is_new].mean():.1%} of unseen ones.",
-            flush=True,
-        )
+            for total in (0, given.total):
+                promise(learner, labels, folder, max(total - len(learner.labels), 0))
+                said = [one["label"] for one in open_model(Path(folder)).predict(test.to_dicts())]
+                has_label = np.array([label is not None for label in said])
+                right = (np.array(said) == truth)[has_label & ~is_new].mean()
+                print(
+                    f"{len(learner.labels):,} answers. Labelled: {has_label[~is_new].mean():.1%} of "
+                    f"known classes ({right:.1%} right), {has_label[is_new].mean():.1%} of others.",
+                    flush=True,
+                )
+
+
+def promise(learner, labels, folder, top_up):
+    if top_up:
+        learner.save_model(folder, precision=0.95, top_up=top_up)
+        answer(learner, labels, top_up, top_up)
+    while True:
+        try:
+            return learner.save_model(folder, precision=0.95)
+        except nl.MoreAnswersNeeded as short:
+            answer(learner, labels, short.needed, short.needed)
 
 
 def replays(given):
     """A user who looks after every answer, and tries three models. Any false promise is a failure."""
     random, allowed, sure = np.random.default_rng(0), 0.05, np.linspace(1, 0.5, 2000)
-    said = [{"confidence": one, "unfamiliar": False} for one in 1 - (1 - sure) ** 3 * 4]
-    levels = ClassLesson(None).levels(said, allowed)
-    confidence = np.array([one["confidence"] for one in said])
+    confidence = 1 - 4 * (1 - sure) ** 3
+    said = [{"label": 0, "confidence": one, "unfamiliar": False} for one in confidence]
+    lesson = ClassLesson(nl.Learner(np.eye(2), classes=[0, 1]).trainer)
+    levels = lesson.levels(said, as_predictions(np.zeros(len(sure), int), confidence), allowed)
     worlds = {
         "Calibrated": 1 - confidence,
         "Twice the errors that it expects": (2 - 2 * confidence).clip(max=1),
@@ -172,5 +181,6 @@ if __name__ == "__main__":
     parser.add_argument("--python", default=sys.executable)
     for option, usual in {"seeds": 2, "rows": 4000, "tested": 2000, "answers": 450}.items():
         parser.add_argument(f"--{option}", type=int, default=usual)
+    parser.add_argument("--total", type=int, default=1500, help="The answers after a top-up.")
     with hushed():
         globals()[(arguments := parser.parse_args()).measure](arguments)

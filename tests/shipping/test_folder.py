@@ -30,7 +30,8 @@ pickle.dump(predict(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
 def bare_labels(rows):
     """From a process that can import neither nextlabel nor what nextlabel needs."""
     ran = subprocess.check_output([sys.executable, "-I", "-c", BARE], input=pickle.dumps(rows))
-    assert (said := pickle.loads(ran)) == open_model(Path("model")).predict(rows)
+    said = pickle.loads(ran)
+    assert said == open_model(Path("model")).predict(rows)
     return [one["label"] for one in said]
 
 

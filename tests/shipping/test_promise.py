@@ -31,9 +31,10 @@ def promised(learner, truth, precision=0.9):
         try:
             return learner.save_model("model", precision=precision)
         except nl.MoreAnswersNeeded as short:
-            ids = learner.ask(short.needed)
-            assert len(ids) == short.needed
-            learner.tell(ids, truth[ids])
+            needed = short.needed
+        ids = learner.ask(needed)
+        assert len(ids) == needed
+        learner.tell(ids, truth[ids])
 
 
 def holdout_of(learner):
@@ -45,7 +46,7 @@ def attempts(learner):
 
 
 def test_the_promise_holds_on_new_rows_and_a_rerun_spends_nothing():
-    learner, y = started(path="p")
+    learner, y = started(4000, path="p")
     found = promised(learner, y, 0.95)
     X, truth = points(3000, 1)
     said = np.array([one["label"] for one in open_model(Path("model")).predict(X)])
@@ -173,7 +174,7 @@ def test_the_commands(cli):
     assert sum(int(one["nl_id"]) >= 1260 for one in asked) >= 12
 
     pl.concat([rows[:300], strange[:3]]).write_ndjson("live.jsonl")
-    out = cli("stream", "live.jsonl", "--model", "model", "--threshold", "1", "--explore", "0").out
+    out = cli("stream", "live.jsonl", "--model", "model", "--threshold", "1").out
     chosen = {json.loads(line)["id"] for line in out.splitlines()}
     assert {1260, 1261, 1262} <= chosen
     assert len(chosen) < 15

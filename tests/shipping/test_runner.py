@@ -27,8 +27,9 @@ DATES += ["March 5, 2021", "5 Mar 2021 23:59", "2021/3/5", "45000", "", "soon", 
 
 @pytest.mark.parametrize("decimal", ".,")
 def test_numbers(decimal):
-    expected = parse_numbers(pl.Series(NUMBERS), decimal).to_numpy()
-    np.testing.assert_allclose(read_numbers(NUMBERS, decimal), expected)
+    cells = NUMBERS + [f"1{decimal}5"] * len(NUMBERS)  # the project goes by the commoner mark
+    expected = parse_numbers(pl.Series(cells), decimal).to_numpy()
+    np.testing.assert_allclose(read_numbers(cells, decimal), expected)
 
 
 @pytest.mark.parametrize("order", [dates.DAY_FIRST, dates.MONTH_FIRST])

@@ -70,9 +70,10 @@ class Reader:
             inputs += form
         return Read(np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors]), ~has_any)
 
-    def table_width(self, rows: Sequence[Any]) -> int:
-        """How many of the inputs come from a table's columns. They come first."""
-        return len(self.knots) + sum(map(len, self.table(rows[:1])[:2]))
+    def widths(self, rows: Sequence[Any], read: Read) -> tuple[int, int]:
+        """How many inputs come from a table, and how many after those from a text's form."""
+        table = len(self.knots) + sum(map(len, self.table(rows[:1])[:2]))
+        return table, read.inputs.shape[1] - read.places.shape[1] - len(self.knots)
 
     def table(self, rows: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Measures and 0/1 flags, each as `(features, rows)`, and which rows have any cell."""

@@ -1,6 +1,7 @@
 """Test a frozen model on its sample, and ask for the answers that the test still needs."""
 
 from dataclasses import dataclass
+from itertools import product
 from math import ceil
 from typing import Any
 
@@ -14,6 +15,8 @@ from nextlabel.tasks.lesson import Lesson, Levels, Said
 
 FORECAST_WEIGHT, MARGIN, FEWEST_ASKED = 60, 1.15, 10
 """A level's forecast counts for so many answers, beside those that the sample has."""
+HOPE = 0.25
+"""The share of the forecast errors that a model may turn out to make."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,22 +52,27 @@ class Trial:
         risks = self.risk * np.array(self.levels.shares)
         return thresholds.loosest_passed(self.counts, self.wrong, risks, 1 - self.precision)
 
-    def unanswered(self, level: int) -> np.ndarray:
+    def unanswered(self, level: int, end: int | None = None) -> np.ndarray:
         """The sample's rows that a level still needs. One on which it abstains needs no answer."""
-        return self.sample[self.given[level] & ~self.is_answered]
+        return self.sample[:end][(self.given[level] & ~self.is_answered)[:end]]
 
     def wanted(self) -> np.ndarray | None:
-        """The fewest rows with which some level is forecast to pass, if any is."""
-        options, counts = [], self.counts
-        for at in np.flatnonzero(self.levels.shares).tolist():
-            seen, wrong = int(counts[at].sum()), int((counts[at] & self.wrong[at]).sum())
-            rate = (wrong + FORECAST_WEIGHT * self.levels.errors[at]) / (seen + FORECAST_WEIGHT)
-            left, risk = np.flatnonzero(self.given[at])[seen:], self.risk * self.levels.shares[at]
-            terms = rate, 1 - self.precision, risk, len(left)
-            if more := thresholds.answers_to_pass(seen - wrong, wrong, *terms):
-                left = left[: max(ceil(MARGIN * more), FEWEST_ASKED)]
-                options.append(self.sample[left[~self.is_answered[left]]])
-        return min(options, key=len, default=None)
+        """The rows with which the loosest start is forecast to pass, of those that can.
+
+        They include the rows of any looser level that may pass, or the search could not reach it.
+        """
+        counts, allowed = self.counts, 1 - self.precision
+        seen, wrong = counts.sum(axis=1), (counts & self.wrong).sum(axis=1)
+        forecast, weight = FORECAST_WEIGHT * np.array(self.levels.errors), seen + FORECAST_WEIGHT
+        # A forecast alone never ends an attempt: only answers can show that it is hopeless.
+        estimates = (wrong + forecast) / weight, (wrong + HOPE * forecast) / weight
+        for at, rates in product(np.flatnonzero(self.levels.shares)[::-1].tolist(), estimates):
+            left = np.flatnonzero(self.given[at])[seen[at] :]
+            terms = rates[at], allowed, self.risk * self.levels.shares[at], len(left)
+            if more := thresholds.answers_to_pass(seen[at] - wrong[at], wrong[at], *terms):
+                end = left[: max(ceil(MARGIN * more), FEWEST_ASKED)][-1] + 1
+                return self.unanswered(np.flatnonzero(estimates[0] < allowed).max(initial=at), end)
+        return None
 
 
 def request(ledger: Ledger, rows: np.ndarray) -> None:
@@ -80,7 +88,7 @@ def request(ledger: Ledger, rows: np.ndarray) -> None:
 def shortfall(ledger: Ledger, trial: Trial, top_up: int) -> NextlabelError:
     """Why nothing can be promised yet. Any rows that may change that are requested."""
     precision, rows = f"a precision of {trial.precision:g}", trial.wanted()
-    if top_up and len(more := trial.unanswered(int(np.argmax(trial.levels.shares)))[:top_up]):
+    if top_up and len(more := trial.unanswered(-1)[:top_up]):
         rows = more
     if rows is None:
         return NextlabelError(

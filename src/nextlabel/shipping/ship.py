@@ -123,8 +123,8 @@ def _freeze(project: Project, lesson: Lesson, precision: float, holdout: Holdout
             f"The file can spare only {counted(size, 'unrelated row')} to measure the model, too few "
             f"to show a precision of {precision:g}. Add rows, or choose a lower precision."
         )
-    files, tried = teach(lesson, holdout, has_promise=True)
-    levels = lesson.levels(as_shipped(files).predict(tried), 1 - precision)
+    files, tried, guesses = teach(lesson, holdout, has_promise=True)
+    levels = lesson.levels(as_shipped(files).predict(tried), guesses, 1 - precision)
     return begin_attempt(project, precision, holdout, files, levels)
 
 

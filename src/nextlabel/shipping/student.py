@@ -7,7 +7,8 @@ import numpy as np
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 HIDDEN, BATCH, EPOCHS, STEPS = (256, 128), 128, 40, (300, 8000)
-RATE, WARM_UP, DECAY = 4e-3, 0.05, 0.02
+RATE, WARM_UP = 4e-3, 0.05
+DECAY, NOISY_DECAY = 0.02, 0.3
 MOST_CENTRES, ROWS_A_CENTRE, CENTRE_CELLS = 1024, 5, 2**19
 
 
@@ -20,12 +21,14 @@ def distil(
 ) -> Layers:
     """By AdamW. With a canonical link, every loss's slope is `link(outputs) - targets`.
 
-    `noise` is each input's chance of being dropped.
+    `noise` is each input's chance of being dropped. Inputs that take noise are embeddings or words,
+    which are many and already well laid out: they get one hidden layer, and more decay.
     """
     centre, variance = inputs.mean(axis=0), inputs.var(axis=0)
     scale = np.sqrt(variance + variance.mean() / 2 + 1e-12)
     inputs, targets = (inputs - centre) / scale, targets.astype(np.float32)
-    shapes = list(pairwise([inputs.shape[1], *HIDDEN, targets.shape[1]]))
+    hidden, decay = (HIDDEN[:1], NOISY_DECAY) if noise.any() else (HIDDEN, DECAY)
+    shapes = list(pairwise([inputs.shape[1], *hidden, targets.shape[1]]))
     weights = [random.standard_normal(shape, np.float32) / shape[0] ** 0.5 for shape in shapes]
     biases = [np.zeros(width, np.float32) for _, width in shapes]
     moments = [(np.zeros_like(one), np.zeros_like(one)) for one in (*weights, *biases)]
@@ -46,7 +49,7 @@ def distil(
             slope += 1e-12  # or an idle unit's moments would decay to denormals, which are slow
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope * slope - square)
-            values *= 1 - rate * DECAY
+            values *= 1 - rate * decay
             values -= rate * (1 - 0.99**step) ** 0.5 * mean / (np.sqrt(square) + 1e-8)
     weights[0] /= scale[:, None]
     biases[0] -= centre @ weights[0]

@@ -38,16 +38,20 @@ from nextlabel.tasks.trainer import Snapshot
 MOST_ROWS, MOST_ENCODED, MOST_TRIED = 20_000, 10_000, 1000
 BLENDS, MOST_BLENDED_CELLS, PARTNERS = 24, 2**21, 500
 """A table's student also learns from up to so many blends of each row, with its nearest of some others."""
-DROPPED = 0.2
-"""Of an embedding's numbers and a text's words, while the student learns."""
-STRANGE, STRANGE_IN_A_TABLE, STRANGE_WITHOUT_A_PROMISE = 0.08, 0.01, 0.001
-"""The share of the file's own rows that lie too far out to be given a label."""
+DROPPED, DROPPED_FORM = 0.2, 0.6
+"""While the student learns: of an embedding's numbers, and of the words and opening beside it."""
+STRANGE, STRANGE_IN_A_TABLE = 0.08, 0.01
+"""With a promise, the share of rows like the file's that lie too far out to be given a label."""
+LEEWAY_IN_A_TABLE = 2
+"""Without one, a row must lie further out than any of the file's. It is a squared distance."""
 
 
 class Taught(NamedTuple):
     files: Files
     tried: list[Any]
     """Some raw rows outside the sample, from which to forecast."""
+    guesses: np.ndarray
+    """The teacher's predictions for them."""
 
 
 def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
@@ -68,33 +72,41 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
         files = with_about(files, **learnt_terms(Reader(folder, about), rows))
         reader = lesson.runner.reader_class(folder, about_of(files))
     read = _read(reader, rows)
-    inputs, targets = read.inputs, lesson.targets(teacher, corpus, read)
+    # Some rows are kept back, to show how the student does on new ones, and how far out those lie.
+    order = random.permutation(len(rows))
+    order = order[np.isin(order, teacher.rows).argsort(kind="stable")]
+    tried, known = np.split(order, [min(MOST_TRIED, len(rows) // 8 + 1)])
+    is_taught = ~(np.isin(np.arange(len(rows)), tried) & has_promise)
+    lines = is_taught.repeat(read.sizes) if len(read.sizes) else is_taught
+    inputs, targets = read.inputs[lines], lesson.targets(teacher, corpus, read)[lines]
     if is_table:
         with hushed():
             blends = corpus.like(_blends(corpus, read.places, random))
             more = _read(reader, rows_for(files, corpus, blends.rows))
             targets = np.vstack([targets, lesson.targets(teacher, blends, more)])
         inputs = np.vstack([inputs, more.inputs])
-    are_soft = np.arange(inputs.shape[1]) >= reader.table_width(rows)
+    table, form = reader.widths(rows, read)
+    noise = np.repeat([0, DROPPED_FORM, DROPPED], [table, form, inputs.shape[1] - table - form])
     with progress("Training the small model", 1) as advance:
-        layers = distil(inputs, targets, lesson.link, DROPPED * are_soft, random)
+        layers = distil(inputs, targets, lesson.link, noise, random)
         advance(1)
-    # The rows that say how far is too far are none of those that the centres were fitted to.
-    tried, known = np.split(random.permutation(len(rows)), [min(MOST_TRIED, len(rows) // 4)])
     centres = centres_of(read.places[known], whole.seed % 2**32)
-    distances = _nearest(read.places[tried if len(tried) else known], centres).min(axis=1)
-    share = STRANGE_IN_A_TABLE if is_table else STRANGE
-    share = share if has_promise else STRANGE_WITHOUT_A_PROMISE
+    distances = _nearest(read.places, centres).min(axis=1)
+    farthest = distances.max() * (LEEWAY_IN_A_TABLE if is_table else 1)
+    if has_promise:
+        share = STRANGE_IN_A_TABLE if is_table else STRANGE
+        farthest = np.quantile(distances[tried], 1 - share, method="higher")
     files = with_about(
         files,
-        farthest=1.001 * float(np.quantile(distances, 1 - share, method="higher")) + 1e-4,
+        farthest=1.001 * float(farthest) + 1e-4,
         labels=len(teacher.rows),
-        distilled_on=len(rows),
+        distilled_on=int(is_taught.sum()),
         **lesson.terms(teacher, outputs_of(layers, read.inputs)),
     )
     files[STUDENT], files[PROGRAM] = student_graph(layers, centres), program(lesson.runner).encode()
     files[REQUIREMENTS] = requirements(about)
-    return Taught(files, [rows[at] for at in tried.tolist()])
+    guesses = lesson.trainer.predictions(teacher, corpus).subset(tried := np.sort(tried))
+    return Taught(files, [rows[at] for at in tried.tolist()], guesses.map(np.asarray))
 
 
 def rows_for(files: Files, corpus: Corpus, rows: Rows) -> list[Any]:

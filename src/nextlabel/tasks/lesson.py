@@ -104,13 +104,18 @@ class Lesson(ABC):
 
     # Measuring. A truth is a value, or None for a row that was skipped or is disputed.
 
-    def levels(self, said: Said, allowed: float) -> Levels:
-        """From rows outside the sample."""
-        sure = np.sort([one["confidence"] for one in said if not one["unfamiliar"]] or [1.0])
-        values = np.unique(sure[np.arange(THRESHOLDS) * len(sure) // THRESHOLDS])[::-1]
-        given = sure >= values[:, None]
+    def levels(self, said: Said, guesses: np.ndarray, allowed: float) -> Levels:
+        """From rows outside the sample. The teacher's `guesses` for them forecast the errors."""
+        own = np.array([one["confidence"] for one in said])
+        theirs = np.where(np.isnan(guesses["certainty"]), own, guesses["certainty"])
+        agree = self._are_right(said, guesses["value"].tolist())
+        doubts = np.where(agree, 1 - theirs, theirs.clip(0.5))
+        is_familiar = np.array([not one["unfamiliar"] for one in said])
+        sure, doubts = (one[is_familiar] if is_familiar.any() else one for one in (own, doubts))
+        values = np.unique(np.sort(sure)[np.arange(THRESHOLDS) * len(sure) // THRESHOLDS])[::-1]
         values[-1] = 0
-        errors = given @ (1 - sure) / given.sum(axis=1) + SLIPS * allowed
+        given = sure >= values[:, None]
+        errors = given @ doubts / given.sum(axis=1) + SLIPS * allowed
         shares = shares_of_risk(given.mean(axis=1), errors, allowed)
         return Levels(values.tolist(), shares.tolist(), errors.tolist())
 

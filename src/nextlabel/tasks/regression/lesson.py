@@ -48,7 +48,7 @@ class NumberLesson(Lesson):
         y = snapshot.y
         return {"centre": y.mean(), "spread": y.std(), "scale": self.task.settings.scale}
 
-    def levels(self, said: Said, allowed: float) -> Levels:
+    def levels(self, said: Said, guesses: np.ndarray, allowed: float) -> Levels:
         """Every width is tested on every row, so the widest is the quickest to prove."""
         shares = [1.0] + [0.0] * (len(WIDTHS) - 1)
         return Levels(WIDTHS.tolist(), shares, [SLIPS * allowed] * len(WIDTHS))

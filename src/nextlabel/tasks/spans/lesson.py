@@ -55,6 +55,9 @@ class WordReader(Reader):
         sizes = np.array(list(map(len, words)))
         return Read(inputs, places, sizes == 0, sizes, np.concatenate(offsets))
 
+    def widths(self, rows: Sequence[Any], read: Read) -> tuple[int, int]:
+        return 0, 0
+
     def _sketch(self, words: list[str]) -> np.ndarray:
         """Hashes of each word's spelling and shape, and of those around it."""
         width = SKETCH_BESIDE_STATES if self.encoder else SKETCH_ALONE

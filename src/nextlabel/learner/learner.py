@@ -363,7 +363,7 @@ class Learner:
         if precision is not None:
             from nextlabel.learner.predict_shipped import predict_shipped
 
-            how = {"abstained": abstained, "exact": exact, "force": force}
+            how: dict[str, Any] = {"abstained": abstained, "exact": exact, "force": force}
             return predict_shipped(self.project, precision, Path(file), path, **how, **reading)
         if abstained is not None:
             raise NextlabelError("The model abstains only with a precision: give one.")

@@ -5,12 +5,15 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from itertools import chain
 from math import nan
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from nextlabel.errors import NextlabelError
+from nextlabel.features.columns import category_codes
 from nextlabel.features.dates import DAY_FIRST, SERIAL_OF_1970
 from nextlabel.io.cells import match_column, to_json
 
@@ -30,7 +33,7 @@ def require_column(rows: Sequence[Any], name: str) -> None:
 def column_cells(rows: Sequence[Any], name: str) -> list[Any]:
     """A row that lacks the column has a blank there."""
     with suppress(KeyError):
-        return [row[name] for row in rows]
+        return list(map(itemgetter(name), rows))
     return [None if (cell := _field(row, name)) is ABSENT else cell for row in rows]
 
 
@@ -58,6 +61,32 @@ def spelt(cell: Any) -> str:
         return to_json(cell)
     text = str(cell).removesuffix(".0")
     return "" if text in ("None", "nan", "NaT", "<NA>") else text
+
+
+class Codes(dict[Any, int]):
+    """Each category's place. A blank, unless it is one, is -2, and any other cell -1."""
+
+    def __init__(self, categories: list[str | None]) -> None:
+        super().__init__({"": -2} | category_codes(categories))
+        self.size = len(categories)
+
+    def __missing__(self, cell: Any) -> int:
+        return self.get(spelt(cell), -1)
+
+    def of(self, cells: list[Any]) -> np.ndarray:
+        try:
+            return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
+        except TypeError:  # a list cannot be looked up
+            return np.array(list(map(self.__missing__, cells)))
+
+
+def read_number_columns(rows: Sequence[Any], decimals: dict[str, str | None]) -> np.ndarray:
+    """`(columns, rows)`, from each column's name and decimal mark. Plain numbers take one pass."""
+    if len(decimals) > 1 and "," not in decimals.values():
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            cells = chain.from_iterable(map(itemgetter(*decimals), rows))
+            return np.fromiter(cells, float, len(rows) * len(decimals)).reshape(len(rows), -1).T
+    return np.array([read_numbers(column_cells(rows, name), decimals[name]) for name in decimals])
 
 
 def read_numbers(cells: list[Any], decimal: str | None) -> np.ndarray:

@@ -71,5 +71,5 @@ def read_images(cells: list[Any], side: int, graph: Any) -> np.ndarray:
             if image := open_image(source if isinstance(source, Path | bytes) else b"", side):
                 pixels[at] = (np.asarray(image, np.float32) / 255 - MEAN) / DEVIATION
         vectors = graph.run(None, {"pixels": pixels})[0] if graph else pixels.reshape(len(some), -1)
-        found.append(unit_rows(vectors) * pixels.any(axis=(1, 2, 3))[:, None])
+        found.append(unit_rows(vectors) * np.reshape(pixels.any(axis=(1, 2, 3)), (-1, 1)))
     return np.concatenate(found)

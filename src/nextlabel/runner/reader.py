@@ -8,11 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextlabel.features.columns import category_codes
 from nextlabel.features.dates import date_numbers
 from nextlabel.features.embeddings import MOST_CHARACTERS
 from nextlabel.features.ngrams import START, words_of
-from nextlabel.runner.cells import column_cells, read_days, read_numbers, read_vectors, spelt
+from nextlabel.runner.cells import (
+    Codes,
+    column_cells,
+    read_days,
+    read_number_columns,
+    read_vectors,
+    spelt,
+)
 from nextlabel.runner.encoders import IMAGE_GRAPH, TextEncoder, open_graph, read_images, unit_rows
 
 
@@ -44,7 +50,7 @@ class Reader:
         }
         self.terms = {term: at for at, term in enumerate(about["terms"])}
         self.knots = np.array(about["knots"], np.float32)
-        self.codes = {c["name"]: category_codes(c["categories"]) for c in self.columns("category")}
+        self.codes = {c["name"]: Codes(c["categories"]) for c in self.columns("category")}
 
     def columns(self, *kinds: str) -> list[dict[str, Any]]:
         return [column for column in self.about["columns"] if column["kind"] in kinds]
@@ -65,7 +71,8 @@ class Reader:
         if self.columns("text"):
             texts = self.texts(rows)
             has_any |= np.array(list(map(bool, texts)))
-            meaning, *form = (*(self.encoder(texts) if self.encoder else ()), self.bag(texts))
+            encoded = list(self.encoder(texts)) if self.encoder else []
+            meaning, *form = [*encoded, self.bag(texts)]
             vectors.append(meaning)
             inputs += form
         return Read(np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors]), ~has_any)
@@ -79,22 +86,21 @@ class Reader:
         """Measures and 0/1 flags, each as `(features, rows)`, and which rows have any cell."""
         measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
         has_any = np.zeros(len(rows), bool)
-        for column in self.columns("number", "date"):
-            cells, spelling = column_cells(rows, column["name"]), column["spelling"]
-            if column["kind"] == "date":
-                values = date_numbers(read_days(cells, spelling))
-            else:
-                values = read_numbers(cells, spelling)[:, None]
+        if columns := self.columns("number"):
+            values = read_number_columns(rows, {one["name"]: one["spelling"] for one in columns})
+            has_any |= ~(gaps := np.isnan(values)).all(axis=0)
+            centres, scales = ([one[part] for one in columns] for part in ("centre", "scale"))
+            measures.append((values - centres) / scales)
+            flags.append(gaps[[one["has_gaps"] for one in columns]])
+        for column in self.columns("date"):
+            values = date_numbers(read_days(column_cells(rows, column["name"]), column["spelling"]))
             has_any |= ~(gaps := np.isnan(values[:, 0]))
             measures.append(((values - column["centre"]) / column["scale"]).T)
             flags += [gaps[None]] * column["has_gaps"]
-        for column in self.columns("category"):
-            cells, codes = column_cells(rows, column["name"]), self.codes[column["name"]]
-            texts = [cell if type(cell) is str else spelt(cell) for cell in cells]
-            known = {text: codes.get(spelt(text), -1) for text in set(texts)}
-            found = np.fromiter(map(known.__getitem__, texts), np.int32, len(texts))
-            flags.append(np.arange(len(column["categories"]))[:, None] == found)
-            has_any |= np.fromiter(map(bool, texts), bool, len(texts))
+        for name, codes in self.codes.items():
+            found = codes.of(column_cells(rows, name))
+            flags.append(np.arange(codes.size)[:, None] == found)
+            has_any |= found != codes[""]
         # A long tail must not decide every distance.
         squashed = np.arcsinh(np.vstack(measures).clip(-1e9, 1e9).astype(np.float32))
         return np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), has_any

@@ -15,8 +15,8 @@ from nextlabel.tasks.lesson import Lesson, Levels, Said
 
 FORECAST_WEIGHT, MARGIN, FEWEST_ASKED = 60, 1.15, 10
 """A level's forecast counts for so many answers, beside those that the sample has."""
-HOPE = 0.25
-"""The share of the forecast errors that a model may turn out to make."""
+HOPES = 0.6, 0.2
+"""Shares of the forecast errors. Too few asks cost only a rerun, and too many cost people's time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Trial:
         seen, wrong = counts.sum(axis=1), (counts & self.wrong).sum(axis=1)
         forecast, weight = FORECAST_WEIGHT * np.array(self.levels.errors), seen + FORECAST_WEIGHT
         # A forecast alone never ends an attempt: only answers can show that it is hopeless.
-        estimates = (wrong + forecast) / weight, (wrong + HOPE * forecast) / weight
+        estimates = [(wrong + hope * forecast) / weight for hope in HOPES]
         for at, rates in product(np.flatnonzero(self.levels.shares)[::-1].tolist(), estimates):
             left = np.flatnonzero(self.given[at])[seen[at] :]
             terms = rates[at], allowed, self.risk * self.levels.shares[at], len(left)

@@ -74,7 +74,7 @@ def _without_a_promise(project: Project, lesson: Lesson) -> tuple[Files, Shipped
         audit = resolved_run(state)
         audit = audit[audit.known if audit.known.sum() >= FEWEST_ANSWERS else np.arange(0)]
         groups = state.groups
-        barred = np.flatnonzero(np.isin(groups, audit.groups)) if len(groups) else audit.rows
+        barred = np.flatnonzero(np.isin(groups, groups[audit.rows])) if len(groups) else audit.rows
     files = teach(lesson, Holdout(audit.rows[:0], np.sort(barred), None), has_promise=False).files
     none = "It makes no promise, and abstains only on rows unlike any in the file."
     if not len(audit):

@@ -49,7 +49,7 @@ def distil(
             slope += 1e-12  # or an idle unit's moments would decay to denormals, which are slow
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope * slope - square)
-            values *= 1 - rate * decay
+            values *= 1 - rate * decay * (values.ndim > 1)
             values -= rate * (1 - 0.99**step) ** 0.5 * mean / (np.sqrt(square) + 1e-8)
     weights[0] /= scale[:, None]
     biases[0] -= centre @ weights[0]

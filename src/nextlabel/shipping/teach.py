@@ -5,20 +5,18 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from nextlabel.data.containers import Rows, as_dense, as_matrix, is_matrix, take
-from nextlabel.data.linalg import squared_norms
+from nextlabel.data.containers import Rows, is_matrix
 from nextlabel.data.sampling import derive_seed, sample_besides, shuffled
 from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import IMAGE, TEXT, VECTOR
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import counted, hushed, progress
 from nextlabel.runner.encoders import IMAGE_GRAPH
 from nextlabel.runner.model import FORMAT, ROWS_AT_ONCE, STUDENT
 from nextlabel.runner.reader import Read, Reader
+from nextlabel.shipping.blends import blends, blends_wanted, squared_distances
 from nextlabel.shipping.bundle import program
 from nextlabel.shipping.folder import (
     PROGRAM,
@@ -36,8 +34,6 @@ from nextlabel.tasks.lesson import Lesson
 from nextlabel.tasks.trainer import Snapshot
 
 MOST_ROWS, MOST_ENCODED, MOST_TRIED = 20_000, 10_000, 1000
-BLENDS, MOST_BLENDED_CELLS, PARTNERS = 24, 2**21, 500
-"""A table's student also learns from up to so many blends of each row, with its nearest of some others."""
 DROPPED, DROPPED_FORM = 0.2, 0.6
 """While the student learns: of an embedding's numbers, and of the words and opening beside it."""
 STRANGE, STRANGE_IN_A_TABLE = 0.08, 0.01
@@ -79,11 +75,11 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
     is_taught = ~(np.isin(np.arange(len(rows)), tried) & has_promise)
     lines = is_taught.repeat(read.sizes) if len(read.sizes) else is_taught
     inputs, targets = read.inputs[lines], lesson.targets(teacher, corpus, read)[lines]
-    if is_table:
+    if size := blends_wanted(recipe, reader, rows, read):
+        made = blends(corpus, recipe, read.places, np.flatnonzero(is_taught), size, random)
+        more = _read(reader, rows_for(files, corpus, made))
         with hushed():
-            blends = corpus.like(_blends(corpus, read.places, random))
-            more = _read(reader, rows_for(files, corpus, blends.rows))
-            targets = np.vstack([targets, lesson.targets(teacher, blends, more)])
+            targets = np.vstack([targets, lesson.targets(teacher, corpus.like(made), more)])
         inputs = np.vstack([inputs, more.inputs])
     table, form = reader.widths(rows, read)
     noise = np.repeat([0, DROPPED_FORM, DROPPED], [table, form, inputs.shape[1] - table - form])
@@ -91,7 +87,7 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
         layers = distil(inputs, targets, lesson.link, noise, random)
         advance(1)
     centres = centres_of(read.places[known], whole.seed % 2**32)
-    distances = _nearest(read.places, centres).min(axis=1)
+    distances = squared_distances(read.places, centres).min(axis=1)
     farthest = distances.max() * (LEEWAY_IN_A_TABLE if is_table else 1)
     if has_promise:
         share = STRANGE_IN_A_TABLE if is_table else STRANGE
@@ -166,33 +162,3 @@ def _read(reader: Reader, rows: list[Any]) -> Read:
             parts.append(reader(rows[start : start + ROWS_AT_ONCE]))
             advance(1)
     return Read(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _nearest(places: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Squared distances, as `(places, others)`."""
-    return squared_norms(places)[:, None] + squared_norms(others) - 2 * places @ others.T
-
-
-def _blends(corpus: Corpus, places: np.ndarray, random: np.random.Generator) -> Rows:
-    """Made-up rows between real ones, on which the teacher shows where it draws its lines."""
-    size, width = places.shape
-    own = np.resize(
-        random.permutation(size), min(BLENDS * size, MOST_ROWS, MOST_BLENDED_CELLS // width + 1)
-    )
-    partners = np.empty_like(own)
-    for part in np.array_split(np.arange(len(own)), -(-len(own) // PARTNERS)):
-        some = random.choice(size, min(PARTNERS, size // 4 + 1), replace=False)
-        distances = _nearest(places[own[part]], places[some])
-        distances[own[part, None] == some] = np.inf
-        partners[part] = some[distances.argmin(axis=1)]
-    if is_matrix(corpus.rows):
-        matrix = as_dense(as_matrix(take(corpus.rows, slice(None))))
-        is_swapped = random.random((len(own), matrix.shape[1])) < 0.5
-        return np.where(is_swapped, matrix[partners], matrix[own])
-    frame, hints = as_frame(take(corpus.rows, slice(None))), corpus.roles.hint_columns
-    return pl.DataFrame(
-        column.gather(
-            np.where(random.random(len(own)) < 0.5 * (column.name not in hints), partners, own)
-        )
-        for column in frame
-    )

@@ -13,8 +13,8 @@ from nextlabel.tasks.multilabel.decision import chance_of
 from nextlabel.tasks.trainer import Snapshot
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(logits / 2)) / 2
+def sigmoid(outputs: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(outputs / 2)) / 2
 
 
 class SetsModel(Model):

@@ -2,6 +2,7 @@
 
 python benchmarks/shipping.py fidelity FILE... [--seeds 2] [--python OTHER_PYTHON]
 python benchmarks/shipping.py unseen FILE
+python benchmarks/shipping.py speed FILE
 python benchmarks/shipping.py replays
 
 A file is Parquet, with its answers in `label`. Times are CPU time, so set OMP_NUM_THREADS=1.
@@ -146,6 +147,27 @@ def promise(learner, labels, folder, top_up):
             answer(learner, labels, short.needed, short.needed)
 
 
+def speed(given):
+    """Beside the same encoder's float graph, with no model after it."""
+    (path,) = given.files
+    (rows, labels), (test, _) = split(path, 0, given.rows, given.tested)
+    learner = learner_of(rows, path, labels)
+    learner.tell(range(given.answers), labels[: given.answers])
+    with tempfile.TemporaryDirectory() as folder:
+        learner.save_model(folder)
+        model = open_model(Path(folder))
+    encoder, texts = load_text_model(learner.store.corpus.recipe.encoder), test["text"].to_list()
+    for name, calls in {"One row": [[text] for text in texts[:100]], "A batch": [texts]}.items():
+        spent = [[], []]
+        for _ in range(3):
+            for times, run in zip(spent, (model.predict, encoder.encode), strict=True):
+                start = time.process_time()
+                size = sum(len(run(some)) for some in calls)
+                times.append(1000 * (time.process_time() - start) / size)
+        own, other = map(min, spent)
+        print(f"| {name} | {own:.2f} ms | {other:.2f} ms | {other / own:.1f}x |", flush=True)
+
+
 def replays(given):
     """A user who looks after every answer, and tries three models. Any false promise is a failure."""
     random, allowed, sure = np.random.default_rng(0), 0.05, np.linspace(1, 0.5, 2000)
@@ -176,7 +198,7 @@ def replays(given):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("measure", choices=["fidelity", "unseen", "replays"])
+    parser.add_argument("measure", choices=["fidelity", "unseen", "speed", "replays"])
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--python", default=sys.executable)
     for option, usual in {"seeds": 2, "rows": 4000, "tested": 2000, "answers": 450}.items():

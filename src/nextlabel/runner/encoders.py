@@ -11,6 +11,8 @@ from nextlabel.features.encoders.text import by_length, padded, pooled
 from nextlabel.features.images import DEVIATION, IMAGES_AT_ONCE, MEAN, open_image
 
 TEXT_GRAPH, IMAGE_GRAPH, TOKENS = "text.onnx", "image-{}.onnx", "tokenizer.json"
+TOKENS_IN_CACHE = 256
+"""A larger batch is slower, as its states no longer fit the processor's cache."""
 
 
 def open_graph(path: Path) -> Any:
@@ -37,7 +39,7 @@ class TextEncoder:
 
     def states(self, tokens: list[list[int]]) -> Iterator[tuple[int, np.ndarray]]:
         """Each text's number and its tokens' states, in no set order."""
-        for batch in by_length(list(map(len, tokens))):
+        for batch in by_length(list(map(len, tokens)), TOKENS_IN_CACHE):
             ids, mask = padded([tokens[at] for at in batch])
             places = np.indices(ids.shape)[1] + self.about["first_position"]
             feed = {"input_ids": ids, "attention_mask": mask, "position_ids": places}

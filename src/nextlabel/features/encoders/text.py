@@ -111,11 +111,11 @@ def padded(batch: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
     return ids, mask
 
 
-def by_length(lengths: list[int]) -> Iterator[list[int]]:
+def by_length(lengths: list[int], most: int = TOKENS_AT_ONCE) -> Iterator[list[int]]:
     """Batches of texts of like length, so that little is padding."""
     batch: list[int] = []
     for at in np.argsort(lengths, kind="stable").tolist():
-        if batch and (len(batch) + 1) * lengths[at] > TOKENS_AT_ONCE:
+        if batch and (len(batch) + 1) * lengths[at] > most:
             yield batch
             batch = []
         batch.append(at)

@@ -8,9 +8,12 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from PIL import Image
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import nextlabel as nl
@@ -89,6 +92,21 @@ def test_a_matrix_and_a_model_without_probabilities(blobs):
     X, y = blobs
     learner = shipped(X[:300], y, model=LinearSVC())
     assert share_equal(bare_labels(X[300:].tolist()), learner.predict(X[300:])) > 0.9
+
+
+def test_a_pipeline_that_reads_the_pool_in_its_own_type(tickets):
+    texts, labels = tickets
+    shipped(texts[:250], labels, model=make_pipeline(TfidfVectorizer(), LinearSVC()))
+    said = open_model(Path("model")).predict(texts[250:])
+    assert share_equal([one["label"] for one in said], labels[250:]) > 0.9
+
+
+def test_a_pandas_frame_of_text_categories_and_vectors(tickets, blobs):
+    texts, labels = tickets
+    frame = pd.DataFrame({"text": texts, "tier": [1.5, None, 3] * 100, "at": list(blobs[0][:300])})
+    shipped(frame[:250].assign(plan=["a", None] * 125), labels)
+    said = open_model(Path("model")).predict(frame[250:].assign(plan="A").to_dict("records"))
+    assert share_equal([one["label"] for one in said], labels[250:]) > 0.9
 
 
 def test_several_classes_for_a_row(blobs):

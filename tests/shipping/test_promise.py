@@ -111,8 +111,12 @@ def test_the_sample_is_the_audits_and_keeps_relatives_out(tickets):
     assert holdout_of(learner).sample[: len(reserve)].tolist() == reserve.tolist()
 
     groups = np.arange(2000) // 4
-    sample, barred, _ = holdout_of(started(group=groups)[0])
+    sample, barred, *_ = holdout_of(started(group=groups)[0])
     assert len({*groups[sample]}) == len(sample) == len(barred) / 4
+
+    for size, column in (4, "grouped_by"), (80, "shared"):
+        frame = pl.DataFrame({"x": points(2000)[0][:, 0], "customer_id": np.arange(2000) // size})
+        assert getattr(holdout_of(nl.Learner(frame)), column) == "customer_id"
 
     corpus = nl.Learner([*tickets[0], tickets[0][0].upper()]).store.corpus
     assert without_copies(corpus, np.array([1, 300]), np.array([0])).tolist() == [1]

@@ -46,7 +46,6 @@ from nextlabel.models.validation import reads_text
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Answer, Capability, Status, class_changes, invitations
 from nextlabel.project.answers import Told, retract
-from nextlabel.project.connection import Unavailable
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
@@ -320,7 +319,7 @@ class Learner:
         if added.new:
             from nextlabel.learner.explore import request_unfamiliar  # it needs scikit-learn
 
-            with suppress(Unavailable):  # the rows are in, which is what was asked for
+            with suppress(NextlabelError):  # the rows are in, which is what was asked for
                 request_unfamiliar(self.store)
         return added
 

@@ -34,7 +34,12 @@ class Frozen:
 def _basis(project: Project, precision: float) -> str:
     """All that must be as it was for a model to be tested further."""
     state = project.ledger.state
-    about = len(state.arrivals), state.classes.version, state.settings.roles, state.settings.recipe
+    about = (
+        len(state.arrivals),
+        state.classes.version,
+        state.settings.roles,
+        project.store.corpus.recipe,
+    )
     return digest(version("nextlabel"), precision, repr(project.estimator), *about)
 
 
@@ -75,7 +80,10 @@ def begin_attempt(
     kept = files | {TERMS: json.dumps(terms).encode()}
     if project.store.folder:
         (cache := project.store.folder / "cache").mkdir(exist_ok=True)
-        shutil.rmtree(folder := cache / f"model-{basis}", ignore_errors=True)
+        folder, earlier = cache / f"model-{basis}", project.ledger.state.settings.promises
+        for outdated in (one["basis"] for one in earlier if one["precision"] == precision):
+            shutil.rmtree(cache / f"model-{outdated}", ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
         with atomically(folder) as draft:
             draft.mkdir()
             for name, content in kept.items():

@@ -26,6 +26,8 @@ class Holdout(NamedTuple):
     barred: np.ndarray
     """The sample's groups, whole."""
     grouped_by: str | None
+    shared: str | None = None
+    """A column that relatives share, which has too few values to keep them apart."""
 
 
 def draw_holdout(state: State, corpus: Corpus, allowed: float) -> Holdout:
@@ -33,10 +35,20 @@ def draw_holdout(state: State, corpus: Corpus, allowed: float) -> Holdout:
 
     But any row can be drawn, however and whenever it came, and whether or not it has a label.
     """
-    rows, seed, groups, name = np.arange(state.rows), state.settings.seed, state.groups, "group"
-    if not len(groups):
-        name = (related_by_id(corpus) or {}).get("column", "")
-        groups = first_rows(whole_column(corpus.rows, name)) if name else rows
+    rows, seed = np.arange(state.rows), state.settings.seed
+    if len(state.groups):
+        return _drawn(state.groups, seed, allowed, "group")
+    alone = _drawn(rows, seed, allowed, None)
+    if not (name := (related_by_id(corpus) or {}).get("column")):
+        return alone
+    grouped = _drawn(first_rows(whole_column(corpus.rows, name)), seed, allowed, name)
+    if 2 * len(grouped.sample) >= min(FEWEST_ERRORS_SEEN / allowed, len(alone.sample)):
+        return grouped
+    return alone._replace(shared=name)
+
+
+def _drawn(groups: np.ndarray, seed: int, allowed: float, name: str | None) -> Holdout:
+    rows = np.arange(len(groups))
     mixed = uniform_keys(rows, seed, "audit order").argsort()
     firsts, at, sizes = np.unique(groups[mixed], return_index=True, return_counts=True)
     # A group comes up as soon as the first of its rows would, so that it counts for its size.
@@ -44,7 +56,7 @@ def draw_holdout(state: State, corpus: Corpus, allowed: float) -> Holdout:
     wanted = max(USUAL_SHARE * len(rows), FEWEST_ERRORS_SEEN / allowed * len(rows) / len(firsts))
     taken = sizes[order].cumsum() <= min(wanted, LARGEST_SHARE * len(rows))
     order = order[taken][: round(ERRORS_SEEN / allowed)]
-    return Holdout(mixed[at[order]], rows[np.isin(groups, firsts[order])], name or None)
+    return Holdout(mixed[at[order]], rows[np.isin(groups, firsts[order])], name)
 
 
 def without_copies(corpus: Corpus, rows: np.ndarray, sample: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import take
-from nextlabel.errors import NextlabelError, number_between, whole_number
+from nextlabel.errors import NextlabelError, number_between, quoted, whole_number
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, HINT_ON_SHOW, resolved_run
 from nextlabel.evaluation.statistics.thresholds import answers_to_pass, risk_of
 from nextlabel.notes import counted, detail, note
@@ -112,6 +112,11 @@ def _with_a_promise(
     said = _predicted(project, files, holdout.sample)
     coverage, size, measured = _measured(lesson, said, trial.truths, trial.counts[at])
     promise = f"With 95% confidence, on rows like the file's, at least {100 * precision:g}% {lesson.claim}."
+    if holdout.shared:
+        measured.append(
+            f"The model learnt from rows with the same {quoted(holdout.shared)} as those, so the "
+            "promise is not for new values of that column."
+        )
     files = with_about(files, attempt=frozen.number, grouped_by=holdout.grouped_by)
     return files, Shipped(precision, coverage, size, (promise, *measured))
 

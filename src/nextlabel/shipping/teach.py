@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from nextlabel.data.containers import Rows, is_matrix
 from nextlabel.data.sampling import derive_seed, sample_besides, shuffled
@@ -75,7 +76,10 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
     is_taught = ~(np.isin(np.arange(len(rows)), tried) & has_promise)
     lines = is_taught.repeat(read.sizes) if len(read.sizes) else is_taught
     inputs, targets = read.inputs[lines], lesson.targets(teacher, corpus, read)[lines]
-    if size := blends_wanted(recipe, reader, rows, read):
+    # Blends are a matrix or a Polars frame, and a user's own model may take only the pool's type.
+    is_alike = is_matrix(corpus.rows) or isinstance(corpus.rows, pl.DataFrame)
+    size = blends_wanted(recipe, reader, rows, read)
+    if size and (is_alike or lesson.trainer.estimator is None):
         made = blends(corpus, recipe, read.places, np.flatnonzero(is_taught), size, random)
         more = _read(reader, rows_for(files, corpus, made))
         with hushed():

@@ -124,27 +124,20 @@ def unseen(given):
         learner = learner_of(rows, path, labels, seed=seed, audit=0.15)
         answer(learner, labels, given.answers, 220)
         with tempfile.TemporaryDirectory() as folder:
-            for total in (0, given.total):
-                promise(learner, labels, folder, max(total - len(learner.labels), 0))
-                said = [one["label"] for one in open_model(Path(folder)).predict(test.to_dicts())]
-                has_label = np.array([label is not None for label in said])
-                right = (np.array(said) == truth)[has_label & ~is_new].mean()
-                print(
-                    f"{len(learner.labels):,} answers. Labelled: {has_label[~is_new].mean():.1%} of "
-                    f"known classes ({right:.1%} right), {has_label[is_new].mean():.1%} of others.",
-                    flush=True,
-                )
-
-
-def promise(learner, labels, folder, top_up):
-    if top_up:
-        learner.save_model(folder, precision=0.95, top_up=top_up)
-        answer(learner, labels, top_up, top_up)
-    while True:
-        try:
-            return learner.save_model(folder, precision=0.95)
-        except nl.MoreAnswersNeeded as short:
-            answer(learner, labels, short.needed, short.needed)
+            while True:
+                try:
+                    learner.save_model(folder, precision=0.95)
+                    break
+                except nl.MoreAnswersNeeded as short:
+                    answer(learner, labels, short.needed, short.needed)
+            said = [one["label"] for one in open_model(Path(folder)).predict(test.to_dicts())]
+        has_label = np.array([label is not None for label in said])
+        right = (np.array(said) == truth)[has_label & ~is_new].mean()
+        print(
+            f"{len(learner.labels):,} answers. Labelled: {has_label[~is_new].mean():.1%} of known "
+            f"classes ({right:.1%} right), {has_label[is_new].mean():.1%} of unseen ones.",
+            flush=True,
+        )
 
 
 def speed(given):
@@ -203,6 +196,5 @@ if __name__ == "__main__":
     parser.add_argument("--python", default=sys.executable)
     for option, usual in {"seeds": 2, "rows": 4000, "tested": 2000, "answers": 450}.items():
         parser.add_argument(f"--{option}", type=int, default=usual)
-    parser.add_argument("--total", type=int, default=1500, help="The answers after a top-up.")
     with hushed():
         globals()[(arguments := parser.parse_args()).measure](arguments)

@@ -52,26 +52,28 @@ class Trial:
         risks = self.risk * np.array(self.levels.shares)
         return thresholds.loosest_passed(self.counts, self.wrong, risks, 1 - self.precision)
 
+    def error_rates(self, hope: float) -> np.ndarray:
+        """Each level's, from its answers and that share of its forecast."""
+        counts, forecast = self.counts, hope * FORECAST_WEIGHT * np.array(self.levels.errors)
+        wrong = (counts & self.wrong).sum(axis=1)
+        return (wrong + forecast) / (counts.sum(axis=1) + FORECAST_WEIGHT)
+
     def unanswered(self, level: int, end: int | None = None) -> np.ndarray:
-        """The sample's rows that a level still needs. One on which it abstains needs no answer."""
-        return self.sample[:end][(self.given[level] & ~self.is_answered)[:end]]
+        """Of the sample's rows up to `end`, those that this level needs, or a looser one that may
+        pass. A row on which they all abstain needs no answer."""
+        may_pass = np.flatnonzero(self.error_rates(HOPES[0]) < 1 - self.precision)
+        is_needed = self.given[may_pass.max(initial=level)] & ~self.is_answered
+        return self.sample[:end][is_needed[:end]]
 
     def wanted(self) -> np.ndarray | None:
-        """The rows with which the loosest start is forecast to pass, of those that can.
-
-        They include the rows of any looser level that may pass, or the search could not reach it.
-        """
-        counts, allowed = self.counts, 1 - self.precision
+        """The rows with which the loosest start is forecast to pass, of those that can."""
+        counts, starts = self.counts, np.flatnonzero(self.levels.shares)[::-1].tolist()
         seen, wrong = counts.sum(axis=1), (counts & self.wrong).sum(axis=1)
-        forecast, weight = FORECAST_WEIGHT * np.array(self.levels.errors), seen + FORECAST_WEIGHT
-        # A forecast alone never ends an attempt: only answers can show that it is hopeless.
-        estimates = [(wrong + hope * forecast) / weight for hope in HOPES]
-        for at, rates in product(np.flatnonzero(self.levels.shares)[::-1].tolist(), estimates):
+        for at, rates in product(starts, map(self.error_rates, HOPES)):
             left = np.flatnonzero(self.given[at])[seen[at] :]
-            terms = rates[at], allowed, self.risk * self.levels.shares[at], len(left)
+            terms = rates[at], 1 - self.precision, self.risk * self.levels.shares[at], len(left)
             if more := thresholds.answers_to_pass(seen[at] - wrong[at], wrong[at], *terms):
-                end = left[: max(ceil(MARGIN * more), FEWEST_ASKED)][-1] + 1
-                return self.unanswered(np.flatnonzero(estimates[0] < allowed).max(initial=at), end)
+                return self.unanswered(at, left[: max(ceil(MARGIN * more), FEWEST_ASKED)][-1] + 1)
         return None
 
 
@@ -88,7 +90,7 @@ def request(ledger: Ledger, rows: np.ndarray) -> None:
 def shortfall(ledger: Ledger, trial: Trial, top_up: int) -> NextlabelError:
     """Why nothing can be promised yet. Any rows that may change that are requested."""
     precision, rows = f"a precision of {trial.precision:g}", trial.wanted()
-    if top_up and len(more := trial.unanswered(-1)[:top_up]):
+    if top_up and len(more := trial.unanswered(int(np.argmax(trial.levels.shares)))[:top_up]):
         rows = more
     if rows is None:
         return NextlabelError(

@@ -105,7 +105,7 @@ def _with_a_promise(
     if (at := trial.passed()) is None:
         raise shortfall(project.ledger, trial, top_up)
     if top_up:
-        request(project.ledger, rows := trial.unanswered(-1)[:top_up])
+        request(project.ledger, rows := trial.unanswered(at)[:top_up])
         note(f"Asking for {counted(len(rows), 'more answer')}. Run this again once they are in.")
     level = {lesson.level: frozen.levels.values[at]}
     files = with_about(frozen.files, precision=precision, **level)

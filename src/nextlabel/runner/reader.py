@@ -49,6 +49,7 @@ class Reader:
             side: open_graph(folder / IMAGE_GRAPH.format(side)) for side in about["sides"]
         }
         self.terms = {term: at for at, term in enumerate(about["terms"])}
+        self.rarity = np.array(about["rarity"], np.float32)
         self.knots = np.array(about["knots"], np.float32)
         self.codes = {c["name"]: Codes(c["categories"]) for c in self.columns("category")}
 
@@ -86,6 +87,8 @@ class Reader:
         """Measures and 0/1 flags, each as `(features, rows)`, and which rows have any cell."""
         measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
         has_any = np.zeros(len(rows), bool)
+        if not self.columns("number", "date", "category"):
+            return measures[0].astype(np.float32), flags[0], has_any
         if columns := self.columns("number"):
             values = read_number_columns(rows, {one["name"]: one["spelling"] for one in columns})
             has_any |= ~(gaps := np.isnan(values)).all(axis=0)
@@ -122,4 +125,4 @@ class Reader:
         found = np.zeros((len(texts), len(self.terms)), np.float32)
         for line, text in zip(found, texts, strict=True):
             line[[self.terms[term] for term in terms_of(text) if term in self.terms]] = 1
-        return unit_rows(found * np.array(self.about["rarity"], np.float32))
+        return unit_rows(found * self.rarity)

@@ -151,6 +151,7 @@ def _encoders(lesson: Lesson, recipe: TableRecipe, corpus: Corpus) -> Files:
         sides=sides,
         image_encoder=recipe.image_encoder and recipe.image_encoder.name,
         terms=[],
+        rarity=[],
         knots=[],
         threshold=None,
         precision=None,

@@ -38,13 +38,17 @@ class ScreenfulQueue:
                 self._receive()
             return found or self._take(who, wanted)
 
+    def keep_for(self, who: str | None, rows: np.ndarray) -> None:
+        """Offer them to nobody else for a while, or until this person has others on show."""
+        self._on_show[who] = time.monotonic() + HELD_SECONDS, rows
+
     def _receive(self) -> None:
         coming, self._coming = self._coming, None
         self._ready = coming.result() if coming else self._ready
 
     def _take(self, who: str | None, wanted: int | None) -> tuple[int, np.ndarray] | None:
         now = time.monotonic()
-        shown = (rows for one, (at, rows) in self._on_show.items() if one != who and at > now)
+        shown = (rows for one, (at, rows) in [*self._on_show.items()] if one != who and at > now)
         with self._ledger.reading() as state:
             is_open, keys = np.ones(state.rows, bool), {*state.classes.names}
             is_open[np.concatenate([closed_to_bulk(state), *shown])] = False
@@ -56,5 +60,5 @@ class ScreenfulQueue:
         taken = np.concatenate([rows for one, rows in ready if one == key])[:SCREENFUL]
         is_open[taken] = False
         self._ready = [(one, rows[is_open[rows]]) for one, rows in ready if len(rows)]
-        self._on_show[who] = now + HELD_SECONDS, taken
+        self.keep_for(who, taken)
         return key, taken

@@ -64,6 +64,8 @@ def screenful(session: TheSession, caller: TheCaller, wanted: WantedScreenful) -
     if wanted.rows is None:
         found = session.screenfuls.next_for(caller.who(wanted.who), wanted.value)
         value, rows = found or (None, rows)
+    else:
+        session.screenfuls.keep_for(caller.who(wanted.who), rows)
     return Screenful(value, session.cards.of(rows.tolist(), CHARACTERS), version)
 
 

@@ -75,6 +75,7 @@ class Learner:
     be wrong, or maps each to the column of its confidence.
 
     With `task="multilabel"` an answer is a list of classes, and `[]` says that none applies.
+    With `task="spans"` it is a list such as `[{"start": 4, "end": 9, "label": "city"}]`.
     With `task="number"` an answer is a number, within `scale` if that is given. With
     `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
     Pairs are those in `pairs`, or else any two rows of one `group`.
@@ -321,15 +322,17 @@ class Learner:
         guesses: bool = True,
         labels_only: bool = False,
         ranking: bool = False,
+        format: str | None = None,
         exact: bool = False,
         force: bool = False,
     ) -> Any:
         """Every row with its label, in the pool's order: a pandas frame if the pool is, else Polars.
 
         With a `path`, it writes that as `nextlabel export` does, and counts the labels by source.
+        Spans can also be had with `format="conll"`.
         """
         make = partial(exporting.export, self.project, guesses, labels_only, ranking)
-        return exporting.deliver(self.project, make, path, exact, force)
+        return exporting.deliver(self.project, make, path, exact, force, format)
 
     def predict_file(
         self,

@@ -87,7 +87,7 @@ def record_answers(
             add_classes(ledger, new, by_answer=True)
             if new:
                 detail(f"Found {counted(len(new), 'new class')} in the answers: {listed(new)}.")
-        said = _parse(state, rows, answers, given, place, like.seen)
+        said = _parse(ledger, rows, answers, given, place, like.seen)
         before = _told_before(ledger, like, replays) if replays else {}
         spelt = {rows[at]: answers[at] for at in given} if before else {}
         overtaken = _settled_since(ledger, like, replays) if settles and replays else set()
@@ -146,6 +146,8 @@ def record_value(ledger: Ledger, given: Answer, *, settles: bool, stood: str | N
         if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
             raise NextlabelError("It names a version of the row, classes or guidelines to come.")
         is_current = state.is_current(given.row, seen.arrival)
+        if is_current and value is not None:
+            ledger.placer([given.row])(given.row, state.task.name_of(value))
         is_stale = is_current and stood not in (None, standing(state, given.row))
         if not (is_stale and _contradicts(state, answer)):
             ledger.add_answers(_settling(state, answer) if settles and is_current else [answer])
@@ -218,7 +220,7 @@ def _settling(state: State, answer: Answer) -> list[Answer]:
 
 
 def _parse(
-    state: State,
+    ledger: Ledger,
     rows: Sequence[int],
     answers: Sequence[Any],
     given: list[int],
@@ -226,6 +228,7 @@ def _parse(
     seen: Seen | None,
 ) -> dict[int, Any]:
     """A class's name means what it did when it was on show."""
+    state, placed = ledger.state, ledger.placer([rows[at] for at in given])
     parse: Callable[[Any], Any] = state.task.parse
     if seen and seen.classes < state.classes.version:
         parse = partial(state.task.parse_as_of, version=seen.classes)
@@ -234,9 +237,12 @@ def _parse(
     faults = []
     for at in given:
         try:
-            reader = parse_text if isinstance(answer := answers[at], str) else parse
-            value = None if is_skip(answer) else reader(answer)
-            if said.setdefault(rows[at], value) != value:
+            row, value = rows[at], None
+            if not is_skip(answer := answers[at]):
+                if state.is_current(row, (seen or state.seen_for(row)).arrival):
+                    answer = placed(row, answer)
+                value = parse_text(answer) if isinstance(answer, str) else parse(answer)
+            if said.setdefault(row, value) != value:
                 raise NextlabelError("this row is given twice, with different answers.")
         except NextlabelError as error:
             faults.append(f"{place(at)}: {error}")

@@ -8,14 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import take
-from nextlabel.data.duplicates import fingerprints
-from nextlabel.data.labels import is_blank
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
 from nextlabel.models.training import Trained, View, as_targets, train
-from nextlabel.notes import note
 from nextlabel.query.round import Context, Surrogate
 from nextlabel.tasks.trainer import Snapshot, Trainer
 
@@ -53,21 +49,6 @@ class EstimatorTrainer(Trainer):
         if (snapshot := self.fit()).model is None:
             raise NextlabelError(snapshot.failure or self.no_model)
         return snapshot.model.standalone(snapshot.corpus)
-
-    def test_rows(self, snapshot: Snapshot, rows: Any, labels: list[Any]) -> Corpus:
-        """A sample that the user drew, if it can measure the model."""
-        pool, sample = snapshot.corpus, snapshot.corpus.like(rows)
-        if len(labels) != len(sample) or not labels or any(map(is_blank, labels)):
-            raise NextlabelError("test needs a label for each of its rows.")
-        trained_on = {
-            *fingerprints(take(pool.rows if pool.given is None else pool.given, snapshot.rows))
-        }
-        seen = sum(row in trained_on for row in fingerprints(sample.rows))
-        if seen == len(sample) <= len(snapshot.rows):
-            raise NextlabelError("The model trained on these rows, so they cannot measure it.")
-        if seen >= len(trained_on):
-            note(f"The model trained on {seen:,} of the test rows, which flatters it.")
-        return sample
 
 
 def train_if_varied(

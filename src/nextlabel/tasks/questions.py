@@ -42,6 +42,13 @@ class Questions:
         """`pair` is for `Capability.PAIRS`."""
         return QuestionSource(table, roles)
 
+    @staticmethod
+    def checked_roles(
+        rows: Rows, roles: ColumnRoles, old: ColumnRoles | None = None
+    ) -> ColumnRoles:
+        """The roles to record for a new project's rows, or in place of the `old` ones."""
+        return roles
+
     def record_source(self, source: QuestionSource, like: Answer) -> None:
         """Once its rows are in the project."""
 
@@ -118,6 +125,10 @@ class Questions:
 
     def sheet_columns(self, numbers: np.ndarray) -> list[pl.Series]:
         return shown_columns(self.frame(numbers), self.store.corpus.roles)
+
+    def opinions(self, number: int) -> dict[str | None, Any]:
+        """Who gives which answer, for a person to read."""
+        return self.ledger.state.opinions(number)
 
     def arrange(self, sides: Sequence[dict[str, Cell]]) -> list[tuple[int | None, Cell]]:
         """One question's cells in order, each with the side on which it goes, if any."""

@@ -46,7 +46,7 @@ def write_sheet(
     mark = sheet_stamp(project.ledger, numbers.tolist(), CONFLICTS if with_answers else SHEET)
     corpus, shown = project.store.corpus, questions.sheet_columns(numbers)
     if with_answers:
-        said = map(project.ledger.state.opinions, numbers.tolist())
+        said = map(questions.opinions, numbers.tolist())
         texts = [
             "; ".join(f"{who or NAMELESS}: {name}" for who, name in each.items()) for each in said
         ]

@@ -57,7 +57,7 @@ function answers(card) {
     const by = source === "import" ? "imported" : source === "judge" ? `judge ${who}` : who;
     const how = source === "bulk" && " (in bulk)";
     const under = project.guidelines && source === "person" ? ` (${guideline ? `guidelines ${guideline}` : "no guidelines"})` : null;
-    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value)), how, note && el("bdi", {}, ` – ${note}`), under && el("small", {}, under));
+    return el("span", {}, by && `${by}: `, el("b", {}, nameOf(value, card)), how, note && el("bdi", {}, ` – ${note}`), under && el("small", {}, under));
   };
   return card.answers?.length ? el("span", { class: "said" }, card.answers.map(said)) : null;
 }

@@ -12,7 +12,7 @@ from nextlabel.errors import listed
 from nextlabel.evaluation.audit import Sample, are_many_skipped
 from nextlabel.evaluation.certificate import Certificate
 from nextlabel.evaluation.figures import GO_ON, STOP, Advice, Baseline, Figures, Point
-from nextlabel.evaluation.screening import UNLIKELY, WANTED_RECALL, Reading
+from nextlabel.evaluation.screening import WANTED_RECALL, Reading
 from nextlabel.evaluation.statistics.intervals import Interval, proportion
 from nextlabel.evaluation.statistics.sequential import OPEN
 from nextlabel.notes import counted
@@ -151,14 +151,18 @@ def _advise_screening(state: State) -> Advice:
         return Advice(STOP, "Every row has been read.")
     if not found:
         return Advice(GO_ON, "Nothing has been found yet.")
-    chance = reading.chance()
-    test = f"The ranked recall test, which is advice and no proof, gives p = {chance:.2g}"
-    if chance < UNLIKELY:
-        proof = f"For a proof, use `certify --recall {WANTED_RECALL}`."
-        return Advice(STOP, f"{test}: recall is likely to be {WANTED_RECALL:.0%} or more. {proof}")
+    outlook, wanted = reading.outlook(), f"{WANTED_RECALL:.0%}"
+    if not outlook.rows_to_stop:
+        proof = f"That is advice and no proof: for a proof, set a goal of {WANTED_RECALL}."
+        return Advice(STOP, f"It is likely that {wanted} or more have been found. {proof}")
     so_far = f"{found:,} found" + f", none of them in the last {dry:,} read" * bool(dry)
-    doubt = f"recall may be under {WANTED_RECALL:.0%} until it is below {UNLIKELY}"
-    return Advice(GO_ON, f"{so_far}. {test}: {doubt}.")
+    likely = outlook.likely_missing
+    missing = "too early to say" if likely is None else f"about {likely:,}"
+    return Advice(
+        GO_ON,
+        f"{so_far}. Still missing: {missing}. After {counted(outlook.rows_to_stop, 'more row')} "
+        f"without a find, it is likely that {wanted} have been found.",
+    )
 
 
 def final_advice(state: State, found: Figures) -> Advice:

@@ -95,6 +95,8 @@ def test_the_end_of_a_long_text_can_be_marked(serve, visit):
     expect(page.locator(".marked")).to_contain_text("Oslo")
     press(page, "ArrowLeft", "1", "Enter")
     assert characters(text, until(lambda: learner.labels)[0]) == [("Oslo", "city")]
+    exported = server.http.post("export", json={"format": "conll", "guesses": False})
+    assert exported.text.endswith("Oslo\t_\tB-city\n\n")
     bad = {"key": "k", "row": 0, "value": [[0, len(text) + 1, 0]]}
     assert "past the text" in server.http.post("answers", json=bad).text
 

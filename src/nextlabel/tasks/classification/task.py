@@ -10,6 +10,7 @@ class Classification(SingleChoice):
         Capability.DEVIATIONS,
         Capability.PAIRS,
         Capability.RANKING,
+        Capability.CONLL,
     }
     examples = "red", "blue"
     trainer_class = lazy(".trainer", "ClassTrainer")

@@ -69,7 +69,7 @@ class Goal(Message):
 
 
 class Export(Message):
-    format: Literal["csv", "xlsx", "jsonl", "parquet"] = "csv"
+    format: Literal["csv", "xlsx", "jsonl", "parquet", "conll"] = "csv"
     guesses: bool = True
     """Whether the model labels the rest."""
     ranking: bool = False

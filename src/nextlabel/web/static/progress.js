@@ -123,6 +123,7 @@ async function render() {
   $("figures").ariaBusy = String(progress.is_updating);
   setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : project.audited ? pace : "");
   $("export-ranking").parentElement.hidden = !can("ranking");
+  $("export-conll").hidden = $("export-conll").disabled = !can("conll");
 }
 
 async function download(path, wanted, name) {

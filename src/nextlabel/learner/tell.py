@@ -1,6 +1,7 @@
 """Take in a program's answers: ids with their labels, a frame, or a file."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,10 @@ def _repeats_guesses(
     is_unasked = np.array([row not in state.leases for row in rows.tolist()], bool)
     if not len(rows) or not (is_a_column or is_unasked.sum() >= FEWEST_TO_SUSPECT):
         return False
+    labels, placed = list(labels), project.ledger.placer(rows.tolist())
+    for at, row in enumerate(rows.tolist()):
+        with suppress(NextlabelError):  # a guess may come back in words, and not as it was written
+            labels[at] = placed(row, labels[at])
     file = ReturnedFile(project, IN_PYTHON, pl.DataFrame(), rows, labels, {}, str)
     for export, same in zip(file.exports, file.same | file.maybe_rounded, strict=True):
         is_guess = (export.sources >= JUDGE) & ~file.is_standing

@@ -159,3 +159,13 @@ def test_a_judge_quotes_and_no_part_of_an_answer_is_kept():
         judge.label(learner, 4)
     assert learner.labels == {0: [span(13, 21), span(39, 43)], 2: []}
     assert len(server.bodies) == 3
+
+
+def test_an_exports_guesses_are_known_in_words_too():
+    texts, truth = trips(80)
+    learner = nl.Learner(texts, task="spans", classes=CLASSES)
+    learner.tell(range(20), truth[:20])
+    guesses = map(characters, texts, learner.export()["nl_label"].to_list())
+    said = ["; ".join(f"{name}: {words}" for words, name in one) or "(none)" for one in guesses]
+    with refused("repeat the guesses"):
+        learner.tell(range(80), said)

@@ -88,7 +88,7 @@ def test_a_lone_id_takes_its_whole_list(learner):
     assert list(learner.labels.values()) == [["fee", "card"], [], ["fee"], ["card"], ["card"]]
 
 
-@pytest.mark.parametrize("make", [np.array, sparse.csr_array, "pandas", "polars"])
+@pytest.mark.parametrize("make", [list, np.array, sparse.csr_array, "pandas", "polars"])
 def test_a_matrix_of_zeros_and_ones(make):
     """Classes may be numbers, and still [0, 1] is no list of them here."""
     learner, y = nl.Learner(TEXTS, classes=[0, 1], task="multilabel"), [[0, 1], [1, 0], [0, 0]]
@@ -98,6 +98,29 @@ def test_a_matrix_of_zeros_and_ones(make):
         y = pl.DataFrame(y, ["0", "1"], orient="row") if make == "polars" else make(y)
     learner.tell([5, 6, 7], y)
     assert learner.labels == {5: [1], 6: [0], 7: []}
+    learner.add(
+        pd.Series(["a new", "b new", "c new"], [80, 81, 82]),
+        label=y.sort_index() if make == "pandas" else y,
+    )
+    assert list(learner.labels.values())[3:] == [[1], [0], []]
+
+
+def test_a_frame_needs_a_column_for_every_class(learner):
+    with refused("No column is named for 'lost, stolen'"):
+        learner.tell([0], pd.DataFrame({"fee": [1], "card": [0]}))
+
+
+@pytest.mark.parametrize(
+    "make", [pl.Series, lambda y: pl.Series(y).to_pandas(), lambda y: list(map(set, y))]
+)
+def test_lists_may_come_in_any_container(learner, make):
+    learner.tell(range(20), TRUTH[:20])
+    learner.export()
+    learner.tell(range(20, 32), make(TRUTH[20:32]))
+    learner.add(["a new", "b new"], label=make(TRUTH[2:4]))
+    assert list(learner.labels.values()) == [*TRUTH[:32], *TRUTH[2:4]]
+    with refused("repeat the guesses"):
+        learner.tell(range(82), learner.export()["nl_label"])
 
 
 NAMES = st.text(st.sampled_from("ab1 ;,|[]'\"()\n=é"), min_size=1, max_size=5).map(str.strip)

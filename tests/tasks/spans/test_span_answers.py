@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from judge_server import PRICES, MockServer
 from span_texts import CLASSES, characters, trips
@@ -169,3 +170,10 @@ def test_an_exports_guesses_are_known_in_words_too():
     said = ["; ".join(f"{name}: {words}" for words, name in one) or "(none)" for one in guesses]
     with refused("repeat the guesses"):
         learner.tell(range(80), said)
+
+
+@pytest.mark.parametrize("make", [pl.Series, lambda y: pl.Series(y).to_pandas()])
+def test_spans_may_come_in_any_container(learner, make):
+    learner.tell(0, [[5, 9, "city"]])
+    learner.add(["to Oslo", "at home"], label=make([[span(3, 7)], []]))
+    assert learner.labels == {0: [span(5, 9)], 3: [span(3, 7)], 4: []}

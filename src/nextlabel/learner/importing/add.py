@@ -92,7 +92,8 @@ def add_rows(
     store.keep_recipe()
     with project.ledger.writing() as state:
         corpus, lacking = store.corpus, set(state.consensus.changed_rows())
-        table, labels = _with_known_names(corpus, *_with_label(table, own, label), id_column, file)
+        table, label = _with_label(project, table, own, label)
+        table, labels = _with_known_names(corpus, table, label, id_column, file)
         rows = incoming(
             file, table, project.columns, corpus.roles.id, labels, features, state.classes.listed
         )
@@ -185,12 +186,12 @@ def _reviewed(store: Store, added: Added) -> Added:
     return added
 
 
-def _with_label(table: Table, own: Rows, label: Any) -> tuple[Table, str | None]:
+def _with_label(project: Project, table: Table, own: Rows, label: Any) -> tuple[Table, str | None]:
     """Labels that are given row by row become a column. An export's keeps its name, and so is known."""
     if label is None or isinstance(label, str):
         return table, label
     ids = Ids(len(table.frame)) if own is None else Ids.of(own)
-    cells = cells_by_row(Corpus(own, ids), label, "label")
+    cells = cells_by_row(Corpus(own, ids), project.task.answers_in(label), "label")
     name = LABEL if getattr(label, "name", None) == LABEL else GIVEN_LABEL
     table.frame = table.frame.with_columns(cells.alias(name))
     return table, name

@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
@@ -54,7 +54,15 @@ class ListTask(Task):
         )
 
     def answers_in(self, given: Any, *, of_one_row: bool = False) -> Any:
-        return [given] if of_one_row and not _holds_an_answer(given) else given
+        """As plain lists, which can be compared and stored whatever library they came from."""
+        if hasattr(given, "iloc") and not of_one_row:
+            return given.map(_plain)  # its index may name the rows
+        given = _plain(given)
+        return [given] if of_one_row and not self._holds_an_answer(given) else given
+
+    def _holds_an_answer(self, given: Any) -> bool:
+        """Whether it is a list of one answer, and not an answer itself."""
+        return isinstance(given, list) and len(given) == 1 and isinstance(given[0], list | None)
 
     def classes_in(self, value: list[Any]) -> list[int]:
         return sorted(set(map(self.class_of, value)))
@@ -85,7 +93,10 @@ class ListTask(Task):
         return Panel(found, merged.accuracy.tolist())
 
 
-def _holds_an_answer(given: Any) -> bool:
-    """Whether it is a list of one answer, and not an answer itself."""
-    is_one = isinstance(given, list | tuple) and len(given) == 1
-    return is_one and (given[0] is None or isinstance(given[0], list | tuple | set | np.ndarray))
+def _plain(given: Any) -> Any:
+    if isinstance(given, str | bytes) or not isinstance(given, Sized):
+        return given.item() if isinstance(given, np.generic) else given
+    if isinstance(given, Mapping):
+        return {key: _plain(part) for key, part in given.items()}
+    parts = given.to_pylist() if hasattr(given, "to_pylist") else as_list(given)  # Arrow's
+    return list(map(_plain, parts))

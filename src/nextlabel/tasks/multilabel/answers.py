@@ -2,11 +2,11 @@
 
 import re
 from ast import literal_eval
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nextlabel.data.labels import is_blank, loose
-from nextlabel.errors import NextlabelError, quoted
+from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.project import Classes
 
 SEPARATOR = "; "
@@ -87,3 +87,25 @@ def as_ticks(items: list[Any], classes: Classes) -> Mapping[Any, Any] | None:
             f"{quoted(items)} needs a 0 or a 1 for each of the {len(names):,} classes, or else names."
         )
     return dict(zip(names, items, strict=True))
+
+
+def are_ticks(answers: list[Any], classes: Classes) -> bool:
+    """Whether they are a 0/1 matrix. Among the classes 0 and 1, only a row with a repeat shows it.
+
+    >>> are_ticks([[0, 1], [0, 0]], Classes([0, 1])), are_ticks([[0, 1], [0]], Classes([0, 1]))
+    (True, False)
+    """
+    rows = [row for row in answers if row is not None]
+    return all(
+        isinstance(row, list) and len(row) == len(classes.names) and all(n in (0, 1) for n in row)
+        for row in rows
+    ) and any(len(set(row)) < len(row) for row in rows)
+
+
+def refuse_lacking(columns: Iterable[Any], classes: Classes) -> None:
+    """Without its column, a class would seem to apply nowhere."""
+    found = set(map(classes.find, columns))
+    if lacking := [name for key, name in classes.names.items() if key not in found]:
+        raise NextlabelError(
+            f"No column is named for {listed(lacking)}, so nothing says where it applies."
+        )

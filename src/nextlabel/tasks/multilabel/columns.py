@@ -16,7 +16,7 @@ from nextlabel.project.frames import LABEL
 from nextlabel.tasks.columns import NO_LABEL, class_names_in
 from nextlabel.tasks.lists.columns import ListColumns, lists_in
 from nextlabel.tasks.lists.task import NONE_APPLIES
-from nextlabel.tasks.multilabel.answers import NO, SEPARATOR
+from nextlabel.tasks.multilabel.answers import NO, SEPARATOR, refuse_lacking
 
 
 class MultiLabelColumns(ListColumns):
@@ -49,18 +49,7 @@ class MultiLabelColumns(ListColumns):
         """Each column is a class. In a file that never writes a 0, a blank beside a tick is one."""
         columns = [lists_in(frame.get_column(name), ()) for name in names]
         has_zeros = any(loose(cell) in NO for column in columns for cell in set(map(str, column)))
-        spelt = list(map(str, classes))
-        known = Classes(classes)
-        titles = [
-            name if known.find(name) is not None else match_column(name, spelt) or name
-            for name in names
-        ]
-        if lacking := [
-            one for one in classes if known.find(one) not in set(map(known.find, titles))
-        ]:
-            raise NextlabelError(
-                f"No column is named for {listed(lacking)}, so the file does not say where it applies."
-            )
+        refuse_lacking(titles := _titles(names, known := Classes(classes)), known)
 
         def answer(row: tuple[Any, ...]) -> dict[str, Any] | None:
             if all(map(is_blank, row)):
@@ -94,3 +83,12 @@ class MultiLabelColumns(ListColumns):
         plain = SEPARATOR.join(map(str, names)) or NONE_APPLIES
         is_clear = self.task.find(plain) == self.task.find(names) and plain not in NO_LABEL
         return plain if is_clear else to_json(names)
+
+
+def _titles(columns: Sequence[str], classes: Classes) -> list[str]:
+    """Each column's name, as its class spells it."""
+    spelt = list(map(str, classes.listed))
+    return [
+        name if classes.find(name, former=False) is not None else match_column(name, spelt) or name
+        for name in columns
+    ]

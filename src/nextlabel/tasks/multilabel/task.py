@@ -14,7 +14,13 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.project import Capability
 from nextlabel.tasks.base import lazy
 from nextlabel.tasks.lists.task import NONE_APPLIES, ListTask
-from nextlabel.tasks.multilabel.answers import as_ticks, is_ticked, names_in_text
+from nextlabel.tasks.multilabel.answers import (
+    are_ticks,
+    as_ticks,
+    is_ticked,
+    names_in_text,
+    refuse_lacking,
+)
 
 WORDS_FOR_NONE = ("none", "nothing", "-", "0")
 
@@ -108,6 +114,7 @@ class MultiLabel(ListTask):
         """Also from a frame or a matrix with a 0/1 column for each class."""
         given = as_dense(given) if is_sparse(given) else given
         if is_frame(given):
+            refuse_lacking(given.columns, self.classes)
             cells = zip(*(as_list(given[name]) for name in given.columns), strict=True)
             rows = [
                 None if all(map(is_blank, row)) else dict(zip(given.columns, row, strict=True))
@@ -117,9 +124,12 @@ class MultiLabel(ListTask):
                 return rows
             return type(given.iloc[:, 0])(objects(rows), given.index)  # which may name the rows
         if isinstance(given, np.ndarray) and given.ndim == 2:
-            are_ticks = given.dtype.kind in "iuf" and np.isin(given, (0, 1)).all()
-            return given.astype(bool) if are_ticks else given
-        return super().answers_in(given, of_one_row=of_one_row)
+            is_binary = given.dtype.kind in "iuf" and np.isin(given, (0, 1)).all()
+            return given.astype(bool) if is_binary else given
+        given = super().answers_in(given, of_one_row=of_one_row)
+        if isinstance(given, list) and are_ticks(given, self.classes):
+            return [row and list(map(bool, row)) for row in given]
+        return given
 
     def checked_model(self, model: Any, *, to_refit: bool = True) -> Any:
         if isinstance(model, list | tuple):

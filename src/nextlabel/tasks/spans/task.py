@@ -49,6 +49,10 @@ class Spans(ListTask):
             return phrases_in(answer)
         return list(map(mark_of, self.items_in(answer)))
 
+    def _holds_an_answer(self, given: Any) -> bool:
+        """`[[7, 11, "city"]]` is an answer itself."""
+        return super()._holds_an_answer(given) and not isinstance((given[0] or [None])[0], int)
+
     def placed(self, answer: Any, text: str) -> list[dict[str, Any]]:
         """An answer with each span's offsets and text, if they are all in this text."""
         return [mark._asdict() for mark in placed(self.marks_in(answer), text)]

@@ -129,7 +129,8 @@ def without_lists(column: pl.Series, classes: Collection[Any]) -> pl.Series:
     is_several &= True if column.dtype.is_nested() else texts.str.contains(ITEMS)
     if len(several := texts.filter(is_several.fill_null(False))):
         raise NextlabelError(
-            f"Column {quoted(column.name)} has {quoted(several[0])}, but a row takes one label."
+            f"Column {quoted(column.name)} has {quoted(several[0])}, but a row takes one label. "
+            "For several, give --task multilabel or --task spans."
         )
     items = texts.str.extract_groups(ONE_ITEM).struct.unnest().select(pl.coalesce(pl.all()))
     return items.to_series().zip_with(is_item, texts).alias(column.name)

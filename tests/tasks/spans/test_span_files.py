@@ -106,3 +106,14 @@ def test_a_file_is_simulated_and_another_is_predicted(cli):
     found = read_table(Path("new.parquet"), ReadOptions()).frame
     assert found["nl_label"][0].to_list() == [{"start": 6, "end": 10, "label": "city"}]
     assert '"text": "Oslo"' in cli("predict", "t.nextlabel", "new.txt").rows[1]["nl_label"]
+
+
+def test_only_accepted_rows_of_a_prodigy_file_are_labels(cli):
+    spans = [{"start": 3, "end": 7, "label": "city"}]
+    rows = [{"spans": spans, "answer": one} for one in ("accept", "reject", "ignore")]
+    rows += {"answer": "accept"}, {}
+    lines = (json.dumps({"text": f"to Oslo {at}", **row}) for at, row in enumerate(rows))
+    Path("t.jsonl").write_text("\n".join(lines))
+    cli("init", "t.jsonl", "--label", "spans", fails="--task spans")
+    cli("init", "t.jsonl", "--task", "spans", "--label", "spans")
+    assert nl.open("t.nextlabel").labels == {0: spans, 3: []}

@@ -7,16 +7,22 @@ from typing import Any
 import polars as pl
 
 from nextlabel.data.labels import SKIP
-from nextlabel.io.cells import cells_of
+from nextlabel.io.cells import as_text, cells_of
+from nextlabel.notes import counted, note
 from nextlabel.tasks.columns import NO_LABEL, NO_LABEL_OR_CLASS, Columns, without_blanks
 from nextlabel.tasks.lists.task import NONE_APPLIES
+
+PRODIGY_LABELS, PRODIGY_VERDICT = ("spans", "accept"), "answer"
 
 
 class ListColumns(Columns):
     def imported(
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
     ) -> tuple[list[Any], list[Any]]:
-        return lists_in(frame.get_column(name), classes), []
+        labels = lists_in(frame.get_column(name), classes)
+        if name in PRODIGY_LABELS and PRODIGY_VERDICT in frame.columns:
+            labels = _accepted(labels, as_text(frame.get_column(PRODIGY_VERDICT)).to_list())
+        return labels, []
 
     def answers(self, frame: pl.DataFrame, name: str) -> list[Any]:
         return lists_in(frame[name], self.task.classes.listed)
@@ -31,3 +37,15 @@ def lists_in(column: pl.Series, classes: Collection[Any]) -> list[Any]:
     texts = [cell if isinstance(cell, str) else None for cell in cells]
     kept = without_blanks(texts, (NO_LABEL | NO_LABEL_OR_CLASS) - set(classes))
     return [text if isinstance(cell, str) else cell for cell, text in zip(cells, kept, strict=True)]
+
+
+def _accepted(labels: list[Any], verdicts: list[str | None]) -> list[Any]:
+    """Prodigy keeps what was on show in a row that was turned down, and may leave out an empty list."""
+    if not {*verdicts} <= {"accept", "reject", "ignore", None}:
+        return labels
+    if count := sum(verdict in ("reject", "ignore") for verdict in verdicts):
+        note(f"Taking no label from {counted(count, 'row')} whose answer is 'reject' or 'ignore'.")
+    return [
+        label if verdict is None else (label or []) if verdict == "accept" else None
+        for label, verdict in zip(labels, verdicts, strict=True)
+    ]

@@ -1,7 +1,7 @@
 """A project's classes, and which of them earlier answers could not have named."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,11 @@ class Classes:
     def version(self) -> int:
         """How many changes there have been."""
         return len(self._changes)
+
+    @property
+    def changes(self) -> Sequence[tuple[str, int, Any]]:
+        """Oldest first, as `apply` takes them."""
+        return self._changes
 
     @property
     def merges(self) -> int:

@@ -47,6 +47,10 @@ class Columns:
             "class, give --task multilabel."
         )
 
+    def list_seen(self, names: Sequence[str]) -> int:
+        """The version of the classes from which the labels in these columns were chosen."""
+        return self.task.classes.version
+
     def answers(self, frame: pl.DataFrame, name: str) -> list[Any]:
         """Those in a sheet or an export."""
         return cells_of(frame[name])

@@ -246,3 +246,20 @@ def test_a_judge_may_say_that_none_applies_or_that_it_cannot_tell():
     with MockServer(lambda row: replies[row["text"]]) as server:
         nl.Judge(server.url, "m", max_cost=9, **PRICES).label(learner, 4, ranked=False)
     assert (learner.labels, learner.skipped.tolist()) == ({0: ["fee"], 3: []}, [1])
+
+
+def test_the_same_columns_are_read_after_the_classes_change(cli, write_csv):
+    ticks = {"a": [1, 0, 0], "b": [0, 1, 0], "c": [0, 0, 1]}
+    learner = started(cli, ticks, "--label", "a,b,c")
+    learner.rename_class("a", "first")
+    learner.remove_classes("b", unlabel=True)
+    learner.add_classes(["new"])
+    cli("add", "p", write_csv("more.csv", [{"text": "more", "a": 1, "b": 1, "c": 0}]))
+    assert learner.labels[3] == ["first"]
+    assert learner.history[-1]["classes"] == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("options", [(), ("--classes", "spam")])
+def test_a_lone_column_of_zeros_and_ones_is_one_class(cli, options):
+    learner = started(cli, {"spam": [1, 0, None]}, "--label", "spam", *options)
+    assert learner.labels == {0: ["spam"], 1: []}

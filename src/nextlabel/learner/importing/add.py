@@ -94,9 +94,8 @@ def add_rows(
         corpus, lacking = store.corpus, set(state.consensus.changed_rows())
         table, label = _with_label(project, table, own, label)
         table, labels = _with_known_names(corpus, table, label, id_column, file)
-        rows = incoming(
-            file, table, project.columns, corpus.roles.id, labels, features, state.classes.listed
-        )
+        classes = state.classes.as_of(version := project.columns.list_seen(labels)).listed
+        rows = incoming(file, table, project.columns, corpus.roles.id, labels, features, classes)
         rows = _suited(corpus, rows, own, labels, table, id_column, may_replace)
         _refuse_other_date_order(rows.frame, state.settings.recipe)
         positions, changed = match_rows(store, rows)
@@ -116,7 +115,8 @@ def add_rows(
                 # Which known rows get a label may depend on the audit, so none leaves it.
                 late = [project.ledger.last_answer, len(corpus)]
                 project.ledger.set(late_imports=[*state.settings.late_imports, late])
-            like = Answer(0, "label", None, "import", origin=file.name, seen=state.on_show)
+            seen = state.on_show._replace(classes=version)
+            like = Answer(0, "label", None, "import", origin=file.name, seen=seen)
             said = positions.tolist(), rows.labels, table.place
             told = record_answers(project.ledger, *said, like, replays=Replays("origin"))
         if newer_files:

@@ -16,7 +16,7 @@ from nextlabel.project.frames import LABEL
 from nextlabel.tasks.columns import NO_LABEL, class_names_in
 from nextlabel.tasks.lists.columns import ListColumns, lists_in
 from nextlabel.tasks.lists.task import NONE_APPLIES
-from nextlabel.tasks.multilabel.answers import NO, SEPARATOR, refuse_lacking
+from nextlabel.tasks.multilabel.answers import NO, SEPARATOR, YES, refuse_lacking
 
 
 class MultiLabelColumns(ListColumns):
@@ -27,6 +27,8 @@ class MultiLabelColumns(ListColumns):
         if names := class_names_in(file, name):
             by_number = dict(enumerate(names))
             return [some and [by_number.get(one, one) for one in some] for some in labels], names
+        if _is_one_class(name, labels, Classes(classes)):
+            return self.imported_from_several(frame, [name], classes)
         if not classes:
             self._refuse_commas(labels, name)
         return labels, []
@@ -58,6 +60,17 @@ class MultiLabelColumns(ListColumns):
             return dict(zip(titles, cells, strict=True))
 
         return list(map(answer, zip(*columns, strict=True))), list(names)
+
+    def list_seen(self, names: Sequence[str]) -> int:
+        """The last that had just these columns' classes. They say nothing of one added since."""
+        classes = self.task.classes
+        earlier, found = Classes(), classes.version
+        for version, change in enumerate(classes.changes, 1):
+            earlier.apply(*change)
+            if names and len(earlier.names) == len(names):
+                keys = {earlier.find(name, former=False) for name in _titles(names, earlier)}
+                found = version if keys == set(earlier.names) else found
+        return found
 
     def choices(self) -> tuple[list[str], bool]:
         return [*map(str, self.task.classes.listed), NONE_APPLIES, SKIP], False
@@ -92,3 +105,12 @@ def _titles(columns: Sequence[str], classes: Classes) -> list[str]:
         name if classes.find(name, former=False) is not None else match_column(name, spelt) or name
         for name in columns
     ]
+
+
+def _is_one_class(name: str, cells: list[Any], classes: Classes) -> bool:
+    """Whether a lone column is a class's own 0/1 column, and not a column of names."""
+    said = {loose(cell) for cell in {str(cell) for cell in cells if not is_blank(cell)}}
+    if not classes.names:
+        return bool(said) and (said <= {"0", "1"} or said <= {"yes", "no"} or said == {"x"})
+    is_named = classes.find(_titles([name], classes)[0]) is not None
+    return is_named and said <= YES | NO and all(classes.find(one) is None for one in said)

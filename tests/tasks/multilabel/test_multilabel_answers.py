@@ -263,3 +263,11 @@ def test_the_same_columns_are_read_after_the_classes_change(cli, write_csv):
 def test_a_lone_column_of_zeros_and_ones_is_one_class(cli, options):
     learner = started(cli, {"spam": [1, 0, None]}, "--label", "spam", *options)
     assert learner.labels == {0: ["spam"], 1: []}
+
+
+@pytest.mark.parametrize("answer", ["None", "-", "fee; (none)", ["(none)"]])
+def test_a_way_of_saying_none_makes_no_class(answer):
+    learner = nl.Learner(TEXTS, task="multilabel")
+    with refused("not one of the classes"):
+        learner.tell([0], [answer])
+    assert not len(learner.classes)

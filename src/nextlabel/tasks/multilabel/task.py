@@ -22,7 +22,7 @@ from nextlabel.tasks.multilabel.answers import (
     refuse_lacking,
 )
 
-WORDS_FOR_NONE = ("none", "nothing", "-", "0")
+WORDS_FOR_NONE = ("none", "nothing", "none applies", "no label", "-")
 
 
 class MultiLabel(ListTask):
@@ -81,17 +81,21 @@ class MultiLabel(ListTask):
         return [(class_name(name), is_ticked(cell, name)) for name, cell in ticks.items()]
 
     def names_in(self, answer: Any) -> list[Any]:
-        with suppress(NextlabelError):  # `parse` says what is wrong, and where
-            return [name for name, _ in self._said(answer)]
+        """A way of saying that none applies makes no class."""
+        if not (isinstance(answer, str) and loose(answer) in WORDS_FOR_NONE):
+            with suppress(NextlabelError):  # `parse` says what is wrong, and where
+                return [name for name, _ in self._said(answer) if loose(name) != NONE_APPLIES]
         return []
 
     def parse(self, answer: Any) -> list[int]:
         try:
             said = [(self.classes.parse(name), applies) for name, applies in self._said(answer)]
         except NextlabelError as error:
-            if loose(answer) not in WORDS_FOR_NONE:
+            if loose(answer) not in (*WORDS_FOR_NONE, "0"):
                 raise
-            raise NextlabelError(f"{error} If none applies, give {NONE_APPLIES}.") from None
+            raise NextlabelError(
+                f"{error} If none applies, give {NONE_APPLIES}. If it is a class, declare it."
+            ) from None
         return self.as_value(key for key, applies in said if applies)
 
     def check(self, value: Any) -> list[int]:

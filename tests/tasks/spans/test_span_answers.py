@@ -32,6 +32,11 @@ def learner():
         ("city: New York\nday: 9:30; then", [span(13, 21), span(28, 38, "day")]),
         ("city: York; city: New York; city: York;", [span(5, 9), span(13, 21), span(39, 43)]),
         ("city: then [York]", [span(39, 43)]),
+        ("city: New Y[or]k", [span(18, 20)]),
+        ("(city: New  York)", [span(13, 21)]),
+        ("city\uff1aNew York\uff1bday\uff1a9:30", [span(13, 21), span(28, 32, "day")]),
+        (str(np.array([span(5, 9), span(13, 21)])), [span(5, 9), span(13, 21)]),
+        (str([(5, 9, "city")]), [span(5, 9)]),
         ("(none)", []),
         (np.array([]), []),
     ],
@@ -57,6 +62,7 @@ def test_the_forms_of_an_answer(learner, answer, expected):
         ([span(0, 4, "town")], "not one of the classes"),
         ("city: York", "3 places"),
         ("city: Oslo", "not in the text"),
+        ("city: New Yor", "only part of a word"),
         ("city", "which words"),
         (["city"], "not a span"),
     ],
@@ -177,3 +183,14 @@ def test_spans_may_come_in_any_container(learner, make):
     learner.tell(0, [[5, 9, "city"]])
     learner.add(["to Oslo", "at home"], label=make([[span(3, 7)], []]))
     assert learner.labels == {0: [span(5, 9)], 3: [span(3, 7)], 4: []}
+
+
+def test_words_are_found_as_they_look():
+    text = "Zu\u0308rich, St\u00a0John\u2019s and New\r\nYork, ha ha ha"
+    learner = nl.Learner([text], task="spans", classes=["geo", "geo:city"])
+    learner.tell([0], ["geo:city: Z\u00fcrich; geo: St John's; geo: New York"])
+    expected = [(text[:7], "geo:city"), (text[9:18], "geo"), ("New\r\nYork", "geo")]
+    assert characters(text, learner.labels[0]) == expected
+    for answer, cause in (("geo: Zu", "part of a word"), ("geo: ha [ha]", "2 places")):
+        with refused(cause):
+            learner.tell([0], [answer])

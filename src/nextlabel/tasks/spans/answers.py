@@ -2,16 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple, TypeGuard
+from unicodedata import normalize
 
 from nextlabel.errors import NextlabelError, quoted
+from nextlabel.project import Classes
 
 FORMS = (
     'Give `city: Paris; date: 3 May`, or a list such as [{"start": 4, "end": 9, "label": "city"}].'
 )
-NEXT_PHRASE = re.compile(r"[;\n]\s*(?=[^:;\n]+:)")
+COLONS, SEMICOLONS = ":\uff1a", ";\uff1b"
+"""The second are those of a Chinese or Japanese keyboard."""
+NEXT_PHRASE = re.compile(rf"[{SEMICOLONS}\n]\s*(?=[^{COLONS}{SEMICOLONS}\n]+[{COLONS}])")
+QUOTES = ("'\u2018\u2019", '"\u201c\u201d')
 IN_CONTEXT = re.compile(r"(.*?)\[(.+)\](.*)", re.DOTALL)
 UNSEEN = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufeff]*")
 SPELLINGS = {
@@ -33,15 +39,27 @@ class Mark(NamedTuple):
     text: str | None = None
 
 
-def phrases_in(cell: str) -> list[Mark]:
+def phrases_in(cell: str, classes: Classes) -> list[Mark]:
+    """They may be in round brackets, as a sheet of conflicts shows them.
+
+    >>> [(one.label, one.text) for one in phrases_in("a:b: Paris; time: 9:30; or so", Classes(["a:b"]))]
+    [('a:b', 'Paris'), ('time', '9:30; or so')]
     """
-    >>> [(one.label, one.text) for one in phrases_in("city: Paris; time: 9:30; or so")]
-    [('city', 'Paris'), ('time', '9:30; or so')]
-    """
-    parts = [part.partition(":") for part in NEXT_PHRASE.split(cell.strip().removesuffix(";"))]
-    if not all(label.strip() and text.strip() for label, _, text in parts):
-        raise NextlabelError(f"{quoted(cell)} does not say which words are of which class. {FORMS}")
-    return [Mark(label.strip(), text=text.strip()) for label, _, text in parts]
+
+    def phrase(part: str) -> Mark:
+        cuts = [found.start() for found in re.finditer(f"[{COLONS}]", part)]
+        known = [cut for cut in cuts if classes.find(part[:cut]) is not None]
+        cut = max(known, default=min(cuts, default=0))
+        if not (label := part[:cut].strip()) or not (text := part[cut + 1 :].strip()):
+            raise NextlabelError(
+                f"{quoted(cell)} does not say which words are of which class. {FORMS}"
+            )
+        return Mark(label, text=text)
+
+    said = cell.strip()
+    if said[:1] + said[-1:] == "()" and not any(str(name)[0] == "(" for name in classes.listed):
+        said = said[1:-1]
+    return list(map(phrase, NEXT_PHRASE.split(re.sub(f"[{SEMICOLONS}]$", "", said))))
 
 
 def mark_of(item: Any) -> Mark:
@@ -85,6 +103,11 @@ def placed(marks: Sequence[Mark], text: str) -> list[Mark]:
                 f"{quoted(mark.text)} is not in the text, or only within another span. "
                 "Spell it exactly as it is there."
             )
+        if not _is_whole(text, places[0]) and not IN_CONTEXT.fullmatch(mark.text or ""):
+            raise NextlabelError(
+                f"{quoted(mark.text)} is only part of a word in the text. If you mean that, put it "
+                "in brackets, as in `city: [Paris]ian`."
+            )
         if len(places) != phrases[mark]:
             raise NextlabelError(
                 f"{quoted(mark.text)} has {len(places)} places in the text, and is given "
@@ -120,12 +143,15 @@ def free_places(phrase: str, text: str, taken: Sequence[Mark]) -> list[tuple[int
     >>> free_places("an", "an ant, an ox", []), free_places("[an] ox", "an ant, an ox", [])
     ([(0, 2), (8, 10)], [(8, 10)])
     """
-    before = after = ""
-    if phrase not in text and (parts := IN_CONTEXT.fullmatch(phrase)):
-        before, phrase, after = parts.groups()
-    pattern = f"{re.escape(before)}({re.escape(phrase)})(?={re.escape(after)})"
-    places = [found.span(1) for found in re.finditer(pattern, text)]
-    whole = [one for one in places if not any(_is_within_a_word(text, end) for end in one)]
+    ways = [("", phrase, "")]
+    if parts := IN_CONTEXT.fullmatch(phrase):
+        ways.append((parts[1], parts[2], parts[3]))
+    places: list[tuple[int, int]] = []
+    spellings: list[Callable[[str], str]] = [re.escape, _as_it_looks]
+    for way, spelt in product(ways, spellings):
+        if places := _places(text, *map(spelt, way)):
+            break
+    whole = [one for one in places if _is_whole(text, one)]
     return [
         (start, end)
         for start, end in whole or places
@@ -133,7 +159,31 @@ def free_places(phrase: str, text: str, taken: Sequence[Mark]) -> list[tuple[int
     ]
 
 
+def _places(text: str, before: str, phrase: str, after: str) -> list[tuple[int, int]]:
+    """The words around one place may also be those around the next."""
+    pattern = f"(?={before}({phrase}){after})" if before else f"({phrase})(?={after})"
+    return list(dict.fromkeys(found.span(1) for found in re.finditer(pattern, text)))
+
+
+def _as_it_looks(phrase: str) -> str:
+    """A pattern that allows for what a typist cannot see: kinds of space, accent and quotation mark."""
+
+    def pattern(piece: str) -> str:
+        alike = next((marks for marks in QUOTES if piece in marks), None)
+        forms = alike or dict.fromkeys([piece, normalize("NFD", piece)])
+        return r"\s+" if piece.isspace() else f"(?:{'|'.join(map(re.escape, forms))})"
+
+    return "".join(map(pattern, re.findall(r"\s+|.", normalize("NFC", phrase))))
+
+
+def _is_whole(text: str, place: tuple[int, int]) -> bool:
+    return not any(_is_within_a_word(text, end) for end in place)
+
+
 def _is_within_a_word(text: str, place: int) -> bool:
     """Of letters that have case, or digits. Other scripts may put no space after a word."""
     sides = text[max(place - 1, 0) : place + 1]
-    return len(sides) == 2 and all(one.isupper() or one.islower() or one.isdigit() for one in sides)
+    return len(sides) == 2 and all(
+        one.isupper() or one.islower() or one.isdigit() or "\u0300" <= one <= "\u036f"
+        for one in sides
+    )

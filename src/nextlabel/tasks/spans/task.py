@@ -1,6 +1,9 @@
 """The task of marking spans in a text."""
 
+import re
+from ast import literal_eval
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -43,10 +46,17 @@ class Spans(ListTask):
     columns_class = lazy(".columns", "SpanColumns")
     exporter_class = lazy(".export", "SpanExporter")
 
+    def items_in(self, answer: Any) -> list[Any]:
+        """Also from a list as Python or NumPy prints it, which is how pandas writes one to CSV."""
+        if isinstance(answer, str) and re.search(r"^\s*\[\s*(\{'|\(|\[.*')", answer):
+            with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+                return list(literal_eval(answer.strip().replace("}\n {", "}, {")))
+        return super().items_in(answer)
+
     def marks_in(self, answer: Any) -> list[Mark]:
         is_typed = isinstance(answer, str) and not answer.lstrip().startswith(("[", "{"))
         if is_typed and loose(answer) != NONE_APPLIES:
-            return phrases_in(answer)
+            return phrases_in(answer, self.classes)
         return list(map(mark_of, self.items_in(answer)))
 
     def _holds_an_answer(self, given: Any) -> bool:

@@ -49,7 +49,8 @@ def ask(
     ids = learner.write_sheet(output or "-", ids, k=k, who=who, lease=days * 86_400, **how)
     detail(f"Wrote {counted(len(ids), 'row')} to {output or 'standard output'}.")
     if output and len(ids):
-        detail(f"Fill in nl_label, then: nextlabel tell {shlex.join(map(str, (project, output)))}")
+        form, files = learner.project.columns.how_to_answer, map(str, (project, output))
+        detail(f"Fill in nl_label{form}, then: nextlabel tell {shlex.join(files)}")
 
 
 @taking_reading

@@ -169,6 +169,7 @@ def deliver(
         if path is None:
             return b"".join(lines).decode()
         write_bytes(lines, file)
+        del found.sources[None]  # rows without a label are left out
     elif path is None:
         return _in_the_pools_library(whole, store, found.has_every_row)
     else:

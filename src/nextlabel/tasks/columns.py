@@ -28,6 +28,8 @@ class Columns:
     certainty = CONFIDENCE
     """The column that says how sure the model is."""
     certainty_is_a_share = True
+    how_to_answer = ""
+    """For whoever fills in a sheet, where that is not plain."""
 
     def __init__(self, task: LedgerTask) -> None:
         self.task = task

@@ -117,3 +117,13 @@ def test_only_accepted_rows_of_a_prodigy_file_are_labels(cli):
     cli("init", "t.jsonl", "--label", "spans", fails="--task spans")
     cli("init", "t.jsonl", "--task", "spans", "--label", "spans")
     assert nl.open("t.nextlabel").labels == {0: spans, 3: []}
+
+
+def test_a_sheet_says_how_to_answer_and_conll_counts_what_it_holds(cli, write_csv):
+    write_csv("t.csv", [{"text": text} for text in trips(20)[0]])
+    cli("init", "t.csv", "--task", "spans", "--classes", "city,day")
+    assert "`class: words" in cli("ask", "t.nextlabel", "-k", 2, "-o", "s.xlsx").err
+    offered = read_table(Path("s.xlsx"), ReadOptions(sheet="classes")).frame.write_csv()
+    assert "day:" in offered
+    nl.open("t.nextlabel").tell([0], [[]])
+    assert "Wrote 1 row " in cli("export", "t.nextlabel", "-o", "t.conll").err

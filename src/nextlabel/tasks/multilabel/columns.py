@@ -20,6 +20,8 @@ from nextlabel.tasks.multilabel.answers import NO, SEPARATOR, YES, refuse_lackin
 
 
 class MultiLabelColumns(ListColumns):
+    how_to_answer = " as `class; class`, or `(none)`"
+
     def imported(
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
     ) -> tuple[list[Any], list[Any]]:

@@ -20,6 +20,7 @@ from nextlabel.tasks.spans.texts import column_in, texts_of
 
 class SpanColumns(ListColumns):
     task: Spans
+    how_to_answer = " as `class: words; class: words`, or `(none)`"
 
     def imported(
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
@@ -34,6 +35,11 @@ class SpanColumns(ListColumns):
             except NextlabelError as error:
                 raise NextlabelError(f"Row {at + 1} of {file}: {error}") from None
         return labels, names
+
+    def choices(self) -> tuple[list[str], bool]:
+        """The start of an answer for each class, so that a workbook shows the classes and the form."""
+        others, is_closed = super().choices()
+        return [*(f"{name}: " for name in self.task.classes.listed), *others], is_closed
 
     def cells(self, values: np.ndarray, has_label: np.ndarray) -> pl.Series:
         """Lists of one type in every block of an export: the classes as text, if they differ in type."""

@@ -50,6 +50,8 @@ def test_the_type_ahead_takes_several_and_a_new_class(cli, write_csv, serve, vis
     press(page, "Enter")  # which matches nothing, so neither ticks nor confirms
     page.get_by_role("option", name="Add the class").click()
     expect(page.locator(".chips button")).to_have_count(3, timeout=30_000)
+    page.set_viewport_size({"width": 1000, "height": 560})
+    expect(page.get_by_role("button", name="Confirm 3")).to_be_in_viewport(ratio=1)
     page.get_by_role("button", name="Untick c topic").click()
     press(page, "Enter Enter")
     assert answers(page, 2) == [["k topic", "zebra"], []]

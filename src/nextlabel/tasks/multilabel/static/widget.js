@@ -21,14 +21,14 @@ function toggle(key) {
 }
 
 /** A button for each of a few classes. */
-function toggles(classes) {
+function toggles(classes, done) {
   const inner = buttons(classes, toggle);
   const each = [...inner.elements[0].children];
-  return { ...inner, draw: () => classes.forEach(({ key }, at) => (each[at].ariaPressed = String(ticked().includes(key)))) };
+  return { ...inner, elements: [...inner.elements, done], draw: () => classes.forEach(({ key }, at) => (each[at].ariaPressed = String(ticked().includes(key)))) };
 }
 
-/** The ticked classes, above a type-ahead that takes one after another. */
-function chips(classes, confirm) {
+/** The button that confirms and the ticked classes, above a type-ahead that takes one after another. */
+function chips(classes, confirm, done) {
   const inner = typeahead(classes, toggle);
   const row = el("div", { class: "bar chips", role: "group", "aria-label": "Ticked classes", "aria-live": "polite" });
   const chip = (key) =>
@@ -50,21 +50,21 @@ function chips(classes, confirm) {
     inner.show({ guesses: card?.guesses?.flat() });
     if (hadFocus) inner.input.focus();
   }
-  return { ...inner, elements: [row, ...inner.elements], draw };
+  return { ...inner, elements: [el("div", { class: "bar" }, done, row), ...inner.elements], draw };
 }
 
 export function picker(choose) {
   const { classes } = project;
   const confirm = () => choose(ticked().sort((a, b) => a - b));
-  const inner = classes.length && classes.length <= DIGITS.length ? toggles(classes) : chips(classes, confirm);
   const words = el("span");
   const done = el("button", { class: "primary", "aria-keyshortcuts": "Enter", onclick: confirm }, words, " ", el("kbd", { "aria-hidden": "true" }, "Enter"));
+  const inner = classes.length && classes.length <= DIGITS.length ? toggles(classes, done) : chips(classes, confirm, done);
   redraw = () => {
     inner.draw();
     words.textContent = ticked().length ? `Confirm ${ticked().length}` : "None applies";
   };
   return {
-    elements: [...inner.elements, done],
+    elements: inner.elements,
     input: inner.input,
     keys: { ...inner.keys, Enter: "confirm" },
     show(shown) {

@@ -111,12 +111,13 @@ def test_a_file_is_simulated_and_another_is_predicted(cli):
 def test_only_accepted_rows_of_a_prodigy_file_are_labels(cli):
     spans = [{"start": 3, "end": 7, "label": "city"}]
     rows = [{"spans": spans, "answer": one} for one in ("accept", "reject", "ignore")]
-    rows += {"answer": "accept"}, {}
+    rows += {"answer": "accept"}, {}, rows[0] | {"_is_binary": True}
+    rows.append({"spans": [spans[0] | {"answer": "reject"}], "answer": "accept"})
     lines = (json.dumps({"text": f"to Oslo {at}", **row}) for at, row in enumerate(rows))
     Path("t.jsonl").write_text("\n".join(lines))
     cli("init", "t.jsonl", "--label", "spans", fails="--task spans")
     cli("init", "t.jsonl", "--task", "spans", "--label", "spans")
-    assert nl.open("t.nextlabel").labels == {0: spans, 3: []}
+    assert nl.open("t.nextlabel").labels == {0: spans, 3: [], 6: []}
 
 
 def test_a_sheet_says_how_to_answer_and_conll_counts_what_it_holds(cli, write_csv):

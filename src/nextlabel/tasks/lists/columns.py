@@ -1,6 +1,7 @@
 """Lists in files, where a blank is no answer and an empty list is one."""
 
 from collections.abc import Collection
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from nextlabel.notes import counted, note
 from nextlabel.tasks.columns import NO_LABEL, NO_LABEL_OR_CLASS, Columns, without_blanks
 from nextlabel.tasks.lists.task import NONE_APPLIES
 
-PRODIGY_LABELS, PRODIGY_VERDICT = ("spans", "accept"), "answer"
+PRODIGY_LABELS, VERDICT, BINARY = ("spans", "accept"), "answer", "_is_binary"
+TURNED_DOWN = ("reject", "ignore")
 
 
 class ListColumns(Columns):
@@ -20,8 +22,8 @@ class ListColumns(Columns):
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
     ) -> tuple[list[Any], list[Any]]:
         labels = lists_in(frame.get_column(name), classes)
-        if name in PRODIGY_LABELS and PRODIGY_VERDICT in frame.columns:
-            labels = _accepted(labels, as_text(frame.get_column(PRODIGY_VERDICT)).to_list())
+        if name in PRODIGY_LABELS and VERDICT in frame.columns:
+            labels = _accepted(labels, frame)
         return labels, []
 
     def answers(self, frame: pl.DataFrame, name: str) -> list[Any]:
@@ -39,13 +41,28 @@ def lists_in(column: pl.Series, classes: Collection[Any]) -> list[Any]:
     return [text if isinstance(cell, str) else cell for cell, text in zip(cells, kept, strict=True)]
 
 
-def _accepted(labels: list[Any], verdicts: list[str | None]) -> list[Any]:
-    """Prodigy keeps what was on show in a row that was turned down, and may leave out an empty list."""
-    if not {*verdicts} <= {"accept", "reject", "ignore", None}:
+def _accepted(labels: list[Any], frame: Any) -> list[Any]:
+    """Prodigy keeps what was on show in a row that was turned down, and may leave out an empty list.
+
+    A yes to one suggestion, which it marks as binary, says nothing of the rest of the row.
+    """
+    verdicts = as_text(frame.get_column(VERDICT)).to_list()
+    if not {*verdicts} <= {"accept", *TURNED_DOWN, None}:
         return labels
-    if count := sum(verdict in ("reject", "ignore") for verdict in verdicts):
-        note(f"Taking no label from {counted(count, 'row')} whose answer is 'reject' or 'ignore'.")
-    return [
-        label if verdict is None else (label or []) if verdict == "accept" else None
-        for label, verdict in zip(labels, verdicts, strict=True)
-    ]
+    are_binary = cells_of(frame.get_column(BINARY)) if BINARY in frame.columns else repeat(False)
+
+    def is_kept(item: Any) -> bool:
+        return not (isinstance(item, dict) and item.get(VERDICT) in TURNED_DOWN)
+
+    kept, left_out = list[Any](), 0
+    for label, verdict, is_binary in zip(labels, verdicts, are_binary, strict=False):
+        if verdict in TURNED_DOWN or is_binary is True:
+            label, left_out = None, left_out + 1
+        elif isinstance(label, list) or (verdict and label is None):
+            label = list(filter(is_kept, label or ()))
+        kept.append(label)
+    if left_out:
+        note(
+            f"Taking no label from {counted(left_out, 'row')} that Prodigy has as rejected, ignored or binary."
+        )
+    return kept

@@ -59,11 +59,13 @@ def _repeats_guesses(
     is_unasked = np.array([row not in state.leases for row in rows.tolist()], bool)
     if not len(rows) or not (is_a_column or is_unasked.sum() >= FEWEST_TO_SUSPECT):
         return False
-    labels, placed = list(labels), project.ledger.placer(rows.tolist())
+    file = ReturnedFile(project, IN_PYTHON, pl.DataFrame(), rows, list(labels), {}, str)
+    if not file.exports:
+        return False
+    placed = project.ledger.placer(rows.tolist())
     for at, row in enumerate(rows.tolist()):
         with suppress(NextlabelError):  # a guess may come back in words, and not as it was written
-            labels[at] = placed(row, labels[at])
-    file = ReturnedFile(project, IN_PYTHON, pl.DataFrame(), rows, labels, {}, str)
+            file.labels[at] = placed(row, labels[at])
     for export, same in zip(file.exports, file.same | file.maybe_rounded, strict=True):
         is_guess = (export.sources >= JUDGE) & ~file.is_standing
         # On rows that were asked for it is more likely a sheet's, unless the export was a frame.

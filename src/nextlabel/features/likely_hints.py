@@ -62,6 +62,10 @@ def _is_hint(cells: pl.Series, classes: Sequence[Any]) -> bool:
     is_named, distinct = bool(HINT_NAME.search(name_key(cells.name))), texts.n_unique()
     if not classes or not distinct:
         return is_named and 0 < 2 * distinct <= len(texts)
+    if not any(";" in str(name) for name in classes):  # a cell may name several, or none
+        texts = pl.Series([one for text in texts for one in text.split(";") if one != "(none)"])
+        if not (distinct := len({*map(str.strip, texts)})):
+            return False
     if distinct > 3 * len(classes) + (1 - MOSTLY) * len(texts):
         return False
     known = {loose(name): True for name in classes}

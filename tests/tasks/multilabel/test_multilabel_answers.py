@@ -271,3 +271,10 @@ def test_a_way_of_saying_none_makes_no_class(answer):
     with refused("not one of the classes"):
         learner.tell([0], [answer])
     assert not len(learner.classes)
+
+
+def test_a_column_of_several_classes_is_offered_as_a_hint(cli):
+    cells = ["; ".join(answer) or "(none)" for answer in TRUTH]
+    pl.DataFrame({"text": TEXTS, "gpt": cells}).write_csv("rows.csv")
+    told = cli("init", "rows.csv", "--task", "multilabel", "--classes", "fee,card")
+    assert "--hint gpt" in told.err

@@ -1,5 +1,6 @@
 """Several classes for a row, in real Chromium."""
 
+from page_server import until
 from playwright.sync_api import expect
 
 import nextlabel as nl
@@ -55,3 +56,20 @@ def test_the_type_ahead_takes_several_and_a_new_class(cli, write_csv, serve, vis
     page.get_by_role("button", name="Untick c topic").click()
     press(page, "Enter Enter")
     assert answers(page, 2) == [["k topic", "zebra"], []]
+
+
+def test_a_conflict_opens_with_what_people_agree_on(serve, visit):
+    learner = nl.Learner(
+        ["to Oslo on Monday", "at home"], task="multilabel", classes=["a", "b", "c"], path="p"
+    )
+    learner.tell([0], ["a; b"], who="Ann")
+    learner.tell([0], ["a; c"], who="Bob")
+    page = visit(serve("label", "p"))
+    page.locator("dialog[open] input").fill("Cy")
+    page.keyboard.press("Enter")
+    page.locator("nav").get_by_text("History").click()
+    page.get_by_role("button", name="Settle 1").click()
+    expect(page.get_by_role("button", pressed=True)).to_have_count(1, timeout=30_000)
+    page.get_by_role("button", name="Confirm").click()
+    until(lambda: not len(learner.conflicts))
+    assert learner.labels == {0: ["a"]}

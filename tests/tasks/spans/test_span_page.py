@@ -174,3 +174,18 @@ def test_a_file_is_set_up_with_one_class_and_its_column(serve, write_csv):
         "title": None,
         "body": 0,
     }
+
+
+def test_a_conflict_opens_with_what_people_agree_on(serve, visit):
+    learner = nl.Learner(["to Oslo on Monday", "at home"], task="spans", classes=CLASSES, path="p")
+    learner.tell([0], ["city: Oslo; day: Monday"], who="Ann")
+    learner.tell([0], ["city: Oslo; day: on Monday"], who="Bob")
+    page = visit(serve("label", "p"))
+    page.locator("dialog[open] input").fill("Cy")
+    page.keyboard.press("Enter")
+    page.locator("nav").get_by_text("History").click()
+    page.get_by_role("button", name="Settle 1").click()
+    expect(page.locator(".marked mark")).to_have_count(1, timeout=30_000)
+    page.get_by_role("button", name="Confirm").click()
+    until(lambda: not len(learner.conflicts))
+    assert learner.labels == {0: [{"start": 3, "end": 7, "label": "city"}]}

@@ -63,6 +63,7 @@ def _accepted(labels: list[Any], frame: Any) -> list[Any]:
         kept.append(label)
     if left_out:
         note(
-            f"Taking no label from {counted(left_out, 'row')} that Prodigy has as rejected, ignored or binary."
+            f"Taking no label from {counted(left_out, 'row')} that Prodigy has as rejected, ignored "
+            "or binary."
         )
     return kept

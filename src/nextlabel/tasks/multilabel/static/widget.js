@@ -12,6 +12,14 @@ let card = null;
 let redraw = () => {};
 const ticked = () => (card?.ticked ?? []).filter((key) => project.classes.some((one) => one.key === key));
 
+/** One's own answer, or else the classes that all of the row's answers have. A judge's are guesses. */
+function firstTicks({ answers = [] }) {
+  const from = (wanted) => answers.filter(({ source, value }) => source === wanted && value !== null);
+  const own = from("person").find(({ who }) => who === me.name);
+  const [first = [], ...others] = (own ? [own] : from("person").length ? from("person") : from("import")).map(({ value }) => value);
+  return first.filter((key) => others.every((keys) => keys.includes(key)));
+}
+
 function toggle(key) {
   const meant = card;
   // A class that is still being added is ticked only if its row is still on show.
@@ -69,8 +77,7 @@ export function picker(choose) {
     keys: { ...inner.keys, Enter: "confirm" },
     show(shown) {
       card = shown;
-      const own = card?.answers?.find(({ source, who }) => source === "person" && who === me.name);
-      if (card) card.ticked ??= own?.value ?? [];
+      if (card) card.ticked ??= firstTicks(card);
       redraw();
     },
     press(key) {

@@ -33,12 +33,13 @@ export function layout(fields, own) {
   return [box, fields(null)];
 }
 
-/** What an undo brought back, or the row's answer if people agree on one, or the model's guess. */
+/** What an undo brought back, or the spans that all of the row's answers have, or the model's guess. */
 function firstValue({ draft, answers = [], guesses = [] }) {
   const said = answers.filter(({ value }) => value !== null);
   const peoples = said.filter(({ source }) => source === "person");
-  const values = new Set((peoples.length ? peoples : said).map(({ value }) => JSON.stringify(value)));
-  const value = draft ?? (values.size === 1 ? JSON.parse([...values][0]) : guesses[0]) ?? [];
+  const [first, ...others] = (peoples.length ? peoples : said).map(({ value }) => value);
+  const shared = first?.filter((span) => others.every((spans) => spans.map(String).includes(String(span))));
+  const value = draft ?? shared ?? guesses[0] ?? [];
   return value.filter(([, , key]) => project.classes.some((one) => one.key === key));
 }
 

@@ -251,6 +251,8 @@ def test_a_judge_may_say_that_none_applies_or_that_it_cannot_tell():
 def test_the_same_columns_are_read_after_the_classes_change(cli, write_csv):
     ticks = {"a": [1, 0, 0], "b": [0, 1, 0], "c": [0, 0, 1]}
     learner = started(cli, ticks, "--label", "a,b,c")
+    some = write_csv("some.csv", [{"text": "some", "a": 1, "b": 1}])
+    cli("add", "p", some, "--label", "a,b", fails="No column is named for 'c'")
     learner.rename_class("a", "first")
     learner.remove_classes("b", unlabel=True)
     learner.add_classes(["new"])

@@ -65,7 +65,7 @@ def test_a_conflict_opens_with_what_people_agree_on(serve, visit):
     learner.tell([0], ["a; b"], who="Ann")
     learner.tell([0], ["a; c"], who="Bob")
     page = visit(serve("label", "p"))
-    page.locator("dialog[open] input").fill("Cy")
+    page.get_by_role("textbox", name="Your name").fill("Cy")
     page.keyboard.press("Enter")
     page.locator("nav").get_by_text("History").click()
     page.get_by_role("button", name="Settle 1").click()

@@ -181,7 +181,7 @@ def test_a_conflict_opens_with_what_people_agree_on(serve, visit):
     learner.tell([0], ["city: Oslo; day: Monday"], who="Ann")
     learner.tell([0], ["city: Oslo; day: on Monday"], who="Bob")
     page = visit(serve("label", "p"))
-    page.locator("dialog[open] input").fill("Cy")
+    page.get_by_role("textbox", name="Your name").fill("Cy")
     page.keyboard.press("Enter")
     page.locator("nav").get_by_text("History").click()
     page.get_by_role("button", name="Settle 1").click()

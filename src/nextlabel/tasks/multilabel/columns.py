@@ -64,12 +64,14 @@ class MultiLabelColumns(ListColumns):
         return list(map(answer, zip(*columns, strict=True))), list(names)
 
     def list_seen(self, names: Sequence[str]) -> int:
-        """The last that had just these columns' classes. They say nothing of one added since."""
+        """The project's first 0/1 columns say nothing of a class that was added since."""
         classes = self.task.classes
+        if not names or set(names) != set(self.task.settings.roles.label_columns):
+            return classes.version
         earlier, found = Classes(), classes.version
         for version, change in enumerate(classes.changes, 1):
             earlier.apply(*change)
-            if names and len(earlier.names) == len(names):
+            if len(earlier.names) == len(names):
                 keys = {earlier.find(name, former=False) for name in _titles(names, earlier)}
                 found = version if keys == set(earlier.names) else found
         return found

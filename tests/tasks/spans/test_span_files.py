@@ -106,3 +106,25 @@ def test_a_file_is_simulated_and_another_is_predicted(cli):
     found = read_table(Path("new.parquet"), ReadOptions()).frame
     assert found["nl_label"][0].to_list() == [{"start": 6, "end": 10, "label": "city"}]
     assert '"text": "Oslo"' in cli("predict", "t.nextlabel", "new.txt").rows[1]["nl_label"]
+
+
+def test_only_accepted_rows_of_a_prodigy_file_are_labels(cli):
+    spans = [{"start": 3, "end": 7, "label": "city"}]
+    rows = [{"spans": spans, "answer": one} for one in ("accept", "reject", "ignore")]
+    rows += {"answer": "accept"}, {}, rows[0] | {"_is_binary": True}
+    rows.append({"spans": [spans[0] | {"answer": "reject"}], "answer": "accept"})
+    lines = (json.dumps({"text": f"to Oslo {at}", **row}) for at, row in enumerate(rows))
+    Path("t.jsonl").write_text("\n".join(lines))
+    cli("init", "t.jsonl", "--label", "spans", fails="--task spans")
+    cli("init", "t.jsonl", "--task", "spans", "--label", "spans")
+    assert nl.open("t.nextlabel").labels == {0: spans, 3: [], 6: []}
+
+
+def test_a_sheet_says_how_to_answer_and_conll_counts_what_it_holds(cli, write_csv):
+    write_csv("t.csv", [{"text": text} for text in trips(20)[0]])
+    cli("init", "t.csv", "--task", "spans", "--classes", "city,day")
+    assert "`class: words" in cli("ask", "t.nextlabel", "-k", 2, "-o", "s.xlsx").err
+    offered = read_table(Path("s.xlsx"), ReadOptions(sheet="classes")).frame.write_csv()
+    assert "day:" in offered
+    nl.open("t.nextlabel").tell([0], [[]])
+    assert "Wrote 1 row " in cli("export", "t.nextlabel", "-o", "t.conll").err

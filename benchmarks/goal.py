@@ -32,7 +32,7 @@ SCENARIOS = (
     "skips",
     "added rows",
     "a lowered goal",
-    "bulk labels",
+    "imported labels",
 )
 ROWS, GOAL, MOST_ROWS, HINTS = 1000, 0.95, 6000, ["hint", "hint_confidence"]
 
@@ -50,7 +50,7 @@ def replay(scenario, seed):
     size = ROWS // 2 if scenario == "added rows" else ROWS
     model = {"model": FixedModel(), "strategy": "margin"}
     learner = nl.Learner(rows[:size], classes=range(3), goal=GOAL, seed=seed, **model)
-    if scenario == "bulk labels":
+    if scenario == "imported labels":
         learner.add(rows, label=np.where(np.arange(ROWS) % 2, rows[:, 0].astype(int), None))
     is_false, was_done, answers = False, False, 0
 

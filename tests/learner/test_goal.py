@@ -450,3 +450,10 @@ def test_hints_that_are_pasted_as_answers_are_only_guesses(caplog):
 def test_a_column_of_ids_overrules_a_repeated_index():
     frame = pd.DataFrame({"id": [*"abcd"], "x": range(4)}, index=[0, 1, 0, 1])
     assert sorted(nl.Learner(frame, id="id").ask(4)) == [*"abcd"]
+
+
+def test_in_a_large_file_a_model_that_underrates_itself_is_found_out():
+    rows, _ = rows_with_errors(30_000, 0.06, 0)
+    learner = nl.Learner(rows, classes=range(3), goal=0.97, **FIXED)
+    assert finish(learner, rows[:, 0].astype(int), 200) < 1500
+    assert learner.progress().done

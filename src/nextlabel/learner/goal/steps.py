@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextlabel.data.sampling import smallest, uniform_keys
 from nextlabel.evaluation.goal import coverage, free_checks
 from nextlabel.evaluation.progress import basis_of
+from nextlabel.learner.goal.doubts import TELLING
 from nextlabel.learner.goal.outlook import Outlook
 from nextlabel.learner.goal.plan import Plan
 from nextlabel.project import Ask, State
 from nextlabel.project.sweeps import Guesses, Terms
 from nextlabel.tasks.trainer import Trainer
 
-DOUBT = "doubt"
+DOUBT, PROBE = "doubt", "probe"
+LARGE = 10_000
 FEW_ROWS, FEW_SHARE = 20, 0.1
 """A sweep goes on once the rows that it cannot reach are that few, or that share of the labels."""
 STEP_SHARE, LEAST_STEP = 0.3, 0.7
@@ -25,7 +28,7 @@ class Wanted(NamedTuple):
     picks: int
     """How many unlabelled rows the strategy should pick."""
     asks: Sequence[Ask] = ()
-    """For rows that have a label or an accepted guess, which is doubtful."""
+    """For rows that the goal itself chose."""
     outlook: Outlook | None = None
 
 
@@ -53,7 +56,10 @@ def advance(trainer: Trainer, k: int) -> Wanted:
         if _pickable(outlook, plan.teach) > few:
             sure = max(plan.teach // 2, few)
             _schedule(outlook, min(sure, outlook.heard // 3))
-            return _teaching(outlook, min(k - checks, sure))
+            size = min(k - checks, sure)
+            probes = _probes(outlook, size // 2)
+            picks, asks, _ = _teaching(outlook, size - len(probes))
+            return Wanted(picks, [*asks, *probes], outlook)
         if len(outlook.reserve):
             trainer.release(lambda state: len(state.reserve) > 0)
             if len(trainer.ledger.state.reserve):  # the ledger cannot be written to
@@ -90,6 +96,21 @@ def _teaching(outlook: Outlook, k: int) -> Wanted:
     rows = rows[~np.isin(rows, outlook.reserve)][::-1][:k]
     asks = [Ask(row, "certify", DOUBT) for row in rows.tolist() if row in outlook.labels]
     return Wanted(k - len(asks), asks, outlook)
+
+
+def _probes(outlook: Outlook, k: int) -> list[Ask]:
+    """Rows that a sweep would take, drawn by their doubt, to learn how often such rows are wrong.
+
+    In a large file, a model that only underrates itself would otherwise be taught for ever.
+    """
+    if len(outlook.rows) <= LARGE or (sample := outlook.sample) is None:
+        return []
+    is_taken = (sample.doubts < TELLING) & ~np.isin(sample.rows, outlook.reserve)
+    some = sample.at(is_taken & ~sample.are_labels)
+    keys = -np.log(uniform_keys(some.rows, outlook.heard, "probe")) / outlook.correction.doubts(
+        some
+    )
+    return [Ask(row, "train", PROBE) for row in some.rows[smallest(keys, k)].tolist()]
 
 
 def _hunting(outlook: Outlook, k: int) -> Wanted:

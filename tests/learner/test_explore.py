@@ -1,6 +1,7 @@
 """Groups of rows, and the classes that are made from them."""
 
 from collections import Counter
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,27 @@ def test_groups_of_texts_have_their_phrases_and_no_audit_row():
     assert sum(one.size for one in groups) == pytest.approx(180, abs=1)
     shown = {at for one in groups for at in one.ids.tolist()}
     assert shown == set(range(180)) - set(learner.ledger.state.reserve.tolist())
+
+
+def test_messages_are_grouped_and_found_new_by_what_they_say_whatever_is_beside_them():
+    random = np.random.default_rng(0)
+
+    def tickets(names, month):
+        return pl.DataFrame(
+            {
+                "opened": [date(2026, month, day) for day in random.integers(1, 29, len(names))],
+                "channel": random.choice(["chat", "email", "form"], len(names)),
+                "message": [f"{TOPICS[one]} since I came to w{random.random()}" for one in names],
+            }
+        )
+
+    names = ["billing", "bug"] * 90
+    learner = nl.Learner(tickets(names, 1))
+    for one in learner.explore(4):
+        assert len({names[at] for at in one.ids}) == 1
+        assert not any("opened" in phrase or "channel" in phrase for phrase in one.phrases)
+    learner.add(tickets(names[:60], 7))
+    assert sum(one.size for one in learner.explore(new=True)) < 10
 
 
 def test_a_tables_groups_are_described_by_the_columns_on_show(cli):

@@ -6,16 +6,19 @@ It reads a sample of bounded size. No row that the audit may ask for is in any g
 from collections import Counter
 from dataclasses import dataclass
 from math import sqrt
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import is_matrix
+from nextlabel.data.containers import is_matrix, take
+from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_besides, sample_rows, shuffled
 from nextlabel.errors import NextlabelError, whole_number
-from nextlabel.features.columns import UNUSED
+from nextlabel.features.columns import IMAGE, TEXT, UNUSED
 from nextlabel.features.phrases import key_phrases
+from nextlabel.features.recipes import TableRecipe
 from nextlabel.learner.bulk import SCREENFUL, check_bulk, closed_to_bulk, off_limits
 from nextlabel.models.clustering import clusters, coordinates, novelties
 from nextlabel.project import Capability, State
@@ -25,6 +28,8 @@ from nextlabel.tasks.trainer import Trainer
 
 MOST_ROWS, MOST_COMPARED = 10_000, 5000
 USUAL_GROUPS, MOST_GROUPS, USUAL_PARTS = 30, 200, 6
+PROSE_BYTES, MEASURED_ROWS = 32, 500
+"""Texts that are mostly shorter are names or codes, which say no more than other cells do."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +66,7 @@ def explore(trainer: Trainer, k: int | None, split: Any = None, new: bool = Fals
         return []
     k = k or min(USUAL_GROUPS if split is None else USUAL_PARTS, round(sqrt(len(rows) / 3))) or 1
     corpus, seed = store.corpus, store.ledger.state.settings.seed
-    found = clusters(coordinates(corpus.space, rows), k, seed)
+    found = clusters(coordinates(_space(store), rows), k, seed)
     # A few rows show which words are rare only beside the others.
     others = np.setdiff1d(sample_rows(len(corpus), 2000 * new, seed, "explore"), rows)
     phrases = _phrases(store, np.append(rows, others), found)
@@ -77,6 +82,24 @@ def explore(trainer: Trainer, k: int | None, split: Any = None, new: bool = Fals
             )
             for members, said in zip(found, phrases, strict=True)
         ]
+
+
+def _is_about_content(store: Store) -> bool:
+    """Whether rows are images or prose. A date or a channel beside those says little of a class."""
+    corpus = store.corpus
+    if not (corpus.has_features and isinstance(recipe := corpus.recipe, TableRecipe)):
+        return False
+    if not recipe.of_kind(TEXT):
+        return bool(recipe.of_kind(IMAGE))
+    some = take(corpus.rows, sample_rows(len(corpus), MEASURED_ROWS, "explore"))
+    sizes = [len(text.encode()) for text in recipe.texts(recipe.used(some))]
+    return bool(recipe.of_kind(IMAGE) or np.median(sizes) >= PROSE_BYTES)
+
+
+def _space(store: Store) -> Pool:
+    if _is_about_content(store):
+        return store.corpus.features.through(attrgetter("vectors"))
+    return store.corpus.space
 
 
 def _sample(store: Store, most: int, start: int = 0) -> tuple[np.ndarray, float]:
@@ -117,7 +140,7 @@ def _unlike_the_rest(store: Store) -> tuple[np.ndarray, float]:
         sample_rows(start, MOST_COMPARED, seed, "explore"),
         labelled[sample_rows(len(labelled), MOST_COMPARED, seed, "explore")],
     )
-    space, order = store.corpus.space, shuffled(np.arange(len(new)), seed, "explore")
+    space, order = _space(store), shuffled(np.arange(len(new)), seed, "explore")
     is_novel = novelties(coordinates(space, known), coordinates(space, new)[order])
     return np.sort(new[order][is_novel]), weight
 
@@ -128,6 +151,8 @@ def _phrases(store: Store, rows: np.ndarray, groups: list[np.ndarray]) -> list[l
         return [[] for _ in groups]
     frame = pl.DataFrame(shown_columns(project_frame(corpus, rows), corpus.roles))
     plan = [one for one in store.column_plan() if one.kind != UNUSED and one.name in frame.columns]
+    if _is_about_content(store):
+        plan = [one for one in plan if one.kind == TEXT]
     return key_phrases(frame, plan, groups)
 
 

@@ -12,6 +12,7 @@ const SMALLEST_IMAGE = 200;
 
 const imagePath = (card, field) => `rows/${card.row}/images/${field.image}`;
 const texts = (card) => card.fields.filter((field) => field.image === null);
+const isProse = ({ side, text }) => side === null && (text.length > CELL_CHARACTERS || text.split(" ").length > 3);
 
 /** Images start to load at once, so a row that is set out ahead of its turn is ready for it. */
 export function fullCard(card) {
@@ -66,7 +67,9 @@ function answers(card) {
 export function briefCard(card, onerror = () => {}) {
   const pictures = card.fields.filter((field) => field.image !== null);
   const cells = texts(card).filter((field) => field.text);
-  const line = cells.map(({ name, text }) => (texts(card).length > 2 ? `${name}: ${text}` : text)).join(" · ");
+  const named = ({ name, text }) => (texts(card).length > 2 ? `${name}: ${text}` : text);
+  // The line may be cut short, so prose goes before the ids and dates beside it.
+  const line = [...cells.filter(isProse), ...cells.filter((field) => !isProse(field))].map(named).join(" · ");
   const isCut = line.length > LISTED_CHARACTERS || cells.some((field) => field.cut);
   const thumbnail = (field) => {
     const picture = el("img", { alt: "" });

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import Future
 
 import numpy as np
@@ -22,6 +24,10 @@ class ScreenfulQueue:
         self._coming: Future[list[tuple[int, np.ndarray]]] | None = None
         self._version: object = None
         self._on_show: dict[str | None, tuple[float, np.ndarray]] = {}
+        self._offered: defaultdict[str | None, set[int]] = defaultdict(set)
+
+    def were_offered(self, who: str | None, rows: Iterable[int]) -> bool:
+        return self._offered[who].issuperset(rows)
 
     def next_for(self, who: str | None, wanted: int | None) -> tuple[int, np.ndarray] | None:
         """A class's key, and rows that nobody else has on show."""
@@ -57,4 +63,5 @@ class ScreenfulQueue:
         is_open[taken] = False
         self._ready = [(one, rows[is_open[rows]]) for one, rows in ready if len(rows)]
         self._on_show[who] = now + HELD_SECONDS, taken
+        self._offered[who].update(taken.tolist())
         return key, taken

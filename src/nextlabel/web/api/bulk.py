@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 from pydantic import Field
 
 from nextlabel.learner import bulk
@@ -53,9 +53,18 @@ class ClassOfRows(Ticks):
     name: ClassName
 
 
+def _check_offered(session: TheSession, caller: TheCaller, rows: list[int]) -> None:
+    """With rows of their own choice, a labeller could split a class, or learn which are checks."""
+    if not (caller.is_owner or session.screenfuls.were_offered(caller.who(None), rows)):
+        raise HTTPException(
+            403, "Those rows were not offered to you since the server started. Ask for other rows."
+        )
+
+
 @router.post("/screenful")
 def screenful(session: TheSession, caller: TheCaller, wanted: WantedScreenful) -> Screenful:
     """Rows to confirm, of which none is out or set aside. There may be none."""
+    _check_offered(session, caller, wanted.rows or [])
     with session.ledger.reading() as state:
         bulk.check_bulk(state)
         version, value = len(state.arrivals), None
@@ -70,6 +79,8 @@ def screenful(session: TheSession, caller: TheCaller, wanted: WantedScreenful) -
 @router.post("/confirmations")
 def confirm(session: TheSession, caller: TheCaller, given: Confirmation) -> bulk.Confirmed:
     """Give rows a class. The labels train the model, and count as guesses in every figure."""
+    if not answers_keyed(session.ledger, given.key):
+        _check_offered(session, caller, given.rows + given.unticked)
     with session.ledger.writing() as state:
         bulk.check_bulk(state)
         return _record(

@@ -25,6 +25,9 @@ def test_from_no_classes_to_a_class_a_split_and_new_rows(serve, visit, write_csv
     write_csv("t.csv", [{"text": f"my {topics[at % 3]} w{at}"} for at in range(150)])
     page = visit(serve("label", "t.csv"))
     page.get_by_role("button", name="I do not know my classes yet").click()
+    page.get_by_role("link", name="Label").click()
+    expect(page.locator("#milestone")).to_contain_text("There are no classes yet")
+    page.get_by_role("link", name="Find them in Explore").click()
     page.get_by_label("Number of groups").select_option("2")
     expect(page.locator(".group")).to_have_count(2)
     fits_phones(page, "#explore-of", "#explore-groups")
@@ -43,6 +46,7 @@ def test_from_no_classes_to_a_class_a_split_and_new_rows(serve, visit, write_csv
     page.get_by_role("button", name="Split wide").click()
     page.get_by_role("button", name="Split off").last.click()
     moved = ticked(page, "#group-form")
+    expect(page.locator("#explore-state")).to_contain_text("checks the earlier labels again")
     page.wait_for_timeout(READING_MS)
     page.get_by_label("New class, split from wide").fill("narrow")
     page.keyboard.press("Enter")
@@ -77,6 +81,8 @@ def test_confirming_by_keys_clicks_and_taps(serve, visit, write_csv, tickets, cl
     page.wait_for_timeout(READING_MS)
     page.keyboard.press("Enter")
     expect(page.locator("#confirm-last")).to_contain_text("23 rows confirmed")
+    ticked(page, "#confirm-form")
+    expect(page.get_by_role("button", name="Undo")).to_be_in_viewport(ratio=1)
     assert learner.labels == before | {row: name for row in rows if row != rows[1]}
     assert list(learner.ledger.state.leases.requests) == [rows[1]]
     assert not {*ticked(page, "#confirm-form")} & {*rows}
@@ -99,6 +105,11 @@ def test_confirming_by_keys_clicks_and_taps(serve, visit, write_csv, tickets, cl
     )
     made = theirs.http.post("groups/class", json={"key": "k", "name": "new", "rows": rows})
     assert made.status_code == 403
+    # Which rows came back would tell a labeller those that are set aside.
+    everything = list(range(len(texts)))
+    assert theirs.http.post("screenful", json={"rows": everything}).status_code == 403
+    chosen = {"key": "k", "value": 0, "rows": everything}
+    assert theirs.http.post("confirmations", json=chosen).status_code == 403
 
     for is_finger in (False, True):
         page = visit(server, link, has_touch=is_finger)
@@ -122,9 +133,15 @@ def test_confirming_by_keys_clicks_and_taps(serve, visit, write_csv, tickets, cl
     ticked(page, "#confirm-form")
     page.wait_for_timeout(READING_MS)
     count = len(learner.labels)
+    expect(page.get_by_role("button", name="Show the rest")).to_be_in_viewport(ratio=1)
     page.keyboard.press("Enter")
     assert page.locator("main").evaluate("(main) => main.scrollTop") > 0
     assert len(learner.labels) == count
+
+    # The question must name the class that would be given.
+    for name in learner.classes:
+        learner.rename_class(name, f"new {name}")
+    expect(page.locator("#confirm-title")).to_contain_text("Are these all new ")
     page.get_by_role("link", name="History").click()
     expect(page.locator("#history-results li").first).to_contain_text("(in bulk)")
     assert "second" in learner.export()["nl_labelled_by"].to_list()

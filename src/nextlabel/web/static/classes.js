@@ -1,7 +1,8 @@
 // Add, rename, describe, merge and remove classes.
 
 import { send } from "./api.js";
-import { $, complain, counted, el, notify, oneLine, onSubmit, option, prompt } from "./dom.js";
+import { $, complain, counted, el, notify, oneLine, onSubmit, option, prompt, setText } from "./dom.js";
+import { newClassCost } from "./goal.js";
 import { flush, outbox, patch, showSaved } from "./outbox.js";
 import { can, className, project, refresh } from "./project.js";
 import { go } from "./views.js";
@@ -91,6 +92,7 @@ async function render() {
   await refresh();
   const drafts = [...$("class-list").querySelectorAll("input")].filter((one) => one.value !== one.defaultValue);
   const lines = project.classes.map(line);
+  setText("class-cost", newClassCost());
   if (removed) lines.splice(removed.at, 0, removedLine(removed));
   $("class-list").replaceChildren(...lines);
   for (const draft of drafts) $(draft.id)?.replaceWith(draft);

@@ -1,6 +1,6 @@
 // Confirm a screenful of rows that share a guess.
 
-import { $, complain, el, option, setText } from "./dom.js";
+import { $, complain, el, notify, option, setText } from "./dom.js";
 import { flush } from "./outbox.js";
 import { className, project, watch } from "./project.js";
 import { fetchScreenful, screenfulForm } from "./screenful.js";
@@ -14,13 +14,18 @@ const showRows = screenfulForm("confirm-form", "confirm-last", {
   leave: { words: "Other rows", act: load },
 });
 
+function whyNone() {
+  if (project.done) return "The goal is met, so no row needs confirming.";
+  if (project.classes.length < 2) return "Rows are confirmed here once there are two classes. Explore helps to find them.";
+  const checking = project.goal ? ", or the goal is checking its guesses already" : "";
+  return `No rows to confirm just now: the model is unsure of the rest${checking}. Go on in Label.`;
+}
+
 function show(screenful) {
   const name = screenful?.cards.length ? className(screenful.value) : null;
   $("confirm-title").replaceChildren(...(name ? ["Are these all ", el("bdi", { class: "named" }, name), "?"] : ["Confirm in bulk"]));
   const about = name && project.classes.find(({ key }) => key === screenful.value)?.description;
-  const swept = project.goal ? ", but for any that the goal has taken in hand" : "";
-  const none = project.done ? "The goal is met, so no row needs confirming." : `The model is not sure enough of any more rows${swept}. Answer some in Label, and come back.`;
-  setText("confirm-state", name ? `${about ? `${about} · ` : ""}Untick any that is not.` : screenful ? none : (project.model ?? "Finding rows…"));
+  setText("confirm-state", name ? `${about ? `${about} · ` : ""}Untick any that is not.` : screenful ? whyNone() : (project.model ?? "Finding rows…"));
   showRows(name && screenful);
   $("confirm-title").focus({ preventScroll: true });
 }
@@ -40,11 +45,15 @@ async function load() {
 
 watch(
   () => project.classes.map(({ key, name }) => [key, name]),
-  () => {
+  (isFirst) => {
     const { value } = $("confirm-class");
     const named = project.classes.map(({ key, name }) => option(key, name));
     $("confirm-class").replaceChildren(option("", "Each class in turn"), ...named);
     if (named.some((one) => one.value === value)) $("confirm-class").value = value;
+    if (isFirst || $("view-confirm").hidden) return;
+    // The question on the screen may now name another class than the one that would be given.
+    notify("The classes have changed.");
+    load();
   },
 );
 $("confirm-class").addEventListener("change", load);

@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { briefCard } from "./card.js";
 import { $, complain, counted, el, figure, option, setText } from "./dom.js";
+import { newClassCost } from "./goal.js";
 import { flush } from "./outbox.js";
 import { can, className, me, project, watch } from "./project.js";
 import { fetchScreenful, screenfulForm } from "./screenful.js";
@@ -30,9 +31,9 @@ function showNaming(screenful) {
   if (screenful) scrolled = $("groups").closest("main").scrollTop;
   const from = splitKey() === null ? "Class of these rows" : `New class, split from ${className(splitKey())}`;
   name.setAttribute("list", splitKey() === null ? "class-names" : "");
-  showRows(screenful, el("div", { class: "bar" }, el("label", { for: name.id }, el("b", {}, from)), name));
   $("groups").hidden = $("explore-filters").hidden = Boolean(screenful);
-  setText("explore-state", screenful ? "Untick any row that does not belong. Only the ticked rows get the label." : described);
+  setText("explore-state", screenful ? `Untick any row that does not belong. Only the ticked rows get the label. ${newClassCost()}` : described);
+  showRows(screenful, el("div", { class: "bar" }, el("label", { for: name.id }, el("b", {}, from)), name));
   if (!screenful) $("groups").closest("main").scrollTop = scrolled;
   else if (!matchMedia("(hover: none)").matches) name.select();
 }

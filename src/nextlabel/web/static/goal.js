@@ -2,13 +2,16 @@
 
 import { send } from "./api.js";
 import { $, counted, el, figure, notify, prompt } from "./dom.js";
-import { me, project, refresh, watch } from "./project.js";
+import { can, me, project, refresh, watch } from "./project.js";
+import { linkTo } from "./views.js";
 
 const USUAL = [0.9, 0.95, 0.97, 0.99];
 let mostToLookAt = 0;
 
 export const share = (goal) => `${+(100 * goal).toFixed(6)}%`;
 export const claim = (goal) => `at least ${share(goal)} of the ${project.screening ? "wanted rows are found" : "labels are right"}`;
+export const newClassCost = () =>
+  project.goal && project.status.labelled ? "After a new class, the goal checks the earlier labels again, which takes more answers." : "";
 
 /** Fill a fieldset, and give a function that reads the goal from it, or null for none. */
 export function goalChoices(id, chosen) {
@@ -38,15 +41,19 @@ export async function changeGoal() {
   await refresh();
 }
 
+const lacksClasses = () => can("bulk") && !project.classes.length;
+
 function showMilestone() {
   const { goal, done, second_looks: left } = project;
   if (mostToLookAt && !left) notify("The second look is finished.");
   mostToLookAt = left && Math.max(left, mostToLookAt);
-  const link = me.isOwner && el("a", { href: "#progress" }, "Export the labels");
+  const link = me.isOwner && linkTo("progress", "Export the labels");
   const looking = `Second look: ${figure(mostToLookAt - left)} of ${counted(mostToLookAt, "row")} done.`;
   const met = () => [el("b", {}, "The goal is met: "), `${claim(goal)}. You can stop. `, link || ""];
-  $("milestone").classList.toggle("good", !left);
-  $("milestone").replaceChildren(...(left ? [looking] : goal && done ? met() : []));
+  const explore = () => (me.isOwner ? [linkTo("explore", "Find them in Explore"), ", or type one below."] : ["An owner adds them."]);
+  const parts = lacksClasses() ? ["There are no classes yet. ", ...explore()] : left ? [looking] : goal && done ? met() : [];
+  $("milestone").classList.toggle("good", Boolean(done && !left));
+  $("milestone").replaceChildren(...parts);
 }
 
-watch(() => [project.goal, project.done, project.second_looks, me.isOwner], showMilestone);
+watch(() => [project.goal, project.done, project.second_looks, me.isOwner, lacksClasses()], showMilestone);

@@ -21,14 +21,23 @@ export const fetchScreenful = async (wanted) => (await send("POST", "screenful",
 export function screenfulForm(id, lastId, { destination, done, undone, leave }) {
   const form = $(id);
   const boxes = () => [...form.querySelectorAll(".tile input")];
-  const accept = el("button", { class: "primary" });
+  const accept = el("button", { class: "primary" }, el("span"), el("kbd", { "aria-hidden": "true" }, "Enter"));
+  const main = form.closest("main");
   const confirmed = [];
   let shown = null;
 
   function count() {
-    const ticked = boxes().filter((box) => box.checked).length;
-    accept.replaceChildren(ticked ? `Confirm ${counted(ticked, "row")} ` : "None is right ", el("kbd", { "aria-hidden": "true" }, "Enter"));
     shown.key = newKey(); // only the very same ticks are a resend
+    look();
+  }
+
+  /** No row is confirmed that has not been in sight. Until all have, the button scrolls, and says so. */
+  function look() {
+    if (!shown || !form.checkVisibility()) return;
+    shown.wasSeen ||= form.querySelector(".tiles").getBoundingClientRect().bottom < accept.getBoundingClientRect().top;
+    const ticked = boxes().filter((box) => box.checked).length;
+    const words = !shown.wasSeen ? "Show the rest" : ticked ? `Confirm ${counted(ticked, "row")}` : "None is right";
+    accept.firstChild.textContent = `${words} `;
   }
 
   function tile(card, at) {
@@ -50,22 +59,21 @@ export function screenfulForm(id, lastId, { destination, done, undone, leave }) 
       el("div", { class: "tiles", role: "group", "aria-label": "Rows" }, shown.cards.map(tile)),
       el(
         "div",
-        { class: "bar" },
+        { class: "bar pinned" },
         accept,
         el("button", { type: "button", class: "quiet", onclick: untickAll }, "Untick all"),
         el("button", { type: "button", class: "quiet", onclick: leave.act }, leave.words),
       ),
     );
+    main.scrollTop = 0;
     count();
-    form.closest("main").scrollTop = 0;
   }
 
-  /** No row is confirmed that has not been in sight, so on a small screen Enter first scrolls. */
   function isAllSeen() {
-    const main = form.closest("main");
-    const below = boxes().at(-1).parentElement.getBoundingClientRect().bottom - main.getBoundingClientRect().bottom;
-    shown.wasSeen ||= below < 1;
-    if (!shown.wasSeen) main.scrollBy(0, 0.8 * main.clientHeight);
+    if (!shown.wasSeen) {
+      main.scrollBy(0, 0.7 * main.clientHeight);
+      shown.at = performance.now();
+    }
     const areLoaded = [...form.querySelectorAll(".tile:has(:checked) img")].every((image) => image.naturalWidth);
     return shown.wasSeen && areLoaded && performance.now() - shown.at > READING_MS;
   }
@@ -99,7 +107,7 @@ export function screenfulForm(id, lastId, { destination, done, undone, leave }) 
       showLast();
     }
     await refresh();
-    const open = await fetchScreenful({ rows: last.screenful.cards.map((card) => card.row) });
+    const open = await fetchScreenful({ rows: last.screenful.cards.map((card) => card.row) }).catch(() => ({ cards: [] }));
     undone({ ...last.screenful, cards: open.cards, version: open.version, wasSeen: false });
   }
 
@@ -121,6 +129,9 @@ export function screenfulForm(id, lastId, { destination, done, undone, leave }) 
   }
 
   form.addEventListener("change", count);
+  main.addEventListener("scroll", look);
+  const sizes = new ResizeObserver(look);
+  for (const part of [main, form]) sizes.observe(part);
   onSubmit(id, confirm);
   addEventListener("keydown", (event) => {
     const isAway = form.closest("section").hidden || event.defaultPrevented || isLocked() || document.querySelector("dialog[open]");

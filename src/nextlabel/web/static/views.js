@@ -1,6 +1,6 @@
 // Which view is on show. Each has `enter`, and perhaps `leave`.
 
-import { $ } from "./dom.js";
+import { $, el } from "./dom.js";
 
 export const views = {};
 export let current = null;
@@ -13,6 +13,11 @@ export function go(name, ...given) {
   for (const link of $("views").children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   $(`view-${name}`).querySelector("h2[tabindex]")?.focus();
   views[name].enter(...given);
+}
+
+/** A link to a view, whose `enter` gets what is `given`. */
+export function linkTo(name, text, ...given) {
+  return el("a", { href: `#${name}`, onclick: (event) => (event.preventDefault(), go(name, ...given)) }, text);
 }
 
 export function goByAddress() {

@@ -95,6 +95,9 @@ def test_the_first_run_takes_a_goal_and_a_hint_and_label_says_when_it_is_met(
         press(page, KEYS[truth[int(shown(page))]])
     expect(progress(page).locator("#tiles")).to_contain_text(re.compile("Answers leftabout.*min"))
     fits_phones(page, "#standing-bar", "#tiles", "#next-step button")
+    with page.expect_download(timeout=90_000):
+        page.get_by_role("button", name="Download").click()
+    expect(page.locator("#notice")).to_contain_text("The goal is not met yet")
     page.get_by_role("link", name="Label").click()
     expect(page.locator("#milestone")).to_be_hidden()
     while not learner.progress().done:
@@ -105,6 +108,50 @@ def test_the_first_run_takes_a_goal_and_a_hint_and_label_says_when_it_is_met(
     expect(page.locator("#standing-bar")).to_have_js_property("value", 1)
     with page.expect_download(timeout=90_000):
         page.get_by_role("button", name="Save the labelled file").click()
+    accepted = learner.export()["nl_certified"].sum()
+    expect(page.locator("#figures")).to_contain_text(f"passed the checks{accepted} rows")
+    expect(page.locator("#figures")).not_to_contain_text("too few")
+
+
+def test_the_forecast_comes_back_after_a_change_with_no_further_answer(serve, project, tickets):
+    learner = nl.open(project)
+    learner.tell(ids := learner.ask(50), [tickets[1][int(at)] for at in ids])
+    server = serve("label", project)
+    server.wait_for_the_model()
+    for goal in (0.9, 0.99):
+        learner.goal = goal
+        until(lambda: server.get("progress")["answers_left"], 20)
+        until(lambda: not server.get("progress")["is_updating"])
+
+
+def test_a_count_opens_its_rows(serve_early, visit, project):
+    page = visit(serve_early(project))
+    press(page, "1")
+    skipped = press(page, "s")
+    page.get_by_role("link", name="Progress").click()
+    page.locator("#tiles div", has_text="Skipped").get_by_role("link").click()
+    expect(page.locator("#history-results li")).to_have_text([re.compile(f"Row {skipped}$")])
+
+
+@pytest.mark.parametrize("task", ["multilabel", "spans"])
+def test_answers_that_are_lists_have_precision_and_recall_by_class(serve, visit, task):
+    texts = [f"{('Paris', 'Maria', 'today')[at % 3]} is w{at}" for at in range(240)]
+    # People miss some cities, so the model cannot be right on all.
+    names = [("city" if at % 12 else None, "name", None)[at % 3] for at in range(240)]
+    item = {"multilabel": str, "spans": lambda name: (0, 5, name)}[task]
+    learner = nl.Learner(texts, task=task, classes=["city", "name", "rare"], audit=0.5, path="p")
+    for _ in range(2):
+        ids = learner.ask(60)
+        learner.tell(ids, [[item(names[at])] if names[at] else [] for at in ids])
+    page = progress(visit(serve("label", "p")))
+    city = learner.estimate().by_class["city"]
+    assert city.precision.value != city.recall.value
+    for title, score in (("Right when given", city.precision), ("Found", city.recall)):
+        lines = page.locator(".panel", has_text=f"{title}, by class").locator("li")
+        expect(lines.filter(has_text="city").locator("b")).to_have_text(f"{score.value:.0%}")
+        expect(lines.last).to_have_text("rarenot known yet")
+    expect(page.locator("#figures")).not_to_contain_text("F1")
+    fits_phones(page)
 
 
 def test_screening_says_how_many_are_missing_and_when_to_stop(serve_early, visit, write_csv, cli):

@@ -9,6 +9,7 @@ from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse
 from pydantic import Field, JsonValue
 
+from nextlabel.evaluation.goal import coverage
 from nextlabel.learner.relabel import second_opinions
 from nextlabel.project import Answer, Seen
 from nextlabel.project.answers import Overtaken, given_by, record_value
@@ -83,6 +84,8 @@ class Remaining:
     skipped: int
     finished: bool
     """Whether people have labelled every row."""
+    done: bool
+    """Whether a goal is met."""
 
 
 class Undo(Message):
@@ -108,8 +111,9 @@ def remaining(session: TheSession) -> Remaining:
     with session.ledger.reading() as state:
         waits = [state.leases.until[row] - time.time() for row in state.leases.pending()]
         now, unheld = session.learner.status(), sum(1 for _ in second_opinions(state, NOBODY))
+        done = coverage(state).is_done
     return Remaining(
-        len(waits), max(waits, default=0), unheld, now.conflicts, now.skipped, now.finished
+        len(waits), max(waits, default=0), unheld, now.conflicts, now.skipped, now.finished, done
     )
 
 

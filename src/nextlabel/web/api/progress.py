@@ -141,6 +141,7 @@ def read_progress(session: TheSession) -> dict[str, Any]:
             "in_bulk": len(state.consensus.in_bulk()),
             "confusions": [{"classes": pair, "rows": len(rows)} for pair, rows in pairs],
             "sentences": shown.overview["sentences"] | team["sentences"],
+            "covered": shown.covered and asdict(shown.covered),
             "as_of": shown.answers,
             "is_updating": session.scheduler.owes_a_review,
         }
@@ -151,7 +152,6 @@ def read_progress(session: TheSession) -> dict[str, Any]:
 def set_goal(session: TheSession, wanted: Goal) -> None:
     """Set how right an export must be, or with null drop the goal."""
     session.learner.goal = wanted.goal
-    session.scheduler.review_wanted.set()  # for a new forecast
 
 
 @router.get("/confusions")
@@ -183,10 +183,14 @@ def export(session: TheSession, wanted: Export) -> Response:
     write = partial(session.in_worker, "export") if fits else session.learner.export
     name = f"{'ranked' if wanted.ranking else 'labelled'}.{wanted.format}"
     content, sources = _written(partial(write, guesses=fits, ranking=wanted.ranking), name)
-    note = (
-        f"There is no model yet, so the file has {counted(sources[None], 'row')} without a label."
-    )
-    headers = {"nextlabel-note": note} if wanted.guesses and sources[None] else None
+    notes = []
+    if wanted.guesses and sources[None]:
+        blank = counted(sources[None], "row")
+        notes.append(f"There is no model yet, so the file has {blank} without a label.")
+    with session.ledger.reading() as state:
+        if state.settings.goal is not None and not coverage(state).is_done:
+            notes.append("The goal is not met yet, so it does not vouch for this file.")
+    headers = {"nextlabel-note": " ".join(notes)} if notes else None
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 

@@ -41,24 +41,64 @@ const line = (name, picture, words) => [el("bdi", {}, name), picture, el("span",
 const hasShares = (estimate) => Boolean(estimate?.accuracy && estimate.classes?.[0]?.share);
 const isBlurred = ({ skipped, accuracy }) => skipped > FEW_SKIPPED * accuracy.n;
 
+/** Where an answer is a list of classes or spans, a row can be partly right. */
+const isOfLists = (estimate) => Boolean(estimate && "precision" in estimate);
+
+/** The picture and words of a share, which has a best guess only if it rests on enough. */
+function banded(name, found, isSure, most = 1) {
+  if (!found) return line(name, null, "not known yet");
+  const words = isSure ? [el("b", {}, percent(found.value)), ` (${span(found)})`] : span(found);
+  return line(name, range({ ...found, value: isSure ? found.value : null }, most), words);
+}
+
+const scored = (name, found, estimate) => banded(name, found, !isBlurred(estimate) && found?.n >= FEWEST_FOR_A_SHARE);
+const SCORES = {
+  precision: ["Right when given", "Precision: of the times that the model gives a class, how often people agree."],
+  recall: ["Found", "Recall: of the times that people give a class, how often the model does too."],
+};
+
+function scoresByClass({ estimate }) {
+  if (!isOfLists(estimate)) return [];
+  const sorted = estimate.classes.toSorted((a, b) => b.share.value - a.share.value);
+  return Object.entries(SCORES).map(([score, [title, about]]) =>
+    panel(`${title}, by class`, lines(score, sorted.map((one) => scored(String(one.name), one[score], estimate))), aside(about)),
+  );
+}
+
+function covered({ covered: rows }) {
+  if (!rows) return null;
+  const names = { answered: "Answered by people", accepted: "Guesses that passed the checks", open: "Not checked or not settled" };
+  const all = rows.answered + rows.accepted + rows.open;
+  const parts = Object.entries(names).map(([part, name]) => line(name, bar(rows[part], all || 1), counted(rows[part], "row")));
+  const about = "People first teach the model. Then they answer a random few of its guesses unseen, to check the rest.";
+  return panel("Where the file's labels come from", lines("covered", parts), aside(about));
+}
+
 function accuracy({ estimate, sentences, curve: points, answers_needed: needed, no_estimate: why, stream }) {
   const title = "How good the model is";
   const [first, ...caveats] = sentences.accuracy;
   const notes = paragraphs([...caveats, ...(sentences.systems ?? []).filter((line) => !line.startsWith("Lead of")), ...(sentences.certificate ?? [])], { class: "muted small" });
   if (stream) return panel(title, paragraphs(sentences.accuracy));
+  // A goal sets few rows aside and may end that early, so the figure may never come.
+  if (!estimate && project.goal) return null;
   if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more spot check")}: random rows that come up among the others.`), notes);
   if (!estimate && !project.audited) return panel(title, el("p", {}, "It is not measured: this project sets no random rows aside."), notes);
   if (!estimate) return panel(title, paragraphs([why.startsWith("Not yet") ? "Too early to say." : why]), notes);
-  if (!hasShares(estimate) || !points.length) return panel(title, paragraphs([first]), notes);
+  if (!hasShares(estimate) || !(points.length || isOfLists(estimate))) return panel(title, paragraphs([first]), notes);
   const { value, n } = estimate.accuracy;
   const some = estimate.rows < project.status.rows ? ` on ${figure(estimate.rows)} of the rows` : "";
   const [big, rest] = isBlurred(estimate) ? [span(estimate.accuracy), ""] : [`${+(100 * value).toFixed(1)}%`, `, likely ${span(estimate.accuracy)}`];
   const ended = estimate.frozen ? " Spot checks have ended, so later models are not measured." : "";
+  const measured = aside(`Measured on ${counted(n, "spot check")}: random rows that the model did not learn from.${ended}`);
+  if (isOfLists(estimate)) {
+    const named = [...Object.entries(SCORES).map(([score, [name]]) => [name, estimate[score]]), ["Rows that are wholly right", estimate.accuracy]];
+    return panel(title, lines("scores", named.map(([name, found]) => scored(name, found, estimate))), measured, notes);
+  }
   return panel(
     title,
     el("p", {}, el("b", { class: "big" }, big), ` right${estimate.unmeasured ? " on the earlier rows" : some}${rest}`),
     points.length > 1 && !isBlurred(estimate) && curve(points),
-    aside(`Measured on ${counted(n, "spot check")}: random rows that the model did not learn from.${ended}`),
+    measured,
     notes,
   );
 }
@@ -67,11 +107,7 @@ function shares({ estimate, sentences }) {
   if (!hasShares(estimate)) return labelsByClass();
   const sorted = estimate.classes.toSorted((a, b) => b.share.value - a.share.value);
   const most = Math.max(...sorted.map(({ share }) => share.high));
-  const share = ({ name, share, recall }) => {
-    const isSure = !isBlurred(estimate) && recall?.n >= FEWEST_FOR_A_SHARE;
-    const words = isSure ? [el("b", {}, percent(share.value)), ` (${span(share)})`] : span(share);
-    return line(String(name), range({ ...share, value: isSure ? share.value : null }, most), words);
-  };
+  const share = ({ name, share, recall }) => banded(String(name), share, !isBlurred(estimate) && recall?.n >= FEWEST_FOR_A_SHARE, most);
   const scope = sentences.classes[0]?.match(/ They .*/)?.[0] ?? "";
   return panel("How common each class is", lines("shares", sorted.map(share)), aside(`Each share is likely to lie within its band.${scope}`));
 }
@@ -95,5 +131,5 @@ function confusions({ confusions: pairs }, open) {
 /** `open(pair, words)` lists the rows of a confusion. */
 export function figures(progress, open) {
   const model = project.screening ? paragraphs(progress.sentences.certificate) : [accuracy(progress)];
-  return [...model, shares(progress), confusions(progress, open)].filter(Boolean);
+  return [covered(progress), ...model, shares(progress), ...scoresByClass(progress), confusions(progress, open)].filter(Boolean);
 }

@@ -41,4 +41,10 @@ watch(
   },
 );
 
-export const history = { enter: load };
+export const history = {
+  /** `only` is one of the choices under "Show". */
+  enter(only) {
+    if (only) [$("history-only").value, $("history-class").value] = [only, ""];
+    load();
+  },
+};

@@ -10,7 +10,7 @@ import { listing } from "./listing.js";
 import { flush } from "./outbox.js";
 import { can, me, project, refresh } from "./project.js";
 import { nextStep, remedy } from "./steps.js";
-import { go, views } from "./views.js";
+import { go, linkTo, views } from "./views.js";
 import { widget } from "./widget.js";
 
 const REDRAW_MS = 3000;
@@ -73,10 +73,10 @@ function standing(progress) {
     left > 0 && pace && ["Time left", `about ${duration(left / pace)}`, `at your ${roughly(pace)} a minute`],
     !(left > 0) && pace && ["Your pace", `${roughly(pace)} a minute`],
     [widget.rowsName, figure(rows)],
-    inBulk && ["Confirmed in bulk", figure(inBulk)],
+    inBulk && ["Confirmed in bulk", linkTo("history", figure(inBulk), "bulk")],
     doubts && ["Doubtful labels", figure(doubts)],
-    skipped && ["Skipped", figure(skipped)],
-    conflicts && ["Conflicts", figure(conflicts)],
+    skipped && ["Skipped", linkTo("history", figure(skipped), "skipped")],
+    conflicts && ["Conflicts", linkTo("history", figure(conflicts), "conflicts")],
   ];
   const tile = ([name, value, note]) => el("div", {}, el("dt", {}, name), el("dd", {}, value), note ? el("dd", { class: "small" }, note) : null);
   redraw("tiles", ...tiles.filter(Boolean).map(tile));
@@ -116,12 +116,14 @@ async function openConfusion(pair, words) {
 async function render() {
   const [progress] = await Promise.all([get("progress"), refresh()]);
   standing(progress);
-  redraw("figures", ...progress.notices.map(notice), ...figures(progress, openConfusion));
+  // A goal that is met has covered the added rows.
+  const notices = progress.notices.filter(({ kind }) => kind !== "added" || !project.done);
+  redraw("figures", ...notices.map(notice), ...figures(progress, openConfusion));
   redraw("counts", ...team(progress));
   showCertifying(progress);
-  const pace = `These figures are from ${counted(progress.as_of, "answer")}. They move every 20 answers, or after a pause, so that they do not give the spot checks away.`;
+  const pace = "The pictures move every 20 answers, or after a pause, so that nobody can tell which rows are checks.";
   $("figures").ariaBusy = String(progress.is_updating);
-  setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : project.audited ? pace : "");
+  setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : project.audited || project.goal ? pace : "");
   $("export-ranking").parentElement.hidden = !can("ranking");
 }
 

@@ -3,10 +3,9 @@
 import { get } from "./api.js";
 import { $, counted, el } from "./dom.js";
 import { me, project } from "./project.js";
+import { linkTo } from "./views.js";
 
 let turn = 0;
-
-const link = (view, text) => el("a", { href: `#${view}` }, text);
 
 function duration(seconds) {
   const [unit, size] = Object.entries({ day: 86_400, hour: 3600 }).find(([, size]) => seconds > 2 * size) ?? ["minute", 60];
@@ -20,9 +19,9 @@ function lines({ out, seconds, second_opinions, conflicts, skipped }) {
     second_opinions && [`${counted(second_opinions, "row")} waiting for someone else's second opinion.`],
     conflicts && [
       `${counted(conflicts, "row")} on which people differ. `,
-      me.isOwner ? link("history", "Settle them in History") : "An owner settles them.",
+      me.isOwner ? linkTo("history", "Settle them in History", "conflicts") : "An owner settles them.",
     ],
-    skipped && [`${counted(skipped, "row")} skipped. `, link("history", "History lists them")],
+    skipped && [`${counted(skipped, "row")} skipped. `, linkTo("history", "History lists them", "skipped")],
   ].filter(Boolean);
 }
 
@@ -42,9 +41,10 @@ export async function showRemaining(isStillEmpty) {
   const mine = ++turn;
   const left = await get("remaining").catch(() => null);
   if (!left || mine !== turn || !isStillEmpty()) return;
-  if (project.done) return show("The goal is met.", [["No more answers are needed."]]);
+  if (left.done) return show("Done.", [["No more answers are needed."]]);
   const open = lines(left);
   if (open.length) return show("Nothing for you just now. Still open:", open);
-  if (!left.finished) return show("No row is waiting for an answer.", [[link("progress", "See where the project stands")]]);
-  show("Every row is labelled.", me.isOwner ? [[link("progress", "Export the labels")]] : []);
+  if (!left.finished && project.goal) return show("Choosing the next rows…", [["The goal is not met yet."]]);
+  if (!left.finished) return show("No row is waiting for an answer.", [[linkTo("progress", "See where the project stands")]]);
+  show("Every row is labelled.", me.isOwner ? [[linkTo("progress", "Export the labels")]] : []);
 }

@@ -30,11 +30,7 @@ async function recheck(which, rows = null) {
 
 export const remedy = (which) => [...REMEDIES[which], () => recheck(which)];
 
-function listed(only) {
-  $("history-only").value = only;
-  $("history-class").value = "";
-  go("history");
-}
+const listed = (only) => go("history", only);
 
 /** Its words, its button's words and what the button does. The first that applies is the step. */
 export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }) {

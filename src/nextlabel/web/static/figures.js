@@ -70,7 +70,7 @@ function covered({ covered: rows }) {
   const names = { answered: "Answered by people", accepted: "Guesses that passed the checks", open: "Not checked or not settled" };
   const all = rows.answered + rows.accepted + rows.open;
   const parts = Object.entries(names).map(([part, name]) => line(name, bar(rows[part], all || 1), counted(rows[part], "row")));
-  const about = "People first teach the model. Then they answer a random few of its guesses unseen, to check the rest.";
+  const about = "People first teach the model. Then its guesses are checked: people answer some random rows without seeing the guess.";
   return panel("Where the file's labels come from", lines("covered", parts), aside(about));
 }
 

@@ -225,9 +225,9 @@ watch(
   },
 );
 watch(
-  () => [project.model, project.status],
+  () => [project.model, project.status, project.done],
   () => {
-    setText("model", project.model ? `${project.model} Rows are drawn at random meanwhile.` : "");
+    setText("model", project.model && !project.done ? `${project.model} Rows are drawn at random meanwhile.` : "");
     if (!shown) rest();
   },
 );

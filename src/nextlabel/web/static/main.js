@@ -38,6 +38,7 @@ async function start() {
   $("title").textContent = project.name;
   document.title = `${project.name} – nextlabel`;
   await identify();
+  await refresh(); // some of what is said depends on who is here
   Object.assign(views, { label: labelling, confirm, explore, search, history: past, classes, progress });
   for (const [name, capability] of Object.entries({ classes: "class_changes", search: "search", explore: "search", confirm: "bulk" })) {
     if (can(capability) && !(name === "confirm" && project.screening)) continue;

@@ -60,7 +60,7 @@ export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }
   if (!unasked && skipped) return answerSkipped("No other row is left.");
   if (views.search && unseen.length && labelled > 10 * project.classes.length) {
     const others = unseen.length > 1 ? ` or ${counted(unseen.length - 1, "other")}` : "";
-    return [`No row has the class ${unseen[0].name}${others} yet.`, "Search for one", () => go("search")];
+    return [`No row has the class “${unseen[0].name}”${others} yet.`, "Search for one", () => go("search")];
   }
   if (advice.gain?.value < 0.005 && isOwner && can("goal")) {
     return ["The model has nearly stopped improving. With a goal, you are told when the file is right enough.", "Set a goal", changeGoal];

@@ -457,3 +457,20 @@ def test_in_a_large_file_a_model_that_underrates_itself_is_found_out():
     learner = nl.Learner(rows, classes=range(3), goal=0.97, **FIXED)
     assert finish(learner, rows[:, 0].astype(int), 200) < 1500
     assert learner.progress().done
+
+
+@pytest.mark.parametrize("trouble", ["conflict", "slip"])
+def test_catches_that_are_put_right_cost_nothing(trouble):
+    learner, truth = started(4000, errors=0.01)
+    finish(learner, truth)
+    sweep = learner.ledger.state.sweeps.by_number[1]
+    rows = sweep.guesses.rows[sweep.checks[-30:][: sweep.level.catches]]
+    learner.tell(rows, (truth[rows] + 1) % 3, who="second" if trouble == "conflict" else None)
+    if trouble == "conflict":
+        assert not len(learner.ask(10))
+        assert learner.progress().blocked == sorted(rows)
+    else:
+        learner.ask(10)
+        assert learner.ledger.state.sweeps.by_number[1].terms.level == 1
+    learner.tell(rows, truth[rows], settle=True)
+    assert learner.progress().done

@@ -201,7 +201,7 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
         )
     if state.released_rows == state.rows > 0:
         if audit_gaps(state) or not state.audit.rows.isdisjoint(state.leases.pending()):
-            raise NoEstimate("Not yet: a class was added, so the audit's rows are asked again.")
+            raise NoEstimate("Not yet: some of the audit's rows are out, or will be asked again.")
         raise NoEstimate("The audit is over, and had too few answers for an estimate.")
     if len(order := state.reserve) < fewest:
         raise NoEstimate(

@@ -37,7 +37,7 @@ def advance(trainer: Trainer, k: int) -> Wanted:
     while True:
         with trainer.ledger.reading() as state:
             checks = len(free_checks(state))
-            if coverage(state).is_done or checks >= k:
+            if coverage(state).is_done or coverage(state).held_up_by or checks >= k:
                 return Wanted(0)
             # Only a find that a person vouches for allows some to be missed.
             if finds := [

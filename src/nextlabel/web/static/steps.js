@@ -30,11 +30,7 @@ async function recheck(which, rows = null) {
 
 export const remedy = (which) => [...REMEDIES[which], () => recheck(which)];
 
-function listed(only) {
-  $("history-only").value = only;
-  $("history-class").value = "";
-  go("history");
-}
+const listed = (only) => go("history", only);
 
 /** Its words, its button's words and what the button does. The first that applies is the step. */
 export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }) {
@@ -64,7 +60,7 @@ export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }
   if (!unasked && skipped) return answerSkipped("No other row is left.");
   if (views.search && unseen.length && labelled > 10 * project.classes.length) {
     const others = unseen.length > 1 ? ` or ${counted(unseen.length - 1, "other")}` : "";
-    return [`No row has the class ${unseen[0].name}${others} yet.`, "Search for one", () => go("search")];
+    return [`No row has the class “${unseen[0].name}”${others} yet.`, "Search for one", () => go("search")];
   }
   if (advice.gain?.value < 0.005 && isOwner && can("goal")) {
     return ["The model has nearly stopped improving. With a goal, you are told when the file is right enough.", "Set a goal", changeGoal];

@@ -12,9 +12,13 @@ def test_two_people_reach_a_goal_and_cannot_tell_the_checks(serve):
     truth = random.integers(12, size=1200)
     pl.DataFrame(5 * np.eye(12)[truth] + random.normal(size=(1200, 12))).write_csv("t.csv")
     classes = ",".join(f"c{key}" for key in range(12))
-    server = serve("label", "t.csv", "--classes", classes, "--goal", 0.93, "--team")
-    server.wait_for_the_model()
-    learner, cards = nl.open("t.nextlabel"), {}
+    names = np.array(classes.split(","))
+    learner, cards = nl.Learner.from_file("t.csv", classes=names, goal=0.93), {}
+    # These people are far quicker than the worker, so the first teaching is done without them.
+    while len(ids := learner.ask(50)) and not learner.ledger.state.sweeps.started:
+        learner.tell(ids, names[truth[ids]])
+    learner.give_back(ids)
+    server = serve("label", "t.nextlabel", "--team")
 
     def answer_or_finish():
         for who in ("first", "second"):
@@ -28,8 +32,8 @@ def test_two_people_reach_a_goal_and_cannot_tell_the_checks(serve):
     assert server.post("hand", who="first") == []
     checks = [one["id"] for one in learner.history if one["strategy"] == "check"]
     assert checks
-    assert len(cards) < 700
+    assert len(learner.labels) < 800
     assert not any(cards[int(row)]["guesses"] for row in checks)
     assert len({tuple(card) for card in cards.values()}) == 1
     labels = learner.export()["nl_label"].to_numpy()
-    assert np.mean(labels == [f"c{key}" for key in truth]) >= 0.93
+    assert np.mean(labels == names[truth]) >= 0.93

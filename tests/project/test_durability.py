@@ -26,6 +26,7 @@ KILLS = """
 import os, random, signal, time
 from pathlib import Path
 import nextlabel.learner.learner as nl
+import nextlabel.tasks.classification.trainer
 from nextlabel.tasks.base import open_ledger
 
 chance, acknowledged = random.Random(0), {}

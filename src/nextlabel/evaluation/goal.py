@@ -221,6 +221,13 @@ class Coverage:
         """The stuck rows that may be wrong in a way that matters."""
         return np.setdiff1d(self.stuck, self.finds).astype(int).tolist()
 
+    @cached_property
+    def held_up_by(self) -> list[int]:
+        """Disputed checks that ended the last sweep. To settle them costs less than to check on."""
+        ended = [one for one in self.replays[-1:] if one.is_over]
+        checks = (one.rows.item(at) for one in ended for at in one.sweep.checks if at < one.end)
+        return [row for row in checks if row in self.state.consensus.conflicts]
+
     @property
     def is_done(self) -> bool:
         state = self.state
@@ -237,10 +244,16 @@ class Coverage:
         ]
 
 
+def _replay(state: State, sweep: Sweep) -> Replay:
+    """A lower level will do again once its catches are gone, as when conflicts are settled."""
+    lower = (Replay(state, one) for one in sweep.lower_levels)
+    return next((one for one in lower if not one.is_over), None) or Replay(state, sweep)
+
+
 def coverage(state: State) -> Coverage:
     if "coverage" not in state.worked_out:
         sweeps = state.sweeps.standing(state.new_classes.newest) if state.settings.goal else []
-        state.worked_out["coverage"] = Coverage(state, [Replay(state, one) for one in sweeps])
+        state.worked_out["coverage"] = Coverage(state, [_replay(state, one) for one in sweeps])
     return state.worked_out["coverage"]
 
 

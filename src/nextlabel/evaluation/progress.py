@@ -114,6 +114,9 @@ def progress(ledger: Ledger) -> Progress:
         if excess > 0 and cover.most_wrong - excess <= cover.allowance:  # nothing else is left
             left = Forecast(excess := cover.most_wrong - cover.allowance, excess, excess)
             said = "skipped or disputed rows stand in the way."
+        elif cover.held_up_by:  # which of them are checks is not said
+            excess = len(state.consensus.conflicts)
+            left, said = Forecast(excess, excess, excess), "disputed rows stand in the way."
         advice = [*_stuck(cover, excess), *_doubted(cover), *_dear(cover, left, missing), *advice]
         blocked = cover.blocking if excess > 0 else []
         return Progress(
@@ -159,6 +162,10 @@ def _stuck(cover: Coverage, excess: int) -> list[str]:
         "`ask --conflicts` (learner.conflicts)": disputed,
     }
     way = " and ".join(command for command, count in ways.items() if count)
+    if cover.held_up_by:
+        return [
+            f"Settle the {counted(disputed, 'disputed row')}, with `ask --conflicts` (learner.conflicts)."
+        ]
     if excess > 0:
         return [
             f"The goal counts {rows} as wrong, which is too many. Answer at least "

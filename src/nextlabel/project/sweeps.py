@@ -1,6 +1,6 @@
 """The guesses that were frozen on the way to a goal. `evaluation/goal.py` says what they show."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from io import BytesIO
 from typing import NamedTuple, Self
@@ -75,6 +75,13 @@ class Sweep:
     @property
     def level(self) -> Level:
         return Level(*self.terms.ladder[self.terms.level])
+
+    @cached_property
+    def lower_levels(self) -> list["Sweep"]:
+        """The same guesses, at each level that it has left behind."""
+        return [
+            replace(self, terms=replace(self.terms, level=at)) for at in range(self.terms.level)
+        ]
 
     @cached_property
     def checks(self) -> list[int]:

@@ -28,6 +28,8 @@ class Columns:
     certainty = CONFIDENCE
     """The column that says how sure the model is."""
     certainty_is_a_share = True
+    how_to_answer = ""
+    """For whoever fills in a sheet, where that is not plain."""
 
     def __init__(self, task: LedgerTask) -> None:
         self.task = task
@@ -46,6 +48,10 @@ class Columns:
             f"--label takes one column here, and got {listed(names)}. For a 0/1 column for each "
             "class, give --task multilabel."
         )
+
+    def list_seen(self, names: Sequence[str]) -> int:
+        """The version of the classes from which the labels in these columns were chosen."""
+        return self.task.classes.version
 
     def answers(self, frame: pl.DataFrame, name: str) -> list[Any]:
         """Those in a sheet or an export."""
@@ -129,7 +135,8 @@ def without_lists(column: pl.Series, classes: Collection[Any]) -> pl.Series:
     is_several &= True if column.dtype.is_nested() else texts.str.contains(ITEMS)
     if len(several := texts.filter(is_several.fill_null(False))):
         raise NextlabelError(
-            f"Column {quoted(column.name)} has {quoted(several[0])}, but a row takes one label."
+            f"Column {quoted(column.name)} has {quoted(several[0])}, but a row takes one label. "
+            "For several, give --task multilabel or --task spans."
         )
     items = texts.str.extract_groups(ONE_ITEM).struct.unnest().select(pl.coalesce(pl.all()))
     return items.to_series().zip_with(is_item, texts).alias(column.name)

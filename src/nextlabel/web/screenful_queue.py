@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import Future
 
 import numpy as np
@@ -22,6 +24,10 @@ class ScreenfulQueue:
         self._coming: Future[list[tuple[int, np.ndarray]]] | None = None
         self._version: object = None
         self._on_show: dict[str | None, tuple[float, np.ndarray]] = {}
+        self._offered: defaultdict[str | None, set[int]] = defaultdict(set)
+
+    def were_offered(self, who: str | None, rows: Iterable[int]) -> bool:
+        return self._offered[who].issuperset(rows)
 
     def next_for(self, who: str | None, wanted: int | None) -> tuple[int, np.ndarray] | None:
         """A class's key, and rows that nobody else has on show."""
@@ -38,13 +44,17 @@ class ScreenfulQueue:
                 self._receive()
             return found or self._take(who, wanted)
 
+    def keep_for(self, who: str | None, rows: np.ndarray) -> None:
+        """Offer them to nobody else for a while, or until this person has others on show."""
+        self._on_show[who] = time.monotonic() + HELD_SECONDS, rows
+
     def _receive(self) -> None:
         coming, self._coming = self._coming, None
         self._ready = coming.result() if coming else self._ready
 
     def _take(self, who: str | None, wanted: int | None) -> tuple[int, np.ndarray] | None:
         now = time.monotonic()
-        shown = (rows for one, (at, rows) in self._on_show.items() if one != who and at > now)
+        shown = (rows for one, (at, rows) in [*self._on_show.items()] if one != who and at > now)
         with self._ledger.reading() as state:
             is_open, keys = np.ones(state.rows, bool), {*state.classes.names}
             is_open[np.concatenate([closed_to_bulk(state), *shown])] = False
@@ -56,5 +66,6 @@ class ScreenfulQueue:
         taken = np.concatenate([rows for one, rows in ready if one == key])[:SCREENFUL]
         is_open[taken] = False
         self._ready = [(one, rows[is_open[rows]]) for one, rows in ready if len(rows)]
-        self._on_show[who] = now + HELD_SECONDS, taken
+        self.keep_for(who, taken)
+        self._offered[who].update(taken.tolist())
         return key, taken

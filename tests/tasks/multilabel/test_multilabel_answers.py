@@ -88,7 +88,7 @@ def test_a_lone_id_takes_its_whole_list(learner):
     assert list(learner.labels.values()) == [["fee", "card"], [], ["fee"], ["card"], ["card"]]
 
 
-@pytest.mark.parametrize("make", [np.array, sparse.csr_array, "pandas", "polars"])
+@pytest.mark.parametrize("make", [list, np.array, sparse.csr_array, "pandas", "polars"])
 def test_a_matrix_of_zeros_and_ones(make):
     """Classes may be numbers, and still [0, 1] is no list of them here."""
     learner, y = nl.Learner(TEXTS, classes=[0, 1], task="multilabel"), [[0, 1], [1, 0], [0, 0]]
@@ -98,6 +98,29 @@ def test_a_matrix_of_zeros_and_ones(make):
         y = pl.DataFrame(y, ["0", "1"], orient="row") if make == "polars" else make(y)
     learner.tell([5, 6, 7], y)
     assert learner.labels == {5: [1], 6: [0], 7: []}
+    learner.add(
+        pd.Series(["a new", "b new", "c new"], [80, 81, 82]),
+        label=y.sort_index() if make == "pandas" else y,
+    )
+    assert list(learner.labels.values())[3:] == [[1], [0], []]
+
+
+def test_a_frame_needs_a_column_for_every_class(learner):
+    with refused("No column is named for 'lost, stolen'"):
+        learner.tell([0], pd.DataFrame({"fee": [1], "card": [0]}))
+
+
+@pytest.mark.parametrize(
+    "make", [pl.Series, lambda y: pl.Series(y).to_pandas(), lambda y: list(map(set, y))]
+)
+def test_lists_may_come_in_any_container(learner, make):
+    learner.tell(range(20), TRUTH[:20])
+    learner.export()
+    learner.tell(range(20, 32), make(TRUTH[20:32]))
+    learner.add(["a new", "b new"], label=make(TRUTH[2:4]))
+    assert list(learner.labels.values()) == [*TRUTH[:32], *TRUTH[2:4]]
+    with refused("repeat the guesses"):
+        learner.tell(range(82), learner.export()["nl_label"])
 
 
 NAMES = st.text(st.sampled_from("ab1 ;,|[]'\"()\n=é"), min_size=1, max_size=5).map(str.strip)
@@ -223,3 +246,37 @@ def test_a_judge_may_say_that_none_applies_or_that_it_cannot_tell():
     with MockServer(lambda row: replies[row["text"]]) as server:
         nl.Judge(server.url, "m", max_cost=9, **PRICES).label(learner, 4, ranked=False)
     assert (learner.labels, learner.skipped.tolist()) == ({0: ["fee"], 3: []}, [1])
+
+
+def test_the_same_columns_are_read_after_the_classes_change(cli, write_csv):
+    ticks = {"a": [1, 0, 0], "b": [0, 1, 0], "c": [0, 0, 1]}
+    learner = started(cli, ticks, "--label", "a,b,c")
+    some = write_csv("some.csv", [{"text": "some", "a": 1, "b": 1}])
+    cli("add", "p", some, "--label", "a,b", fails="No column is named for 'c'")
+    learner.rename_class("a", "first")
+    learner.remove_classes("b", unlabel=True)
+    learner.add_classes(["new"])
+    cli("add", "p", write_csv("more.csv", [{"text": "more", "a": 1, "b": 1, "c": 0}]))
+    assert learner.labels[3] == ["first"]
+    assert learner.history[-1]["classes"] == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("options", [(), ("--classes", "spam")])
+def test_a_lone_column_of_zeros_and_ones_is_one_class(cli, options):
+    learner = started(cli, {"spam": [1, 0, None]}, "--label", "spam", *options)
+    assert learner.labels == {0: ["spam"], 1: []}
+
+
+@pytest.mark.parametrize("answer", ["None", "-", "fee; (none)", ["(none)"]])
+def test_a_way_of_saying_none_makes_no_class(answer):
+    learner = nl.Learner(TEXTS, task="multilabel")
+    with refused("not one of the classes"):
+        learner.tell([0], [answer])
+    assert not len(learner.classes)
+
+
+def test_a_column_of_several_classes_is_offered_as_a_hint(cli):
+    cells = ["; ".join(answer) or "(none)" for answer in TRUTH]
+    pl.DataFrame({"text": TEXTS, "gpt": cells}).write_csv("rows.csv")
+    told = cli("init", "rows.csv", "--task", "multilabel", "--classes", "fee,card")
+    assert "--hint gpt" in told.err

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from judge_server import PRICES, MockServer
 from span_texts import CLASSES, characters, trips
@@ -31,6 +32,11 @@ def learner():
         ("city: New York\nday: 9:30; then", [span(13, 21), span(28, 38, "day")]),
         ("city: York; city: New York; city: York;", [span(5, 9), span(13, 21), span(39, 43)]),
         ("city: then [York]", [span(39, 43)]),
+        ("city: New Y[or]k", [span(18, 20)]),
+        ("(city: New  York)", [span(13, 21)]),
+        ("city\uff1aNew York\uff1bday\uff1a9:30", [span(13, 21), span(28, 32, "day")]),
+        (str(np.array([span(5, 9), span(13, 21)])), [span(5, 9), span(13, 21)]),
+        (str([(5, 9, "city")]), [span(5, 9)]),
         ("(none)", []),
         (np.array([]), []),
     ],
@@ -56,6 +62,7 @@ def test_the_forms_of_an_answer(learner, answer, expected):
         ([span(0, 4, "town")], "not one of the classes"),
         ("city: York", "3 places"),
         ("city: Oslo", "not in the text"),
+        ("city: New Yor", "only part of a word"),
         ("city", "which words"),
         (["city"], "not a span"),
     ],
@@ -159,3 +166,31 @@ def test_a_judge_quotes_and_no_part_of_an_answer_is_kept():
         judge.label(learner, 4)
     assert learner.labels == {0: [span(13, 21), span(39, 43)], 2: []}
     assert len(server.bodies) == 3
+
+
+def test_an_exports_guesses_are_known_in_words_too():
+    texts, truth = trips(80)
+    learner = nl.Learner(texts, task="spans", classes=CLASSES)
+    learner.tell(range(20), truth[:20])
+    guesses = map(characters, texts, learner.export()["nl_label"].to_list())
+    said = ["; ".join(f"{name}: {words}" for words, name in one) or "(none)" for one in guesses]
+    with refused("repeat the guesses"):
+        learner.tell(range(80), said)
+
+
+@pytest.mark.parametrize("make", [pl.Series, lambda y: pl.Series(y).to_pandas()])
+def test_spans_may_come_in_any_container(learner, make):
+    learner.tell(0, [[5, 9, "city"]])
+    learner.add(["to Oslo", "at home"], label=make([[span(3, 7)], []]))
+    assert learner.labels == {0: [span(5, 9)], 3: [span(3, 7)], 4: []}
+
+
+def test_words_are_found_as_they_look():
+    text = "Zu\u0308rich, St\u00a0John\u2019s and New\r\nYork, ha ha ha"
+    learner = nl.Learner([text], task="spans", classes=["geo", "geo:city"])
+    learner.tell([0], ["geo:city: Z\u00fcrich; geo: St John's; geo: New York"])
+    expected = [(text[:7], "geo:city"), (text[9:18], "geo"), ("New\r\nYork", "geo")]
+    assert characters(text, learner.labels[0]) == expected
+    for answer, cause in (("geo: Zu", "part of a word"), ("geo: ha [ha]", "2 places")):
+        with refused(cause):
+            learner.tell([0], [answer])

@@ -95,6 +95,8 @@ def test_the_end_of_a_long_text_can_be_marked(serve, visit):
     expect(page.locator(".marked")).to_contain_text("Oslo")
     press(page, "ArrowLeft", "1", "Enter")
     assert characters(text, until(lambda: learner.labels)[0]) == [("Oslo", "city")]
+    exported = server.http.post("export", json={"format": "conll", "guesses": False})
+    assert exported.text.endswith("Oslo\t_\tB-city\n\n")
     bad = {"key": "k", "row": 0, "value": [[0, len(text) + 1, 0]]}
     assert "past the text" in server.http.post("answers", json=bad).text
 
@@ -172,3 +174,18 @@ def test_a_file_is_set_up_with_one_class_and_its_column(serve, write_csv):
         "title": None,
         "body": 0,
     }
+
+
+def test_a_conflict_opens_with_what_people_agree_on(serve, visit):
+    learner = nl.Learner(["to Oslo on Monday", "at home"], task="spans", classes=CLASSES, path="p")
+    learner.tell([0], ["city: Oslo; day: Monday"], who="Ann")
+    learner.tell([0], ["city: Oslo; day: on Monday"], who="Bob")
+    page = visit(serve("label", "p"))
+    page.get_by_role("textbox", name="Your name").fill("Cy")
+    page.keyboard.press("Enter")
+    page.locator("nav").get_by_text("History").click()
+    page.get_by_role("button", name="Settle 1").click()
+    expect(page.locator(".marked mark")).to_have_count(1, timeout=30_000)
+    page.get_by_role("button", name="Confirm").click()
+    until(lambda: not len(learner.conflicts))
+    assert learner.labels == {0: [{"start": 3, "end": 7, "label": "city"}]}

@@ -92,10 +92,10 @@ def add_rows(
     store.keep_recipe()
     with project.ledger.writing() as state:
         corpus, lacking = store.corpus, set(state.consensus.changed_rows())
-        table, labels = _with_known_names(corpus, *_with_label(table, own, label), id_column, file)
-        rows = incoming(
-            file, table, project.columns, corpus.roles.id, labels, features, state.classes.listed
-        )
+        table, label = _with_label(project, table, own, label)
+        table, labels = _with_known_names(corpus, table, label, id_column, file)
+        classes = state.classes.as_of(version := project.columns.list_seen(labels)).listed
+        rows = incoming(file, table, project.columns, corpus.roles.id, labels, features, classes)
         rows = _suited(corpus, rows, own, labels, table, id_column, may_replace)
         _refuse_other_date_order(rows.frame, state.settings.recipe)
         positions, changed = match_rows(store, rows)
@@ -115,7 +115,8 @@ def add_rows(
                 # Which known rows get a label may depend on the audit, so none leaves it.
                 late = [project.ledger.last_answer, len(corpus)]
                 project.ledger.set(late_imports=[*state.settings.late_imports, late])
-            like = Answer(0, "label", None, "import", origin=file.name, seen=state.on_show)
+            seen = state.on_show._replace(classes=version)
+            like = Answer(0, "label", None, "import", origin=file.name, seen=seen)
             said = positions.tolist(), rows.labels, table.place
             told = record_answers(project.ledger, *said, like, replays=Replays("origin"))
         if newer_files:
@@ -185,12 +186,12 @@ def _reviewed(store: Store, added: Added) -> Added:
     return added
 
 
-def _with_label(table: Table, own: Rows, label: Any) -> tuple[Table, str | None]:
+def _with_label(project: Project, table: Table, own: Rows, label: Any) -> tuple[Table, str | None]:
     """Labels that are given row by row become a column. An export's keeps its name, and so is known."""
     if label is None or isinstance(label, str):
         return table, label
     ids = Ids(len(table.frame)) if own is None else Ids.of(own)
-    cells = cells_by_row(Corpus(own, ids), label, "label")
+    cells = cells_by_row(Corpus(own, ids), project.task.answers_in(label), "label")
     name = LABEL if getattr(label, "name", None) == LABEL else GIVEN_LABEL
     table.frame = table.frame.with_columns(cells.alias(name))
     return table, name

@@ -16,10 +16,12 @@ from nextlabel.project.frames import LABEL
 from nextlabel.tasks.columns import NO_LABEL, class_names_in
 from nextlabel.tasks.lists.columns import ListColumns, lists_in
 from nextlabel.tasks.lists.task import NONE_APPLIES
-from nextlabel.tasks.multilabel.answers import NO, SEPARATOR
+from nextlabel.tasks.multilabel.answers import NO, SEPARATOR, YES, refuse_lacking
 
 
 class MultiLabelColumns(ListColumns):
+    how_to_answer = " as `class; class`, or `(none)`"
+
     def imported(
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
     ) -> tuple[list[Any], list[Any]]:
@@ -27,6 +29,8 @@ class MultiLabelColumns(ListColumns):
         if names := class_names_in(file, name):
             by_number = dict(enumerate(names))
             return [some and [by_number.get(one, one) for one in some] for some in labels], names
+        if _is_one_class(name, labels, Classes(classes)):
+            return self.imported_from_several(frame, [name], classes)
         if not classes:
             self._refuse_commas(labels, name)
         return labels, []
@@ -49,18 +53,7 @@ class MultiLabelColumns(ListColumns):
         """Each column is a class. In a file that never writes a 0, a blank beside a tick is one."""
         columns = [lists_in(frame.get_column(name), ()) for name in names]
         has_zeros = any(loose(cell) in NO for column in columns for cell in set(map(str, column)))
-        spelt = list(map(str, classes))
-        known = Classes(classes)
-        titles = [
-            name if known.find(name) is not None else match_column(name, spelt) or name
-            for name in names
-        ]
-        if lacking := [
-            one for one in classes if known.find(one) not in set(map(known.find, titles))
-        ]:
-            raise NextlabelError(
-                f"No column is named for {listed(lacking)}, so the file does not say where it applies."
-            )
+        refuse_lacking(titles := _titles(names, known := Classes(classes)), known)
 
         def answer(row: tuple[Any, ...]) -> dict[str, Any] | None:
             if all(map(is_blank, row)):
@@ -69,6 +62,19 @@ class MultiLabelColumns(ListColumns):
             return dict(zip(titles, cells, strict=True))
 
         return list(map(answer, zip(*columns, strict=True))), list(names)
+
+    def list_seen(self, names: Sequence[str]) -> int:
+        """The project's first 0/1 columns say nothing of a class that was added since."""
+        classes = self.task.classes
+        if not names or set(names) != set(self.task.settings.roles.label_columns):
+            return classes.version
+        earlier, found = Classes(), classes.version
+        for version, change in enumerate(classes.changes, 1):
+            earlier.apply(*change)
+            if len(earlier.names) == len(names):
+                keys = {earlier.find(name, former=False) for name in _titles(names, earlier)}
+                found = version if keys == set(earlier.names) else found
+        return found
 
     def choices(self) -> tuple[list[str], bool]:
         return [*map(str, self.task.classes.listed), NONE_APPLIES, SKIP], False
@@ -94,3 +100,21 @@ class MultiLabelColumns(ListColumns):
         plain = SEPARATOR.join(map(str, names)) or NONE_APPLIES
         is_clear = self.task.find(plain) == self.task.find(names) and plain not in NO_LABEL
         return plain if is_clear else to_json(names)
+
+
+def _titles(columns: Sequence[str], classes: Classes) -> list[str]:
+    """Each column's name, as its class spells it."""
+    spelt = list(map(str, classes.listed))
+    return [
+        name if classes.find(name, former=False) is not None else match_column(name, spelt) or name
+        for name in columns
+    ]
+
+
+def _is_one_class(name: str, cells: list[Any], classes: Classes) -> bool:
+    """Whether a lone column is a class's own 0/1 column, and not a column of names."""
+    said = {loose(cell) for cell in {str(cell) for cell in cells if not is_blank(cell)}}
+    if not classes.names:
+        return bool(said) and (said <= {"0", "1"} or said <= {"yes", "no"} or said == {"x"})
+    is_named = classes.find(_titles([name], classes)[0]) is not None
+    return is_named and said <= YES | NO and all(classes.find(one) is None for one in said)

@@ -19,6 +19,7 @@ from sklearn.svm import LinearSVC
 import nextlabel as nl
 from nextlabel.features.words import Words
 from nextlabel.shipping.folder import open_model
+from nextlabel.shipping.watch import DOUBT, Watcher
 
 BARE = """
 import pickle, sys
@@ -105,7 +106,7 @@ def test_a_pandas_frame_of_text_categories_and_vectors(tickets, blobs):
     texts, labels = tickets
     frame = pd.DataFrame({"text": texts, "tier": [1.5, None, 3] * 100, "at": list(blobs[0][:300])})
     shipped(frame[:250].assign(plan=["a", None] * 125), labels)
-    said = open_model(Path("model")).predict(frame[250:].assign(plan="A").to_dict("records"))
+    said = open_model(Path("model")).predict(frame[250:].assign(plan="a").to_dict("records"))
     assert share_equal([one["label"] for one in said], labels[250:]) > 0.9
 
 
@@ -172,3 +173,37 @@ def test_only_a_model_is_written_over(blobs):
     Path("model/model.onnx").write_bytes(b"cut")
     with pytest.raises(nl.NextlabelError, match="damaged"):
         open_model(Path("model"))
+
+
+def test_a_gap_that_the_file_never_had_gets_no_label():
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame(
+        {
+            "price": random.uniform(0, 4000, 300),
+            "age": [None if at % 7 == 0 else at % 50 for at in range(300)],
+            "when": [f"2024-03-{one:02}" for one in random.integers(1, 29, 300)],
+            "plan": random.choice(["basic", "pro", "team"], 300),
+            "paid": random.random(300) < 0.5,
+        }
+    )
+    shipped(rows, (rows["price"] > 2600).to_list())
+    model, usual = open_model(Path("model")), rows.row(1, named=True) | {"price": 3500}
+    read = [{"age": None}, {"paid": True}, {"paid": "FALSE"}, {"plan": "Pro"}, {"more": 1}]
+    unread = [{"price": None}, {"price": "abc"}, {"when": "soon"}, {"plan": "gold"}]
+    unread += [{"plan": None}, {"paid": "yes"}]
+    said = model.predict([usual | cells for cells in read + unread])
+    assert [one["label"] for one in said] == [True] * len(read) + [None] * len(unread)
+
+    watch = Watcher(Path("model"))
+    for name, is_strange in ("age", False), ("price", True):
+        assert (watch({n: usual[n] for n in usual if n != name})[DOUBT] >= 1) == is_strange
+    with pytest.raises(nl.NextlabelError, match="lack the column"):
+        watch({"other": 1})
+
+
+def test_a_text_without_a_known_word_gets_no_label(tickets):
+    texts, labels = tickets
+    shipped(pl.DataFrame({"text": texts, "plan": ["a", "b"] * 150}), labels)
+    rows = [{"text": text, "plan": "a"} for text in (texts[0], "zzz qqq", "你好", "", None)]
+    said = open_model(Path("model")).predict(rows)
+    assert [one["label"] for one in said] == [labels[0], None, None, None, None]

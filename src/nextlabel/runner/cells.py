@@ -18,13 +18,18 @@ from nextlabel.features.dates import DAY_FIRST, SERIAL_OF_1970
 from nextlabel.io.cells import match_column, to_json
 
 ABSENT = object()
+UNKNOWN, BLANK = -1, -2
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 TIME_OF_DAY = r"(?i)(?<!\d)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s?(?:([ap])\.?m?\b)?"
 AMOUNT = r"(?i)([^\d.,]{0,6})([.,]?\d(?:[\d.,]|[ '\u2019]\d)*)(e[+-]?\d+)?(\D{0,7})"
 
 
+def has_column(rows: Sequence[Any], name: str) -> bool:
+    return any(_field(row, name) is not ABSENT for row in rows)
+
+
 def require_column(rows: Sequence[Any], name: str) -> None:
-    if all(_field(row, name) is ABSENT for row in rows):
+    if not has_column(rows, name):
         raise NextlabelError(
             f"These rows lack the column {name!r}, which the model reads. For a blank, give None."
         )
@@ -64,14 +69,14 @@ def spelt(cell: Any) -> str:
 
 
 class Codes(dict[Any, int]):
-    """Each category's place. A blank, unless it is one, is -2, and any other cell -1."""
+    """Each category's place. Those that have no flag of their own come after `size`."""
 
-    def __init__(self, categories: list[str | None]) -> None:
-        super().__init__({"": -2} | category_codes(categories))
+    def __init__(self, categories: list[str | None], unflagged: list[str]) -> None:
+        super().__init__({"": BLANK} | category_codes([*categories, *unflagged]))
         self.size = len(categories)
 
     def __missing__(self, cell: Any) -> int:
-        return self.get(spelt(cell), -1)
+        return self.get(spelt(cell), UNKNOWN)
 
     def of(self, cells: list[Any]) -> np.ndarray:
         try:

@@ -13,7 +13,7 @@ from nextlabel.runner.encoders import open_graph
 from nextlabel.runner.reader import Read, Reader
 
 ABOUT, STUDENT = "model.json", "model.onnx"
-FORMAT = 1
+FORMAT = 2
 """It must rise with any change to what a folder predicts, which would void its promise."""
 ROWS_AT_ONCE = 1024
 
@@ -45,7 +45,7 @@ class Model:
 
     def _answers(self, read: Read, abstain: bool) -> list[dict[str, Any]]:
         outputs, distances = self.student.run(None, {"inputs": read.inputs, "places": read.places})
-        are_strange = (read.is_blank | ~(distances <= self.about["farthest"])).tolist()
+        are_strange = (read.is_unread | ~(distances <= self.about["farthest"])).tolist()
         said, least = self.decode(outputs, read), self.about["threshold"]
         labels, confidences = said.pop("label"), said.pop("confidence")
         found = [

@@ -12,6 +12,7 @@ from nextlabel.features.dates import date_numbers
 from nextlabel.features.embeddings import MOST_CHARACTERS
 from nextlabel.features.ngrams import START, words_of
 from nextlabel.runner.cells import (
+    UNKNOWN,
     Codes,
     column_cells,
     read_days,
@@ -27,12 +28,14 @@ class Read(NamedTuple):
     """The student's."""
     places: np.ndarray
     """For each row, coordinates in which near rows are alike."""
-    is_blank: np.ndarray
-    """Whether a row has nothing that the model could read."""
+    is_unread: np.ndarray
+    """Whether a row has nothing that the model could read, or a gap that no row of the file had."""
     sizes: np.ndarray = np.zeros(0, np.int64)
     """Where the inputs have a line for each word, how many words each row has."""
     offsets: np.ndarray = np.zeros((0, 2), np.int64)
     """And where each starts and ends."""
+    gaps: np.ndarray = np.zeros((0, 0), bool)
+    """For each row, which of its parts are blank or cannot be read."""
 
 
 def terms_of(text: str) -> set[str]:
@@ -51,13 +54,16 @@ class Reader:
         self.terms = {term: at for at, term in enumerate(about["terms"])}
         self.rarity = np.array(about["rarity"], np.float32)
         self.knots = np.array(about["knots"], np.float32)
-        self.codes = {c["name"]: Codes(c["categories"]) for c in self.columns("category")}
+        self.codes = {
+            column["name"]: Codes(column["categories"], column["unflagged"])
+            for column in self.columns("category")
+        }
 
     def columns(self, *kinds: str) -> list[dict[str, Any]]:
         return [column for column in self.about["columns"] if column["kind"] in kinds]
 
     def __call__(self, rows: Sequence[Any]) -> Read:
-        measures, flags, has_any = self.table(rows)
+        measures, flags, gaps = self.table(rows)
         table = np.vstack([measures, flags]).T
         places = [table / (2 * len(self.columns("number", "date", "category")) or 1) ** 0.5]
         inputs = [table, self.ramps(measures).T]
@@ -68,45 +74,50 @@ class Reader:
                 vectors.append(read_images(cells, width, self.graphs.get(width)))
             else:
                 vectors.append(read_vectors(cells, column["name"], width) / column["length"])
-            has_any |= vectors[-1].any(axis=1)
+            gaps.append(~vectors[-1].any(axis=1))
         if self.columns("text"):
             texts = self.texts(rows)
-            has_any |= np.array(list(map(bool, texts)))
             encoded = list(self.encoder(texts)) if self.encoder else []
             meaning, *form = [*encoded, self.bag(texts)]
+            gaps.append(np.array([not text for text in texts]) | ~meaning.any(axis=1))
             vectors.append(meaning)
             inputs += form
-        return Read(np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors]), ~has_any)
+        found = np.array(gaps).T
+        # The student would take a new kind of gap for an average cell, and be sure of its answer.
+        is_new = found & ~np.array(self.about.get("usual_gaps", True))
+        is_unread = found.all(axis=1) | is_new.any(axis=1)
+        both = np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors])
+        return Read(*both, is_unread, gaps=found)
 
     def widths(self, rows: Sequence[Any], read: Read) -> tuple[int, int]:
         """How many inputs come from a table, and how many after those from a text's form."""
         table = len(self.knots) + sum(map(len, self.table(rows[:1])[:2]))
         return table, read.inputs.shape[1] - read.places.shape[1] - len(self.knots)
 
-    def table(self, rows: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Measures and 0/1 flags, each as `(features, rows)`, and which rows have any cell."""
+    def table(self, rows: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """Measures and 0/1 flags, each as `(features, rows)`, and the rows that have each gap."""
         measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
-        has_any = np.zeros(len(rows), bool)
+        unread: list[np.ndarray] = []
         if not self.columns("number", "date", "category"):
-            return measures[0].astype(np.float32), flags[0], has_any
+            return measures[0].astype(np.float32), flags[0], unread
         if columns := self.columns("number"):
             values = read_number_columns(rows, {one["name"]: one["spelling"] for one in columns})
-            has_any |= ~(gaps := np.isnan(values)).all(axis=0)
+            unread.extend(gaps := np.isnan(values))
             centres, scales = ([one[part] for one in columns] for part in ("centre", "scale"))
             measures.append((values - centres) / scales)
             flags.append(gaps[[one["has_gaps"] for one in columns]])
         for column in self.columns("date"):
             values = date_numbers(read_days(column_cells(rows, column["name"]), column["spelling"]))
-            has_any |= ~(gaps := np.isnan(values[:, 0]))
+            unread.append(gaps := np.isnan(values[:, 0]))
             measures.append(((values - column["centre"]) / column["scale"]).T)
             flags += [gaps[None]] * column["has_gaps"]
         for name, codes in self.codes.items():
             found = codes.of(column_cells(rows, name))
             flags.append(np.arange(codes.size)[:, None] == found)
-            has_any |= found != codes[""]
+            unread.append((found == codes[""]) | (found == UNKNOWN))
         # A long tail must not decide every distance.
         squashed = np.arcsinh(np.vstack(measures).clip(-1e9, 1e9).astype(np.float32))
-        return np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), has_any
+        return np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), unread
 
     def ramps(self, measures: np.ndarray) -> np.ndarray:
         """Each rises from 0 to 1 between two knots, so that the student can bend at a threshold."""

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, as_dense, as_matrix, is_matrix
-from nextlabel.features.columns import IMAGE, VECTOR, Column
+from nextlabel.features.columns import CATEGORY, IMAGE, VECTOR, Column
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import sources_of
 from nextlabel.io.cells import cells_of, match_column
-from nextlabel.runner.cells import column_cells, read_vectors
+from nextlabel.runner.cells import column_cells, read_vectors, spelt
 from nextlabel.runner.reader import Reader, terms_of
 
 TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 512
@@ -45,8 +45,11 @@ def described(columns: list[Column], rows: list[Any]) -> list[dict[str, Any]]:
     found = [asdict(column) for column in columns]
     for column in found:
         del column["remark"]
+        name = column["name"]
+        if column["kind"] == CATEGORY:  # a column of two values has a flag for only one
+            others = {*map(spelt, column_cells(rows, name))} - {"", *column["categories"]}
+            column["unflagged"] = [*others] if len(others) == len(column["categories"]) == 1 else []
         if column["kind"] == VECTOR:
-            name = column["name"]
             vectors = read_vectors(column_cells(rows, name), name, column["width"])
             column["length"] = float(np.linalg.norm(vectors, axis=1).mean()) or 1.0
     return found

@@ -18,7 +18,8 @@ predict([{example}])
 
 Each row gets a dict with `label`, `confidence` and `unfamiliar`. The label is `None` where the
 model abstains. `unfamiliar` is true for a row that is blank, or unlike those that the model was
-made from. `python predict.py` does the same for JSON Lines.
+made from, as when a cell is blank or cannot be read in a column where theirs never were.
+`python predict.py` does the same for JSON Lines.
 
 A nested field is named by its path, as in `data.text`. An image is a path, or its bytes.
 

@@ -99,6 +99,7 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
     files = with_about(
         files,
         farthest=1.001 * float(farthest) + 1e-4,
+        usual_gaps=read.gaps.any(axis=0).tolist(),
         labels=len(teacher.rows),
         distilled_on=int(is_taught.sum()),
         **lesson.terms(teacher, outputs_of(layers, read.inputs)),

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from nextlabel.project import Capability
+from nextlabel.runner.cells import has_column
 from nextlabel.shipping.folder import open_model
 from nextlabel.tasks.base import new_task
 
@@ -18,5 +19,8 @@ class Watcher:
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any]:
         """With the model's best guess, even where it would abstain. Unfamiliar rows come first."""
-        (said,) = self.model.predict([record], abstain=False)
+        names = [column["name"] for column in self.model.about["columns"]]
+        absent = [name for name in names if not has_column([record], name)]
+        blanks = dict.fromkeys(absent if absent != names else ())  # JSON often leaves a blank out
+        (said,) = self.model.predict([record | blanks], abstain=False)
         return record | {DOUBT: 1 - said["confidence"] + said["unfamiliar"], GUESS: said["label"]}

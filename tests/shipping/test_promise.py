@@ -185,3 +185,16 @@ def test_the_commands(cli):
     cli("stream", "live.jsonl", "--model", "model", "--rate", "0.1", "--id", "id", "-p", "live")
     assert list(cli("ask", "live", "-k", "1").rows[0]).count("nl_guess") == 0
     cli("stream", "live.jsonl", "--model", "t.nextlabel", fails="not a folder that")
+
+
+def test_a_promise_is_not_made_against_its_own_later_answers():
+    learner, y = started()
+    rows = holdout_of(learner).sample
+    learner.tell(rows, y[rows])
+    learner.save_model("model", precision=0.9)
+    learner.describe_class(0, "the first")
+    learner.save_model("model", precision=0.9)
+    assert attempts(learner) == 1
+    learner.tell(rows[-130:], (y[rows[-130:]] + 1) % 3, who="second")
+    with pytest.raises(nl.NextlabelError, match="unlikely"):
+        learner.save_model("model", precision=0.9)

@@ -36,7 +36,7 @@ def _basis(project: Project, precision: float) -> str:
     state = project.ledger.state
     about = (
         len(state.arrivals),
-        state.classes.version,
+        list(state.classes.names.items()),
         state.settings.roles,
         project.store.corpus.recipe,
     )

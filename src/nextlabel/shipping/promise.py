@@ -49,8 +49,14 @@ class Trial:
         return thresholds.counted(self.given, self.is_answered)
 
     def passed(self) -> int | None:
-        risks = self.risk * np.array(self.levels.shares)
-        return thresholds.loosest_passed(self.counts, self.wrong, risks, 1 - self.precision)
+        """A level that its first answers proved must still be borne out by all of them."""
+        risks, counts, allowed = (
+            self.risk * np.array(self.levels.shares),
+            self.counts,
+            1 - self.precision,
+        )
+        is_borne_out = (counts & self.wrong).sum(axis=1) <= allowed * counts.sum(axis=1)
+        return thresholds.loosest_passed(counts & is_borne_out[:, None], self.wrong, risks, allowed)
 
     def error_rates(self, hope: float) -> np.ndarray:
         """Each level's, from its answers and that share of its forecast."""

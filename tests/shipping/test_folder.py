@@ -207,3 +207,21 @@ def test_a_text_without_a_known_word_gets_no_label(tickets):
     rows = [{"text": text, "plan": "a"} for text in (texts[0], "zzz qqq", "你好", "", None)]
     said = open_model(Path("model")).predict(rows)
     assert [one["label"] for one in said] == [labels[0], None, None, None, None]
+
+
+def test_edits_and_the_working_folder_are_not_lost(blobs, monkeypatch):
+    learner = shipped(*blobs)
+    (program := Path("model/predict.py")).write_bytes(mine := program.read_bytes() + b"# mine")
+    with pytest.raises(nl.NextlabelError, match="has been edited"):
+        learner.save_model("model")
+    assert program.read_bytes() == mine
+    with pytest.raises(nl.NextlabelError, match="is a file"):
+        learner.save_model(program / "model")
+    program.unlink()
+    Path("model").chmod(0o700)
+    mode = Path("model").stat().st_mode
+    learner.save_model("model")
+    assert Path("model").stat().st_mode == mode
+    monkeypatch.chdir("model")
+    with pytest.raises(nl.NextlabelError, match="in use"):
+        learner.save_model(".")

@@ -1,10 +1,12 @@
 """A model's files: in memory, written out, and opened again."""
 
 import json
+import os
 import runpy
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -78,17 +80,38 @@ def open_model(folder: Path) -> Model:
 
 
 def check_target(folder: Path) -> None:
-    """Only an empty folder is written over, or a model to which nothing has been added."""
+    """Only an empty folder is written over, or a model in which nothing was added or edited."""
+    if (target := folder.resolve()) == Path.cwd() or os.path.ismount(target):
+        raise NextlabelError(
+            f"A model takes the place of its whole folder, and {target} is in use. "
+            f"Name a folder inside it, such as {folder / 'model'}."
+        )
+    if file := next((parent for parent in folder.parents if parent.is_file()), None):
+        raise NextlabelError(f"Cannot write {folder}: {file} is a file.")
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     try:
-        own = {*json.loads((folder / ABOUT).read_bytes())["files"], "__pycache__"}
+        about = json.loads((folder / ABOUT).read_bytes())
+        own = {*about["files"], "__pycache__"}
     except (OSError, ValueError, LookupError, TypeError):
         own = set()
     if not own or {path.name for path in folder.iterdir()} - own:
         raise NextlabelError(
             f"{folder} holds something other than a model, and is left as it is. Choose another name."
         )
+    for path in folder.iterdir():
+        if (written := about.get("checksums", {}).get(path.name)) and written != _checksum(
+            path.read_bytes()
+        ):
+            raise NextlabelError(
+                f"{path} has been edited, so {folder} is left as it is. "
+                "Move that file away, or choose another name."
+            )
+
+
+def _checksum(text: bytes) -> str:
+    """Git may have changed the ends of its lines."""
+    return blake2b(text.replace(b"\r\n", b"\n"), digest_size=16).hexdigest()
 
 
 def write_folder(folder: Path, files: Files) -> None:
@@ -96,6 +119,9 @@ def write_folder(folder: Path, files: Files) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with atomically(folder) as draft:
         draft.mkdir()
-        _fill(draft, with_about(files, files=sorted(files)))
+        checksums = {name: _checksum(files[name]) for name in (PROGRAM, README, REQUIREMENTS)}
+        _fill(draft, with_about(files, files=sorted(files), checksums=checksums))
+        if folder.exists():
+            shutil.copymode(folder, draft)  # it may be private
         for old in [*folder.iterdir()] if folder.exists() else ():
             shutil.rmtree(old) if old.is_dir() else old.unlink()

@@ -225,3 +225,14 @@ def test_edits_and_the_working_folder_are_not_lost(blobs, monkeypatch):
     monkeypatch.chdir("model")
     with pytest.raises(nl.NextlabelError, match="in use"):
         learner.save_model(".")
+
+
+def test_a_repeated_text_is_not_spelt_out_and_names_are_not_markdown(tickets):
+    texts, labels = list(tickets[0]), [f"{one}`\n# class" for one in tickets[1]]
+    texts[3] = texts[4] = texts[3] + " my password is hunter2"
+    texts[5:9] = [f"{text} card 4111111111111111" for text in texts[5:9]]
+    shipped(pl.DataFrame({"a|b\n# column": texts}), labels)
+    about, readme = (Path("model", name).read_text() for name in ("model.json", "README.md"))
+    assert ["hunter2" in about, "41111111" in about, "refund" in about] == [False, False, True]
+    assert "| `a\\|b # column` | text |" in readme
+    assert "\n# c" not in readme

@@ -1,6 +1,7 @@
 """A project's encoders as files for a folder."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def text_files(encoder: Encoder, depth: float = 1) -> tuple[dict[str, bytes], di
             inputs, output = dict.fromkeys((IDS, MASK, POSITIONS), "int64"), "states"
             graph = _bert(network, max(round(depth * network.layers), 1))
     about = {
-        "name": encoder.name,
+        "name": Path(encoder.name).name if Path(encoder.name).is_absolute() else encoder.name,
         "inputs": inputs,
         "output": output,
         "most_tokens": encoder.most_tokens,

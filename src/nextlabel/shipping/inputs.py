@@ -1,5 +1,6 @@
 """What a folder is to read of a project's rows, and those rows as a program would pass them."""
 
+import re
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -18,6 +19,9 @@ from nextlabel.runner.reader import Reader, terms_of
 
 TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 512
 RAMPS, MOST_RAMPED = 8, 64
+MANY_COPIES = 5
+LONG_NUMBER = re.compile(r"\d{6}")
+"""It may be a card's, a phone's or an account's."""
 
 
 def raw_rows(corpus: Corpus, rows: Rows, columns: list[dict[str, Any]]) -> list[Any]:
@@ -58,9 +62,17 @@ def described(columns: list[Column], rows: list[Any]) -> list[dict[str, Any]]:
 def learnt_terms(reader: Reader, rows: list[Any]) -> dict[str, Any]:
     """The commonest words and pairs, and the knots of each measure's ramps."""
     texts = reader.texts(rows) if reader.columns("text") else []
-    counts = Counter(term for text in texts for term in sorted(terms_of(text)))
-    common = counts.most_common(TERMS_BESIDE_AN_ENCODER if reader.encoder else TERMS_ALONE)
-    common = [entry for entry in common if entry[1] > 1] or common
+    copies, counts, spread = Counter(texts), Counter[str](), Counter[str]()
+    for text, size in copies.items():
+        spread.update(terms := sorted(terms_of(text)))
+        counts.update(dict.fromkeys(terms, size))
+    # A text that was merely sent twice must not be spelt out in the folder.
+    common = [
+        (term, count)
+        for term, count in counts.most_common()
+        if (spread[term] > 1 or count >= MANY_COPIES) and not LONG_NUMBER.search(term)
+    ] or counts.most_common()
+    common = common[: TERMS_BESIDE_AN_ENCODER if reader.encoder else TERMS_ALONE]
     measures, knots = reader.table(rows)[0], list[tuple[int, float, float]]()
     for at, values in enumerate(measures if len(measures) <= MOST_RAMPED else ()):
         ramps = RAMPS if 2 * len(measures) <= MOST_RAMPED else RAMPS // 2

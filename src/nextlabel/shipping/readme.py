@@ -1,6 +1,7 @@
 """A folder's README: how to run it, and what was measured, on what, and when."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,21 +53,33 @@ promise, `low` and `high` are the ends of its interval, and `confidence` is the 
 CONTENTS = """
 ## What it holds
 
-{encoder}`model.json` names the columns, their categories and the file's commonest words.
+{encoder}`model.json` names the columns, their categories, and words and pairs of words that recur in the file.
 `model.onnx` holds averages of similar rows. Share the folder only as you would the file.
 """
+BAR = r"\|"
+
+
+def _code(name: Any) -> str:
+    """A name from the user's file, which must not be taken for Markdown.
+
+    >>> _code("plan"), _code("a`b\\n# c")
+    ('`plan`', '`` a`b # c ``')
+    """
+    text = " ".join(str(name).splitlines())
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def readme(about: dict[str, Any], measured: Sequence[str]) -> str:
     columns, names = about["columns"], about.get("classes")
     example = json.dumps({column["name"]: None for column in columns[:4]}, ensure_ascii=False)
-    lines = [f"| `{column['name']}` | {column['kind']} |" for column in columns]
+    lines = [f"| {_code(one['name']).replace('|', BAR)} | {one['kind']} |" for one in columns]
     text = USE.format_map(
         about
         | {
             "example": example.replace(": null", ": ...")[:-1] + ", ..." * (len(columns) > 4) + "}",
             "columns": "\n".join(lines),
-            "classes": f"\nIts classes are {', '.join(f'`{n}`' for n in names)}.\n"
+            "classes": f"\nIts classes are {', '.join(map(_code, names))}.\n"
             if names
             else INTERVALS,
             "measured": "\n".join(f"- {sentence}" for sentence in measured),
@@ -74,7 +87,7 @@ def readme(about: dict[str, Any], measured: Sequence[str]) -> str:
         }
     )
     if about["precision"]:
-        grouped = f", at most one for each {about['grouped_by']}" * bool(about["grouped_by"])
+        grouped = f", at most one for each {_code(about['grouped_by'])}" * bool(about["grouped_by"])
         text += PROMISE.format(grouped=grouped, attempt=about["attempt"])
     sources = [about["encoder"]["name"]] if about["encoder"] else []
     sources += [about["image_encoder"]] * bool(about["sides"])

@@ -61,6 +61,14 @@ def test_texts_need_no_hint_and_no_nextlabel(tickets):
     line = json.dumps({"Data.Text": "refund invoice"}).encode()
     said = subprocess.check_output([sys.executable, "-I", "model/predict.py"], input=line)
     assert json.loads(said)["confidence"] > 0.5
+    for lines, words in (line + b"\n{oops", b"Error: Line 2"), (b"{}", b"Error: These rows lack"):
+        ran = subprocess.run(
+            [sys.executable, "-I", "model/predict.py"],
+            input=lines,
+            capture_output=True,
+            check=False,
+        )
+        assert (ran.returncode, ran.stderr.startswith(words)) == (1, True)
 
 
 def test_a_table_of_cells_as_people_write_them():

@@ -26,7 +26,17 @@ def predict(rows: Iterable[Any]) -> list[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    for answer in predict(json.loads(line) for line in sys.stdin.buffer if line.strip()):
+    rows = []
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        try:
+            rows += [json.loads(line)] if line.strip() else []
+        except ValueError:
+            sys.exit(f"Error: Line {{number}} is not JSON. Give one row on each line.")
+    try:
+        answers = predict(rows)
+    except NextlabelError as error:
+        sys.exit(f"Error: {{error}}")
+    for answer in answers:
         print(json.dumps(answer))
 '''
 

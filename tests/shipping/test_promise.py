@@ -196,5 +196,5 @@ def test_a_promise_is_not_made_against_its_own_later_answers():
     learner.save_model("model", precision=0.9)
     assert attempts(learner) == 1
     learner.tell(rows[-130:], (y[rows[-130:]] + 1) % 3, who="second")
-    with pytest.raises(nl.NextlabelError, match="unlikely"):
+    with pytest.raises(nl.NextlabelError, match="counts 130 skipped or disputed rows"):
         learner.save_model("model", precision=0.9)

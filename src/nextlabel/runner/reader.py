@@ -74,7 +74,7 @@ class Reader:
                 vectors.append(read_images(cells, width, self.graphs.get(width)))
             else:
                 vectors.append(read_vectors(cells, column["name"], width) / column["length"])
-            gaps.append(~vectors[-1].any(axis=1))
+            gaps.append(np.count_nonzero(vectors[-1], axis=1) == 0)
         if self.columns("text"):
             texts = self.texts(rows)
             encoded = list(self.encoder(texts)) if self.encoder else []

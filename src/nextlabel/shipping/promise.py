@@ -99,10 +99,14 @@ def shortfall(ledger: Ledger, trial: Trial, top_up: int) -> NextlabelError:
     if top_up and len(more := trial.unanswered(int(np.argmax(trial.levels.shares)))[:top_up]):
         rows = more
     if rows is None:
+        unsettled = sum(trial.truths[at] is None for at in np.flatnonzero(trial.is_answered))
+        cause = f" It counts {counted(unsettled, 'skipped or disputed row')} as wrong." * bool(
+            unsettled
+        )
         return NextlabelError(
             f"This model is unlikely to show {precision} on the {len(trial.sample):,} random rows "
-            "that the file can spare. Label more rows and try again, or choose a lower precision. "
-            "To test this model further all the same, give --top-up."
+            f"that the file can spare.{cause} Label more rows and try again, or choose a lower "
+            "precision. To test this model further all the same, give --top-up."
         )
     request(ledger, rows)
     return MoreAnswersNeeded(

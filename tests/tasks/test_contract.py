@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -256,6 +257,12 @@ def _other_rows(kind):
     return pd.DataFrame({"text": ["warm fire", "cold sea"]}), kind.task.examples
 
 
+def _ship(kind):
+    with patch.multiple("nextlabel.shipping.student", HIDDEN=(8,), STEPS=(5, 5)):
+        kind.learner.save_model("shipped")
+    assert Path("shipped/predict.py").is_file()
+
+
 USES = {
     Capability.CLASS_CHANGES: lambda kind: kind.learner.add_classes("green"),
     Capability.CERTIFY: lambda kind: kind.learner.certify_cost(0.5),
@@ -291,6 +298,7 @@ USES = {
     ),
     Capability.TEST_ROWS: lambda kind: kind.learner.estimate(test=_other_rows(kind)),
     Capability.PREDICT_FILE: lambda kind: kind.learner.predict_file("rows.csv"),
+    Capability.SHIPPING: _ship,
     Capability.CONLL: lambda kind: kind.learner.export(format="conll"),
     Capability.SEARCH: lambda kind: Session(kind.learner.project).search(
         "sea", None, unlabelled=True

@@ -18,7 +18,7 @@ from nextlabel.evaluation.goal import coverage
 from nextlabel.project import Answer, Ask, Capability, Ledger, Seen, State
 from nextlabel.project.class_changes import add_distinct_classes
 from nextlabel.project.history import answers_keyed, answers_on
-from nextlabel.project.records import BULK, UNTICKED
+from nextlabel.project.records import BULK, UNFAMILIAR, UNTICKED
 
 if TYPE_CHECKING:  # the page's server records answers, and loads no model
     from nextlabel.tasks.trainer import Trainer
@@ -59,7 +59,8 @@ def check_bulk(state: State) -> None:
 def off_limits(state: State) -> np.ndarray:
     """The rows that must not be shown with a guess: a random sample may want them, or they are out."""
     attempt = open_attempt(state)
-    held = {*state.leases.until, *state.leases.requests, *state.audit.rows, *state.audit.certifying}
+    held = {*state.leases.until, *state.audit.rows, *state.audit.certifying}
+    held.update(row for row, ask in state.leases.requests.items() if ask.strategy != UNFAMILIAR)
     held.update(attempt.draw if attempt else (), (ask.row for ask in coverage(state).checks()))
     return np.union1d(state.withheld, np.fromiter(held, np.int64))
 

@@ -25,6 +25,7 @@ from nextlabel.models.clustering import clusters, coordinates, novelties
 from nextlabel.notes import counted, note
 from nextlabel.project import Ask, Capability, State
 from nextlabel.project.frames import project_frame, shown_columns
+from nextlabel.project.records import UNFAMILIAR
 from nextlabel.project.store import Store
 from nextlabel.tasks.trainer import Trainer
 
@@ -102,7 +103,7 @@ def request_unfamiliar(store: Store) -> None:
     rows = shuffled(_unlike_the_rest(store)[0], state.settings.seed, "unfamiliar")
     with store.ledger.writing() as state:
         rows = rows[~np.isin(rows, [*closed_rows(state), *state.leases.requests])][:MOST_REQUESTED]
-        store.ledger.add_requests(Ask(row, "train", "unfamiliar") for row in rows.tolist())
+        store.ledger.add_requests(Ask(row, "train", UNFAMILIAR) for row in rows.tolist())
     if len(rows):
         note(f"The next asks start with {counted(len(rows), 'new row')} unlike any known before.")
 

@@ -15,6 +15,8 @@ PAGE, SETTLING = "page", "page, settling"
 BULK, UNTICKED = "bulk", "unticked"
 """The source of a label that a person confirmed among many, and in place of a strategy, the request
 for a row that they left out."""
+UNFAMILIAR = "unfamiliar"
+"""In place of a strategy: a request for an added row that is unlike the known ones."""
 CHANGED, LATE_AUDIT = "changed", "late audit"
 """In place of a strategy: an ask for a row that changed, and one that fills a gap in the audit."""
 FROZEN = np.dtype([("key", "<i4"), ("confidence", "<f4"), ("covered", "?"), ("by_judge", "?")])

@@ -54,9 +54,9 @@ class Client:
 
 
 class Server(Client):
-    def __init__(self, *arguments, port=0, program=("-m", "nextlabel"), within=""):
+    def __init__(self, *arguments, port=0, within=""):
         self.arguments = arguments
-        command = [*within.split(), sys.executable, *program, *arguments]
+        command = [*within.split(), sys.executable, "-m", "nextlabel", *arguments]
         command += "--no-browser", "--port", port
         self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
         link = self.process.stdout.readline().strip()

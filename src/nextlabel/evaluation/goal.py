@@ -53,6 +53,11 @@ class Replay:
     def is_over(self) -> bool:
         return self.caught >= self.sweep.level.catches
 
+    @property
+    def accepted_end(self) -> int:
+        """Guesses are accepted only up to the first check that awaits an answer."""
+        return min(self.due, default=self.end)
+
     def _is_catch(self, place: int) -> bool | None:
         """None while a check awaits an answer. Whatever cannot be shown to match is a catch."""
         state, row = self.state, int(self.rows[place])
@@ -144,9 +149,9 @@ class Coverage:
         found[self.finds] = True
         return found
 
-    def standing(self, replay: Replay, end: int) -> np.ndarray:
-        """The places of a sweep's first guesses that an export could still have."""
-        state, sweep = self.state, replay.sweep
+    def _standing(self, replay: Replay) -> np.ndarray:
+        """The places of a sweep's guesses that an export could still have."""
+        state, sweep, end = self.state, replay.sweep, replay.end
         rows, values = replay.rows[:end], sweep.guesses.values[:end]
         stands = ~self.settled[rows]
         if state.revisions:
@@ -170,13 +175,13 @@ class Coverage:
     @cached_property
     def in_play(self) -> list[np.ndarray]:
         """For each sweep, the places of the guesses that are accepted, or will be if checks allow."""
-        return [self.standing(replay, replay.end) for replay in self.replays]
+        return list(map(self._standing, self.replays))
 
     @cached_property
     def accepted(self) -> list[Guesses]:
         """For each sweep, those before the first check that awaits an answer."""
         return [
-            replay.sweep.guesses.at(places[places < min(replay.due, default=replay.end)])
+            replay.sweep.guesses.at(places[places < replay.accepted_end])
             for replay, places in zip(self.replays, self.in_play, strict=True)
         ]
 
@@ -194,8 +199,7 @@ class Coverage:
         return [replay.sweep.terms.allowance - self._put_right(replay) for replay in self.replays]
 
     def _put_right(self, replay: Replay) -> int:
-        state, sweep = self.state, replay.sweep
-        end = min(replay.due, default=replay.end)
+        state, sweep, end = self.state, replay.sweep, replay.accepted_end
         is_answered = self.heard[replay.rows[:end]] & (sweep.keys[:end] >= sweep.level.rate)
         return sum(
             (value := state.consensus.peoples_label(row := replay.rows.item(place))) is not None

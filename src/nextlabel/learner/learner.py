@@ -493,7 +493,7 @@ class Learner:
 
     def end_audit(self) -> None:
         """Let the model learn from the reserved rows too. The figures stay those of today's model."""
-        self.trainer.release(lambda state: len(state.reserve) > 0)
+        self.trainer.end_audit()
 
     def doubts(self) -> list[dict[str, Any]]:
         """Labels that a model without them disputes, least probable first."""

@@ -16,6 +16,7 @@ from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.audit import audit_gaps, closed_rows
 from nextlabel.evaluation.hints import record_hints
+from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
@@ -174,6 +175,9 @@ class Trainer(ABC):
             return not any(map(state.audit.awaits_answer, audit_gaps(state)))
 
         self.release(is_done)
+
+    def end_audit(self) -> None:
+        self.release(lambda state: len(state.reserve) > 0)
 
     def release(self, is_due: Callable[[State], bool]) -> None:
         """End the audit, if that is due both before and after its last model is fitted."""
@@ -336,7 +340,13 @@ class Trainer(ABC):
 
     def review(self, *, briefly: bool = False) -> Snapshot:
         """Do and record the costly work behind the figures; `briefly`, only that behind the estimate."""
-        return self.fit_for_the_audit() if briefly else self.fit()
+        if briefly:
+            return self.fit_for_the_audit()
+        snapshot = self.fit()
+        if self.ledger.state.task.can(Capability.SECOND_LOOK):
+            compare_new_rows(self.store)
+            self.find_label_issues()
+        return snapshot
 
     # Each of these is called only where the task has the capability.
 

@@ -114,11 +114,11 @@ class Outlook:
         if self.plan is None:
             return
         state, gain = self.trainer.ledger.state, 0
-        if state.sought is not None and (
-            goal := state.settings.goal
-        ):  # more finds allow more misses
+        # In a screening, the finds that are still to come allow more misses.
+        if state.sought is not None and (goal := state.settings.goal):
             gain = int((self._expected_finds() * goal + self.unconfirmed) * (1 - goal) / goal)
-        plans = [self.plan_if(off, pace, gain) for off, pace in ((0, LEARNING), LUCKY, UNLUCKY)]
+        plans = [self.plan_if(gain=gain) if gain else self.plan]
+        plans += [self.plan_if(off, pace, gain) for off, pace in (LUCKY, UNLUCKY)]
         middle, low, high = (self.awaited + plan.cost for plan in plans)
         is_uncertain = plans[0].terms is not None or self.awaited > 0
         below, above = (share * (self.heard + middle) * is_uncertain for share in SLACK)

@@ -61,7 +61,7 @@ def advance(trainer: Trainer, k: int) -> Wanted:
             picks, asks, _ = _teaching(outlook, size - len(probes))
             return Wanted(picks, [*asks, *probes], outlook)
         if len(outlook.reserve):
-            trainer.release(lambda state: len(state.reserve) > 0)
+            trainer.end_audit()
             if len(trainer.ledger.state.reserve):  # the ledger cannot be written to
                 return Wanted(0)
         elif checks >= FEW_ROWS:  # their answers may spare some of the teaching

@@ -44,8 +44,7 @@ class Diagnostics:
         self.ledger, self.snapshot, self._unfitted = ledger, snapshot, cache(unfitted)
 
     def review(self) -> None:
-        """Bring the label issues, shares, curve and baseline up to date."""
-        self.find_label_issues()
+        """Bring the shares, curve and baseline up to date."""
         if (sample := self._sample()) is not None:
             self.take_census(always=True)
             self._refit_earlier(sample)

@@ -9,7 +9,6 @@ from nextlabel.data.labels import loose, name_array, places_in
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, resolved_run
-from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
@@ -150,7 +149,6 @@ class ClassTrainer(EstimatorTrainer):
         if briefly:
             self.diagnostics(snapshot).take_census()
         else:
-            compare_new_rows(self.store)
             self.diagnostics(snapshot).review()
         return snapshot
 

@@ -12,7 +12,6 @@ from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.audit import Sample
 from nextlabel.evaluation.label_issues import GRAVE, LABEL_ISSUES, MOST_ISSUES
-from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
 from nextlabel.models.default.setup import preprocessor_of
@@ -144,13 +143,6 @@ class MultiLabelTrainer(EstimatorTrainer):
         predicted = self.decisions(snapshot, self.test_rows(snapshot, rows, labels))
         sample = Sample(np.arange(len(labels)), objects(map(task.parse, labels)))
         return estimate_of_lists(task, sample, predicted.tolist(), len(snapshot.rows))
-
-    def review(self, *, briefly: bool = False) -> Snapshot:
-        snapshot = super().review(briefly=briefly)
-        if not briefly:
-            compare_new_rows(self.store)
-            self.find_label_issues()
-        return snapshot
 
     def find_label_issues(self) -> None:
         """Labels with a class that the model takes to be left out, or given in error."""

@@ -13,7 +13,6 @@ from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows, uniform_keys
 from nextlabel.evaluation.audit import Sample
 from nextlabel.evaluation.label_issues import LABEL_ISSUES, MOST_ISSUES
-from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.features.corpus import LANGUAGE_SAMPLE, Corpus
 from nextlabel.features.encoders.choice import choose_encoder
 from nextlabel.features.encoders.words import word_encoder
@@ -163,13 +162,6 @@ class SpanTrainer(Trainer):
         truth = objects(map(task.parse, map(task.placed, labels, texts)))
         known, guessed = Sample(np.arange(len(truth)), truth), self.decisions(snapshot, sample)
         return estimate_of_lists(task, known, guessed.tolist(), len(snapshot.y))
-
-    def review(self, *, briefly: bool = False) -> Snapshot:
-        snapshot = super().review(briefly=briefly)
-        if not briefly:
-            compare_new_rows(self.store)
-            self.find_label_issues()
-        return snapshot
 
     def find_label_issues(self) -> None:
         """A long text is improbable as a whole, so each is ranked by its most doubted word."""

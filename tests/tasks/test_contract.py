@@ -221,7 +221,7 @@ def test_the_page_loads_its_widget(kind, serve, visit):
     expect(page.locator("#history-results .said b")).to_have_count(2)
     page.get_by_role("link", name="Progress").click()
     expect(page.locator("#figures")).to_contain_text("How good the model is")
-    assert page.locator("#certify").is_visible() == kind.can(Capability.CERTIFY)
+    expect(page.locator("#certify")).to_be_visible(visible=kind.can(Capability.CERTIFY))
 
 
 def test_answers_follow_changes_to_the_classes(kind):

@@ -44,7 +44,7 @@ def test_pictures_a_second_look_and_the_same_figures_as_the_report(serve, visit,
     learner.tell([audited], ["bug"])
     expect(page.locator(".big")).to_have_text("100%")
     assert reported_accuracy(page) == 100
-    assert page.locator(".curve .dot").count() > 2
+    expect(page.locator(".curve .dot").nth(2)).to_be_attached()
     expect(page.locator(".lines path.range")).to_have_count(3)
     fits_phones(page, "#standing-bar", "#tiles", "#next-step button")
 

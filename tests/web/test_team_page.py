@@ -242,9 +242,9 @@ def test_keys_that_were_moved_in_classes_stop_the_labeller(serve_early, visit, w
         go(page, "Classes")
         page.get_by_label(field).fill(text)
         page.keyboard.press("Enter")
-        expect(page.locator("#picker")).to_contain_text(text)
+        expect(page.locator("#picker bdi").get_by_text(text, exact=True)).to_be_attached()
         go(page, "Label")
-        assert page.locator("#moved-dialog").is_visible() == stops
+        expect(page.locator("#moved-dialog")).to_be_visible(visible=stops)
         if stops:
             page.keyboard.type("1\n")
     assert not nl.open("d.nextlabel").history

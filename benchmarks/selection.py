@@ -15,7 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances
 
 import nextlabel as nl
+from nextlabel.query.information import TARGETS
 from nextlabel.query.registry import BATCH_RULES
+from nextlabel.query.scores.information import MOST_OUTCOMES
 from nextlabel.query.strategy import names
 
 LABELLED, K = 500, 100
@@ -160,6 +162,28 @@ def committee():
         race(f"{name}, committee of 10, 100,000", problem.ours(name, model=members), **peers)
 
 
+def information():
+    from baal.active.heuristics import EPIG, BatchBALD
+    from skactiveml.pool import batch_bald
+
+    problem, k = Problem(10_000, width=20, apart=0.4), 20
+    draws = np.random.default_rng(0).integers(LABELLED, size=(20, LABELLED))
+    members = [LogisticRegression().fit(problem.known[rows], problem.y[rows]) for rows in draws]
+    votes = np.array([member.predict_proba(problem.X) for member in members])
+    by_row = np.ascontiguousarray(votes.transpose(1, 2, 0))
+    race(
+        "EPIG, committee of 20, 10,000",
+        partial(nl.select, None, k, proba=votes, strategy="epig"),
+        baal=partial(EPIG().get_ranks, by_row, by_row[:TARGETS]),
+    )
+    race(  # each with as many sampled outcomes
+        "BatchBALD, 20 picks, committee of 20, 10,000",
+        partial(nl.select, None, k, proba=votes, strategy="batch-bald"),
+        baal=partial(BatchBALD(k - 1, MOST_OUTCOMES // len(members)).get_ranks, by_row),
+        scikit_activeml=partial(batch_bald, votes, k, MOST_OUTCOMES, random_state=0),
+    )
+
+
 def error_reduction():
     from skactiveml.pool import MonteCarloEER
 
@@ -208,6 +232,7 @@ def million():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for benchmark in (margin, badge, coreset, facility, committee, error_reduction, million):
+    methods = margin, badge, coreset, facility, committee, information, error_reduction, million
+    for benchmark in methods:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             benchmark()

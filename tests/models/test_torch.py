@@ -61,6 +61,17 @@ def test_every_strategy_leaves_the_module_as_it_was(network, blobs, strategy):
     assert torch.equal(random_state, torch.get_rng_state())
 
 
+@pytest.mark.parametrize(
+    "layer", [torch.nn.Dropout(0.5, inplace=True), torch.nn.AlphaDropout(0.5), torch.nn.Dropout1d()]
+)
+def test_a_dropout_member_is_one_network_for_every_row(layer):
+    parts = torch.nn.Linear(4, 32), torch.nn.Unflatten(1, (16, 2)), layer, torch.nn.Flatten()
+    model = nl.TorchModel(torch.nn.Sequential(*parts, torch.nn.Linear(32, 3)), batch_size=7)
+    votes = model.dropout_votes(np.ones((20, 4)), members=5, seed=0)
+    np.testing.assert_allclose(votes, votes[[0] * 20], atol=1e-6)
+    assert (votes.std(axis=1) > 1e-4).all()
+
+
 def test_dropout_members_differ(network, blobs):
     seen = []
     nl.select(

@@ -1,6 +1,7 @@
 """Each method against a brute-force version, and the claims that the textbook makes for it."""
 
 from collections import Counter
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -25,7 +26,7 @@ from nextlabel.data.linalg import products
 from nextlabel.models.calibration import CALIBRATIONS
 from nextlabel.query.batches import coreset
 from nextlabel.query.batches.dpp import greedy_volume
-from nextlabel.query.scores import committee, gradients
+from nextlabel.query.scores import committee, gradients, information
 from nextlabel.query.scores.uncertainty import entropy
 
 seeds = st.integers(0, 10**6)
@@ -79,6 +80,66 @@ def greedily(k, size, value):
     for _ in range(k):
         picks.append(max(set(range(size)) - set(picks), key=lambda row: value([*picks, row])))
     return picks
+
+
+def joint_entropy(votes):
+    """Of the labels of all these rows, from the table of every way that they could be labelled."""
+    tables = [reduce(np.multiply.outer, member) for member in votes.transpose(1, 0, 2)]
+    return stats.entropy(np.mean(tables, axis=0).ravel())
+
+
+def batch_information(votes):
+    return joint_entropy(votes) - stats.entropy(votes, axis=2).mean(axis=1).sum()
+
+
+def select_by_votes(votes, k, strategy):
+    return nl.select(None, k, proba=list(votes.transpose(1, 0, 2)), strategy=strategy).tolist()
+
+
+@pytest.mark.parametrize(("classes", "are_certain"), [(2, False), (4, False), (3, True)])
+def test_epig_is_the_mean_mutual_information_with_the_pool(classes, are_certain):
+    votes = np.random.default_rng(classes).dirichlet(np.ones(classes) / 2, (25, 7))
+    votes = np.eye(classes)[votes.argmax(axis=2)] if are_certain else votes
+    alone = stats.entropy(votes.mean(axis=1), axis=1)
+    expected = [
+        np.mean([alone[a] + alone[b] - joint_entropy(votes[[a, b]]) for b in range(25)])
+        for a in range(25)
+    ]
+    np.testing.assert_allclose(information.epig(votes, votes), expected, atol=2e-6)
+    found = np.take(expected, select_by_votes(votes, 5, "epig"))
+    np.testing.assert_allclose(found, sorted(expected)[:-6:-1], atol=2e-6)
+
+
+def test_epig_on_a_shortlist_finds_the_same_rows(monkeypatch):
+    random = np.random.default_rng(0)
+    votes = softmax(random.normal(size=(3000, 8, 3)) * random.random((3000, 1, 1)) * 3, axis=2)
+    exact = select_by_votes(votes, 10, "epig")
+    monkeypatch.setattr("nextlabel.query.information.MOST_WORK", 1)
+    assert select_by_votes(votes, 10, "epig") == exact
+
+
+@pytest.mark.parametrize(("classes", "k"), [(2, 9), (3, 6), (8, 4)])
+def test_batch_bald_is_greedy_in_the_joint_information(classes, k, monkeypatch):
+    monkeypatch.setattr(information, "FIRST_RESCORED", 1)
+    votes = np.random.default_rng(classes).dirichlet(np.ones(classes), (20, 12))
+    expected = greedily(k, 20, lambda rows: batch_information(votes[rows]))
+    assert select_by_votes(votes, k, "batch-bald") == expected
+    assert select_by_votes(votes, k, "bald") != expected
+
+
+def test_batch_bald_loses_little_by_sampling_the_outcomes(monkeypatch):
+    votes = np.random.default_rng(0).dirichlet(np.ones(3) * 2, (40, 30))
+    sampled = select_by_votes(votes, 9, "batch-bald")
+    monkeypatch.setattr(information, "MOST_OUTCOMES", 3**9)
+    exact = select_by_votes(votes, 9, "batch-bald")
+    assert batch_information(votes[sampled]) > 0.995 * batch_information(votes[exact])
+
+
+def test_batch_bald_passes_over_near_copies_even_after_the_members_are_told_apart():
+    ways = np.eye(2)[[[0, 0, 1, 1], [0, 1, 0, 1]]]
+    votes = np.repeat(ways, 10, axis=0) + np.random.default_rng(0).random((20, 4, 2)) * 1e-6
+    picks = np.array(select_by_votes(votes / votes.sum(axis=2, keepdims=True), 8, "batch-bald"))
+    assert ((picks.reshape(4, 2) < 10).sum(axis=1) == 1).all()
 
 
 @given(seeds)

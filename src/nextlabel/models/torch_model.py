@@ -92,15 +92,27 @@ class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return [layer for layer in self._module.modules() if name in type(layer).__name__]
 
     def dropout_votes(self, rows: Rows, members: int, seed: int) -> np.ndarray:
-        """`(rows, members, classes)`, with dropout on and all else, such as batch norm, at rest."""
+        """`(rows, members, classes)`, with dropout on and all else, such as batch norm, at rest.
+
+        A member drops the same units for every row, so that its votes are those of one network.
+        """
         import torch
 
-        def votes(batch: Any) -> Any:
-            return torch.stack([self._proba(batch) for _ in range(members)], dim=1)
+        def drop_alike(layer: Any, given: Any, output: Any) -> Any:
+            dropped = torch.vmap(layer.train().forward, randomness="same")(output[:, None])
+            layer.eval()
+            return dropped[:, 0]
 
-        with self._evaluating(), self._seeded(seed):
+        def vote(batch: Any, member: int) -> Any:
+            with self._seeded(seed + member):
+                return self._proba(batch)
+
+        def votes(batch: Any) -> Any:
+            return torch.stack([vote(batch, member) for member in range(members)], dim=1)
+
+        with self._evaluating(), ExitStack() as hooks:
             for layer in self.dropout_layers():
-                layer.train()
+                hooks.enter_context(layer.register_forward_hook(drop_alike))
             return self._in_batches(rows, votes)
 
     @property

@@ -24,7 +24,7 @@ from nextlabel.query.scores.error_reduction import LOSSES
 
 # Importing a family of parts registers it, and this is the order in which they are listed.
 # isort: off
-from nextlabel.query import pointwise, model_change, lookahead, screening, batch_rules  # noqa: F401
+from nextlabel.query import pointwise, information, model_change, lookahead, screening, batch_rules  # noqa: F401
 
 AUTO = "auto"
 NO_MODEL_YET = (

@@ -13,7 +13,7 @@ class NextlabelError(ValueError):
 
 
 class MoreAnswersNeeded(NextlabelError):
-    """A promise needs about `needed` more answers, whose rows now come first in every ask."""
+    """`save_model` needs about `needed` more answers. Their rows now come first in every ask."""
 
     def __init__(self, message: str, needed: int = 0) -> None:
         super().__init__(message)

@@ -18,6 +18,8 @@ ACCURACY, RECALL = "accuracy", "recall"
 
 @dataclass(frozen=True)
 class Certificate:
+    """The state of one attempt to certify."""
+
     attempt: int
     measure: str
     target: float

@@ -45,6 +45,8 @@ class Forecast(int):
 
 @dataclass(frozen=True, repr=False)
 class Progress:
+    """How far the labelling is. Print it for a sentence."""
+
     done: bool
     goal: float | None
     answers: int
@@ -53,11 +55,11 @@ class Progress:
     """None without a goal, and until there is a model to judge by."""
     sentence: str
     advice: list[str]
-    """Whatever stands in the way, or makes the goal dear."""
+    """Whatever stands in the way of the goal, or makes it costly."""
     blocked: list[Any]
-    """The ids of the skipped and disputed rows, once the goal cannot be met without them."""
+    """The ids of the skipped rows and the conflicts, once the goal cannot be met without them."""
     missing: Forecast | None = None
-    """In a screening, how many finds are likely to be among the rows that nobody has read."""
+    """In screening, how many relevant rows are likely to be among the rows that nobody has read."""
 
     def __repr__(self) -> str:
         return " ".join([self.sentence, *self.advice])

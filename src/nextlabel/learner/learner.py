@@ -63,25 +63,60 @@ File = str | PathLike[str]
 
 
 class Learner:
-    """Picks rows to label from a pool, keeps the answers, and fits a model when one is needed.
+    """Chooses the rows that are worth labelling, keeps every answer, and trains a model on them.
 
-    `pool` is an array, a sparse matrix, a DataFrame or a list of texts. Without `classes`, any
-    answer is a class. `model` is any scikit-learn classifier or pipeline; it is copied, not
-    changed. `audit` is the share of rows and asks set aside for `estimate` (default 0). With
-    `features`, models learn from those while `rows` still shows the pool. With `path`, everything
-    is kept in a project folder, and the same call resumes it. `use` and `ignore` name columns.
-    `classes` may map names to descriptions. `find` names a class whose every member is wanted.
-    `id` names a column of ids. `group`, a column's name or a value for each row, keeps related rows
-    on one side of the audit. With a `goal` such as 0.97, `ask` returns nothing once that share of
-    `export()` is shown to be right, with 95% confidence. `hints` names columns of labels that may
-    be wrong, or maps each to the column of its confidence.
+    Call `ask` for some ids, label those rows, and give the labels to `tell`. Repeat until `progress`
+    says "Done" or your budget is spent. Then `export` gives every row with its label.
 
-    With `task="multilabel"` an answer is a list of classes, and `[]` says that none applies.
-    With `task="spans"` it is a list such as `[{"start": 4, "end": 9, "label": "city"}]`.
-    With `task="number"` an answer is a number, within `scale` if that is given. With
-    `task="preference"` a question is a pair of ids, and its answer "first", "second" or "tie".
-    Pairs are those in `pairs`, or else any two rows of one `group`.
+    Parameters
+    ----------
+    pool
+        The rows: an array, a sparse matrix, a DataFrame, a list of texts or image paths, or rows
+        that stay on disk or in Dask.
+    classes
+        The classes' names, or a mapping from names to descriptions. Any other answer is refused.
+        If you give none, each new answer makes a class.
+    model
+        A scikit-learn classifier or pipeline, in place of the default. It is copied, not changed.
+    strategy
+        How rows are chosen, such as "margin". The default is "auto".
+    goal
+        The share of `export()` that must be right, such as 0.97. `ask` returns nothing once that
+        is shown, with 95% confidence.
+    find
+        For screening: the class of which you want every row.
+    task
+        What an answer is. With "classes" it is one class. With "multilabel" it is a list of
+        classes, and `[]` says that none applies. With "spans" it is a list such as
+        `[{"start": 4, "end": 9, "label": "city"}]`. With "number" it is a number. With
+        "preference", `ask` gives pairs of ids, and an answer is "first", "second" or "tie".
+    scale
+        For numbers: the lowest and the highest answer allowed.
+    pairs
+        For preferences: the pairs of ids to choose from. By default, any two rows of one `group`.
+    features
+        An array with a row for each row of the pool. Models learn from it in place of the pool.
+    encoder
+        The text encoder's name or folder, or "none" to do without one.
+    id
+        The column that holds the rows' ids. By default, the pandas index, or else row numbers.
+    use, ignore
+        The only columns to learn from, or columns not to learn from.
+    hints
+        Columns of labels that may be wrong, such as a language model's. Give a list, or a mapping
+        from each to the column of its confidence.
+    audit
+        The share of rows that is set aside at random for `estimate`. The default is 0.
+    group
+        A column's name, or a value for each row. Rows of one group are all in the audit or all
+        out of it.
+    seed
+        The seed of every random choice. The default is 0.
+    path
+        A project folder in which to keep everything. The same call resumes it later.
 
+    Examples
+    --------
     >>> x = np.linspace(-1, 1, 200)[:, None]
     >>> learner = Learner(x, classes=["low", "high"])
     >>> learner.run(lambda rows: np.where(rows[:, 0] > 0.3, "high", "low"), budget=20, batch=5)
@@ -158,7 +193,10 @@ class Learner:
         strategy: "StrategyLike | None" = None,
         **options: Any,
     ) -> Self:
-        """Make a project as `nextlabel init` does, with its options and their defaults."""
+        """Make a project from a file, as `nextlabel init` does.
+
+        It takes that command's options under the same names, with the same defaults.
+        """
         config = ProjectConfig.of(file, path, **options)
         new_task(config.task).checked_model(model)
         strategy = None if strategy is None else Strategy.of(strategy)
@@ -174,7 +212,7 @@ class Learner:
 
     @property
     def strategy(self) -> Strategy:
-        """The one given, or else `auto`, or `relevance` in a screening project."""
+        """How rows are chosen: the strategy that you set, or "auto", or "relevance" in screening."""
         sought = self.ledger.state.sought
         chosen = self._strategy or Strategy(AUTO if sought is None else "relevance")
         is_open = chosen.score == "relevance" and chosen.find is None
@@ -186,7 +224,10 @@ class Learner:
 
     @property
     def goal(self) -> float | None:
-        """The share of `export()` that must be right; with `find`, the share that must be found."""
+        """The share of `export()` that must be right, or None. You can set it at any time.
+
+        In screening, it is the share of the relevant rows that must be found.
+        """
         return self.ledger.state.settings.goal
 
     @goal.setter
@@ -194,7 +235,7 @@ class Learner:
         set_goal(self.ledger, goal)
 
     def progress(self) -> Progress:
-        """Whether the goal is met, or else about how many answers are left. It may fit a model."""
+        """Say whether the goal is met, or else about how many answers are left. It may fit a model."""
         if self.goal is not None and not progress(self.ledger).done:
             from nextlabel.learner.goal.outlook import Outlook  # it needs SciPy
 
@@ -209,25 +250,32 @@ class Learner:
     def ask(
         self, k: int = 10, *, who: str | None = None, lease: float = LEASE_SECONDS
     ) -> np.ndarray:
-        """The ids of up to `k` rows to label, pending until answered or for `lease` seconds."""
+        """Return the ids of up to `k` rows to label next.
+
+        The rows are then pending: no other call gets them until they are answered, or until `lease`
+        seconds have passed (7 days). `who` names the person that they are for.
+        """
         k, lease = min(whole_number("k", k), 2**53), number_between("lease", lease, 0)
         return self.questions.ids(asking.ask(self.trainer, self.strategy, k, who, lease))
 
     def rows(self, ids: Any) -> Rows:
-        """Those rows, in the pool's own type. Of pairs, their first items and their second."""
+        """Return those rows, in the pool's own type. For pairs, the first items and the second."""
         return self.questions.rows(ids)
 
     def ask_second_opinions(
         self, k: int = 10, *, who: str, lease: float = LEASE_SECONDS
     ) -> np.ndarray:
-        """Like `ask`, for the rows in the `overlap` that just one other person has labelled."""
+        """Like `ask`, for rows in the `overlap` that one other person has labelled so far."""
         with self.ledger.writing() as state:
             asks = list(second_opinions(state, state.people.identify(who)))[: whole_number("k", k)]
             self.ledger.add_asks(asks, who, number_between("lease", lease, 0))
         return self.questions.ids(ask.row for ask in asks)
 
     def search(self, words: str | None = None, k: int = 20, *, like: Any = None) -> np.ndarray:
-        """Up to `k` unlabelled rows that hold all of the words, those nearest to the id `like` first."""
+        """Return the ids of up to `k` unlabelled rows that contain all of the words.
+
+        With `like`, a row's id, the rows most similar to that one come first.
+        """
         example = None if like is None else self.store.ids.positions([like])[0]
         return self.store.ids.at(find_rows(self.store, words, example)[: whole_number("k", k)])
 
@@ -242,11 +290,25 @@ class Learner:
         settle: bool = False,
         not_an_export: bool = False,
     ) -> Told:
-        """Record labels for any rows, all or none. A later label corrects the same person's earlier.
+        """Record labels for any rows. If one label is refused, none is recorded.
 
-        Takes ids and labels, a mapping of ids to labels, or a frame as `tell_sheet` does. A blank
-        leaves its row as it was. A call that repeats an earlier `key` is a resend, and changes
-        nothing. To `settle` a conflict withdraws other people's answers that differ.
+        A person's later label for a row corrects their earlier one.
+
+        Parameters
+        ----------
+        ids, labels
+            Ids and a label for each; a blank label changes nothing. You can also pass just a mapping
+            from ids to labels, or just a frame, which is read as by `tell_sheet`.
+        who
+            The name of the person who answered.
+        note
+            A remark to keep with the answers.
+        key
+            Any text that identifies this call. Repeating the call with the same key changes nothing.
+        settle
+            Settle conflicts, by withdrawing other people's answers that differ from these.
+        not_an_export
+            Say that these are a person's labels, although they look like an export's guesses.
         """
         if labels is None and is_frame(ids):
             if note or key or settle:
@@ -267,9 +329,10 @@ class Learner:
         exact: bool = False,
         force: bool = False,
     ) -> np.ndarray:
-        """Write a sheet to fill in, and give its ids: those given, or else the next `k` asks.
+        """Write a spreadsheet to fill in, and return the ids of its rows.
 
-        A sheet of the `conflicts` shows who says what, and an answer on it settles its row.
+        It holds the rows `ids`, or else the next `k` that `ask` would give. With `conflicts`, it
+        holds the rows on which people differ, and an answer on it settles its row.
         """
         file = exporting.output_path(self.project, path, force)
         is_new = ids is None and not conflicts
@@ -297,7 +360,10 @@ class Learner:
         exact: bool = False,
         **reading: Any,
     ) -> Told:
-        """Record a file or a frame as `nextlabel tell` does. Of an export, only the corrections count."""
+        """Record the answers in a file or a frame, as `nextlabel tell` does.
+
+        From an export, only the labels that you changed are recorded.
+        """
         options = TellOptions(overrule, not_an_export, export, exact or is_frame(answers))
         return tell_sheet(self.project, answers, who, options, reading)
 
@@ -311,9 +377,10 @@ class Learner:
         replace: bool = False,
         **reading: Any,
     ) -> Added:
-        """Take in new and changed rows, like the pool's or from a file, as `nextlabel add` does.
+        """Add new rows and update changed ones, as `nextlabel add` does.
 
-        `label` imports labels: a column's name, or a value for each row.
+        `rows` are like the pool's, or the path of a file. `label` imports labels, from a column's
+        name or a value for each row. `replace` allows a change to most of the known rows.
         """
         added = add_rows(self.project, rows, ReadOptions(**reading), id, label, features, replace)
         if added.new:
@@ -334,10 +401,11 @@ class Learner:
         exact: bool = False,
         force: bool = False,
     ) -> Any:
-        """Every row with its label, in the pool's order: a pandas frame if the pool is, else Polars.
+        """Return every row with its label, in the pool's order.
 
-        With a `path`, it writes that as `nextlabel export` does, and counts the labels by source.
-        Spans can also be had with `format="conll"`.
+        The result is a pandas frame if the pool is one, and otherwise a Polars frame. With a `path`,
+        it writes that file as `nextlabel export` does, and returns the number of labels from each
+        source. The other arguments are that command's options.
         """
         make = partial(exporting.export, self.project, guesses, labels_only, ranking)
         return exporting.deliver(self.project, make, path, exact, force, format)
@@ -354,10 +422,10 @@ class Learner:
         force: bool = False,
         **reading: Any,
     ) -> Any:
-        """Like `export`, for another file's rows, which are not added.
+        """Like `export`, for the rows of another file. They are not added to the project.
 
-        With a `precision`, the labels are those of `save_model`'s folder. The rows that get none
-        can also be written to the file `abstained`.
+        With a `precision`, the labels are those that the folder from `save_model` would give. The
+        rows that get no label can also be written to the file `abstained`.
         """
         if precision is not None:
             from nextlabel.learner.predict_shipped import predict_shipped
@@ -390,12 +458,12 @@ class Learner:
         return found
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
-        """Set rows aside. They are not asked for again, and can still be labelled."""
+        """Skip these rows. They are not asked for again, but you can still label them."""
         ids = as_list(ids)
         return self.tell(ids, [SKIP] * len(ids), who=who, note=note)
 
     def retract(self, ids: Any) -> None:
-        """Withdraw every answer on these rows, which return to the pool."""
+        """Withdraw every answer on these rows, which become unlabelled again."""
         retract(self.ledger, self.questions.numbers(ids).tolist())
 
     def give_back(self, ids: Any) -> None:
@@ -410,11 +478,14 @@ class Learner:
         batch: int = 10,
         who: str | None = None,
     ) -> int:
-        """Show the oracle at most `budget` rows, a batch at a time, and return how many it saw.
+        """Label rows with a function of your own, and return how many rows it was shown.
 
-        The oracle takes rows and returns or yields a label for each; None skips a row. If it raises
-        or the user interrupts, the answers so far are kept and the other rows return to the pool.
-        It may also be a `Judge`. Otherwise it stops at a goal, and then needs no budget.
+        The `oracle` takes up to `batch` rows, and returns or yields a label for each; None skips a
+        row. It is shown at most `budget` rows. With a goal it stops at "Done", and needs no budget.
+        If it raises, or you press Ctrl-C, the answers so far are kept and the other rows return to
+        the pool.
+
+        The oracle may also be a `Judge`, which always needs a budget.
         """
         if budget is None and (self.goal is None or isinstance(oracle, Machine)):
             raise NextlabelError("Give a budget: the most rows to show the oracle.")
@@ -431,9 +502,10 @@ class Learner:
         return spent
 
     def predict(self, rows: Any = None, *, return_std: bool = False) -> Any:
-        """The model's answer for each of `rows`, or for the whole pool. For preferences, give pairs.
+        """Return the model's guess for each of `rows`, or for the whole pool.
 
-        With `return_std`, numbers come with how far from them a label is expected to lie.
+        For preferences, give pairs. For numbers, `return_std` also returns how far each guess is
+        expected to be from a person's answer.
         """
         if return_std:
             found = self._trainer_for(Capability.DEVIATIONS).deviations(rows)
@@ -441,9 +513,10 @@ class Learner:
         return self._in_order(self.trainer.predict(rows), rows)
 
     def predict_proba(self, rows: Any = None) -> np.ndarray:
-        """Probabilities, with a column for each of `classes`; for pairs, that each side wins.
+        """Return probabilities, with a column for each of `classes`, or for each side of a pair.
 
-        The default model's are calibrated. Its `predict` need not give the likeliest class.
+        The default model's are calibrated. Its `predict` favours rare classes, and so does not always
+        give the likeliest class.
         """
         return self._in_order(self._trainer_for(Capability.PROBABILITIES).probabilities(rows), rows)
 
@@ -454,8 +527,11 @@ class Learner:
         return found if order is None else found[order]
 
     def ranking(self) -> dict[str, np.ndarray]:
-        """Columns for the items, in the pool's order: `id`, `score` in log odds, its `deviation`,
-        `rank` from 1 within any group, and a 95% interval from `best_rank` to `worst_rank`."""
+        """For preferences: return the items' scores and ranks, as columns in the pool's order.
+
+        The columns are `id`, `score` in log odds, its `deviation`, `rank` from 1 within any group,
+        and a 95% interval from `best_rank` to `worst_rank`.
+        """
         found = self._trainer_for(Capability.RANKING).ranking()
         found = {"id": self.store.ids.at(range(len(found["rank"]))), **found}
         order = self.store.pool_order()
@@ -482,21 +558,28 @@ class Learner:
         return evaluator_of(self.ledger).estimate(fit, scored)
 
     def figures(self, *, systems: Any = None) -> Figures:
-        """The estimate, the random baseline, advice and notices. It may fit a dozen models."""
+        """Return all that the report shows, such as the estimate and advice. It may fit a dozen models."""
         scored = read_systems(self.store, systems)
         self.trainer.review()
         return recorded_figures(self.ledger, scored)
 
     def overview(self, *, systems: Any = None) -> dict[str, Any]:
-        """All that `nextlabel status --json` gives, such as people's agreement. It never fits."""
+        """Return all that `nextlabel status --json` gives. It never fits a model."""
         return asdict(self.status()) | overview(self.ledger, read_systems(self.store, systems))
 
     def end_audit(self) -> None:
-        """Let the model learn from the reserved rows too. The figures stay those of today's model."""
+        """Let the model learn from the audit's rows too. This cannot be undone.
+
+        Later models are not measured, so the figures go on describing today's.
+        """
         self.trainer.end_audit()
 
     def doubts(self) -> list[dict[str, Any]]:
-        """Labels that a model without them disputes, least probable first."""
+        """List the labels that may be wrong, least probable first.
+
+        Each has the row's `id`, its `label`, the `chance` that a model trained without it gives that
+        label, and the class that this model finds `likelier`.
+        """
         self._trainer_for(Capability.SECOND_LOOK).find_label_issues()
         with self.ledger.reading() as state:
             found, name = label_issues(state), state.task.name_of
@@ -507,10 +590,14 @@ class Learner:
             ]
 
     def recheck(self, which: str = "doubted", k: int | None = None) -> np.ndarray:
-        """Put rows first in the next asks, and return their ids.
+        """Put up to `k` rows first in the next asks, and return their ids.
 
-        They are the 20 most "doubted" labels; all that a shift in the answers touches, on its
-        "earlier" or "later" side; or 20 of the rows last "added".
+        `which` says what to recheck:
+
+        - "doubted": the labels most likely to be wrong, 20 by default.
+        - "earlier": labels from before a new class, a drift in the answers, or new guidelines.
+        - "later": labels from after a drift in the answers.
+        - "added": random rows of those last added, 20 by default.
         """
         k = None if k is None else whole_number("k", k)
         return self.questions.ids(request_rechecks(self.project, which, k))
@@ -522,7 +609,7 @@ class Learner:
         recall: float | None = None,
         above: float | None = None,
     ) -> certifying.Plan:
-        """What `certify` would claim and cost. It draws nothing, and is no attempt."""
+        """Say what `certify` would test, and about how many answers it would take. It starts nothing."""
         terms = certifying.terms_of(self.ledger.state, accuracy, recall, above)
         return certifying.plan(self.trainer, *terms)
 
@@ -536,12 +623,23 @@ class Learner:
         budget: int | None = None,
         announce: Callable[[certifying.Plan], Any] = lambda plan: note(str(plan)),
     ) -> Certificate:
-        """Freeze the labels that no person gave, and test on random rows that enough are right.
+        """Test on random rows whether the machine's labels, as they are now, meet a target.
 
-        With `above`, only those of that confidence or more. `recall` is for screening. The rows come
-        first in every ask until there is a verdict. Given an `oracle`, it is shown them one by one,
-        `budget` at most. The same call goes on with an open attempt. `announce` is given the cost
-        of a new one first, and may raise to prevent it.
+        The rows come first in every ask until there is a verdict. Calling it again with the same
+        target goes on with the same attempt.
+
+        Parameters
+        ----------
+        accuracy
+            The share that must be right. Rows that people labelled are not counted.
+        recall
+            In screening, in place of `accuracy`: the share of the relevant rows that must be found.
+        above
+            Test only the guesses of this confidence or more.
+        oracle, budget
+            A function that labels the rows at once, one by one, and the most rows to show it.
+        announce
+            A function that is given the cost of a new attempt. It may raise to prevent the attempt.
         """
         budget = None if budget is None else whole_number("budget", budget)
         terms = certifying.terms_of(self.ledger.state, accuracy, recall, above)
@@ -559,42 +657,44 @@ class Learner:
 
     @property
     def certificate(self) -> Certificate | None:
-        """Where the latest attempt to certify stands."""
+        """The state of the latest attempt to certify, or None if there has been none."""
         with self.ledger.reading() as state:
             return certificate_of(state, state.attempts[-1]) if state.attempts else None
 
     def drop_certificate(self) -> Certificate:
-        """End the open attempt, or else give up the last success and its frozen labels."""
+        """End the open attempt to certify. If none is open, give up the last success."""
         return certifying.drop(self.ledger)
 
     def report(self, path: File, *, systems: Any = None) -> Figures:
-        """Write the figures, with plots, as one HTML file that needs nothing else."""
+        """Write the figures, with plots, as one self-contained HTML file."""
         check_writable(path := Path(path), (".html", ".htm"))
         found = self.figures(systems=systems)
         write_report(self.ledger, found, evaluator_of(self.ledger).report_sections(found), path)
         return found
 
     def status(self) -> Status:
-        """Counts of rows and classes. It never fits."""
+        """Count the rows by state, and the labels by class. It never fits a model."""
         return status(self.ledger)
 
     @property
     def classes(self) -> list[Any]:
+        """The classes' names, in order."""
         return list(self.ledger.state.classes.listed)
 
     @property
     def labels(self) -> dict[Any, Any]:
-        """The label that now stands, by id."""
+        """Each labelled row's present label, by id. The model's guesses are not among them."""
         with self.ledger.reading() as state:
             names = list(map(state.task.name_of, state.labels.values()))
             return dict(zip(self.questions.keys(state.labels), names, strict=True))
 
     @property
     def pending(self) -> np.ndarray:
-        """The ids that were asked for and await an answer."""
+        """The ids of the rows that were handed out and have no answer yet."""
         return self.pending_for(None)
 
     def pending_for(self, who: str | None) -> np.ndarray:
+        """Return the ids of the rows that are pending with one person."""
         with self.ledger.reading() as state:
             rows, holder = state.leases.pending(), state.people.identify(who)
             return self.questions.ids(
@@ -603,6 +703,7 @@ class Learner:
 
     @property
     def skipped(self) -> np.ndarray:
+        """The ids of the skipped rows."""
         with self.ledger.reading() as state:
             return self.questions.ids(sorted(state.audit.skips()))
 
@@ -615,7 +716,7 @@ class Learner:
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """Every answer ever given, oldest first, with who gave it, what they saw and who asked."""
+        """Every answer ever given, oldest first, with who gave it, what they saw and why it was asked."""
         with self.ledger.reading() as state:
             answers = every_answer(self.ledger)
             ids = self.questions.keys(rows := [answer.pop("row") for answer in answers])
@@ -635,17 +736,17 @@ class Learner:
     def explore(
         self, groups: int | None = None, *, split: Any = None, new: bool = False
     ) -> list["Group"]:
-        """The rows in groups of like ones, largest first. It needs no label.
+        """Put similar rows in groups, largest first, to help you find classes. It needs no labels.
 
-        With `split`, the groups within one class. With `new`, those of the rows last added that are
-        unlike the earlier rows and the labelled ones.
+        `groups` is how many to make. With `split`, a class, only that class's rows are grouped. With
+        `new`, only those of the rows last added that are unlike the earlier and the labelled rows.
         """
         from nextlabel.learner.explore import explore  # scikit-learn is slow to import
 
         return explore(self.trainer, groups, split, new)
 
     def screenfuls(self, size: int = bulk.SCREENFUL) -> list[bulk.Screenful]:
-        """Unlabelled rows that share a confident guess, for `confirm`. Take them in this order."""
+        """Return sets of unlabelled rows that share a confident guess, in the order to `confirm` them."""
         found = bulk.screenfuls(self.trainer, whole_number("size", size, 1))
         name_of = self.project.task.name_of
         return [bulk.Screenful(name_of(key), self.questions.ids(rows)) for key, rows in found]
@@ -653,9 +754,9 @@ class Learner:
     def confirm(
         self, ids: Any, label: Any, *, unticked: Any = (), who: str | None = None
     ) -> bulk.Confirmed:
-        """Give many rows one class. Those that are `unticked` are left out, and asked next.
+        """Give many rows one class at once. Those in `unticked` are left out, and are asked next.
 
-        The labels train the model, but count as guesses wherever something is measured.
+        These labels train the model, but count as guesses wherever something is measured.
         """
         return self._confirm(ids, label, unticked, who, is_new=False)
 
@@ -675,12 +776,12 @@ class Learner:
         return bulk.confirm(self.ledger, rows, label, left_out, like, is_new=is_new)
 
     def unconfirm(self, key: str) -> None:
-        """Undo one call of `confirm` or `make_class`, by the key that it gave."""
+        """Undo one call of `confirm` or `make_class`, by the `key` of its result."""
         bulk.unconfirm(self.ledger, key)
 
     @property
     def columns(self) -> list[Column]:
-        """What each column is taken for: its `name`, `kind` and `remark`. Bare features have none."""
+        """How each column is read: its `name`, `kind` and `remark`. It is empty for an array."""
         corpus = self.store.corpus
         return (
             [] if corpus.given is not None or is_matrix(corpus.rows) else self.store.column_plan()
@@ -688,7 +789,7 @@ class Learner:
 
     @property
     def roles(self) -> ColumnRoles:
-        """What has been said of the columns: `id`, `label`, `group`, `use`, `hints` and so on."""
+        """The roles that you have given to columns: `id`, `label`, `group`, `use`, `hints` and so on."""
         return deepcopy(self.ledger.state.settings.roles)
 
     def set_columns(
@@ -701,21 +802,25 @@ class Learner:
         dates: str | None = None,
         encoder: str | None = None,
     ) -> None:
-        """Replace those choices, as `nextlabel columns` does. An empty list clears one."""
+        """Change the columns' roles or the encoder, as `nextlabel columns` does.
+
+        Each argument replaces the earlier choice, and an empty list clears it.
+        """
         roles = {"use": use, "ignore": ignore, "show": show, "hints": hints, "dates": dates}
         change_columns(self.project, encoder, roles)
 
     @property
     def guidelines(self) -> dict[int, str]:
-        """What labellers read, by version from 1. The last is in force."""
+        """The instructions that labellers read, by version from 1. The last is the one in use."""
         return dict(self.ledger.state.guidelines)
 
     def set_guidelines(self, text: str) -> None:
+        """Save a new version of the instructions that labellers read."""
         self.ledger.add_guidelines(text)
 
     @property
     def overlap(self) -> float:
-        """The share of rows that a second person labels too."""
+        """The share of rows that a second person labels too. You can set it."""
         return self.ledger.state.settings.overlap
 
     @overlap.setter
@@ -729,7 +834,7 @@ class Learner:
         return invitations.everyone(self.ledger)
 
     def invite(self, name: str, *, owner: bool = False) -> str:
-        """A personal link to the page. Labellers label; an `owner` can do all that you can."""
+        """Return a personal link to the labelling page. An `owner` can do all that you can."""
         link, remarks = invitations.invite(self.ledger, name, owner=owner)
         for remark in remarks:
             detail(remark)
@@ -740,14 +845,15 @@ class Learner:
         invitations.revoke(self.ledger, name)
 
     def rename_person(self, old: str | None, new: str) -> None:
-        """They stay the same person. With None, name whoever has answered without a name."""
+        """Change a person's name. If `old` is None, name whoever has answered without a name."""
         invitations.rename(self.ledger, old, new)
 
     def add_classes(self, *names: Any) -> None:
+        """Add classes. Earlier labels stay, but a goal checks them again and the audit starts over."""
         class_changes.add_distinct_classes(self.ledger, _each(names))
 
     def rename_class(self, old: Any, new: Any) -> None:
-        """Its labels stay, and the old name is still understood in answers."""
+        """Rename a class. Its labels follow, and the old name is still understood in answers."""
         class_changes.rename_class(self.ledger, old, as_list([new])[0])
 
     def describe_class(self, name: Any, description: str) -> None:
@@ -755,10 +861,11 @@ class Learner:
         class_changes.describe_class(self.ledger, name, description)
 
     def merge_classes(self, names: Sequence[Any], into: Any) -> None:
+        """Move the labels of some classes into another. This cannot be undone."""
         class_changes.merge_classes(self.ledger, as_list(names), as_list([into])[0])
 
     def remove_classes(self, *names: Any, unlabel: bool = False) -> None:
-        """A class with labels goes only with `unlabel`, which returns its rows to the pool."""
+        """Remove classes. If one has labels, pass `unlabel=True`, and its rows lose that label."""
         class_changes.remove_classes(self.ledger, _each(names), unlabel=unlabel)
 
     def _trainer_for(self, capability: Capability) -> Trainer:
@@ -785,5 +892,5 @@ def _class_names(classes: Iterable[Any] | None, find: Any) -> list[Any]:
 
 
 def open(path: File, *, model: Any = None, strategy: "StrategyLike | None" = None) -> Learner:
-    """Open a project. A project stores no code, so pass your own model or strategy again."""
+    """Open a project folder. It stores no code, so pass your own model or strategy again."""
     return Learner(Project.open(Path(path)), model=model, strategy=strategy)

@@ -55,14 +55,35 @@ def select(
     seed: int = 0,
     task: str | None = None,
 ) -> np.ndarray:
-    """The positions in `X` of the `k` rows most worth labelling, best first.
+    """Return the positions in `X` of the `k` rows most worth labelling, best first.
 
-    `model` is a fitted classifier or regressor, or a list of them as a committee.
-    An unfitted one, or the default, is fitted on the labelled rows.
-    `proba` gives a model's outputs in its place, and `X` may then be None. `exclude` takes
-    positions or a mask. Unless `task` is given, it is "number" for a regressor, "multilabel" for a
-    model that was fitted on several classes a row, and else "classes".
+    This is one round of active learning. Nothing is stored; to keep answers, use a `Learner`.
 
+    Parameters
+    ----------
+    X
+        The pool to choose from. It may be None if you give `proba`.
+    k
+        How many rows to choose.
+    model
+        A fitted classifier or regressor, or a list of them as a committee. If it is not fitted,
+        a copy is fitted on the labelled rows. So is the default model, if you give none.
+    strategy
+        How rows are chosen, such as "margin" or "margin+facility".
+    X_labelled, y_labelled
+        The rows labelled so far, and their labels.
+    proba
+        A model's probabilities for each row, in place of `model`.
+    exclude
+        Rows not to choose, as positions or a mask.
+    seed
+        The same seed gives the same picks.
+    task
+        By default "number" for a regressor, "multilabel" for a model that was fitted on several
+        classes a row, and otherwise "classes".
+
+    Examples
+    --------
     >>> proba = [[0.9, 0.1], [0.5, 0.5], [0.7, 0.3]]
     >>> select(None, 2, proba=proba, strategy="margin")
     array([1, 2])

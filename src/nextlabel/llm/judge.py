@@ -17,20 +17,40 @@ PILOT_ROWS = 50
 
 
 class Judge(JudgeConfig):
-    """A model on an OpenAI-compatible server at `url`, to pass to `Learner.run`.
+    """A language model that labels rows, on an OpenAI-compatible server. Pass it to `Learner.run`.
 
-    Prices are in dollars a million tokens. `max_cost` caps all that judges have spent on a
-    learner's project, over every run. `prompt` takes the place of the guidelines and class
-    descriptions. `key_env` names the environment variable that holds the key, which goes to
-    another machine over http:// only with `allow_http`. `max_tokens` limits a reply with its
-    reasoning, whose effort `reasoning` sets; `max_characters` limits a cell, and `timeout` a whole
-    call. A label whose probability is under `doubt` also goes to people.
+    Parameters
+    ----------
+    url, model
+        The server's address, which usually ends in /v1, and the model's name there.
+    max_cost
+        The most dollars that judges may spend on the learner's project, over all runs.
+    price_in, price_out
+        The dollars for a million tokens of prompt, and of reply.
+    prompt
+        Instructions, in place of the project's guidelines and class descriptions.
+    key_env
+        The name of the environment variable that holds the key.
+    allow_http
+        Let the key go unencrypted to another machine.
+    doubt
+        A label whose probability is under this also goes to people.
+    concurrency
+        The most calls at once.
+    max_tokens
+        The longest reply, with its reasoning.
+    reasoning
+        The effort of a model that reasons, such as "low".
+    max_characters
+        Longer cells are cut.
+    timeout
+        The seconds that a whole call may take.
     """
 
     def estimate(
         self, learner: Learner, budget: int | None = None, *, pilot: int = 0, again: bool = False
     ) -> Bill:
-        """The likely bill for `budget` rows, or for all that are left. Nothing is sent."""
+        """Forecast the bill for `budget` rows, or for all that are left. Nothing is sent."""
         budget = None if budget is None else whole_number("budget", budget)
         with learner.ledger.reading() as state:
             first, _ = pilot_rows(state, whole_number("pilot", pilot))
@@ -39,7 +59,7 @@ class Judge(JudgeConfig):
         return estimate_bill(context, first, rows, budget, again=again)
 
     def pilot(self, learner: Learner, rows: int = PILOT_ROWS) -> Pilot | None:
-        """Its agreement with people on up to `rows` of their labels. None if there are none."""
+        """Compare its labels with people's, on up to `rows` rows. None if people have labelled none."""
         learner.questions.prepare()
         context = JudgeContext(self, learner.questions)
         return run_pilot(context, self.model, whole_number("rows", rows))
@@ -53,10 +73,10 @@ class Judge(JudgeConfig):
         ranked: bool = True,
         again: bool = False,
     ) -> Tally:
-        """Label rows until the budget, the cap or the rows run out.
+        """Label rows until the budget, the money or the rows run out.
 
-        Rows come by the learner's strategy, or if not `ranked` at random, which needs no model.
-        With `again`, rows that only judges have answered are taken too.
+        The learner's strategy chooses the rows. With `ranked=False` they are taken at random, which is
+        quicker. With `again`, rows that only judges have labelled are taken too.
         """
         budget = None if budget is None else whole_number("budget", budget)
         strategy, batch = learner.strategy if ranked else None, whole_number("batch", batch, 1)

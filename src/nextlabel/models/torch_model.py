@@ -14,10 +14,17 @@ from nextlabel.errors import NextlabelError
 
 
 class TorchModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A `torch.nn.Module` that maps a batch of rows to logits, run on its own device.
+    """Wraps a `torch.nn.Module` so that a `Learner` or `simulate` can train it again and again.
 
-    `train(module, X, y)` trains a module in place; `X` and `y` are tensors on its device, and `y`
-    holds places in the learner's classes. Each fit starts from a copy of the module as given.
+    Parameters
+    ----------
+    module
+        It maps a batch of rows to logits, and runs on its own device. Each fit starts from a copy.
+    train
+        Your function `train(module, X, y)`, which trains the module in place. `X` and `y` are
+        tensors on its device, and `y` holds each label's position in the learner's classes.
+    batch_size
+        How many rows to predict at once.
     """
 
     def __init__(

@@ -41,12 +41,15 @@ def names(target: Target | None = None) -> list[str]:
 
 @dataclass(frozen=True)
 class Strategy:
-    """A score and a batch rule, each a registered name or a function of your own.
+    """How rows are chosen: a score for each row, and a rule that makes a batch from the scores.
 
-    A score function takes a block of probabilities (or of features or committee votes, if its
-    argument is named `features` or `committee`) and gives each row a number, 0 or more; higher
-    means "ask sooner". A batch function takes `(scores, features, k)` and gives positions.
+    Each is a name from `nextlabel strategies`, or a function of your own. A score function takes
+    probabilities for a block of rows, and gives each row a number of 0 or more; higher means "ask
+    sooner". If its argument is named `features` or `committee`, it gets those instead. A batch
+    function takes `(scores, features, k)`, and returns the positions of the rows to pick.
 
+    Examples
+    --------
     >>> Strategy.of("margin+dpp,density=0.5") == Strategy("margin", "dpp", density=0.5)
     True
     """
@@ -58,7 +61,7 @@ class Strategy:
     density: float = 0.0
     """Scores are multiplied by each row's density to this power."""
     outliers: float = 0.0
-    """The share of rows, the loneliest, that the strategy may not pick."""
+    """The share of rows, the most isolated, that are picked only when no others are left."""
     explore: float = 0.0
     """The share of each batch that is drawn at random."""
     committee: str = "auto"

@@ -23,6 +23,8 @@ REPORT_FORMATS = (".html", ".png", ".svg", ".pdf", ".json")
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
+    """What `simulate` found. Print it for a table."""
+
     labels: np.ndarray
     """How many labels had been spent at each step."""
     scores: dict[str, np.ndarray]
@@ -50,6 +52,7 @@ class Simulation:
         }
 
     def verdict(self, strategy: str) -> str:
+        """Say in words whether the strategy beat random picks."""
         saved = self.saved[strategy]
         if saved.low > 0 or saved.high < 0:
             return "beats random" if saved.low > 0 else "loses to random"

@@ -61,19 +61,40 @@ def simulate(
     jobs: int | None = None,
     stream: bool = False,
 ) -> Simulation:
-    """Measure whether each strategy saves labels against random sampling, on rows with known labels.
+    """Measure whether a strategy saves labels against random picks, on rows whose labels you know.
 
-    Within a run, all share the model, the test rows and the start. `first` is a number of random
-    rows, some ids, or a list of ids for each run; 0 lets each strategy start for itself. Without
-    `test`, each run holds out 30% of the rows, at most 5,000. `target` defaults to random's last
-    score. `jobs` is the number of processes, by default one for each core. The strategy is
-    `auto` unless given.
+    It hides the labels and replays the labelling several times. Within a run, all strategies have
+    the same model, test rows and first rows.
 
-    With `stream`, the rows arrive in their order and a `StreamLearner` paces the budget over them,
-    hearing its answers a `batch` at a time. The defaults are then `margin` and logistic regression.
-
-    With `task="number"`, or a regressor, the metric is R squared. With `pairs` of ids, `y` says
-    which item of each won, and the test holds out items, or their whole `group`.
+    Parameters
+    ----------
+    X, y
+        The rows and their true labels.
+    strategies
+        One strategy or several. The default is "auto". Random picks always run too.
+    model
+        A scikit-learn estimator, in place of the default.
+    test
+        `(X, y)` to score on. By default each run holds out 30% of the rows, at most 5,000.
+    first
+        The rows to start from: a number of random rows, some ids, or a list of ids for each run.
+        With 0, each strategy chooses its own.
+    batch, budget, runs
+        The rows in each round, the labels in each run, and the number of runs.
+    target
+        The score for which to report the labels needed. The default is random's last score.
+    metric
+        For classes, "accuracy", "balanced-accuracy" or "macro-f1". Numbers are scored by R squared.
+    task, features, hints, encoder, seed
+        As for a `Learner`. A regressor implies the task "number".
+    pairs, group
+        For preferences: pairs of ids, of which `y` gives the winners. The test holds out items, or
+        their whole group.
+    jobs
+        The number of processes. The default is one for each core.
+    stream
+        Take the rows in order, with a `StreamLearner` that spreads the budget over them and gets
+        its answers a `batch` at a time. The defaults are then "margin" and logistic regression.
     """
     kind = new_task(
         task or implied_task(has_pairs=pairs is not None, has_numbers=predicts_numbers(model))

@@ -23,13 +23,27 @@ EXPLORE, FOCUS, MEMORY = 0.4, 4.0, 2000
 
 
 class StreamLearner:
-    """Asks about rows as they arrive, and trains on each answer with one over its chance as weight.
+    """A `StreamSampler` with a model of its own, which it trains on the answers.
 
-    `model` is a river classifier, one with `partial_fit`, or any other scikit-learn classifier or
-    pipeline, which is refitted on the last `memory` answers. It is copied, not changed. By default
-    unweighted copies are trained too, and take over while they err less; `weighted` keeps just one.
-    The other keywords are those of `StreamSampler`.
+    Each answer is weighted by one over its chance of being asked for, so that asking mostly about
+    hard rows does not bias the model.
 
+    Parameters
+    ----------
+    model
+        A river classifier, or any scikit-learn classifier or pipeline. It is copied, not changed.
+    classes
+        The classes' names.
+    weighted
+        True or False trains just one copy of the model, with weights or without. By default both
+        are trained, and the one that errs less is used.
+    memory
+        A model that cannot learn one row at a time is refitted on this many of the latest answers.
+    explore, focus, seed, **sampling
+        As for a `StreamSampler`.
+
+    Examples
+    --------
     >>> from sklearn.linear_model import LogisticRegression
     >>> learner = StreamLearner(LogisticRegression(), classes=["low", "high"], rate=0.1)
     >>> for x in np.random.default_rng(0).normal(size=(300, 1)):
@@ -91,7 +105,7 @@ class StreamLearner:
             self._rows.popitem(last=False)
 
     def tell(self, id: Any, label: Any) -> None:
-        """Answer an ask, however late. None skips it. A correction reaches only the estimates."""
+        """Record a row's label, however late. None skips it. A correction is not trained on."""
         sampler = self.sampler
         with sampler.lock:
             asks, key = sampler.tally.asks_of(id_text(id)), sampler.names.key_of(label)
@@ -139,6 +153,7 @@ class StreamLearner:
             return self._proba(_plain(rows))
 
     def predict(self, rows: Any) -> np.ndarray:
+        """Return the likeliest class of each row."""
         with self.sampler.lock:
             return name_array(self.classes)[self._proba(_plain(rows)).argmax(axis=1)]
 
@@ -151,7 +166,7 @@ class StreamLearner:
             return best.model
 
     def estimate(self) -> StreamEstimate:
-        """As a sampler's. The accuracy is that of each guess before its row was learnt from."""
+        """Like a sampler's. The accuracy is that of each guess before its row was learnt from."""
         return self.sampler.estimate()
 
 

@@ -30,6 +30,8 @@ BLOCK = 2**13
 
 
 class Decision(NamedTuple):
+    """What a sampler decided about one row. It is true if the row should be labelled."""
+
     ask: bool
     probability: float
     """The chance that the row had of being asked about; 0 once the cap is hit."""
@@ -51,15 +53,33 @@ class Decisions(NamedTuple):
 
 
 class StreamSampler:
-    """Decides on the spot which rows to ask about. It can be shared by threads.
+    """Decides, as each row of live traffic comes, whether to have it labelled. Threads can share it.
 
-    It asks about a `rate` of the rows, or those whose score reaches a `threshold`, or, with neither,
-    spreads a `budget` over each `period`: "minute", "hour", "day", "week" or seconds. A budget is
-    always a hard cap: for each period, or else in all. A share `explore` of the asks is drawn at
-    random, so every row has a chance: 0.6 by default, or 0.2 with a threshold. `focus` limits a row's
-    chance to that many times the rate, which spreads the other asks over more rows. `classes` names
-    the columns of the probabilities. The recent figures come from the last `window` answers.
+    Parameters
+    ----------
+    rate
+        The share of rows to ask about.
+    threshold
+        In place of a rate: ask about every row whose score is at least this.
+    budget, period
+        The most rows to ask about in each period, or without a period, in all. A period is "minute",
+        "hour", "day", "week" or seconds. With no rate or threshold, the budget is spread over it.
+    strategy
+        The score, such as "margin" or "entropy".
+    classes
+        The names of the columns of the probabilities.
+    explore
+        The share of the asks that is random, so that every row has a chance. The default is 0.6,
+        or 0.2 with a threshold.
+    focus
+        Limits a row's chance to this many times the rate, which spreads the asks over more rows.
+    window
+        How many of the latest answers the recent figures come from.
+    seed
+        The seed of the random choices.
 
+    Examples
+    --------
     >>> sampler = StreamSampler(rate=0.05, classes=["ham", "spam"])
     >>> for number, spam in enumerate(np.random.default_rng(0).random(4000)):
     ...     if sampler.offer([1 - spam, spam], id=number).ask:
@@ -101,8 +121,11 @@ class StreamSampler:
         score: float | None = None,
         guess: Any = None,
     ) -> Decision:
-        """Decide on one row, from its probabilities (a list, or a mapping from classes) or a ready
-        `score`. `guess` is the model's answer, if not the likeliest class. `at` defaults to now."""
+        """Decide on one row, from the model's probabilities or from a `score` of your own.
+
+        `proba` is a list, or a mapping from classes. `guess` is the model's label, if that is not the
+        likeliest class. `at` is the row's time, by default now.
+        """
         columns, column, width = None, 0, 0
         if proba is not None:
             if not isinstance(proba, list | np.ndarray) and isinstance(proba, Mapping):
@@ -192,12 +215,12 @@ class StreamSampler:
         return times
 
     def tell(self, id: Any, label: Any) -> None:
-        """Answer an ask, however late. None skips it. A recent answer can be corrected."""
+        """Record a row's label, however late. None skips it. A recent answer can be corrected."""
         with self.lock:
             self.tally.answer(self.tally.asks_of(id_text(id)), self.names.key_of(label))
 
     def estimate(self) -> StreamEstimate:
-        """Accuracy and class shares, for all covered rows and for the recent ones, and any drift."""
+        """Estimate the model's accuracy and the classes' shares, overall and of late, and any drift."""
         with self.lock:
             tally, names = self.tally, self.names.classes.names
             asks = [ask for _, ask in tally.kept()]
@@ -205,10 +228,12 @@ class StreamSampler:
 
     @property
     def seen(self) -> int:
+        """How many rows were offered."""
         return self.pace.seen
 
     @property
     def asked(self) -> int:
+        """How many rows it asked about."""
         return self.pace.asked
 
     @property
@@ -264,13 +289,13 @@ class StreamSampler:
         return sampler
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the state, whole or not at all. Save before acting on an ask, and the cap holds
-        however the process ends."""
+        """Write the state to a file. Save before you act on an ask, and no crash can break the budget."""
         with self.lock:
             write_state(Path(path), self.to_json())
 
     @classmethod
     def load(cls, path: str | PathLike[str], **changes: Any) -> Self:
+        """Go on from a saved state, perhaps with other settings. What was spent stays spent."""
         return cls.from_json(read_state(Path(path)), **changes)
 
 

@@ -87,6 +87,13 @@ def test_the_strategies_page_is_what_the_registry_and_the_figures_give():
     assert script["PAGE"].read_text() == script["page"]()
 
 
+def test_help_begins_with_the_main_path_and_cuts_no_summary(cli):
+    shown = cli("--help").out
+    assert re.findall(r"^  (\w+)  ", shown, re.M)[:4] == ["label", "status", "export", "model"]
+    assert "...\n" not in shown.partition("\n")[2]
+    assert re.search(r"Reading the file:\n(.+\n)*  --sep", cli("label", "--help").out)
+
+
 def test_the_command_lists_every_strategy(cli):
     listed = cli("strategies").out
     assert all(f"  {name} " in listed for name in [*names(), *BATCH_RULES])

@@ -77,7 +77,7 @@ def test_tell_is_all_or_nothing(cli, project, answers, status):
 def test_telling_again_is_harmless(cli, project, answers):
     cli("tell", project, answers("first.csv", _001="bug", _002="bug"))
     cli("tell", project, answers("fix.csv", _001="other"))
-    assert "corrected since" in cli("tell", project, "first.csv").err
+    assert "and then corrected" in cli("tell", project, "first.csv").err
     assert nl.open(project).labels == {"001": "other", "002": "bug"}
     assert len(nl.open(project).history) == 3
     for label in ("billing", "other"):
@@ -157,7 +157,7 @@ def test_a_copy_of_a_sheet_does_not_undo_a_correction(cli, project, write_csv):
     rows = [row | {"nl_label": "bug"} for row in cli("ask", project, "-k", 1).rows]
     cli("tell", project, write_csv("s.csv", rows))
     nl.open(project).tell([rows[0]["nl_id"]], ["other"])
-    assert "corrected since" in cli("tell", project, write_csv("s (1).csv", rows)).err
+    assert "and then corrected" in cli("tell", project, write_csv("s (1).csv", rows)).err
     assert list(nl.open(project).labels.values()) == ["other"]
 
 
@@ -247,7 +247,7 @@ def test_classes_commands(cli, project, answers, status):
 def test_conflicts_are_shown(cli, project, answers):
     cli("tell", project, answers("a.csv", _001="bug"), "--who", "a")
     cli("tell", project, answers("b.csv", _001="other"), "--who", "b")
-    assert "differ on 1 row" in cli("status", project).out
+    assert "disagree on 1 row" in cli("status", project).out
     assert cli("ask", project, "--conflicts").rows[0]["nl_answers"] == "a: bug; b: other"
 
 

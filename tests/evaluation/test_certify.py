@@ -134,7 +134,7 @@ def test_export_has_the_frozen_labels_whatever_comes_after(cli, stored, write_cs
     assert {label for label, _ in export().values()} == {"0", "one"}
     stored.add_classes("two")
     stored.remove_classes("one", unlabel=True)
-    assert "lapsed" in cli("certify", "f.nextlabel").out
+    assert "no longer holds" in cli("certify", "f.nextlabel").out
 
 
 def test_a_judges_labels_are_certified_as_they_are_exported(stored):
@@ -160,7 +160,7 @@ def test_recall_is_certified_from_unread_rows():
     assert learner.certify(recall=0.9, oracle=read).state == "refuted"
     learner.run(read, budget=600, batch=100)
     advice = learner.figures().advice
-    assert (advice.action, "advice and no proof" in advice.reason) == ("stop", True)
+    assert (advice.action, "That is an estimate" in advice.reason) == ("stop", True)
     plan, found = learner.certify_cost(recall=0.9), learner.certify(recall=0.9, oracle=read)
     assert (found.shown, found.answers) == (True, plan.fewest)
     assert found.answers < found.rows / 3

@@ -151,7 +151,10 @@ def test_rows_that_share_a_hint_are_offered_before_any_answer(tickets):
 
 
 def test_screening_and_other_kinds_refuse(blobs):
-    for options, why in (({"find": 1}, "In screening"), ({"task": "number"}, "is for classes")):
+    for options, why in (
+        ({"find": 1}, "Screening cannot"),
+        ({"task": "number"}, "needs one class"),
+    ):
         learner = nl.Learner(blobs[0], **options)
         for act in (learner.screenfuls, lambda learner=learner: learner.confirm([0], 1)):
             with pytest.raises(nl.NextlabelError, match=why):

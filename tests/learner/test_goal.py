@@ -168,7 +168,7 @@ def test_open_conflicts_count_as_wrong():
     learner.tell(taught, (truth[taught] + 1) % 3, who="second")
     now = learner.progress()
     assert (now.done, now.blocked) == (False, sorted(taught))
-    assert "People differed on 120 of the 120 rows" in str(now)
+    assert "People disagreed on 120 of the 120 rows" in str(now)
     learner.tell(taught, truth[taught], settle=True)
     assert learner.progress().done
 
@@ -438,7 +438,7 @@ def test_hints_that_are_pasted_as_answers_are_only_guesses(caplog):
     learner = nl.Learner(rows, hints=["old"], goal=0.95, path="p")
     learner.ask(5)
     learner.tell(learner.export(guesses=False).with_columns(nl_label="old"))
-    assert "check nothing" in caplog.text
+    assert "do not count as checks" in caplog.text
     assert (learner.status().labelled, learner.status().finished) == (500, False)
     assert "copied from a hint" in str(learner.progress())
     finish(learner, truth)

@@ -161,8 +161,8 @@ def test_answers_given_in_sight_of_a_hint_train_but_measure_nothing(cli, hinted,
     assert "gpt" in sheet[0]
     learner = nl.open(hinted)
     assert len({*label(learner, 50), *label(learner, 50)}) == 100
-    assert "Labellers see a hint" in cli("status", hinted).out
-    cli("certify", hinted, "--accuracy", 0.5, fails="Labellers see a hint")
+    assert "Labellers can see a hint" in cli("status", hinted).out
+    cli("certify", hinted, "--accuracy", 0.5, fails="Labellers can see a hint")
     cli("columns", hinted, "--show", "text")
     cli("tell", hinted, write_csv("s.csv", [line | {"nl_label": "bug"} for line in sheet]))
     label(learner, 1)

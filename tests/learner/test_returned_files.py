@@ -182,7 +182,7 @@ def test_a_class_that_a_spreadsheet_took_for_a_date_is_no_correction(cli, write_
     nl.open("f.nextlabel").tell(range(20), [sizes[label] for label in tickets[1][:20]])
     rows = cli("export", "f.nextlabel").rows
     rows = [row | {"nl_label": row["nl_label"].replace("1-2", "02-Jan")} for row in rows]
-    cli("tell", "f.nextlabel", write_csv("e.csv", rows), fails="respelt on the way")
+    cli("tell", "f.nextlabel", write_csv("e.csv", rows), fails="a spreadsheet changed")
 
 
 @pytest.mark.parametrize(

@@ -322,7 +322,7 @@ def test_the_pilot_says_what_its_rows_are(judge, server, tickets):
         assert (pilot.is_fair, pilot.agreement.n) == (is_fair, len(rows))
         assert pilot.agreement.value == pytest.approx(1 - wrong / len(rows))
         assert pilot.differences == [("other", "bug", wrong)]
-        assert ("no random sample" in str(pilot)) != is_fair
+        assert ("not a random sample" in str(pilot)) != is_fair
         assert learner.labels == before
 
 

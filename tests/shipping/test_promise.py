@@ -173,7 +173,7 @@ def test_the_commands(cli):
     left = pl.read_csv("left.csv")
     assert left.columns == rows.columns
     assert left["id"].to_list() == [int(one["id"]) for one in said if not one["nl_label"]]
-    assert "unlike any known" in cli("add", "t.nextlabel", "left.csv").err
+    assert "unlike any earlier" in cli("add", "t.nextlabel", "left.csv").err
     asked = cli("ask", "t.nextlabel", "-k", "20").rows
     assert sum(int(one["nl_id"]) >= 1260 for one in asked) >= 12
 

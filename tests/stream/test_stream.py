@@ -163,7 +163,7 @@ def test_the_state_stays_small_and_unanswered_asks_stay_counted(monkeypatch):
     assert max(sizes) < 1.2 * min(sizes) < 70_000
     assert sampler.estimate().unanswered == sampler.asked - 6
     assert sampler.estimate().accuracy.low < 0.01
-    with pytest.raises(nl.NextlabelError, match="given up"):
+    with pytest.raises(nl.NextlabelError, match="was dropped"):
         sampler.tell(found.id[found.ask][0], 1)
 
 

@@ -91,7 +91,7 @@ def test_bad_lines_are_numbered_and_good_ones_keep_their_spelling(cli, monkeypat
         good[:-1].decode()
     ] * 2
     assert [line.split()[1] for line in done.err.splitlines()[:-1]] == list(map(str, range(2, 11)))
-    assert "Passed over 9 bad lines" in done.err
+    assert "Ignored 9 bad lines" in done.err
     cli("stream", "in.jsonl", "--rate", 1, fails="No line could be used")
     Path("in.jsonl").write_text(as_lines(traffic(2)), "utf-16")
     cli("stream", "in.jsonl", "--rate", 1, fails="UTF-16")

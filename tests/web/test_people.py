@@ -155,7 +155,7 @@ def test_a_sheet_of_conflicts_settles_what_nobody_has_settled_since(project, cli
     write_csv("first.csv", [row | {"nl_label": "bug"} for row in rows[:1]])
     write_csv("late.csv", [row | {"nl_label": "billing"} for row in rows])
     cli("tell", project, "first.csv", "--who", "Ann")
-    assert "Passed over 1 answer" in cli("tell", project, "late.csv").err
+    assert "Ignored 1 answer" in cli("tell", project, "late.csv").err
     assert (learner.labels, learner.conflicts) == ({"001": "bug", "002": "billing"}, {})
     assert "on the 2 rows that several people labelled" in cli("status", project).out
     cli("tell", project, "late.csv", "--overrule")

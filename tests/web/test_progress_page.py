@@ -54,7 +54,7 @@ def test_pictures_a_second_look_and_the_same_figures_as_the_report(serve, visit,
     listed = page.locator("#progress-results li").all_text_contents()
     assert sorted(line[-3:] for line in listed) == sorted(bugs[:3])
     expect(page.locator("#next-step")).to_contain_text("3 labels may be wrong")
-    page.get_by_role("button", name="Take a second look").click()
+    page.get_by_role("button", name="Recheck them").click()
     expect(page.locator("#milestone")).to_contain_text("0 of 3 rows done")
     until(lambda: press(page, KEYS[truth[int(shown(page))]]) in bugs[:3])
     expect(page.locator("#milestone")).to_contain_text("1 of 3 rows done")

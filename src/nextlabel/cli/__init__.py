@@ -12,48 +12,44 @@ from nextlabel.cli import (
     figures,
     judging,
     labelling,
+    options,
     page,
     projects,
     shipping,
     simulating,
     streaming,
 )
+from nextlabel.cli.help import Command, Group
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import logger
 
 app = typer.Typer(
+    cls=Group,
     help="Pick the rows worth labelling, keep every answer, and say how good the result is.",
+    epilog="Start with `nextlabel label FILE`. Each command has its own --help.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    page.label,
-    projects.init,
-    labelling.ask,
-    labelling.tell,
-    judging.judge,
-    figures.status,
-    figures.goal,
-    figures.report,
-    figures.certify,
-    figures.recheck,
-    labelling.export,
-    projects.add,
-    labelling.predict,
-    shipping.model,
-    projects.classes,
-    page.guidelines,
-    page.invite,
-    projects.columns,
-    streaming.stream,
-    simulating.simulate,
-    simulating.demo,
-    simulating.strategies,
-):
-    app.command()(command)
+SECTIONS: dict[str, tuple[options.Function, ...]] = {
+    "The main path": (page.label, figures.status, labelling.export, shipping.model),
+    "Label without the page": (projects.init, labelling.ask, labelling.tell, judging.judge),
+    "Check the labels": (figures.goal, figures.recheck, figures.certify, figures.report),
+    "Change a project": (
+        projects.add,
+        projects.classes,
+        projects.columns,
+        page.guidelines,
+        page.invite,
+    ),
+    "New rows": (labelling.predict, streaming.stream),
+    "Experiments": (simulating.demo, simulating.simulate, simulating.strategies),
+}
+for section, commands in SECTIONS.items():
+    for command in commands:
+        app.command(cls=Command, rich_help_panel=section)(command)
 
 
 def _show_version(wanted: bool) -> None:

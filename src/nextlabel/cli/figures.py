@@ -16,7 +16,11 @@ from nextlabel.notes import counted, detail, printable
 
 Systems = Annotated[
     list[str] | None,
-    Option("--system", metavar="COL", help="Also score this column of predictions. Repeatable."),
+    Option(
+        "--system",
+        metavar="COL",
+        help="Also measure another model, whose predictions are in this column. Can be repeated.",
+    ),
 ]
 
 DETAILS = ("classes", "baseline")
@@ -30,7 +34,7 @@ def status(
     as_json: options.Json = False,
     system: Systems = None,
 ) -> None:
-    """Show whether the work is done, what is labelled, and how good the model is."""
+    """Show whether you are done, and how good the model is."""
     from nextlabel.learner.overview import overview
     from nextlabel.project.status import status
     from nextlabel.tasks.base import evaluator_of, open_ledger
@@ -52,7 +56,7 @@ def status(
             )
     rated = [one for one in found["people"] if one["accuracy"] is not None]
     if details and rated:
-        print("Each rater's accuracy, as estimated from agreeing with the others:")
+        print("Each person's accuracy, estimated from how they agree with the others:")
         print("\n".join(f"{one['accuracy']:>8.0%}  {printable(one['name'])}" for one in rated[:30]))
     elif not details and (rated or found["class_table"]):
         print("`status --details` has more figures.")
@@ -65,7 +69,7 @@ def goal(
         Argument(metavar="[X]", help="A share such as 0.97, or none to remove the goal."),
     ] = None,
 ) -> None:
-    """Show, set or change how right the labels must be, and see how many answers that takes."""
+    """Show or set how right the labels must be."""
     learner = nl.open(project)
     if share is not None:
         try:
@@ -97,7 +101,7 @@ def report(
     ] = None,
     system: Systems = None,
 ) -> None:
-    """Compare with random picks, look for doubtful labels, and write every figure as HTML."""
+    """Write every figure and chart to an HTML file."""
     folder = project.resolve()
     output = output or folder.with_name(f"{folder.stem}-report.html")
     print(nl.open(project).report(output, systems=system))
@@ -112,21 +116,26 @@ def certify(
     ] = None,
     above: Annotated[
         float | None,
-        Option(metavar="CONFIDENCE", help="Only labels this confident. People label the rest."),
+        Option(
+            metavar="CONFIDENCE",
+            help="Test only the labels with at least this confidence. People label the other rows.",
+        ),
     ] = None,
     recall: Annotated[
         float | None, Option(metavar="X", help="Screening: show that this share has been found.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only state the cost.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only say how many answers it would take.")
+    ] = False,
     yes: Annotated[
         bool, Option("--yes", "-y", help="At a terminal, start without asking.")
     ] = False,
     drop: Annotated[
-        bool, Option("--drop", help="End the open attempt, or give up the last success.")
+        bool, Option("--drop", help="Stop the test that is under way, or give up the certificate.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Freeze the model's labels, and test a target on fresh random rows."""
+    """Test today's model against a target, on random rows."""
     from nextlabel.evaluation.certificate import of_certificate
 
     def announce(plan: Any) -> None:
@@ -152,15 +161,24 @@ def certify(
 def recheck(
     project: options.Project,
     k: Annotated[
-        int | None, Option("-k", help="How many rows. Default: 20, or all that a shift touches.")
+        int | None,
+        Option("-k", help="How many rows. Default: 20, or all of them with --earlier or --later."),
     ] = None,
     earlier: Annotated[
-        bool, Option("--earlier", help="Answers from before a shift, or under older guidelines.")
+        bool,
+        Option(
+            "--earlier",
+            help="Recheck the answers from before a drift, or from under older guidelines.",
+        ),
     ] = False,
-    later: Annotated[bool, Option("--later", help="Answers from after a shift.")] = False,
-    added: Annotated[bool, Option("--added", help="Random rows of those last added.")] = False,
+    later: Annotated[
+        bool, Option("--later", help="Recheck the answers from after a drift.")
+    ] = False,
+    added: Annotated[
+        bool, Option("--added", help="Ask for a random sample of the rows that were added last.")
+    ] = False,
 ) -> None:
-    """Put the labels that the model doubts most at the head of the next ask."""
+    """Ask again for the labels that are most likely wrong."""
     given = [
         name for name, is_on in (("earlier", earlier), ("later", later), ("added", added)) if is_on
     ]
@@ -169,6 +187,9 @@ def recheck(
     opened = nl.open(project)
     ids = opened.recheck(given[0] if given else "doubted", k)
     waiting = len(opened.ledger.state.leases.requests)
-    print(f"Put {counted(len(ids), 'row')} ahead of the next picks; {waiting:,} now wait.")
+    print(
+        f"Added {counted(len(ids), 'row')} to those that are asked for first. There are now "
+        f"{waiting:,}."
+    )
     if waiting:
         _point_to_ask(project, waiting)

@@ -18,13 +18,16 @@ if TYPE_CHECKING:
 
 def judge(
     project: options.Project,
-    url: Annotated[str, Option(help="An OpenAI-compatible server. Most such URLs end in /v1.")],
+    url: Annotated[str, Option(help="The URL of an OpenAI-compatible server. Most end in /v1.")],
     model: Annotated[str, Option(metavar="NAME", help="The model's name on that server.")],
     max_cost: Annotated[
-        float, Option(metavar="USD", help="A hard cap on the project's total, over every run.")
+        float,
+        Option(
+            metavar="USD", help="The most that the project may ever spend, over all runs together."
+        ),
     ],
-    price_in: Annotated[float, Option(metavar="USD", help="For a million tokens of prompt.")],
-    price_out: Annotated[float, Option(metavar="USD", help="For a million tokens of reply.")],
+    price_in: Annotated[float, Option(metavar="USD", help="The price of a million prompt tokens.")],
+    price_out: Annotated[float, Option(metavar="USD", help="The price of a million reply tokens.")],
     key_env: Annotated[
         str | None, Option(metavar="NAME", help="The environment variable that holds the key.")
     ] = None,
@@ -34,13 +37,23 @@ def judge(
     budget: Annotated[
         int | None,
         Option(
-            "--budget", "-k", min=0, metavar="N", help="At most this many rows, after the pilot."
+            "--budget",
+            "-k",
+            min=0,
+            metavar="N",
+            help="Label at most this many rows, not counting the pilot.",
         ),
     ] = None,
     every: Annotated[
-        bool, Option("--all", help="Take rows at random, with no model: quickest for all of them.")
+        bool,
+        Option(
+            "--all",
+            help="Take rows in random order. This is the quickest way to label all of them.",
+        ),
     ] = False,
-    strategy: Annotated[str | None, Option(help="What picks the rows. Default: auto.")] = None,
+    strategy: Annotated[
+        str | None, Option(help="The strategy that picks the rows. Default: auto.")
+    ] = None,
     again: Annotated[
         bool, Option("--again", help="Also take rows that only judges have answered.")
     ] = False,
@@ -48,33 +61,51 @@ def judge(
         bool, Option("--dry-run", help="Show a prompt and the likely bill, and send nothing.")
     ] = False,
     pilot: Annotated[
-        int, Option(min=0, metavar="N", help="First try this many rows that people have labelled.")
+        int,
+        Option(
+            min=0,
+            metavar="N",
+            help="Run a pilot first: compare the judge with people on this many rows.",
+        ),
     ] = 50,
     min_agreement: Annotated[
         float | None,
-        Option(min=0, max=1, metavar="SHARE", help="Go on only if the pilot agrees this often."),
+        Option(
+            min=0,
+            max=1,
+            metavar="SHARE",
+            help="Go on only if the judge agrees with people on this share of the pilot.",
+        ),
     ] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Go on after the pilot unasked.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Go on after the pilot without asking.")
+    ] = False,
     prompt: Annotated[
         Path | None,
         Option(metavar="FILE", help="Instructions, in place of the guidelines and descriptions."),
     ] = None,
     doubt: Annotated[
-        float, Option(metavar="P", help="Labels less probable than this also go to people.")
+        float,
+        Option(
+            metavar="P",
+            help="Also ask people for rows where the judge's probability is under this.",
+        ),
     ] = 0.7,
     concurrency: Annotated[int, Option(metavar="N", help="Calls at once.")] = 8,
     max_tokens: Annotated[
-        int, Option(metavar="N", help="The longest reply, with its reasoning.")
+        int, Option(metavar="N", help="The most tokens in a reply, reasoning included.")
     ] = 256,
     reasoning: Annotated[
         str | None, Option(metavar="EFFORT", help="For a model that reasons: none, low and so on.")
     ] = None,
-    max_characters: Annotated[int, Option(metavar="N", help="Longer cells are cut.")] = 20_000,
+    max_characters: Annotated[
+        int, Option(metavar="N", help="Cut each cell to this many characters.")
+    ] = 20_000,
     timeout: Annotated[
         float, Option(metavar="SECONDS", help="How long a whole call may take.")
     ] = 120,
 ) -> None:
-    """Have a language model label rows, under a hard cap on the cost."""
+    """Have a language model label rows, under a cost limit."""
     given = dict(locals())
     from nextlabel.io.text import read_document
 

@@ -20,17 +20,27 @@ def ask(
     output: options.Output = None,
     strategy: options.StrategyName = None,
     pending: Annotated[
-        bool, Option("--pending", help="Reissue the rows that await an answer.")
+        bool,
+        Option(
+            "--pending", help="Write the pending rows again: those handed out and not yet answered."
+        ),
     ] = False,
-    skipped: Annotated[bool, Option("--skipped", help="Reissue all the skipped rows.")] = False,
+    skipped: Annotated[bool, Option("--skipped", help="Write all the skipped rows again.")] = False,
     conflicts: Annotated[
-        bool, Option("--conflicts", help="The rows on which people differ, and who says what.")
+        bool,
+        Option(
+            "--conflicts",
+            help="Write the rows on which people disagree, with each person's answer.",
+        ),
     ] = False,
     search: Annotated[
-        str | None, Option(metavar="WORDS", help="Unlabelled rows that hold these words.")
+        str | None, Option(metavar="WORDS", help="Write unlabelled rows that contain these words.")
     ] = None,
     who: options.Who = None,
-    days: Annotated[float, Option(help="Unanswered rows return to the pool after this long.")] = 7,
+    days: Annotated[
+        float,
+        Option(help="How long the rows are kept for this sheet. After that, others may get them."),
+    ] = 7,
     exact: options.Exact = False,
     force: options.Force = False,
     scheduler: options.Scheduler = None,
@@ -56,24 +66,31 @@ def ask(
 @taking_reading
 def tell(
     project: options.Project,
-    answers: Annotated[Path, Argument(metavar="SHEET", help="A file with nl_id and nl_label.")],
+    answers: Annotated[
+        Path, Argument(metavar="SHEET", help="A filled-in sheet, or a corrected export.")
+    ],
     who: options.Who = None,
     overrule: Annotated[
-        bool, Option("--overrule", help="Let this sheet undo later corrections.")
+        bool,
+        Option("--overrule", help="Use this file's answers even where they were corrected later."),
     ] = False,
     not_an_export: Annotated[
-        bool, Option("--not-an-export", help="Every label in the file is a person's.")
+        bool, Option("--not-an-export", help="Take every label in the file as a person's answer.")
     ] = False,
     export: Annotated[
-        int | None, Option(metavar="N", help="The export that the file is from, if tell asks.")
+        int | None,
+        Option(
+            metavar="N",
+            help="The number of the export that the file came from. Give it only when asked to.",
+        ),
     ] = None,
     exact: Annotated[
-        bool, Option("--exact", help="No spreadsheet has respelt the file, so 1.1 is not 1.10.")
+        bool, Option("--exact", help="Read the cells exactly as written, so that 1.1 is not 1.10.")
     ] = False,
     *,
     reading: options.Bundle,
 ) -> None:
-    """Record a sheet's answers: all of them, or none."""
+    """Record the answers in a sheet or a corrected export."""
     from nextlabel.evaluation.certificate import of_certificate
 
     was = (learner := nl.open(project)).certificate
@@ -105,8 +122,8 @@ def tell(
         )
     if told.superseded:
         note(
-            f"Passed over {counted(told.superseded, 'answer')} told before and corrected "
-            "since. To go back to this file's, give --overrule."
+            f"Ignored {counted(told.superseded, 'answer')} that had been recorded before and "
+            "then corrected. To use this file's instead, give --overrule."
         )
 
 
@@ -114,13 +131,15 @@ def export(
     project: options.Project,
     output: options.Output = None,
     no_guesses: Annotated[
-        bool, Option("--no-guesses", help="Leave the model's labels out, and fit nothing.")
+        bool, Option("--no-guesses", help="Leave out the model's guesses.")
     ] = False,
     labels_only: Annotated[
-        bool, Option("--labels-only", help="Only the labelled rows' ids, labels and sources.")
+        bool,
+        Option("--labels-only", help="Write only the id, label and source of each labelled row."),
     ] = False,
     ranking: Annotated[
-        bool, Option("--ranking", help="Of preferences: the items with their scores and ranks.")
+        bool,
+        Option("--ranking", help="For preferences: write the items with their scores and ranks."),
     ] = False,
     format: Annotated[
         str | None, Option(metavar="conll", help="Of spans: a word and its tag on each line.")
@@ -129,7 +148,7 @@ def export(
     force: options.Force = False,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Write every row with its label: a person's, or else the model's."""
+    """Write every row with its answer, or the model's guess."""
     what: dict[str, Any] = {
         "guesses": not no_guesses,
         "labels_only": labels_only,
@@ -158,7 +177,7 @@ def predict(
     *,
     reading: options.Bundle,
 ) -> None:
-    """Label another file's rows with the model, without adding them."""
+    """Label another file's rows with the model."""
     from nextlabel.shipping.folder import is_model_folder
 
     how = {"abstained": abstained, "exact": exact, "force": force, **reading}

@@ -31,10 +31,18 @@ Exact = Annotated[
 Force = Annotated[bool, Option("--force", help="Replace the output file whatever it holds.")]
 Precision = Annotated[
     float | None,
-    Option(metavar="X", help="Abstain, so that this share of its labels is right, such as 0.95."),
+    Option(
+        metavar="X",
+        help=(
+            "The share of the model's labels that must be right, such as 0.95. It gives no label "
+            "where it is too unsure."
+        ),
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-StrategyName = Annotated[str | None, Option(help="Such as margin or margin+dpp. Default: auto.")]
+StrategyName = Annotated[
+    str | None, Option(help="How rows are picked, such as margin or margin+dpp. Default: auto.")
+]
 Port = Annotated[int | None, Option(min=0, max=65535, help="The page's port; 0 for any free one.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
 
@@ -65,34 +73,44 @@ Task = Annotated[
     Option(help="The kind of answer. Default: classes, unless --scale or --pair says otherwise."),
 ]
 Pair = Annotated[
-    list[str] | None, Option(metavar="A,B", help="Each row is a pair, of these two columns' items.")
+    list[str] | None,
+    Option(metavar="A,B", help="Compare the items in these two columns: each row is one pair."),
 ]
 Group = Annotated[
     str | None,
     Option(
         metavar="COL",
-        help="Rows that share this cell stay on one side of the audit; items are compared only so.",
+        help=(
+            "Rows with the same value here belong together, such as one customer's. They are "
+            "all in the audit or all outside it. Preferences compare items only within a group."
+        ),
     ),
 ]
 Classes = Annotated[
     list[str] | None,
-    Option(metavar="a,b,c", callback=names_in, help="The classes. Default: whatever is answered."),
+    Option(
+        metavar="a,b,c",
+        callback=names_in,
+        help="The classes. Without them, each new answer makes a class.",
+    ),
 ]
 Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Who = Annotated[str | None, Option(metavar="NAME", help="Who labels these rows.")]
 
-IdColumn = Annotated[str | None, Option(metavar="COL", help="The column that names each row.")]
+IdColumn = Annotated[str | None, Option(metavar="COL", help="The column that holds each row's id.")]
 Use = Annotated[list[str] | None, Option(metavar="COLS", help="Learn from these columns only.")]
 Ignore = Annotated[
     list[str] | None, Option(metavar="COLS", help="Do not learn from these columns.")
 ]
-Show = Annotated[list[str] | None, Option(metavar="COLS", help="Put only these columns on sheets.")]
+Show = Annotated[
+    list[str] | None, Option(metavar="COLS", help="Show only these columns to labellers.")
+]
 Hints = Annotated[
     list[str] | None,
     Option(
         "--hint",
         metavar="COL[:CONFIDENCE_COL]",
-        help="Labels that may be wrong, such as a language model's. Repeat for several.",
+        help="A column of labels that may be wrong, such as a language model's. Can be repeated.",
     ),
 ]
 Dates = Annotated[
@@ -100,7 +118,11 @@ Dates = Annotated[
 ]
 FeatureFile = Annotated[
     Path | None,
-    Option("--features", metavar="FILE.npy", help="Learn from this array, a row for each row."),
+    Option(
+        "--features",
+        metavar="FILE.npy",
+        help="Learn from this array, which has one row for each row of the file.",
+    ),
 ]
 EncoderName = Annotated[
     str | None,
@@ -108,7 +130,8 @@ EncoderName = Annotated[
 ]
 
 HeaderRow = Annotated[
-    int | None, Option(min=0, metavar="N", help="The header's line, from 1; 0 for none.")
+    int | None,
+    Option(min=0, metavar="N", help="The line number of the header, or 0 if there is none."),
 ]
 Separator = Annotated[str | None, Option("--sep", help="The separator: a character, tab or none.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
@@ -158,7 +181,10 @@ def _config(
         str | None,
         Option(
             metavar="COL",
-            help="Labels already in the file, or for multilabel its 0/1 columns. Blanks are unlabelled.",
+            help=(
+                "A column of labels that you trust. Blank cells are unlabelled. For "
+                "multilabel, it can also be several 0/1 columns."
+            ),
         ),
     ] = None,
     id: IdColumn = None,
@@ -177,7 +203,12 @@ def _config(
     ] = None,
     audit: Annotated[
         float | None,
-        Option(help="The share set aside to measure accuracy. Default: 0.15, or 0.05 with a goal."),
+        Option(
+            help=(
+                "The share of answers that is spent on measuring the model. Default: 0.15, or 0.05 "
+                "with a goal."
+            )
+        ),
     ] = None,
     group: Group = None,
     task: Task = None,

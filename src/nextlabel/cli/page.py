@@ -23,7 +23,9 @@ def label(
     overlap: Annotated[
         float | None, Option(help="The share of rows that a second person labels too.")
     ] = None,
-    minutes: Annotated[float, Option(help="Abandoned rows come back after this long.")] = 15,
+    minutes: Annotated[
+        float, Option(help="Rows in a closed tab go to other people after this long.")
+    ] = 15,
     images: Annotated[
         list[Path] | None, Option(metavar="FOLDER", help="Also show images from this folder.")
     ] = None,
@@ -34,7 +36,7 @@ def label(
     port: options.Port = None,
     no_browser: options.NoBrowser = False,
 ) -> None:
-    """Label a file or a project in the browser. Run it again to go on."""
+    """Label a file or a project in the browser."""
     from nextlabel.learner.importing.create import ProjectConfig, create_project, resumed
     from nextlabel.web.server import serve
     from nextlabel.web.session import Site
@@ -66,7 +68,7 @@ def guidelines(
     file: Annotated[Path | None, Argument(help="A text file that holds the new version.")] = None,
     version: Annotated[int | None, Option(help="Show this earlier version.")] = None,
 ) -> None:
-    """Show the guidelines that labellers read, or save a new version."""
+    """Show or replace the guidelines that labellers read."""
     from nextlabel.io.text import read_document
     from nextlabel.tasks.base import open_ledger
 
@@ -90,7 +92,9 @@ def invite(
     owner: Annotated[
         bool, Option("--owner", help="Let them change the project, settle conflicts and export.")
     ] = False,
-    revoke: Annotated[bool, Option("--revoke", help="End their link at once.")] = False,
+    revoke: Annotated[
+        bool, Option("--revoke", help="Make their link stop working at once.")
+    ] = False,
 ) -> None:
     """Print a personal link to the page, or revoke one."""
     from nextlabel.learner import learner

@@ -34,14 +34,15 @@ def add(
     project: options.Project,
     file: options.File,
     label: Annotated[
-        str | None, Option(metavar="COL", help="Labels in the file. Default: as at init.")
+        str | None, Option(metavar="COL", help="The column of labels. Default: the project's.")
     ] = None,
     id: Annotated[
-        str | None, Option(metavar="COL", help="The id column. Default: as at init.")
+        str | None, Option(metavar="COL", help="The column of ids. Default: the project's.")
     ] = None,
     features: options.FeatureFile = None,
     replace: Annotated[
-        bool, Option("--replace", help="Change known rows even if that is most of them.")
+        bool,
+        Option("--replace", help="Update the project's rows even if most of them would change."),
     ] = False,
     *,
     reading: options.Bundle,
@@ -64,7 +65,7 @@ def columns(
     encoder: options.EncoderName = None,
     dates: options.Dates = None,
 ) -> None:
-    """Show or change the columns and encoder that the model learns from."""
+    """Show or change what the model learns from."""
     from nextlabel.features.recipes import TableRecipe
 
     opened = nl.open(project)
@@ -93,7 +94,8 @@ def classes(
     ] = None,
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None,
     unlabel: Annotated[
-        bool, Option("--unlabel", help="Let remove return labelled rows to the pool.")
+        bool,
+        Option("--unlabel", help="With remove: also take the class's labels away from their rows."),
     ] = False,
 ) -> None:
     """List, add, rename, describe, merge or remove classes."""

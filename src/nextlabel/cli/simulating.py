@@ -47,7 +47,7 @@ def simulate(
     stream: Annotated[
         bool, Option("--stream", help="Take the rows in order, each decided on the spot.")
     ] = False,
-    first: Annotated[int, Option(help="Random rows that all start from; 0 for none.")] = 20,
+    first: Annotated[int, Option(help="How many random rows every strategy starts with.")] = 20,
     batch: Annotated[int, Option(help="Rows in each round.")] = 10,
     budget: Annotated[int, Option(help="Labels in each run.")] = 300,
     runs: Runs = 15,
@@ -96,7 +96,7 @@ def demo(
     port: options.Port = None,
     no_browser: options.NoBrowser = False,
 ) -> None:
-    """Run the textbook experiment: margin against random. No download."""
+    """Run a small experiment that needs no download."""
     if page:
         demo_page(port, no_browser)
         return
@@ -106,7 +106,7 @@ def demo(
 
 
 def strategies(as_json: options.Json = False) -> None:
-    """List the scores and batch rules, with what each needs and costs."""
+    """List the strategies that can pick rows."""
     from nextlabel.tasks.catalogue import catalogue
 
     entries, kind = catalogue(), None

@@ -27,31 +27,48 @@ def stream(
     file: Annotated[Path | None, Argument(help="JSON Lines. Default: standard input.")] = None,
     rate: Annotated[float | None, Option(help="The share of rows to ask about.")] = None,
     budget: Annotated[
-        int | None, Option(help="The most asks: in each --period, or else in all.")
+        int | None, Option(help="The most rows to ask about, in each --period or else in all.")
     ] = None,
     period: Annotated[str | None, Option(help="minute, hour, day, week or seconds.")] = None,
     threshold: Annotated[float | None, Option(help="Ask about rows of this score or more.")] = None,
     strategy: Annotated[str | None, Option(help="The score. Default: margin.")] = None,
     explore: Annotated[
         float | None,
-        Option(help="The share of asks drawn at random. Default: 0.6; with --threshold, 0.2."),
+        Option(
+            help=(
+                "The share of chosen rows that is drawn at random. Default: 0.6; with --threshold, "
+                "0.2."
+            )
+        ),
     ] = None,
     proba: Annotated[
-        str | None, _field("The probabilities: a list, or an object by class. Default: proba.")
+        str | None,
+        _field(
+            "The field with the probabilities: a list, or an object with a key for each class. "
+            "Default: proba."
+        ),
     ] = None,
     model: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Score raw rows with a folder that `model` wrote."),
     ] = None,
-    score: Annotated[str | None, _field("A ready score; higher is asked about sooner.")] = None,
-    guess: Annotated[str | None, _field("The model's class. Default: the likeliest.")] = None,
-    id_field: Annotated[str | None, _field("The row's id. Default: its number.", "--id")] = None,
+    score: Annotated[
+        str | None, _field("A field with your own score. Rows with higher scores are chosen first.")
+    ] = None,
+    guess: Annotated[
+        str | None, _field("The field with the model's guess. Default: the likeliest class.")
+    ] = None,
+    id_field: Annotated[
+        str | None, _field("The field with the row's id. Default: the row's number.", "--id")
+    ] = None,
     time: Annotated[str | None, _field("ISO 8601 or Unix seconds. Default: now.")] = None,
     classes: Annotated[
-        list[str] | None, Option(metavar="a,b,c", help="The classes, in the list's order.")
+        list[str] | None,
+        Option(metavar="a,b,c", help="The classes, in the order of the probabilities."),
     ] = None,
     state: Annotated[
-        Path | None, Option(metavar="FILE.json", help="Keep the state here, and go on from it.")
+        Path | None,
+        Option(metavar="FILE.json", help="Save progress in this file, and resume from it."),
     ] = None,
     project: Annotated[
         Path | None, Option("--project", "-p", help="Put the chosen rows in this project.")
@@ -67,7 +84,7 @@ def stream(
     as_json: options.Json = False,
     seed: Annotated[int | None, Option(help="The seed of every random choice.")] = None,
 ) -> None:
-    """Choose rows of live traffic to label, at a set pace and under a hard cap."""
+    """Choose rows of live traffic to label, within a budget."""
     if state and project:
         raise NextlabelError("A project keeps its own state: give --state or --project, not both.")
     if not project and (show or ignore or encoder):
@@ -132,9 +149,9 @@ def _sum_up(counts: "Counts") -> None:
     if counts.bad and not counts.rows + counts.answers:
         raise NextlabelError("No line could be used.")
     extras = {
-        f" {counted(counts.uncovered, 'row')} came after the cap was hit.": counts.uncovered,
+        f" {counted(counts.uncovered, 'row')} came after the budget was spent.": counts.uncovered,
         f" Took {counted(counts.answers, 'answer')}.": counts.answers,
-        f" Passed over {counted(counts.bad, 'bad line')}.": counts.bad,
+        f" Ignored {counted(counts.bad, 'bad line')}.": counts.bad,
     }
     asked = f"Asked about {counts.asked:,} of {counted(counts.rows, 'row')}."
     detail(asked + "".join(text for text, amount in extras.items() if amount))

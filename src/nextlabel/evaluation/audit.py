@@ -15,8 +15,8 @@ from nextlabel.project import Ask, Fit, Ledger, State
 from nextlabel.project.records import LATE_AUDIT
 
 HINT_ON_SHOW = (
-    "Labellers see a hint, which sways their answers, so those cannot measure anything. "
-    "Hide it with `nextlabel columns --show`."
+    "Labellers can see a hint, which sways their answers, so the answers cannot measure the "
+    "model. Hide it with `nextlabel columns --show`."
 )
 MOST_FOR_A_JUDGE = 100
 """A judge's labels are owed their share of audit rows too, up to this many."""
@@ -193,16 +193,18 @@ def unlabelled_from(state: State, start: int) -> int:
 def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
     """The resolved run, or else the reason why it gives no figures."""
     if state.sought is not None:
-        raise NoEstimate("A screening project has no audit, which would hide what it looks for.")
+        raise NoEstimate(
+            "A screening project has no audit, because rows set aside for one could be relevant."
+        )
     if not state.settings.audit:
         raise NoEstimate(
-            "No rows are reserved for an audit, and labels that a model chose are no fair sample. "
-            "Start with audit=0.15, or pass test=(X, y)."
+            "No rows are set aside for an audit, and the rows that the model chose are not a "
+            "random sample. Start with audit=0.15, or pass test=(X, y)."
         )
     if state.released_rows == state.rows > 0:
         if audit_gaps(state) or not state.audit.rows.isdisjoint(state.leases.pending()):
-            raise NoEstimate("Not yet: some of the audit's rows are out, or will be asked again.")
-        raise NoEstimate("The audit is over, and had too few answers for an estimate.")
+            raise NoEstimate("Not yet: some audit rows are pending, or will be asked again.")
+        raise NoEstimate("The audit has ended, and had too few answers for an estimate.")
     if len(order := state.reserve) < fewest:
         raise NoEstimate(
             f"There are too few unlabelled rows for an audit, which needs {fewest} set aside."
@@ -212,7 +214,7 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
     if len(state.groups):
         firsts = np.sort(np.unique(state.groups[order], return_index=True)[1])
         if len(firsts) < FEWEST_GROUPS:
-            raise NoEstimate(f"There are too few groups for an audit: {len(firsts)} are reserved.")
+            raise NoEstimate(f"There are too few groups for an audit: {len(firsts)} are set aside.")
         if len(np.unique(state.groups[sample.rows])) < FEWEST_GROUPS:
             short = max(short, int(firsts[FEWEST_GROUPS - 1]) + 1 - len(sample), 1)
     if short > 0 and state.settings.roles.shows_a_guess:
@@ -223,7 +225,9 @@ def enough_answers(state: State, fewest: int = FEWEST_ANSWERS) -> Sample:
             state.consensus.has_a_person(row) and not state.audit.is_answered(row)
             for row in state.audit.rows
         ):
-            advice = "Those from before a class was added are asked again, ahead of other rows."
+            advice = (
+                "Audit rows that were answered before a class was added will be asked again first."
+            )
         elif not state.audit.rows.isdisjoint(state.leases.pending()):
             advice = "Some of the pending rows count towards it."
         elif state.consensus.judged:

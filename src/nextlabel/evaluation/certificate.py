@@ -176,21 +176,23 @@ def claim(measure: str, target: float, above: float | None, rows: int) -> str:
     if measure == RECALL:
         return f"recall is at least {100 * target:g}%, even if {counted(rows, 'row')} went unread"
     confident = "" if above is None else f" of confidence {above:g} or more"
-    return f"at least {100 * target:g}% of {counted(rows, 'frozen label')}{confident} are right"
+    return f"at least {100 * target:g}% of {counted(rows, 'model label')}{confident} are right"
 
 
 def of_certificate(one: Certificate) -> str:
     what = claim(one.measure, one.target, one.above, one.rows)
     evidence = f"{counted(one.answers, 'random answer')}, {one.wrong:,} against"
     said = {
-        OPEN: f"Attempt {one.attempt} is testing whether {what}: {evidence} so far. "
-        "Its rows come first in every ask, and a blank among them holds it up.",
+        OPEN: f"Attempt {one.attempt} is testing whether {what}: {evidence} so far. Its rows are "
+        "asked for first, and it waits for any that is left blank.",
         SHOWN: f"Certified: {what} ({evidence}; attempt {one.attempt}). "
         "The chance that any attempt certifies something false is under 5%.",
-        REFUTED: f"Refuted: it is not so that {what} ({evidence}; attempt {one.attempt}).",
+        REFUTED: f"Refuted: the answers contradict the claim that {what} ({evidence}; attempt "
+        f"{one.attempt}).",
         UNDECIDED: f"Attempt {one.attempt} could not tell whether {what} ({evidence}).",
         DROPPED: f"Attempt {one.attempt} to certify was dropped.",
-        LAPSED: f"Attempt {one.attempt} to certify lapsed when the classes or its rows changed.",
+        LAPSED: f"Attempt {one.attempt} to certify no longer holds, because the classes or its rows "
+        "changed.",
     }[one.state]
     if one.awaits_skipped:
         return (
@@ -204,6 +206,6 @@ def of_certificate(one: Certificate) -> str:
         said
         + f" People have {counted(one.rest, 'other row')} left to label." * (one.above is not None)
         + " Rows added or changed since are not covered." * one.has_newer_rows
-        + " The frozen labels lack the classes added since."
+        + " The tested labels do not use the classes that were added since."
         * (one.has_newer_classes and one.measure != RECALL)
     )

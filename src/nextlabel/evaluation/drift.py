@@ -140,10 +140,11 @@ def _of_shift(shift: Shift, state: State) -> str:
         f"{after:,}"
     )
     return {
-        TIME: f"Answers have shifted over time: {moved}. Ask again for the side that is off, "
-        "with `recheck --earlier` or `recheck --later`.",
-        GUIDELINES: f"Answers shifted with version {shift.start} of the guidelines: {moved}. "
-        "Ask again for those from before with `recheck --earlier`.",
+        TIME: f"Answers have drifted over time: {moved}. Decide whether the earlier or the later "
+        "ones are wrong, and ask for those again with `recheck --earlier` or `recheck "
+        "--later`.",
+        GUIDELINES: f"Answers changed with version {shift.start} of the guidelines: {moved}. Ask again "
+        "for those from before with `recheck --earlier`.",
         ADDED: f"Added rows get other answers than earlier ones: {moved}. "
         "Label some of them with `recheck --added`.",
     }[shift.kind]

@@ -17,7 +17,7 @@ RELATED, NEW_ROWS = "related rows", "new rows"
 """The findings that `evaluation/rows.py` records."""
 EARLY = "was a class as it is now, and some may belong to it."
 MODEL_ALONE = (
-    "That is the model alone. The goal speaks of an export, which has people's answers too."
+    "That is the model alone. The goal is about the whole export, which also has people's answers."
 )
 AHEAD, BEHIND, LEVEL, TOO_EARLY = "ahead", "behind", "not ahead", "too early"
 SMALL_LEAD = 0.03
@@ -141,7 +141,7 @@ def unchecked_labels(state: State) -> list[str]:
         )
     if changed := len(state.leases.kept_through_a_change()):
         found.append(
-            f"Rows that changed after being labelled, and await a second look: {changed:,}."
+            f"Rows that changed after being labelled, and are waiting to be rechecked: {changed:,}."
         )
     if early := consensus.before_newest_class():
         name = quoted(state.classes.names[state.new_classes.newest_key])
@@ -173,7 +173,8 @@ def new_rows_notice(state: State) -> str | None:
 def scope_of(unmeasured: int, related: dict[str, Any] | None) -> list[str]:
     """Which rows a figure does not speak for."""
     added = (
-        f"Nothing is known of the {counted(unmeasured, 'added row')} until the audit catches up."
+        f"Nothing is known of the {counted(unmeasured, 'added row')} until the audit has "
+        "sampled them."
     )
     return [added] * bool(unmeasured) + ([of_related(related)] if related else [])
 
@@ -182,11 +183,11 @@ def of_related(related: dict[str, Any]) -> str:
     share, column = f"{related['share']:.0%} of the rows", related["column"]
     if column is None:
         return (
-            f"{share} have a near-copy in the file. The figures speak of this file's rows. The "
+            f"{share} have a near-copy in the file. The figures describe this file's rows. The "
             "model may do worse on new rows, which have none."
         )
     return (
-        f"{share} share their {quoted(column)} with another. The figures speak of this file's "
-        f"rows, and the model may do worse on a new {quoted(column)}. To measure that, name the column "
-        "with --group (group=) when you make a project."
+        f"{share} share their {quoted(column)} with another. The figures describe this file's "
+        f"rows, and the model may do worse on a new {quoted(column)}. To measure that, name the "
+        "column with --group (group=) when you make a project."
     )

@@ -70,4 +70,6 @@ def count_grave_issues(state: State) -> int:
 
 
 def of_grave_issues(count: int) -> list[str]:
-    return [f"The model strongly doubts {counted(count, 'label')}: see `recheck`."] * bool(count)
+    return [f"The model thinks that {counted(count, 'label')} may be wrong: see `recheck`."] * bool(
+        count
+    )

@@ -115,10 +115,10 @@ def progress(ledger: Ledger) -> Progress:
             said = f"{left.spelt()} should show that {claim(state)}."
         if excess > 0 and cover.most_wrong - excess <= cover.allowance:  # nothing else is left
             left = Forecast(excess := cover.most_wrong - cover.allowance, excess, excess)
-            said = "skipped or disputed rows stand in the way."
+            said = "skipped rows or conflicts stand in the way."
         elif cover.held_up_by:  # which of them are checks is not said
             excess = len(state.consensus.conflicts)
-            left, said = Forecast(excess, excess, excess), "disputed rows stand in the way."
+            left, said = Forecast(excess, excess, excess), "conflicts stand in the way."
         advice = [*_stuck(cover, excess), *_doubted(cover), *_dear(cover, left, missing), *advice]
         blocked = cover.blocking if excess > 0 else []
         return Progress(
@@ -142,13 +142,14 @@ def _doubted(cover: Coverage) -> list[str]:
     if early := state.consensus.before_newest_class().intersection(unsure):
         name = quoted(state.classes.names[state.new_classes.newest_key])
         found.append(
-            f"{name} was not yet a class when {counted(len(early), 'row')} got a label, so those "
-            "are checked again. If that class is a slip, remove it or merge it into another."
+            f"{name} was not yet a class when {counted(len(early), 'row')} got a label, so "
+            "those are checked again. If that class was added by mistake, remove it or merge "
+            "it into another."
         )
     if rest := len(unsure) - len(early):
         found.append(
-            f"The goal checks {counted(rest, 'label')} that nobody gave row by row: such labels were "
-            "imported, judged, confirmed in bulk or copied from a hint."
+            f"The goal checks {counted(rest, 'label')} that no person gave one by one: they "
+            "were imported, given by a judge, confirmed in bulk or copied from a hint."
         )
     if min(cover.promised, default=0) < 0:
         found.append("People have corrected more of the accepted guesses than the goal allows.")
@@ -166,7 +167,8 @@ def _stuck(cover: Coverage, excess: int) -> list[str]:
     way = " and ".join(command for command, count in ways.items() if count)
     if cover.held_up_by:
         return [
-            f"Settle the {counted(disputed, 'disputed row')}, with `ask --conflicts` (learner.conflicts)."
+            f"Settle the {counted(disputed, 'conflict')}, with `ask --conflicts` "
+            "(learner.conflicts)."
         ]
     if excess > 0:
         return [
@@ -199,6 +201,6 @@ def _disagreement(ledger: Ledger, goal: float) -> list[str]:
     if len(shared) < FEWEST_SHARED or split <= (1 - goal) * len(shared):
         return []
     return [
-        f"People differed on {split:,} of the {len(shared):,} rows that several answered, which is "
-        "more than the goal allows. Another person may find more of the labels wrong."
+        f"People disagreed on {split:,} of the {len(shared):,} rows that several answered, "
+        "which is more than the goal allows. Another person may find more of the labels wrong."
     ]

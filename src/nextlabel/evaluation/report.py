@@ -105,7 +105,7 @@ def _choices(ledger: Ledger) -> Section:
         )
         totals = dict(Counter(chosen_by[row] for row in state.labels).most_common())
     lines = [[str(name), *(f"{counts[key, by]:,}" for by in totals)] for key, name in names.items()]
-    caveat = "Most were chosen, and not drawn at random, so they are no sample of the file."
+    caveat = "Most were chosen by the model, so they are not a random sample of the file."
     return Section(
         "Which strategy chose which labels",
         caveat,

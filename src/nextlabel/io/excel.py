@@ -43,7 +43,7 @@ def _unpacked(path: Path, sheet: str | None) -> tuple[list[str], Sheets]:
     said = done.stderr.decode(errors="replace").strip()
     if any(words in said for words in ("Cell limit", "memory allocation", "MemoryError")):
         raise NextlabelError(
-            "its cells are past the limit. Delete any stray cell far from the table "
+            "it has more cells than the limit. Delete any stray cell far from the table "
             "(Ctrl+End finds it), or save the sheet as CSV."
         )
     cause = said.rpartition("\n")[2].partition(": ")[2]

@@ -25,7 +25,7 @@ def read_folder(path: Path, options: ReadOptions) -> Table:
     if any(len(file.parts) > 1 for file in images):
         columns[FOLDER] = [file.parts[0] if len(file.parts) > 1 else None for file in images]
     others = len(visible) - len(images)
-    remarks = ["images"] + [f"passed over {counted(others, 'other file')}"] * bool(others)
+    remarks = ["images"] + [f"ignored {counted(others, 'other file')}"] * bool(others)
     return Table(pl.DataFrame(columns), range(1, len(images) + 1), remarks)
 
 

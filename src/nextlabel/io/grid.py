@@ -44,7 +44,7 @@ def table_from_grid(rows: list[Row], lines: list[int], options: ReadOptions) -> 
 def take_header(rows: list[Row], lines: list[int], options: ReadOptions, remarks: list[str]) -> Row:
     """Remove all that comes before the data, and say so in `remarks`."""
     if rows and options.header_row is None and FENCE.fullmatch("".join(filled(rows[0]))):
-        remarks.append(f"passed over the Markdown fence on line {lines[0]}")
+        remarks.append(f"ignored the Markdown fence on line {lines[0]}")
         del rows[0], lines[0]
     if not rows:
         raise NextlabelError("it is empty.")
@@ -54,11 +54,11 @@ def take_header(rows: list[Row], lines: list[int], options: ReadOptions, remarks
         at = _header_position(rows[:HEAD_ROWS], lines, options)
         if at:
             above = counted(at, "row")
-            remarks.append(f"took line {lines[at]} as the header, passing over {above} above it")
+            remarks.append(f"took line {lines[at]} as the header, ignoring {above} above it")
         header = rows[at]
         del rows[: at + 1], lines[: at + 1]
     if len(rows) > 1 and _is_units(rows[0], rows[1]):
-        remarks.append(f"passed over the units on line {lines[0]}")
+        remarks.append(f"ignored the units on line {lines[0]}")
         del rows[0], lines[0]
     return header
 
@@ -67,7 +67,7 @@ def take_footer(rows: list[Row], lines: list[int], remarks: list[str]) -> None:
     if rows and filled(rows[-1]) == ["```"]:
         del rows[-1], lines[-1]
     if len(rows) > 1 and _is_total(rows[-1], rows[:-1]):
-        remarks.append(f"passed over the totals on line {lines[-1]}")
+        remarks.append(f"ignored the totals on line {lines[-1]}")
         del rows[-1], lines[-1]
 
 

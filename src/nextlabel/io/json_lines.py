@@ -27,7 +27,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         )
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
-        raise NextlabelError(f"it holds half a character, {half}. Mend or remove it.") from None
+        raise NextlabelError(f"it holds half a character, {half}. Fix or remove it.") from None
     blanks = max(values, default=0) - len(values)
     return Table(frame, list(values), [encoding, *blank_lines(blanks)])
 

@@ -93,7 +93,7 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def blank_lines(passed_over: int) -> list[str]:
-    return [f"passed over {counted(passed_over, 'blank line')}"] if passed_over else []
+    return [f"ignored {counted(passed_over, 'blank line')}"] if passed_over else []
 
 
 def read_lines(path: Path, options: ReadOptions) -> Table:

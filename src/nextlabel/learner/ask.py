@@ -75,10 +75,14 @@ def _mixed(state: State, blind: Sequence[Ask], asks: list[Ask]) -> list[Ask]:
 def _why_short(ledger: Ledger, found: int) -> str:
     if (state := ledger.state).settings.goal is not None:
         if found and coverage(state).is_done:
-            return f"The goal is met. Only {counted(found, 'row')} waited for another reason."
+            return (
+                f"The goal is met. Only {counted(found, 'row')} still had to be asked, for "
+                "other reasons."
+            )
         if found:
             return (
-                f"The goal needs only {counted(found, 'answer')} for now. Tell them, and ask again."
+                f"The goal needs only {counted(found, 'answer')} for now. Record them with "
+                "`tell`, and then ask again."
             )
         if (now := progress(ledger)).done or not (pending := len(state.leases.pending())):
             return str(now)

@@ -53,7 +53,9 @@ class Confirmed:
 def check_bulk(state: State) -> None:
     state.task.require(Capability.BULK)
     if state.sought is not None:
-        raise NextlabelError("In screening every row is read by itself, so that no find is missed.")
+        raise NextlabelError(
+            "Screening cannot confirm in bulk, because a relevant row could be missed."
+        )
 
 
 def off_limits(state: State) -> np.ndarray:
@@ -121,7 +123,9 @@ def confirm(
             add_distinct_classes(ledger, [label])
         value, seen = state.task.parse(label), like.seen or state.on_show
         if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
-            raise NextlabelError("It names a version of the rows, classes or guidelines to come.")
+            raise NextlabelError(
+                "It names a version of the rows, classes or guidelines that does not exist yet."
+            )
         needed = state.consensus.list_needed([value])
         seen = seen._replace(classes=max(seen.classes, needed), guess=True, bulk=True)
         like = like._replace(
@@ -133,7 +137,9 @@ def confirm(
         taken = [row for row in _open(state, rows, seen) if _may_take(state, row, needed)]
         left_out = [*filter(state.consensus.needs_a_person, _open(state, unticked, seen))]
         if is_new and not taken:
-            raise NextlabelError("A class that is made from rows needs one that it can take.")
+            raise NextlabelError(
+                "A class that is made from rows needs at least one row that can be labelled now."
+            )
         ledger.add_answers(
             like._replace(row=row, kind=kind, value=said, key=f"{key}:{row}")
             for some, kind, said in (

@@ -58,12 +58,15 @@ class Plan:
     def __repr__(self) -> str:
         one = self.attempt
         what = claim(one.measure, one.target, one.above, len(one.covered))
-        cost = f"Success takes {counted(self.fewest, 'answer')} if none is against it, and more if any is."
+        cost = (
+            f"Success takes {counted(self.fewest, 'answer')} if all of them support the claim, "
+            "and more if not."
+        )
         if self.expected:
             cost = (
-                f"At the audit's {self.expected.spelt(brief=True)}, expect a verdict after about "
-                f"{counted(self.answers or 0, 'answer')}, with a chance of success of about "
-                f"{self.success:.0%}. {cost}"
+                f"Going by the audit's {self.expected.spelt(brief=True)}, expect a verdict "
+                f"after about {counted(self.answers or 0, 'answer')}, with a chance of success "
+                f"of about {self.success:.0%}. {cost}"
             )
         rest = f" That leaves {counted(len(one.rest), 'row')} for people." * (one.above is not None)
         return f"Attempt {one.number} tests whether {what}.{rest} {cost}"

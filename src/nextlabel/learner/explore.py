@@ -105,7 +105,7 @@ def request_unfamiliar(store: Store) -> None:
         rows = rows[~np.isin(rows, [*closed_rows(state), *state.leases.requests])][:MOST_REQUESTED]
         store.ledger.add_requests(Ask(row, "train", UNFAMILIAR) for row in rows.tolist())
     if len(rows):
-        note(f"The next asks start with {counted(len(rows), 'new row')} unlike any known before.")
+        note(f"You will first be asked for {counted(len(rows), 'new row')} unlike any earlier row.")
 
 
 def _is_about_content(store: Store) -> bool:

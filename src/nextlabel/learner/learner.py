@@ -158,7 +158,9 @@ class Learner:
             if pairs is not None:
                 kind.require(Capability.PAIRS)
             if find is not None and audit:
-                raise NextlabelError("Screening has no audit, which would hide what it looks for.")
+                raise NextlabelError(
+                    "Screening has no audit, because rows set aside for one could be relevant."
+                )
             model = kind.checked_model(model)
             # A pipeline that reads the text itself is spared the download.
             usual = "none" if reads_text(model) else None
@@ -549,7 +551,9 @@ class Learner:
         """
         if test is not None:
             if systems is not None:
-                raise NextlabelError("Other systems are scored on the audit, not on test rows.")
+                raise NextlabelError(
+                    "Other models' predictions are scored on the audit, not on test rows."
+                )
             return self._trainer_for(Capability.TEST_ROWS).estimate_on_test(
                 *rows_and_labels(test, self.project.task)
             )

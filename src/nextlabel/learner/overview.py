@@ -29,7 +29,7 @@ def overview_of(ledger: Ledger, figures: Figures) -> dict[str, Any]:
         streamed, team = stream_estimate(ledger), team_overview(ledger)
         found = figures.to_json() | progress(ledger).to_json()
         waiting = len(state.leases.requests)
-    ahead = [f"Waiting for a person, ahead of the next picks: {waiting:,}."] * bool(waiting)
+    ahead = [f"Rows that will be asked for first: {waiting:,}."] * bool(waiting)
     sentences = found["sentences"] | team["sentences"] | {"waiting": ahead}
     return found | team | {"stream": streamed and streamed.to_json(), "sentences": sentences}
 

@@ -76,7 +76,7 @@ def _shifted(project: Project, earlier: bool) -> list[int]:
         shift = Shift(GUIDELINES, state.guideline, None, 0, 0, (0, 0))
     if shift is None:
         raise NextlabelError(
-            "No shift in the answers has been noticed, and no class or guideline is new."
+            "No drift in the answers has been noticed, and no class or guideline is new."
         )
     has_too_many = (shift.before > shift.after) == earlier
     rows = [

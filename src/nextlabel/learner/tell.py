@@ -40,9 +40,9 @@ def tell(
     rows, labels = questions.numbers(ids), questions.as_asked(ids, labels)
     if not are_peoples and _repeats_guesses(project, rows, labels, is_a_column):
         raise NextlabelError(
-            "These labels repeat the guesses in an export. Tell the export's whole frame, and only "
-            "its corrections are recorded. If every label is a person's, pass not_an_export=True. "
-            "No answer was recorded."
+            "These labels repeat the guesses in an export. Pass the whole exported frame to "
+            "tell, and only its corrections are recorded. If every label is a person's, pass "
+            "not_an_export=True. No answer was recorded."
         )
     said = rows.tolist(), labels, lambda at: f"Row {quoted(ids[at])}"
     return record_answers(project.ledger, *said, like, settles=settles).note_outdated()

@@ -202,7 +202,9 @@ class Client:
                     "and --again (again=True) fetch them once more."
                 )
         elif flying:  # their settling may free enough
-            self.say_once("There is little room under the cap, so fewer calls go at once.", detail)
+            self.say_once(
+                "Little is left under the cost limit, so fewer calls are sent at once.", detail
+            )
         else:
             self.unaffordable = worst
             self.stop()
@@ -269,7 +271,7 @@ class Client:
             return  # the fault is this row's length, and shorter rows will fit
         self._failures = self._failures + 1 if outcome in NO_ANSWER else 0
         if self._failures >= FAILURES_IN_A_ROW:
-            self.stop(f"{self._failures} rows running got no answer. {judgement.why}")
+            self.stop(f"{self._failures} rows in succession got no answer. {judgement.why}")
 
     def _back_off(self, failure: Failure, tries: int) -> float:
         """How long this thread waits. A rate limit holds back the others too."""

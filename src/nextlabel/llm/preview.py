@@ -106,7 +106,7 @@ class Pilot:
         sample = (
             "These are audit rows, a random sample."
             if self.is_fair
-            else "These rows are no random sample, so agreement on the others may differ."
+            else "These rows are not a random sample, so agreement on the others may differ."
         )
         lines = [
             f"Pilot: the judge agrees with people on {found.value:.0%} of {counted(found.n, 'row')} "

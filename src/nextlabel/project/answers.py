@@ -144,7 +144,9 @@ def record_value(ledger: Ledger, given: Answer, *, settles: bool, stood: str | N
         value = None if given.value is None else state.task.check(given.value)
         ((answer, seen),) = _as_answers(state, {given.row: value}, given._replace(origin=PAGE))
         if any(ours < theirs for ours, theirs in zip(state.on_show[:3], seen, strict=False)):
-            raise NextlabelError("It names a version of the row, classes or guidelines to come.")
+            raise NextlabelError(
+                "It names a version of the row, classes or guidelines that does not exist yet."
+            )
         is_current = state.is_current(given.row, seen.arrival)
         if is_current and value is not None:
             ledger.placer([given.row])(given.row, state.task.name_of(value))

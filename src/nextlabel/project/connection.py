@@ -44,7 +44,7 @@ def explained(path: Path | None) -> Iterator[None]:
                 "Earlier answers are safe."
             ) from None
         if isinstance(error, sqlite3.OperationalError):
-            raise Unavailable(f"Cannot use the ledger {path}: {error}.") from None
+            raise Unavailable(f"Cannot use {path}: {error}.") from None
         raise
 
 
@@ -137,7 +137,7 @@ def _opened_to_read(path: Path) -> sqlite3.Connection:
 
 def _check(db: sqlite3.Connection, path: Path | None) -> None:
     if schema.pragma(db, "application_id") != schema.APPLICATION_ID:
-        raise damaged(path, "it is not a ledger")
+        raise damaged(path, "it is not a project's database")
     if (version := int(schema.pragma(db, "user_version"))) > len(schema.MIGRATIONS):
         raise NextlabelError(
             f"{path} has format {version}, and this nextlabel reads up to "
@@ -161,5 +161,5 @@ def _refuse_forks(db: sqlite3.Connection, path: Path) -> None:
                 f"{fork} holds {counted(lacking, 'answer')} that {path.name} lacks. A sync does "
                 "that when two machines use a project at once. To keep them: copy the project, "
                 f"move that file into the copy as its only {path.name}, export the copy with "
-                "--labels-only, and tell that file to this project."
+                "--labels-only, and record that file in this project with `tell`."
             )

@@ -61,8 +61,8 @@ def remember(store: Store, export: Exported, rows: np.ndarray | None = None) -> 
                 np.savez(draft, at=time.time(), **arrays)
     except OSError as error:
         note(
-            f"The project cannot remember this export ({error.strerror}). If you correct a label, "
-            f"set its {SOURCE} to 'person', and tell only such lines."
+            f"The project cannot remember this export ({error.strerror}). If you correct a "
+            f"label, set its {SOURCE} to 'person', and pass only those lines to `tell`."
         )
 
 

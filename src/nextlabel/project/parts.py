@@ -47,8 +47,8 @@ from nextlabel.project.settings import FILE
 SUFFIXES = (".parquet", ".npy", ".npz", ".blocks", ".source")
 SHOWN_FROM_BYTES = 2**30
 ADVICE = (
-    "Labels go by a row's place in these files, so put it back as it was. "
-    "No label is lost: `nextlabel export --labels-only` needs no rows."
+    "Labels are tied to the rows' positions in these files, so restore the file as it was. No "
+    "label is lost: `nextlabel export --labels-only` needs no rows."
 )
 
 

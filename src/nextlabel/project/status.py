@@ -64,7 +64,7 @@ def class_counts_text(now: Status, in_full: bool = True) -> str:
     if not now.classes:
         return "No classes yet."
     counts = list(zip(now.classes, now.class_counts, strict=True))
-    lines = ["Labels by class (chosen rows, so not the file's shares):"]
+    lines = ["Labels by class (the rows were chosen, so these are not the file's shares):"]
     is_cut = len(counts) > MOST_LISTED and not in_full
     shown = sorted(counts, key=lambda one: -one[1])[: MOST_LISTED - 1] if is_cut else counts
     lines += [f"{number:>8,}  {printable(name)}" for name, number in shown]

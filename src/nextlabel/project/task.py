@@ -28,19 +28,22 @@ FEW_GROUPS, LARGE_GROUP = 15, 0.1
 class Capability(Enum):
     """What only some kinds can do, and how the others refuse."""
 
-    CLASS_CHANGES = "Changing the classes is for classes, and this project's task is {}."
-    CERTIFY = "A certificate is for classes, and this project's task is {}."
+    CLASS_CHANGES = "The task {} has no classes to change."
+    CERTIFY = "Certifying needs one class for each row, and this project's task is {}."
     GOAL = (
-        "A goal is a share of labels that are exactly right, and the task {} has no such labels: "
-        "its answers are only nearer or further. The audit says how near."
+        "A goal is a share of labels that are exactly right, and the task {} has no such "
+        "labels: a guess can only be close or far off. The audit measures how close."
     )
-    SECOND_LOOK = "A second look is for classes, and this project's task is {}."
-    BULK = "Confirming in bulk is for classes, and this project's task is {}."
+    SECOND_LOOK = "Rechecking needs one class for each row, and this project's task is {}."
+    BULK = "Confirming in bulk needs one class for each row, and this project's task is {}."
     SCREENING = "The task {} has no classes to find."
     HINTS = "The task {} takes no hints: its model cannot weigh one yet."
-    SYSTEMS = "Scoring other systems is for classes, and this project's task is {}."
+    SYSTEMS = (
+        "Scoring other models' predictions needs one class for each row, and this project's "
+        "task is {}."
+    )
     PROBABILITIES = "predict_proba is for classes, and this project's task is {}."
-    STREAM = "A stream is of classes, and the task is {}."
+    STREAM = "A stream needs one class for each row, and the task is {}."
     SCALE = 'A scale goes with the task "number".'
     DEVIATIONS = 'return_std goes with task="number".'
     PAIRS = 'Pairs go with the task "preference".'

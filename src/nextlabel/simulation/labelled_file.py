@@ -30,7 +30,7 @@ def labelled_file(config: ProjectConfig) -> dict[str, Any]:
     labels = source.labels or rows.labels or []
     kept = np.flatnonzero([not is_blank(label) for label in labels])
     if len(kept) < len(labels):
-        note(f"Passing over {counted(len(labels) - len(kept), 'row')} without a label.")
+        note(f"Ignoring {counted(len(labels) - len(kept), 'row')} without a label.")
     labels, frame, given, pairs = [labels[at] for at in kept], rows.frame, rows.given, source.pairs
     if pairs is not None:
         pairs = pairs[kept]

@@ -106,8 +106,8 @@ class StreamEstimate(Figures):
             for name in commonest[:MOST_CLASS_LINES]
         ]
         gaps = {
-            "Not covered, as the cap was hit": (self.uncovered, "row"),
-            "Not described until their asks are answered": (self.unreviewed, "row"),
+            "Not covered, because the budget was spent": (self.uncovered, "row"),
+            "Not covered until their chosen rows are answered": (self.unreviewed, "row"),
             "Without a label, which widens the intervals": (self.unanswered, "ask"),
         }
         lines += [f"{why}: {counted(*amount)}." for why, amount in gaps.items() if amount[0]]

@@ -96,7 +96,7 @@ def pipe(batches: Iterable[list[Line]], sink: Sink, watch: Watch | None = None) 
                 _read(line, sink, counts, watch)
             except NextlabelError as error:
                 counts.bad += 1
-                note(f"Line {number} is passed over. {error}")
+                note(f"Line {number} is ignored. {error}")
         is_late = counts != saved and time.monotonic() - saved_at > SAVE_SECONDS
         if counts.asked > saved.asked or is_late:
             sink.save()

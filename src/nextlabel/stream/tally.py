@@ -33,8 +33,9 @@ class Tally:
         """An id's open asks: several if its row came again. Or else its last, to be corrected."""
         if name not in self._by_id:
             raise NextlabelError(
-                f"No ask with the id {quoted(name)} is open. It was not asked about, was answered "
-                f"long ago, or was given up when {MOST_PENDING:,} later asks were waiting."
+                f"No row with the id {quoted(name)} is waiting for an answer. It was never "
+                f"chosen, was answered long ago, or was dropped when {MOST_PENDING:,} later "
+                "rows were waiting."
             )
         asks = self._by_id[name]
         return [ask for ask in asks.values() if not ask.settled] or [asks[max(asks)]]

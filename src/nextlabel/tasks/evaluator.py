@@ -80,7 +80,8 @@ class Evaluator(ABC):
             f"{now.skipped:,} skipped, {now.unasked:,} not yet asked."
         )
         conflicts = (
-            f"\nPeople differ on {counted(now.conflicts, 'row')}: see `nextlabel ask --conflicts`."
+            f"\nPeople disagree on {counted(now.conflicts, 'row')}: see `nextlabel ask "
+            "--conflicts`."
         )
         return line + " Finished." * now.finished + conflicts * bool(now.conflicts)
 

@@ -206,9 +206,7 @@ class Exporter:
             )
         rows = attempt.covered[~np.isin(attempt.covered, np.append(stored, theirs))]
         frozen = attempt.frozen[rows]
-        detail(
-            f"Using {counted(len(rows), 'label')} as frozen by attempt {attempt.number} to certify."
-        )
+        detail(f"Using the {counted(len(rows), 'label')} from attempt {attempt.number} to certify.")
         found.values[rows], found.certainty[rows] = today[frozen["key"]], frozen["confidence"]
         found.sources[rows] = np.where(frozen["by_judge"], JUDGE, MODEL)
         if attempt is shown_attempt(state):

@@ -335,7 +335,7 @@ class Trainer(ABC):
         if seen == len(sample) <= len(snapshot.rows):
             raise NextlabelError("The model trained on these rows, so they cannot measure it.")
         if seen >= len(trained_on):
-            note(f"The model trained on {seen:,} of the test rows, which flatters it.")
+            note(f"The model trained on {seen:,} of the test rows, so it looks better than it is.")
         return sample
 
     def review(self, *, briefly: bool = False) -> Snapshot:

@@ -70,7 +70,7 @@ class Session:
         """The rows that hold the words, nearest first if there is a row to be like."""
         self.project.task.require(Capability.SEARCH)
         if like is not None and not self.scheduler.has_features:
-            raise NextlabelError("Likeness needs the features, which are still being made.")
+            raise NextlabelError("Similar rows cannot be found yet: the rows are still being read.")
         example = None if like is None else self.known(like)
         return find_rows(self.project.store, words, example, self.cards.searched, unlabelled)
 

@@ -57,7 +57,9 @@ class Worker:
                 self.doing = message[1]
         except (EOFError, OSError):
             self._process.join()
-            raise NextlabelError("The model's process ended, perhaps for want of memory.") from None
+            raise NextlabelError(
+                "The model's process ended, perhaps because memory ran out."
+            ) from None
         finally:
             self.doing = None
         if message[0] == "failed":

@@ -231,7 +231,7 @@ def test_the_baseline_says_who_is_ahead(halves):
         found[name] = learner.figures()
     baseline = found["one corner"].baseline
     assert (baseline.labels, baseline.lead.n, baseline.verdict) == (160, 200, "behind")
-    assert "not ahead" in str(found["one corner"])
+    assert "are behind" in str(found["one corner"])
     assert baseline.random.value == found["margin"].baseline.random.value > baseline.active.value
     assert found["margin"].baseline.verdict == "ahead"
 
@@ -316,7 +316,7 @@ def test_a_second_look_by_sheet(cli, project, tickets, write_csv):
     assert "100 already known" in cli("tell", project, "sheet.csv").out
     assert [row["nl_id"] for row in cli("ask", project, "-k", 1).rows] == [slip["nl_id"]]
     assert "1 confirmed" in cli("tell", project, write_csv("sheet.csv", [slip])).out
-    cli("recheck", project, "--earlier", fails="No shift")
+    cli("recheck", project, "--earlier", fails="No drift")
     cli("recheck", project, "--added", fails="No rows have been added")
 
 

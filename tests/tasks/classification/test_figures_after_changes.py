@@ -242,7 +242,7 @@ def test_related_rows_are_noticed(has_id):
     frame = frame.with_columns(customer_id=owner) if has_id else frame
     label(learner := nl.Learner(frame, audit=0.3), y, 60)
     assert learner.estimate().related == {"column": "customer_id" if has_id else None, "share": 1}
-    assert "The figures speak of this file's rows" in repr(learner.figures())
+    assert "The figures describe this file's rows" in repr(learner.figures())
 
 
 def test_near_copies_of_texts_are_noticed_and_other_rows_are_not(tickets, blobs):
@@ -300,7 +300,7 @@ def test_a_screening_does_not_stop_while_likely_finds_are_unread(put_off):
     X, y = world(gap=8, rows=400)
     said = np.where(y == "c", np.where(np.arange(400) % 8, "c", put_off), "not c")
     label(learner := nl.Learner(X, find="c"), said, 60, 6)
-    assert "may be finds" in learner.figures().advice.reason
+    assert "may be relevant" in learner.figures().advice.reason
 
 
 @pytest.mark.parametrize("who", [None, "another"])

@@ -99,7 +99,7 @@ def test_given_pairs_from_a_file_to_chosen_and_rejected(cli, write_csv):
         told[0]["nl_label"] = "tie" if turn else told[0]["nl_label"]
         cli("tell", "p.nextlabel", write_csv("s.csv", told))
     swapped = told[1] | {"nl_id": " vs ".join(told[1]["nl_id"].split(" vs ")[::-1])}
-    cli("tell", "p.nextlabel", write_csv("t.csv", [swapped]), fails="turned round")
+    cli("tell", "p.nextlabel", write_csv("t.csv", [swapped]), fails="swapped")
     for _ in range(2):
         cli("export", "p.nextlabel", "-o", "out.jsonl")
     exported = pd.read_json("out.jsonl", lines=True)

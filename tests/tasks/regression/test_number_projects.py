@@ -34,7 +34,7 @@ def test_numbers_in_the_loop(measured):
     assert np.mean(error < 2 * deviation) > 0.85
     assert learner.estimate(test=(X, y)).error.value == pytest.approx(error.mean())
     for call in (learner.predict_proba, learner.doubts, lambda: learner.certify(0.9)):
-        with pytest.raises(nl.NextlabelError, match="is for classes"):
+        with pytest.raises(nl.NextlabelError, match="this project's task is"):
             call()
     learner.tell(range(600), y)
     learner.predict()
@@ -67,7 +67,7 @@ def test_numbers_through_sheets(cli, write_csv, measured):
     assert "Mean absolute error" in cli("status", "n.nextlabel").out
     assert "Mean of 600 rows" in cli("report", "n.nextlabel").out
     assert len(cli("predict", "n.nextlabel", "n.csv").rows) == 600
-    cli("classes", "n.nextlabel", "add", "x", fails="is for classes")
+    cli("classes", "n.nextlabel", "add", "x", fails="no classes to change")
 
 
 def test_a_judge_scores_and_narrows_the_mean():
@@ -105,7 +105,7 @@ def test_a_sheet_with_a_column_named_chosen_is_not_overwritten(cli, write_csv):
 def test_going_on_with_another_scale_is_noted(cli, write_csv, caplog, scale, is_passed_over):
     cli("init", write_csv("s.csv", [{"size": size} for size in range(30)]), "--scale", "1,5")
     resumed(ProjectConfig(Path("s.csv"), Path("s.nextlabel"), task="number", scale=scale))
-    assert ("passed over: --scale" in caplog.text) == is_passed_over
+    assert ("ignored: --scale" in caplog.text) == is_passed_over
 
 
 def test_a_mean_comes_back_from_a_workbook_as_no_new_answer(cli, write_csv):

@@ -214,7 +214,7 @@ def resumed(config: ProjectConfig) -> Project | None:
         set_goal(project.ledger, config.goal)
     if unmet := _unmet(config, project):
         note(
-            f"The project keeps its own settings, so these are passed over: {', '.join(unmet)}. "
+            f"The project keeps its own settings, so these are ignored: {', '.join(unmet)}. "
             "`nextlabel classes` and `nextlabel columns` change them."
         )
     return project

@@ -91,7 +91,7 @@ def incoming(
             frame = frame.drop(name)
             if name not in (id_column, label_column):
                 hint = f" Give --label {LABEL} to import its labels." * (name == LABEL)
-                note(f"Passing over the column {name}, which nextlabel writes itself.{hint}")
+                note(f"Ignoring the column {name}, which nextlabel writes itself.{hint}")
     given = read_matrix(Path(features)) if isinstance(features, str | Path) else features
     given = None if given is None else checked_features(given, len(frame))
     if given is not None and 0 in given.shape:
@@ -136,8 +136,9 @@ def _without_guesses(labels: list[Any], frame: Any) -> list[Any]:
     guessed = (sources >= JUDGE) | ((sources == NONE) & np.logical_or(*has_certainty))
     if guessed.any():
         note(
-            f"Passing over {counted(int(guessed.sum()), 'label')} that a model guessed. To keep one, "
-            f"set its {SOURCE} to 'person'. `tell` finds the corrections in a project's own export."
+            f"Ignoring {counted(int(guessed.sum()), 'label')} that a model guessed. To keep "
+            f"one, set its {SOURCE} to 'person'. `tell` finds the corrections in a project's "
+            "own export."
         )
     return [None if guess else label for guess, label in zip(guessed.tolist(), labels, strict=True)]
 

@@ -246,9 +246,9 @@ def _refuse_new_class(file: ReturnedFile, at: int) -> None:
     label = file.labels[at]
     if not file.state.settings.closed_classes and file.values[at] is None and not is_skip(label):
         raise NextlabelError(
-            f"{file.place(at)}: {quoted(label)} is not one of the classes, and may be one that was "
-            "respelt on the way. If it is new, first add it with `nextlabel classes`. "
-            "No answer was recorded."
+            f"{file.place(at)}: {quoted(label)} is not one of the classes, and may be one whose "
+            "spelling a spreadsheet changed. If it is new, first add it with `nextlabel "
+            "classes`. No answer was recorded."
         )
 
 
@@ -289,12 +289,13 @@ def tell_sheet(
         how.seen.guess and sheet.rows[line] in asked for line, how in sheet.answers.items()
     ) and (state.settings.goal or state.settings.audit):
         note(
-            "This file shows hints or guesses, so its answers teach the model but check nothing. Some "
-            "rows will be asked again. Answer on a sheet from `ask`, and add no hint column to it."
+            "This file shows hints or guesses, so its answers train the model but do not count "
+            "as checks or audit answers. Some rows will be asked again. Answer on a sheet from "
+            "`ask`, and add no hint column to it."
         )
     if sheet.guesses:
         note(
-            f"Passing over {counted(int(sheet.guesses), 'label')} that a model guessed, and that "
+            f"Ignoring {counted(int(sheet.guesses), 'label')} that a model guessed, and that "
             f"nobody changed. To confirm one, set its {SOURCE} to 'person'."
         )
     return told.note_outdated()

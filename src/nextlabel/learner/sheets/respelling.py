@@ -48,9 +48,10 @@ def refuse_blurred(
         if plain and fragile and plain.isdisjoint(fragile):
             at = next(at for at, cell in enumerate(cells) if str(cell).strip() in plain)
             raise NextlabelError(
-                f"{place(at)}: the {what} {quoted(cells[at])} could be any of {listed(group)}, since "
-                "a spreadsheet saves them all as one number. Use an .xlsx file, whose cells stay "
-                "text. If nothing has respelt this file, give --exact. No answer was recorded."
+                f"{place(at)}: the {what} {quoted(cells[at])} could be any of {listed(group)}, "
+                "since a spreadsheet saves them all as one number. Use an .xlsx file, whose "
+                "cells stay text. If no spreadsheet has saved this file, give --exact. No "
+                "answer was recorded."
             )
 
 

@@ -119,8 +119,8 @@ def check_replaceable(project: Project, path: Path | None) -> None:
 
     if untold := sum(is_untold(sheet.rows[line], sheet.labels[line]) for line in sheet.answers):
         raise NextlabelError(
-            f"{path} holds {counted(untold, 'answer')} that the project lacks. "
-            f"If it is this project's, tell it first. {way_out}"
+            f"{path} holds {counted(untold, 'answer')} that the project lacks. If it is this "
+            f"project's, record it first with `tell`. {way_out}"
         )
     own = project.questions.frame(np.arange(0)).columns
     added = [

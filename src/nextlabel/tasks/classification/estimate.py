@@ -120,10 +120,12 @@ def scored_sample(state: State, fit: Fit | None) -> Sample:
     """The audit's answers, as far as the fit predicted them."""
     enough_answers(state)
     if fit is None:
-        raise NoEstimate("Not yet: no model is fitted. The next ask or export fits one.")
+        raise NoEstimate("Not yet: no model is trained. The next `ask` or `export` trains one.")
     sample = ClassSample.of(resolved_run(state, fit.predictions))
     if sample.known.sum() < FEWEST_ANSWERS:
-        raise NoEstimate("Not yet: the last fit is older than the audit. Ask or export to refit.")
+        raise NoEstimate(
+            "Not yet: the model must be trained again. The next `ask` or `export` does that."
+        )
     return sample
 
 

@@ -60,7 +60,7 @@ class ClassEvaluator(Evaluator):
         """Also the state and the model of the audit that it is from."""
         found = latest_estimate(self.ledger, fit, partial(audit_estimate, systems=systems))
         if found[0].frozen and systems:
-            raise NoEstimate("The audit is over, so it can score no other system.")
+            raise NoEstimate("The audit has ended, so it cannot score other models' predictions.")
         return found
 
     def fill(self, found: Figures, state: State, fit: Fit | None, systems: Systems) -> None:
@@ -104,7 +104,8 @@ class ClassEvaluator(Evaluator):
         if found.curve:
             yield Section(
                 "Learning curve",
-                "Each model is scored on the same audit rows, so steps are surer than the 95% bars suggest.",
+                "Each model is scored on the same audit rows, so the changes are more certain "
+                "than the 95% intervals suggest.",
                 picture(
                     plots.draw_learning_curve(found.curve, found.baseline),
                     "Accuracy by number of labels",
@@ -183,8 +184,8 @@ def _of_accuracy(estimate: Estimate, state: State) -> list[str]:
     ]
     if skipped:
         lines.append(
-            f"{skipped:,} of those audit rows had no answer but a skip, so the model may be right or "
-            "wrong on them. `ask --skipped` gives them again."
+            f"{skipped:,} of those audit rows were skipped, so the model may be right or wrong "
+            "on them. `ask --skipped` gives them again."
         )
     return lines + scope_of(estimate.unmeasured, estimate.related)
 
@@ -192,7 +193,10 @@ def _of_accuracy(estimate: Estimate, state: State) -> list[str]:
 def _of_classes(estimate: Estimate, rows: int) -> str:
     helped = f", narrowed by the {estimate.narrowed_by}'s guesses" * bool(estimate.narrowed_by)
     some = f" They are shares of {estimate.shares_of or 0:,} of the rows."
-    trusting = f" They take {counted(estimate.imported_in_shares, 'imported label')} to be right."
+    trusting = (
+        f" They assume that {counted(estimate.imported_in_shares, 'imported label')} had no "
+        "mistakes."
+    )
     return (
         f"By class, with 95% intervals. Shares are from the audit{helped}."
         + some * ((estimate.shares_of or rows) < rows)
@@ -223,7 +227,7 @@ def _of_systems(estimate: Estimate) -> list[str]:
 def _of_baseline(baseline: Baseline) -> str:
     verdict = {
         AHEAD: "Active picks are ahead of random ones",
-        BEHIND: "Active picks are not ahead, but behind random ones",
+        BEHIND: "Active picks are behind random ones",
         LEVEL: "Active picks are not ahead of random ones",
     }.get(baseline.verdict)
     if verdict is None:
@@ -274,7 +278,8 @@ def _caveats(state: State, estimate: Estimate, fit: Fit | None, last_answer: int
         return [MODEL_ALONE]
     if attempt := exported_attempt(state):
         caveats.append(
-            f"An export has the labels frozen by attempt {attempt.number}, not this model's."
+            f"An export has the labels that attempt {attempt.number} to certify tests, not this "
+            "model's."
         )
     elif fit and not estimate.frozen and fit.settings["model"] != "default":
         model = fit.settings["model"]

@@ -104,12 +104,12 @@ def advise(
     state: State, fit: Fit, sample: Sample, estimate: Estimate, earlier: Mapping[int, Predictions]
 ) -> Advice:
     if (half := near_share(earlier, fit.labels, 0.5)) is None:
-        return Advice(GO_ON, "No earlier model is on record to show a trend. `report` fits one.")
+        return Advice(GO_ON, "There is no earlier model to compare with. `report` fits one.")
     gain = expected_gain(state, fit, sample, half, earlier[half])
     forecast = (
-        f"The next {NEXT_LABELS} training labels should add about {100 * gain.value:.1f} points of "
-        f"accuracy, and hardly over {100 * gain.high:.1f}, to judge by the gain from {half:,} to "
-        f"{counted(fit.labels, 'label')}."
+        f"The next {NEXT_LABELS} training labels should add about {100 * gain.value:.1f} points "
+        f"of accuracy, and probably no more than {100 * gain.high:.1f}. That is forecast from "
+        f"the gain from {half:,} to {counted(fit.labels, 'label')}."
     )
     if flaw := _flaw(state, fit, estimate):
         return Advice(GO_ON, f"{flaw} {forecast}", gain)
@@ -117,7 +117,8 @@ def advise(
         return Advice(GO_ON, forecast, gain)
     if (short := FEWEST_TO_STOP - int(sample.known.sum())) > 0:
         steady = (
-            f"Steady is not the same as right: the audit needs {counted(short, 'more answer')}."
+            "The guesses have stopped changing, but may still be wrong: the audit needs "
+            f"{counted(short, 'more answer')}."
         )
         return Advice(GO_ON, f"{forecast} {steady}", gain)
     return Advice(STOP, f"{forecast} To show that a target is met, set a goal.", gain)
@@ -153,7 +154,7 @@ def _advise_screening(state: State) -> Advice:
         return Advice(GO_ON, "Nothing has been found yet.")
     outlook, wanted = reading.outlook(), f"{WANTED_RECALL:.0%}"
     if not outlook.rows_to_stop:
-        proof = f"That is advice and no proof: for a proof, set a goal of {WANTED_RECALL}."
+        proof = f"That is an estimate. For a guarantee, set a goal of {WANTED_RECALL}."
         return Advice(STOP, f"It is likely that {wanted} or more have been found. {proof}")
     so_far = f"{found:,} found" + f", none of them in the last {dry:,} read" * bool(dry)
     likely = outlook.likely_missing
@@ -161,7 +162,7 @@ def _advise_screening(state: State) -> Advice:
     return Advice(
         GO_ON,
         f"{so_far}. Still missing: {missing}. After {counted(outlook.rows_to_stop, 'more row')} "
-        f"without a find, it is likely that {wanted} have been found.",
+        f"with no relevant one, it is likely that {wanted} have been found.",
     )
 
 
@@ -191,13 +192,16 @@ def _reasons_to_go_on(
 ) -> Iterator[str]:
     """What no figure speaks for. A certificate that is shown does, for its rows."""
     if state.consensus.conflicts:
-        yield f"People differ on {counted(len(state.consensus.conflicts), 'row')}: see `ask --conflicts`."
+        yield (
+            f"People disagree on {counted(len(state.consensus.conflicts), 'row')}: see `ask "
+            "--conflicts`."
+        )
     if certificate is not None:
         return
     if state.sought is not None and (unread := _passed_over(state)):
         yield (
-            f"{counted(unread, 'row')} that ranked high were skipped or left blank, and may be finds: "
-            "see `ask --skipped` and `ask --pending`."
+            f"{counted(unread, 'row')} that ranked high were skipped or left blank, and may be "
+            "relevant: see `ask --skipped` and `ask --pending`."
         )
     if estimate and estimate.unmeasured:
         yield f"The audit has not yet reached the {counted(estimate.unmeasured, 'added row')}."
@@ -205,7 +209,7 @@ def _reasons_to_go_on(
         yield f"{counted(estimate.skipped, 'audit row')} were skipped: see `ask --skipped`."
     is_scored = estimate and any(map(is_own, estimate.systems))
     if (judged := len(state.consensus.judged & state.labels.keys())) and not is_scored:
-        yield f"Nothing has measured the judge, whose word is all that {counted(judged, 'row')} have."
+        yield f"Nothing has measured the judge, which alone has labelled {counted(judged, 'row')}."
 
 
 def _passed_over(state: State) -> int:

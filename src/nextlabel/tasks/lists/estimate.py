@@ -127,10 +127,12 @@ def estimate_of_lists(
 def audit_estimate(task: ListTask, state: State, fit: Fit | None) -> ListEstimate:
     enough_answers(state)
     if fit is None:
-        raise NoEstimate("Not yet: no model is fitted. The next ask or export fits one.")
+        raise NoEstimate("Not yet: no model is trained. The next `ask` or `export` trains one.")
     sample = resolved_run(state, fit.predictions)
     if sample.known.sum() < FEWEST_ANSWERS:
-        raise NoEstimate("Not yet: the last fit is older than the audit. Ask or export to refit.")
+        raise NoEstimate(
+            "Not yet: the model must be trained again. The next `ask` or `export` does that."
+        )
     return replace(
         estimate_of_lists(task, sample, said_of(task, fit.predictions, sample), fit.labels),
         rows=len(described_rows(state, sample.end)),

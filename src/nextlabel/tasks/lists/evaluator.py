@@ -96,8 +96,8 @@ def _of_estimate(estimate: ListEstimate, state: State) -> list[str]:
     ]
     if skipped:
         lines.append(
-            f"{skipped:,} of those audit rows had no answer but a skip, so the model may be right or "
-            "wrong on them. `ask --skipped` gives them again."
+            f"{skipped:,} of those audit rows were skipped, so the model may be right or wrong "
+            "on them. `ask --skipped` gives them again."
         )
     if state.settings.goal is not None:
         lines.append(MODEL_ALONE)

@@ -55,7 +55,7 @@ class PairEvaluator(Evaluator):
     def measure(self, state: State, fit: Fit | None) -> PreferenceEstimate:
         if len(order := state.reserve.tolist()) < FEWEST_ANSWERS:
             raise NoEstimate(
-                "No items are reserved for an audit. That takes an audit share, and enough items."
+                "No items are set aside for an audit. That takes an audit share, and enough items."
             )
         run = list(takewhile(lambda q: q in state.audit.rows and state.audit.is_answered(q), order))
         decided = [question for question in run if state.audit.truth(question) != TIE]
@@ -65,7 +65,9 @@ class PairEvaluator(Evaluator):
         predicted = fit.predictions if fit else {}
         accuracy = _accuracy(state, predicted, list(takewhile(predicted.__contains__, decided)))
         if fit is None or accuracy is None:
-            raise NoEstimate("Not yet: no model is as new as the audit. Ask or export to fit one.")
+            raise NoEstimate(
+                "Not yet: the model must be trained again. The next `ask` or `export` does that."
+            )
         judged = state.consensus.judgements()
         by_judge = _accuracy(state, judged, [q for q in decided if judged.get(q) is not None])
         ties, added = len(run) - len(decided), state.rows - state.arrivals[0].total_rows

@@ -116,7 +116,7 @@ def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -
         )
     group = roles.group or match_column("prompt", set(frame.columns) - set(sides))
     if others := [name for name in frame.columns if name not in (*sides, group, roles.label)]:
-        note(f"Passing over {listed(others)}. To show a prompt or topic, name it with --group.")
+        note(f"Ignoring {listed(others)}. To show a prompt or topic, name it with --group.")
     context = [frame[find_column(group, frame.columns)]] if group else []
     name = ITEM if group != ITEM else f"{ITEM} (2)"
     cells = [
@@ -130,9 +130,7 @@ def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -
     if not len(usable):
         raise NextlabelError("No row has two different items.")
     if len(usable) < len(pairs):
-        note(
-            f"Passing over {counted(len(pairs) - len(usable), 'row')} whose two items are the same."
-        )
+        note(f"Ignoring {counted(len(pairs) - len(usable), 'row')} whose two items are the same.")
     labels = None
     if roles.label:
         labels = [by_columns(label, sides) for label in labels_in(frame[usable], roles.label, ())]

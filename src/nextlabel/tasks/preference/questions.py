@@ -155,7 +155,7 @@ class PairQuestions(Questions):
         if any(are_turned) and any(name.startswith(OUTCOMES[0]) for name in sheet.frame.columns):
             place = sheet.place(are_turned.index(True))
             raise NextlabelError(
-                f"{place}: the {ID} has been turned round. No answer was recorded."
+                f"{place}: the {ID} has its two items swapped. No answer was recorded."
             )
         return self._turned(labels, are_turned)
 

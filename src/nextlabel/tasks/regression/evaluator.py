@@ -117,7 +117,9 @@ def _audit_estimate(state: State, fit: Fit | None) -> NumberEstimate:
     run = resolved_run(state, fit.predictions if fit else ())
     sample = run[run.known]
     if fit is None or len(sample) < FEWEST_NUMBERS:
-        raise NoEstimate("Not yet: no model is as new as the audit. Ask or export to fit one.")
+        raise NoEstimate(
+            "Not yet: the model must be trained again. The next `ask` or `export` does that."
+        )
     rows, groups = sample.rows.tolist(), sample.groups
     truth, predicted = sample.truth.astype(float), _at(fit.predictions, rows)
     found = estimate_of_numbers(truth, predicted, fit.labels, state.settings.scale, groups)

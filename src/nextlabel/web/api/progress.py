@@ -189,7 +189,7 @@ def export(session: TheSession, wanted: Export) -> Response:
         notes.append(f"There is no model yet, so the file has {blank} without a label.")
     with session.ledger.reading() as state:
         if state.settings.goal is not None and not coverage(state).is_done:
-            notes.append("The goal is not met yet, so it does not vouch for this file.")
+            notes.append("The goal is not met yet, so nothing is promised about this file.")
     headers = {"nextlabel-note": " ".join(notes)} if notes else None
     return Response(content, headers=headers, media_type="application/octet-stream")
 

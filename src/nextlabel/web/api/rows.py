@@ -14,7 +14,9 @@ from nextlabel.web.session import Session
 
 router = APIRouter(tags=["rows"])
 PAGE_ROWS, SUMMARY_CHARACTERS = 30, 300
-Start = Annotated[int, Query(ge=0, lt=2**53, description="How many rows to pass over.")]
+Start = Annotated[
+    int, Query(ge=0, lt=2**53, description="How many rows to leave out at the start.")
+]
 Only = Literal["all", "mine", "skipped", "notes", "conflicts", "bulk"]
 
 

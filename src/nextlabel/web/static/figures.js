@@ -17,9 +17,6 @@ export function plain(text) {
     .filter((sentence) => !/`|--\w|\w=|\bask or export\b/i.test(sentence))
     .join(" ")
     .replace(/95% interval/g, "likely")
-    .replace(/(random )?audit (row|answer)/g, "spot check")
-    .replace(/\ban audit\b/g, "spot checking")
-    .replace(/([Tt]he) audit\b/g, "$1 spot checking")
     .replace("Mean absolute error", "Average error");
 }
 
@@ -81,15 +78,15 @@ function accuracy({ estimate, sentences, curve: points, answers_needed: needed, 
   if (stream) return panel(title, paragraphs(sentences.accuracy));
   // A goal sets few rows aside and may end that early, so the figure may never come.
   if (!estimate && project.goal) return null;
-  if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more spot check")}: random rows that come up among the others.`), notes);
+  if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more audit answer")}. Audit rows are random rows that come up among the others.`), notes);
   if (!estimate && !project.audited) return panel(title, el("p", {}, "It is not measured: this project sets no random rows aside."), notes);
   if (!estimate) return panel(title, paragraphs([why.startsWith("Not yet") ? "Too early to say." : why]), notes);
   if (!hasShares(estimate) || !(points.length || isOfLists(estimate))) return panel(title, paragraphs([first]), notes);
   const { value, n } = estimate.accuracy;
   const some = estimate.rows < project.status.rows ? ` on ${figure(estimate.rows)} of the rows` : "";
   const [big, rest] = isBlurred(estimate) ? [span(estimate.accuracy), ""] : [`${+(100 * value).toFixed(1)}%`, `, likely ${span(estimate.accuracy)}`];
-  const ended = estimate.frozen ? " Spot checks have ended, so later models are not measured." : "";
-  const measured = aside(`Measured on ${counted(n, "spot check")}: random rows that the model did not learn from.${ended}`);
+  const ended = estimate.frozen ? " The audit has ended, so later models are not measured." : "";
+  const measured = aside(`Measured on ${counted(n, "audit row")}: random rows that the model did not learn from.${ended}`);
   if (isOfLists(estimate)) {
     const named = [...Object.entries(SCORES).map(([score, [name]]) => [name, estimate[score]]), ["Rows that are wholly right", estimate.accuracy]];
     return panel(title, lines("scores", named.map(([name, found]) => scored(name, found, estimate))), measured, notes);
@@ -124,7 +121,7 @@ function confusions({ confusions: pairs }, open) {
     const words = one.classes.map(className).join(" or ");
     return el("button", { onclick: () => open(one, words) }, line(words, bar(one.rows, pairs[0].rows), `${counted(one.rows, "row")} ›`));
   };
-  const about = "Labelled as one, where the model would have said the other. Either may be wrong.";
+  const about = "People gave one of the two classes where the model would give the other. Either may be wrong.";
   return pairs.length ? panel("What gets mixed up", lines("confusions", pairs.map(pair)), aside(about)) : null;
 }
 

@@ -9,7 +9,7 @@ const USUAL = [0.9, 0.95, 0.97, 0.99];
 let mostToLookAt = 0;
 
 export const share = (goal) => `${+(100 * goal).toFixed(6)}%`;
-export const claim = (goal) => `at least ${share(goal)} of the ${project.screening ? "wanted rows are found" : "labels are right"}`;
+export const claim = (goal) => `at least ${share(goal)} of the ${project.screening ? "relevant rows are found" : "labels are right"}`;
 export const newClassCost = () =>
   project.goal && project.status.labelled ? "After a new class, the goal checks the earlier labels again, which takes more answers." : "";
 
@@ -34,7 +34,7 @@ export function goalChoices(id, chosen) {
 }
 
 export async function changeGoal() {
-  $("goal-question").textContent = project.screening ? "How many of the wanted rows must be found?" : "How right must the file be?";
+  $("goal-question").textContent = project.screening ? "How many of the relevant rows must be found?" : "How right must the file be?";
   const chosen = goalChoices("goal-choices", project.goal ?? USUAL[1]);
   if (!(await prompt("goal-dialog"))) return;
   await send("PUT", "goal", { goal: chosen() });
@@ -45,10 +45,10 @@ const lacksClasses = () => can("bulk") && !project.classes.length;
 
 function showMilestone() {
   const { goal, done, second_looks: left } = project;
-  if (mostToLookAt && !left) notify("The second look is finished.");
+  if (mostToLookAt && !left) notify("The recheck is finished.");
   mostToLookAt = left && Math.max(left, mostToLookAt);
   const link = me.isOwner && linkTo("progress", "Export the labels");
-  const looking = `Second look: ${figure(mostToLookAt - left)} of ${counted(mostToLookAt, "row")} done.`;
+  const looking = `Recheck: ${figure(mostToLookAt - left)} of ${counted(mostToLookAt, "row")} done.`;
   const met = () => [el("b", {}, "The goal is met: "), `${claim(goal)}. You can stop. `, link || ""];
   const explore = () => (me.isOwner ? [linkTo("explore", "Find them in Explore"), ", or type one below."] : ["An owner adds them."]);
   const parts = lacksClasses() ? ["There are no classes yet. ", ...explore()] : left ? [looking] : goal && done ? met() : [];

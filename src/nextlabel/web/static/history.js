@@ -1,4 +1,4 @@
-// Answers so far, and the queue of rows on which people differ.
+// Answers so far, and the queue of rows on which people disagree.
 
 import { get } from "./api.js";
 import { $, complain, counted, option } from "./dom.js";
@@ -21,7 +21,7 @@ async function settle() {
     return card ? [await get(`rows/${card.row}`)] : [];
   };
   const cards = await next();
-  if (cards.length && current === "history") startVisit("People differ here. Skip leaves it for later.", cards, "history", next);
+  if (cards.length && current === "history") startVisit("People disagree here. Skip leaves it for later.", cards, "history", next);
 }
 
 $("history-filters").addEventListener("change", load);

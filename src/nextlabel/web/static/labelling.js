@@ -39,7 +39,7 @@ const drawing = (card) => drawn.get(card) ?? drawn.set(card, fullCard(card)).get
 function render() {
   const card = (visit ?? queue).cards[0] ?? null;
   $("visit").hidden = !visit;
-  const replaces = visit && card && othersOn(card).length ? ` Your answer ${me.isOwner ? "replaces any that differs" : "stands beside theirs"}.` : "";
+  const replaces = visit && card && othersOn(card).length ? ` Your answer ${me.isOwner ? "replaces any that differs" : "is kept beside theirs"}.` : "";
   $("visit-title").textContent = visit ? visit.title + replaces : "";
   $("undo").ariaDisabled = String(!given.length);
   if (!card) rest();

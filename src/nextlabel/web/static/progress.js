@@ -40,7 +40,7 @@ function ofScreening({ found, dry, likely_missing: likely, most_missing: most, r
   const soFar = `${figure(found)} found${dry ? `, and none in the last ${counted(dry, "row")}` : ""}.`;
   const missing = likely ? `Still missing: about ${roughly(likely)}` : "Probably none is missing";
   const rest = likely === null ? "It is too early to say how many are missing." : most ? `${missing}, and at worst about ${roughly(most)}.` : "None is likely to be missing.";
-  return [`${soFar} ${rest}`, ...(rows ? [`You can stop after about ${roughly(rows)} more rows, if none of them is a find.`] : [])];
+  return [`${soFar} ${rest}`, ...(rows ? [`You can stop after about ${roughly(rows)} more rows, if none of them is relevant.`] : [])];
 }
 
 const action = (words, act, look) => el("button", { class: look, onclick: () => Promise.resolve(act()).then(render).catch(complain) }, words);
@@ -98,7 +98,7 @@ function team({ people, agreement }) {
   const agreed = agreement
     ? `Agreement is ${value}, likely ${low} to ${high}, on the ${counted(agreement.n, "row")} that several people labelled. 1 is full agreement, and 0 is chance.`
     : "Agreement is known once several people have labelled the same rows.";
-  const header = ["Name", "Rows", "A minute", "Right, to judge by the others"];
+  const header = ["Name", "Rows", "A minute", "Estimated accuracy"];
   return [panel("Team", el("p", { class: "muted" }, agreed), table(header, people.map(line)))];
 }
 
@@ -121,7 +121,7 @@ async function render() {
   redraw("figures", ...notices.map(notice), ...figures(progress, openConfusion));
   redraw("counts", ...team(progress));
   showCertifying(progress);
-  const pace = "The pictures move every 20 answers, or after a pause, so that nobody can tell which rows are checks.";
+  const pace = "The charts are updated every 20 answers, or after a pause, so that nobody can tell which rows are checks.";
   $("figures").ariaBusy = String(progress.is_updating);
   setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : project.audited || project.goal ? pace : "");
   $("export-ranking").parentElement.hidden = !can("ranking");
@@ -130,7 +130,7 @@ async function render() {
 
 async function download(path, wanted, name) {
   const isWaiting = wanted?.guesses !== false && project.model;
-  $("export-state").textContent = isWaiting ? "Waiting for the model. Your labels alone need no wait." : "Working…";
+  $("export-state").textContent = isWaiting ? "Waiting for the model. To download only people's answers, you need not wait." : "Working…";
   try {
     await flush();
     const href = URL.createObjectURL(await (await send("POST", path, wanted, 0)).blob());

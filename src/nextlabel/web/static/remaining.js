@@ -18,7 +18,7 @@ function lines({ out, seconds, second_opinions, conflicts, skipped }) {
     out && [`${counted(out, "row")} out with others, on sheets or in other tabs. ${back}`],
     second_opinions && [`${counted(second_opinions, "row")} waiting for someone else's second opinion.`],
     conflicts && [
-      `${counted(conflicts, "row")} on which people differ. `,
+      `${counted(conflicts, "row")} on which people disagree. `,
       me.isOwner ? linkTo("history", "Settle them in History", "conflicts") : "An owner settles them.",
     ],
     skipped && [`${counted(skipped, "row")} skipped. `, linkTo("history", "History lists them", "skipped")],

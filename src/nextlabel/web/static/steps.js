@@ -10,7 +10,7 @@ import { go, views } from "./views.js";
 
 const REMEDIES = {
   earlier: ["Some earlier labels may be out of date.", "Ask again for the earlier rows"],
-  later: ["Some later labels may be off.", "Ask again for the later rows"],
+  later: ["Some later labels may be wrong.", "Ask again for the later rows"],
   added: ["The added rows differ from the earlier ones.", "Label some of them"],
 };
 
@@ -25,7 +25,7 @@ async function recheck(which, rows = null) {
   await flush();
   const asked = await (await send("POST", "recheck", { which, rows }, 0)).json();
   if (asked) labelThem(`${counted(asked, "row")} to look at.`);
-  else notify("No row needs another look.");
+  else notify("No row needs a recheck.");
 }
 
 export const remedy = (which) => [...REMEDIES[which], () => recheck(which)];
@@ -38,7 +38,7 @@ export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }
   const { isOwner } = me;
   const label = () => go("label");
   const download = (words) => (isOwner ? [words, "Save the labelled file", () => $("export-form").requestSubmit()] : [words]);
-  const settle = () => [`People differ on ${counted(conflicts, "row")}.`, "Settle them", () => listed("conflicts")];
+  const settle = () => [`People disagree on ${counted(conflicts, "row")}.`, "Settle them", () => listed("conflicts")];
   const answerSkipped = (why) => [`${counted(skipped, "row")} skipped. ${why}`, "Answer them", () => listed("skipped")];
   const unseen = project.classes.filter(({ labels }) => !labels);
 
@@ -49,12 +49,12 @@ export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }
   if (conflicts && isOwner && (blocked || !project.goal)) return settle();
   if (blocked && skipped) return answerSkipped("The goal cannot be met while so many lack a label.");
   if (blocked) return ["The goal is waiting for an owner to settle the conflicts."];
-  if (project.second_looks) return [`${counted(project.second_looks, "row")} waiting for a second look.`, "Go on", label];
+  if (project.second_looks) return [`${counted(project.second_looks, "row")} waiting to be rechecked.`, "Go on", label];
   if (notices.length && isOwner) return remedy(notices[0].remedies[0]);
-  if (doubts && isOwner) return [`The model thinks that ${counted(doubts, "label")} may be wrong.`, "Take a second look", () => recheck("doubted", doubts)];
+  if (doubts && isOwner) return [`The model thinks that ${counted(doubts, "label")} may be wrong.`, "Recheck them", () => recheck("doubted", doubts)];
   if (finished) return download("Every row is labelled.");
   if (project.goal) return ["Answer more rows. You will be told when the goal is met.", "Label", label];
-  if (advice.action === "stop" && outlook) return download("At least 95% of the wanted rows are likely to be found. You can stop.");
+  if (advice.action === "stop" && outlook) return download("At least 95% of the relevant rows are likely to be found. You can stop.");
   if (advice.action === "stop") return download("More answers would hardly improve the model.");
   if (outlook) return ["Read on: the likeliest rows come first.", "Label", label];
   if (!unasked && skipped) return answerSkipped("No other row is left.");

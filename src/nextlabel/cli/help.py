@@ -1,0 +1,50 @@
+"""Help in sections. Typer draws them only with Rich, which is slow to import."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+OPTION_SECTIONS = {
+    "The kind of label": ("--task", "--find", "--scale", "--pair"),
+    "Columns": ("--id", "--use", "--ignore", "--show", "--group", "--features", "--encoder"),
+    "Several people": ("--team", "--overlap", "--minutes", "--host"),
+    "Reading the file": ("--header-row", "--sep", "--encoding", "--sheet", "--dates"),
+}
+MOST_IN_ONE_LIST = 20
+
+
+def _write(formatter: Any, lines: Iterable[tuple[str, tuple[str, str]]]) -> None:
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for title, line in lines:
+        sections.setdefault(title, []).append(line)
+    for title, section in sections.items():
+        with formatter.section(title):
+            formatter.write_dl(section)
+
+
+class Group(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        commands: dict[str, Any] = dict(self.commands)
+        width = max(map(len, commands))
+        _write(
+            formatter,
+            (
+                (command.rich_help_panel, (name.ljust(width), command.get_short_help_str(200)))
+                for name, command in commands.items()
+            ),
+        )
+
+
+class Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters = self.get_params(ctx)
+        sections = OPTION_SECTIONS if len(parameters) > MOST_IN_ONE_LIST else {}
+        titles = {option: title for title, some in sections.items() for option in some}
+        lines = [
+            (titles.get(one.opts[0], f"{one.param_type_name.title()}s"), line)
+            for one in parameters
+            if (line := one.get_help_record(ctx))
+        ]
+        order = ["Arguments", "Options", *sections]
+        _write(formatter, sorted(lines, key=lambda line: order.index(line[0])))

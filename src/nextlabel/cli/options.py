@@ -210,6 +210,10 @@ def _config(
             )
         ),
     ] = None,
+    estimate: Annotated[
+        bool,
+        Option("--estimate", help="Only measure the shares, such as a pass rate, on random rows."),
+    ] = False,
     group: Group = None,
     task: Task = None,
     scale: Annotated[

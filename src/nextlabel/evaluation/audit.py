@@ -21,6 +21,8 @@ HINT_ON_SHOW = (
 MOST_FOR_A_JUDGE = 100
 """A judge's labels are owed their share of audit rows too, up to this many."""
 FEWEST_ANSWERS, FEWEST_GROUPS, FEW_SKIPPED = 10, 8, 0.05
+FEWEST_FOR_A_SHARE = 5
+"""With fewer audit rows of a class, one more would move its share so far that only the ends are shown."""
 
 
 def closed_rows(state: State) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextlabel.errors import quoted
 from nextlabel.evaluation.certificate import Certificate
+from nextlabel.evaluation.markup import fragment, paragraph, table
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
 from nextlabel.project import Capability, State
@@ -118,6 +119,10 @@ class Figures:
         return "\n".join(
             line for topic, lines in self.sentences.items() for line in lines if topic != "classes"
         )
+
+    def _repr_html_(self) -> str:
+        by_class = [*map(paragraph, self.sentences.get("classes", ())), table(self.class_table)]
+        return fragment(*map(paragraph, repr(self).splitlines()), *by_class * bool(self.class_table))
 
 
 def unchecked_labels(state: State) -> list[str]:

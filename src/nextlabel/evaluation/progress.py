@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from nextlabel.errors import quoted
 from nextlabel.evaluation.goal import Coverage, coverage
+from nextlabel.evaluation.markup import fragment, paragraph, table
 from nextlabel.evaluation.screening import Reading
 from nextlabel.notes import counted
 from nextlabel.project import Ledger, State
@@ -60,9 +61,15 @@ class Progress:
     """The ids of the skipped rows and the conflicts, once the goal cannot be met without them."""
     missing: Forecast | None = None
     """In screening, how many relevant rows are likely to be among the rows that nobody has read."""
+    estimate: Any = None
+    """With `audit=1`, the shares or the mean, once there are enough answers."""
 
     def __repr__(self) -> str:
         return " ".join([self.sentence, *self.advice])
+
+    def _repr_html_(self) -> str:
+        figures = [table(self.estimate.table())] if self.estimate else []
+        return fragment(*map(paragraph, [self.sentence, *self.advice]), *figures)
 
     def to_json(self) -> dict[str, Any]:
         left = self.answers_left

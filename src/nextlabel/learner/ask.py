@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from heapq import nsmallest
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -101,6 +101,10 @@ def propose(
 
     With a goal there may be fewer than `k`, and checks may have fallen due instead.
     """
+    with trainer.ledger.reading() as state:
+        if state.settings.only_estimates:  # it needs no model and no features
+            turns, is_open = next_audits(state, k * with_audits), state.audit.awaits_answer
+            return list(filter(is_open, turns)), list(filterfalse(is_open, turns))
     if trainer.ledger.state.settings.goal is None:
         return _picks(trainer, strategy, k, _audits(trainer, k, k) if with_audits else [])
     from nextlabel.learner.goal.steps import advance, record_guesses  # it needs SciPy
@@ -178,7 +182,8 @@ def _paced(state: State, k: int) -> list[Ask]:
     if (overdue := overdue_asks(state)) and coverage(state).is_done:
         return []
     are_few = sum(map(state.audit.awaits_answer, overdue)) <= FEW_OVERDUE
-    return first_asks(state, overdue, k if are_few else (k + state.leases.rounds % 2) // 2)
+    at_once = are_few or state.settings.only_estimates  # which has no other work
+    return first_asks(state, overdue, k if at_once else (k + state.leases.rounds % 2) // 2)
 
 
 def waiting_asks(state: State, k: int, *, with_checks: bool = True) -> list[Ask]:

@@ -66,6 +66,11 @@ class Settings:
     def from_file(self) -> bool:
         return self.container == FILE
 
+    @property
+    def only_estimates(self) -> bool:
+        """Whether every row is in the audit, so that the answers measure the file and no model."""
+        return self.audit == 1
+
     def updated(self, stored: dict[str, Any]) -> "Settings":
         """With some changes, as JSON holds them."""
         for name in stored.keys() & {"roles", "stream_roles"}:

@@ -202,7 +202,7 @@ class State:
             or annotator not in consensus.votes.get(row, ())
         ):
             leases.end(ask, row)
-        if source == "import" and not self._is_late(number, row):
+        if source == "import" and not (self.settings.only_estimates or self._is_late(number, row)):
             consensus.imported.add(row)
         if source == BULK and leases.is_unticked(row):
             leases.fulfil(row, number)  # the screenful that left it out was undone

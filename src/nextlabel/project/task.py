@@ -54,6 +54,24 @@ class Capability(Enum):
     SHIPPING = "The task {} has no model that labels single rows, so it has none to ship."
     CONLL = "CoNLL holds spans, and this project's task is {}."
     SEARCH = "A search finds rows, and the task {} does not ask about single rows."
+    SHARES = (
+        "The task {} has no shares or mean to estimate. To see how often one side wins, "
+        "label each pair with classes such as a, b and tie."
+    )
+
+
+NOT_IN_AN_ESTIMATE = {
+    Capability.BULK: "Confirming in bulk",
+    Capability.CERTIFY: "A certificate",
+    Capability.GOAL: "A goal",
+    Capability.SCREENING: "Screening",
+    Capability.SEARCH: "A search",
+    Capability.SECOND_LOOK: "A second look at some labels",
+    Capability.SHIPPING: "Shipping a model",
+    Capability.STREAM: "A stream",
+    Capability.TEST_ROWS: "Scoring the model",
+}
+"""Each chooses rows, or needs some that the model has not learnt from."""
 
 
 class Panel(NamedTuple):
@@ -76,14 +94,24 @@ class LedgerTask(ABC):
         self.settings, self.classes = settings, classes
 
     def can(self, capability: Capability) -> bool:
-        return capability in self.capabilities
+        if self.settings.only_estimates and capability is Capability.HINTS:
+            return True  # no model need weigh them
+        return capability in self.capabilities and not self._is_barred(capability)
+
+    def _is_barred(self, capability: Capability) -> bool:
+        return self.settings.only_estimates and capability in NOT_IN_AN_ESTIMATE
 
     @property
     def capability_names(self) -> list[str]:
         """For the page, which hides what would be refused."""
-        return sorted(one.name.lower() for one in self.capabilities)
+        return sorted(one.name.lower() for one in Capability if self.can(one))
 
     def require(self, capability: Capability, refusal: str | None = None) -> None:
+        if self._is_barred(capability):
+            raise NextlabelError(
+                f"{NOT_IN_AN_ESTIMATE[capability]} does not go with --estimate (audit=1), which only "
+                "asks for random rows. Make a project without it, and give it any labels with --label."
+            )
         if not self.can(capability):
             raise NextlabelError(refusal or capability.value.format(quoted(self.settings.task)))
 
@@ -195,7 +223,7 @@ class LedgerTask(ABC):
 
     def group_warning(self, sizes: np.ndarray) -> str | None:
         """What is amiss with groups of these sizes, if anything."""
-        share = self.settings.audit
+        share = 0 if self.settings.only_estimates else self.settings.audit
         if share and share * len(sizes) < FEW_GROUPS:
             return f"With only {counted(len(sizes), 'group')}, the audit may hold too few to give figures."
         if share and sizes.max() > LARGE_GROUP * sizes.sum():

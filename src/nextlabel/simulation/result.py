@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.evaluation.report import page, paragraph, picture, table
+from nextlabel.evaluation.markup import fragment, page, paragraph, picture, table
 from nextlabel.evaluation.statistics.curves import FEWEST_RUNS, mean_band, paired_saving
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.io.atomic import atomically
@@ -114,6 +114,10 @@ class Simulation:
         body = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join([self.caption, *body])
 
+    def _repr_html_(self) -> str:
+        plot = picture(self.plot(), "Learning curves, as summed up in the table")
+        return fragment(paragraph(self.caption), table(self.table()), plot)
+
     def plot(self, axes: Any = None) -> Any:
         """Draw the learning curves with their 95% bands, and return the Matplotlib figure."""
         from nextlabel.evaluation.plots import draw_curves  # Matplotlib is slow to import
@@ -129,8 +133,6 @@ class Simulation:
             if path.suffix.lower() == ".json":
                 draft.write_text(json.dumps(self.to_json(), indent=1), "utf-8")
             elif path.suffix.lower() == ".html":
-                plot = picture(self.plot(), "Learning curves, as summed up in the table")
-                parts = [paragraph(self.caption), table(self.table()), plot]
-                draft.write_text(page("Simulation", parts), "utf-8")
+                draft.write_text(page("Simulation", [self._repr_html_()]), "utf-8")
             else:
                 self.plot().savefig(draft, dpi=150)

@@ -149,7 +149,7 @@ def evaluator_of(ledger: Ledger) -> "Evaluator":
     return task_of(ledger.state).evaluator_class(ledger)
 
 
-def new_task(name: str, classes: Sequence[Any] = (), scale: Any = None) -> Task:
+def new_task(name: str, classes: Sequence[Any] = (), scale: Any = None, audit: Any = None) -> Task:
     """Check what a user says of the answers. The task's settings are those to start a project with."""
     task = make_task(Settings(task=name), Classes())
     if classes:
@@ -159,6 +159,9 @@ def new_task(name: str, classes: Sequence[Any] = (), scale: Any = None) -> Task:
     if scale is not None:
         task.require(Capability.SCALE)
         task.settings = replace(task.settings, scale=task.checked_scale(scale))
+    if audit == 1:
+        task.require(Capability.SHARES)
+        task.settings = replace(task.settings, audit=1.0)
     return task
 
 

@@ -9,6 +9,7 @@ from nextlabel.data.labels import label_codes
 from nextlabel.evaluation.audit import NoEstimate, latest_estimate
 from nextlabel.evaluation.figures import GO_ON, STOP, Advice, Cost, Figures, unchecked_labels
 from nextlabel.evaluation.progress import progress
+from nextlabel.evaluation.quantities import Quantities
 from nextlabel.evaluation.report import Section
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.evaluation.statistics.raters import krippendorff_alpha
@@ -63,6 +64,10 @@ class Evaluator(ABC):
             found.no_estimate, found.answers_needed = str(reason), reason.needed
             accuracy = [f"How good the model is: unknown. {reason}"]
         found.sentences = {"accuracy": accuracy + found.unchecked, "systems": []}
+
+    def quantities(self, state: State) -> Quantities:
+        """For `Capability.SHARES`. Here, the share of the rows that have each class."""
+        return Quantities.of_classes(state)
 
     def agreement(self, units: list[list[Any]]) -> Interval | None:
         """From each shared question's votes. Here any two that differ are as far apart as any."""

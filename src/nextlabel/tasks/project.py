@@ -34,6 +34,14 @@ def check_free(folder: Path) -> None:
         )
 
 
+def checked_audit(share: Any) -> float:
+    if MOST_AUDIT < (found := number_within("audit", share, 0, 1)) < 1:
+        raise NextlabelError(
+            f"audit must be {MOST_AUDIT} or less, or else 1 if only the shares are wanted: got {found:g}."
+        )
+    return found
+
+
 class Project:
     def __init__(self, store: Store) -> None:
         self.store, self.ledger = store, store.ledger
@@ -95,7 +103,7 @@ def _begin(ledger: Ledger, settings: Settings, classes: Sequence[Any]) -> None:
     settings = replace(
         settings,
         project=f"nl-{secrets.token_hex(5)}",
-        audit=number_within("audit", settings.audit, 0, MOST_AUDIT),
+        audit=checked_audit(settings.audit),
         seed=whole_number("seed", settings.seed),
         closed_classes=bool(classes) or Capability.CLASS_CHANGES not in task.capabilities,
     )

@@ -174,9 +174,12 @@ class Trainer(ABC):
                 return False
             return not any(map(state.audit.awaits_answer, audit_gaps(state)))
 
-        self.release(is_done)
+        if not self.ledger.state.settings.only_estimates:
+            self.release(is_done)
 
     def end_audit(self) -> None:
+        if self.ledger.state.settings.only_estimates:
+            raise NextlabelError("An estimate's audit has no end: the model learns from all of it.")
         self.release(lambda state: len(state.reserve) > 0)
 
     def release(self, is_due: Callable[[State], bool]) -> None:
@@ -199,6 +202,8 @@ class Trainer(ABC):
 
     def trainable(self, state: State) -> np.ndarray:
         rows = np.sort(np.fromiter(state.labels, np.int64))
+        if state.settings.only_estimates:  # its model is never scored
+            return rows
         return rows[~np.isin(rows, state.withheld)]
 
     def predict_audit(

@@ -62,6 +62,8 @@ class ProjectConfig:
         given = {name: value for name, value in options.items() if value is not None}
         for name in given.keys() & {"classes", "use", "ignore", "show", "pair"}:
             given[name] = as_list(given[name])
+        if given.pop("estimate", False) and given.setdefault("audit", 1.0) != 1:
+            raise NextlabelError("Give only one of --estimate and --audit.")
         given["hints"] = hint_roles(given.get("hints"))
         roles = ColumnRoles(
             **{name: given.pop(name) for name in given.keys() & vars(ColumnRoles())}
@@ -95,7 +97,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
     Unless `fetch`, the default encoder too is left until the features are first needed.
     """
     file, classes = config.file, config.classes
-    task = new_task(config.task, classes, config.scale)
+    task = new_task(config.task, classes, config.scale, config.audit)
     checked_goal(task, config.goal)
     usual = USUAL_AUDIT if config.goal is None else AUDIT_WITH_A_GOAL
     audit = usual if config.audit is None else config.audit
@@ -129,7 +131,8 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         if config.find:
             seek(draft.ledger, config.find)
         set_goal(draft.ledger, config.goal)
-        if fetch or config.encoder:
+        check_blind(draft.ledger.state.settings)
+        if (fetch and not settings.only_estimates) or config.encoder:
             draft.store.replan()
         elif rows.given is None:
             require_some(draft.store.corpus.plan(), roles)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from nextlabel.errors import quoted
-from nextlabel.evaluation.audit import NoEstimate, are_many_skipped, latest_estimate, resolved_run
+from nextlabel.evaluation.audit import FEWEST_FOR_A_SHARE, NoEstimate, are_many_skipped, latest_estimate, resolved_run
 from nextlabel.evaluation.certificate import (
     certificate_of,
     exported_attempt,
@@ -26,7 +26,9 @@ from nextlabel.evaluation.figures import (
     scope_of,
 )
 from nextlabel.evaluation.label_issues import count_grave_issues, of_grave_issues
-from nextlabel.evaluation.report import Section, picture, table
+from nextlabel.evaluation.markup import picture, table
+from nextlabel.evaluation.quantities import Quantities
+from nextlabel.evaluation.report import Section
 from nextlabel.evaluation.screening import finds_in_order
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
@@ -45,8 +47,6 @@ from nextlabel.tasks.classification.metrics import ClassSample, classes_at
 from nextlabel.tasks.evaluator import Evaluator, Systems, is_own
 
 MOST_COLUMNS = 30
-FEWEST_FOR_A_SHARE = 5
-"""With fewer audit rows of a class, one more would move its share so far that only the ends are shown."""
 
 
 class ClassEvaluator(Evaluator):
@@ -85,6 +85,9 @@ class ClassEvaluator(Evaluator):
         found.baseline, found.notices = recorded_baseline(state), notices_of(state, found)
         found.doubts = count_grave_issues(state)
         found.sentences = _sentences_of(found, state, fit, ledger.last_answer)
+
+    def quantities(self, state: State) -> Quantities:
+        return Quantities.of_classes(state, add_up=True)
 
     def describe(self, now: Status, in_full: bool = True) -> str:
         return f"{super().describe(now)}\n{class_counts_text(now, in_full)}"

@@ -13,7 +13,8 @@ from nextlabel.evaluation.figures import (
     scope_of,
 )
 from nextlabel.evaluation.label_issues import count_grave_issues, of_grave_issues
-from nextlabel.evaluation.report import Section, table
+from nextlabel.evaluation.markup import table
+from nextlabel.evaluation.report import Section
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.evaluation.statistics.matches import Scores
 from nextlabel.evaluation.statistics.raters import alpha_of_sets

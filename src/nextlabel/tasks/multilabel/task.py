@@ -39,6 +39,7 @@ class MultiLabel(ListTask):
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
+            Capability.SHARES,
             Capability.SHIPPING,
         }
     )

@@ -16,6 +16,7 @@ from nextlabel.evaluation.audit import (
     unlabelled_from,
 )
 from nextlabel.evaluation.figures import RELATED, scope_of
+from nextlabel.evaluation.quantities import Quantities
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.evaluation.statistics.means import guided_mean, mean_interval
 from nextlabel.evaluation.statistics.raters import krippendorff_alpha
@@ -81,6 +82,9 @@ class NumberEstimate:
 class NumberEvaluator(Evaluator):
     def measure(self, state: State, fit: Fit | None) -> NumberEstimate:
         return _audit_estimate(state, fit)
+
+    def quantities(self, state: State) -> Quantities:
+        return Quantities.of_numbers(state.settings.scale)
 
     def agreement(self, units: list[list[Any]]) -> Interval | None:
         return krippendorff_alpha(units, are_numbers=True)

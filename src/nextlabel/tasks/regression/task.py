@@ -25,10 +25,12 @@ class Regression(Task):
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
+            Capability.SHARES,
             Capability.SHIPPING,
         }
     )
     dtype = float
+    no_answer = "holds no number on the scale"
     examples = 1.0, 4.5
     trainer_class = lazy(".trainer", "NumberTrainer")
     evaluator_class = lazy(".evaluator", "NumberEvaluator")

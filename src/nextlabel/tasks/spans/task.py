@@ -34,6 +34,7 @@ class Spans(ListTask):
             Capability.TEST_ROWS,
             Capability.PREDICT_FILE,
             Capability.SEARCH,
+            Capability.SHARES,
             Capability.SHIPPING,
             Capability.CONLL,
         }

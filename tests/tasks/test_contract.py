@@ -298,6 +298,7 @@ USES = {
     ),
     Capability.TEST_ROWS: lambda kind: kind.learner.estimate(test=_other_rows(kind)),
     Capability.PREDICT_FILE: lambda kind: kind.learner.predict_file("rows.csv"),
+    Capability.SHARES: lambda kind: nl.Learner(TEXTS, task=kind.name, audit=1).progress(),
     Capability.SHIPPING: _ship,
     Capability.CONLL: lambda kind: kind.learner.export(format="conll"),
     Capability.SEARCH: lambda kind: Session(kind.learner.project).search(

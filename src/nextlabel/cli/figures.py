@@ -23,6 +23,11 @@ Systems = Annotated[
     ),
 ]
 
+By = Annotated[
+    str | None,
+    Option(metavar="COL", help="Compare the shares in each slice, such as a prompt's versions."),
+]
+
 DETAILS = ("classes", "baseline")
 
 
@@ -33,26 +38,39 @@ def status(
     ] = False,
     as_json: options.Json = False,
     system: Systems = None,
+    by: By = None,
+    margin: Annotated[
+        float | None,
+        Option(
+            metavar="X", help="With --estimate: say how many answers a margin such as 0.03 takes."
+        ),
+    ] = None,
 ) -> None:
     """Show whether you are done, and how good the model is."""
+    from nextlabel.evaluation.markup import aligned
     from nextlabel.learner.overview import overview
     from nextlabel.project.status import status
     from nextlabel.tasks.base import evaluator_of, open_ledger
 
-    ledger = open_ledger(project)  # only other systems need the rows, and so a learner
+    ledger = open_ledger(project)
     with ledger.reading():
         now = status(ledger)
-        found = nl.open(project).overview(systems=system) if system else overview(ledger)
+        if now.only_estimates or (system, by, margin) != (None, None, None):  # these read the rows
+            found = nl.open(project).overview(systems=system, by=by, margin=margin)
+        else:
+            found = overview(ledger)
     if as_json:
         print(json.dumps(asdict(now) | found, indent=1))
         return
     sentences = dict(found["sentences"])
-    print(*sentences.pop("goal"), evaluator_of(ledger).describe(now, details), sep="\n")
+    evaluator, is_brief = evaluator_of(ledger), now.only_estimates and not details
+    head = evaluator.counts(now) if is_brief else evaluator.describe(now, details)
+    print(*sentences.pop("goal"), head, sep="\n")
     left_out = () if details else (*DETAILS, *(("accuracy",) if found["goal"] else ()))
     for topic, lines in sentences.items():
         if lines and topic not in left_out:
             print(
-                *lines, *([_aligned(found["class_table"])] if topic == "classes" else ()), sep="\n"
+                *lines, *([aligned(found["class_table"])] if topic == "classes" else ()), sep="\n"
             )
     rated = [one for one in found["people"] if one["accuracy"] is not None]
     if details and rated:
@@ -81,15 +99,6 @@ def goal(
     print(learner.progress())
 
 
-def _aligned(table: list[list[str]]) -> str:
-    """With the names last, since they may be of any width."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)][1:]
-    return "\n".join(
-        "  " + "   ".join([*map(str.ljust, cells, widths), printable(name)])
-        for name, *cells in table
-    )
-
-
 def _point_to_ask(project: Path, k: int) -> None:
     detail(f"Next: nextlabel ask {shlex.quote(str(project))} -k {k} -o sheet.xlsx")
 
@@ -100,11 +109,12 @@ def report(
         Path | None, Option("--output", "-o", help="Default: PROJECT's name, with -report.html.")
     ] = None,
     system: Systems = None,
+    by: By = None,
 ) -> None:
     """Write every figure and chart to an HTML file."""
     folder = project.resolve()
     output = output or folder.with_name(f"{folder.stem}-report.html")
-    print(nl.open(project).report(output, systems=system))
+    print(nl.open(project).report(output, systems=system, by=by))
     detail(f"Wrote {output}.")
 
 

@@ -1,6 +1,6 @@
 """What is reported of a project of any kind, and what no figure speaks for."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -108,21 +108,33 @@ class Figures:
     sentences: dict[str, list[str]] = field(default_factory=dict)
     """All of it in words, by topic, in the order in which to show them."""
     class_table: list[list[str]] = field(default_factory=list)
+    slices: Any = None
+    """The figures by a column, if they were asked for."""
+    progress: Any = None
+    """That of an estimate, which the ledger alone does not give."""
 
     def to_json(self) -> dict[str, Any]:
-        found = asdict(self)
+        found = asdict(replace(self, estimate=None, slices=None, progress=None))
+        parts = {"estimate": self.estimate, "slices": self.slices}
+        found |= {name: part.to_json() for name, part in parts.items() if part is not None}
+        del found["progress"]
+        found |= self.progress.to_json() if self.progress else {}
         if self.baseline:
             found["baseline"]["verdict"] = self.baseline.verdict
         return found
 
     def __repr__(self) -> str:
-        return "\n".join(
-            line for topic, lines in self.sentences.items() for line in lines if topic != "classes"
-        )
+        return "\n".join([*self.lines(), *self.sentences.get("slices", ())])
+
+    def lines(self) -> list[str]:
+        """The sentences that come with no table."""
+        topics = [topic for topic in self.sentences if topic not in ("classes", "slices")]
+        return [line for topic in topics for line in self.sentences[topic]]
 
     def _repr_html_(self) -> str:
         by_class = [*map(paragraph, self.sentences.get("classes", ())), table(self.class_table)]
-        return fragment(*map(paragraph, repr(self).splitlines()), *by_class * bool(self.class_table))
+        slices = self.slices._repr_html_() if self.slices else ""
+        return fragment(*map(paragraph, self.lines()), *by_class * bool(self.class_table), slices)
 
 
 def unchecked_labels(state: State) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from nextlabel.notes import printable
 
+SHORT_NAME = 30
 PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -59,9 +60,9 @@ def fragment(*parts: str) -> str:
 
 
 def aligned(lines: list[list[str]]) -> str:
-    """With the first column last, since names may be of any width."""
+    """The first column holds names. If any is long, they go last, so that the figures stay in sight."""
     lines = [list(map(printable, line)) for line in lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)][1:]
-    return "\n".join(
-        "  " + "   ".join([*map(str.ljust, cells, widths), name]) for name, *cells in lines
-    )
+    if not all(len(name) <= SHORT_NAME and name.isascii() for name, *_ in lines):
+        lines = [[*cells, name] for name, *cells in lines]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(f"  {'   '.join(map(str.ljust, line, widths))}".rstrip() for line in lines)

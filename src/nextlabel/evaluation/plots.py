@@ -56,6 +56,20 @@ def draw_calibration(bands: list[tuple[float, Interval]]) -> Any:
     return _finish(axes, xlabel="confidence", ylabel="accuracy", ylim=(-0.08, 1.03))
 
 
+def draw_shares(classes: list[Any], most: int = 20) -> Any:
+    """The commonest classes of an estimate. A rough share has its interval and no dot."""
+    shown = sorted(classes, key=lambda one: -one.share.value)[:most]
+    axes = _axes(height=0.9 + 0.35 * len(shown))
+    for at, one in enumerate(shown):
+        axes.plot([one.share.low, one.share.high], [at, at], "C0", linewidth=6, alpha=0.3)
+        axes.plot(np.nan if one.is_rough else one.share.value, at, "C0o")
+    axes.set_yticks(range(len(shown)), [str(one.name)[:40].replace("$", r"\$") for one in shown])
+    axes.set(xlabel="share of the file", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter("{x:.1%}")
+    axes.grid(alpha=0.25)
+    return axes.figure
+
+
 def draw_finds(finds: list[bool], rows: int) -> Any:
     axes = _axes()
     axes.step(range(len(finds) + 1), np.cumsum([0, *finds]), where="post")

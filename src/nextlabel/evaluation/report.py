@@ -36,14 +36,15 @@ def write_report(ledger: Ledger, found: Figures, sections: Iterable[Section], pa
     parts = [
         paragraph(f"The project has {counted(state.rows, 'row')}. Labelled so far: {labelled}.")
     ]
-    parts += map(paragraph, str(found).splitlines())
+    parts += map(paragraph, found.lines())
     cost = Section(
         "Cost so far",
         counted(sum(answers.values()), "answer") + f", and ${money:,.2f} paid" * bool(money) + ".",
         table([["Purpose", "Answers"], *([PURPOSES[why], f"{n:,}"] for why, n in answers.items())]),
     )
-    for heading, caption, content in (*sections, cost, _choices(ledger)):
-        parts += paragraph(heading, "h2"), paragraph(caption), content
+    choices = [] if state.settings.only_estimates else [_choices(ledger)]
+    for heading, caption, content in (*sections, cost, *choices):
+        parts += paragraph(heading, "h2"), paragraph(caption) * bool(caption), content
     with atomically(path) as draft:
         title = f"Report on {ledger.path.parent.name}" if ledger.path else "Report"
         draft.write_text(page(title, parts), "utf-8")

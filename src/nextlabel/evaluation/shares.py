@@ -11,7 +11,7 @@ from nextlabel.errors import NextlabelError, number_between, quoted
 from nextlabel.evaluation.audit import FEWEST_FOR_A_SHARE, NoEstimate, are_many_skipped
 from nextlabel.evaluation.markup import aligned, fragment, paragraph, table
 from nextlabel.evaluation.progress import Forecast
-from nextlabel.evaluation.statistics.intervals import TAIL, Interval, proportion
+from nextlabel.evaluation.statistics.intervals import Interval, proportion
 from nextlabel.evaluation.statistics.prediction_powered import Answers, Mean
 from nextlabel.evaluation.survey import Run, Survey, were_edited_where_answered
 from nextlabel.notes import counted, printable
@@ -167,7 +167,9 @@ def checked_margin(margin: Any, *, is_share: bool) -> float:
 
 def spelt_margin(is_share: bool) -> Callable[[float], str]:
     def spell(margin: float) -> str:
-        digits = f"{float(f'{margin * (100 if is_share else 1):.2g}'):,g}"
+        margin *= 100 if is_share else 1
+        unit = 10 ** (floor(log10(margin)) - 1)
+        digits = f"{ceil(margin / unit - 1e-6) * unit:,g}"  # two, rounded up
         return f"±{digits}" + (" point" + "s" * (digits != "1")) * is_share
 
     return spell
@@ -205,8 +207,8 @@ def _round_below(margin: float) -> list[float]:
     return [one for one in rounds if one < 0.9 * margin][:2]
 
 
-def intervals_of(survey: Survey, means: Sequence[Mean], tail: float = TAIL) -> list[Interval]:
-    return _adding_up(survey, [one.interval(tail) for one in means])
+def intervals_of(survey: Survey, means: Sequence[Mean]) -> list[Interval]:
+    return _adding_up(survey, [one.interval() for one in means])
 
 
 def _adding_up(survey: Survey, found: list[Interval]) -> list[Interval]:
@@ -240,7 +242,9 @@ def file_shares(survey: Survey, systems: Mapping[str, Mapping[int, Any]]) -> Sha
         said = [f"Not yet: an estimate needs {counted(short, 'more answer')}."]
         raise NoEstimate(" ".join(said + _uncounted(survey, run, waiting)), short)
     if survey.limits[0] == survey.limits[1] and len(run.rows) < len(run.population):
-        raise NoEstimate("Not yet: every answer is the same, and no scale says what others could be.")
+        raise NoEstimate(
+            "Not yet: every answer is the same, and no scale says what others could be."
+        )
     means = survey.means(run)
     found = _adding_up(survey, _within_what_is_known(survey, run, means))
     general = survey.means(run, in_general=True)
@@ -292,7 +296,9 @@ def _agreements(
         return {}
     state, rows, found = survey.state, run.rows.tolist(), {}
     seen = {f"the hint {quoted(name)}": {*some} for name, some in state.settings.hints_seen.items()}
-    said = {quoted(name): [(row, given.get(row)) for row in rows] for name, given in systems.items()}
+    said = {
+        quoted(name): [(row, given.get(row)) for row in rows] for name, given in systems.items()
+    }
     for one in survey.guessers:
         pairs, unblind = zip(rows, one.hint.at(run.rows), strict=True), seen.get(one.name, ())
         said[one.name] = [pair for pair in pairs if pair[1] is not None and pair[0] not in unblind]
@@ -349,9 +355,13 @@ def _caveats(survey: Survey, run: Run, shares: Shares) -> list[str]:
     said += _uncounted(survey, run, 0 if shares.unmeasured else shares.waiting)
     if shares.in_general.margin > MUCH_WIDER * shares.margin:
         margin = spelt_margin(shares.mean is None)(shares.in_general.margin)
-        said.append(f"Those figures are of this file. For more rows like these, the margin is {margin}.")
+        said.append(
+            f"Those figures are of this file. For more rows like these, the margin is {margin}."
+        )
     if shares.mean and not survey.quantities.limits and shares.margin:
-        said.append("With no scale, the interval assumes that no row lies far beyond those answered.")
+        said.append(
+            "With no scale, the interval assumes that no row lies far beyond those answered."
+        )
     if state.settings.roles.hints and were_edited_where_answered(state):
         said.append("The hints are not used: `add` changed mainly rows that people had answered.")
     return said

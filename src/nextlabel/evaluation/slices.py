@@ -1,7 +1,7 @@
 """The shares or the mean in each slice of the rows, and how the slices differ."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -11,7 +11,13 @@ import numpy as np
 from nextlabel.errors import NextlabelError, choices, quoted
 from nextlabel.evaluation.audit import NoEstimate
 from nextlabel.evaluation.markup import aligned, fragment, paragraph, table
-from nextlabel.evaluation.shares import Summary, intervals_of, spelt_number, summary_of, unknown_rows
+from nextlabel.evaluation.shares import (
+    Summary,
+    intervals_of,
+    spelt_number,
+    summary_of,
+    unknown_rows,
+)
 from nextlabel.evaluation.statistics.intervals import TAIL, Interval
 from nextlabel.evaluation.statistics.prediction_powered import difference
 from nextlabel.evaluation.survey import Survey
@@ -105,7 +111,9 @@ class Slices:
 
     def table_of_differences(self) -> list[list[str]]:
         """Of many, only the clear ones."""
-        listed = [one for one in self._compared() if one.is_clear or self.comparisons <= MOST_LISTED]
+        listed = [
+            one for one in self._compared() if one.is_clear or self.comparisons <= MOST_LISTED
+        ]
         lines = [
             [
                 f"{one.first} minus {one.second}",
@@ -125,7 +133,8 @@ class Slices:
         if not self.comparisons:
             return about, "There is nothing to compare until two slices have enough answers."
         clear = sum(one.is_clear for one in self._compared())
-        verdict = f"{clear:,} of {self.comparisons:,} differences {'is' if clear == 1 else 'are'} clear"
+        verb = "are" if clear > 1 else "is"
+        verdict = f"{clear or 'None'} of the {self.comparisons:,} differences {verb} clear"
         together = "Their intervals are widened so that all hold at once, 95 times in 100."
         if self.comparisons == 1:
             verdict, together = f"The difference is {'not ' * (not clear)}clear", ""
@@ -137,7 +146,11 @@ class Slices:
         ended = ["The audit has ended, so later answers are not counted."] * self.frozen
         added = [f"Added rows that are not described: {self.unmeasured:,}."] * bool(self.unmeasured)
         parts: list[str | list[list[str]]] = [about, self.table(), verdict]
-        return [one for one in (*parts, self.table_of_differences(), *self.caveats, *ended, *added) if one]
+        return [
+            one
+            for one in (*parts, self.table_of_differences(), *self.caveats, *ended, *added)
+            if one
+        ]
 
     def to_json(self) -> dict[str, Any]:
         found = asdict(self)
@@ -149,7 +162,9 @@ class Slices:
         return "\n".join(one if isinstance(one, str) else aligned(one) for one in self._parts())
 
     def _repr_html_(self) -> str:
-        return fragment(*(paragraph(one) if isinstance(one, str) else table(one) for one in self._parts()))
+        return fragment(
+            *(paragraph(one) if isinstance(one, str) else table(one) for one in self._parts())
+        )
 
 
 def compare_slices(survey: Survey, by: str, names: Sequence[str], codes: np.ndarray) -> Slices:
@@ -158,19 +173,31 @@ def compare_slices(survey: Survey, by: str, names: Sequence[str], codes: np.ndar
     runs = {name: survey.run(codes[: state.rows] == at) for at, name in enumerate(names)}
     short = {name: survey.shortfall(run) for name, run in runs.items()}
     if not all(short.values()) and survey.limits[0] == survey.limits[1]:
-        raise NoEstimate("Not yet: every answer is the same, and no scale says what others could be.")
-    means = {name: survey.means(run, in_general=True) for name, run in runs.items() if not short[name]}
-    slices = []
+        raise NoEstimate(
+            "Not yet: every answer is the same, and no scale says what others could be."
+        )
+    means = {
+        name: survey.means(run, in_general=True) for name, run in runs.items() if not short[name]
+    }
+    usual, slices = {name: intervals_of(survey, some) for name, some in means.items()}, []
     for name, run in runs.items():
         found = Summary([], None)
         if name in means:
-            found = summary_of(survey, means[name], intervals_of(survey, means[name]))
+            found = summary_of(survey, means[name], usual[name])
         counts = len(run.population), len(run.rows), short[name]
         slices.append(Slice(found.classes, found.mean, name, *counts))
     subjects = quantities.classes or [None]
-    comparisons = comb(len(means), 2) * (1 if quantities.add_up and len(subjects) == 2 else len(subjects))
+    comparisons = comb(len(means), 2) * (
+        1 if quantities.add_up and len(subjects) == 2 else len(subjects)
+    )
     tail = TAIL / max(comparisons, 1)  # Bonferroni's correction
-    wide = {name: intervals_of(survey, some, tail) for name, some in means.items()}
+    wide = {
+        name: [
+            replace(mean.interval(tail), value=one.value)
+            for mean, one in zip(means[name], usual[name], strict=True)
+        ]
+        for name in means
+    }
     differences = [
         Difference(first, second, of, difference(ours, theirs))
         for first, second in combinations(means, 2)
@@ -183,7 +210,9 @@ def compare_slices(survey: Survey, by: str, names: Sequence[str], codes: np.ndar
     if imported := len(state.consensus.imported):
         caveats.append(f"The {counted(imported, 'row')} with an imported label are left out.")
     if state.released_rows:
-        caveats.append(f"The first {state.released_rows:,} rows had an audit of their own, and are left out.")
+        caveats.append(
+            f"The first {state.released_rows:,} rows had an audit of their own, and are left out."
+        )
     left_out = len(state.consensus.imported.union(range(state.released_rows)))
     unmeasured = state.rows - left_out - sum(one.rows for one in slices)
     return Slices(by, slices, differences, comparisons, caveats, unmeasured=max(unmeasured, 0))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextlabel.data.labels import label_codes
 from nextlabel.errors import quoted
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, described_rows
 from nextlabel.evaluation.quantities import Quantities
@@ -60,7 +61,11 @@ def guessers_of(state: State, hints: Mapping[str, Hint]) -> list[Guesser]:
 
 
 def _hint(said: Mapping[int, Any], state: State) -> Hint:
-    return Hint.of({row: value for row, value in said.items() if row < state.rows}, state.rows)
+    said = {row: value for row, value in said.items() if row < state.rows}
+    codes = np.full(state.rows, -1, np.int32)
+    codes[list(said)] = own = label_codes(said.values())
+    values = dict(zip(own, said.values(), strict=True))
+    return Hint(list(values.values()), codes, np.full(state.rows, np.nan, np.float32))
 
 
 def were_edited_where_answered(state: State) -> bool:
@@ -168,7 +173,9 @@ class Survey:
             rows = run.population if was_read[run.population].all() else head
             options.append(([*columns, *judges], rows))
         return [
-            _Table(self, fair, rows, run.rows, group_size(groups if groups is None else groups[rows]))
+            _Table(
+                self, fair, rows, run.rows, group_size(groups if groups is None else groups[rows])
+            )
             for guessers, rows in options
             if len(rows) > len(run.rows)
             if (fair := [one for one in guessers if _is_fair(one, rows, run.rows)])

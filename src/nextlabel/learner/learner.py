@@ -18,8 +18,8 @@ from nextlabel.errors import NextlabelError, number_between, number_within, whol
 from nextlabel.evaluation.certificate import Certificate, certificate_of
 from nextlabel.evaluation.figures import Figures, of_related
 from nextlabel.evaluation.label_issues import label_issues
+from nextlabel.evaluation.markup import fragment, paragraph, table
 from nextlabel.evaluation.progress import Progress, progress
-from nextlabel.evaluation.report import write_report
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.roles import ColumnRoles
@@ -35,7 +35,7 @@ from nextlabel.learner.importing.create import ProjectConfig, change_columns, cr
 from nextlabel.learner.importing.incoming import note_newer_files
 from nextlabel.learner.importing.pool import project_of_pool, with_id_column
 from nextlabel.learner.oracle import Machine, consult
-from nextlabel.learner.overview import overview, recorded_figures
+from nextlabel.learner.overview import figures_of, overview_of, report_on
 from nextlabel.learner.relabel import request_rechecks, second_opinions
 from nextlabel.learner.search import find_rows
 from nextlabel.learner.sheets.read import TellOptions
@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from nextlabel.shipping.ship import Shipped
 
 LEASE_SECONDS = 7 * 24 * 3600
+MOST_SHOWN = 12
 File = str | PathLike[str]
 
 
@@ -107,6 +108,7 @@ class Learner:
         from each to the column of its confidence.
     audit
         The share of rows that is set aside at random for `estimate`. The default is 0.
+        Give 1 if you want only the shares of the classes, or the mean: every answer then counts.
     group
         A column's name, or a value for each row. Rows of one group are all in the audit or all
         out of it.
@@ -153,7 +155,7 @@ class Learner:
             self.project, model = pool, pool.task.checked_model(model)
         else:
             names = _class_names(classes, find)
-            kind = new_task(task, names, scale)
+            kind = new_task(task, names, scale, audit)
             checked_goal(kind, goal)
             if pairs is not None:
                 kind.require(Capability.PAIRS)
@@ -202,7 +204,9 @@ class Learner:
         config = ProjectConfig.of(file, path, **options)
         new_task(config.task).checked_model(model)
         strategy = None if strategy is None else Strategy.of(strategy)
-        (made := create_project(config, config.read())).store.prepare_features()
+        if (made := create_project(config, config.read())).ledger.state.settings.only_estimates:
+            return cls(made, model=model, strategy=strategy)
+        made.store.prepare_features()
         if related := made.questions.find_related():
             note(of_related(related))
         return cls(made, model=model, strategy=strategy)
@@ -236,8 +240,13 @@ class Learner:
     def goal(self, goal: float | None) -> None:
         set_goal(self.ledger, goal)
 
-    def progress(self) -> Progress:
-        """Say whether the goal is met, or else about how many answers are left. It may fit a model."""
+    def progress(self, *, margin: float | None = None) -> Progress:
+        """Say whether the goal is met, or else about how many answers are left. It may fit a model.
+
+        With `audit=1` it gives the shares, and how many answers a `margin` such as 0.03 takes.
+        """
+        if self._only_estimates or margin is not None:
+            return figures_of(self.store, margin=margin).progress
         if self.goal is not None and not progress(self.ledger).done:
             from nextlabel.learner.goal.outlook import Outlook  # it needs SciPy
 
@@ -246,8 +255,32 @@ class Learner:
         return replace(found, blocked=self.questions.keys(found.blocked))
 
     def __repr__(self) -> str:
-        now = self.status()
-        return f"<Learner: {now.labelled:,} of {counted(now.rows, 'row')} labelled, by {self.strategy.name}>"
+        now, by = self.status(), "random" if self._only_estimates else self.strategy.name
+        return f"<Learner: {now.labelled:,} of {counted(now.rows, 'row')} labelled, by {by}>"
+
+    def _repr_html_(self) -> str:
+        """It fits nothing, so that showing a learner takes no time."""
+        now, evaluator = self.status(), evaluator_of(self.ledger)
+        counts = sorted(
+            zip(now.class_counts, map(str, now.classes), strict=True), key=lambda one: -one[0]
+        )
+        lines = [
+            ["Class", "Labels"],
+            *([name, f"{count:,}"] for count, name in counts[:MOST_SHOWN]),
+        ]
+        others = [
+            [f"{len(counts) - MOST_SHOWN:,} others", f"{sum(n for n, _ in counts[MOST_SHOWN:]):,}"]
+        ]
+        labels = table(lines + others * (len(counts) > MOST_SHOWN)) * bool(counts)
+        if self._only_estimates:
+            rest = self.progress()._repr_html_()
+        else:
+            rest = progress(self.ledger)._repr_html_() * (self.goal is not None) + labels
+        return fragment(paragraph(evaluator.counts(now)), rest)
+
+    @property
+    def _only_estimates(self) -> bool:
+        return self.ledger.state.settings.only_estimates
 
     def ask(
         self, k: int = 10, *, who: str | None = None, lease: float = LEASE_SECONDS
@@ -385,7 +418,7 @@ class Learner:
         name or a value for each row. `replace` allows a change to most of the known rows.
         """
         added = add_rows(self.project, rows, ReadOptions(**reading), id, label, features, replace)
-        if added.new:
+        if added.new and not self._only_estimates:
             from nextlabel.learner.explore import request_unfamiliar  # it needs scikit-learn
 
             with suppress(NextlabelError):  # the rows are in, which is what was asked for
@@ -544,11 +577,23 @@ class Learner:
         """The fitted model, as a scikit-learn estimator that takes rows like the pool's."""
         return self._trainer_for(Capability.OWN_MODEL).standalone_model()
 
-    def estimate(self, test: tuple[Any, Any] | None = None, *, systems: Any = None) -> Any:
+    def estimate(
+        self, test: tuple[Any, Any] | None = None, *, systems: Any = None, by: Any = None
+    ) -> Any:
         """How good the model is, with 95% intervals, from the audit or a random `(X, y)`.
 
         The audit also scores `systems`: names of columns, or `{"name": a prediction for each row}`.
+        With `audit=1`, it gives the file's shares or mean instead. With `by`, a column's name or a
+        value for each row, it gives those for each slice, and how the slices differ.
         """
+        if by is not None or (self._only_estimates and test is None):
+            from nextlabel.learner.shares import shares_of, slices_of  # they need SciPy
+
+            if by is None:
+                return shares_of(self.store, read_systems(self.store, systems))
+            if test is not None or systems is not None:
+                raise NextlabelError("Give by= by itself.")
+            return slices_of(self.store, by)
         if test is not None:
             if systems is not None:
                 raise NextlabelError(
@@ -561,15 +606,20 @@ class Learner:
         fit = self.trainer.review(briefly=True).record
         return evaluator_of(self.ledger).estimate(fit, scored)
 
-    def figures(self, *, systems: Any = None) -> Figures:
+    def figures(self, *, systems: Any = None, by: Any = None) -> Figures:
         """Return all that the report shows, such as the estimate and advice. It may fit a dozen models."""
         scored = read_systems(self.store, systems)
-        self.trainer.review()
-        return recorded_figures(self.ledger, scored)
+        if not self._only_estimates:
+            self.trainer.review()
+        return figures_of(self.store, scored, by)
 
-    def overview(self, *, systems: Any = None) -> dict[str, Any]:
+    def overview(
+        self, *, systems: Any = None, by: Any = None, margin: float | None = None
+    ) -> dict[str, Any]:
         """Return all that `nextlabel status --json` gives. It never fits a model."""
-        return asdict(self.status()) | overview(self.ledger, read_systems(self.store, systems))
+        with self.ledger.reading():
+            found = figures_of(self.store, read_systems(self.store, systems), by, margin)
+            return asdict(self.status()) | overview_of(self.ledger, found)
 
     def end_audit(self) -> None:
         """Let the model learn from the audit's rows too. This cannot be undone.
@@ -669,11 +719,10 @@ class Learner:
         """End the open attempt to certify. If none is open, give up the last success."""
         return certifying.drop(self.ledger)
 
-    def report(self, path: File, *, systems: Any = None) -> Figures:
+    def report(self, path: File, *, systems: Any = None, by: Any = None) -> Figures:
         """Write the figures, with plots, as one self-contained HTML file."""
         check_writable(path := Path(path), (".html", ".htm"))
-        found = self.figures(systems=systems)
-        write_report(self.ledger, found, evaluator_of(self.ledger).report_sections(found), path)
+        report_on(self.ledger, found := self.figures(systems=systems, by=by), path)
         return found
 
     def status(self) -> Status:

@@ -73,6 +73,8 @@ def estimate_progress(
 ) -> tuple[Progress, NoEstimate | None]:
     """Also the reason why it has no estimate."""
     with store.ledger.reading() as state:
+        if not state.settings.only_estimates:
+            raise NextlabelError("A margin is for a project made with --estimate (audit=1).")
         now, survey = progress(store.ledger), _survey(store, state)
         is_share = survey.quantities.classes is not None
         margin = None if margin is None else checked_margin(margin, is_share=is_share)
@@ -95,7 +97,7 @@ def estimate_progress(
 
 def estimate_figures(
     store: Store, margin: float | None = None, systems: Systems | None = None
-) -> tuple[Figures, Progress]:
+) -> Figures:
     with (ledger := store.ledger).reading():
         now, reason = estimate_progress(store, margin, systems)
         cost = Cost(answers_by_purpose(ledger), money_spent(ledger))
@@ -108,7 +110,17 @@ def estimate_figures(
         "classes": [BY_CLASS] * bool(estimate),
         "systems": list(_of_systems(estimate)) if estimate else [],
     }
-    return found, now
+    found.progress = now
+    return found
+
+
+def add_slices(found: Figures, store: Store, by: Any) -> None:
+    try:
+        found.slices = slices_of(store, by)
+    except NoEstimate as reason:
+        found.sentences["slices"] = [f"The slices cannot be compared. {reason}"]
+    else:
+        found.sentences["slices"] = repr(found.slices).splitlines()
 
 
 def _of_systems(estimate: Shares) -> Iterator[str]:

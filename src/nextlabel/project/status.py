@@ -28,6 +28,8 @@ class Status:
     """Whether people have labelled every row, from all of the classes, and none is in dispute."""
     task: str
     """Where it asks about pairs, `rows` counts the items and the other counts are of pairs."""
+    only_estimates: bool = False
+    """Whether every row is asked for at random, to measure the shares."""
 
 
 def is_finished(state: State) -> bool:
@@ -57,6 +59,7 @@ def status(ledger: Ledger) -> Status:
             class_counts=[counts[key] for key in state.classes.names],
             finished=is_finished(state),
             task=state.settings.task,
+            only_estimates=state.settings.only_estimates,
         )
 
 
@@ -64,14 +67,15 @@ def class_counts_text(now: Status, in_full: bool = True) -> str:
     if not now.classes:
         return "No classes yet."
     counts = list(zip(now.classes, now.class_counts, strict=True))
-    lines = ["Labels by class (the rows were chosen, so these are not the file's shares):"]
+    caveat = "" if now.only_estimates else "the rows were chosen, so "
+    lines = [f"Labels by class ({caveat}these are not the file's shares):"]
     is_cut = len(counts) > MOST_LISTED and not in_full
     shown = sorted(counts, key=lambda one: -one[1])[: MOST_LISTED - 1] if is_cut else counts
     lines += [f"{number:>8,}  {printable(name)}" for name, number in shown]
     if is_cut:
         rest = sum(now.class_counts) - sum(number for _, number in shown)
         lines.append(f"{rest:>8,}  in {len(counts) - len(shown):,} other classes")
-    if now.labelled and (unseen := [name for name, number in counts if not number]):
+    if now.labelled and caveat and (unseen := [name for name, number in counts if not number]):
         lines.append(
             f"Not seen yet: {listed(unseen)}. Look for examples with `ask --search WORDS`."
         )

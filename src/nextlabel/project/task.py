@@ -68,7 +68,6 @@ NOT_IN_AN_ESTIMATE = {
     Capability.SEARCH: "A search",
     Capability.SECOND_LOOK: "A second look at some labels",
     Capability.SHIPPING: "Shipping a model",
-    Capability.STREAM: "A stream",
     Capability.TEST_ROWS: "Scoring the model",
 }
 """Each chooses rows, or needs some that the model has not learnt from."""

@@ -79,6 +79,9 @@ class Evaluator(ABC):
 
     def describe(self, now: Status, in_full: bool = True) -> str:
         """The head of `status`."""
+        return self.counts(now)
+
+    def counts(self, now: Status) -> str:
         imported = f" ({now.imported:,} imported)" * bool(now.imported)
         line = (
             f"{self.size(now)}: {now.labelled:,} labelled{imported}, {now.pending:,} pending, "

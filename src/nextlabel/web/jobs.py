@@ -6,13 +6,12 @@ import numpy as np
 
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.figures import Figures
-from nextlabel.evaluation.report import write_report
 from nextlabel.learner import bulk
 from nextlabel.learner import certify as certifying
 from nextlabel.learner.ask import propose
 from nextlabel.learner.learner import Learner
+from nextlabel.learner.overview import report_on
 from nextlabel.notes import hushed
-from nextlabel.tasks.base import evaluator_of
 from nextlabel.web.task_queue import Pick
 
 
@@ -48,7 +47,7 @@ class Jobs(Learner):
         self.progress()  # it records the forecast
 
     def report_of(self, found: Figures, path: Path) -> None:
-        write_report(self.ledger, found, evaluator_of(self.ledger).report_sections(found), path)
+        report_on(self.ledger, found, path)
 
     def claim(self, target: float, above: float | None, start: bool) -> str:
         state = self.ledger.state

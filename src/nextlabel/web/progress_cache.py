@@ -14,7 +14,7 @@ from nextlabel.evaluation.certificate import open_attempt
 from nextlabel.evaluation.figures import Figures
 from nextlabel.evaluation.goal import coverage
 from nextlabel.evaluation.progress import basis_of
-from nextlabel.learner.overview import overview_of, recorded_figures
+from nextlabel.learner.overview import figures_of, overview_of
 from nextlabel.project import State
 from nextlabel.project.history import last_answered_at
 from nextlabel.web.refit_scheduler import LOOK_SECONDS, RefitScheduler
@@ -67,7 +67,7 @@ class ProgressCache:
                 self._reviewed_at, self._reviewed_for = (answers, last), subject
                 self._scheduler.review_wanted.set()
             if is_due or not shown or basis != shown.basis or _is_outdated(shown, state):
-                audit, figures = state.audit, recorded_figures(self._ledger)
+                audit, figures = state.audit, figures_of(self._scheduler.queue.questions.store)
                 truths = {row: audit.truth(row) for row in audit.rows if audit.is_answered(row)}
                 said = overview_of(self._ledger, figures)
                 shown = self._shown = Shown(figures, said, answers, truths, _covered(state), basis)
@@ -84,6 +84,7 @@ class ProgressCache:
         return (
             self._scheduler.reviews,
             self._ledger.setup_version,
+            state.settings.only_estimates and self._ledger.last_answer,  # it has nothing to hide
             len(state.consensus.judged) // STEP,
             len(state.attempts),
             open_attempt(state),

@@ -24,6 +24,9 @@ class RefitScheduler(threading.Thread):
         self.reviews, self.is_reviewing = 0, False
 
     def run(self) -> None:
+        if self.ledger.state.settings.only_estimates:  # its rows and figures need no model
+            self.has_picks = True
+            self.stopping.set()
         while not self.stopping.is_set():
             try:
                 self.worker.submit("prepare").result()

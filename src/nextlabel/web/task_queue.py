@@ -116,11 +116,13 @@ class TaskQueue:
         yield [Pick(ask) for ask in first_asks(state, overdue_asks(state), 1)]
 
     def _open_rows(self, state: State, who: str | None) -> Iterator[list[Pick]]:
-        if self._audit_is_next(state):
+        is_mixed = not state.settings.only_estimates
+        if is_mixed and self._audit_is_next(state):
             yield [Pick(ask) for ask in next_audits(state, 1)]
         if self._random.random() < 0.5 + state.settings.overlap / 2:
             yield _second_opinion(state, who)
-        yield self._next_pick(state)
+        if is_mixed:
+            yield self._next_pick(state)
         yield [Pick(ask) for ask in next_audits(state, 1)]
         yield _second_opinion(state, who)
 

@@ -86,7 +86,14 @@ class Mean:
         if len(known) - np.unique(known, return_counts=True)[1].max() < FEWEST_UNUSUAL:
             return plain
         helped = (
-            cls(answers, total, *_cross_fitted(answers, one), float(one.counts.sum()), one.effect, one.names)
+            cls(
+                answers,
+                total,
+                *_cross_fitted(answers, one),
+                float(one.counts.sum()),
+                one.effect,
+                one.names,
+            )
             for one in options
             if one.counts.sum() > len(answers.values)
         )
@@ -185,7 +192,7 @@ def urn_reach(
     variance = second * (1 + balls / draws) / (balls + 1)
     third *= (1 + balls / draws) * (2 + balls / draws) / ((balls + 1) * (balls + 2))
     reach = shift + sqrt(variance) * _standard_quantile(third / variance**1.5, tail)
-    return max(reach, 0.0) * (1 - size / total)
+    return max(float(reach), 0.0) * (1 - size / total)
 
 
 def group_size(groups: np.ndarray | None) -> float:

@@ -23,8 +23,9 @@ def checked_goal(task: LedgerTask, goal: object) -> float | None:
 
 def check_blind(settings: Settings) -> None:
     if (settings.goal is not None or settings.only_estimates) and settings.roles.shows_a_guess:
+        what = "A goal" if settings.goal else "An estimate"
         raise NextlabelError(
-            f"{'A goal' if settings.goal else 'An estimate'} needs answers from people who cannot see the hints. "
+            f"{what} needs answers from people who cannot see the hints. "
             "Leave the hint columns out of --show (show=)."
         )
 

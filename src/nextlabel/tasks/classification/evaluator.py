@@ -6,7 +6,13 @@ from functools import partial
 from typing import Any
 
 from nextlabel.errors import quoted
-from nextlabel.evaluation.audit import FEWEST_FOR_A_SHARE, NoEstimate, are_many_skipped, latest_estimate, resolved_run
+from nextlabel.evaluation.audit import (
+    FEWEST_FOR_A_SHARE,
+    NoEstimate,
+    are_many_skipped,
+    latest_estimate,
+    resolved_run,
+)
 from nextlabel.evaluation.certificate import (
     certificate_of,
     exported_attempt,

@@ -104,7 +104,7 @@ def preview(config: ProjectConfig, table: Table) -> Preview:
         columns,
         match_column(LABEL, some.columns),
         config.goal,
-        new_task(config.task).capability_names,
+        new_task(config.task, audit=config.audit).capability_names,
     )
 
 

@@ -44,7 +44,7 @@ const isOfLists = (estimate) => Boolean(estimate && "precision" in estimate);
 /** The picture and words of a share, which has a best guess only if it rests on enough. */
 function banded(name, found, isSure, most = 1) {
   if (!found) return line(name, null, "not known yet");
-  const words = isSure ? [el("b", {}, percent(found.value)), ` (${span(found)})`] : span(found);
+  const words = isSure ? [el("b", {}, percent(found.value)), found.low < found.high ? ` (${span(found)})` : ""] : span(found);
   return line(name, range({ ...found, value: isSure ? found.value : null }, most), words);
 }
 
@@ -109,6 +109,21 @@ function shares({ estimate, sentences }) {
   return panel("How common each class is", lines("shares", sorted.map(share)), aside(`Each share is likely to lie within its band.${scope}`));
 }
 
+/** Of a project that only estimates. */
+function estimated({ estimate, sentences, answers_needed: needed, no_estimate: why }) {
+  const title = project.classes.length ? "How common each class is" : "The mean";
+  if (!estimate) return [panel(title, paragraphs([needed ? `Too early to say. It takes ${counted(needed, "more answer")}.` : why]))];
+  const [headline, ...rest] = sentences.goal;
+  const notes = paragraphs([...rest, ...sentences.systems], { class: "muted small" });
+  if (estimate.mean) return [panel(title, el("p", {}, headline), notes)];
+  const sorted = estimate.classes.toSorted((a, b) => b.share.value - a.share.value);
+  const most = Math.max(...sorted.map(({ share }) => share.high)) || 1;
+  const share = ({ name, share, is_rough }) => banded(String(name), share, !is_rough || share.low === share.high, most);
+  const helped = estimate.narrowed_by.length ? `, narrowed by ${estimate.narrowed_by.join(" and ")}` : "";
+  const source = `Of ${counted(estimate.rows, "row")}, from ${counted(estimate.answers, "random answer")}${helped}.`;
+  return [panel(title, lines("shares", sorted.map(share)), aside(`${source} Each band holds the true share 95 times in 100.`), notes)];
+}
+
 function labelsByClass() {
   if (!can("class_changes") || !project.status.labelled) return null;
   const sorted = project.classes.toSorted((a, b) => b.labels - a.labels);
@@ -127,6 +142,7 @@ function confusions({ confusions: pairs }, open) {
 
 /** `open(pair, words)` lists the rows of a confusion. */
 export function figures(progress, open) {
+  if (project.status.only_estimates) return estimated(progress);
   const model = project.screening ? paragraphs(progress.sentences.certificate) : [accuracy(progress)];
   return [covered(progress), ...model, shares(progress), ...scoresByClass(progress), confusions(progress, open)].filter(Boolean);
 }

@@ -119,11 +119,12 @@ async function render() {
   // A goal that is met has covered the added rows.
   const notices = progress.notices.filter(({ kind }) => kind !== "added" || !project.done);
   redraw("figures", ...notices.map(notice), ...figures(progress, openConfusion));
+  if (project.status.only_estimates && $("standing").nextElementSibling === $("figures")) $("standing").before($("figures"));
   redraw("counts", ...team(progress));
   showCertifying(progress);
   const pace = "The charts are updated every 20 answers, or after a pause, so that nobody can tell which rows are checks.";
   $("figures").ariaBusy = String(progress.is_updating);
-  setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : project.audited || project.goal ? pace : "");
+  setText("figures-move", progress.is_updating ? "The figures are being brought up to date…" : (project.audited && !project.status.only_estimates) || project.goal ? pace : "");
   $("export-ranking").parentElement.hidden = !can("ranking");
   $("export-conll").hidden = $("export-conll").disabled = !can("conll");
 }

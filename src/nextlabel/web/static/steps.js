@@ -56,6 +56,7 @@ export function nextStep({ advice, notices, doubts, blocked, outlook, estimate }
   if (project.goal) return ["Answer more rows. You will be told when the goal is met.", "Label", label];
   if (advice.action === "stop" && outlook) return download("At least 95% of the relevant rows are likely to be found. You can stop.");
   if (advice.action === "stop") return download("More answers would hardly improve the model.");
+  if (project.status.only_estimates && (unasked || !skipped)) return ["Answer more rows, until the margin is small enough for you.", "Label", label];
   if (outlook) return ["Read on: the likeliest rows come first.", "Label", label];
   if (!unasked && skipped) return answerSkipped("No other row is left.");
   if (views.search && unseen.length && labelled > 10 * project.classes.length) {

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 logger = logging.getLogger("nextlabel")
 _hushed = ContextVar("hushed", default=False)
+_has_a_bar = ContextVar("has_a_bar", default=False)
 watcher: ContextVar[Callable[[str, float], None] | None] = ContextVar("watcher", default=None)
 """Told each job's title and the share done, in place of a bar."""
 
@@ -41,7 +42,23 @@ def hushed() -> Iterator[None]:
 
 @contextmanager
 def progress(title: str, total: int, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar on stderr. Off a terminal, only the title is logged."""
+    """Yield a function that advances a bar on stderr. Off a terminal, only the title is logged.
+
+    A job within one that is shown has no bar of its own.
+    """
+    if _has_a_bar.get():
+        yield lambda steps: None
+        return
+    with _bar(title, total, shown) as advance:
+        _has_a_bar.set(shown)
+        try:
+            yield advance
+        finally:
+            _has_a_bar.set(False)
+
+
+@contextmanager
+def _bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
     if watch := watcher.get():
         done = 0
 

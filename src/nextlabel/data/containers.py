@@ -27,6 +27,9 @@ class OutOfCore:
     cells: int
     """About how many four-byte cells a row takes."""
 
+    def prepare(self, where: Where) -> None:
+        """If rows have to be made before they are read, make these now, in one job."""
+
 
 def form_of(rows: Rows) -> Rows:
     return rows.empty if isinstance(rows, OutOfCore) else rows

@@ -62,13 +62,7 @@ class LazyRows(OutOfCore):
             pieces.append((missing, self._gather(missing)))
             if not isinstance(where, slice) and len(missing) * self.cells <= CACHED_CELLS:
                 self.remember(*pieces[-1])
-        if len(pieces) == 1 and is_ordered:
-            return pieces[0][1]
-        if not pieces:
-            return self.empty
-        order = (positions := np.concatenate([piece[0] for piece in pieces])).argsort()
-        rows = concatenate([piece[1] for piece in pieces])
-        return take(rows, order[positions[order].searchsorted(wanted)])
+        return in_order(pieces, wanted) if pieces else self.empty
 
     def positions(self, where: Where) -> np.ndarray:
         return np.arange(*where.indices(len(self))) if isinstance(where, slice) else where
@@ -119,6 +113,16 @@ class LazyRows(OutOfCore):
             yield
         finally:
             del self._in_use[id(positions)]
+
+
+def in_order(pieces: Sequence[Held], wanted: np.ndarray) -> Rows:
+    """The rows at `wanted`, from pieces that have them between them."""
+    positions = np.concatenate([piece[0] for piece in pieces])
+    rows = concatenate([piece[1] for piece in pieces])
+    if np.array_equal(positions, wanted):
+        return rows
+    order = positions.argsort()
+    return take(rows, order[positions[order].searchsorted(wanted)])
 
 
 def _among(held: np.ndarray, wanted: np.ndarray) -> tuple[Where, np.ndarray]:

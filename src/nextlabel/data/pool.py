@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.containers import Rows, Where, as_rows, compact, count, is_sparse, take
+from nextlabel.data.containers import (
+    OutOfCore,
+    Rows,
+    Where,
+    as_rows,
+    compact,
+    count,
+    is_sparse,
+    take,
+)
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.memmap import mapping_of, release
 from nextlabel.data.parallel import in_threads
@@ -60,13 +69,18 @@ class Pool:
             rows = (rows, step.extra[within]) if isinstance(step, _Beside) else step(rows)
         return rows
 
+    def prepare(self, where: Where = slice(None)) -> None:
+        """Make any of these rows that are still to be made, as a text's features may be."""
+        if isinstance(self.data, OutOfCore):
+            self.data.prepare(self._within_data(where))
+
     def _within_data(self, where: Where) -> Where:
         return where if self.positions is None else compact(self.positions[where])
 
     @property
     def cells(self) -> int:
         """How many a stored row takes."""
-        if isinstance(self.data, LazyRows):
+        if isinstance(self.data, OutOfCore):
             return self.data.cells
         return 1 if is_sparse(self.data) else max(prod(getattr(self.data, "shape", ())[1:]), 1)
 
@@ -84,6 +98,7 @@ class Pool:
     def visit(self, blocks: Sequence[slice], work: Callable[[slice], Any]) -> list[Any]:
         """`work(where)` for each of some spans or consecutive blocks, on the machine that has its rows."""
         data = self.data
+        self.prepare(slice(blocks[0].start, blocks[-1].stop))
         if isinstance(data, LazyRows) and len(self) and not data.keeps(self.positions):
             per_job = max(self.span // max(blocks[0].stop - blocks[0].start, 1), 1)
             jobs = [blocks[at : at + per_job] for at in range(0, len(blocks), per_job)]

@@ -40,9 +40,12 @@ def find_related_rows(store: Store, *, with_features: bool = True) -> dict[str, 
         if not state.settings.audit or len(state.groups):
             return None
         found, arrivals, corpus = state.findings.get(RELATED, {}), len(state.arrivals), store.corpus
-    if found.get("arrivals") != arrivals:
+    # Copies show only in a large sample, so it is taken again as more rows are encoded.
+    compared = min(corpus.stage, MOST_COMPARED) if with_features else 0
+    if found.get("arrivals") != arrivals or found.get("compared", MOST_COMPARED) < compared:
         by = related_by_id(corpus) or (_by_likeness(corpus) if with_features else None)
-        store.ledger.add_finding(RELATED, found := {"arrivals": arrivals, "by": by})
+        found = {"arrivals": arrivals, "by": by, "compared": compared}
+        store.ledger.add_finding(RELATED, found)
     return found["by"]
 
 
@@ -70,7 +73,7 @@ def _holds_codes(cells: pl.Series) -> bool:
 
 
 def _by_likeness(corpus: Corpus) -> dict[str, Any] | None:
-    features: Features = corpus.features.take(sample_rows(len(corpus), MOST_COMPARED, "related"))
+    features: Features = corpus.features.take(corpus.sample(MOST_COMPARED, "related"))
     probes = sample_rows(len(features), PROBES, "probes")
     if features.sparse.shape[1]:
         has_one = _share_words(features.sparse, probes)

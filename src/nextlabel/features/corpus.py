@@ -21,6 +21,14 @@ from nextlabel.features.columns import CATEGORY, IMAGE, KINDS, NUMBER, TEXT, Col
 from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
+from nextlabel.features.growth import (
+    FEWEST_FIRST,
+    MOST_IN_PART,
+    Growth,
+    first_among,
+    first_size,
+    stage_at,
+)
 from nextlabel.features.hints import Hint, read_hints
 from nextlabel.features.leaks import copies_label
 from nextlabel.features.likely_hints import likely_hints
@@ -33,7 +41,7 @@ from nextlabel.features.plan import (
 )
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
 from nextlabel.features.roles import ColumnRoles, hint_roles
-from nextlabel.features.stored import StoredFeatures, apply_quietly, load_or_make
+from nextlabel.features.stored import StoredFeatures, apply_quietly, features_in_lots, load_or_make
 from nextlabel.notes import counted
 
 Recipe = TableRecipe | MatrixRecipe
@@ -66,6 +74,8 @@ class Corpus:
     """The recipe that a new one is to replace, whose encoders it keeps."""
     origin: "Corpus | None" = None
     """The pool whose hints these rows' are read like."""
+    growth: Growth | None = field(default=None, init=False)
+    """What the size of the `part` goes by. Without it, the part is every row."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False)
     """What models have worked out from these rows alone, kept between fits."""
 
@@ -219,14 +229,97 @@ class Corpus:
         folder = self.cache and self.cache / f"features-{key}"
         if folder and not folder.exists():
             drop_outdated(folder)
+        in_lots = partial(features_in_lots, rows, recipe, self.root, self._first, folder)
         if not isinstance(rows, LazyRows):
+            if self._comes_in_parts:
+                return Pool(in_lots())
             make = partial(recipe.apply, rows, self.cache, self.root)
             return Pool(load_or_make(folder, make) if folder else make())
         if not (folder and recipe.of_kind(TEXT, IMAGE)):  # a table's are quicker made than read
             make = partial(apply_quietly, recipe, self.root, None)
             return Pool(rows).through(make, width=make(rows.empty).shape[1])
-        (stored := StoredFeatures(rows, recipe, folder, self.root)).prepare()
-        return Pool(stored)
+        return Pool(StoredFeatures(rows, recipe, folder, self.root, in_lots()))
+
+    # The part that is encoded so far: see `growth`
+
+    @cached_property
+    def _first(self) -> int:
+        """How many rows the first part has."""
+        if self.origin or self.given is not None or len(self) <= 2 * FEWEST_FIRST:
+            return len(self)
+        if not (isinstance(recipe := self.recipe, TableRecipe) and recipe.of_kind(TEXT, IMAGE)):
+            return len(self)
+        return first_size(recipe, take(self.rows, first_among(np.arange(len(self)), FEWEST_FIRST)))
+
+    @property
+    def _comes_in_parts(self) -> bool:
+        return 2 * self._first < len(self)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return first_among(np.arange(len(self)), min(len(self) // 2, MOST_IN_PART))
+
+    def grow(self, growth: Growth | None) -> None:
+        """At a new `stage`, what models have worked out from the last is dropped."""
+        if growth == self.growth and not (growth and growth.is_live and self.part is not None):
+            return
+        before = self.stage if "part" in vars(self) else None
+        self.growth = growth
+        vars(self).pop("part", None)
+        if before is not None and before != self.stage:
+            self.derived.clear()
+
+    @cached_property
+    def part(self) -> np.ndarray | None:
+        """The random rows that strategies pick from for now. None is every row."""
+        if self.growth is None or not self._comes_in_parts:
+            return None
+        if not self.growth.is_live:
+            size = self.growth.size(len(self), self._first)
+            return None if size == len(self) else self._order[:size]
+        if not len((lots := self.features.data).next_rows()):
+            return None
+        is_lacking = np.isin(self._order, lots.lacking(self._order))
+        return self._order[: max(int(np.append(is_lacking, True).argmax()), self._first)]
+
+    @property
+    def stage(self) -> int:
+        """How many rows models learn the pool from. A fit holds for one stage."""
+        return len(self) if self.part is None else stage_at(len(self.part), self._first)
+
+    def affordable(self, rows: int) -> int:
+        """How many to read of so many random rows that are wanted, which may all need encoding."""
+        return rows if self.part is None else min(rows, len(self.part))
+
+    def sample(self, size: int, *purpose: int | str, among: np.ndarray | None = None) -> np.ndarray:
+        """Up to `size` random rows in order, from the part as far as may be. A stage keeps its own.
+
+        Labels are mostly of the part, so a sample of the rows without one is not to be taken here.
+        """
+        if self.part is None:
+            places = sample_rows(len(self) if among is None else len(among), size, *purpose)
+            return places if among is None else among[places]
+        size = min(size, self.stage)
+        return np.sort(self.part[:size] if among is None else first_among(among, size))
+
+    def open_in_part(self, closed: np.ndarray, fewest: int) -> np.ndarray | None:
+        """Its rows but those `closed`, in order, and more if they are too few. None is every row."""
+        if self.part is None:
+            return None
+        if len(rows := np.setdiff1d(self.part, closed)) >= fewest:
+            return rows
+        return np.sort(first_among(np.delete(np.arange(len(self)), closed), fewest))
+
+    def encode_part(self) -> None:
+        self.features.prepare(slice(None) if self.part is None else self.part)
+
+    def encode_more(self) -> bool:
+        """A second or two of the work that is left, the part's first. Whether there was any."""
+        if not self._comes_in_parts:
+            return False
+        rows = (lots := self.features.data).lacking(self._order)[: self._first]
+        lots.prepare(rows := rows if len(rows) else lots.next_rows())
+        return len(rows) > 0
 
     @property
     def space(self) -> Pool:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from nextlabel.features.images import Source, load_image_model
 from nextlabel.notes import counted, progress
 
 TEXTS_AT_ONCE, IMAGES_AT_ONCE = 1024, 128
-MOST_KEPT = 50_000
+MOST_KEPT, KEY_BYTES = 50_000, 16
 MOST_CHARACTERS = 4000  # far more than the encoder's tokens hold
 
 
@@ -39,7 +40,7 @@ def embed_images(
 
 
 def _key(content: bytes) -> bytes:
-    return blake2b(content, digest_size=16).digest()
+    return blake2b(content, digest_size=KEY_BYTES).digest()
 
 
 def _embed_distinct(
@@ -51,7 +52,7 @@ def _embed_distinct(
         with needed(encoder):
             return load_image_model(encoder) if side else load_text_model(encoder)
 
-    kept = stored(cache, encoder) if cache else model().embedded
+    kept = stored(cache, encoder, keys) if cache else model().embedded
     known = {key: kept[key] for key in keys if key in kept}
     missing = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
     noun, size = ("image", IMAGES_AT_ONCE) if side else ("text", TEXTS_AT_ONCE)
@@ -78,9 +79,21 @@ def _folder(cache: Path, encoder: Encoder) -> Path:
     return cache / f"embeddings-{digest(encoder)}"
 
 
-def stored(cache: Path, encoder: Encoder) -> dict[bytes, np.ndarray]:
-    known: dict[bytes, np.ndarray] = {}
-    for part in _folder(cache, encoder).glob("[!.]*"):
+def stored(
+    cache: Path, encoder: Encoder, keys: Sequence[bytes] | None = None
+) -> dict[bytes, np.ndarray]:
+    """The cache's embeddings of those `keys`, or all of them."""
+    known, wanted = dict[bytes, np.ndarray](), None if keys is None else set(keys)
+    for part in sorted(_folder(cache, encoder).glob("[!.]*")):
+        if wanted is not None and wanted.isdisjoint(_keys_in(part)):
+            continue
         if arrays := load_arrays(part, ("keys", "vectors")):
-            known.update(zip(map(bytes, arrays["keys"]), arrays["vectors"], strict=True))
+            known.update(zip(map(bytes, arrays["keys"]), arrays["vectors"].copy(), strict=True))
     return known
+
+
+@lru_cache(maxsize=2**12)
+def _keys_in(part: Path) -> list[bytes]:
+    """A part never changes, and a large file has many."""
+    arrays = load_arrays(part, ["keys"])
+    return arrays["keys"].view(f"V{KEY_BYTES}").ravel().tolist() if arrays else []

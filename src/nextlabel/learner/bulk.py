@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nextlabel.data.sampling import sample_besides
+from nextlabel.data.sampling import sample_besides, sample_rows
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.certificate import open_attempt
 from nextlabel.evaluation.goal import coverage
@@ -83,7 +83,9 @@ def screenfuls(trainer: "Trainer", size: int) -> list[tuple[int, np.ndarray]]:
     with trainer.ledger.reading() as state:
         closed, labels = closed_to_bulk(state), state.consensus.class_counts()
     closed = closed[closed < len(snapshot.corpus)]
-    rows = sample_besides(closed, len(snapshot.corpus), MOST_GUESSED, snapshot.seed, BULK)
+    if (rows := snapshot.open_in_part(closed, size)) is None:
+        rows = sample_besides(closed, len(snapshot.corpus), MOST_GUESSED, snapshot.seed, BULK)
+    rows = rows[sample_rows(len(rows), MOST_GUESSED, snapshot.seed, BULK)]
     if not len(rows):
         return []
     guessed = trainer.predictions(snapshot, snapshot.corpus).subset(rows).map(np.asarray)

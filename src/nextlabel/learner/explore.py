@@ -130,7 +130,13 @@ def _sample(store: Store, most: int, start: int = 0) -> tuple[np.ndarray, float]
     """Some rows from `start` on, and how many each stands for. Answers do not change them."""
     with store.ledger.reading() as state:
         total, withheld = state.rows - start, np.sort(state.withheld) - start
-        rows = sample_besides(withheld[withheld >= 0], total, most, state.settings.seed, "explore")
+        withheld, seed = withheld[withheld >= 0], state.settings.seed
+    if store.corpus.part is None:
+        rows = sample_besides(withheld, total, most, seed, "explore")
+    else:
+        rows = (
+            store.corpus.sample(most, among=np.delete(np.arange(total), withheld) + start) - start
+        )
     return rows + start, total / max(len(rows), 1)
 
 
@@ -161,7 +167,7 @@ def _unlike_the_rest(store: Store) -> tuple[np.ndarray, float]:
     if not len(new := np.setdiff1d(new, labelled)):
         return new, weight
     known = np.union1d(
-        sample_rows(start, MOST_COMPARED, seed, "explore"),
+        store.corpus.sample(MOST_COMPARED, seed, "explore", among=np.arange(start)),
         labelled[sample_rows(len(labelled), MOST_COMPARED, seed, "explore")],
     )
     space, order = _space(store), shuffled(np.arange(len(new)), seed, "explore")

@@ -12,13 +12,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
-from nextlabel.data.containers import Rows, is_frame, is_numeric, take, without_columns
+from nextlabel.data.containers import Rows, concatenate, is_frame, is_numeric, take, without_columns
 from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import NUMBER, TEXT, to_numeric
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
+from nextlabel.features.lots import Lots
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.preprocessor import Preprocessor
@@ -45,8 +46,7 @@ class View:
             pool = pool.through(step)
         if isinstance(self.step, Preprocessor) and 0 < len(corpus) <= MOST_KEPT_ROWS:
             if self.step not in corpus.derived:
-                first, *rest = pool.through(self.step).each_block(lambda blocks, _: blocks, 2048)
-                corpus.derived[self.step] = first.joined(*rest)
+                corpus.derived[self.step] = _kept_view(pool.through(self.step), corpus.part)
             return Pool(corpus.derived[self.step])
         width = 2048 if self.of_features else 1
         return pool if self.step is None else pool.through(self.step, width=width)
@@ -61,6 +61,18 @@ class View:
         if self.of_features or corpus.given is not None or not corpus.roles.hints:
             return []
         return [partial(without_columns, names=corpus.roles.hint_columns)]
+
+
+def _kept_view(view: Pool, part: np.ndarray | None) -> Rows:
+    """All of it, unless only a `part` of the rows is encoded."""
+
+    def read(positions: np.ndarray | None) -> Rows:
+        some = view if positions is None else view.subset(positions)
+        return concatenate(some.each_block(lambda blocks, _: blocks, 2048))
+
+    if part is None:
+        return read(None)
+    return Lots(len(view), read, read(part[:1])[:0], MOST_KEPT_ROWS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,13 +185,6 @@ def as_targets(names: Sequence[Any]) -> np.ndarray:
     kinds = set(map(type, names))
     whole = kinds == {float} and all(name.is_integer() for name in names)
     return np.array(names if whole or kinds in ({str}, {int}, {bool}) else list(map(str, names)))
-
-
-def needs_features(estimator: Any, corpus: Corpus) -> bool:
-    """Whether a model is likely to be handed nextlabel's features."""
-    if estimator is None or corpus.from_file:
-        return True
-    return not is_numeric(corpus.rows) and not reads_text(estimator)
 
 
 def train(

@@ -3,7 +3,9 @@
 import sys
 from typing import Any
 
+from nextlabel.data.containers import is_numeric
 from nextlabel.errors import NextlabelError
+from nextlabel.features.corpus import Corpus
 from nextlabel.models.fitted import Fitted, gives_numbers, parts
 
 
@@ -81,3 +83,10 @@ def is_fitted(model: Any) -> bool:
     except NotFittedError:
         return False
     return True
+
+
+def needs_features(estimator: Any, corpus: Corpus) -> bool:
+    """Whether a model is likely to be handed nextlabel's features."""
+    if estimator is None or corpus.from_file:
+        return True
+    return not is_numeric(corpus.rows) and not reads_text(estimator)

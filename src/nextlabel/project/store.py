@@ -20,6 +20,7 @@ from nextlabel.data.lazy import LazyRows
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus, Recipe
 from nextlabel.features.frames import whole_column
+from nextlabel.features.growth import Growth
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.cells import cells_of, column_of
 from nextlabel.project.connection import damaged
@@ -64,6 +65,8 @@ class Store:
         self.exports: dict[str, dict[str, Any]] = {}
         self._positions: dict[str | None, np.ndarray] = {}
         self._before_adding = corpus
+        self.is_live = False
+        """Whether this process goes on encoding in the background, as the page's worker does."""
 
     @property
     def corpus(self) -> Corpus:
@@ -187,12 +190,21 @@ class Store:
             else:
                 self.replan()
         self._classes_checked = classes
+        self._grow()
 
     def prepare_features(self) -> None:
-        """Make the features now, and not when a model first needs them."""
+        """Make the features that the next picks need now, and not when a model first reads them."""
         self.keep_recipe()
-        _ = self.corpus.features
+        self._grow()
+        self.corpus.encode_part()
         self.keep_recipe()
+
+    def _grow(self) -> None:
+        with self.ledger.reading() as state:
+            corpus, answers = self.corpus, len(state.consensus.votes)
+            growth = Growth(answers, state.sought is not None, self.is_live)
+            is_swept = state.sweeps.started and not self.is_live  # which reads every row
+        corpus.grow(None if is_swept else growth)
 
     def keep_recipe(self) -> None:
         """Record the recipe. A program's pool has none until features are made of it."""

@@ -19,8 +19,8 @@ from nextlabel.errors import NextlabelError, number_within, one_of, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.learner.learner import Learner, rows_and_labels
-from nextlabel.models.training import View, needs_features
-from nextlabel.models.validation import predicts_numbers, reads_text
+from nextlabel.models.training import View
+from nextlabel.models.validation import needs_features, predicts_numbers, reads_text
 from nextlabel.notes import hushed, progress
 from nextlabel.project import Capability, Settings
 from nextlabel.query.registry import FEATURES

@@ -112,7 +112,7 @@ class Experiment:
         for part in filter(
             None, (self.corpus, self.test and self.test[0]) if needs_features else ()
         ):
-            _ = part.features
+            part.features.prepare()
 
     def replay(self, new_loop: NewLoop, strategy: Strategy, run: int) -> Iterator[float]:
         """The test score at each step."""

@@ -139,6 +139,7 @@ class Exporter:
     def predictions(self, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
         """Kept a span at a time, so that an interrupted pass can go on. `of` must differ with the rows."""
         pool, cache = self.trainer.predictions(snapshot, corpus), snapshot.corpus.cache
+        pool.prepare()
         spans = pool.spans()
         if len(spans) == 1 or cache is None or snapshot.record is None:
             return pool.map(np.asarray)

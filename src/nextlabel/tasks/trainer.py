@@ -21,7 +21,7 @@ from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
 from nextlabel.models.held_out import folds_of
-from nextlabel.models.validation import TooFewLabels
+from nextlabel.models.validation import TooFewLabels, needs_features
 from nextlabel.notes import note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
@@ -34,6 +34,8 @@ from nextlabel.tasks.questions import Questions
 
 AUDIT_LOOKAHEAD = 500
 """Reserved rows predicted beyond those asked so far, so that `status` can score later answers."""
+FEWEST_FOR_A_PICK = 5
+"""A batch is chosen from at least so many times its rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,21 @@ class Snapshot:
     """Why the user's model could not be fitted on so few labels."""
     origins: np.ndarray | None = None
     """If the corpus is only a part of the project's, where its rows are in that."""
+    reads_features: bool = True
+    """Whether the model does, or else the rows as they are, which need no encoding."""
+    stage: int | None = None
+    """The corpus's, when a model that reads its features was fitted."""
+
+    @property
+    def is_of_this_stage(self) -> bool:
+        return self.stage is None or self.stage == self.corpus.stage
+
+    def affordable(self, rows: int) -> int:
+        """How many to predict of so many random rows."""
+        return self.corpus.affordable(rows) if self.reads_features else rows
+
+    def open_in_part(self, closed: np.ndarray, fewest: int) -> np.ndarray | None:
+        return self.corpus.open_in_part(closed, fewest) if self.reads_features else None
 
     def within(self, kept: np.ndarray) -> "Snapshot":
         """With no model, and with no rows but those `kept`, which are in order."""
@@ -80,6 +97,28 @@ class Snapshot:
     def in_the_project(self, rows: np.ndarray) -> list[int]:
         """The ledger's numbers for some rows of the corpus."""
         return (rows if self.origins is None else self.origins[rows]).tolist()
+
+
+def _round(
+    strategy: Strategy,
+    snapshot: Snapshot,
+    context: Context,
+    closed: np.ndarray,
+    k: int,
+    number: int,
+) -> Round:
+    """Among the rows that are encoded so far, if that is what the strategy reads."""
+    corpus = snapshot.corpus
+    reads = FEATURES in strategy.needs or (strategy.needs_model and snapshot.reads_features)
+    rows = corpus.open_in_part(closed, FEWEST_FOR_A_PICK * k) if reads else None
+    if rows is None:
+        return Round.over(context, closed, k, snapshot.seed, number)
+    if strategy.score == "relevance" and (rest := len(corpus) - len(closed) - len(rows)):
+        note(
+            f"These are the best of {len(rows):,} random rows. The other {rest:,} are not "
+            "encoded yet, and join the ranking as answers come in."
+        )
+    return Round(context, rows, snapshot.seed, number)
 
 
 def as_predictions(values: np.ndarray, certainty: np.ndarray) -> np.ndarray:
@@ -118,13 +157,15 @@ class Trainer(ABC):
         """Today's labels, with a model only if it is fitted already."""
         with self.ledger.reading() as state:
             version, classes, seed = self.ledger.version, state.classes, state.settings.seed
-            if self.latest is not None and self.latest.version == version:
-                return self.latest
+            latest = self.latest
+            if latest and latest.version == version and latest.is_of_this_stage:
+                return latest
             rows, keys = self.trainable(state), list(classes.names)
             y = self.targets([state.labels[row] for row in rows.tolist()], keys)
             about = list(map(classes.descriptions.get, keys))
             found = Snapshot(self.store.corpus, rows, y, seed, keys, classes.listed, about, version)
             judges = [dict(said) for said in state.consensus.judges.values() if said]
+            found = replace(found, reads_features=needs_features(self.estimator, found.corpus))
             return replace(found, task=state.task, judges=judges, judged=[*state.consensus.judged])
 
     def prepare(self) -> None:
@@ -138,15 +179,21 @@ class Trainer(ABC):
         with self.ledger.reading() as state:
             if (snapshot := self.snapshot()) is self.latest:
                 return snapshot
-            audited = state.reserve[: len(state.audit.rows) + AUDIT_LOOKAHEAD]
+            reserve, asked = state.reserve, len(state.audit.rows)
             last_answer, arrival = self.ledger.last_answer, len(state.arrivals)
         try:
             snapshot = replace(snapshot, model=self.fit_model(snapshot))
         except TooFewLabels as error:
             snapshot = replace(snapshot, failure=str(error))
         self.store.keep_recipe()
+        if with_features := "features" in vars(snapshot.corpus):
+            snapshot = replace(snapshot, stage=snapshot.corpus.stage)
         if snapshot.model is not None:
-            self.questions.find_related(with_features="features" in vars(snapshot.corpus))
+            self.questions.find_related(with_features=with_features)
+            # The audit is of the whole file, so its rows are encoded besides the part.
+            is_partial = with_features and snapshot.corpus.part is not None
+            ahead = snapshot.affordable(4 * AUDIT_LOOKAHEAD) // 4 if is_partial else AUDIT_LOOKAHEAD
+            audited = reserve[: asked + ahead]
             name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
             said = self.predict_audit(snapshot, audited) if len(audited) else ({}, {})
             if len(audited) and snapshot.corpus.roles.hints:
@@ -263,7 +310,7 @@ class Trainer(ABC):
         if strategy.needs_model and not strategy.can_read(context):
             strategy.check_target(self.target)
             strategy = self.stand_in(strategy, snapshot)
-        rows, scores = choose(strategy, Round.over(context, closed, k, snapshot.seed, number), k)
+        rows, scores = choose(strategy, _round(strategy, snapshot, context, closed, k, number), k)
         self.store.keep_recipe()
         fit = snapshot.record.id if snapshot.record and strategy.needs_model else None
         return [

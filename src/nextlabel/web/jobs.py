@@ -13,12 +13,22 @@ from nextlabel.learner.ask import propose
 from nextlabel.learner.learner import Learner
 from nextlabel.notes import hushed
 from nextlabel.tasks.base import evaluator_of
+from nextlabel.web.refit_scheduler import Encoded
 from nextlabel.web.task_queue import Pick
 
 
 class Jobs(Learner):
     def prepare(self) -> None:
+        self.store.is_live = True
         self.store.prepare_features()
+
+    def encode_more(self) -> Encoded:
+        """A second or two of it, so that other jobs get their turn."""
+        with hushed():
+            is_busy = self.store.corpus.encode_more()
+        self.store.prepare()
+        corpus = self.store.corpus
+        return Encoded(is_busy, corpus.stage, None if corpus.part is None else len(corpus.part))
 
     def pick(self, k: int) -> list[Pick]:
         """Refit, and choose rows without leasing them."""

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from typing import NamedTuple
 
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import note
@@ -14,11 +15,21 @@ GROWTH = 0.02
 PAUSE_SECONDS, LOOK_SECONDS, RETRY_SECONDS = 10, 0.1, 10
 
 
+class Encoded(NamedTuple):
+    """How far the worker has come."""
+
+    has_more: bool = True
+    stage: object = None
+    """The model is fitted again when this changes."""
+    part: int | None = None
+    """How many rows the model picks from, if that is not all."""
+
+
 class RefitScheduler(threading.Thread):
     def __init__(self, queue: TaskQueue, worker: Worker) -> None:
         super().__init__(daemon=True)
         self.queue, self.worker, self.ledger = queue, worker, queue.ledger
-        self.has_features = self.has_picks = False
+        self.has_picks, self.encoded = False, Encoded()
         self.failure: str | None = None
         self.stopping, self.review_wanted = threading.Event(), threading.Event()
         self.reviews, self.is_reviewing = 0, False
@@ -27,7 +38,6 @@ class RefitScheduler(threading.Thread):
         while not self.stopping.is_set():
             try:
                 self.worker.submit("prepare").result()
-                self.has_features = True
                 self._keep_filled()
             except NextlabelError as error:
                 if not self.stopping.is_set() and str(error) != self.failure:
@@ -41,13 +51,29 @@ class RefitScheduler(threading.Thread):
             with self.ledger.reading() as state:
                 version, answers = self.ledger.version, self.ledger.last_answer
                 assigned, enough = self.queue.assigned, 1 + GROWTH * len(state.labels)
+            started = time.monotonic()
             self.queue.refill(self.worker.submit("pick", size).result())
             self.has_picks, self.failure = True, None
             # Enough to last through the next two rounds at the present pace.
             size = min(max(3 * (self.queue.assigned - assigned), FEWEST_PICKS), MOST_PICKS)
             if self.review_wanted.is_set():
                 self._review()
-            self._wait_for_news(version, answers + int(enough), assigned + size // 2)
+            if not self._encode_for(time.monotonic() - started):
+                self._wait_for_news(version, answers + int(enough), assigned + size // 2)
+
+    @property
+    def has_features(self) -> bool:
+        """Of every row."""
+        return self.encoded.stage is not None and self.encoded.part is None
+
+    def _encode_for(self, seconds: float) -> bool:
+        """It has half of the worker's time, however fast answers come. Whether a new stage began."""
+        end, stage = time.monotonic() + seconds, self.encoded.stage
+        while not self.stopping.is_set():
+            self.encoded = self.worker.submit("encode_more").result()
+            if not self.encoded.has_more or time.monotonic() > end:
+                break
+        return stage not in (None, self.encoded.stage)
 
     def _review(self) -> None:
         self.is_reviewing = True
@@ -65,7 +91,7 @@ class RefitScheduler(threading.Thread):
 
     def _wait_for_news(self, version: tuple[int, ...], answers: int, assigned: int) -> None:
         seen, since = version, time.monotonic()
-        while not self.stopping.wait(LOOK_SECONDS):
+        while not self.stopping.wait(0 if self.encoded.has_more else LOOK_SECONDS):
             with self.ledger.reading():
                 if self.ledger.version != seen:
                     seen, since = self.ledger.version, time.monotonic()
@@ -76,5 +102,6 @@ class RefitScheduler(threading.Thread):
                 or is_low
                 or self.ledger.last_answer >= answers
                 or self.review_wanted.is_set()
+                or (self.encoded.has_more and self._encode_for(0))
             ):
                 return

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextlabel.data.sampling import sample_rows
+from nextlabel.data.sampling import smallest, uniform_keys
 from nextlabel.evaluation.goal import Coverage, coverage
 from nextlabel.evaluation.progress import FORECAST, basis_of, borne_by
 from nextlabel.learner.goal.doubts import correction
@@ -70,7 +70,10 @@ class Outlook:
     def sample(self) -> Guesses | None:
         is_labelled = np.isin(self.rows, list(self.labels))
         rest = self.rows[~is_labelled]
-        some = rest[sample_rows(len(rest), MOST_SAMPLED, "goal")]
+        # By the row, so that an answer leaves the others in the sample, where they are encoded.
+        some = rest[
+            smallest(uniform_keys(rest, "goal"), self.trainer.fit().affordable(MOST_SAMPLED))
+        ]
         return self.guesses(np.union1d(self.rows[is_labelled], some))
 
     @cached_property

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.data.sampling import sample_rows
 from nextlabel.features.columns import TEXT
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.embeddings import embed
@@ -25,7 +24,7 @@ def preprocessor_of(corpus: Corpus) -> tuple[Preprocessor, Blocks]:
     """The corpus's preprocessor, and a sample of its rows that has been through it."""
 
     def sample(size: int) -> Features:
-        return corpus.features.take(sample_rows(len(corpus), size, "lens"))  # a key of the seed
+        return corpus.features.take(corpus.sample(size, "lens"))  # a key of the seed
 
     if Preprocessor not in corpus.derived:
         preprocessor = Preprocessor(sample(PREPROCESSOR_ROWS))

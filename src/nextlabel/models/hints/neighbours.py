@@ -13,7 +13,6 @@ import numpy as np
 
 from nextlabel.data.duplicates import fingerprints
 from nextlabel.data.pool import Pool
-from nextlabel.data.sampling import sample_rows
 from nextlabel.data.softmax import softmax
 from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
 from nextlabel.features.corpus import Corpus
@@ -45,12 +44,13 @@ class Neighbours:
         key = digest(FORMAT, blake2b(said.tobytes()).digest(), classes)
         if corpus.derived.get(cls, [None])[0] != key:
             pool, made = View(True, unfitted.preprocessor).of(corpus), None
-            rows, y = _distinct_sample(pool, said, min(MOST_TAUGHT, MOST_CELLS // classes))
+            rows, y = _distinct_sample(pool, said, corpus, min(MOST_TAUGHT, MOST_CELLS // classes))
             if len(named := np.unique(y)) > 1:
                 model = DefaultClassifier(unfitted.preprocessor, unfitted.sample, random_state=0)
                 made = cls(partial(model.fit, rows, y), rows, named, classes)
-                name = f"hinted-{digest(key, corpus.cache_key, corpus.recipe)}"
-                others = pool.take() if len(pool) <= MOST_KEPT_ROWS else rows[:0]
+                name = f"hinted-{digest(key, corpus.cache_key, corpus.recipe, corpus.stage)}"
+                are_kept = corpus.part is None and len(pool) <= MOST_KEPT_ROWS
+                others = pool.take() if are_kept else rows[:0]
                 made.remember(others, corpus.cache and corpus.cache / name)
             corpus.derived[cls] = key, made
         return corpus.derived[cls][1]
@@ -102,10 +102,11 @@ class Neighbours:
         return scores
 
 
-def _distinct_sample(pool: Pool, said: np.ndarray, most: int) -> tuple[Blocks, np.ndarray]:
+def _distinct_sample(
+    pool: Pool, said: np.ndarray, corpus: Corpus, most: int
+) -> tuple[Blocks, np.ndarray]:
     """Rows that have a hint, and their hints. A copy of a row would give its hint away."""
-    hinted = np.flatnonzero(said >= 0)
-    rows = pool.take(hinted := hinted[sample_rows(len(hinted), most, "neighbours")])
+    rows = pool.take(hinted := corpus.sample(most, "neighbours", among=np.flatnonzero(said >= 0)))
     places = np.fromiter({key: at for at, key in enumerate(_keys(rows))}.values(), np.int64)
     return rows[places], said[hinted[places]]
 

@@ -96,7 +96,8 @@ class Diagnostics:
             return
         if trained.is_network and not always:
             return
-        rows = rows[sample_rows(len(rows), MOST_COUNTED, seed, "census")]
+        most = self.snapshot.affordable(MOST_COUNTED)
+        rows = rows[sample_rows(len(rows), most, seed, "census")]
         places = trained.decisions(self.snapshot.corpus, rows)
         _, here, there = np.intersect1d(rows, self.snapshot.rows, return_indices=True)
         if len(here):

@@ -137,7 +137,7 @@ class HintedSets(SetModel):
         )
         self._view, taught = None if plain is None else plain.own.view, None
         hinted = np.flatnonzero((votes.codes >= 0).any(axis=1))
-        hinted = hinted[sample_rows(len(hinted), TAUGHT_ROWS, "taught")]
+        hinted = corpus.sample(TAUGHT_ROWS, "taught", among=hinted)
         if isinstance(estimator, DefaultMultiLabel):
             self._view, votes.taught[hinted] = (
                 View(True, estimator.preprocessor),
@@ -157,7 +157,7 @@ class HintedSets(SetModel):
         own = np.full(snapshot.y.shape, np.nan) if plain is None else log_odds(plain.held_out())
         seen = inputs_of(self._view, corpus).take(rows), votes[rows]
         self._held_out = expit(blend.fit(*seen, np.nan_to_num(own, nan=blend.usual), snapshot.y))
-        sample = self.proba(corpus, sample_rows(len(corpus), SAMPLE_ROWS, "threshold"))
+        sample = self.proba(corpus, corpus.sample(SAMPLE_ROWS, "threshold"))
         self.threshold = best_threshold(sample.map(np.asarray))
 
     def proba(self, corpus: Corpus, positions: np.ndarray | None = None) -> Pool:

@@ -47,7 +47,7 @@ class PairExperiment(Experiment):
         self.test_rows = round(fmean(map(len, tests)))
 
     def prepare(self, needs_features: bool) -> None:
-        _ = self.corpus.features
+        self.corpus.features.prepare()
 
     def replay(self, new_loop: NewLoop, strategy: Strategy, run: int) -> Iterator[float]:
         seed, (pool, test) = seed_of_run(self.schedule.seed, run), self._split(run)

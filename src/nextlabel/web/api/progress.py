@@ -58,6 +58,8 @@ class Project:
     """The version in force, or 0."""
     model: str | None
     """Why rows are drawn at random for now, if they are."""
+    encoded: int | None
+    """How many random rows the model picks from, while the others are being encoded."""
     needs_names: bool
     who: str | None
     """The name given on the command line."""
@@ -119,6 +121,7 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             _verdict(state),
             state.guideline,
             _why_random(session.scheduler),
+            session.scheduler.encoded.part,
             site.needs_names(session),
             site.who,
         )

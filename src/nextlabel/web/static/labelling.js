@@ -225,9 +225,10 @@ watch(
   },
 );
 watch(
-  () => [project.model, project.status, project.done],
+  () => [project.model, project.encoded, project.status, project.done],
   () => {
-    setText("model", project.model && !project.done ? `${project.model} Rows are drawn at random meanwhile.` : "");
+    const part = project.encoded ? `The model picks from ${project.encoded.toLocaleString()} random rows while it reads the others.` : "";
+    setText("model", project.done ? "" : project.model ? `${project.model} Rows are drawn at random meanwhile.` : part);
     if (!shown) rest();
   },
 );

@@ -13,8 +13,7 @@ from nextlabel.learner.ask import propose
 from nextlabel.learner.learner import Learner
 from nextlabel.notes import hushed
 from nextlabel.tasks.base import evaluator_of
-from nextlabel.web.refit_scheduler import Encoded
-from nextlabel.web.task_queue import Pick
+from nextlabel.web.task_queue import Encoded, Pick
 
 
 class Jobs(Learner):

@@ -2,27 +2,16 @@
 
 import threading
 import time
-from typing import NamedTuple
 
 from nextlabel.errors import NextlabelError
 from nextlabel.notes import note
-from nextlabel.web.task_queue import TaskQueue
+from nextlabel.web.task_queue import Encoded, TaskQueue
 from nextlabel.web.worker import Worker
 
 FEWEST_PICKS, MOST_PICKS = 12, 400
 GROWTH = 0.02
 """A refit is due once the answers have grown by this share, or people have paused."""
 PAUSE_SECONDS, LOOK_SECONDS, RETRY_SECONDS = 10, 0.1, 10
-
-
-class Encoded(NamedTuple):
-    """How far the worker has come."""
-
-    has_more: bool = True
-    stage: object = None
-    """The model is fitted again when this changes."""
-    part: int | None = None
-    """How many rows the model picks from, if that is not all."""
 
 
 class RefitScheduler(threading.Thread):

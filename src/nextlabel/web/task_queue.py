@@ -30,6 +30,16 @@ class Pick(NamedTuple):
     """The likeliest values, best first."""
 
 
+class Encoded(NamedTuple):
+    """How far the worker has come."""
+
+    has_more: bool = True
+    stage: object = None
+    """The model is fitted again when this changes."""
+    part: int | None = None
+    """How many rows the model picks from, if that is not all."""
+
+
 class TaskQueue:
     """Its own state is only ever touched under the ledger's lock."""
 

@@ -134,27 +134,44 @@ def test_weights_may_be_links_to_elsewhere_as_in_the_hubs_cache():
     np.testing.assert_allclose(found, [unit(mean(text)) for text in TEXTS], atol=1e-5)
 
 
-def test_bert_weights_under_their_older_names_give_what_transformers_gives():
+def random_model(family, width=8, **settings):
+    """It is saved in a folder of the family's name."""
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     torch.manual_seed(0)
-    sizes = {"hidden_size": 8, "intermediate_size": 16, "max_position_embeddings": 16}
-    config = transformers.BertConfig(
-        vocab_size=len(WORDS), num_hidden_layers=2, num_attention_heads=2, **sizes
+    sizes = {"hidden_size": width, "intermediate_size": 2 * width, "max_position_embeddings": 160}
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=len(WORDS), num_hidden_layers=2, num_attention_heads=2, **sizes
     )
-    model = transformers.BertModel(config).eval().requires_grad_(False)
+    config.update(settings)
+    model = transformers.AutoModel.from_config(config).eval().requires_grad_(False)
     for weights in model.parameters():
         weights.normal_(0, 0.5)
-    model.save_pretrained("bert")
+    model.save_pretrained(write_tokenizer(family))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [("bert", {}), ("bert", {"hidden_act": "gelu_new"}), ("mpnet", {}), ("xlm-roberta", {})],
+)
+def test_weights_even_under_their_older_names_give_what_transformers_gives(family, settings):
+    torch, model = pytest.importorskip("torch"), random_model(family, **settings)
     renamed = {
-        "bert." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): array
-        for name, array in load_file("bert/model.safetensors").items()
+        f"{model.base_model_prefix}.{name}".replace("Norm.weight", "Norm.gamma"): array
+        for name, array in load_file(f"{family}/model.safetensors").items()
     }
-    files = {"config.json": config.to_dict(), "model.safetensors": renamed}
-    encoder = named_encoder(str(write_files(write_tokenizer("older"), files)))
-    texts = [*TEXTS, "error " * 40]
+    encoder = named_encoder(str(write_files(family, {"model.safetensors": renamed})))
+    texts = [*TEXTS, "error refund crash " * 70]
     for text, found in zip(texts, meanings(encoder, texts), strict=True):
-        ids = torch.tensor([[2, *map(WORDS.index, text.split()[:14]), 3]])
-        np.testing.assert_allclose(found, unit(model(ids)[0][0].mean(dim=0).numpy()), atol=1e-3)
+        ids = torch.tensor([[2, *map(WORDS.index, text.split()[: encoder.most_tokens - 2]), 3]])
+        np.testing.assert_allclose(found, unit(model(ids)[0][0].mean(dim=0).numpy()), atol=2e-5)
+
+
+@pytest.mark.parametrize(("outlier", "bits"), [(1, 8), (1e4, 32)])
+def test_an_encoder_stays_in_32_bits_if_8_would_change_it(outlier, bits):
+    words = np.random.default_rng(0).standard_normal((5000, WIDTH), np.float32)
+    words[:, 0] = outlier
+    assert named_encoder(str(tiny_encoder(words=words))).bits == bits
 
 
 def bert(weights=None, **config):
@@ -170,7 +187,7 @@ MEAN = {"pooling_mode": "mean"}
 REFUSED = {
     "neither a folder nor": lambda: "models--gone",
     "A text encoder needs": lambda: write_tokenizer("tiny"),
-    "model_type is 'mpnet'": bert(model_type="mpnet"),
+    "model_type is 't5'": bert(model_type="t5"),
     "relative_key": bert(position_embedding_type="relative_key"),
     "SafetensorError": bert(),
     "KeyError": bert({"other": BIAS}, num_attention_heads=2),
@@ -178,7 +195,6 @@ REFUSED = {
     "JSONDecodeError": tiny({"config.json": "{"}),
     "cannot be loaded": tiny({"tokenizer.json": "{}"}),
     "'past_key_values'": tiny(inputs=f"{INPUTS}, float[b] past_key_values"),
-    "must take input_ids and": tiny(inputs="int64[b,t] input_ids, int64[b,t] position_ids"),
     "Expected: 1": tiny(inputs=INPUTS.replace("[b,", "[1,")),
     "out of data bounds": tiny(words=WORD_STATES[:-1]),
     "not finite": tiny(words=WORD_STATES * np.nan),

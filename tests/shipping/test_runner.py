@@ -11,7 +11,7 @@ from encoder_models import available, meanings
 from PIL import Image
 
 from nextlabel.features import dates
-from nextlabel.features.encoders.encoder import ENGLISH, ENGLISH_WORDS, IMAGES
+from nextlabel.features.encoders.encoder import ENGLISH, FORMER_ENGLISH, IMAGES
 from nextlabel.features.images import load_image_model
 from nextlabel.features.numbers import parse_numbers
 from nextlabel.runner.cells import read_days, read_numbers
@@ -39,7 +39,7 @@ def test_dates(order):
     assert read_days([dt.date(1970, 1, 3), dt.datetime(1970, 1, 1, 6)], order).tolist() == [2, 0.25]
 
 
-@pytest.mark.parametrize("encoder", [ENGLISH, ENGLISH_WORDS], ids=["its own graph", "weights"])
+@pytest.mark.parametrize("encoder", [FORMER_ENGLISH, ENGLISH], ids=["its own graph", "weights"])
 def test_a_small_encoder_says_the_same_whatever_is_beside_a_text(encoder):
     texts = ["I was charged twice", "Where is my card? It has been three weeks now.", ""]
     files, about = text_files(available(encoder))

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+SLOWER_FUSIONS = ["SkipLayerNormFusion"]
+"""The operator that it makes takes several times as long as the two that it replaces."""
 
-def onnx_session(model: Path, weight_files: Sequence[Path] = ()) -> Any:
+
+def onnx_session(model: Path | bytes, weight_files: Sequence[Path] = ()) -> Any:
     """A session on one thread, since callers run a block on each core.
 
     `weight_files` are handed over in memory, in place of the files of those names beside the model.
@@ -24,4 +27,6 @@ def onnx_session(model: Path, weight_files: Sequence[Path] = ()) -> Any:
     if contents and hasattr(options, "add_external_initializers_from_files_in_memory"):
         names, sizes = [path.name for path in weight_files], list(map(len, contents))
         options.add_external_initializers_from_files_in_memory(names, contents, sizes)
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        model, options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER_FUSIONS
+    )

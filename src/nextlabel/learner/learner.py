@@ -174,7 +174,8 @@ class Learner:
             )
             if folder and not is_matrix(corpus.rows):  # it may be resumed
                 roles = {"use": use or None, "ignore": ignore or None, "hints": hints}
-                change_columns(self.project, encoder if features is None else None, roles)
+                is_new = features is None and encoder != self.project.ledger.state.settings.encoder
+                change_columns(self.project, encoder if is_new else None, roles)
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.features.encoders.text import by_length, padded, pooled
+from nextlabel.features.encoders.networks import feed
+from nextlabel.features.encoders.text import by_length, pooled
 from nextlabel.features.images import DEVIATION, IMAGES_AT_ONCE, MEAN, open_image
+from nextlabel.io.onnx import SLOWER_FUSIONS
 
 TEXT_GRAPH, IMAGE_GRAPH, TOKENS = "text.onnx", "image-{}.onnx", "tokenizer.json"
-TOKENS_IN_CACHE = 256
-"""A larger batch is slower, as its states no longer fit the processor's cache."""
 
 
 def open_graph(path: Path) -> Any:
@@ -23,7 +23,9 @@ def open_graph(path: Path) -> Any:
     options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
     options.intra_op_num_threads = int(threads) if threads.isdigit() else 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        path.read_bytes(), options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER_FUSIONS
+    )
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -39,16 +41,10 @@ class TextEncoder:
 
     def states(self, tokens: list[list[int]]) -> Iterator[tuple[int, np.ndarray]]:
         """Each text's number and its tokens' states, in no set order."""
-        for batch in by_length(list(map(len, tokens)), TOKENS_IN_CACHE):
-            ids, mask = padded([tokens[at] for at in batch])
-            places = np.indices(ids.shape)[1] + self.about["first_position"]
-            feed = {"input_ids": ids, "attention_mask": mask, "position_ids": places}
-            inputs = self.about["inputs"].items()
-            given = {name: feed.get(name, 0 * ids).astype(kind) for name, kind in inputs}
-            (found,) = self.graph.run([self.about["output"]], given)
-            yield from (
-                (at, line[: len(tokens[at])]) for at, line in zip(batch, found, strict=True)
-            )
+        for batch in by_length(list(map(len, tokens))):
+            some = [tokens[at] for at in batch]
+            given = feed(some, self.about["inputs"], self.about["first_position"])
+            yield from zip(batch, self.graph.run([self.about["output"]], given)[0], strict=True)
 
     def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each text's embedding, and that of its first word."""

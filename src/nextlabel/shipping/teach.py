@@ -1,7 +1,6 @@
 """Fit the project's model without some rows, and distil it into the files of a folder."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +51,6 @@ class Taught(NamedTuple):
 
 
 def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
-    if not find_spec("onnx"):
-        raise NextlabelError("Writing a model needs an extra: pip install 'nextlabel[model]'.")
     from nextlabel.shipping.graphs import student_graph
 
     whole = lesson.trainer.snapshot()
@@ -137,7 +134,7 @@ def _encoders(lesson: Lesson, recipe: TableRecipe, corpus: Corpus) -> Files:
     """And the settings of a model that has learnt nothing yet."""
     from nextlabel.shipping.encoders import image_graph, text_files
 
-    files, encoder = text_files(recipe.encoder, lesson.depth) if recipe.encoder else ({}, None)
+    files, encoder = text_files(recipe.encoder) if recipe.encoder else ({}, None)
     sides = sorted({one.width for one in recipe.of_kind(IMAGE)}) if recipe.image_encoder else []
     for side in sides:
         assert recipe.image_encoder

@@ -42,8 +42,6 @@ class Lesson(ABC):
     level: ClassVar[str] = "threshold"
     """The setting of the folder that a promise chooses."""
     claim: ClassVar[str] = "of the labels that it gives are right"
-    depth: ClassVar[float] = 1
-    """How far up its encoder is read."""
 
     def __init__(self, trainer: Trainer) -> None:
         self.trainer = trainer

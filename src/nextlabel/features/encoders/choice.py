@@ -7,20 +7,40 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from nextlabel.errors import NextlabelError
 from nextlabel.features.encoders import hub
 from nextlabel.features.encoders.config import MODULES, read_encoder, settings_files
-from nextlabel.features.encoders.encoder import ENGLISH, IMAGES, MULTILINGUAL, Encoder
+from nextlabel.features.encoders.encoder import (
+    ENGLISH,
+    FORMER_ENGLISH,
+    IMAGES,
+    MULTILINGUAL,
+    Encoder,
+)
 from nextlabel.features.encoders.hub import NotDownloaded, Unusable
-from nextlabel.features.encoders.text import load_text_model
+from nextlabel.features.encoders.text import TextModel, load_text_model
 from nextlabel.features.images import load_image_model
 from nextlabel.notes import detail, note
 
 AUTO, NONE = "auto", "none"
-DEFAULTS = {encoder.name: encoder for encoder in (ENGLISH, MULTILINGUAL, IMAGES)}
+DEFAULTS = {encoder.name: encoder for encoder in (ENGLISH, FORMER_ENGLISH, MULTILINGUAL, IMAGES)}
 FOREIGN_SHARE, CLEAR_LEAD = 0.25, 3.0
 """A text is foreign if another language leads English by so many of py3langid's calibrated logits.
 Keywords and product names have no clear lead, and stay with the smaller English encoder."""
+PROBES = (
+    "I was charged twice for one order, and would like my money back.",
+    "What is the longest river in Africa?",
+    "a dull, overlong film with two good scenes",
+    "Error 500 when saving /tmp/report_v2.pdf",
+    "Das Paket ist nie angekommen.",
+    "Thanks!!",
+    "Patients who took the drug for 12 weeks had lower blood pressure than those who did not.",
+    "USB-C cable, 2 m, black",
+)
+MOST_ROUNDING = 0.05
+"""Rounding to 8 bits may add this share to the variance between the probes' embeddings."""
 
 
 def choose_encoder(
@@ -33,7 +53,7 @@ def choose_encoder(
     """
     name = _name_or_default(name)
     if recorded:
-        if name == AUTO and recorded == ENGLISH and not is_english(texts):
+        if name == AUTO and recorded in (ENGLISH, FORMER_ENGLISH) and not is_english(texts):
             return if_available(MULTILINGUAL, "The English encoder stays in use.") or recorded
         return recorded
     if name == AUTO:
@@ -130,9 +150,17 @@ def _from_cache(name: str, folder: Path) -> Encoder:
 
 @cache
 def _tried(encoder: Encoder) -> Encoder:
-    load_text_model(encoder).try_out()
+    """In 8 bits, unless that changes its embeddings too much."""
+    with hub.reading(folder := hub.folder_of(encoder)):
+        (model := TextModel(encoder, folder)).try_out()
+        exact = np.hsplit(model.encode(PROBES), 2)[0]
     if encoder.prefix:
         detail(f"The encoder reads each text with {encoder.prefix!r} before it, as its makers ask.")
+    with suppress(Unusable), hub.reading(folder):  # not every graph can be rewritten
+        (model := load_text_model(replace(encoder, bits=8))).try_out()
+        errors = np.hsplit(model.encode(PROBES), 2)[0] - exact
+        if np.square(errors).mean() <= MOST_ROUNDING * exact.var(axis=0).mean():
+            return model.encoder
     return encoder
 
 

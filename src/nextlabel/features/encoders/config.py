@@ -8,7 +8,7 @@ from typing import Any
 
 from nextlabel.features.encoders.encoder import CONFIG, GRAPHS, TOKENIZER, WEIGHTS, Encoder
 from nextlabel.features.encoders.hub import Unusable
-from nextlabel.features.encoders.networks import external_data, require_bert
+from nextlabel.features.encoders.networks import external_data
 from nextlabel.features.encoders.text import NORMALIZE, POOLINGS
 
 MODULES, CARD = "modules.json", "README.md"
@@ -31,6 +31,16 @@ PREFIXES = {
 }
 """Families whose prefix for classification is given only in the prose of their model cards."""
 POSITIONS_FOLLOW_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")
+BERT_SETTINGS = {
+    "model_type": ("bert", *POSITIONS_FOLLOW_PADDING),
+    "hidden_act": ("gelu", "gelu_new", "gelu_pytorch_tanh", None),
+    "position_embedding_type": ("absolute", None),
+    "is_decoder": (False, None),
+    "auto_map": (None,),  # the model brings code of its own
+    "dtype": ("float32", "float16", None),
+    "torch_dtype": ("float32", "float16", None),
+}
+"""The values with which a graph can be written from weights. None is a setting that is left out."""
 
 
 def settings_files(files: Sequence[str]) -> list[str]:
@@ -52,8 +62,12 @@ def read_encoder(name: str, revision: str | None, folder: Path, files: Sequence[
 
     config, lengths = read(CONFIG), read(LENGTH)
     graph = next((graph for graph in GRAPHS if graph in files), None)
-    if graph is None:
-        require_bert(config)
+    odd = [name for name, values in BERT_SETTINGS.items() if config.get(name) not in values]
+    if odd and graph is None:
+        raise Unusable(
+            "Only a plain BERT, RoBERTa or MPNet model can be run without an ONNX file, and its "
+            f"{odd[0]} is {config.get(odd[0])!r}. Use a copy that has been exported to ONNX."
+        )
     pooling_folder, layers = _modules(read(MODULES)) if MODULES in files else (None, [])
     dense = [f"{one}/{file}" for one in layers if one != NORMALIZE for file in (CONFIG, WEIGHTS)]
     pooling_file = f"{pooling_folder or '1_Pooling'}/{CONFIG}"
@@ -61,6 +75,8 @@ def read_encoder(name: str, revision: str | None, folder: Path, files: Sequence[
         if file not in files:
             raise Unusable(f"Its {MODULES} calls for {file}, which it lacks.")
     pooling = read(pooling_file)
+    if pooling and not odd and WEIGHTS in files:
+        graph = None  # one written from the weights is faster
 
     follows_padding = config.get("model_type") in POSITIONS_FOLLOW_PADDING
     first_position = config.get("pad_token_id", 1) + 1 if follows_padding else 0

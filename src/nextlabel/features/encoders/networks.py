@@ -1,91 +1,23 @@
-"""A text encoder's network: its ONNX graph, or a BERT model's forward pass if it has none."""
+"""A text encoder's network: the ONNX graph that it comes with, or one written from its weights."""
 
-import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
 
-from nextlabel.data.softmax import softmax
 from nextlabel.errors import listed
-from nextlabel.features.encoders.encoder import CONFIG, WEIGHTS, Encoder
+from nextlabel.features.cache import digest
+from nextlabel.features.encoders.encoder import IDS, STATES, Encoder
 from nextlabel.features.encoders.hub import Unusable
+from nextlabel.io.atomic import atomically
 from nextlabel.io.onnx import onnx_session
 
-BERT_SETTINGS = {
-    "model_type": ("bert",),
-    "hidden_act": ("gelu", "gelu_new", "gelu_pytorch_tanh", None),
-    "position_embedding_type": ("absolute", None),
-    "is_decoder": (False, None),
-    "auto_map": (None,),  # the model brings code of its own
-}
-"""The values of each setting that this code follows. None is a setting that is left out."""
-IDS, MASK, TYPES, POSITIONS = "input_ids", "attention_mask", "token_type_ids", "position_ids"
-STATES, SENTENCE = ("last_hidden_state", "token_embeddings"), "sentence_embedding"
-
-
-def require_bert(config: dict[str, Any]) -> None:
-    for name, values in BERT_SETTINGS.items():
-        if config.get(name) not in values:
-            raise Unusable(
-                f"Only a plain BERT model can be run without an ONNX file, and its {name} is "
-                f"{config.get(name)!r}. Use a copy that has been exported to ONNX."
-            )
-
-
-def _standard_name(name: str) -> str:
-    """Models from TensorFlow call a layer norm's weight gamma, and its bias beta."""
-    return name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
-
-
-class Bert:
-    """Without needing PyTorch."""
-
-    def __init__(self, folder: Path) -> None:
-        require_bert(config := json.loads((folder / CONFIG).read_text("utf-8")))
-        self.weights = {
-            _standard_name(name): array.astype(np.float32, copy=False)
-            for name, array in load_file(folder / WEIGHTS).items()
-        }
-        self.heads, self.layers = config["num_attention_heads"], config["num_hidden_layers"]
-        self.epsilon = config.get("layer_norm_eps", 1e-12)
-
-    def _dense(self, states: np.ndarray, name: str) -> np.ndarray:
-        out = states @ self.weights[f"{name}.weight"].T
-        out += self.weights[f"{name}.bias"]
-        return out
-
-    def _norm(self, states: np.ndarray, name: str) -> np.ndarray:
-        states -= states.mean(axis=1, keepdims=True)
-        states /= np.sqrt(np.vecdot(states, states) / states.shape[1] + self.epsilon)[:, None]
-        weight, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return states * weight + bias
-
-    def _add_and_norm(self, states: np.ndarray, update: np.ndarray, name: str) -> np.ndarray:
-        return self._norm(states + self._dense(update, f"{name}.dense"), name)
-
-    def _attended(self, states: np.ndarray, name: str, mask: np.ndarray) -> np.ndarray:
-        parts = (self._dense(states, f"{name}.{part}") for part in ("query", "key", "value"))
-        query, key, value = (p.reshape(*mask.shape, self.heads, -1).swapaxes(1, 2) for p in parts)
-        padding = np.where(mask, 0, -1e9).astype(np.float32)[:, None, None]
-        attention = softmax(query @ key.swapaxes(2, 3) / query.shape[3] ** 0.5 + padding, axis=3)
-        return (attention @ value).swapaxes(1, 2).reshape(states.shape)
-
-    def __call__(self, ids: np.ndarray, mask: np.ndarray, depth: int = 0) -> list[np.ndarray]:
-        """Each token's state after `depth` layers, or else after them all."""
-        parts = "word", "position", "token_type"
-        words, places, kinds = (self.weights[f"embeddings.{p}_embeddings.weight"] for p in parts)
-        states = words[ids] + places[: ids.shape[1]] + kinds[0]
-        states = self._norm(states.reshape(ids.size, -1), "embeddings")
-        for layer in (f"encoder.layer.{number}" for number in range(depth or self.layers)):
-            attended = self._attended(states, f"{layer}.attention.self", mask)
-            states = self._add_and_norm(states, attended, f"{layer}.attention.output")
-            wide = self._dense(states, f"{layer}.intermediate.dense")
-            wide *= 0.5 + 0.5 * np.tanh(wide * (0.7978846 + 0.0356774 * wide * wide))  # GELU
-            states = self._add_and_norm(states, wide, f"{layer}.output")
-        return [states.reshape(*ids.shape, -1)]
+MASK, TYPES, POSITIONS = "attention_mask", "token_type_ids", "position_ids"
+SENTENCE = "sentence_embedding"
+GRAPH_FORMAT = 1
+"""Raise it with any change to the graphs that are written, since they are kept on disk."""
 
 
 def external_data(graph: str, files: Sequence[str]) -> list[str]:
@@ -100,23 +32,52 @@ def external_data(graph: str, files: Sequence[str]) -> list[str]:
     return [name for name in others if name.startswith(graph) or holds_weights(PurePosixPath(name))]
 
 
-class OnnxNetwork:
+def written_graph(encoder: Encoder, folder: Path) -> bytes:
+    import onnx
+
+    from nextlabel.features.encoders.graphs import shrunk
+    from nextlabel.features.encoders.transformer import text_graph
+
+    if encoder.graph:
+        return shrunk(onnx.load(folder / encoder.graph))
+    return text_graph(encoder, folder)
+
+
+def _session(encoder: Encoder, folder: Path) -> Any:
+    if encoder.graph and encoder.bits == 32:
+        # The Hub's cache links each file to a store elsewhere, where ONNX Runtime will not look.
+        weights = [folder / name for name in external_data(encoder.graph, encoder.files)]
+        return onnx_session(folder / encoder.graph, [*filter(Path.is_symlink, weights)])
+    if encoder.bits == 32 or encoder.revision is None:
+        return onnx_session(written_graph(encoder, folder))
+    from huggingface_hub import constants
+
+    # Writing a graph takes several times as long as opening it, so it is kept beside the downloads.
+    key = digest(GRAPH_FORMAT, encoder, folder.name)
+    kept = Path(constants.HF_ASSETS_CACHE, "nextlabel", "graphs", "default", f"{key}.onnx")
+    with suppress(Exception):  # it is missing or damaged, and ONNX Runtime raises nothing narrower
+        return onnx_session(kept)
+    session = onnx_session(graph := written_graph(encoder, folder))
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with atomically(kept) as draft:
+            draft.write_bytes(graph)
+    return session
+
+
+class Network:
     """Fed and read by the names that exporters use."""
 
     def __init__(self, encoder: Encoder, folder: Path) -> None:
-        assert encoder.graph
-        # The Hub's cache links each file to a store elsewhere, where ONNX Runtime will not look.
-        weights = [folder / name for name in external_data(encoder.graph, encoder.files)]
-        self.session = onnx_session(folder / encoder.graph, [*filter(Path.is_symlink, weights)])
-        self.first_position = encoder.first_position
+        self.session, self.first_position = _session(encoder, folder), encoder.first_position
         self.inputs = {
             entry.name: entry.type.removeprefix("tensor(").rstrip(")").replace("float", "float32")
             for entry in self.session.get_inputs()
         }
-        if not {IDS, MASK} <= self.inputs.keys() <= {IDS, MASK, TYPES, POSITIONS}:
+        if not {IDS} <= self.inputs.keys() <= {IDS, MASK, TYPES, POSITIONS}:
             raise Unusable(
-                f"Its ONNX graph takes {listed(self.inputs)}. It must take {IDS} and {MASK}, and "
-                f"may take {TYPES} and {POSITIONS}."
+                f"Its ONNX graph takes {listed(self.inputs)}. It must take {IDS}, and may take "
+                f"{MASK}, {TYPES} and {POSITIONS}."
             )
         outputs = [entry.name for entry in self.session.get_outputs()]
         # Some exporters only number the outputs, and then the token states come first.
@@ -128,12 +89,19 @@ class OnnxNetwork:
             )
         self.outputs = [states] + [SENTENCE] * (not encoder.pooling and SENTENCE in outputs)
 
-    def __call__(self, ids: np.ndarray, mask: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, tokens: list[list[int]]) -> list[np.ndarray]:
         """Each token's state, and then each text's vector if the graph's own pooling is used."""
-        positions = np.indices(ids.shape)[1] + self.first_position
-        feed = {IDS: ids, MASK: mask, TYPES: 0 * ids, POSITIONS: positions}
-        given = {name: feed[name].astype(kind) for name, kind in self.inputs.items()}
+        given = feed(tokens, self.inputs, self.first_position)
         found = [np.asarray(array, np.float32) for array in self.session.run(self.outputs, given)]
-        if found[0].shape[:-1] != ids.shape:
+        if found[0].shape[:-1] != given[IDS].shape:
             raise Unusable("Its ONNX graph does not give a state for each token.")
         return found
+
+
+def feed(
+    tokens: list[list[int]], inputs: dict[str, str], first_position: int
+) -> dict[str, np.ndarray]:
+    """A graph's inputs, each of its type, for texts that have the same number of tokens."""
+    ids = np.array(tokens)
+    values = {IDS: ids, MASK: 1, TYPES: 0, POSITIONS: first_position + np.arange(ids.shape[1])}
+    return {name: np.full(ids.shape, values[name], kind) for name, kind in inputs.items()}

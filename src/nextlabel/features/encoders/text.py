@@ -12,12 +12,11 @@ from nextlabel.data.linalg import unit_length
 from nextlabel.data.parallel import in_threads
 from nextlabel.features.encoders.encoder import CONFIG, TOKENIZER, WEIGHTS, Encoder
 from nextlabel.features.encoders.hub import Unusable, folder_of, reading
-from nextlabel.features.encoders.networks import Bert, OnnxNetwork
+from nextlabel.features.encoders.networks import Network
 
-TOKENS_AT_ONCE = 1024
+TOKENS_AT_ONCE = 384
+"""A larger batch is slower, as its states no longer fit the processor's cache."""
 NORMALIZE = "normalize"
-Network = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
-"""From token ids and their mask to token states, and perhaps also to a vector for each text."""
 Layer = Callable[[np.ndarray], np.ndarray]
 POOLINGS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "cls": lambda states, _: states[0],
@@ -27,7 +26,7 @@ POOLINGS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "weightedmean": lambda states, places: np.average(states, axis=0, weights=places + 1),
     "lasttoken": lambda states, _: states[-1],
 }
-"""Each takes `(tokens, width)`, and those tokens' places in the text."""
+"""Each takes states whose first axis is the tokens, and those tokens' places in the text."""
 ACTIVATIONS: dict[str, Layer] = {
     "Identity": lambda rows: rows,
     "Tanh": np.tanh,
@@ -52,7 +51,7 @@ class TextModel:
         self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self.tokenizer.enable_truncation(encoder.most_tokens)
         self.tokenizer.no_padding()
-        self.network: Network = OnnxNetwork(encoder, folder) if encoder.graph else Bert(folder)
+        self.network = Network(encoder, folder)
         self.layers = [load_layer(folder, name) for name in encoder.layers]
         self.first_word = self._length_of(encoder.prefix.rstrip()) if encoder.prefix else 1
         is_left_out = encoder.prefix and not encoder.pools_prefix
@@ -67,7 +66,7 @@ class TextModel:
         """Run it on the extremes of what it may be given: the length, the batch and the token."""
         last = self.tokenizer.get_vocab_size(with_added_tokens=False) - 1
         with reading(self.folder):
-            for batch in ([[last] * self.encoder.most_tokens], self._tokens(["", "a short text"])):
+            for batch in ([[last] * self.encoder.most_tokens], self._tokens(["", ""])):
                 if not np.isfinite(self._embedded(batch)).all():
                     raise Unusable("It gives embeddings that are not finite numbers.")
 
@@ -84,49 +83,43 @@ class TextModel:
         return [encoding.ids or [0] for encoding in self.tokenizer.encode_batch_fast(texts)]
 
     def _embedded(self, batch: list[list[int]]) -> np.ndarray:
-        ids, mask = padded(batch)
-        states, *own = self.network(ids, mask)
-        lengths = mask.sum(axis=1)
-        whole = own[0] if own else self._pooled(states, self.first_pooled, lengths)
-        opening = self._pooled(states, self.first_word, np.minimum(lengths, self.first_word + 1))
+        states, *own = self.network(batch)
+        length = states.shape[1]
+        whole = own[0] if own else self._pooled(states, self.first_pooled, length)
+        opening = self._pooled(states, self.first_word, min(length, self.first_word + 1))
         if opening.shape != whole.shape:  # a graph's own dense layer cannot be put to one word
             opening = whole
         return np.hstack([unit_length(whole), unit_length(opening)])
 
-    def _pooled(self, states: np.ndarray, start: int, stops: np.ndarray) -> np.ndarray:
-        modes = self.encoder.pooling or ("mean",)
-        texts = zip(states, stops.tolist(), strict=True)
-        vectors = np.array([pooled(modes, text, start, stop) for text, stop in texts])
+    def _pooled(self, states: np.ndarray, start: int, stop: int) -> np.ndarray:
+        vectors = pooled(self.encoder.pooling or ("mean",), states.swapaxes(0, 1), start, stop)
         for layer in self.layers:
             vectors = layer(vectors)
         return vectors[:, : self.encoder.width]
 
 
-def padded(batch: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-    """Some texts' tokens as one array, and its mask."""
-    ids = np.zeros((len(batch), max(map(len, batch))), np.int64)
-    mask = np.zeros_like(ids)
-    for line, tokens in enumerate(batch):
-        ids[line, : len(tokens)], mask[line, : len(tokens)] = tokens, 1
-    return ids, mask
+def by_length(lengths: list[int]) -> Iterator[list[int]]:
+    """Batches of texts of just the same length. With no padding, a text's batch cannot change it.
 
-
-def by_length(lengths: list[int], most: int = TOKENS_AT_ONCE) -> Iterator[list[int]]:
-    """Batches of texts of like length, so that little is padding."""
+    >>> list(by_length([150, 7, 150, 150, 7]))
+    [[1, 4], [0, 2], [3]]
+    """
     batch: list[int] = []
     for at in np.argsort(lengths, kind="stable").tolist():
-        if batch and (len(batch) + 1) * lengths[at] > most:
+        is_full = (len(batch) + 1) * lengths[at] > TOKENS_AT_ONCE
+        if batch and (is_full or lengths[at] > lengths[batch[0]]):
             yield batch
             batch = []
         batch.append(at)
-    yield batch
+    if batch:
+        yield batch
 
 
 def pooled(modes: tuple[str, ...], states: np.ndarray, start: int, stop: int) -> np.ndarray:
-    """One text's tokens from `start` to `stop`, or its last if it is too short to have any there."""
+    """The tokens from `start` to `stop`, or the last if there are too few to have any there."""
     start = min(start, stop - 1)
     parts = [POOLINGS[mode](states[start:stop], np.arange(start, stop)) for mode in modes]
-    return np.concatenate(parts, dtype=np.float32)
+    return np.concatenate(parts, axis=-1, dtype=np.float32)
 
 
 def load_layer(folder: Path, name: str) -> Layer:

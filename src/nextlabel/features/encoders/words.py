@@ -1,5 +1,6 @@
 """An encoder's state at each word of a text, however long the text is."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,9 +8,8 @@ from scipy import sparse
 
 from nextlabel.data.parallel import in_threads
 from nextlabel.features.encoders.choice import if_available
-from nextlabel.features.encoders.encoder import ENGLISH, ENGLISH_WORDS, Encoder
-from nextlabel.features.encoders.networks import Bert
-from nextlabel.features.encoders.text import TextModel, by_length, load_text_model, padded
+from nextlabel.features.encoders.encoder import ENGLISH, ENGLISH_WORDS, FORMER_ENGLISH, Encoder
+from nextlabel.features.encoders.text import TextModel, by_length, load_text_model
 from nextlabel.features.words import Words
 
 WINDOW, MARGIN = 192, 1 / 6
@@ -22,10 +22,11 @@ TOPIC = 0.7
 
 def word_encoder(encoder: Encoder) -> Encoder:
     """The one that reads words, in a project whose texts this one reads."""
-    if encoder != ENGLISH:
-        return encoder
-    without = f"Words are read by {ENGLISH.name}, which needs more labels."
-    return if_available(ENGLISH_WORDS, without) or encoder
+    own = encoder if encoder.graph else replace(encoder, depth=DEPTH)
+    if encoder not in (ENGLISH, FORMER_ENGLISH):
+        return own
+    without = f"Words are read by {encoder.name}, which needs more labels."
+    return if_available(replace(ENGLISH_WORDS, depth=DEPTH), without) or own
 
 
 @cache
@@ -53,6 +54,7 @@ class WordModel:
         from tokenizers import Tokenizer
 
         self.network, self.lower_case = model.network, model.encoder.lower_case
+        self._topic = TOPIC if model.encoder.graph else 0
         self.kept: dict[bytes, np.ndarray] = {}
         """By digest, the states of the texts that were last in use."""
         self.tokenizer = Tokenizer.from_str(model.tokenizer.to_str())
@@ -88,12 +90,9 @@ class WordModel:
             for at, one in enumerate(encoded)
         ]
 
-    def _states(self, batch: list[list[int]]) -> list[np.ndarray]:
-        ids, mask = padded(batch)
-        if isinstance(self.network, Bert):
-            return list(self.network(ids, mask, max(round(DEPTH * self.network.layers), 1))[0])
-        lines = zip(self.network(ids, mask)[0], batch, strict=True)
-        return [line - TOPIC * line[: len(tokens)].mean(axis=0) for line, tokens in lines]
+    def _states(self, batch: list[list[int]]) -> np.ndarray:
+        states = self.network(batch)[0]
+        return states - self._topic * states.mean(axis=1, keepdims=True)
 
 
 def lower_in_place(text: str) -> str:

@@ -174,10 +174,7 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
             roles = replace(roles, show=[name for name in roles.show if name not in new])
         roles.check_hints()
         roles = project.questions.checked_roles(corpus.rows, roles, settings.roles)
-        if (roles, encoder or settings.encoder) == (
-            settings.roles,
-            settings.encoder,
-        ) and not corpus.from_file:
+        if roles == settings.roles and not encoder and not corpus.from_file:
             return
         project.ledger.outdate_fits()
         record_exposure(project.ledger, roles)

@@ -11,7 +11,7 @@ import numpy as np
 from nextlabel.data.softmax import softmax
 from nextlabel.features.columns import TEXT, Column
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.encoders.words import DEPTH, WINDOW, lower_in_place, windows
+from nextlabel.features.encoders.words import WINDOW, lower_in_place, windows
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.features.words import WORD, in_lots
 from nextlabel.runner.cells import column_cells, spelt
@@ -129,7 +129,7 @@ class SpanModel(Model):
 
 class SpanLesson(Lesson):
     trainer: SpanTrainer
-    runner, depth = SpanModel, DEPTH
+    runner = SpanModel
     claim = (
         "of the answers that it gives are wholly right, with no span missing, extra or misplaced"
     )

@@ -198,7 +198,13 @@ def test_a_gap_that_the_file_never_had_gets_no_label():
     model, usual = open_model(Path("model")), rows.row(1, named=True) | {"price": 3500}
     read = [{"age": None}, {"paid": True}, {"paid": "FALSE"}, {"plan": "Pro"}, {"more": 1}]
     unread = [{"price": None}, {"price": "abc"}, {"when": "soon"}, {"plan": "gold"}]
-    unread += [{"plan": None}, {"paid": "yes"}]
+    unread += [
+        {"plan": None},
+        {"paid": "yes"},
+        {"price": "3.5k"},
+        {"price": "3.500"},
+        {"age": "4y"},
+    ]
     said = model.predict([usual | cells for cells in read + unread])
     assert [one["label"] for one in said] == [True] * len(read) + [None] * len(unread)
 

@@ -34,12 +34,14 @@ class Column:
     categories: list[str | None] = field(default_factory=list)
     width: int = 0
     """A vector's length, or the side at which images are encoded."""
+    unit: str | None = None
+    """Of numbers, such as kg or "". A cell in another cannot be read. Format 2 did not keep it."""
 
     def encode(self, cells: pl.Series) -> np.ndarray:
         """Numbers and dates standardised, categories as 0/1 flags, and vectors as they are."""
         if self.kind in (CATEGORY, VECTOR):
             return self._one_hot(cells) if self.kind == CATEGORY else self._vector_matrix(cells)
-        values = (to_numeric(cells, self.kind, self.spelling) - self.centre) / self.scale
+        values = (to_numeric(cells, self.kind, self.spelling, self.unit) - self.centre) / self.scale
         gaps = np.isnan(values[:, :1])
         if 2 * gaps.sum() > len(gaps):
             unread = without_missing(as_text(cells.filter(gaps[:, 0]))).drop_nulls()
@@ -81,12 +83,14 @@ def category_texts(cells: pl.Series) -> pl.Series:
     return texts.replace("", None).str.normalize("NFKC")
 
 
-def to_numeric(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
+def to_numeric(
+    cells: pl.Series, kind: str, spelling: str | None, unit: str | None = None
+) -> np.ndarray:
     """A column of numbers or dates as floats in two dimensions, with NaN for what is missing."""
     if kind == DATE and spelling == dates.SERIAL:
         days = np.full(len(cells), np.nan)
         if not cells.dtype.is_temporal():
-            days = to_numeric(cells, NUMBER, ".")[:, 0] - dates.SERIAL_OF_1970
+            days = to_numeric(cells, NUMBER, ".", "")[:, 0] - dates.SERIAL_OF_1970
         if (spelt := np.isnan(days)).any():
             with suppress(NextlabelError):  # if the day could be the month, they stay missing
                 days[spelt] = dates.days_since_1970(cells.filter(spelt), None)
@@ -94,7 +98,7 @@ def to_numeric(cells: pl.Series, kind: str, spelling: str | None) -> np.ndarray:
     if kind == DATE:
         return dates.date_numbers(dates.days_since_1970(cells, spelling))
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration, pl.Time)):
-        cells = parse_numbers(as_text(cells), spelling or ".")
+        cells = parse_numbers(as_text(cells), spelling or ".", unit)
     physical = cells if cells.dtype.is_numeric() else cells.to_physical()
     return physical.cast(pl.Float64).to_numpy()[:, None]
 

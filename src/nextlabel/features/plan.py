@@ -26,7 +26,7 @@ from nextlabel.features.columns import (
     vectors,
 )
 from nextlabel.features.images import image_side, names_images
-from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
+from nextlabel.features.numbers import decimal_votes, parse_numbers, usual_unit, without_missing
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import MIXED, as_text, evenly_spaced
 from nextlabel.notes import counted, detail, note
@@ -102,7 +102,9 @@ def _plan_column(
         return column
     if kind.is_numeric() or kind.is_temporal():
         read_as, spelling = (DATE, order) if kind in (pl.Date, pl.Datetime) else (NUMBER, decimal)
-        return _plan_numeric(Column(name, read_as, spelling=spelling), cells, id_of, forced)
+        return _plan_numeric(
+            Column(name, read_as, spelling=spelling, unit=""), cells, id_of, forced
+        )
     texts = without_missing(as_text(cells)).drop_nulls()
     sample = evenly_spaced(texts, SAMPLE)
 
@@ -117,14 +119,15 @@ def _plan_column(
     are_codes = padded or kind in (pl.Categorical, pl.Enum)
     if not are_codes and mostly(parse_numbers(sample, decimal)):
         said = "decimal comma" if decimal == "," and sample.str.contains("[.,]").any() else ""
-        return _plan_numeric(Column(name, NUMBER, said, decimal), cells, id_of, forced, len(texts))
+        column = Column(name, NUMBER, said, decimal, unit=usual_unit(sample))
+        return _plan_numeric(column, cells, id_of, forced, len(texts))
     return _plan_words(cells, forced)
 
 
 def _plan_numeric(
     column: Column, cells: pl.Series, id_of: Callable[[int], Any], forced: bool, written: int = 0
 ) -> Column:
-    values = to_numeric(cells, column.kind, column.spelling)
+    values = to_numeric(cells, column.kind, column.spelling, column.unit)
     refuse_infinity(values, column.name, id_of)
     known = values[~np.isnan(values[:, 0])]
     if column.kind == NUMBER and dates.looks_like_serials(column.name, known):

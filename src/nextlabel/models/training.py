@@ -259,8 +259,8 @@ def _views(estimator: Any, corpus: Corpus) -> Iterator[View]:
 def _parsed_columns(recipe: Any, rows: Rows) -> pl.DataFrame:
     frame = recipe.used(rows)
     return frame.with_columns(
-        pl.Series(column.name, to_numeric(frame[column.name], NUMBER, column.spelling)[:, 0])
-        for column in recipe.of_kind(NUMBER)
+        pl.Series(one.name, to_numeric(frame[one.name], NUMBER, one.spelling, one.unit)[:, 0])
+        for one in recipe.of_kind(NUMBER)
     )
 
 

@@ -11,16 +11,9 @@ import numpy as np
 from nextlabel.features.dates import date_numbers
 from nextlabel.features.embeddings import MOST_CHARACTERS
 from nextlabel.features.ngrams import START, words_of
-from nextlabel.runner.cells import (
-    UNKNOWN,
-    Codes,
-    column_cells,
-    read_days,
-    read_number_columns,
-    read_vectors,
-    spelt,
-)
+from nextlabel.runner.cells import UNKNOWN, Codes, column_cells, read_vectors, spelt
 from nextlabel.runner.encoders import IMAGE_GRAPH, TextEncoder, open_graph, read_images, unit_rows
+from nextlabel.runner.measures import read_measures
 
 
 class Read(NamedTuple):
@@ -29,13 +22,22 @@ class Read(NamedTuple):
     places: np.ndarray
     """For each row, coordinates in which near rows are alike."""
     is_unread: np.ndarray
-    """Whether a row has nothing that the model could read, or a gap that no row of the file had."""
+    """Whether a row is blank, or has a misspelt cell, or a gap that no row of the file had."""
     sizes: np.ndarray = np.zeros(0, np.int64)
     """Where the inputs have a line for each word, how many words each row has."""
     offsets: np.ndarray = np.zeros((0, 2), np.int64)
     """And where each starts and ends."""
     gaps: np.ndarray = np.zeros((0, 0), bool)
     """For each row, which of its parts are blank or cannot be read."""
+
+
+class Table(NamedTuple):
+    """Each part has a column for each row."""
+
+    measures: np.ndarray
+    flags: np.ndarray
+    gaps: list[np.ndarray]
+    is_misspelt: np.ndarray
 
 
 def terms_of(text: str) -> set[str]:
@@ -63,7 +65,7 @@ class Reader:
         return [column for column in self.about["columns"] if column["kind"] in kinds]
 
     def __call__(self, rows: Sequence[Any]) -> Read:
-        measures, flags, gaps = self.table(rows)
+        measures, flags, gaps, is_misspelt = self.table(rows)
         table = np.vstack([measures, flags]).T
         places = [table / (2 * len(self.columns("number", "date", "category")) or 1) ** 0.5]
         inputs = [table, self.ramps(measures).T]
@@ -85,7 +87,7 @@ class Reader:
         found = np.array(gaps).T
         # The student would take a new kind of gap for an average cell, and be sure of its answer.
         is_new = found & ~np.array(self.about.get("usual_gaps", True))
-        is_unread = found.all(axis=1) | is_new.any(axis=1)
+        is_unread = found.all(axis=1) | is_new.any(axis=1) | is_misspelt
         both = np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors])
         return Read(*both, is_unread, gaps=found)
 
@@ -94,30 +96,31 @@ class Reader:
         table = len(self.knots) + sum(map(len, self.table(rows[:1])[:2]))
         return table, read.inputs.shape[1] - read.places.shape[1] - len(self.knots)
 
-    def table(self, rows: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        """Measures and 0/1 flags, each as `(features, rows)`, and the rows that have each gap."""
+    def table(self, rows: Sequence[Any]) -> Table:
         measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
-        unread: list[np.ndarray] = []
-        if not self.columns("number", "date", "category"):
-            return measures[0].astype(np.float32), flags[0], unread
-        if columns := self.columns("number"):
-            values = read_number_columns(rows, {one["name"]: one["spelling"] for one in columns})
-            unread.extend(gaps := np.isnan(values))
-            centres, scales = ([one[part] for one in columns] for part in ("centre", "scale"))
-            measures.append((values - centres) / scales)
-            flags.append(gaps[[one["has_gaps"] for one in columns]])
-        for column in self.columns("date"):
-            values = date_numbers(read_days(column_cells(rows, column["name"]), column["spelling"]))
-            unread.append(gaps := np.isnan(values[:, 0]))
-            measures.append(((values - column["centre"]) / column["scale"]).T)
-            flags += [gaps[None]] * column["has_gaps"]
-        for name, codes in self.codes.items():
-            found = codes.of(column_cells(rows, name))
+        gaps, is_misspelt = list[np.ndarray](), np.zeros(len(rows), bool)
+        for kind in ("number", "date"):
+            if not (columns := self.columns(kind)):
+                continue
+            values = read_measures(rows, columns)
+            is_misspelt |= np.isinf(values).any(axis=0)
+            gaps.extend(is_gap := ~np.isfinite(values))
+            flags.append(is_gap[[one["has_gaps"] for one in columns]])
+            values = np.where(is_gap, np.nan, values)
+            if kind == "date":
+                values = np.vstack([date_numbers(days).T for days in values])
+            centres, scales = (np.hstack([one[n] for one in columns]) for n in ("centre", "scale"))
+            measures.append((values - centres[:, None]) / scales[:, None])
+        for column in self.columns("category"):
+            codes = self.codes[column["name"]]
+            found = codes.of(column_cells(rows, column["name"]))
             flags.append(np.arange(codes.size)[:, None] == found)
-            unread.append((found == codes[""]) | (found == UNKNOWN))
+            gaps.append(found == codes[""])
+            if not column["has_others"]:
+                is_misspelt |= found == UNKNOWN
         # A long tail must not decide every distance.
         squashed = np.arcsinh(np.vstack(measures).clip(-1e9, 1e9).astype(np.float32))
-        return np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), unread
+        return Table(np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), gaps, is_misspelt)
 
     def ramps(self, measures: np.ndarray) -> np.ndarray:
         """Each rises from 0 to 1 between two knots, so that the student can bend at a threshold."""

@@ -9,17 +9,19 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, as_dense, as_matrix, is_matrix
-from nextlabel.features.columns import CATEGORY, IMAGE, VECTOR, Column
+from nextlabel.features.columns import CATEGORY, DATE, IMAGE, NUMBER, VECTOR, Column
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import sources_of
+from nextlabel.features.numbers import read_number, usual_unit
 from nextlabel.io.cells import cells_of, match_column
 from nextlabel.runner.cells import column_cells, read_vectors, spelt
 from nextlabel.runner.reader import Reader, terms_of
 
 TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 512
 RAMPS, MOST_RAMPED = 8, 64
-MANY_COPIES = 5
+MANY_COPIES, MARKS_SAMPLE = 5, 5000
 LONG_NUMBER = re.compile(r"\d{6}")
 """It may be a card's, a phone's or an account's."""
 
@@ -53,10 +55,32 @@ def described(columns: list[Column], rows: list[Any]) -> list[dict[str, Any]]:
         if column["kind"] == CATEGORY:  # a column of two values has a flag for only one
             others = {*map(spelt, column_cells(rows, name))} - {"", *column["categories"]}
             column["unflagged"] = [*others] if len(others) == len(column["categories"]) == 1 else []
+            column["has_others"] = len(others) > len(column["unflagged"])
+        if column["kind"] in (NUMBER, DATE):
+            column |= _spelling(column, column_cells(rows, name))
         if column["kind"] == VECTOR:
             vectors = read_vectors(column_cells(rows, name), name, column["width"])
             column["length"] = float(np.linalg.norm(vectors, axis=1).mean()) or 1.0
     return found
+
+
+def _spelling(column: dict[str, Any], cells: list[Any]) -> dict[str, Any]:
+    """The file's own words for a blank, its currencies, and the marks with which it writes cells
+    that could be read in two ways."""
+    texts = Counter(spelt(cell) for cell in cells if isinstance(cell, str))
+    blanks = [t for t, size in texts.items() if size >= MANY_COPIES and not re.search(r"\d", t)]
+    if column["kind"] == DATE:
+        has_order = column["spelling"] in (DAY_FIRST, MONTH_FIRST)
+        return {"blanks": blanks, "marks": "/-" * has_order}
+    written, found = " ".join(map(str, cells[:MARKS_SAMPLE])), list(map(read_number, texts))
+    return {
+        "blanks": blanks,
+        "marks": "".join(mark for mark in ".," if re.search(rf"[{mark}]\d{{3}}\b", written)),
+        "currencies": sorted({one.currency for one in found} - {""}),
+        "unit": usual_unit(pl.Series([*texts.elements()], dtype=pl.String))
+        if column["unit"] is None
+        else column["unit"],
+    }
 
 
 def learnt_terms(reader: Reader, rows: list[Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Numbers as people write them."""
 
 from collections.abc import Sequence
-from math import nan
+from math import isfinite, nan
 from typing import Any
 
 from nextlabel.errors import NextlabelError, quoted
@@ -12,12 +12,14 @@ LARGEST = 1e150
 
 def _readings(texts: Sequence[str]) -> list[dict[str, float]]:
     """Each text's value under each decimal mark that fits. An answer has no unit: 5k is not 5."""
-    import polars as pl  # which `status` does without
+    from nextlabel.features.numbers import read_number  # `status` does without Polars
 
-    from nextlabel.features.numbers import readings
-
-    found = readings(pl.Series(texts, dtype=pl.String)).to_dicts()
-    return [{m: one[m] for m in ".," if one[m] is not None and not one["unit"]} for one in found]
+    return [
+        {mark: value for mark, value in zip(".,", one[:2], strict=True) if isfinite(value)}
+        if not one.unit
+        else {}
+        for one in map(read_number, texts)
+    ]
 
 
 def _meanings(text: str, values: dict[str, float]) -> list[float]:

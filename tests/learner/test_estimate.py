@@ -342,3 +342,5 @@ def test_from_a_file_through_a_sheet_to_a_report(cli):
     assert "Shares of 400 rows" in report
     assert "&lt;b&gt;v2 minus v1" in report
     assert "<b>" not in report
+    cli("add", "r.nextlabel", "r.csv")
+    assert nl.open("r.nextlabel").ledger.state.settings.recipe is None  # so no encoder was fetched

@@ -279,7 +279,9 @@ def _within_what_is_known(survey: Survey, run: Run, means: Sequence[Mean]) -> li
     found = []
     for mean, lowest, highest in zip(means, floors, ceilings, strict=True):
         value, low, high, n = vars(mean.interval()).values()
-        if survey.quantities.classes is not None:
+        if not survey.quantities.limits and len(answered) < size:
+            lowest, highest = -np.inf, np.inf
+        elif survey.quantities.classes is not None:
             low, high = floor(low * size + 1e-6) / size, ceil(high * size - 1e-6) / size
         if high < lowest or low > highest:  # the interval has missed, and nothing more is known
             low, high = lowest, highest

@@ -12,13 +12,11 @@ from nextlabel.data.labels import label_codes
 from nextlabel.errors import quoted
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, described_rows
 from nextlabel.evaluation.quantities import Quantities
-from nextlabel.evaluation.statistics.prediction_powered import Answers, Guesses, Mean, group_size
+from nextlabel.evaluation.statistics.prediction_powered import REACH, Answers, Guesses, Mean, group_size
 from nextlabel.features.hints import Hint
 from nextlabel.project import State
 
 FEWEST_UNBOUNDED = 20
-REACH = 2
-"""With no scale, an unseen number may lie this many times as far from the mean as any seen."""
 BANDS, FEW_CLASSES = 10, 12
 LOPSIDED = 4
 """In standard errors."""
@@ -154,7 +152,7 @@ class Survey:
         drawn, tables = None if groups is None else groups[run.rows], self._tables(run, groups)
         return [
             Mean.of(
-                Answers(values, least, most, self.limits, drawn),
+                Answers(values, least, most, self.limits, drawn, bool(self.quantities.limits)),
                 total,
                 (guesses for table in tables for guesses in table.guesses_at(at)),
             )

@@ -23,6 +23,8 @@ FEWEST_UNUSUAL = 3
 """With fewer rows that differ from the rest, there is nothing to learn about the guesses."""
 EVIDENCE = 4
 """Guesses are used if they save this many rows' variance. Useless ones seldom seem to."""
+REACH, LEAST_REACH = 1.5, 3
+"""With no limits, an unseen error may be so many times the largest seen, or so many deviations."""
 LEAST_SKEW = 1e-4
 
 
@@ -39,6 +41,8 @@ class Answers:
     """What any row's could be."""
     groups: np.ndarray | None = None
     """Only if rows of one group were drawn together."""
+    is_bounded: bool = True
+    """If not, the limits are only a guess, for the rows whose answer is unknown."""
 
     @classmethod
     def of(
@@ -132,9 +136,12 @@ class Mean:
         ):
             residuals = side * (values - self.offsets)
             worst = max(side * (limit - offset), residuals.max())
+            if not answers.is_bounded:
+                least = LEAST_REACH * np.nanstd(answers.values)
+                worst = residuals.mean() + max(REACH * (residuals.max() - residuals.mean()), least)
             reach = urn_reach(residuals, worst, size, self.total, tail, answers.groups)
             ends.append(self._centre(values) + side * float(np.hypot(reach, beyond)))
-        low, high = np.clip(ends, *answers.limits).tolist()
+        low, high = np.clip(ends, *answers.limits).tolist() if answers.is_bounded else ends
         return Interval(min(max(self._centre(answers.values), low), high), low, high, size)
 
     def answers_for(self, margin: float, surprise: float = 0.0) -> int | None:

@@ -89,7 +89,8 @@ def add_rows(
     if not len(table.frame):
         return Added(0, 0, 0, [], Told())
     check_growth(project, has_labels=label is not None)
-    store.keep_recipe()
+    if not store.ledger.state.settings.only_estimates:  # which needs no encoder
+        store.keep_recipe()
     with project.ledger.writing() as state:
         corpus, lacking = store.corpus, set(state.consensus.changed_rows())
         table, label = _with_label(project, table, own, label)
@@ -172,7 +173,7 @@ def _store(
 
 def _reviewed(store: Store, added: Added) -> Added:
     """Say what follows from it. A program's features are left until a model needs them."""
-    if store.corpus.from_file:
+    if store.corpus.from_file and not store.ledger.state.settings.only_estimates:
         store.prepare_features()
         with suppress(Unavailable):  # the rows are in, and the next review compares them
             compare_new_rows(store)

@@ -37,6 +37,7 @@ def label(
     no_browser: options.NoBrowser = False,
 ) -> None:
     """Label a file or a project in the browser."""
+    from nextlabel.features.fields import FieldFinder
     from nextlabel.learner.importing.create import ProjectConfig, create_project, resumed
     from nextlabel.web.server import serve
     from nextlabel.web.session import Site
@@ -50,7 +51,8 @@ def label(
         project = create_project(wanted, wanted.read(), fetch=False)
     else:
         site.unmade = wanted, wanted.read()
-        wanted.roles.resolved(site.unmade[1].frame.columns)  # a misspelt column is best named here
+        # A misspelt column is best named here.
+        FieldFinder(site.unmade[1].frame).resolved(wanted.roles)
     serve(site, project, host=host, port=port, url=url, browser=not no_browser)
 
 

@@ -15,7 +15,8 @@ from nextlabel.data.containers import Rows, Where, compact, concatenate
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.parallel import cores, has_workers, run_jobs
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.io.cells import holds_vectors
+from nextlabel.io.cells import holds_vectors, join_frames
+from nextlabel.io.nested import fields_of, starts_of
 from nextlabel.io.parquet import reading_parquet, scan_parquet
 
 SLICE_CELLS, LONG_READ_SLICES = 2**23, 4
@@ -101,6 +102,11 @@ class ParquetRows(LazyRows):
         return ParquetRows(self.files, self.folder, without=[*self.without, name])
 
     def get_column(self, name: str) -> pl.Series:
+        """Or a field, by its path."""
+        if name not in self.schema:
+            starts = [start for start, _ in starts_of(name, list(self.schema))]
+            parts = (f.collect(self._query(f).select(map(_exactly, starts))) for f in self.files)
+            return join_frames([fields_of(part, [name])[name].to_frame() for part in parts])[name]
         parts = (file.collect(self._query(file).select(_exactly(name))) for file in self.files)
         return pl.concat(parts)[name]
 

@@ -50,7 +50,7 @@ def related_by_id(corpus: Corpus) -> dict[str, Any] | None:
     if not is_frame(corpus.rows):
         return None
     best: dict[str, Any] | None = None
-    frame = as_frame(take(corpus.rows, slice(MOST_READ)))
+    frame = corpus.fields.read(as_frame(take(corpus.rows, slice(MOST_READ))))
     for cells in frame.drop(corpus.roles.label_columns, *corpus.roles.hint_columns, strict=False):
         is_named = OWNER.search(cells.name)
         if cells.dtype.is_nested() or not (is_named or _holds_codes(cells)):

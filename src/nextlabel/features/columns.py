@@ -34,6 +34,10 @@ class Column:
     categories: list[str | None] = field(default_factory=list)
     width: int = 0
     """A vector's length, or the side at which images are encoded."""
+    without: list[str] = field(default_factory=list)
+    """The paths within its cells that are not read, such as the label's."""
+    is_optional: bool = False
+    """Whether it is a nested field that some rows lack, so that new rows may all lack it."""
 
     def encode(self, cells: pl.Series) -> np.ndarray:
         """Numbers and dates standardised, categories as 0/1 flags, and vectors as they are."""

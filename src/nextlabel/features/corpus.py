@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, count, is_frame, is_matrix, is_numeric, take
+from nextlabel.data.containers import Rows, count, is_matrix, is_numeric, take
 from nextlabel.data.ids import Ids
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.pool import Pool, as_pool
@@ -20,14 +20,15 @@ from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.columns import CATEGORY, IMAGE, KINDS, NUMBER, TEXT, Column
 from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
-from nextlabel.features.frames import as_frame
+from nextlabel.features.fields import FieldFinder, Fields
+from nextlabel.features.frames import as_frame, has_columns
 from nextlabel.features.hints import Hint, read_hints
 from nextlabel.features.leaks import copies_label
 from nextlabel.features.likely_hints import likely_hints
 from nextlabel.features.plan import (
     describe_plan,
     offer_hints,
-    plan_columns,
+    plan_fields,
     require_some,
     without_counters,
 )
@@ -87,15 +88,21 @@ class Corpus:
         roles = ColumnRoles(
             use=[*map(str, use)], ignore=[*map(str, ignore)], hints=hint_roles(hints)
         )
-        if (use or ignore) and (not is_frame(self.rows) or self.given is not None):
+        if (use or ignore) and (not has_columns(self.rows) or self.given is not None):
             raise NextlabelError("use and ignore name columns of a DataFrame, without features=.")
-        if roles.hints and not is_frame(self.rows):
+        if roles.hints and not has_columns(self.rows):
             raise NextlabelError(
                 "hints names columns of a DataFrame. Put the texts in one with the hints, or pass "
                 "a matrix as features= and the hints as the pool."
             )
         if roles != ColumnRoles():
-            self.roles = roles.resolved([str(name) for name in self.rows.columns])
+            self.roles = FieldFinder(self.rows).resolved(roles)
+
+    @property
+    def fields(self) -> Fields:
+        if (key := (Fields, repr(self.roles))) not in self.derived:
+            self.derived[key] = Fields.of(self.rows, self.roles)
+        return self.derived[key]
 
     @cached_property
     def hints(self) -> dict[str, Hint]:
@@ -124,7 +131,7 @@ class Corpus:
         recipe = self.recipe if self.from_file else vars(self).get("recipe")
         if not isinstance(recipe, TableRecipe) or self.roles.use or len(recipe.columns) < 2:
             return False
-        frame = self._planned_frame()
+        frame = recipe.used(self._planned_frame())
         columns = recipe.of_kind(CATEGORY, NUMBER, TEXT)
         return any(copies_label(frame[column.name], None, classes) for column in columns)
 
@@ -175,9 +182,10 @@ class Corpus:
     def plan(self) -> list[Column]:
         """What each column would be taken for."""
         some, labels = self._planned_rows, self.labels
-        plan = plan_columns(
+        plan = plan_fields(
             self._planned_frame(),
             self.roles,
+            self.earlier.columns if self.earlier else (),
             lambda row: self.ids.at([row if some is None else some[row]])[0],
             self.classes,
             labels if some is None or labels is None else labels.gather(some),
@@ -195,7 +203,8 @@ class Corpus:
             return MatrixRecipe.learn(self.given, are_vectors=True)
         if is_matrix(self.rows):
             return MatrixRecipe.learn(self.rows, are_vectors=False)
-        frame, plan = self._planned_frame(), self.plan()
+        plan = self.plan()
+        frame = self.fields.read(self._planned_frame(), (column.name for column in plan))
         require_some(plan, self.roles)
         describe_plan(plan)
         offer_hints(plan, likely_hints(frame, self.roles, self.classes) if self.classes else {})

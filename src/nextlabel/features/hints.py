@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, Where, count, is_frame
+from nextlabel.data.containers import Rows, Where, count
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.features.frames import as_frame, whole_column
+from nextlabel.features.frames import are_records, as_frame, names_in, whole_column
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
-from nextlabel.io.cells import as_text, match_column
+from nextlabel.io.cells import as_text
+from nextlabel.io.nested import starts_of
 
 HintColumns = Mapping[str, str | None]
 """Each hint's column, and the column of its confidence if it has one."""
@@ -89,14 +90,13 @@ def read_hints(
     rows: Rows, columns: HintColumns, are_logarithms: Mapping[str, bool | None] | None = None
 ) -> dict[str, Hint]:
     """For new rows, `are_logarithms` says how the pool's were read. A column they lack is blank."""
-    if columns and isinstance(rows, list) and rows and isinstance(rows[0], Mapping):
-        rows = as_frame(rows)
-    names = [str(name) for name in rows.columns] if is_frame(rows) else []
+    rows = as_frame(rows) if columns and are_records(rows) else rows
+    names = names_in(rows) if columns else []
 
     def cells(name: str | None) -> pl.Series:
-        if name is None or (found := match_column(name, names)) is None:
+        if name is None or not starts_of(name, names):
             return pl.repeat(None, count(rows), dtype=pl.String, eager=True)
-        return whole_column(rows, found)
+        return whole_column(rows, name)
 
     hints = {}
     for name, confidence in columns.items():

@@ -25,10 +25,12 @@ from nextlabel.features.columns import (
     to_numeric,
     vectors,
 )
+from nextlabel.features.fields import Fields
 from nextlabel.features.images import image_side, names_images
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import MIXED, as_text, evenly_spaced
+from nextlabel.io.nested import fields_of, may_nest, paths_within, pruned
 from nextlabel.notes import counted, detail, note
 
 MOST_CATEGORIES = 50
@@ -67,11 +69,31 @@ def plan_columns(
     return [plan[name] for name in frame.columns]
 
 
+def plan_fields(
+    rows: pl.DataFrame, roles: ColumnRoles, earlier: Sequence[Column], *others: Any
+) -> list[Column]:
+    """`plan_columns`, with objects taken apart. One that an `earlier` plan read whole stays so."""
+    whole = [column.name for column in earlier if column.kind != UNUSED]
+    fields = Fields.of(rows, replace(roles, show=[]), whole)
+    if fields.is_flat:
+        return plan_columns(rows, roles, *others)
+    unread, found = [*fields.answers, *roles.ignore], fields_of(rows, fields.names)
+    inner = {name: paths_within(name, unread) * may_nest(found[name]) for name in found}
+    frame = pl.DataFrame([pruned(found[name], inner[name]) for name in found])
+    optional = {name for name in found if name not in rows.columns and found[name].has_nulls()}
+    return [
+        replace(column, without=inner[column.name], is_optional=column.name in optional)
+        for column in plan_columns(frame, roles, *others)
+    ]
+
+
 def without_counters(plan: list[Column], head: pl.DataFrame) -> list[Column]:
     """A random sample hides a row counter, which the first rows show."""
 
     def counts(column: Column) -> bool:
-        values = to_numeric(head[column.name], NUMBER, column.spelling)[:, 0]
+        values = to_numeric(fields_of(head, [column.name])[column.name], NUMBER, column.spelling)[
+            :, 0
+        ]
         return len(np.unique(values)) == len(values) and leaks.is_counter(values)
 
     return [Column(c.name, UNUSED, COUNTER) if c.kind == NUMBER and counts(c) else c for c in plan]

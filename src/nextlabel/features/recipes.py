@@ -20,7 +20,8 @@ from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, sources_of, thumbnails
 from nextlabel.features.ngrams import ngrams, sketch
-from nextlabel.io.cells import as_text, match_column
+from nextlabel.io.cells import as_text
+from nextlabel.io.nested import fields_of, has_field, pruned
 from nextlabel.notes import progress
 
 SCALING_SAMPLE = 20_000
@@ -55,19 +56,24 @@ class TableRecipe:
     def used(self, rows: Rows) -> pl.DataFrame:
         """The columns that are learnt from, under the names that they had in the pool."""
         frame = as_frame(rows)
-        wanted = [column.name for column in self.columns if column.kind != UNUSED]
-        if len(wanted) == 1 and frame.columns == ["text"]:
-            return frame.rename({"text": wanted[0]})
+        wanted = {column.name: column for column in self.columns if column.kind != UNUSED}
+        if len(wanted) == 1 and frame.columns == ["text"] and not has_field(frame, *wanted):
+            return frame.rename({"text": min(wanted)})
         if not is_frame(rows) and frame.columns == list(map(str, range(len(self.columns)))):
             frame.columns = [column.name for column in self.columns]
-        names = frame.columns
-        present = set(names)
-        found = {name: name if name in present else match_column(name, names) for name in wanted}
-        if missing := [name for name, there in found.items() if there is None]:
+        found = fields_of(frame, wanted)
+
+        def is_missing(column: Column) -> bool:
+            if (cells := found.get(column.name)) is None:
+                return True
+            is_blank = len(cells) > cells.count() == 0 and not column.is_optional
+            return is_blank and not has_field(frame, column.name)
+
+        if missing := [name for name, column in wanted.items() if is_missing(column)]:
             raise NextlabelError(
                 f"These rows lack columns that the model reads: {listed(missing)}."
             )
-        return pl.DataFrame({name: frame[there] for name, there in found.items() if there})
+        return pl.DataFrame([pruned(found[name], one.without) for name, one in wanted.items()])
 
     def texts(self, frame: pl.DataFrame) -> list[str]:
         return joined_texts([frame[column.name] for column in self.of_kind(TEXT)])

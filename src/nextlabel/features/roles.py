@@ -1,7 +1,7 @@
 """What the user says of the columns. `status` reads it, so it imports nothing heavy."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from nextlabel.errors import NextlabelError, quoted
@@ -33,46 +33,19 @@ class ColumnRoles:
         return [*self.hints, *filter(None, self.hints.values())]
 
     @property
+    def named(self) -> list[str]:
+        """Those that have any role but being ignored."""
+        lone = filter(None, (self.id, self.group))
+        return [*self.use, *self.show, *lone, *self.label_columns, *self.hint_columns]
+
+    @property
     def hidden(self) -> list[str]:
-        """Those of them that labellers do not see."""
+        """The hints and confidences that labellers do not see."""
         return [name for name in self.hint_columns if name not in self.show]
 
     @property
     def shows_a_guess(self) -> bool:
         return any(name in self.show for name in self.hints)
-
-    def resolved(self, columns: Sequence[str]) -> "ColumnRoles":
-        """With each column under the file's own name for it."""
-        from nextlabel.io.cells import find_column
-
-        def each(given: Sequence[str]) -> list[str]:
-            # A comma parts names, unless it is in one.
-            names = [
-                part for name in given for part in ([name] if name in columns else name.split(","))
-            ]
-            return [find_column(name, columns) for name in names if name.strip()]
-
-        hints = {}
-        for name, confidence in self.hints.items():
-            if not name.strip():
-                continue
-            if confidence is None and name not in columns and ":" in name:  # as --hint has them
-                name, _, confidence = name.rpartition(":")
-            hints[find_column(name, columns)] = confidence and find_column(confidence, columns)
-        labels = self.label_parts or (columns_named(self.label, columns) if self.label else [])
-        roles = replace(
-            self,
-            label=",".join(labels) or None,
-            label_parts=labels if len(labels) > 1 else [],
-            hints=hints,
-            id=self.id and find_column(self.id, columns),
-            group=self.group and find_column(self.group, columns),
-            use=each(self.use),
-            ignore=each(self.ignore),
-            show=each(self.show),
-        )
-        roles.check_hints()
-        return roles
 
     def check_hints(self) -> None:
         others = {self.id: "the id", self.group: "the group"}
@@ -97,23 +70,6 @@ class ColumnRoles:
         if name == self.group and name not in self.use:
             return "it is the group"
         return "as asked" if name in self.ignore or (self.use and name not in self.use) else None
-
-
-def columns_named(given: str, columns: Sequence[str]) -> list[str]:
-    """One column, or several with commas between, each of which may end in * for all that begin so.
-
-    >>> columns_named("spam,tag *", ["text", "Spam", "tag a", "tag b"])
-    ['Spam', 'tag a', 'tag b']
-    """
-    from nextlabel.io.cells import find_column, match_column
-
-    if whole := match_column(given, columns):
-        return [whole]
-    found = []
-    for part in map(str.strip, given.split(",")):
-        alike = [name for name in columns if part.endswith("*") and name.startswith(part[:-1])]
-        found += alike or [find_column(part, columns)]
-    return list(dict.fromkeys(found))
 
 
 def hint_roles(hints: Any) -> dict[str, str | None]:

@@ -9,8 +9,10 @@ from nextlabel.data.containers import Rows, is_matrix
 from nextlabel.data.linalg import squared_distances
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
+from nextlabel.features.fields import Fields
 from nextlabel.features.frames import as_frame
 from nextlabel.io.cells import as_text, holds_vectors
+from nextlabel.io.nested import as_read
 
 TYPED_AS = dict.fromkeys("\u2018\u2019\u201a\u02bc", "'")
 TYPED_AS |= dict.fromkeys("\u201c\u201d\u201e", '"') | dict.fromkeys(
@@ -19,15 +21,17 @@ TYPED_AS |= dict.fromkeys("\u201c\u201d\u201e", '"') | dict.fromkeys(
 """Phones and word processors put these in place of the plain marks."""
 
 
-def search(rows: Rows, words: str, within: Sequence[str] | None = None) -> np.ndarray:
-    """The positions of the rows that hold every word, in any column and any letter case."""
+def search(rows: Rows, words: str, fields: Fields, within: Sequence[str]) -> np.ndarray:
+    """The positions of the rows that hold every word, in some fields and in any letter case."""
     if not words.split() or is_matrix(rows):
         raise NextlabelError("A search needs some words, and a pool with text in it.")
-    return np.flatnonzero(Pool(rows).map(lambda some: _holds(as_frame(some), words, within)))
+    return np.flatnonzero(
+        Pool(rows).map(lambda some: _holds(as_frame(some), words, fields, within))
+    )
 
 
-def _holds(frame: pl.DataFrame, words: str, within: Sequence[str] | None) -> np.ndarray:
-    searched = (frame[name] for name in (frame.columns if within is None else within))
+def _holds(frame: pl.DataFrame, words: str, fields: Fields, within: Sequence[str]) -> np.ndarray:
+    searched = map(as_read, fields.read(frame, within))
     columns = [_plain(as_text(cells)) for cells in searched if not holds_vectors(cells)]
     found = np.ones(len(frame), bool)
     for word in _plain(pl.Series([words])).item().split():

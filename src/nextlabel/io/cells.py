@@ -2,12 +2,15 @@
 
 import datetime as dt
 import json
-from collections.abc import Iterable, Sequence
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from nextlabel.errors import NextlabelError, choices, quoted
+from nextlabel.io.limits import parse_json
 
 MIXED = pl.Struct({"nl_json": pl.String})
 """The type of a column whose cells differ in type: each is kept as JSON."""
@@ -25,7 +28,23 @@ _PLAIN: dict[type, Any] = {
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(value, ensure_ascii=False, default=_for_json)
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def from_json(cell: Any) -> Any:
+    """The object or list that a text spells, as in a CSV file. Any other cell is as it is."""
+    if isinstance(cell, str) and cell[:20].lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return parse_json(cell)
+    return cell
 
 
 def column_of(name: str, cells: Sequence[Any]) -> pl.Series:
@@ -41,10 +60,17 @@ def column_of(name: str, cells: Sequence[Any]) -> pl.Series:
         return pl.Series(name, cells, _PLAIN[kinds.pop()] if kinds else pl.String)
     if kinds == {list}:
         inner = {type(item) for cell in cells if cell for item in cell}
-        if float in inner and inner <= {int, float}:
+        if inner == {float} or (inner == {int, float} and _are_embeddings(cells)):
             return pl.Series(name, cells, pl.List(pl.Float64), strict=False)
     texts = pl.Series("nl_json", [None if cell is None else to_json(cell) for cell in cells])
     return texts.cast(pl.String).to_frame().to_struct(name)
+
+
+def _are_embeddings(lists: Sequence[Any]) -> bool:
+    """Many writers of JSON spell 0.0 as 0. In other lists, a whole number must stay one."""
+    items = (item for cell in lists if cell for item in cell)
+    are_small = all(abs(item) <= 1 for item in items if type(item) is int)
+    return are_small and len({len(cell) for cell in lists if cell is not None}) == 1
 
 
 def cells_of(column: pl.Series) -> list[Any]:

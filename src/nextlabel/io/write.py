@@ -5,7 +5,7 @@ import math
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
@@ -15,6 +15,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError
 from nextlabel.io.atomic import atomically
 from nextlabel.io.cells import MIXED, as_text, cells_of, is_finer_than, to_json
+from nextlabel.io.nested import as_native
 from nextlabel.io.parquet import scan_parquet, write_blocks
 from nextlabel.io.write_excel import Dropdown, check_size, write_excel
 
@@ -91,9 +92,11 @@ def check_holds(path: Path | None, rows: int) -> None:
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    first = [*islice(frames := iter(frames), 2)]
+    spelt = as_native if len(first) == 1 else as_text  # every block must have the same types
     plain = (
-        frame.with_columns(as_text(column) for column in frame if column.dtype == MIXED)
-        for frame in frames
+        frame.with_columns(spelt(column) for column in frame if column.dtype == MIXED)
+        for frame in chain(first, frames)
     )
     with TemporaryDirectory(prefix=".draft", dir=path.parent) as folder, path.open("wb") as file:
         scan_parquet(*write_blocks(plain, Path(folder))).sink_parquet(file)

@@ -15,7 +15,8 @@ from nextlabel.data.parquet_rows import stamp_of
 from nextlabel.errors import NextlabelError, one_of
 from nextlabel.features.frames import TEXT
 from nextlabel.io import conll
-from nextlabel.io.cells import MIXED, as_text, cells_of, column_of
+from nextlabel.io.cells import MIXED, cells_of, column_of
+from nextlabel.io.nested import as_native
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import (
     FORMATS,
@@ -39,7 +40,7 @@ from nextlabel.project.frames import (
     SOURCE,
     SOURCES,
     STAMP,
-    project_frame,
+    stored_frame,
     with_own_paths,
 )
 from nextlabel.project.store import Store
@@ -79,7 +80,7 @@ def _ranked(project: Project) -> Output:
         for name, values in ranking.items()
     ]
     ids = column_of(ID, corpus.ids.at(range(len(corpus))).tolist())
-    frame = pl.DataFrame([*project_frame(corpus, np.arange(len(corpus))), ids, *figures])
+    frame = pl.DataFrame([*stored_frame(corpus, np.arange(len(corpus))), ids, *figures])
     return Output([frame], Counter({"model": len(frame)}), has_every_row=True)
 
 
@@ -193,7 +194,7 @@ def _flat(project: Project, frame: pl.DataFrame) -> pl.DataFrame:
 def _in_the_pools_library(frame: pl.DataFrame, store: Store, has_every_row: bool) -> Any:
     """A pandas pool keeps its own index and types. Any other gives a Polars frame."""
     if store.ledger.state.settings.from_file or not hasattr(store.corpus.rows, "iloc"):
-        return frame.with_columns(as_text(column) for column in frame if column.dtype == MIXED)
+        return frame.with_columns(as_native(column) for column in frame if column.dtype == MIXED)
     import pandas as pd
 
     if not has_every_row:

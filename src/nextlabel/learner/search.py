@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from nextlabel.features.search import by_likeness, search
-from nextlabel.project.frames import column_names
 from nextlabel.project.store import Store
 
 
@@ -13,9 +12,11 @@ def find_rows(
     store: Store, words: str | None, like: int | None, within: Any = None, unlabelled: bool = True
 ) -> np.ndarray:
     """Those that hold the words in some columns, nearest first if there is a row to be like."""
-    if within is None and (hidden := store.corpus.roles.hidden):
-        within = [name for name in column_names(store.corpus) if name not in hidden]
-    found: Any = search(store.corpus.rows, words or "", within) if words or like is None else None
+    corpus = store.corpus
+    if within is None:
+        within = [name for name in corpus.fields.names if name not in corpus.roles.hidden]
+    is_by_words = words or like is None
+    found: Any = search(corpus.rows, words or "", corpus.fields, within) if is_by_words else None
     if like is not None:
         ranked = by_likeness(store.corpus.space, like)
         found = ranked if found is None else ranked[np.isin(ranked, found)]

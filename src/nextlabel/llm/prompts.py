@@ -23,7 +23,9 @@ from nextlabel.features.frames import as_frame
 from nextlabel.features.images import Source, sources_of
 from nextlabel.features.plan import CODE, COUNTER, LABEL_COPY, NO_IMAGES
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.io.cells import as_text, holds_vectors
+from nextlabel.io.cells import holds_vectors
+from nextlabel.io.chats import fair_share
+from nextlabel.io.nested import paths_within, pruned
 from nextlabel.llm.config import JudgeConfig
 from nextlabel.notes import hushed
 from nextlabel.project import State
@@ -142,7 +144,7 @@ class RowViewer:
                 "Give the rows as the pool, and the numbers as features=."
             )
         plan = {column.name: column for column in _plan(self._store)}
-        frame = as_frame(take(corpus.rows, slice(0, 100)))
+        frame = corpus.fields.read(as_frame(take(corpus.rows, slice(0, 100))), plan)
         names = [name for name in corpus.roles.show or plan if _may_see(plan[name], corpus.roles)]
         names = form.columns(names, corpus.roles)
         # An image goes without its path, whose folder is often the class.
@@ -153,6 +155,8 @@ class RowViewer:
             for name in names
             if plan[name].kind not in (IMAGE, VECTOR) and name not in unreadable
         ]
+        ignored = [] if corpus.roles.show else corpus.roles.ignore
+        self._unread = {name: paths_within(name, ignored) for name in self.texts}
         if not self.texts and not self.images:
             raise NextlabelError(
                 "No column is left for a judge to read. Name some with `nextlabel columns --show`."
@@ -166,18 +170,32 @@ class RowViewer:
 
     def _rows(self, rows: np.ndarray) -> list[Shown]:
         corpus = self._store.corpus
-        frame = as_frame(take(corpus.rows, rows))
-        texts = {name: as_text(frame[name]).to_list() for name in self.texts if name in frame}
+        frame = corpus.fields.read(as_frame(take(corpus.rows, rows)), self.texts + self.images)
+        texts = {
+            name: self._questions.texts_and_chats(pruned(frame[name], self._unread[name]))
+            for name in self.texts
+            if name in frame
+        }
         images = [sources_of(frame[name], corpus.root) for name in self.images if name in frame]
         return [
             self._shown({name: cells[at] for name, cells in texts.items()}, [s[at] for s in images])
             for at in range(len(rows))
         ]
 
-    def _shown(self, cells: dict[str, str | None], sources: list[Source]) -> Shown:
-        filled = {name: text for name, text in cells.items() if text and not text.isspace()}
-        cut = {name: t[: self._most] + CUT for name, t in filled.items() if len(t) > self._most}
-        return Shown(filled | cut, sources, bool(cut))
+    def _shown(self, cells: dict[str, Any], sources: list[Source]) -> Shown:
+        filled, is_cut = dict[str, Any](), False
+        for name, cell in cells.items():
+            if not cell or str(cell).isspace():
+                continue
+            is_chat = isinstance(cell, list)
+            texts = [turn.text for turn in cell] if is_chat else [cell]
+            # The longest turns are cut, so that a long prompt leaves room for the last reply.
+            most = fair_share(list(map(len, texts)), self._most)
+            is_cut |= max(map(len, texts)) > most
+            texts = [text[:most] + CUT * (len(text) > most) for text in texts]
+            turns = ({"role": one.role, "content": texts[at]} for at, one in enumerate(cell))
+            filled[name] = list(turns) if is_chat else texts[0]
+        return Shown(filled, sources, is_cut)
 
 
 def _plan(store: Store) -> list[Column]:

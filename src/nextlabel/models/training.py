@@ -12,13 +12,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
-from nextlabel.data.containers import Rows, is_frame, is_numeric, take, without_columns
+from nextlabel.data.containers import Rows, is_frame, is_numeric, take
 from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import NUMBER, TEXT, to_numeric
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
+from nextlabel.features.frames import without_fields
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.preprocessor import Preprocessor
@@ -60,7 +61,7 @@ class View:
         """No model takes a hint for a column like the others."""
         if self.of_features or corpus.given is not None or not corpus.roles.hints:
             return []
-        return [partial(without_columns, names=corpus.roles.hint_columns)]
+        return [partial(without_fields, paths=corpus.roles.hint_columns)]
 
 
 @dataclass(frozen=True, eq=False)

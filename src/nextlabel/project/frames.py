@@ -82,21 +82,27 @@ def sources_in(frame: Any) -> np.ndarray:
     return marks.replace_strict(places, default=NONE, return_dtype=pl.Int8).to_numpy()
 
 
-def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
-    """A matrix has no cells worth showing, so its rows go by their ids alone."""
+def stored_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
+    """Rows as they came. A matrix has no cells worth showing, so its rows go by their ids alone."""
     if is_matrix(corpus.rows):
         return pl.DataFrame()
     frame = as_frame(take(corpus.rows, positions))
     return frame.drop(OWN_COLUMNS, strict=False)
 
 
+def project_frame(corpus: Corpus, positions: Where) -> pl.DataFrame:
+    """Rows as they are read, with a column for each nested field."""
+    return corpus.fields.read(stored_frame(corpus, positions))
+
+
 def column_names(corpus: Corpus) -> list[str]:
-    return project_frame(corpus, slice(SAMPLE_ROWS)).columns
+    """As the rows came."""
+    return stored_frame(corpus, slice(SAMPLE_ROWS)).columns
 
 
 def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
     """What a labeller reads of some rows."""
-    return [frame[name] for name in roles.show] or [
+    return [frame[name] for name in roles.show if name in frame] or [
         column
         for column in frame.iter_columns()
         if column.name not in (*roles.label_columns, *roles.hidden)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import is_frame
 from nextlabel.data.ids import as_list, in_order
 from nextlabel.data.labels import is_blank
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.frames import whole_column
-from nextlabel.io.cells import as_text, column_of, find_column
+from nextlabel.features.fields import FieldFinder
+from nextlabel.features.frames import has_columns, whole_column
+from nextlabel.io.cells import as_text, column_of
 from nextlabel.notes import counted, note
 from nextlabel.project.ledger import Ledger
 
@@ -20,9 +20,9 @@ from nextlabel.project.ledger import Ledger
 def cells_by_row(corpus: Corpus, given: Any, what: str, order: Any = None) -> pl.Series:
     """A column of the pool by its name, or else a value for each row, perhaps in another `order`."""
     if isinstance(given, str):
-        if not is_frame(corpus.rows):
+        if not has_columns(corpus.rows):
             raise NextlabelError(f"The pool has no columns, so {what} takes a value for each row.")
-        return whole_column(corpus.rows, find_column(given, map(str, corpus.rows.columns)))
+        return whole_column(corpus.rows, FieldFinder(corpus.rows).find(given))
     ids = as_list(corpus.ids.at(range(len(corpus)) if order is None else order))
     cells = in_order(given, ids, pool_has_index=corpus.ids.are_given)
     if len(cells) != len(corpus):

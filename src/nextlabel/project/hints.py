@@ -33,7 +33,7 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
         return
     task = ledger.state.task
     task.require(Capability.HINTS)
-    if gone := set(corpus.roles.hint_columns) - set(map(str, corpus.rows.columns)):
+    if gone := set(corpus.roles.hint_columns) - set(corpus.fields.names):
         raise NextlabelError(
             f"nextlabel writes {quoted(min(gone))} itself. To use it for a hint, rename it."
         )

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from functools import reduce
 from itertools import chain
 from math import nan
 from operator import itemgetter
@@ -16,8 +17,8 @@ from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import category_codes
 from nextlabel.features.dates import DAY_FIRST, SERIAL_OF_1970
 from nextlabel.io.cells import match_column, to_json
+from nextlabel.io.paths import ABSENT, splits, value_at, without
 
-ABSENT = object()
 UNKNOWN, BLANK = -1, -2
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 TIME_OF_DAY = r"(?i)(?<!\d)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s?(?:([ap])\.?m?\b)?"
@@ -47,10 +48,15 @@ def _field(row: Any, path: str) -> Any:
         return ABSENT
     if path in row:
         return row[path]
-    if (found := match_column(path, row)) is not None:
-        return row[found]
-    head, _, rest = path.partition(".")
-    return _field(row.get(head), rest)
+    keys = ((match_column(key, row), rest) for key, rest in splits(path))
+    found = (value_at(row[key], rest) for key, rest in keys if key is not None)
+    return next((cell for cell in found if cell is not ABSENT), ABSENT)
+
+
+def cells_read(rows: Sequence[Any], column: Mapping[str, Any]) -> list[Any]:
+    """A column's cells, less the fields within them that the model does not read."""
+    cells, unread = column_cells(rows, column["name"]), column.get("without")
+    return [reduce(without, unread, cell) for cell in cells] if unread else cells
 
 
 def spelt(cell: Any) -> str:

@@ -37,7 +37,8 @@ class Model:
             raise NextlabelError('predict takes a list with a dict for each row: [{"text": "…"}].')
         rows = [row if type(row) is dict else self._named(row) for row in rows]
         for column in self.about["columns"] if rows else ():
-            require_column(rows, column["name"])
+            if not column.get("is_optional"):
+                require_column(rows, column["name"])
         found = []
         for start in range(0, len(rows), ROWS_AT_ONCE):
             found += self._answers(self.read(rows[start : start + ROWS_AT_ONCE]), abstain)

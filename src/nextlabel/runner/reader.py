@@ -14,6 +14,7 @@ from nextlabel.features.ngrams import START, words_of
 from nextlabel.runner.cells import (
     UNKNOWN,
     Codes,
+    cells_read,
     column_cells,
     read_days,
     read_number_columns,
@@ -111,8 +112,8 @@ class Reader:
             unread.append(gaps := np.isnan(values[:, 0]))
             measures.append(((values - column["centre"]) / column["scale"]).T)
             flags += [gaps[None]] * column["has_gaps"]
-        for name, codes in self.codes.items():
-            found = codes.of(column_cells(rows, name))
+        for column in self.columns("category"):
+            found = (codes := self.codes[column["name"]]).of(cells_read(rows, column))
             flags.append(np.arange(codes.size)[:, None] == found)
             unread.append((found == codes[""]) | (found == UNKNOWN))
         # A long tail must not decide every distance.
@@ -127,7 +128,7 @@ class Reader:
         return ((measures[column.astype(int)] - low[:, None]) / (high - low)[:, None]).clip(0, 1)
 
     def texts(self, rows: Sequence[Any]) -> list[str]:
-        columns = (column_cells(rows, column["name"]) for column in self.columns("text"))
+        columns = (cells_read(rows, column) for column in self.columns("text"))
         joined = (" ".join(map(spelt, cells)) for cells in zip(*columns, strict=True))
         return [re.sub(r"\s+", " ", text).strip()[:MOST_CHARACTERS] for text in joined]
 

@@ -12,6 +12,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.cells import as_text
+from nextlabel.io.nested import with_fields
 from nextlabel.runner.reader import Read, Reader
 
 BLENDS, PARTNERS = 24, 500
@@ -67,7 +68,8 @@ def blends(
         cuts = zip(own.tolist(), partners.tolist(), random.random((size, 2)).tolist(), strict=True)
         return pl.Series(column.name, [_spliced(cells[a], cells[b], *at) for a, b, at in cuts])
 
-    return pl.DataFrame([blended(column) for column in as_frame(rows)])
+    read = [*(column.name for column in recipe.columns), *corpus.roles.hint_columns]
+    return pl.DataFrame([blended(column) for column in with_fields(as_frame(rows), read)])
 
 
 def _spliced(first: str, second: str, end: float, start: float) -> str:

@@ -14,6 +14,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import sources_of
 from nextlabel.io.cells import cells_of, match_column
+from nextlabel.io.nested import fields_of, with_fields
 from nextlabel.runner.cells import column_cells, read_vectors, spelt
 from nextlabel.runner.reader import Reader, terms_of
 
@@ -29,11 +30,12 @@ def raw_rows(corpus: Corpus, rows: Rows, columns: list[dict[str, Any]]) -> list[
     names = [column["name"] for column in columns]
     if is_matrix(corpus.rows):
         return [dict(zip(names, row, strict=True)) for row in as_dense(as_matrix(rows)).tolist()]
-    return as_dicts(as_frame(rows).select(names), columns, corpus.root)
+    return as_dicts(pl.DataFrame(fields_of(as_frame(rows), names)), columns, corpus.root)
 
 
 def as_dicts(frame: pl.DataFrame, columns: list[dict[str, Any]], root: str | None) -> list[Any]:
     """`root` is where the paths of images start."""
+    frame = with_fields(frame, (one["name"] for one in columns if one["kind"] == IMAGE))
     images = image_names(columns, frame.columns)
     cells = (sources_of(one, root) if one.name in images else cells_of(one) for one in frame)
     return [dict(zip(frame.columns, row, strict=True)) for row in zip(*cells, strict=True)]

@@ -13,6 +13,8 @@ from nextlabel.data.ids import id_text
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import column_of
+from nextlabel.io.nested import leaves
+from nextlabel.io.paths import ABSENT, is_under, overlap, value_at
 from nextlabel.notes import note
 from nextlabel.project import Ask, Settings
 from nextlabel.project.class_changes import add_classes
@@ -84,7 +86,7 @@ class Feed:
             )
         shown = set(store.ledger.state.settings.roles.show) - set(self._roles.show)
         named = (self.fields.proba, self.fields.score, self.fields.guess)
-        if outputs := [name for name in named if name and name.partition(".")[0] in shown]:
+        if outputs := [name for name in named if name and any(overlap(name, s) for s in shown)]:
             raise NextlabelError(
                 f"{folder} shows {listed(outputs)} to labellers, and a model's output would sway "
                 "them. First hide it with `nextlabel columns --show`."
@@ -151,7 +153,10 @@ class Feed:
     def _create(self) -> None:
         names, roles = self.sampler.names, self._roles
         present = {name for one in self._gathered for name in one.record}
-        if absent := [name for name in roles.show + roles.ignore if name not in present]:
+        named = roles.show + roles.ignore
+        if absent := [
+            n for n in named if all(value_at(o.record, n) is ABSENT for o in self._gathered)
+        ]:
             note(f"The first rows have no {listed(absent)}. Their fields are {listed(present)}.")
         settings = Settings(
             seed=self.sampler.pace.target.seed,
@@ -210,7 +215,8 @@ class Feed:
         before, ids = state.rows, [one.id for one in new] if self.fields.id else None
         store.add_rows(frame, np.arange(before, before + len(new)), ids, None, "stream")
         known = list(state.settings.stream_columns)
-        if fresh := [name for name in names if name not in known]:
+        paths = (path for column in frame for path in leaves(column))
+        if fresh := [path for path in paths if not is_under(path, known)]:
             so_far = state.settings.roles
             seen = [(one.record, one.guess) for one in new]
             roles = with_new_columns(so_far, self._roles, self.fields, fresh, seen)

@@ -8,6 +8,7 @@ from typing import Any
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.limits import MOST_DEPTH, parse_json
 from nextlabel.io.lines import LONGEST_LINE
+from nextlabel.io.paths import ABSENT, dotted, value_at
 from nextlabel.stream.sampler import Decision, StreamSampler
 
 Record = dict[str, Any]
@@ -34,17 +35,13 @@ def parse(line: bytes | None) -> Record:
 
 
 def field(record: Record, name: str) -> Any:
-    """A value that must be there. Dots lead into nested objects.
+    """A value that must be there. `name` may be a path.
 
     >>> field({"model": {"proba": [0.2, 0.8]}}, "model.proba")
     [0.2, 0.8]
     """
-    value: Any = record.get(name)
-    if name not in record:
-        value = record
-        for part in name.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
-    if value is None:
+    value = record[name] if name in record else value_at(record, dotted(name))
+    if value is None or value is ABSENT:
         raise NextlabelError(
             f"It has no {quoted(name)}. Its fields are {listed(record) or 'none'}."
         )

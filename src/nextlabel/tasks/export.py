@@ -37,7 +37,7 @@ from nextlabel.project.frames import (
     PERSON,
     SOURCE,
     SOURCES,
-    project_frame,
+    stored_frame,
 )
 from nextlabel.project.sweeps import Guesses
 from nextlabel.tasks.columns import Columns
@@ -106,7 +106,7 @@ class Exporter:
 
         def cells(span: slice) -> list[pl.Series]:
             ids = corpus.ids.at(range(span.start, span.stop)).tolist()
-            return [*project_frame(corpus, span), column_of(ID, ids)]
+            return [*stored_frame(corpus, span), column_of(ID, ids)]
 
         return replace(self.output(found, corpus.rows, cells), has_every_row=True)
 

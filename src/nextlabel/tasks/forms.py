@@ -33,7 +33,8 @@ class Verdict(NamedTuple):
 class Shown:
     """What a judge sees of a row, or of a question."""
 
-    cells: dict[str, str]
+    cells: dict[str, Any]
+    """Texts, and chats as lists of `{"role", "content"}`."""
     sources: list[Source]
     is_cut: bool
 

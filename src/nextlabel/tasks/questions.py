@@ -6,11 +6,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from nextlabel.data.containers import Rows, take, without_columns
+from nextlabel.data.containers import Rows, take
 from nextlabel.data.ids import in_order
 from nextlabel.data.sampling import sample_besides, shuffled
 from nextlabel.evaluation.rows import find_related_rows
+from nextlabel.features.frames import without_fields
 from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.cells import as_text
+from nextlabel.io.chats import turns_of
+from nextlabel.io.nested import as_native, as_read, may_nest
 from nextlabel.io.table import Table
 from nextlabel.project import Answer
 from nextlabel.project.frames import project_frame, shown_columns
@@ -117,14 +121,28 @@ class Questions:
     def shown(self, numbers: np.ndarray) -> Rows:
         """As an oracle is given them, which is without hints."""
         corpus = self.store.corpus
-        return without_columns(take(corpus.rows, numbers), corpus.roles.hidden)
+        rows = without_fields(take(corpus.rows, numbers), corpus.roles.hidden)
+        if corpus.from_file and not corpus.fields.is_flat:
+            return pl.DataFrame(list(map(as_native, rows)))
+        return rows
 
     def frame(self, numbers: np.ndarray) -> pl.DataFrame:
         """Every cell that a file about them may have."""
         return project_frame(self.store.corpus, numbers)
 
     def sheet_columns(self, numbers: np.ndarray) -> list[pl.Series]:
-        return shown_columns(self.frame(numbers), self.store.corpus.roles)
+        return list(map(self.readable, shown_columns(self.frame(numbers), self.store.corpus.roles)))
+
+    def readable(self, cells: pl.Series) -> pl.Series:
+        """With chats as transcripts, unless answers point into the column's own text."""
+        return cells if cells.name in self.ledger.state.task.verbatim_columns else as_read(cells)
+
+    def texts_and_chats(self, cells: pl.Series) -> list[Any]:
+        """Each cell as text, or if it is a chat as its turns."""
+        texts = as_text(cells).to_list()
+        if cells.name in self.ledger.state.task.verbatim_columns or not may_nest(cells):
+            return texts
+        return [turns_of(text) or text for text in texts]
 
     def opinions(self, number: int) -> dict[str | None, Any]:
         """Who gives which answer, for a person to read."""

@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from nextlabel.data.sampling import sample_rows
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import as_jpeg, image_side, sources_of
-from nextlabel.io.cells import as_text
+from nextlabel.io.chats import SYSTEM, Turn, fair_share, transcript
 from nextlabel.notes import counted
 from nextlabel.project.answers import standing
 from nextlabel.project.frames import project_frame, shown_columns
@@ -35,6 +36,15 @@ class Field:
     """The number of its image, in place of any text."""
     side: int | None = None
     """Where several rows are shown side by side, whose it is, from 0."""
+    turns: list["CardTurn"] | None = None
+    """Of a chat, whose `text` is its transcript without the system prompt."""
+
+
+@dataclass(frozen=True)
+class CardTurn:
+    role: str
+    text: str
+    cut: bool
 
 
 @dataclass(frozen=True)
@@ -114,12 +124,13 @@ class Cards:
         lines = ([*pictures, *(_field(*cell, most) for cell in line), *more] for line in cells)
         return [{field.name: field for field in line} for line in lines]
 
-    def _cells(self, positions: np.ndarray) -> list[list[tuple[str, str | None]]]:
+    def _cells(self, positions: np.ndarray) -> list[list[tuple[str, Any]]]:
         some = project_frame(self.corpus, positions)
-        columns = {name: as_text(some[name]).to_list() for name in self.texts[:MOST_FIELDS]}
+        names = [name for name in self.texts[:MOST_FIELDS] if name in some]
+        columns = {name: self.questions.texts_and_chats(some[name]) for name in names}
         return [[(name, columns[name][at]) for name in columns] for at in range(len(positions))]
 
-    def _numbers(self, positions: np.ndarray) -> list[list[tuple[str, str | None]]]:
+    def _numbers(self, positions: np.ndarray) -> list[list[tuple[str, Any]]]:
         matrix = as_dense(as_matrix(take(self.corpus.rows, positions))[:, :MOST_FIELDS])
         return [[(str(at), f"{value:g}") for at, value in enumerate(line)] for line in matrix]
 
@@ -145,5 +156,11 @@ class Cards:
         return jpeg
 
 
-def _field(name: str, text: str | None, most: int | None) -> Field:
+def _field(name: str, text: str | list[Turn] | None, most: int | None) -> Field:
+    if isinstance(text, list):
+        share = most and fair_share([len(turn.text) for turn in text], most)
+        turns = [CardTurn(role, said[:share], said[:share] != said) for role, said in text]
+        # In a list of rows, the prompt that they all share would fill every line.
+        line = transcript([turn for turn in text if turn.role != SYSTEM] or text)
+        return replace(_field(name, line, most), turns=turns)
     return Field(name, text and text[:most], most is not None and len(text or "") > most)

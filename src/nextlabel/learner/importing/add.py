@@ -18,10 +18,11 @@ from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.features.columns import DATE
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_order
-from nextlabel.features.frames import as_frame
+from nextlabel.features.fields import FieldFinder
+from nextlabel.features.frames import as_frame, whole_column, without_fields
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.features.roles import columns_named
-from nextlabel.io.cells import as_text, find_column, match_column
+from nextlabel.io.cells import as_text, match_column
+from nextlabel.io.nested import has_field, starts_of
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import (
     image_digests,
@@ -51,7 +52,15 @@ from nextlabel.notes import counted, note
 from nextlabel.project import Answer
 from nextlabel.project.answers import Replays, Told, record_answers
 from nextlabel.project.connection import Unavailable
-from nextlabel.project.frames import LABEL, column_names, project_frame, texts_in, with_own_paths
+from nextlabel.project.frames import (
+    LABEL,
+    SAMPLE_ROWS,
+    column_names,
+    project_frame,
+    stored_frame,
+    texts_in,
+    with_own_paths,
+)
 from nextlabel.project.groups import cells_by_row
 from nextlabel.project.store import Store
 from nextlabel.tasks.project import Project
@@ -95,7 +104,9 @@ def add_rows(
         table, label = _with_label(project, table, own, label)
         table, labels = _with_known_names(corpus, table, label, id_column, file)
         classes = state.classes.as_of(version := project.columns.list_seen(labels)).listed
-        rows = incoming(file, table, project.columns, corpus.roles.id, labels, features, classes)
+        is_nested = corpus.roles.id and corpus.roles.id not in table.frame.columns
+        id_name = (id_column if is_nested else None) or corpus.roles.id
+        rows = incoming(file, table, project.columns, id_name, labels, features, classes)
         rows = _suited(corpus, rows, own, labels, table, id_column, may_replace)
         _refuse_other_date_order(rows.frame, state.settings.recipe)
         positions, changed = match_rows(store, rows)
@@ -151,7 +162,7 @@ def _store(
     frame, known, revisions = rows.frame[stored], positions[changed], np.arange(0)
     if is_table:
         frame = _keeping_old_cells(frame, corpus, positions[stored])
-        cells = frame.filter(~is_new[stored])
+        cells = corpus.fields.read(frame.filter(~is_new[stored]))
         revisions = revisions_of(store, known, cells, images[:, changed])
         if not may_replace:
             refuse_wholesale(store, revisions, known, cells, int((~is_new).sum()))
@@ -217,7 +228,7 @@ def _suited(
     if is_matrix(corpus.rows):
         frame = as_the_matrix(own, corpus.rows)
     elif others := [name for name in labels if name not in roles.label_columns]:
-        frame = frame.drop(others, strict=False)  # labels must not become a column to learn from
+        frame = without_fields(frame, others)  # labels must not become a column to learn from
     if not roles.id and (hasattr(corpus.rows, "iloc") or corpus.ids.are_given):
         index = Ids.of(own) if hasattr(own, "iloc") else None
         if id_column:
@@ -264,10 +275,14 @@ def _with_known_names(
 ) -> tuple[Table, list[str]]:
     """The table as the project would spell its columns and paths, and its columns of labels."""
     frame, roles = table.frame, corpus.roles
-    if id_column and roles.id:
-        frame = frame.rename({find_column(id_column, frame.columns): roles.id})
+    if id_column and roles.id in column_names(corpus):
+        ids = whole_column(frame, FieldFinder(frame).find(id_column))
+        has_it = ids.name in frame.columns
+        frame = (
+            frame.rename({ids.name: roles.id}) if has_it else frame.hstack([ids.alias(roles.id)])
+        )
     found = {name: match_column(name, frame.columns) for name in column_names(corpus)}
-    if missing := [name for name in found if found[name] is None and roles.needs(name)]:
+    if missing := _lacking(corpus, frame, has_other_ids=bool(id_column)):
         raise NextlabelError(
             f"The new table lacks columns that the project has: {listed(missing)}. "
             "To do without one, first leave it out with `nextlabel columns --ignore`."
@@ -276,11 +291,26 @@ def _with_known_names(
     if corpus.from_file or file != IN_PYTHON:
         table.frame = with_own_paths(table.frame, file, corpus)
     if not corpus.from_file:
-        table.frame = _typed_like(table.frame, project_frame(corpus, slice(1)))
+        table.frame = _typed_like(table.frame, stored_frame(corpus, slice(1)))
     if label:
-        return table, columns_named(label, table.frame.columns)
-    has_labels = any(name in table.frame.columns for name in roles.label_columns)
+        return table, FieldFinder(table.frame).several(label)
+    has_labels = any(has_field(table.frame, name) for name in roles.label_columns)
     return table, roles.label_columns * has_labels
+
+
+def _lacking(corpus: Corpus, frame: pl.DataFrame, *, has_other_ids: bool) -> list[str]:
+    """The columns that the project needs, and the nested fields that all of its first rows have."""
+    own, some = column_names(corpus), project_frame(corpus, slice(SAMPLE_ROWS))
+    lacking = []
+    for name in filter(corpus.roles.needs, some.columns):
+        if name == corpus.roles.id and has_other_ids:
+            continue
+        start = starts_of(name, own)[0][0]
+        if match_column(start, frame.columns) is None:
+            lacking.append(start)
+        elif not (some[name].has_nulls() or has_field(frame, name)):
+            lacking.append(name)
+    return list(dict.fromkeys(lacking))
 
 
 def _typed_like(frame: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
@@ -298,7 +328,7 @@ def _refuse_other_date_order(frame: pl.DataFrame, recipe: Any) -> None:
         order = column.spelling
         if (
             order in (DAY_FIRST, MONTH_FIRST)
-            and date_order(as_text(frame[column.name]), order) != order
+            and date_order(as_text(whole_column(frame, column.name)), order) != order
         ):
             raise NextlabelError(
                 f"The project's dates in {quoted(column.name)} are {order}, and this file's are not. "
@@ -312,6 +342,6 @@ def _keeping_old_cells(frame: pl.DataFrame, old: Corpus, positions: np.ndarray) 
     if not absent:
         return frame
     is_new = positions >= len(old)
-    before = project_frame(old, np.where(is_new, 0, positions))
+    before = stored_frame(old, np.where(is_new, 0, positions))
     places = pl.int_range(len(positions), eager=True).set(pl.Series(is_new), None)
     return frame.hstack([before[name].gather(places) for name in absent])

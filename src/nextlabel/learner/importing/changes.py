@@ -13,9 +13,10 @@ import polars as pl
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.images import names_images, sources_of
 from nextlabel.io.cells import as_text, holds_vectors
+from nextlabel.io.nested import as_read
 from nextlabel.learner.importing.match_rows import content_digests
 from nextlabel.notes import counted
-from nextlabel.project.frames import column_names, image_columns, project_frame
+from nextlabel.project.frames import image_columns, project_frame
 from nextlabel.project.parts import load_part, save_part
 from nextlabel.project.records import REVISION
 from nextlabel.project.store import Store
@@ -28,7 +29,7 @@ SAMPLE_ROWS, PIECE = 200, 4096
 def read_columns(store: Store) -> list[str]:
     """Those that a labeller reads."""
     corpus, roles = store.corpus, store.corpus.roles
-    shown = {*roles.show, *image_columns(corpus)} if roles.show else {*column_names(corpus)}
+    shown = {*roles.show, *image_columns(corpus)} if roles.show else {*corpus.fields.names}
     return [
         column.name
         for column in project_frame(corpus, slice(1))
@@ -48,13 +49,18 @@ def revisions_of(
     found = np.zeros(len(rows), REVISION)
     if len(rows) and columns:
         old = project_frame(store.corpus, rows)
-        before, after = content_digests(store.corpus, old, cells, columns)
+        before, after = content_digests(store.corpus, _as_shown(old), _as_shown(cells), columns)
         for name in set(store.ledger.state.task.verbatim_columns).intersection(columns):
             before, after = before ^ _verbatim(old[name]), after ^ _verbatim(cells[name])
         if images is not None:
             before, after = before ^ images[0], after ^ images[1]
         found["row"], found["before"], found["after"] = rows, before, after
     return found[found["before"] != found["after"]]
+
+
+def _as_shown(frame: pl.DataFrame) -> pl.DataFrame:
+    """A sheet has a chat as its transcript."""
+    return pl.DataFrame(list(map(as_read, frame)))
 
 
 def _verbatim(cells: pl.Series) -> np.ndarray:

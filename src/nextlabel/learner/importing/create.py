@@ -12,6 +12,7 @@ from nextlabel.data.ids import as_list
 from nextlabel.errors import NextlabelError, listed, one_of
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST
 from nextlabel.features.encoders.choice import check_encoder
+from nextlabel.features.fields import FieldFinder
 from nextlabel.features.plan import require_some
 from nextlabel.features.roles import ColumnRoles, hint_roles
 from nextlabel.io.folder import root_of
@@ -23,7 +24,6 @@ from nextlabel.notes import counted, detail, note
 from nextlabel.project import Answer, Capability
 from nextlabel.project.answers import record_answers
 from nextlabel.project.class_changes import seek, with_its_opposite
-from nextlabel.project.frames import column_names
 from nextlabel.project.hints import check_hints, record_exposure
 from nextlabel.project.history import last_read
 from nextlabel.project.ledger import FILE_NAME
@@ -167,7 +167,7 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
             raise NextlabelError("This project's features were given to it.")
         if settings.given_pairs and corpus.from_file and changes.keys() - {"dates"}:
             raise NextlabelError("A project made with --pair has no other columns to choose from.")
-        asked = ColumnRoles(**changes).resolved(column_names(corpus))
+        asked = FieldFinder(corpus.rows).resolved(ColumnRoles(**changes), settings.roles)
         roles = replace(settings.roles, **{name: getattr(asked, name) for name in changes})
         if "show" not in changes:  # a column that becomes a hint goes out of sight
             new = {*roles.hint_columns} - {*settings.roles.hint_columns}
@@ -231,7 +231,7 @@ def _unmet(config: ProjectConfig, project: Project) -> list[str]:
     if config.pair:
         roles = ColumnRoles()
     elif roles != ColumnRoles() and project.store.corpus.from_file:
-        roles = roles.resolved(project.store.corpus.rows.columns)
+        roles = FieldFinder(project.store.corpus.rows).resolved(roles)
     given = {name: value for name, value in vars(roles).items() if value}
     for name in ("encoder", "find", "audit", "seed", "task"):
         if getattr(config, name) != getattr(usual, name):

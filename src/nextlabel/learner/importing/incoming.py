@@ -19,9 +19,12 @@ from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import checked_features
+from nextlabel.features.fields import FieldFinder
+from nextlabel.features.frames import whole_column
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.io.cells import as_text, find_column, match_column
+from nextlabel.io.cells import as_text, match_column
 from nextlabel.io.delimited import read_delimited, spill_delimited
+from nextlabel.io.nested import with_fields
 from nextlabel.io.read import READERS, read_table
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.notes import counted, detail, note
@@ -77,12 +80,14 @@ def incoming(
 ) -> Incoming:
     frame, labels, names = table.frame, None, list[str]()
     ids = None if id_column is None else ids_in(table, id_column)
-    label_columns = [find_column(name, frame.columns) for name in label_columns]
+    label_columns = list(map(FieldFinder(frame).find, label_columns)) if label_columns else []
+    read = [*label_columns, *columns.task.verbatim_columns] if label_columns else []
+    opened = with_fields(frame, read)
     label_column = label_columns[0] if len(label_columns) == 1 else None
     if len(label_columns) > 1:
-        labels, names = columns.imported_from_several(frame, label_columns, classes)
+        labels, names = columns.imported_from_several(opened, label_columns, classes)
     elif label_column is not None:
-        labels, names = columns.imported(file, frame, label_column, classes)
+        labels, names = columns.imported(file, opened, label_column, classes)
         if label_column == match_column(LABEL, frame.columns):
             labels = _without_guesses(labels, frame)
     for name in OWN_COLUMNS:
@@ -101,7 +106,7 @@ def incoming(
 
 
 def ids_in(table: Table, name: str) -> pl.Series:
-    column = table.frame.get_column(name := find_column(name, table.frame.columns))
+    column = whole_column(table.frame, name := FieldFinder(table.frame).find(name))
     is_whole = column.dtype.is_integer() and column.cast(pl.Int64, strict=False).count() == len(
         column
     )
@@ -145,7 +150,7 @@ def _without_guesses(labels: list[Any], frame: Any) -> list[Any]:
 
 def roles_in(file: Path, table: Table, roles: ColumnRoles) -> ColumnRoles:
     """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
-    roles = roles.resolved(table.frame.columns)
+    roles = FieldFinder(table.frame).resolved(roles)
     return (
         replace(roles, use=[IMAGE])
         if file.is_dir() and not holds_parquet(file) and not roles.use

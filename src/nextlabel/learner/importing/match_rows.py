@@ -15,9 +15,10 @@ from nextlabel.data.lazy import LazyRows
 from nextlabel.data.pool import in_spans
 from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, to_numeric
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.frames import as_frame
+from nextlabel.features.frames import as_frame, whole_column
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.cells import as_text
+from nextlabel.io.nested import has_field
 from nextlabel.learner.importing.incoming import Incoming
 from nextlabel.learner.sheets.respelling import unescaped
 from nextlabel.project.frames import column_names, project_frame
@@ -128,8 +129,8 @@ def known_rows(store: Store, rows: Incoming) -> np.ndarray:
     in_memory = not any(isinstance(frame, LazyRows) for frame in (corpus.rows, rows.frame))
     if not in_memory or set(column_names(corpus)).isdisjoint(rows.frame.columns):
         return np.full(len(rows.frame), -1)
-    if roles.id in rows.frame.columns:
-        found = corpus.ids.find_spelt(as_text(rows.frame[roles.id]))
+    if roles.id and has_field(rows.frame, roles.id):
+        found = corpus.ids.find_spelt(as_text(whole_column(rows.frame, roles.id)))
         return np.array([-1 if position is None else position for position in found])
     positions = match_rows(store, replace(rows, given=None))[0]
     return np.where(positions < len(corpus), positions, -1)
@@ -138,7 +139,10 @@ def known_rows(store: Store, rows: Incoming) -> np.ndarray:
 def match_rows(store: Store, rows: Incoming) -> tuple[np.ndarray, np.ndarray]:
     """Each incoming row's position, past the end if it is new, and whether it changes a known row."""
     corpus, roles = store.corpus, store.corpus.roles
-    ours = (name for name in column_names(corpus) if name not in (*roles.label_columns, roles.id))
+    fields = corpus.fields
+    if not is_matrix(corpus.rows):
+        rows = replace(rows, frame=fields.read(rows.frame))
+    ours = (name for name in fields.names if name not in (*roles.label_columns, roles.id))
     shared = [name for name in ours if name in rows.frame.columns]
     # Without ids, a row that was only respelt, or has other hints, must not be added again.
     hints = [name for name in shared if name in roles.hint_columns]
@@ -162,7 +166,9 @@ def match_rows(store: Store, rows: Incoming) -> tuple[np.ndarray, np.ndarray]:
                 found[at] = respelt
     else:
         places: dict[Hashable, deque[int]] = {content: deque() for content in new}
-        stored = chain.from_iterable(map(contents, in_spans(corpus.rows)))
+        spans = in_spans(corpus.rows)
+        read = spans if fields.is_flat else (fields.read(as_frame(some)) for some in spans)
+        stored = chain.from_iterable(map(contents, read))
         for position, content in enumerate(stored):
             if content in places:
                 places[content].append(position)

@@ -12,6 +12,7 @@ import polars as pl
 from nextlabel.data.labels import is_blank, is_skip, map_distinct
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.io.cells import as_text, cells_of, holds_vectors, match_column
+from nextlabel.io.nested import as_read, has_field
 from nextlabel.io.read import has_typed_cells
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.changes import read_columns, revisions_of
@@ -127,7 +128,7 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
         if (how := sheet.answers[line]).replays.since is None:  # nothing else says when
             arrival = state.on_show.arrival if is_todays[line] else OTHER_CONTENT
             sheet.answers[line] = how._replace(seen=how.seen._replace(arrival=arrival))
-    if shown := [name for name in state.settings.roles.hints if match_column(name, frame.columns)]:
+    if shown := [name for name in state.settings.roles.hints if has_field(frame, name)]:
         _in_sight_of_hints(project, sheet, shown)
     return sheet
 
@@ -325,12 +326,10 @@ def _shows_todays_cells(project: Project, frame: pl.DataFrame, rows: np.ndarray)
     lines = np.flatnonzero(_have_changed(project, rows))
     if not len(lines := lines[np.isin(rows[lines], project.task.single_rows(rows[lines]))]):
         return {}
-    named = {name: match_column(name, frame.columns) for name in read_columns(project.store)}
-    cells = pl.DataFrame(
-        [frame[theirs][lines].alias(ours) for ours, theirs in named.items() if theirs]
-    )
+    names = read_columns(project.store)
+    cells = project.store.corpus.fields.read(frame[lines], names)
     differs = np.isin(rows[lines], revisions_of(project.store, rows[lines], cells)["row"])
-    is_known = differs | all(named.values())
+    is_known = differs | (cells.width == len(names))
     return dict(zip(lines[is_known].tolist(), (~differs[is_known]).tolist(), strict=True))
 
 
@@ -339,11 +338,9 @@ def _refuse_other_rows(project: Project, table: Table, rows: np.ndarray, path: P
     lines = np.flatnonzero((rows >= 0) & ~_have_changed(project, rows))
     own = project.questions.frame(rows[lines])
     own = own.drop(project.store.corpus.roles.hint_columns)  # they may have been replaced since
-    pairs = [
-        (column, table.frame[name][lines])
-        for column in own.iter_columns()
-        if not holds_vectors(column) and (name := match_column(column.name, table.frame.columns))
-    ]
+    names = [c.name for c in own if not holds_vectors(c) and has_field(table.frame, c.name)]
+    given = project.store.corpus.fields.read(table.frame[lines], names)
+    pairs = [(as_read(own[name]), as_read(given[name])) for name in names]
     if all(ours.equals(theirs) for ours, theirs in pairs):
         return
     for dropped in (LETTERS_AND_DIGITS, LETTERS):

@@ -26,6 +26,7 @@ from nextlabel.project.frames import (
     SHEET,
     STAMP,
     UNFAMILIAR,
+    column_names,
     image_columns,
     project_frame,
     sheet_stamp,
@@ -122,7 +123,7 @@ def check_replaceable(project: Project, path: Path | None) -> None:
             f"{path} holds {counted(untold, 'answer')} that the project lacks. If it is this "
             f"project's, record it first with `tell`. {way_out}"
         )
-    own = project.questions.frame(np.arange(0)).columns
+    own = [*project.questions.frame(np.arange(0)).columns, *column_names(project.store.corpus)]
     added = [
         column.name
         for column in table.frame

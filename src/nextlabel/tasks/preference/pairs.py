@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ import polars as pl
 from nextlabel.data.ids import Ids, as_list, id_text
 from nextlabel.data.sampling import uniform_keys
 from nextlabel.errors import NextlabelError, listed, quoted
+from nextlabel.features.fields import FieldFinder, Fields
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, find_column, match_column
 from nextlabel.io.table import Table
@@ -107,7 +108,8 @@ class Pairs:
 def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -> QuestionSource:
     """A file with two items in each row. Two cells are one item if they have the same text and group."""
     frame = table.frame[:]
-    sides = ColumnRoles(use=list(columns)).resolved(frame.columns).use
+    finder = FieldFinder(frame)
+    sides = [name for given in columns for name in finder.several(given)]
     if len(set(sides)) != 2 or len(sides) != 2:
         raise NextlabelError("--pair takes the two columns that hold the items, such as a,b.")
     if roles.id or roles.use or roles.ignore or roles.show:
@@ -115,6 +117,8 @@ def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -
             "--pair takes no --id, --use, --ignore or --show: an item is one cell."
         )
     group = roles.group or match_column("prompt", set(frame.columns) - set(sides))
+    named = replace(roles, use=sides, group=group)
+    frame = Fields.of(frame, named).read(frame)
     if others := [name for name in frame.columns if name not in (*sides, group, roles.label)]:
         note(f"Ignoring {listed(others)}. To show a prompt or topic, name it with --group.")
     context = [frame[find_column(group, frame.columns)]] if group else []

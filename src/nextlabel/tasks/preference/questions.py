@@ -188,7 +188,7 @@ class PairQuestions(Questions):
         return pl.DataFrame([frames[0][context], *sides] if context else sides)
 
     def sheet_columns(self, numbers: np.ndarray) -> list[pl.Series]:
-        return self.frame(numbers).get_columns()
+        return list(map(self.readable, self.frame(numbers)))
 
     def arrange(self, sides: Sequence[dict[str, Cell]]) -> list[tuple[int | None, Cell]]:
         context = self.ledger.state.settings.roles.group

@@ -12,6 +12,7 @@ from nextlabel.data.labels import is_blank, is_skip
 from nextlabel.data.pool import in_spans
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.fields import Fields
 from nextlabel.features.frames import TEXT, as_frame
 from nextlabel.features.hints import Hint
 from nextlabel.features.roles import ColumnRoles
@@ -46,12 +47,14 @@ class SpanQuestions(Questions):
             )
         names = roles.use or [
             column.name
-            for column in as_frame(take(rows, slice(SAMPLE)))
+            for column in Fields.of(rows, roles).read(as_frame(take(rows, slice(SAMPLE))))
             if column.dtype in (pl.String, pl.Categorical) and column.name not in OWN_COLUMNS
         ]
         names = [name for name in names if roles.why_unused(name) is None]
         if not roles.use and (plain := match_column(TEXT, names)):
             names = [plain]
+        elif not roles.use:
+            names = [name for name in names if name.endswith(f".{TEXT}")] or names
         if len(names) != 1:
             found = f"it could be any of {listed(names)}" if names else "none is left"
             raise NextlabelError(

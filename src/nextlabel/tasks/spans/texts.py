@@ -13,14 +13,15 @@ from nextlabel.data.labels import objects
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.frames import TEXT, as_frame
 from nextlabel.features.hints import Hint, HintColumns, read_hints
-from nextlabel.io.cells import as_text, match_column
+from nextlabel.io.cells import as_text
+from nextlabel.io.nested import fields_of, has_field, starts_of
 from nextlabel.project.frames import OWN_COLUMNS
 
 
 def column_in(frame: pl.DataFrame, column: str) -> str | None:
     """Plain texts have only one, whatever the pool called it."""
     names = [name for name in frame.columns if name not in OWN_COLUMNS]
-    return TEXT if names == [TEXT] else match_column(column, names)
+    return column if has_field(frame, column) else TEXT if names == [TEXT] else None
 
 
 def texts_of(column: str, rows: Rows) -> list[str]:
@@ -29,8 +30,10 @@ def texts_of(column: str, rows: Rows) -> list[str]:
         return []
     frame = as_frame(rows)
     if (name := column_in(frame, column)) is None:
+        if starts_of(column, frame.columns):  # just these rows lack a nested field
+            return [""] * len(frame)
         raise NextlabelError(f"These rows lack the column that is marked, {quoted(column)}.")
-    return as_text(frame[name]).fill_null("").to_list()
+    return as_text(fields_of(frame, [name])[name]).fill_null("").to_list()
 
 
 def placed_hint(task: Any, hint: Hint, texts: Sequence[str]) -> Hint:

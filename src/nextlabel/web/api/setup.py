@@ -11,9 +11,11 @@ from nextlabel.data.ids import Ids
 from nextlabel.errors import NextlabelError
 from nextlabel.features.columns import IMAGE, UNUSED
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.fields import Fields
 from nextlabel.features.likely_hints import likely_hints
 from nextlabel.io.cells import as_text, holds_vectors, match_column
 from nextlabel.io.folder import root_of
+from nextlabel.io.nested import as_read
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.create import ProjectConfig, create_project
 from nextlabel.learner.importing.incoming import holds_parquet, roles_in
@@ -80,10 +82,13 @@ def preview(config: ProjectConfig, table: Table) -> Preview:
     some = _first_rows(table)
     frame, roles = some.drop(OWN_COLUMNS, strict=False), roles_in(config.file, table, config.roles)
     corpus = Corpus(frame, Ids(len(frame)), roles=roles, root=str(root_of(config.file)))
+    frame = corpus.fields.read(frame)
     columns, are_images = [], config.file.is_dir() and not holds_parquet(config.file)
     for column in corpus.plan():
         cells = frame[column.name]
-        samples = as_text(cells.drop_nulls().head(SAMPLES)).str.head(SAMPLE_CHARACTERS).to_list()
+        samples = (
+            as_text(as_read(cells.drop_nulls().head(SAMPLES))).str.head(SAMPLE_CHARACTERS).to_list()
+        )
         is_plain = not (cells.dtype == pl.Binary or holds_vectors(cells))
         is_text = is_plain and not are_images and column.name not in roles.hidden
         is_shown = column.kind == IMAGE or is_text
@@ -147,6 +152,7 @@ def find_hints(site: TheSite, given: Classes) -> dict[str, str | None]:
         return {}
     config, table = unmade
     frame, roles = _first_rows(table), roles_in(config.file, table, config.roles)
+    frame = Fields.of(frame, roles).read(frame)
     return likely_hints(frame, roles) | likely_hints(frame, roles, given.classes)
 
 

@@ -9,6 +9,7 @@ const CELL_CHARACTERS = 40;
 const BRIEF_CHARACTERS = 280;
 const LISTED_CHARACTERS = 400;
 const SMALLEST_IMAGE = 200;
+const CHAT_ROLES = ["system", "user", "assistant", "tool"];
 
 const imagePath = (card, field) => `rows/${card.row}/images/${field.image}`;
 const texts = (card) => card.fields.filter((field) => field.image === null);
@@ -19,8 +20,9 @@ export function fullCard(card) {
   const fields = (side) => {
     const own = card.fields.filter((one) => one.side === side);
     const field = (one) => {
-      const kind = one.image === null ? textKind(one.text ?? "", side === null ? own.length : 0) : "picture";
-      const value = one.image === null ? text(card, one, card.fields.indexOf(one)) : image(card, one);
+      const size = side === null && !one.turns ? own.length : 0;
+      const kind = one.image === null ? textKind(one.text ?? "", size) : "picture";
+      const value = one.image === null ? (one.turns ? chat : text)(card, one, card.fields.indexOf(one)) : image(card, one);
       const isPlain = own.length === 1 && (side !== null || card.fields.length === 1);
       return el("div", { class: kind }, el("dt", { hidden: isPlain }, one.name), value);
     };
@@ -37,10 +39,25 @@ function textKind(text, fields) {
 
 function text(card, field, at) {
   if (!field.text?.trim()) return el("dd", { class: "muted" }, el("i", {}, "empty"));
-  const value = el("dd", { dir: "auto" }, field.text);
-  const showAll = async () =>
-    (value.textContent = (await get(`rows/${card.row}`, { whole: true })).fields[at].text);
-  if (field.cut) value.append("… ", el("button", { onclick: () => showAll().catch(complain) }, "Show all"));
+  return withTheRest(el("dd", { dir: "auto" }, field.text), field.cut, card, ({ fields }) => fields[at].text);
+}
+
+/** A long system prompt is folded away, as it is often the same in every row. */
+function chat(card, field, at) {
+  const turn = ({ role, text, cut }, number) => {
+    const said = withTheRest(el("p", { dir: "auto" }, text), cut, card, ({ fields }) => fields[at].turns[number].text);
+    const kind = `turn ${CHAT_ROLES.includes(role) ? role : ""}`;
+    if (role !== "system" || text.length <= BRIEF_CHARACTERS) return el("div", { class: kind }, el("b", {}, role), said);
+    const start = el("span", { class: "muted" }, ` ${text.slice(0, 2 * BRIEF_CHARACTERS)}`);
+    return el("details", { class: kind }, el("summary", {}, el("b", {}, role), start), said);
+  };
+  return el("dd", { class: "chat" }, field.turns.map(turn));
+}
+
+/** `pick` finds the text in the whole row. */
+function withTheRest(value, isCut, card, pick) {
+  const showAll = async () => (value.textContent = pick(await get(`rows/${card.row}`, { whole: true })));
+  if (isCut) value.append("… ", el("button", { onclick: () => showAll().catch(complain) }, "Show all"));
   return value;
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 from nextlabel.features.dates import date_numbers
 from nextlabel.features.embeddings import MOST_CHARACTERS
 from nextlabel.features.ngrams import START, words_of
-from nextlabel.runner.cells import UNKNOWN, Codes, column_cells, read_vectors, spelt
+from nextlabel.runner.cells import UNKNOWN, Codes, cells_read, column_cells, read_vectors, spelt
 from nextlabel.runner.encoders import IMAGE_GRAPH, TextEncoder, open_graph, read_images, unit_rows
 from nextlabel.runner.measures import read_measures
 
@@ -113,7 +113,7 @@ class Reader:
             measures.append((values - centres[:, None]) / scales[:, None])
         for column in self.columns("category"):
             codes = self.codes[column["name"]]
-            found = codes.of(column_cells(rows, column["name"]))
+            found = codes.of(cells_read(rows, column))
             flags.append(np.arange(codes.size)[:, None] == found)
             gaps.append(found == codes[""])
             if not column["has_others"]:
@@ -130,7 +130,7 @@ class Reader:
         return ((measures[column.astype(int)] - low[:, None]) / (high - low)[:, None]).clip(0, 1)
 
     def texts(self, rows: Sequence[Any]) -> list[str]:
-        columns = (column_cells(rows, column["name"]) for column in self.columns("text"))
+        columns = (cells_read(rows, column) for column in self.columns("text"))
         joined = (" ".join(map(spelt, cells)) for cells in zip(*columns, strict=True))
         return [re.sub(r"\s+", " ", text).strip()[:MOST_CHARACTERS] for text in joined]
 

@@ -12,7 +12,13 @@ from nextlabel.data.labels import label_codes
 from nextlabel.errors import quoted
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, described_rows
 from nextlabel.evaluation.quantities import Quantities
-from nextlabel.evaluation.statistics.prediction_powered import REACH, Answers, Guesses, Mean, group_size
+from nextlabel.evaluation.statistics.prediction_powered import (
+    REACH,
+    Answers,
+    Guesses,
+    Mean,
+    group_size,
+)
 from nextlabel.features.hints import Hint
 from nextlabel.project import State
 

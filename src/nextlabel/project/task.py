@@ -103,7 +103,7 @@ class LedgerTask(ABC):
     @property
     def capability_names(self) -> list[str]:
         """For the page, which hides what would be refused."""
-        return sorted(one.name.lower() for one in Capability if self.can(one))
+        return sorted(capability.name.lower() for capability in Capability if self.can(capability))
 
     def require(self, capability: Capability, refusal: str | None = None) -> None:
         if self._is_barred(capability):

@@ -1,6 +1,8 @@
 """The manual's examples work as written."""
 
+import operator
 import re
+import sys
 import runpy
 import shlex
 import shutil
@@ -10,6 +12,7 @@ import openpyxl
 import pytest
 import typer
 
+import nextlabel as nl
 from nextlabel.cli import app
 from nextlabel.query.registry import BATCH_RULES
 from nextlabel.query.strategy import names
@@ -17,7 +20,9 @@ from nextlabel.query.strategy import names
 ROOT = Path(__file__).parent.parent
 WALKTHROUGHS = [ROOT / "README.md", *sorted(ROOT.glob("docs/guides/*.md"))]
 PAGES = [*WALKTHROUGHS, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-LABELLED_IN_THE_PAGE = 90
+PRODUCTS = "(team|starter) plan|new seats|extra storage|yearly licence"
+SCREENS = "dashboard|calendar view|mobile app|report editor|search page"
+EXERCISE_AND_SLEEP = "(walking|yoga|swimming|training) on (sleep|insomnia)"
 
 
 def blocks(page):
@@ -29,27 +34,55 @@ def commands(script):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-def label_in_the_page(server):
-    """By the words of the example tickets."""
-    for key in range(LABELLED_IN_THE_PAGE):
-        for card in server.post("hand"):
-            value = int(not re.search("bill|invoice|charge|refund", str(card["fields"])))
-            server.post("answers", key=str(key), row=card["row"], value=value)
+def answer(task, row):
+    """What a careful person would say of a row of the example files."""
+    text = row.get("message") or row.get("text") or row["title"]
+    if "title" in row:
+        return "include" if re.search(EXERCISE_AND_SLEEP, text) else "exclude"
+    if task == "spans":
+        return [
+            {"start": found.start(), "end": found.end(), "label": name}
+            for name, words in {"product": PRODUCTS, "screen": SCREENS}.items()
+            for found in re.finditer(words, text)
+        ]
+    topics = {"billing": PRODUCTS, "bug": SCREENS, "urgent": "urgent"}
+    tags = [name for name, words in topics.items() if re.search(words, text)]
+    return tags if task == "multilabel" else next((t for t in tags if t != "urgent"), "other")
+
+
+def label_in_place_of_the_page(site, project, **_):
+    """Until "Done", or without a goal for a while. The page's own tests drive it in a browser."""
+    learner = nl.Learner(project)
+    task = learner.status().task
+
+    def person(rows):
+        return [answer(task, row) for row in rows.to_dicts()]
+
+    learner.run(person, budget=None if learner.goal else 60, batch=20)
+    if learner.goal:
+        export = learner.export()
+        is_right = map(operator.eq, export["nl_label"].to_list(), person(export))
+        print("ANSWERS", len(learner.labels), export["nl_label"][0], file=sys.__stdout__)
+        assert learner.progress().done
+        assert task == "spans" or sum(is_right) >= learner.goal * len(export)
 
 
 def fill_in(path):
     book = openpyxl.load_workbook(path)
-    for at, (cell,) in enumerate(book.active.iter_rows(min_row=2, min_col=2, max_col=2)):
-        cell.value = ("billing", "bug")[at % 2]
+    header, *lines = book.active.iter_rows()
+    for line in lines:
+        row = {name.value: cell.value for name, cell in zip(header, line, strict=True)}
+        line[1].value = answer("classes", row)
     book.save(path)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
-def test_examples(page, cli, serve):
+def test_examples(page, cli, monkeypatch):
     """All Python runs, as do a walkthrough's commands. Others name files of the reader's own."""
     shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.setattr("nextlabel.web.server.serve", label_in_place_of_the_page)
     variables, group = {}, typer.main.get_command(app)
     for language, script in blocks(page):
         if language == "python":
@@ -58,15 +91,10 @@ def test_examples(page, cli, serve):
         for name, *arguments in commands(script):
             if page not in WALKTHROUGHS:
                 group.commands[name].make_context(name, arguments)
-            elif name == "label":
-                server = serve(name, *arguments)
-                if server.http.get("project").is_success:
-                    label_in_the_page(server)
-                assert server.stop() in (0, -15)
-            else:
-                if name == "tell":
-                    fill_in(arguments[-1])
-                cli(name, *arguments)
+                continue
+            if name == "tell":
+                fill_in(arguments[-1])
+            print(cli(name, *arguments), file=sys.__stdout__)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +89,11 @@ def test_the_demo(cli):
     assert found["labels"] == list(range(20, 301, 10))
     assert 0.84 < found["strategies"]["margin"]["mean"][-1] < 0.88
     assert Path("d.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_demo_of_a_goal_meets_it_and_spares_most_rows(cli):
+    last = cli("demo", "--goal", 0.9).out.splitlines()[-1]
+    answers, right = re.fullmatch(r"The person labelled (\d+) of 1,797 .* (\S+)% .*", last).groups()
+    assert int(answers) < 600
+    assert float(right) >= 90
+    cli("demo", "--goal", 0.9, "--page", fails="cannot be used with")

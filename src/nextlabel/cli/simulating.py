@@ -11,6 +11,7 @@ import nextlabel as nl
 from nextlabel.cli import options
 from nextlabel.cli.options import taking_reading
 from nextlabel.cli.page import demo_page
+from nextlabel.errors import NextlabelError
 from nextlabel.notes import detail
 
 if TYPE_CHECKING:
@@ -92,11 +93,23 @@ def demo(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     output: Report = None,
+    goal: Annotated[
+        float | None,
+        Option(metavar="X", help="Watch a simulated person label digits to a goal, such as 0.95."),
+    ] = None,
     page: Annotated[bool, Option("--page", help="Try the labelling page, on digits.")] = False,
     port: options.Port = None,
     no_browser: options.NoBrowser = False,
 ) -> None:
     """Run a small experiment that needs no download."""
+    if goal is not None:
+        if page or as_json or output:
+            raise NextlabelError("--goal cannot be used with --page, --json or --output.")
+        from nextlabel.simulation.goal_demo import label_digits
+
+        for line in label_digits(goal, seed):
+            print(line, flush=True)
+        return
     if page:
         demo_page(port, no_browser)
         return

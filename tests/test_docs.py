@@ -2,10 +2,11 @@
 
 import operator
 import re
-import sys
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import openpyxl
@@ -40,11 +41,8 @@ def answer(task, row):
     if "title" in row:
         return "include" if re.search(EXERCISE_AND_SLEEP, text) else "exclude"
     if task == "spans":
-        return [
-            {"start": found.start(), "end": found.end(), "label": name}
-            for name, words in {"product": PRODUCTS, "screen": SCREENS}.items()
-            for found in re.finditer(words, text)
-        ]
+        marks = re.finditer(f"(?P<product>{PRODUCTS})|(?P<screen>{SCREENS})", text)
+        return [{"start": one.start(), "end": one.end(), "label": one.lastgroup} for one in marks]
     topics = {"billing": PRODUCTS, "bug": SCREENS, "urgent": "urgent"}
     tags = [name for name, words in topics.items() if re.search(words, text)]
     return tags if task == "multilabel" else next((t for t in tags if t != "urgent"), "other")
@@ -62,9 +60,8 @@ def label_in_place_of_the_page(site, project, **_):
     if learner.goal:
         export = learner.export()
         is_right = map(operator.eq, export["nl_label"].to_list(), person(export))
-        print("ANSWERS", len(learner.labels), export["nl_label"][0], file=sys.__stdout__)
         assert learner.progress().done
-        assert task == "spans" or sum(is_right) >= learner.goal * len(export)
+        assert sum(is_right) >= learner.goal * len(export)
 
 
 def fill_in(path):
@@ -94,7 +91,7 @@ def test_examples(page, cli, monkeypatch):
                 continue
             if name == "tell":
                 fill_in(arguments[-1])
-            print(cli(name, *arguments), file=sys.__stdout__)
+            cli(name, *arguments)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -108,6 +105,18 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles
             ], link
+
+
+def test_the_site_has_every_page_and_public_name_and_loads_nothing_from_elsewhere():
+    """A warning fails the build. A broken link is one, and so is a page that the README omits."""
+    build = [sys.executable, "-m", "sphinx", "--fail-on-warning", "--quiet", ROOT / "docs", "site"]
+    subprocess.run(build, check=True)
+    api = Path("site/api.html").read_text("utf-8")
+    assert all(f'id="nextlabel.{name}"' in api for name in [*dir(nl), "Learner.ask"])
+    assert "--max-cost" in Path("site/commands.html").read_text("utf-8")
+    for file in [*Path("site").rglob("*.html"), *Path("site").rglob("*.css")]:
+        loads = r"""(src=|<link[^>]*href=|url\(|@import )["']?(https?:)?//"""
+        assert not re.search(loads, file.read_text("utf-8")), file
 
 
 def test_the_strategies_page_is_what_the_registry_and_the_figures_give():

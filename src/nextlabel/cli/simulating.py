@@ -12,7 +12,7 @@ from nextlabel.cli import options
 from nextlabel.cli.options import taking_reading
 from nextlabel.cli.page import demo_page
 from nextlabel.errors import NextlabelError
-from nextlabel.notes import detail
+from nextlabel.notes import detail, hushed
 
 if TYPE_CHECKING:
     from nextlabel.simulation.result import Simulation
@@ -107,8 +107,9 @@ def demo(
             raise NextlabelError("--goal cannot be used with --page, --json or --output.")
         from nextlabel.simulation.goal_demo import label_digits
 
-        for line in label_digits(goal, seed):
-            print(line, flush=True)
+        with hushed():
+            for line in label_digits(goal, seed):
+                print(line, flush=True)
         return
     if page:
         demo_page(port, no_browser)

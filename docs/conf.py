@@ -20,10 +20,9 @@ smartquotes = False  # it would turn the two hyphens of an option into a dash
 myst_heading_anchors = 4
 default_role = "code"  # docstrings put code in single backticks
 autodoc_typehints, autodoc_member_order = "none", "bysource"
-autodoc_preserve_defaults = True
 
 README = Path(__file__).parent.parent / "README.md"
-INTERNAL = "trainer, work_through, last_layer"
+INTERNAL = "trainer, work_through"
 RESULTS = [
     "evaluation.progress.Progress",
     "evaluation.statistics.intervals.Interval",
@@ -35,7 +34,9 @@ RESULTS = [
 
 def home_page(_):
     """The README. Each table of pages in it is a part of the menu."""
-    text = re.sub(r"\]\((?!https:|#)", "](../", README.read_text("utf-8")).replace("../docs/", "")
+    text = README.read_text("utf-8")
+    text = re.sub(r"\[([^]]*)\]\((?!docs/|https:|#)(.*?)\)", r"\1 (`\2`)", text)  # not in the site
+    text = text.replace("](docs/", "](")
     for title, table in re.findall(r"^### (.*)\n\n((?:\|.*\n)+)", text, re.MULTILINE):
         pages = "\n".join(re.findall(r"^\| \[.*?\]\((.*?)\.md\)", table, re.MULTILINE))
         text += f"\n```{{toctree}}\n:hidden:\n:caption: {title}\n{pages}\n```\n"
@@ -49,7 +50,8 @@ def with_docstrings(text):
 
     for name in re.findall(r"`nl\.(\w+)`", text):
         is_class = isinstance(getattr(nextlabel, name), type)
-        members = ("members:", f"exclude-members: {INTERNAL}") * is_class
+        has_methods = is_class and name != "TorchModel"  # its methods are for scikit-learn
+        members = ("members:", f"exclude-members: {INTERNAL}") * has_methods
         text += f"\n## {name}\n" + entry("class" if is_class else "function", name, *members)
     results = (entry("class", name, "members:", "undoc-members:") for name in RESULTS)
     return text + "\n## What the calls return\n" + "".join(results)

@@ -1,15 +1,19 @@
 """The manual's examples work as written."""
 
+import operator
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import openpyxl
 import pytest
 import typer
 
+import nextlabel as nl
 from nextlabel.cli import app
 from nextlabel.query.registry import BATCH_RULES
 from nextlabel.query.strategy import names
@@ -17,7 +21,9 @@ from nextlabel.query.strategy import names
 ROOT = Path(__file__).parent.parent
 WALKTHROUGHS = [ROOT / "README.md", *sorted(ROOT.glob("docs/guides/*.md"))]
 PAGES = [*WALKTHROUGHS, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-LABELLED_IN_THE_PAGE = 90
+PRODUCTS = "(team|starter) plan|new seats|extra storage|yearly licence"
+SCREENS = "dashboard|calendar view|mobile app|report editor|search page"
+EXERCISE_AND_SLEEP = "(walking|yoga|swimming|training) on (sleep|insomnia)"
 
 
 def blocks(page):
@@ -29,27 +35,51 @@ def commands(script):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-def label_in_the_page(server):
-    """By the words of the example tickets."""
-    for key in range(LABELLED_IN_THE_PAGE):
-        for card in server.post("hand"):
-            value = int(not re.search("bill|invoice|charge|refund", str(card["fields"])))
-            server.post("answers", key=str(key), row=card["row"], value=value)
+def answer(task, row):
+    """What a careful person would say of a row of the example files."""
+    text = row.get("message") or row.get("text") or row["title"]
+    if "title" in row:
+        return "include" if re.search(EXERCISE_AND_SLEEP, text) else "exclude"
+    if task == "spans":
+        marks = re.finditer(f"(?P<product>{PRODUCTS})|(?P<screen>{SCREENS})", text)
+        return [{"start": one.start(), "end": one.end(), "label": one.lastgroup} for one in marks]
+    topics = {"billing": PRODUCTS, "bug": SCREENS, "urgent": "urgent"}
+    tags = [name for name, words in topics.items() if re.search(words, text)]
+    return tags if task == "multilabel" else next((t for t in tags if t != "urgent"), "other")
+
+
+def label_in_place_of_the_page(site, project, **_):
+    """Until "Done", or without a goal for a while. The page's own tests drive it in a browser."""
+    learner = nl.Learner(project)
+    task = learner.status().task
+
+    def person(rows):
+        return [answer(task, row) for row in rows.to_dicts()]
+
+    learner.run(person, budget=None if learner.goal else 60, batch=20)
+    if learner.goal:
+        export = learner.export()
+        is_right = map(operator.eq, export["nl_label"].to_list(), person(export))
+        assert learner.progress().done
+        assert sum(is_right) >= learner.goal * len(export)
 
 
 def fill_in(path):
     book = openpyxl.load_workbook(path)
-    for at, (cell,) in enumerate(book.active.iter_rows(min_row=2, min_col=2, max_col=2)):
-        cell.value = ("billing", "bug")[at % 2]
+    header, *lines = book.active.iter_rows()
+    for line in lines:
+        row = {name.value: cell.value for name, cell in zip(header, line, strict=True)}
+        line[1].value = answer("classes", row)
     book.save(path)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
-def test_examples(page, cli, serve):
+def test_examples(page, cli, monkeypatch):
     """All Python runs, as do a walkthrough's commands. Others name files of the reader's own."""
     shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.setattr("nextlabel.web.server.serve", label_in_place_of_the_page)
     variables, group = {}, typer.main.get_command(app)
     for language, script in blocks(page):
         if language == "python":
@@ -58,15 +88,10 @@ def test_examples(page, cli, serve):
         for name, *arguments in commands(script):
             if page not in WALKTHROUGHS:
                 group.commands[name].make_context(name, arguments)
-            elif name == "label":
-                server = serve(name, *arguments)
-                if server.http.get("project").is_success:
-                    label_in_the_page(server)
-                assert server.stop() in (0, -15)
-            else:
-                if name == "tell":
-                    fill_in(arguments[-1])
-                cli(name, *arguments)
+                continue
+            if name == "tell":
+                fill_in(arguments[-1])
+            cli(name, *arguments)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -80,6 +105,18 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles
             ], link
+
+
+def test_the_site_has_every_page_and_public_name_and_loads_nothing_from_elsewhere():
+    """A warning fails the build. A broken link is one, and so is a page that the README omits."""
+    build = [sys.executable, "-m", "sphinx", "--fail-on-warning", "--quiet", ROOT / "docs", "site"]
+    subprocess.run(build, check=True)
+    api = Path("site/api.html").read_text("utf-8")
+    assert all(f'id="nextlabel.{name}"' in api for name in [*dir(nl), "Learner.ask"])
+    assert "--max-cost" in Path("site/commands.html").read_text("utf-8")
+    for file in [*Path("site").rglob("*.html"), *Path("site").rglob("*.css")]:
+        loads = r"""(src=|<link[^>]*href=|url\(|@import )["']?(https?:)?//"""
+        assert not re.search(loads, file.read_text("utf-8")), file
 
 
 def test_the_strategies_page_is_what_the_registry_and_the_figures_give():

@@ -854,7 +854,7 @@ class Learner:
         invitations.rename(self.ledger, old, new)
 
     def add_classes(self, *names: Any) -> None:
-        """Add classes. Earlier labels stay, but a goal checks them again and the audit starts over."""
+        """Add classes. Earlier labels stay, but a goal and the audit then ask for some of them again."""
         class_changes.add_distinct_classes(self.ledger, _each(names))
 
     def rename_class(self, old: Any, new: Any) -> None:

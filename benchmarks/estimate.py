@@ -96,10 +96,10 @@ def with_rows_added(frame, seed):
 
 
 def slices(frame, answers, runs, count):
-    """Each slice is drawn from the file's rows. In the last, the first class is twice as likely."""
+    """Each slice is drawn from the file's rows. In the last, the commonest class is twice as likely."""
     classes, random = frame["label"].unique().sort().to_list(), np.random.default_rng(0)
     has, held, seen = amounts(frame, classes), [], []
-    weights = [np.ones(len(frame))] * (count - 1) + [1.0 + has[:, 0]]
+    weights = [np.ones(len(frame))] * (count - 1) + [1.0 + has[:, has.mean(axis=0).argmax()]]
     weights = [one / one.sum() for one in weights]
     for seed in range(runs):
         rows = np.concatenate([random.choice(len(frame), 500, p=one) for one in weights])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -181,6 +182,7 @@ class Learner:
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions
+        self.widget_backend: Any = None
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
@@ -293,6 +295,18 @@ class Learner:
         """
         k, lease = min(whole_number("k", k), 2**53), number_between("lease", lease, 0)
         return self.questions.ids(asking.ask(self.trainer, self.strategy, k, who, lease))
+
+    def widget(
+        self, *, who: str | None = None, height: int = 520, images: Sequence[File] = ()
+    ) -> Any:
+        """The labelling page, to show in a Jupyter notebook. It needs the extra `notebook`.
+
+        `who` names the person at it. `height` is in pixels. `images` lists any folders, besides the
+        present one, from which it may show image files.
+        """
+        # By name, as the page is built on this class.
+        widgets = import_module("nextlabel.web.notebook.widget")
+        return widgets.LabellingWidget(self, who, height, as_list(images))
 
     def rows(self, ids: Any) -> Rows:
         """Return those rows, in the pool's own type. For pairs, the first items and the second."""

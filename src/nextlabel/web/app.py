@@ -53,14 +53,16 @@ def create_app(site: Site, access: Access) -> ASGIApp:
         app.include_router(part.router, prefix="/api")
     app.include_router(people.router, prefix="/api")
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text
-    folders = {
-        f"/tasks/{name}/": Path(getfile(task_class(name))).with_name("static") for name in TASKS
-    }
+    folders = {f"/tasks/{name}/": static_folder(name) for name in TASKS}
     public = {"/"}
     for prefix, folder in (folders | {"/": STATIC}).items():
         app.mount(prefix, StaticFiles(directory=folder, html=True))
         public.update(prefix + file.relative_to(folder).as_posix() for file in folder.rglob("*.*"))
     return Guard(app, access, frozenset(public))
+
+
+def static_folder(task: str) -> Path:
+    return Path(getfile(task_class(task))).with_name("static")
 
 
 async def _check_role(request: Request) -> None:

@@ -144,7 +144,7 @@ class Cards:
         (source,) = sources_of(cell, self.corpus.root)
         if isinstance(source, Path):
             source, settings = source.resolve(), self.questions.ledger.state.settings
-            folders = [self.corpus.root, *settings.images]
+            folders = [self.corpus.root or Path.cwd(), *settings.images]
             if not any(source.is_relative_to(str(folder)) for folder in folders):
                 raise NextlabelError(
                     "This image is outside the folder of the project's file. "

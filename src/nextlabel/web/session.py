@@ -31,14 +31,19 @@ from nextlabel.web.worker import Worker
 
 class Session:
     def __init__(
-        self, project: Project, strategy: str | None = None, lease: float = LEASE_SECONDS
+        self,
+        project: Project,
+        strategy: str | None = None,
+        lease: float = LEASE_SECONDS,
+        worker: Worker | None = None,
     ) -> None:
-        assert project.store.folder is not None
-        self.project, self.ledger, self.name = project, project.ledger, project.store.folder.stem
+        """Without a `worker`, the slow work is done by a process that opens the project's folder."""
+        folder = project.store.folder or Path("nextlabel")
+        self.project, self.ledger, self.name = project, project.ledger, folder.stem
         self.learner = Learner(project)
         self.id: str = self.ledger.state.settings.project
         self.queue = TaskQueue(project.questions, lease)
-        self.scheduler = RefitScheduler(self.queue, Worker(project.store.folder, strategy))
+        self.scheduler = RefitScheduler(self.queue, worker or Worker(folder, strategy))
         self.progress = ProgressCache(self.scheduler)
         self.screenfuls = ScreenfulQueue(self.ledger, self.scheduler.worker)
         self._cards = Cards(project.questions, project.store.corpus)

@@ -1,8 +1,12 @@
 import { $, notify, setText } from "./dom.js";
+import { notebook } from "./notebook.js";
 
 const headers = { "content-type": "application/json" };
 const imageUrls = new FinalizationRegistry(URL.revokeObjectURL);
 const LOCKED = "This link no longer works. Open the whole of a new one, or ask the project's owner for one.";
+const UNREACHED = notebook
+  ? "The kernel does not answer. If it is not busy, run this cell again."
+  : "The server cannot be reached. Is nextlabel still running?";
 let token = null;
 
 /**
@@ -10,6 +14,7 @@ let token = null;
  * A tab keeps to its own, so opening someone else's link does not change who it answers as.
  */
 export async function signIn() {
+  if (notebook) return;
   const offered = new URLSearchParams(location.search).get("token");
   // Any site can link here, so a wrong token must not replace a right one.
   const isRight = offered && (await fetch("api/", { method: "HEAD", headers: bearing(offered) })).status !== 401;
@@ -37,11 +42,11 @@ export function keepTo(projectId) {
 export async function send(method, path, body, seconds = 60) {
   const signal = seconds ? AbortSignal.timeout(seconds * 1000) : null;
   const sent = { method, headers: bearing(token), signal, body: body && JSON.stringify(body, wellFormed) };
-  const response = await fetch(`api/${path}`, sent).catch(() => {
-    throw new Error("The server cannot be reached. Is nextlabel still running?");
+  const response = await (notebook?.fetch ?? fetch)(`api/${path}`, sent).catch(() => {
+    throw new Error(UNREACHED);
   });
   const { ok, status } = response;
-  if (ok || status === 401) lock(!ok);
+  if (!notebook && (ok || status === 401)) lock(!ok);
   if (response.headers.has("nextlabel-note")) notify(response.headers.get("nextlabel-note"), 30);
   if (ok) return response;
   const { detail, retry, row } = await response.json().catch(() => ({}));

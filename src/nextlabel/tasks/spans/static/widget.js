@@ -9,7 +9,7 @@ import { typeahead } from "../../typeahead.js";
 import { Marking } from "./marking.js";
 import { characterAt, draw, hueOf } from "./text.js";
 
-document.head.append(el("link", { rel: "stylesheet", href: new URL("widget.css", import.meta.url) }));
+document.head.append(el("link", { rel: "stylesheet", href: import.meta.resolve("./widget.css") }));
 
 const markedField = (card) => card.fields.find((field) => field.side === 0);
 const boxes = new WeakMap();

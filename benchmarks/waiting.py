@@ -20,10 +20,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from page_server import Server
 
+SOURCE = Path(__file__).resolve().parent.parent / "src"
 MARGIN = """
 import sys, time, numpy as np, nextlabel as nl
 from sklearn.linear_model import LogisticRegression
@@ -205,6 +205,6 @@ OPTIONS = parser.parse_args()
 with tempfile.TemporaryDirectory() as scratch:
     (folder := OPTIONS.folder or Path(scratch)).mkdir(exist_ok=True)
     os.chdir(folder)
-    VERSIONS = Version("other", OPTIONS.other), Version("this", HERE.parent / "src")
+    VERSIONS = Version("other", OPTIONS.other), Version("this", SOURCE)
     for name in OPTIONS.only or JOBS:
         JOBS[name]()

@@ -1,8 +1,6 @@
 import datetime as dt
-import gc
-import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +9,7 @@ import polars as pl
 import pytest
 
 import nextlabel as nl
-from nextlabel.features.cache import load_arrays, save_arrays
+from nextlabel.features.archive import save_object
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.dates import parse_dates
 from nextlabel.features.encoders.choice import is_english
@@ -211,11 +209,16 @@ def test_the_cache_is_used_and_can_be_deleted_or_damaged(cli, project):
         return nl.open(project).store.corpus.features.take().vectors.copy()
 
     first = features()
-    (stored,) = Path(project).glob("cache/features-*/vectors.npy")
-    np.save(stored, 0 * first)
+    (stored,) = Path(project).glob("cache/features-*")
+    found = nl.open(project).store.corpus.features.take()
+    save_object(other := Path("other"), replace(found, vectors=0 * first))
+    del found
+    stored.write_bytes(whole := other.read_bytes())
     assert not features().any()
-    stored.write_bytes(b"damaged")
-    np.testing.assert_array_equal(features(), first)
+    middle = len(whole) // 2
+    for damaged in (b"", b"damaged", whole[:middle], whole[:middle] + b"?" + whole[middle + 1 :]):
+        stored.write_bytes(damaged)
+        np.testing.assert_array_equal(features(), first)
 
 
 def test_given_features_are_what_the_model_learns_from(cli, write_csv, blobs):
@@ -231,22 +234,3 @@ def test_given_features_are_what_the_model_learns_from(cli, write_csv, blobs):
     assert np.mean(exported == y) > 0.85
     cli("predict", "f.nextlabel", "f.csv", fails="--features")
     assert len(cli("predict", "f.nextlabel", "f.csv", "--features", "x.npy").rows) == 400
-
-
-def test_threads_can_read_the_cache_while_garbage_is_collected(tmp_path):
-    """A collection may hand over to another thread in the middle of an array's header."""
-    save_arrays(tmp_path / "kept", {"a": np.arange(3)})
-
-    def read(depth):
-        return read(depth - 1) if depth else load_arrays(tmp_path / "kept", ["a"])["a"].tolist()
-
-    thresholds = gc.get_threshold()
-    gc.set_threshold(10, 10**6)
-    gc.callbacks.append(hand_over := lambda *_: time.sleep(0))
-    try:
-        with ThreadPoolExecutor(4) as threads:
-            found = list(threads.map(read, [0, 1, 2, 3] * 50))
-    finally:
-        gc.callbacks.remove(hand_over)
-        gc.set_threshold(*thresholds)
-    assert found == [[0, 1, 2]] * 200

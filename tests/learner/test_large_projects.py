@@ -123,13 +123,13 @@ def interrupt(monkeypatch, module, name, after):
 def test_features_and_predictions_go_on_after_an_interruption(cli, tickets, monkeypatch):
     texts, truth = (part * 10 for part in tickets)
     monkeypatch.setattr(stored, "PART_ROWS", 500)
-    saves = interrupt(monkeypatch, stored, "save_arrays", 4)
+    saves = interrupt(monkeypatch, stored, "save_object", 4)
     cli("init", as_folder(pl.DataFrame({"text": texts}), ENDS), fails="")
     learner = nl.open("parts.nextlabel")
     ids = learner.ask(40)
     learner.tell(ids, [truth[at] for at in ids])
     assert len(saves) == 6 + 1
-    saves = interrupt(monkeypatch, predictions, "save_arrays", 4)
+    saves = interrupt(monkeypatch, predictions, "save_object", 4)
     cli("export", "parts.nextlabel", "-o", "out.csv", fails="")
     assert not Path("out.csv").exists()
     resumed = cli("export", "parts.nextlabel")

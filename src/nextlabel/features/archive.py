@@ -6,6 +6,7 @@ classes below, and names no functions but those of the models.
 
 import json
 import mmap
+import secrets
 import struct
 import zlib
 from collections.abc import Callable, Mapping
@@ -19,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.io.atomic import atomically
+from nextlabel.features.cache import remove
 
 MODELS = ("nextlabel.models.", "nextlabel.tasks.", "nextlabel.features.features")
 """Where the functions that a file names may be."""
@@ -35,32 +36,47 @@ class NotArchivable(TypeError):
     """Something is neither data nor one of the known classes."""
 
 
-def save_object(path: Path, value: Any, shared: Mapping[str, Any] | None = None) -> bool:
-    """Whether it was written. What is `shared` is only named, and must be given again to load it."""
-    writer = _Writer(shared or {})
+def save_object(path: Path, value: Any, shared: Mapping[str, Any] = {}) -> bool:
+    """Whether it was written. What is `shared` is only named, and must be given again to load it.
+
+    A path stands for one value. So a file whose arrays are of the same shapes is left as it is.
+    """
+    writer = _Writer(shared)
     header = json.dumps([writer.add(value), writer.nodes]).encode()
+    with suppress(OSError), path.open("rb") as old:
+        if old.read(LEAD.size + len(header))[LEAD.size :] == header:
+            return True
     pieces: list[Any] = [header + bytes(-(LEAD.size + len(header)) % ALIGNMENT), *writer.pieces]
-    with suppress(OSError):  # the disk is full, or may not be written to
+    checksum = reduce(lambda so_far, piece: zlib.crc32(piece, so_far), pieces, 0)
+    draft = path.with_name(f".{secrets.token_hex(6)}.draft")
+    try:  # with no wait for the disk: after a power cut, the checksum tells
         path.parent.mkdir(parents=True, exist_ok=True)
-        with atomically(path) as draft, draft.open("wb") as file:
-            checksum = reduce(lambda so_far, piece: zlib.crc32(piece, so_far), pieces, 0)
+        with draft.open("wb") as file:
             file.writelines([LEAD.pack(checksum, len(header)), *pieces])
-        return True
-    return False
+        draft.replace(path)
+    except OSError:  # the disk is full, or may not be written to
+        return False
+    finally:
+        remove(draft)
+    return True
 
 
-def load_object(path: Path, shared: Mapping[str, Any] | None = None, *, check: bool = True) -> Any:
-    """None if the file is missing or damaged. Its arrays are mapped, and read only when used."""
+def load_object(path: Path, shared: Mapping[str, Any] = {}, *, check: bool = True) -> Any:
+    """None if the file is missing, or else damaged and now removed. Its arrays are mapped."""
     try:
         with path.open("rb") as file:
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
         checksum, size = LEAD.unpack_from(content)
-        if check and zlib.crc32(content[LEAD.size :]) != checksum:
-            return None
-        root, nodes = json.loads(bytes(content[LEAD.size : (end := LEAD.size + size)]))
-        return _Reader(nodes, content[end + -end % ALIGNMENT :], shared or {}).get(root)
-    except (OSError, ValueError, TypeError, LookupError, AttributeError, ImportError, struct.error):
+        if not check or zlib.crc32(content[LEAD.size :]) == checksum:
+            root, nodes = json.loads(bytes(content[LEAD.size : (end := LEAD.size + size)]))
+            return _Reader(nodes, content[end + -end % ALIGNMENT :], shared).get(root)
+        content.release()  # Windows removes no file that is mapped
+    except OSError:
         return None
+    except (ValueError, TypeError, LookupError, AttributeError, ImportError, struct.error):
+        pass
+    remove(path)
+    return None
 
 
 def _name_of(thing: Any) -> str:
@@ -82,10 +98,9 @@ class _Writer:
     """Each object becomes a node, and is referred to by a list that holds the node's number."""
 
     def __init__(self, shared: Mapping[str, Any]) -> None:
-        self.nodes: list[Any] = [["shared", name] for name in shared]
-        self.pieces, self.size = list[Any](), 0
-        # The objects are held too, so that no other can get the same id.
-        self._seen = {id(value): (at, value) for at, value in enumerate(shared.values())}
+        self.nodes, self.pieces, self.size = list[Any](), list[Any](), 0
+        self._shared = {id(value): name for name, value in shared.items()}
+        self._seen: dict[int, tuple[int, Any]] = {}  # held, so that no other object gets its id
 
     def add(self, value: Any) -> Any:
         if value is None or type(value) in (bool, int, float, str):
@@ -101,6 +116,8 @@ class _Writer:
 
     def _node(self, value: Any) -> list[Any]:
         kind = type(value)
+        if id(value) in self._shared:
+            return ["shared", self._shared[id(value)]]
         if isinstance(value, np.ndarray | np.generic):
             return self._array(value)
         if kind in (list, *COLLECTIONS.values()):

@@ -42,11 +42,12 @@ from nextlabel.features.plan import (
 )
 from nextlabel.features.recipes import MatrixRecipe, TableRecipe, joined_texts
 from nextlabel.features.roles import ColumnRoles, hint_roles
+from nextlabel.features.shelf import Shelf, code_version
 from nextlabel.features.stored import StoredFeatures, apply_quietly, features_in_lots, load_or_make
 from nextlabel.notes import counted
 
 Recipe = TableRecipe | MatrixRecipe
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 LANGUAGE_SAMPLE = 500
 PLANNED_ROWS, PLANNED_CELLS = 100_000, 2**24
 
@@ -295,6 +296,15 @@ class Corpus:
     def stage(self) -> int:
         """How many rows models learn the pool from. A fit holds for one stage."""
         return len(self) if self.part is None else stage_at(len(self.part), self._first)
+
+    @property
+    def shelf(self) -> Shelf:
+        """For what depends on the rows' features, at this stage."""
+        if Shelf not in self.derived:
+            recipe = self.recipe if isinstance(self.recipe, TableRecipe) else None
+            basis = self.cache and (code_version(), self.cache_key, recipe, self.stage)
+            self.derived[Shelf] = Shelf(self.cache and self.cache / f"models-{digest(basis)}")
+        return self.derived[Shelf]
 
     def affordable(self, rows: int) -> int:
         """How many to read of so many random rows that are wanted, which may all need encoding."""

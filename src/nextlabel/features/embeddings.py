@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.features.cache import digest, load_arrays, save_arrays
+from nextlabel.features.archive import load_object, save_object
+from nextlabel.features.cache import digest
 from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.encoders.hub import needed
 from nextlabel.features.encoders.text import load_text_model
@@ -64,9 +65,8 @@ def _embed_distinct(
             vectors = model().encode(some, side) if side else model().encode(some)
             known.update(zip(batch, vectors, strict=True))
             if cache:
-                packed = np.frombuffer(b"".join(batch), np.uint8).reshape(len(batch), -1)
-                part = _folder(cache, encoder) / secrets.token_hex(8)
-                save_arrays(part, {"keys": packed, "vectors": vectors})
+                packed = np.frombuffer(b"".join(batch), f"V{KEY_BYTES}")
+                save_object(_folder(cache, encoder) / secrets.token_hex(8), (packed, vectors))
             advance(sum(work[key] for key in batch))
     if not cache and len(known) <= MOST_KEPT:
         if len(kept) + len(missing) > MOST_KEPT:
@@ -87,13 +87,12 @@ def stored(
     for part in sorted(_folder(cache, encoder).glob("[!.]*")):
         if wanted is not None and wanted.isdisjoint(_keys_in(part)):
             continue
-        if arrays := load_arrays(part, ("keys", "vectors")):
-            known.update(zip(map(bytes, arrays["keys"]), arrays["vectors"].copy(), strict=True))
+        if found := load_object(part):
+            known.update(zip(found[0].tolist(), found[1].copy(), strict=True))
     return known
 
 
 @lru_cache(maxsize=2**12)
 def _keys_in(part: Path) -> list[bytes]:
     """A part never changes, and a large file has many."""
-    arrays = load_arrays(part, ["keys"])
-    return arrays["keys"].view(f"V{KEY_BYTES}").ravel().tolist() if arrays else []
+    return found[0].tolist() if (found := load_object(part, check=False)) else []

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from nextlabel.data.containers import OutOfCore, Rows, Where, concatenate, take
 from nextlabel.data.lazy import in_order
 from nextlabel.features.archive import load_object, save_object
+from nextlabel.features.cache import remove
 from nextlabel.notes import counted, progress
 
 SMALL_ROWS, MOST_SMALL = 8192, 16
@@ -102,13 +102,11 @@ class Lots(OutOfCore):
                 yield lot, start + places, own[places]
 
     def _read_folder(self) -> bool:
-        """Whether it has lots that were not known. Damaged ones are removed."""
+        """Whether it has lots that were not known."""
         known, found = {lot.place for lot in self._lots if isinstance(lot.place, Path)}, []
         for path in sorted(set(self.folder.glob("[!.]*")) - known) if self.folder else ():
             if stored := load_object(path):
                 found.append(Lot(stored[0].copy(), path))
-            else:
-                _remove(path)
         self._lots = [*self._lots, *found]
         return bool(found)
 
@@ -127,9 +125,4 @@ class Lots(OutOfCore):
         self._lots, read = others, []
         for lot in small:
             if isinstance(lot.place, Path):
-                _remove(lot.place)
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()
+                remove(lot.place)

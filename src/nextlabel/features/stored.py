@@ -5,35 +5,25 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
 
 from nextlabel.data.containers import Rows, Where, compact, count, take
 from nextlabel.data.lazy import LazyRows, in_order
 from nextlabel.data.parallel import run_jobs, waves
 from nextlabel.data.sampling import sample_rows
-from nextlabel.features.cache import load_arrays, save_arrays
+from nextlabel.features.archive import load_object, save_object
 from nextlabel.features.columns import IMAGE
 from nextlabel.features.features import Features
 from nextlabel.features.lots import Lots
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import counted, hushed, progress
 
-NAMES = ("table", "vectors", "opening", "data", "indices", "indptr", "shape", "sources")
 PART_ROWS, FEW_IMAGES = 8192, 16
 
 
-def load_or_make(folder: Path, make: Callable[[], Features]) -> Features:
-    if found := load_arrays(folder, NAMES):
-        parts = found["data"], found["indices"], found["indptr"]
-        words = sparse.csr_array(parts, shape=tuple(found["shape"]))
-        sources = tuple(found["sources"].tolist())
-        return Features(found["table"], found["vectors"], words, found["opening"], sources)
-    made = make()
-    words = made.sparse
-    arrays = (made.table, made.vectors, made.opening, words.data, words.indices, words.indptr)
-    shapes = np.array(words.shape), np.array(made.sources, np.int64)
-    save_arrays(folder, dict(zip(NAMES, (*arrays, *shapes), strict=True)))
-    return made
+def load_or_make(path: Path, make: Callable[[], Features]) -> Features:
+    if (found := load_object(path)) is None:
+        save_object(path, found := make())
+    return found
 
 
 def apply_quietly(

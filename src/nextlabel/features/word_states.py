@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nextlabel.features.cache import digest, load_arrays, save_arrays
+from nextlabel.features.archive import load_object, save_object
+from nextlabel.features.cache import digest
 from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.encoders.hub import needed
 from nextlabel.features.encoders.words import WordModel, load_word_model
@@ -56,8 +57,7 @@ class WordStates:
                 found = model.encode(Words.of(texts[lot]))
                 if self._folder:
                     index = np.array([*zip(keys[lot], map(len, found), strict=True)], INDEX)
-                    arrays = {"index": index, "states": np.concatenate(found)}
-                    save_arrays(self._folder / secrets.token_hex(8), arrays)
+                    save_object(self._folder / secrets.token_hex(8), (index, np.concatenate(found)))
                 yield from zip(keys[lot], found, strict=True)
                 advance(1)
 
@@ -66,15 +66,15 @@ class WordStates:
             return
         for part in set(self._folder.glob("[!.]*")) - self._indexed:
             self._indexed.add(part)
-            end, arrays = 0, load_arrays(part, ["index"])
-            for key, size in arrays["index"].tolist() if arrays else ():
+            end, arrays = 0, load_object(part, check=False)
+            for key, size in arrays[0].tolist() if arrays else ():
                 self._places[key] = part, slice(end, end := end + size)
         by_part = defaultdict(list)
         for key in keys & self._places.keys():
             by_part[self._places[key][0]].append(key)
         for part, some in by_part.items():
-            if arrays := load_arrays(part, ["states"]):
-                yield from ((key, arrays["states"][self._places[key][1]].copy()) for key in some)
+            if arrays := load_object(part):
+                yield from ((key, arrays[1][self._places[key][1]].copy()) for key in some)
 
 
 def _keep(kept: dict[bytes, np.ndarray], latest: dict[bytes, np.ndarray]) -> None:

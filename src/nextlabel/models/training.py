@@ -47,7 +47,7 @@ class View:
             pool = pool.through(step)
         if isinstance(self.step, Preprocessor) and 0 < len(corpus) <= MOST_KEPT_ROWS:
             if self.step not in corpus.derived:
-                corpus.derived[self.step] = _kept_view(pool.through(self.step), corpus.part)
+                corpus.derived[self.step] = _kept_view(pool, self.step, corpus)
             return Pool(corpus.derived[self.step])
         width = 2048 if self.of_features else 1
         return pool if self.step is None else pool.through(self.step, width=width)
@@ -64,16 +64,19 @@ class View:
         return [partial(without_fields, paths=corpus.roles.hint_columns)]
 
 
-def _kept_view(view: Pool, part: np.ndarray | None) -> Rows:
-    """All of it, unless only a `part` of the rows is encoded."""
+def _kept_view(features: Pool, step: Preprocessor, corpus: Corpus) -> Rows:
+    """All of it, unless only a part of the rows is encoded."""
+    view, part, shelf = features.through(step), corpus.part, corpus.shelf
 
     def read(positions: np.ndarray | None) -> Rows:
         some = view if positions is None else view.subset(positions)
         return concatenate(some.each_block(lambda blocks, _: blocks, 2048))
 
+    is_own = any(step is kept for kept in shelf.values())  # and not an earlier stage's
     if part is None:
-        return read(None)
-    return Lots(len(view), read, read(part[:1])[:0], MOST_KEPT_ROWS)
+        return shelf.kept("view", (), partial(read, None)) if is_own else read(None)
+    folder = shelf.folder / "views" if is_own and shelf.folder else None
+    return Lots(len(view), read, read(part[:1])[:0], MOST_KEPT_ROWS, folder)
 
 
 @dataclass(frozen=True, eq=False)

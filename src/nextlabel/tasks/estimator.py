@@ -31,9 +31,7 @@ class EstimatorTrainer(Trainer):
         return default if own is None else lambda: own
 
     def fit_model(self, snapshot: Snapshot) -> Any:
-        last_ask = self.ledger.state.leases.last_ask  # labels that nobody was asked for come first
-        turns = np.array([last_ask.get(row, -1) for row in snapshot.in_the_project(snapshot.rows)])
-        return self.train(snapshot, self.unfitted(snapshot), turns)
+        return self.train(snapshot, self.unfitted(snapshot), self.turns(snapshot))
 
     @staticmethod
     def train(snapshot: Snapshot, unfitted: Callable[[], Any], turns: np.ndarray) -> Any:

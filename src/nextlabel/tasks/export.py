@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +17,11 @@ from nextlabel.data.parallel import waves
 from nextlabel.data.pool import Pool
 from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
 from nextlabel.evaluation.goal import coverage
-from nextlabel.features.cache import digest, drop_outdated, load_arrays, save_arrays
+from nextlabel.features.archive import load_object, save_object
+from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
+from nextlabel.features.shelf import code_version
 from nextlabel.io.cells import column_of
 from nextlabel.io.conll import Sentence
 from nextlabel.notes import counted, detail, note, progress
@@ -139,13 +140,13 @@ class Exporter:
     def predictions(self, snapshot: Snapshot, corpus: Corpus, of: object) -> np.ndarray:
         """Kept a span at a time, so that an interrupted pass can go on. `of` must differ with the rows."""
         pool, cache = self.trainer.predictions(snapshot, corpus), snapshot.corpus.cache
+        self.trainer.keep(snapshot)  # with what it worked out only now, such as its calibration
         pool.prepare()
         spans = pool.spans()
         if len(spans) == 1 or cache is None or snapshot.record is None:
             return pool.map(np.asarray)
-        key = digest(
-            version("nextlabel"), snapshot.version, snapshot.record.settings, pool.span, of
-        )
+        model = snapshot.basis, snapshot.stage, snapshot.record.settings
+        key = digest(code_version(), model, pool.span, of)
         drop_outdated(folder := cache / f"predicted-{key}")
         found = as_predictions(
             np.empty(len(corpus), self.columns.task.dtype), np.empty(len(corpus))
@@ -158,10 +159,8 @@ class Exporter:
             for some in waves(left):
                 for span, part in zip(some, pool.visit(some, partial(_within, pool)), strict=True):
                     found[span] = part
-                    save_arrays(
-                        folder / str(span.start),
-                        {name: packed(part[name]) for name in part.dtype.names},
-                    )
+                    columns = {name: packed(part[name]) for name in part.dtype.names}
+                    save_object(folder / str(span.start), columns)
                 advance(len(some))
         return found
 
@@ -233,7 +232,7 @@ def _within(pool: Pool, span: slice) -> np.ndarray:
 
 
 def _restored(folder: Path, span: slice, found: np.ndarray) -> bool:
-    stored = load_arrays(folder / str(span.start), found.dtype.names or ()) or {}
+    stored = load_object(folder / str(span.start)) or {}
     for name, column in stored.items():
         found[name][span] = unpacked(column)
     return bool(stored)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from nextlabel.evaluation.audit import audit_gaps, closed_rows
 from nextlabel.evaluation.hints import record_hints
 from nextlabel.evaluation.rows import compare_new_rows
 from nextlabel.evaluation.statistics.intervals import Interval
+from nextlabel.features.cache import digest
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
 from nextlabel.models.held_out import folds_of
@@ -25,6 +27,7 @@ from nextlabel.models.validation import TooFewLabels, needs_features
 from nextlabel.notes import note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
+from nextlabel.project.history import last_answered_at
 from nextlabel.project.sweeps import Guesses
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES
@@ -66,6 +69,8 @@ class Snapshot:
     """Whether the model does, or else the rows as they are, which need no encoding."""
     stage: int | None = None
     """The corpus's, when a model that reads its features was fitted."""
+    basis: str = ""
+    """A digest of all else that the model rests on, in a project that has a cache."""
 
     @property
     def is_of_this_stage(self) -> bool:
@@ -97,6 +102,14 @@ class Snapshot:
     def in_the_project(self, rows: np.ndarray) -> list[int]:
         """The ledger's numbers for some rows of the corpus."""
         return (rows if self.origins is None else self.origins[rows]).tolist()
+
+
+def _predicted_ahead(snapshot: Snapshot, asked: int) -> int:
+    """How many reserved rows. It rises in steps, so that a few more asks need no new record."""
+    # The audit is of the whole file, so its rows are encoded besides the part.
+    ahead = snapshot.affordable(4 * AUDIT_LOOKAHEAD) // 4 if snapshot.stage else AUDIT_LOOKAHEAD
+    step = ahead // 5 or 1
+    return -(-asked // step) * step + ahead
 
 
 def _round(
@@ -174,35 +187,81 @@ class Trainer(ABC):
         self.store.prepare()
 
     def fit(self) -> Snapshot:
-        """Fit and record a model, unless the ledger is as it was the last time."""
+        """Fit and record a model, unless the ledger is as it was the last time.
+
+        The default model is kept in the cache, so that time may have been in another process.
+        """
         self.prepare()
         with self.ledger.reading() as state:
             if (snapshot := self.snapshot()) is self.latest:
                 return snapshot
             reserve, asked = state.reserve, len(state.audit.rows)
             last_answer, arrival = self.ledger.last_answer, len(state.arrivals)
+            snapshot = replace(snapshot, basis=self._basis(snapshot))
+        kept = self._kept("fit", snapshot)
         try:
-            snapshot = replace(snapshot, model=self.fit_model(snapshot))
+            snapshot = replace(snapshot, model=kept or self.fit_model(snapshot))
         except TooFewLabels as error:
             snapshot = replace(snapshot, failure=str(error))
         self.store.keep_recipe()
-        if with_features := "features" in vars(snapshot.corpus):
-            snapshot = replace(snapshot, stage=snapshot.corpus.stage)
+        with_features = "features" in vars(corpus := snapshot.corpus)
+        if with_features or kept:
+            snapshot = replace(snapshot, stage=corpus.stage)
         if snapshot.model is not None:
-            self.questions.find_related(with_features=with_features)
-            # The audit is of the whole file, so its rows are encoded besides the part.
-            is_partial = with_features and snapshot.corpus.part is not None
-            ahead = snapshot.affordable(4 * AUDIT_LOOKAHEAD) // 4 if is_partial else AUDIT_LOOKAHEAD
-            audited = reserve[: asked + ahead]
-            name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
-            said = self.predict_audit(snapshot, audited) if len(audited) else ({}, {})
-            if len(audited) and snapshot.corpus.roles.hints:
-                record_hints(self.ledger, snapshot.task.hints_of(snapshot.corpus), audited)
-            settings = {"model": name, "seed": snapshot.seed}
-            fit = Fit(None, last_answer, len(snapshot.rows), settings, *said)
-            snapshot = replace(snapshot, record=self.ledger.add_fit(fit, arrival))
+            if not kept:
+                self.questions.find_related(with_features=with_features)
+            audited = reserve[: _predicted_ahead(snapshot, asked)]
+            record = self.ledger.last_fit() if kept else None
+            if not record or self._kept("record", snapshot) != [record.id, len(audited)]:
+                record = self._record(snapshot, audited, last_answer, arrival)
+            self.keep(snapshot := replace(snapshot, record=record))
         self.latest = snapshot
         return snapshot
+
+    def _record(self, snapshot: Snapshot, audited: np.ndarray, answer: int, arrival: int) -> Fit:
+        name = "default" if self.estimator is None else " ".join(repr(self.estimator).split())
+        said = self.predict_audit(snapshot, audited) if len(audited) else ({}, {})
+        if len(audited) and snapshot.corpus.roles.hints:
+            record_hints(self.ledger, snapshot.task.hints_of(snapshot.corpus), audited)
+        settings = {"model": name, "seed": snapshot.seed}
+        fit = self.ledger.add_fit(Fit(None, answer, len(snapshot.rows), settings, *said), arrival)
+        if self._can_keep:
+            snapshot.corpus.shelf.put("record", snapshot.basis, [fit.id, len(audited)])
+        return fit
+
+    # Keeping a fit
+
+    @property
+    def _can_keep(self) -> bool:
+        """A user's model could be saved only as a pickle."""
+        return self.estimator is None and self.store.folder is not None
+
+    def turns(self, snapshot: Snapshot) -> np.ndarray:
+        """They rise in the order in which the rows were asked for. Other labels come first."""
+        last_ask = self.ledger.state.leases.last_ask
+        return np.array([last_ask.get(row, -1) for row in snapshot.in_the_project(snapshot.rows)])
+
+    def _basis(self, snapshot: Snapshot) -> str:
+        """Besides the version, since a ledger that was restored from a backup can repeat one."""
+        if self.store.folder is None:
+            return ""
+        classes, turns = (snapshot.names, snapshot.descriptions), crc32(self.turns(snapshot).data)
+        when = snapshot.version, last_answered_at(self.ledger)
+        return digest(when, self.ledger.state.settings, classes, turns)
+
+    def shared(self, snapshot: Snapshot) -> dict[str, Any]:
+        """What a model may hold that is no part of it, and so is not kept with it."""
+        return {"corpus": snapshot.corpus, "task": snapshot.task}
+
+    def _kept(self, name: str, snapshot: Snapshot) -> Any:
+        if not self._can_keep:
+            return None
+        return snapshot.corpus.shelf.find(name, snapshot.basis, self.shared(snapshot))
+
+    def keep(self, snapshot: Snapshot) -> None:
+        """Put its model in the cache, or what the model has worked out since it was put there."""
+        if self._can_keep and snapshot.basis and snapshot.is_of_this_stage:
+            snapshot.corpus.shelf.put("fit", snapshot.basis, snapshot.model, self.shared(snapshot))
 
     def fit_for_the_audit(self) -> Snapshot:
         """Fit only if there is an audit to score the model."""

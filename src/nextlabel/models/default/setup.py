@@ -26,10 +26,9 @@ def preprocessor_of(corpus: Corpus) -> tuple[Preprocessor, Blocks]:
     def sample(size: int) -> Features:
         return corpus.features.take(corpus.sample(size, "lens"))  # a key of the seed
 
-    if Preprocessor not in corpus.derived:
-        preprocessor = Preprocessor(sample(PREPROCESSOR_ROWS))
-        corpus.derived[Preprocessor] = preprocessor, preprocessor(sample(SAMPLE_ROWS))
-    return corpus.derived[Preprocessor]
+    kept = corpus.shelf.kept
+    preprocessor = kept("preprocessor", (), lambda: Preprocessor(sample(PREPROCESSOR_ROWS)))
+    return preprocessor, kept("sample", (), lambda: preprocessor(sample(SAMPLE_ROWS)))
 
 
 def default_regressor(corpus: Corpus) -> DefaultRegressor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -59,28 +59,47 @@ def train_classes(
     model = HintedModel(
         own, held_out, neighbours, rows, votes, answers.rows, answers.y, len(snapshot.keys)
     )
-    judges = votes.hints - by_columns.hints
+    reading = _Reading(snapshot, model, view, votes, by_columns[snapshot.rows], is_answer)
+    parts = reading.votes_of, reading.without_own_labels, reading.reader
+    return Hinted(model, picker or own, view, as_targets(snapshot.names), *parts)
 
-    def votes_of(rows: Corpus) -> Votes:
-        return votes if rows is corpus else _votes(snapshot, rows, judges)
 
-    def without_own_labels() -> tuple[np.ndarray, np.ndarray]:
-        hints, size = by_columns[snapshot.rows].with_blanks(judges), len(snapshot.rows)
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """How a fitted model comes by any rows' hints."""
+
+    snapshot: Snapshot
+    model: HintedModel
+    view: View | None
+    votes: Votes
+    """The pool's, with the judges'."""
+    by_columns: Votes
+    """The training rows', without them."""
+    is_answer: np.ndarray
+
+    @property
+    def judges(self) -> int:
+        return self.votes.hints - self.by_columns.hints
+
+    def votes_of(self, rows: Corpus) -> Votes:
+        is_pool = rows is self.snapshot.corpus
+        return self.votes if is_pool else _votes(self.snapshot, rows, self.judges)
+
+    def without_own_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        snapshot, model, is_answer = self.snapshot, self.model, self.is_answer
+        hints, size = self.by_columns.with_blanks(self.judges), len(snapshot.rows)
         places, proba = np.zeros(size, np.int64), np.zeros((size, len(snapshot.keys)))
         places[is_answer], proba[is_answer] = model.decided_held_out(hints[is_answer])
         if len(judged := snapshot.rows[~is_answer]):
-            seen = inputs_of(view, corpus).take(judged), hints[~is_answer]
+            seen = inputs_of(self.view, snapshot.corpus).take(judged), hints[~is_answer]
             places[~is_answer], proba[~is_answer] = model.decided(seen)
         return places, proba
 
-    def reader() -> VoteReader:
-        find = deepcopy(snapshot.task).find
+    def reader(self) -> VoteReader:
+        corpus, find = self.snapshot.corpus, deepcopy(self.snapshot.task).find
         return VoteReader(
-            corpus.roles.hints, corpus.are_logarithms, find, _places(snapshot), judges
+            corpus.roles.hints, corpus.are_logarithms, find, _places(self.snapshot), self.judges
         )
-
-    names = as_targets(snapshot.names)
-    return Hinted(model, picker or own, view, names, votes_of, without_own_labels, reader)
 
 
 def cross_validated(snapshot: Snapshot, fit: Callable[[Snapshot], Any]) -> np.ndarray:

@@ -143,13 +143,13 @@ class HintedSets(SetModel):
                 View(True, estimator.preprocessor),
                 range(len(hinted)),
             )
-            basis = (y := votes[hinted].by_most()).tobytes(), estimator.names
-            if corpus.derived.get(Blend, [None])[0] != basis:
-                fresh = DefaultMultiLabel(
-                    **estimator.get_params() | {"random_state": snapshot.seed}
-                )
-                corpus.derived[Blend] = basis, fresh.fit(self._view.of(corpus).take(hinted), y)
-            taught = corpus.derived[Blend][1]
+            y, view = votes[hinted].by_most(), self._view
+            fresh = DefaultMultiLabel(**estimator.get_params() | {"random_state": snapshot.seed})
+            about = snapshot.names, snapshot.descriptions, snapshot.seed
+            basis = hinted.tobytes(), y.tobytes(), about
+            taught = corpus.shelf.kept(
+                "taught", basis, lambda: fresh.fit(view.of(corpus).take(hinted), y)
+            )
         self._votes, rows = votes, snapshot.rows
         self._blend = blend = Blend(
             votes[hinted], None if plain is None else plain.own.model.proba, taught

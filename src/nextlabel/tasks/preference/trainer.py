@@ -20,6 +20,12 @@ def winners(chances: np.ndarray) -> np.ndarray:
     return np.where(chances > 0.5, FIRST, SECOND)
 
 
+def _items(snapshot: Snapshot) -> Items:
+    if Items not in (derived := snapshot.corpus.derived):
+        derived[Items] = Items.of(snapshot.corpus)
+    return derived[Items]
+
+
 class PairTrainer(Trainer):
     """The scored model sees no answer about a reserved item. To predict, `rows` are pairs of ids."""
 
@@ -31,9 +37,10 @@ class PairTrainer(Trainer):
         return np.array([FIRST_WINS[key] for key in values])
 
     def fit_model(self, snapshot: Snapshot) -> Preferences:
-        return Preferences(
-            Items.of(snapshot.corpus), items_of(snapshot.rows), snapshot.y, snapshot.seed
-        )
+        return Preferences(_items(snapshot), items_of(snapshot.rows), snapshot.y, snapshot.seed)
+
+    def shared(self, snapshot: Snapshot) -> dict[str, Any]:
+        return super().shared(snapshot) | {"items": _items(snapshot)}
 
     def trainable(self, state: State) -> np.ndarray:
         questions = np.sort(np.fromiter(state.labels, np.int64))
@@ -69,8 +76,12 @@ class PairTrainer(Trainer):
             raise NextlabelError(self.no_model)
         if len((scored := self.fit()).rows) == len(labels):
             return scored.model
-        outcomes = self.targets([*labels.values()], ())
-        return Preferences(scored.model.items, items_of([*labels]), outcomes, scored.seed)
+        shelf, shared = scored.corpus.shelf, self.shared(scored)
+        if (model := shelf.find("ranking", scored.basis, shared)) is None:
+            outcomes = self.targets([*labels.values()], ())
+            model = Preferences(_items(scored), items_of([*labels]), outcomes, scored.seed)
+            shelf.put("ranking", scored.basis, model, shared)
+        return model
 
     def predict(self, rows: Any) -> np.ndarray:
         return np.array(OUTCOMES)[winners(self.probabilities(rows)[:, 0])]

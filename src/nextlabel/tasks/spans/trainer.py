@@ -68,6 +68,9 @@ class SpanTrainer(Trainer):
             return None
         return _fitted(snapshot, self._encoding(snapshot), self._examples(snapshot)[1])
 
+    def shared(self, snapshot: Snapshot) -> dict[str, Any]:
+        return super().shared(snapshot) | {"word states": self.word_states(snapshot.corpus)}
+
     def reader(self, snapshot: Snapshot) -> TextReader:
         corpus, task = snapshot.corpus, snapshot.task
         return TextReader(task, self.questions.column, corpus.roles.hints, corpus.are_logarithms)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,10 +102,8 @@ def names_of(
     recipe, texts = corpus.recipe, name_texts(names, descriptions)
     if not (isinstance(recipe, TableRecipe) and recipe.of_kind(TEXT) and are_telling(texts)):
         return None
-    if corpus.derived.get(Names, [None])[0] != texts:
-        made = Names(corpus, recipe, preprocessor, sample, name_texts(names), texts)
-        corpus.derived[Names] = texts, made
-    return corpus.derived[Names][1]
+    make = partial(Names, corpus, recipe, preprocessor, sample, name_texts(names), texts)
+    return corpus.shelf.kept("names", (name_texts(names), texts), make)
 
 
 def _commonest_words(corpus: Corpus, recipe: TableRecipe) -> list[str]:

@@ -121,7 +121,7 @@ def test_features_that_do_not_fit_in_the_cache_are_made_again(cli, begun):
     shutil.rmtree(Path(begun, "cache"))
     with room(1000):
         assert cli("predict", begun, "t.csv").out == expected
-    assert not list(Path(begun, "cache").rglob("*.npy"))
+    assert not list(Path(begun, "cache").glob("features-*"))
 
 
 def test_a_stream_that_cannot_save_its_state_asks_about_nothing(cli):

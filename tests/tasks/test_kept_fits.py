@@ -78,7 +78,7 @@ def test_whatever_a_fit_rests_on_outdates_it(monkeypatch):
         lambda learner: learner.retract([row]),
         lambda learner: learner.tell([row], ["red"], who="someone else"),
         lambda learner: learner.describe_class("red", "of fire"),
-        lambda learner: learner.add_classes(["green"]),
+        lambda learner: learner.add_classes("green"),
         lambda learner: learner.add(pl.DataFrame({"text": ["new words"], "size": [0.5]})),
         lambda learner: learner.set_columns(ignore=["size"]),
         lambda learner: monkeypatch.setattr(corpus, "code_version", lambda: "a later one"),

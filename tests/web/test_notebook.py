@@ -24,12 +24,12 @@ CELLS = [
     "a = nl.Learner(texts, classes=['yes', 'no'], audit=1, path='a')\n"
     "a.widget(height=300)",
     "b = nl.Learner(texts, classes=['thing'], task='spans', audit=1, path='b')\nb.widget(height=300)",
-    "a.merge_classes(['yes'], 'no')\na.add_classes('maybe')",
 ]
 
 
 def test_two_widgets_in_jupyterlab_keep_their_keys_to_themselves(browser):
-    with notebook_of(browser, CELLS) as page:
+    dark = {"apputils-extension/themes": {"theme": "JupyterLab Dark"}}
+    with notebook_of(browser, CELLS, dark) as page:
         cells, keys = page.locator(".jp-Notebook .jp-CodeCell"), page.keyboard
         first, second = (run_cell(page, at).frame_locator("iframe") for at in (0, 1))
         for frame in (first, second):
@@ -51,11 +51,13 @@ def test_two_widgets_in_jupyterlab_keep_their_keys_to_themselves(browser):
         keys.press("Enter")
         expect(second.locator("#count")).to_have_text("1 labelled")
 
-        run_cell(page, 2)
+        keys.press("Escape")
+        first.locator("body").evaluate("() => import('nextlabel/dom.js').then((dom) => void dom.prompt('moved-dialog'))")
         expect(first.locator("#moved-dialog")).to_be_visible()
-        expect(cells.nth(2)).to_be_focused()  # nor by showing a dialog
+        expect(cells.nth(1)).to_be_focused()  # nor by showing a dialog
+        expect(first.locator("html")).to_have_css("color-scheme", "dark")
         expect(cells).to_have_count(len(CELLS))
-    assert [one["label"] for one in nl.open("a").history] == ["no", "no"]
+    assert [one["label"] for one in nl.open("a").history] == ["yes", "no"]
     assert list(nl.open("b").labels.values()) == [[{"start": 0, "end": 4, "label": "thing"}]]
 
 
@@ -155,7 +157,7 @@ def test_what_a_notebook_displays_has_the_users_text_escaped(blobs):
     name, (x, y) = "<img src=x>", blobs
     labels = np.array([name, "b", "c"])[y]
     rows = pd.DataFrame(x).rename(columns=str).assign(**{name: labels[::-1]})
-    shown = [nl.simulate(x, labels, model=GaussianNB(), strategies=["margin"], budget=20, runs=2)]
+    shown = [nl.simulate(x, labels, model=GaussianNB(), strategies=["margin"], budget=40, runs=2)]
     for audit in (0.5, 1):
         learner = nl.Learner(rows, audit=audit, strategy="random", model=GaussianNB(), features=x)
         learner.tell(ids := learner.ask(100), labels[ids])

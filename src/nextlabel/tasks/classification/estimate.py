@@ -9,8 +9,10 @@ import numpy as np
 
 from nextlabel.evaluation.audit import (
     FEWEST_ANSWERS,
+    FEWEST_FOR_A_SHARE,
     NoEstimate,
     Sample,
+    are_many_skipped,
     described_rows,
     enough_answers,
     resolved_run,
@@ -18,6 +20,7 @@ from nextlabel.evaluation.audit import (
 )
 from nextlabel.evaluation.figures import RELATED
 from nextlabel.evaluation.hints import recorded_hints
+from nextlabel.evaluation.markup import fragment, paragraph, table
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
 from nextlabel.project import Fit, State
@@ -84,11 +87,15 @@ class Estimate:
     imported_in_shares: int = 0
     """How many of those rows count by an imported label, which nothing has checked."""
 
+    def _repr_html_(self) -> str:
+        return fragment(paragraph(f"The model has {self._headline}."), table(class_table(self)))
+
+    @property
+    def _headline(self) -> str:
+        return f"accuracy {self.accuracy.spelt()} on {counted(self.accuracy.n, 'row')}"
+
     def __repr__(self) -> str:
-        return (
-            f"<Estimate: accuracy {self.accuracy.spelt()} on {counted(self.accuracy.n, 'row')}; "
-            "also .precision, .recall and .shares>"
-        )
+        return f"<Estimate: {self._headline}; also .precision, .recall and .shares>"
 
     @property
     def precision(self) -> dict[Any, Interval | None]:
@@ -211,3 +218,25 @@ def _other_systems(
             lead = metrics.difference(sample[both], ours[both], theirs[both])
             differences.append(Difference(first, second, lead))
     return accuracies, differences
+
+
+def class_table(estimate: Estimate) -> list[list[str]]:
+    only_ends = are_many_skipped(estimate.skipped, estimate.accuracy.n)
+
+    def ends(found: Interval) -> str:
+        return f"{found.low:.1%} to {found.high:.1%}, n={found.n:,}"
+
+    def cell(found: Interval | None) -> str:
+        if found is None or only_ends:
+            return "not yet" if found is None else ends(found)
+        digits = int(found.high - found.low < 0.1)
+        low, high = (f"{100 * number:.{digits}f}" for number in (found.low, found.high))
+        return f"{found.value:.{digits}%} ({low} to {high}), n={found.n:,}"
+
+    def share(one: ClassFigures) -> str:
+        return (cell if one.recall and one.recall.n >= FEWEST_FOR_A_SHARE else ends)(one.share)
+
+    return [["Class", "Share", "Precision", "Recall"]] + [
+        [str(one.name), share(one), cell(one.precision), cell(one.recall)]
+        for one in estimate.classes
+    ]

@@ -7,7 +7,6 @@ from typing import Any
 
 from nextlabel.errors import quoted
 from nextlabel.evaluation.audit import (
-    FEWEST_FOR_A_SHARE,
     NoEstimate,
     are_many_skipped,
     latest_estimate,
@@ -40,7 +39,11 @@ from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.notes import counted
 from nextlabel.project import Fit, State, Status
 from nextlabel.project.status import class_counts_text
-from nextlabel.tasks.classification.estimate import ClassFigures, Estimate, audit_estimate
+from nextlabel.tasks.classification.estimate import (
+    Estimate,
+    audit_estimate,
+    class_table,
+)
 from nextlabel.tasks.classification.learning_curve import (
     FEWEST_FOR_BASELINE,
     advise,
@@ -79,7 +82,7 @@ class ClassEvaluator(Evaluator):
             sample = ClassSample.of(resolved_run(audit, scored.predictions))
             earlier = earlier_models(ledger, scored, sample)
             found.curve = learning_curve(ledger, scored, sample, earlier)
-            found.class_table = _class_table(found.estimate) if found.estimate.classes else []
+            found.class_table = class_table(found.estimate) if found.estimate.classes else []
             if not found.estimate.frozen:
                 found.advice = advise(state, scored, sample, found.estimate, earlier)
                 predicted = classes_at(state, scored.predictions, sample.rows)
@@ -154,28 +157,6 @@ def _confusion(estimate: Estimate) -> tuple[str, str]:
 
 def _points(found: Interval) -> str:
     return found.spelt(lambda share: f"{100 * share:+.1f}", " points")
-
-
-def _class_table(estimate: Estimate) -> list[list[str]]:
-    only_ends = are_many_skipped(estimate.skipped, estimate.accuracy.n)
-
-    def ends(found: Interval) -> str:
-        return f"{found.low:.1%} to {found.high:.1%}, n={found.n:,}"
-
-    def cell(found: Interval | None) -> str:
-        if found is None or only_ends:
-            return "not yet" if found is None else ends(found)
-        digits = int(found.high - found.low < 0.1)
-        low, high = (f"{100 * number:.{digits}f}" for number in (found.low, found.high))
-        return f"{found.value:.{digits}%} ({low} to {high}), n={found.n:,}"
-
-    def share(one: ClassFigures) -> str:
-        return (cell if one.recall and one.recall.n >= FEWEST_FOR_A_SHARE else ends)(one.share)
-
-    return [["Class", "Share", "Precision", "Recall"]] + [
-        [str(one.name), share(one), cell(one.precision), cell(one.recall)]
-        for one in estimate.classes
-    ]
 
 
 def _of_accuracy(estimate: Estimate, state: State) -> list[str]:

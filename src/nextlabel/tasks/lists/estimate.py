@@ -11,6 +11,7 @@ from nextlabel.evaluation.audit import (
     FEWEST_ANSWERS,
     NoEstimate,
     Sample,
+    are_many_skipped,
     described_rows,
     enough_answers,
     resolved_run,
@@ -18,6 +19,7 @@ from nextlabel.evaluation.audit import (
 )
 from nextlabel.evaluation.figures import RELATED
 from nextlabel.evaluation.hints import recorded_hints
+from nextlabel.evaluation.markup import fragment, paragraph, table
 from nextlabel.evaluation.statistics.intervals import Interval, design_effect, proportion
 from nextlabel.evaluation.statistics.matches import Scores, match_scores
 from nextlabel.project import Fit, State
@@ -79,9 +81,15 @@ class ListEstimate(Scores):
     unmeasured: int = 0
     related: dict[str, Any] | None = None
 
+    def _repr_html_(self) -> str:
+        return fragment(paragraph(f"The model has {self._headline}."), table(class_table(self)))
+
+    @property
+    def _headline(self) -> str:
+        return f"F1 {self.f1.spelt() if self.f1 else 'unknown'}"
+
     def __repr__(self) -> str:
-        f1 = self.f1.spelt() if self.f1 else "unknown"
-        return f"<Estimate: F1 {f1}; also .precision, .recall, .accuracy and .by_class>"
+        return f"<Estimate: {self._headline}; also .precision, .recall, .accuracy and .by_class>"
 
     @property
     def by_class(self) -> dict[Any, ClassScores]:
@@ -160,3 +168,18 @@ def _scores_of(task: ListTask, judged: dict[int, Any], sample: Sample) -> Scores
         return None
     counts = Matches(task, both.truth.tolist(), said[is_judged].tolist()).by_row()
     return match_scores(counts[HIT], counts[EXTRA], counts[MISSED], both.known, both.groups)
+
+
+def class_table(estimate: ListEstimate) -> list[list[str]]:
+    only_ends = are_many_skipped(estimate.skipped, estimate.accuracy.n)
+
+    def cell(found: Interval | None) -> str:
+        if found is None:
+            return "not yet"
+        ends = f"{found.low:.0%} to {found.high:.0%}"
+        return f"{ends if only_ends else f'{found.value:.0%} ({ends})'}, n={found.n:,}"
+
+    return [["Class", "Share", "Precision", "Recall", "F1"]] + [
+        [str(one.name), *map(cell, (one.share, one.precision, one.recall, one.f1))]
+        for one in estimate.classes
+    ]

@@ -22,7 +22,7 @@ from nextlabel.notes import counted
 from nextlabel.project import Fit, State, Status
 from nextlabel.project.status import class_counts_text
 from nextlabel.tasks.evaluator import Evaluator, Systems
-from nextlabel.tasks.lists.estimate import ListEstimate, audit_estimate, said_of
+from nextlabel.tasks.lists.estimate import ListEstimate, audit_estimate, class_table, said_of
 from nextlabel.tasks.lists.task import ListTask
 
 BY_CLASS = "By class, with 95% intervals. A share is of the rows that have the class."
@@ -39,7 +39,7 @@ class ListEvaluator(Evaluator):
             found.no_estimate, found.answers_needed = str(reason), reason.needed
             accuracy = [f"How good the model is: unknown. {reason}"]
         else:
-            accuracy, found.class_table = _of_estimate(estimate, state), _class_table(estimate)
+            accuracy, found.class_table = _of_estimate(estimate, state), class_table(estimate)
             if fit and not estimate.frozen:
                 sample = resolved_run(state, fit.predictions)
                 predicted = objects(said_of(cast(ListTask, state.task), fit.predictions, sample))
@@ -116,19 +116,4 @@ def _of_others(estimate: ListEstimate) -> list[str]:
         f"{who}, on the audit rows that it answered: {_spelt(scores)}."
         for who, scores in {**named, "The judge": estimate.judge}.items()
         if scores
-    ]
-
-
-def _class_table(estimate: ListEstimate) -> list[list[str]]:
-    only_ends = are_many_skipped(estimate.skipped, estimate.accuracy.n)
-
-    def cell(found: Interval | None) -> str:
-        if found is None:
-            return "not yet"
-        ends = f"{found.low:.0%} to {found.high:.0%}"
-        return f"{ends if only_ends else f'{found.value:.0%} ({ends})'}, n={found.n:,}"
-
-    return [["Class", "Share", "Precision", "Recall", "F1"]] + [
-        [str(one.name), *map(cell, (one.share, one.precision, one.recall, one.f1))]
-        for one in estimate.classes
     ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, NoEstimate
 from nextlabel.evaluation.figures import Figures
+from nextlabel.evaluation.markup import fragment, paragraph
 from nextlabel.evaluation.statistics.intervals import Interval, pairs_effect, proportion
 from nextlabel.notes import counted
 from nextlabel.project import Fit, State, Status
@@ -33,6 +34,9 @@ class PreferenceEstimate:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    def _repr_html_(self) -> str:
+        return fragment(*map(paragraph, self.sentences()))
 
     def sentences(self) -> list[str]:
         lines = [

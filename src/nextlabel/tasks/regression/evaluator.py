@@ -16,6 +16,7 @@ from nextlabel.evaluation.audit import (
     unlabelled_from,
 )
 from nextlabel.evaluation.figures import RELATED, scope_of
+from nextlabel.evaluation.markup import fragment, paragraph
 from nextlabel.evaluation.quantities import Quantities
 from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.evaluation.statistics.means import guided_mean, mean_interval
@@ -49,6 +50,9 @@ class NumberEstimate:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    def _repr_html_(self) -> str:
+        return fragment(*map(paragraph, self.sentences()))
 
     def sentences(self) -> list[str]:
         def spelt(found: Interval) -> str:

@@ -23,7 +23,7 @@ from nextlabel.web.session import Session, Site
 
 IDLE_SECONDS = 15
 """A widget that is on show calls more often than this."""
-MOST_CALLS = 16
+MOST_CALLS, LOOK_SECONDS = 16, 0.25
 Reply = Callable[[dict[str, Any], list[bytes]], None]
 
 
@@ -82,7 +82,7 @@ class Backend:
 
     def _rest_when_idle(self) -> None:
         while True:
-            time.sleep(IDLE_SECONDS / 10)
+            time.sleep(LOOK_SECONDS)
             with self._lock:
                 if not self._calls and time.monotonic() > self._called_at + IDLE_SECONDS:
                     session, self._session = self._session, None

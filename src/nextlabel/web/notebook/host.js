@@ -45,7 +45,7 @@ function render({ model, el }) {
   frame.nextlabel = {
     fetch: fetchThrough(model, waiting),
     leave: () => el.parentElement.closest("[tabindex]")?.focus({ preventScroll: true }),
-    followTheme: () => (frame.style.colorScheme = schemeOf(el)),
+    scheme: () => schemeOf(el),
   };
   const resize = () => (frame.style.height = `${model.get("height")}px`);
   function receive({ id, status, headers }, [body]) {

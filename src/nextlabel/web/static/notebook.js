@@ -1,5 +1,7 @@
 // In a notebook the page is in a frame, and has the keys only after the person has gone into it.
 
+import { $ } from "./dom.js";
+
 /** What the widget gives its frame, or undefined in a tab of its own. */
 export const notebook = frameElement?.nextlabel;
 const THEME_MS = 1000;
@@ -28,8 +30,9 @@ if (notebook) {
   const root = document.documentElement;
   root.classList.add("notebook");
   neverTakeTheFocus();
-  notebook.followTheme();
-  setInterval(notebook.followTheme, THEME_MS);
+  const followTheme = () => (root.style.colorScheme = $("theme").value || notebook.scheme());
+  addEventListener("load", followTheme);
+  setInterval(followTheme, THEME_MS);
   for (const type of ["focus", "blur"]) addEventListener(type, () => root.classList.toggle("has-keys", type === "focus"));
   // Fingers that are used to running a cell must not confirm an answer.
   const runsACell = ({ key, shiftKey, ctrlKey, metaKey, altKey }) => key === "Enter" && (shiftKey || ctrlKey || metaKey || altKey);

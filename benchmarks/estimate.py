@@ -1,6 +1,6 @@
 """How wide the intervals of `--estimate` are, and how often they hold the truth.
 
-python benchmarks/estimate.py DATA [--runs 200] [--only WORD]
+python benchmarks/estimate.py DATA [--runs 160] [--only WORD]
 
 DATA is a folder with hinted/, crowd/, multilabel/ and regression/ in it. Each run is a new project
 with another seed. "Width" is the mean over the classes, over that of Clopper-Pearson's interval on
@@ -123,10 +123,27 @@ def slices(frame, answers, runs, count):
     )
 
 
+def forecasts(frame, runs, margin=0.04):
+    """After 100 answers, against the answers that it then takes, in steps of 20."""
+    ratios, held = [], []
+    for seed in range(runs):
+        answer(learner := start(frame, seed), frame, 100)
+        left, given = learner.estimate().answers_for(margin), 0
+        while learner.estimate().margin > margin:
+            answer(learner, frame, 20)
+            given += 20
+        ratios.append(left / (given - 10))
+        held.append(left.low <= given < left.high + 20)
+    print(
+        f"Forecasts, {runs} runs: a median {np.median(ratios):.2f} of the answers that were needed. "
+        f"Their range held in {np.mean(held):.0%}."
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=160)
     parser.add_argument("--only", default="")
     given = parser.parse_args()
     runs = given.runs
@@ -166,6 +183,8 @@ def main():
     shells = read("regression/abalone").select("shell_weight", "label")
     case("abalone", shells, 20, runs, task="number")
     case("abalone, 200 rows", shells[:200], 197, runs, task="number")
+    if given.only in "forecasts":
+        forecasts(stance, runs // 4)
     if given.only in "slices":
         slices(trec, 400, runs // 2, 4)
         slices(stance, 400, runs // 2, 2)

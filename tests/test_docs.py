@@ -37,6 +37,8 @@ def commands(script):
 
 def answer(task, row):
     """What a careful person would say of a row of the example files."""
+    if "reply" in row:
+        return "pass" if re.search("billing|invoice|charge|refund", row["reply"]) else "fail"
     text = row.get("message") or row.get("text") or row["title"]
     if "title" in row:
         return "include" if re.search(EXERCISE_AND_SLEEP, text) else "exclude"

@@ -449,3 +449,12 @@ def test_a_real_server():
     assert (tally.rows, tally.unanswered) == (5, 0)
     for reply in Charges(learner.ledger).latest_replies(5):
         assert reply["least"] <= reply["usage"][0] <= reply["most"]
+
+
+def test_a_judge_that_stops_early_narrows_an_estimate(judge, tickets):
+    texts, labels = tickets
+    learner = nl.Learner(pd.DataFrame({"text": texts}), classes=list(TOPICS), audit=1)
+    learner.run(judge(), budget=150)
+    learner.tell(ids := learner.ask(50), np.array(labels)[ids])
+    found = learner.estimate()
+    assert (found.answers, found.waiting, found.narrowed_by) == (50, 0, ["the judge"])

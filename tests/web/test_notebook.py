@@ -52,7 +52,9 @@ def test_two_widgets_in_jupyterlab_keep_their_keys_to_themselves(browser):
         expect(second.locator("#count")).to_have_text("1 labelled")
 
         keys.press("Escape")
-        first.locator("body").evaluate("() => import('nextlabel/dom.js').then((dom) => void dom.prompt('moved-dialog'))")
+        first.locator("body").evaluate(
+            "() => import('nextlabel/dom.js').then((dom) => void dom.prompt('moved-dialog'))"
+        )
         expect(first.locator("#moved-dialog")).to_be_visible()
         expect(cells.nth(1)).to_be_focused()  # nor by showing a dialog
         expect(first.locator("html")).to_have_css("color-scheme", "dark")

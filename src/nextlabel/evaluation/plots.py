@@ -61,7 +61,14 @@ def draw_shares(classes: list[Any], most: int = 20) -> Any:
     shown = sorted(classes, key=lambda one: -one.share.value)[:most]
     axes = _axes(height=0.9 + 0.35 * len(shown))
     for at, one in enumerate(shown):
-        axes.plot([one.share.low, one.share.high], [at, at], "C0", linewidth=6, alpha=0.3, solid_capstyle="butt")
+        axes.plot(
+            [one.share.low, one.share.high],
+            [at, at],
+            "C0",
+            linewidth=6,
+            alpha=0.3,
+            solid_capstyle="butt",
+        )
         axes.plot(np.nan if one.is_rough else one.share.value, at, "C0o")
     axes.set_yticks(range(len(shown)), [str(one.name)[:40].replace("$", r"\$") for one in shown])
     axes.set(xlabel="share of the file", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))

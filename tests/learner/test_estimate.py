@@ -225,7 +225,18 @@ def test_numbers_have_a_mean_which_hints_narrow():
     assert learner.export()["nl_label"].null_count() == 0
 
 
-def test_numbers_that_are_all_alike_need_a_scale():
+def test_answers_from_before_the_guidelines_are_pointed_out():
+    rows, truth = replies()
+    answer(learner := estimating(rows), truth, 15)
+    learner.set_guidelines("A polite refusal passes.")
+    answer(learner, truth, 10)
+    assert "before today's guidelines: 15" in str(learner.progress())
+
+
+def test_answers_that_are_all_alike_need_a_scale_or_a_class():
+    learner = estimating(replies()[0], task="multilabel", classes=None)
+    learner.tell(learner.ask(30), [[]] * 30)
+    assert "no classes" in str(learner.progress())
     learner = estimating(replies()[0], task="number", classes=None)
     answer(learner, np.ones(1000), 30)
     assert "every answer is the same" in str(learner.progress())
@@ -248,6 +259,8 @@ def test_the_model_learns_from_every_answer_and_the_estimate_goes_on():
     assert (learner.export()["nl_label"].to_numpy() == truth).mean() > 0.95
     answer(learner, truth, 60)
     assert learner.figures().estimate.answers == 120
+    learner.export("all.csv")
+    assert nl.Learner.from_file("all.csv", label="nl_label").status().labelled == 120
 
 
 def test_what_would_spoil_the_sample_is_refused():

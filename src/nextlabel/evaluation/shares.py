@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, asdict, dataclass, field, replace
+from functools import partial
 from math import ceil, floor, log10
 from typing import Any
 
@@ -15,6 +16,7 @@ from nextlabel.evaluation.statistics.intervals import Interval, proportion
 from nextlabel.evaluation.statistics.prediction_powered import Answers, Mean
 from nextlabel.evaluation.survey import Run, Survey, were_edited_where_answered
 from nextlabel.notes import counted, printable
+from nextlabel.project import State
 
 MOST_NAMED, MOST_FORECAST = 6, 5
 NINE_IN_TEN = 1.645
@@ -241,10 +243,7 @@ def file_shares(survey: Survey, systems: Mapping[str, Mapping[int, Any]]) -> Sha
     if short := survey.shortfall(run):
         said = [f"Not yet: an estimate needs {counted(short, 'more answer')}."]
         raise NoEstimate(" ".join(said + _uncounted(survey, run, waiting)), short)
-    if survey.limits[0] == survey.limits[1] and len(run.rows) < len(run.population):
-        raise NoEstimate(
-            "Not yet: every answer is the same, and no scale says what others could be."
-        )
+    survey.check_spread()
     means = survey.means(run)
     found = _adding_up(survey, _within_what_is_known(survey, run, means))
     general = survey.means(run, in_general=True)
@@ -326,8 +325,8 @@ def _uncounted(survey: Survey, run: Run, waiting: int) -> list[str]:
         )
     if outdated := int((~survey.is_answered[[*state.consensus.heard]]).sum()):
         said.append(
-            f"Answers that are asked for again: {outdated:,}. They came before a class was added, "
-            "or with a guess on show."
+            f"Answers that are asked for again: {outdated:,}. They came before a class was added "
+            "or their row changed, or with a guess on show."
         )
     if state.consensus.judged and not len(run.rows):
         said.append("A judge's answers only narrow an estimate, which rests on people's.")
@@ -355,6 +354,8 @@ def _caveats(survey: Survey, run: Run, shares: Shares) -> list[str]:
             f"{counted(lacking, 'more answer')}."
         )
     said += _uncounted(survey, run, 0 if shares.unmeasured else shares.waiting)
+    if earlier := sum(map(partial(_has_earlier_guidelines, state), run.rows.tolist())):
+        said.append(f"Answers that were given before today's guidelines: {earlier:,}.")
     if shares.in_general.margin > MUCH_WIDER * shares.margin:
         margin = spelt_margin(shares.mean is None)(shares.in_general.margin)
         said.append(
@@ -367,6 +368,12 @@ def _caveats(survey: Survey, run: Run, shares: Shares) -> list[str]:
     if state.settings.roles.hints and were_edited_where_answered(state):
         said.append("The hints are not used: `add` changed mainly rows that people had answered.")
     return said
+
+
+def _has_earlier_guidelines(state: State, row: int) -> bool:
+    consensus = state.consensus
+    seen = [consensus.seen["person", who][row] for who, _ in consensus.peoples_votes(row)]
+    return bool(seen) and max(one.guideline for one in seen) < state.guideline
 
 
 def most_answers_for(survey: Survey, margin: float) -> int | None:

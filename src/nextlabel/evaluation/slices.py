@@ -172,10 +172,8 @@ def compare_slices(survey: Survey, by: str, names: Sequence[str], codes: np.ndar
     state, quantities = survey.state, survey.quantities
     runs = {name: survey.run(codes[: state.rows] == at) for at, name in enumerate(names)}
     short = {name: survey.shortfall(run) for name, run in runs.items()}
-    if not all(short.values()) and survey.limits[0] == survey.limits[1]:
-        raise NoEstimate(
-            "Not yet: every answer is the same, and no scale says what others could be."
-        )
+    if not all(short.values()):
+        survey.check_spread()
     means = {
         name: survey.means(run, in_general=True) for name, run in runs.items() if not short[name]
     }

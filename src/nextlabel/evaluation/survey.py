@@ -10,7 +10,7 @@ import numpy as np
 
 from nextlabel.data.labels import label_codes
 from nextlabel.errors import quoted
-from nextlabel.evaluation.audit import FEWEST_ANSWERS, described_rows
+from nextlabel.evaluation.audit import FEWEST_ANSWERS, NoEstimate, described_rows
 from nextlabel.evaluation.quantities import Quantities
 from nextlabel.evaluation.statistics.prediction_powered import (
     REACH,
@@ -118,6 +118,15 @@ class Survey:
         known = sum(truth is not None for truth in self.truths(run.rows))
         is_whole = known and len(run.rows) == len(run.population)
         return 0 if is_whole else max(self.fewest - known, 0)
+
+    def check_spread(self) -> None:
+        """Refuse answers that say nothing of what other rows could be."""
+        if self.quantities.classes == []:
+            raise NoEstimate("Not yet: there are no classes.")
+        if self.limits[0] == self.limits[1]:
+            raise NoEstimate(
+                "Not yet: every answer is the same, and no scale says what others could be."
+            )
 
     def is_disputed(self, row: int) -> bool:
         """Whether people differ, and no answer has most of them."""

@@ -268,7 +268,7 @@ class Learner:
             zip(now.class_counts, map(str, now.classes), strict=True), key=lambda one: -one[0]
         )
         lines = [
-            ["Class", "Labels"],
+            ["Class", "Labels so far"],
             *([name, f"{count:,}"] for count, name in counts[:MOST_SHOWN]),
         ]
         others = [

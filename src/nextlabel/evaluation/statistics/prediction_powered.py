@@ -157,6 +157,7 @@ class Mean:
         if surprise:
             squares = _units(self.answers.most - self.offsets, None) ** 2
             error = squares.std() / (squares.mean() or 1) / sqrt(len(squares))
+            error += 2 / len(squares)  # at a share of one half, the first term vanishes
             unknown = float((self.answers.most - self.answers.least).mean()) / 2
             margin = unknown + (margin - unknown) * exp(-surprise * error / 2)
         few, many = len(self.offsets) - 1, int(min(self.total, 2**40))

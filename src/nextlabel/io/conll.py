@@ -96,6 +96,24 @@ def read_conll(path: Path, options: ReadOptions) -> Table:
     return Table(frame, [tokens[0].line for tokens in sentences], [encoding, "CoNLL"])
 
 
+def is_conll(lines: Sequence[str]) -> bool:
+    """Whether each is a word and its tag, and some tag starts a span."""
+    words = [line.split() for line in lines if not line.startswith(("#", "-DOCSTART-"))]
+    tags = [TAG.fullmatch(one[-1]) if 1 < len(one) < 6 else None for one in words]
+    return len(tags) > 1 and all(tags) and any(tag and tag[1] for tag in tags)
+
+
+def label_of(tag: str) -> str | None:
+    return found[2] if (found := TAG.fullmatch(tag)) else tag
+
+
+def tagged_text(words: Sequence[str], tags: Sequence[str]) -> tuple[str, list[dict[str, Any]]]:
+    """The text that some words make, and its spans. A bare class counts as I-class."""
+    positions = [found[1] if (found := TAG.fullmatch(tag)) else "I" for tag in tags]
+    each = zip(words, positions, map(label_of, tags), strict=True)
+    return _row([_Token(0, word or " ", {}, position, label) for word, position, label in each])
+
+
 def _token(line: int, written: str) -> _Token | None:
     """None for a comment, or for the line that starts a document."""
     fields = [

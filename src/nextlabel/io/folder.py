@@ -1,4 +1,4 @@
-"""A folder of images as a table of their paths, and paths from one folder to another."""
+"""A folder of images or of texts as a table, and paths from one folder to another."""
 
 import os
 import re
@@ -7,26 +7,62 @@ from pathlib import Path
 import polars as pl
 
 from nextlabel.errors import NextlabelError
+from nextlabel.io.layout import Layout
+from nextlabel.io.references import is_pubmed, is_ris
 from nextlabel.io.table import ReadOptions, Table
+from nextlabel.io.text import decode
 from nextlabel.notes import counted
 
 IMAGE_NAME = r"(?i)\.(png|jpe?g|gif|bmp|tiff?|webp)\s*$"
-IMAGE, FOLDER = "image", "folder"
+TEXT_NAME = re.compile(r"(?i).*\.(txt|text|md|markdown|rst|eml)|[^.]+|\d+\.[\da-f]*")
+"""Collections of mail and news name their files by numbers alone."""
+IMAGE, FOLDER, FILE, TEXT = "image", "folder", "file", "text"
 
 
 def read_folder(path: Path, options: ReadOptions) -> Table:
-    """`image` is each one's path within the folder, and `folder` its subfolder, often its class."""
+    """A row for each image or text. `folder` is its subfolder, which is often its class."""
     found = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    visible = [file for file in found if not any(part.startswith(".") for part in file.parts)]
+    visible = [file for file in found if not any(map(_is_hidden, file.parts))]
     images = [file for file in visible if re.search(IMAGE_NAME, file.name)]
-    if not images:
-        raise NextlabelError("it is a folder with no PNG, JPEG, GIF, BMP, TIFF or WebP images.")
-    columns: dict[str, list[str | None]] = {IMAGE: [file.as_posix() for file in images]}
-    if any(len(file.parts) > 1 for file in images):
-        columns[FOLDER] = [file.parts[0] if len(file.parts) > 1 else None for file in images]
-    others = len(visible) - len(images)
-    remarks = ["images"] + [f"ignored {counted(others, 'other file')}"] * bool(others)
-    return Table(pl.DataFrame(columns), range(1, len(images) + 1), remarks)
+    texts = [file for file in visible if TEXT_NAME.fullmatch(file.name) and not _is_about(file)]
+    if not images and not texts:
+        raise NextlabelError(
+            "it is a folder with no PNG, JPEG, GIF, BMP, TIFF or WebP images, and no .txt or .md "
+            "texts. Give one file, and then `add` the others."
+        )
+    are_texts = len(texts) > 2 * len(images)  # an image may come with a text file or two
+    files = texts if are_texts else images
+    columns: dict[str, list[str | None]] = {FILE if are_texts else IMAGE: [f.as_posix() for f in files]}
+    if any(len(file.parts) > 1 for file in files):
+        columns[FOLDER] = [file.parts[0] if len(file.parts) > 1 else None for file in files]
+    layout = Layout(use=[TEXT], withheld=list(columns)) if are_texts else Layout(use=[IMAGE])
+    if are_texts:
+        columns[TEXT] = [_text_of(path, file, options) for file in files]
+    others = len(visible) - len(files)
+    remarks = ["text files" if are_texts else "images"]
+    remarks += [f"passed over {counted(others, 'other file')}"] * bool(others)
+    frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+    return Table(frame, range(1, len(files) + 1), remarks, layout)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX" or name.endswith(".nextlabel")
+
+
+def _is_about(file: Path) -> bool:
+    """Whether it describes the folder, and is none of its texts."""
+    return len(file.parts) == 1 and file.stem.lower() in ("readme", "license", "licence")
+
+
+def _text_of(folder: Path, file: Path, options: ReadOptions) -> str:
+    try:
+        text = decode(folder / file, options.encoding)[0] if (folder / file).stat().st_size else ""
+    except NextlabelError as error:
+        raise NextlabelError(f"in {file}, {error}") from None
+    start = text[:10_000].splitlines()
+    if is_ris(start) or is_pubmed(start):
+        raise NextlabelError(f"{file} holds references. Give one such file, and `add` the others.")
+    return text
 
 
 def root_of(path: Path) -> Path:

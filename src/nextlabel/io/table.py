@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nextlabel.io.layout import Layout
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -13,6 +15,9 @@ class ReadOptions:
     sep: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    query: str | None = None
+    url: str | None = field(default=None, repr=False)
+    """Of a database server. It may hold a password, so it is never stored or shown."""
     key_column: str | None = None
     """A column known to be there, which marks the header and the worksheet."""
 
@@ -25,6 +30,7 @@ class Table:
     """Where each row starts in the file, from 1, for messages."""
     remarks: list[str] = field(default_factory=list)
     """What was chosen and passed over."""
+    layout: Layout = field(default_factory=Layout)
 
     def place(self, row: int) -> str:
         return f"Line {self.lines[row]}"

@@ -8,14 +8,14 @@ import pytest
 from encoder_models import available, meanings
 from PIL import Image
 
-from nextlabel.features.encoders.encoder import ENGLISH, ENGLISH_WORDS, IMAGES
+from nextlabel.features.encoders.encoder import ENGLISH, FORMER_ENGLISH, IMAGES
 from nextlabel.features.images import load_image_model
 from nextlabel.runner.encoders import TextEncoder, open_graph, read_images
 from nextlabel.shipping.encoders import image_graph, text_files
 from nextlabel.shipping.folder import unpacked
 
 
-@pytest.mark.parametrize("encoder", [ENGLISH, ENGLISH_WORDS], ids=["its own graph", "weights"])
+@pytest.mark.parametrize("encoder", [FORMER_ENGLISH, ENGLISH], ids=["its own graph", "weights"])
 def test_a_small_encoder_says_the_same_whatever_is_beside_a_text(encoder):
     texts = ["I was charged twice", "Where is my card? It has been three weeks now.", ""]
     files, about = text_files(available(encoder))

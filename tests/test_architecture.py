@@ -159,7 +159,9 @@ def test_sql_stays_with_the_ledger():
         r"\b(SELECT|INSERT INTO|PRAGMA)\b|import sqlite3|ledger\.(query|append)\("
     ).search
     assert holds_sql(dict(modules())["nextlabel.project.history"])
-    assert [name for name, text in modules("project") if holds_sql(text)] == []
+    assert [name for name, text in modules("project") if holds_sql(text)] == [
+        "nextlabel.io.database",  # the user's own database
+    ]
 
 
 def module_state(text):

@@ -1,5 +1,6 @@
 """The one error that nextlabel raises on purpose, and help in wording it."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from math import inf
@@ -11,6 +12,9 @@ from typing import Any
 class NextlabelError(ValueError):
     """Input that cannot be used. The message names the cause, and nothing was changed."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_passwords(message))
+
 
 class MoreAnswersNeeded(NextlabelError):
     """`save_model` needs about `needed` more answers. Their rows now come first in every ask."""
@@ -20,9 +24,24 @@ class MoreAnswersNeeded(NextlabelError):
         self.needed = needed
 
 
+def without_passwords(text: str) -> str:
+    """Those in a database's URL, also once it has been taken for a path and has lost a slash.
+
+    >>> without_passwords("postgresql:/ann:p@ss@db/shop?sslpassword=x&port=1")
+    'postgresql:/ann:***@db/shop?sslpassword=***&port=1'
+    """
+    if ":/" not in text and ":\\" not in text:
+        return text
+    text = re.sub(r"(?i)([?&;](?:\w*password|pwd)=)[^&;\s]+", r"\1***", text)
+    return re.sub(
+        r"(?i)((?:sql|postgres|db|oracle)[+\w]{0,20}:[/\\]+[^:/\s]*:).*@", r"\1***@", text
+    )
+
+
 def quoted(value: Any) -> str:
     """A user's value for a message: short, with control characters spelt out."""
     text = repr(value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value)
+    text = without_passwords(text)
     return text if len(text) <= 60 else text[:57] + "..."
 
 

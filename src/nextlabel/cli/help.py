@@ -5,11 +5,13 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
+from nextlabel.errors import without_passwords
+
 OPTION_SECTIONS = {
     "The kind of label": ("--task", "--find", "--scale", "--pair"),
     "Columns": ("--id", "--use", "--ignore", "--show", "--group", "--features", "--encoder"),
     "Several people": ("--team", "--overlap", "--minutes", "--host"),
-    "Reading the file": ("--header-row", "--sep", "--encoding", "--sheet", "--dates"),
+    "Reading the file": ("--header-row", "--sep", "--encoding", "--sheet", "--query", "--dates"),
 }
 MOST_IN_ONE_LIST = 20
 
@@ -24,6 +26,15 @@ def _write(formatter: Any, lines: Iterable[tuple[str, tuple[str, str]]]) -> None
 
 
 class Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A complaint about the arguments may quote a database's URL."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):
+                error.message = without_passwords(message)  # type: ignore[attr-defined]
+            raise
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         commands: dict[str, Any] = dict(self.commands)
         width = max(map(len, commands))

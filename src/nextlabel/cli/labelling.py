@@ -46,6 +46,7 @@ def ask(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write a sheet of the rows most worth labelling."""
+    from nextlabel.learner.sheets.to_tools import format_of
     from nextlabel.project import Capability
 
     if pending + skipped + conflicts + (search is not None) > 1:
@@ -60,7 +61,12 @@ def ask(
     detail(f"Wrote {counted(len(ids), 'row')} to {output or 'standard output'}.")
     if output and len(ids):
         form, files = learner.project.columns.how_to_answer, map(str, (project, output))
-        detail(f"Fill in nl_label{form}, then: nextlabel tell {shlex.join(files)}")
+        if format_of(output):
+            detail(
+                f"Label them there, export them, then: nextlabel tell {shlex.quote(str(project))} FILE"
+            )
+        else:
+            detail(f"Fill in nl_label{form}, then: nextlabel tell {shlex.join(files)}")
 
 
 @taking_reading
@@ -142,7 +148,11 @@ def export(
         Option("--ranking", help="For preferences: write the items with their scores and ranks."),
     ] = False,
     format: Annotated[
-        str | None, Option(metavar="conll", help="Of spans: a word and its tag on each line.")
+        str | None,
+        Option(
+            metavar="label-studio|ris|conll",
+            help="Another tool's format. Default: by the output's name.",
+        ),
     ] = None,
     exact: options.Exact = False,
     force: options.Force = False,

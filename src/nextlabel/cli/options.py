@@ -14,8 +14,11 @@ Function = Callable[..., Any]
 Bundle = dict[str, Any]
 Project = Annotated[Path, Argument(help="The project folder, such as tickets.nextlabel.")]
 File = Annotated[
-    Path,
-    Argument(help="CSV, TSV, Excel, JSON Lines, Parquet, lines of text, or a folder of images."),
+    str,
+    Argument(
+        help="A table, another tool's export, references, a folder of images or texts, or a "
+        "database's URL."
+    ),
 ]
 Output = Annotated[
     Path | None,
@@ -164,6 +167,9 @@ def _reading(
     sep: Separator = None,
     encoding: Encoding = None,
     sheet: Worksheet = None,
+    query: Annotated[
+        str | None, Option(metavar="SQL", help="For a database: the query that gives the rows.")
+    ] = None,
 ) -> None: ...
 
 

@@ -47,10 +47,10 @@ def label(
     site.check()
     if project := resumed(wanted):
         site.folder = project.store.folder or site.folder
-    elif not wanted.lacks_classes:
-        project = create_project(wanted, wanted.read(), fetch=False)
+    elif not (unmade := wanted.suited_to(wanted.read()))[0].lacks_classes:
+        project = create_project(*unmade, fetch=False)
     else:
-        site.unmade = wanted, wanted.read()
+        site.unmade = wanted, _ = unmade
         # A misspelt column is best named here.
         FieldFinder(site.unmade[1].frame).resolved(wanted.roles)
     serve(site, project, host=host, port=port, url=url, browser=not no_browser)

@@ -53,7 +53,7 @@ class Fields:
         sample, answers = sample_of(rows), [*roles.label_columns, *roles.hint_columns]
         if not any(map(may_nest, sample)) and {*roles.named} <= {*sample.columns}:
             return cls(sample.columns, answers, True)
-        names = _field_names(sample, {*roles.named, *roles.ignore, *whole})
+        names = _field_names(sample, {*roles.named, *roles.ignore, *roles.withheld, *whole})
         names = [n for n in names if n in roles.named or not _lists_answers(sample, n, answers)]
         named = (name for name in roles.named if starts_of(name, sample.columns))
         return cls(list(dict.fromkeys([*names, *named])), answers, False)
@@ -146,6 +146,7 @@ class FieldFinder:
             group=roles.group and self.find(roles.group),
             ignore=[name for given in roles.ignore for name in self.several(given)],
             dates=roles.dates,
+            withheld=roles.withheld,
         )
         others = found, kept or found
         answers = [name for one in others for name in (*one.label_columns, *one.hint_columns)]

@@ -37,6 +37,7 @@ def likely_hints(
         roles.group,
         *roles.use,
         *roles.ignore,
+        *roles.withheld,
         *roles.hint_columns,
     }
     free = [name for name in frame.columns if name not in taken and not name.startswith("nl_")]

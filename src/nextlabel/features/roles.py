@@ -22,6 +22,8 @@ class ColumnRoles:
     """The columns that `label` names, if it names several."""
     hints: dict[str, str | None] = field(default_factory=dict)
     """Columns of fallible labels, each with the column of its confidence if it has one."""
+    withheld: list[str] = field(default_factory=list)
+    """Columns that the file's format has for other answers, or for a tool's own records."""
 
     @property
     def label_columns(self) -> list[str]:
@@ -40,8 +42,12 @@ class ColumnRoles:
 
     @property
     def hidden(self) -> list[str]:
-        """The hints and confidences that labellers do not see."""
-        return [name for name in self.hint_columns if name not in self.show]
+        """The hints, confidences and withheld columns that labellers do not see."""
+        return [
+            name
+            for name in dict.fromkeys([*self.hint_columns, *self.withheld])
+            if name not in self.show
+        ]
 
     @property
     def shows_a_guess(self) -> bool:
@@ -69,6 +75,8 @@ class ColumnRoles:
             return "it is a hint" if name in self.hints else "it is a hint's confidence"
         if name == self.group and name not in self.use:
             return "it is the group"
+        if name in self.withheld and name not in self.use:
+            return "it may give the answer away"
         return "as asked" if name in self.ignore or (self.use and name not in self.use) else None
 
 

@@ -32,7 +32,9 @@ def located(source: Any, options: ReadOptions) -> tuple[Path, ReadOptions]:
     if scheme == "sqlite":
         if not rest.startswith("/"):
             raise NextlabelError("A SQLite URL has three slashes, as in sqlite:///shop.db.")
-        return Path(unquote(rest[1:].partition("?")[0])), replace(options, query=options.query or "")
+        return Path(unquote(rest[1:].partition("?")[0])), replace(
+            options, query=options.query or ""
+        )
     if scheme not in ("postgresql", "postgres"):
         raise NextlabelError(
             f"Cannot read from {scheme}://. Give a file, or a URL that starts with postgresql:// "
@@ -53,9 +55,13 @@ def read_database(path: Path, options: ReadOptions) -> Table:
     query = (options.query or "").strip().removesuffix(";")
     names, rows = _postgresql(options.url, query) if options.url else _sqlite(path, query)
     if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise NextlabelError(f"the query gives two columns named {quoted(twice[0])}. Rename one with AS.")
+        raise NextlabelError(
+            f"the query gives two columns named {quoted(twice[0])}. Rename one with AS."
+        )
     columns = {name: [_plain(row[at]) for row in rows] for at, name in enumerate(names)}
-    return Table(frame_of(columns), range(1, len(rows) + 1), ["PostgreSQL" if options.url else "SQLite"])
+    return Table(
+        frame_of(columns), range(1, len(rows) + 1), ["PostgreSQL" if options.url else "SQLite"]
+    )
 
 
 def _plain(cell: Any) -> Any:

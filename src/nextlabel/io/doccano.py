@@ -24,7 +24,9 @@ def read_doccano(table: Table) -> Table | None:
     texts, fields, blank = cells_of(frame.get_column(text)), {}, set(range(len(frame)))
     for name in (name for name in ANSWERS if name in names):
         cells = cells_of(frame.get_column(name))
-        if all(isinstance(cell, list | None) for cell in cells) and (one := _field(cells, texts, text)):
+        if all(isinstance(cell, list | None) for cell in cells) and (
+            one := _field(cells, texts, text)
+        ):
             fields[name] = one
             blank -= {row for row, cell in enumerate(cells) if cell}
     if not fields and not is_certain:

@@ -32,7 +32,9 @@ def read_folder(path: Path, options: ReadOptions) -> Table:
         )
     are_texts = len(texts) > 2 * len(images)  # an image may come with a text file or two
     files = texts if are_texts else images
-    columns: dict[str, list[str | None]] = {FILE if are_texts else IMAGE: [f.as_posix() for f in files]}
+    columns: dict[str, list[str | None]] = {
+        FILE if are_texts else IMAGE: [f.as_posix() for f in files]
+    }
     if any(len(file.parts) > 1 for file in files):
         columns[FOLDER] = [file.parts[0] if len(file.parts) > 1 else None for file in files]
     layout = Layout(use=[TEXT], withheld=list(columns)) if are_texts else Layout(use=[IMAGE])

@@ -58,7 +58,9 @@ def table_of(given: Any) -> Table:
     """From a `Dataset` or a `DatasetDict`."""
     splits = given if isinstance(given, Mapping) else {"": given}
     if not all(hasattr(one, "num_rows") for one in splits.values()):
-        raise NextlabelError("A streamed data set has no end. Use Dataset.from_list(list(ds.take(n))).")
+        raise NextlabelError(
+            "A streamed data set has no end. Use Dataset.from_list(list(ds.take(n)))."
+        )
     parts = {str(name): pl.DataFrame(one.with_format("arrow")[:]) for name, one in splits.items()}
     return _joined(parts, next(iter(splits.values())).features.to_dict())
 
@@ -86,7 +88,11 @@ def with_features(table: Table, features: Any) -> Table:
     for name, feature in features.items() if isinstance(features, dict) else ():
         inner = feature[0] if isinstance(feature, list) and feature else feature
         inner = inner.get("feature", inner) if isinstance(inner, dict) else None
-        if name in frame.columns and isinstance(inner, dict) and isinstance(inner.get("names"), list):
+        if (
+            name in frame.columns
+            and isinstance(inner, dict)
+            and isinstance(inner.get("names"), list)
+        ):
             shape = Shape.CLASS if inner is feature else Shape.CLASSES
             fields[name] = Field(shape, None, list(map(str, inner["names"])))
     layout = replace(table.layout, fields=fields)
@@ -101,9 +107,9 @@ def _tokens(frame: Any, fields: dict[str, Field]) -> str | None:
     head = frame[: min(len(frame), 100)]
     for column in head if lists and len(head) else ():
         is_alike = column.dtype == pl.List(pl.String) and head[lists[0]].dtype == pl.List
-        if is_alike and column.list.len().equals(head[lists[0]].list.len()):
-            if column.name in ("tokens", "words") or "O" in fields[lists[0]].classes:
-                return str(column.name)
+        is_likely = column.name in ("tokens", "words") or "O" in fields[lists[0]].classes
+        if is_alike and is_likely and column.list.len().equals(head[lists[0]].list.len()):
+            return str(column.name)
     return None
 
 

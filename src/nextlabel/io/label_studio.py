@@ -1,9 +1,7 @@
 """Read Label Studio's exports: JSON, JSON-MIN and CSV. A task is a row, and each control a column."""
 
-import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +9,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.io import offsets
-from nextlabel.io.cells import cells_of
+from nextlabel.io.cells import cells_of, from_json
 from nextlabel.io.layout import (
     DECIDED,
     ID,
@@ -81,7 +79,9 @@ def read_tasks(table: Table) -> Table | None:
         return None
     tasks, targets = [], dict[str, Any]()
     for record, line in zip(records, table.lines, strict=True):
-        tasks.append(task := Task(record.get("id"), record["data"], line, record.get("meta") or None))
+        tasks.append(
+            task := Task(record.get("id"), record["data"], line, record.get("meta") or None)
+        )
         for one in _objects(record.get("annotations", record.get("completions"))):
             is_skipped = one.get("was_cancelled") or one.get("skipped")
             task.annotations.append(
@@ -136,7 +136,7 @@ def _flat_controls(frame: pl.DataFrame, records: list[Json]) -> list[str]:
         has_values = any(
             isinstance(value, dict) and VALUE_KEYS & value.keys()
             for cell in cells
-            for value in _as_list(_parsed(cell))
+            for value in _as_list(from_json(cell))
         )
         is_placed = name in after and (last > 0 or (name == after[-1] and len(after) > 1))
         is_named = is_sorted and ANSWER_NAME.fullmatch(name)
@@ -147,15 +147,8 @@ def _flat_controls(frame: pl.DataFrame, records: list[Json]) -> list[str]:
 
 def _flat_values(cell: Any) -> list[Json]:
     """A lone choice is written as its name, and so is typed text."""
-    values = _as_list(_parsed(cell))
+    values = _as_list(from_json(cell))
     return [value if isinstance(value, dict) else {"choices": [value]} for value in values]
-
-
-def _parsed(cell: Any) -> Any:
-    if isinstance(cell, str) and cell[:1] in "[{":
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
-    return cell
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -175,7 +168,9 @@ def _results(annotation: Json, targets: dict[str, Any]) -> Results:
     found: Results = {}
     for result in _objects(annotation.get("result")):
         if isinstance(result.get("value"), dict):  # a relation has none
-            found.setdefault(name := str(result.get("from_name", "label")), []).append(result["value"])
+            found.setdefault(name := str(result.get("from_name", "label")), []).append(
+                result["value"]
+            )
             targets.setdefault(name, result.get("to_name"))
     return found
 
@@ -230,7 +225,8 @@ def _table(tasks: list[Task], targets: dict[str, Any], remarks: list[str]) -> Ta
         if shape is None or more or (shape is Shape.SPANS and text is None):
             others.append(name)
             columns[name] = [
-                [v for one in task.annotations for v in (one.results or {}).get(control, ())] or None
+                [v for one in task.annotations for v in (one.results or {}).get(control, ())]
+                or None
                 for task in tasks
             ]
         else:
@@ -279,7 +275,9 @@ def _field(
 
     each = ((row, one.results, one) for row, task in enumerate(tasks) for one in task.annotations)
     votes = latest(_peoples(read(each), tasks))
-    guesses = read((row, task.prediction[0], None) for row, task in enumerate(tasks) if task.prediction)
+    guesses = read(
+        (row, task.prediction[0], None) for row, task in enumerate(tasks) if task.prediction
+    )
     guessed, hints = agreed(guesses, len(tasks)), dict[str, str | None]()
     classes = [] if shape is Shape.NUMBER else names_in([*(v.answer for v in votes), *guessed])
     found = Field(shape, votes, classes, text, hints)
@@ -305,7 +303,7 @@ def _peoples(votes: list[Vote], tasks: list[Task]) -> list[Vote]:
     for vote in votes:
         one: Any = vote.who
         data = tasks[vote.row].data
-        is_ours = SOURCE in data and essence(vote.answer) == essence(_parsed(data.get(LABEL)))
+        is_ours = SOURCE in data and essence(vote.answer) == essence(from_json(data.get(LABEL)))
         if one.is_timed or vote.answer is None:
             kept.append(vote._replace(who=one.who))
         elif is_ours and data[SOURCE] in DECIDED:
@@ -316,7 +314,7 @@ def _peoples(votes: list[Vote], tasks: list[Task]) -> list[Vote]:
             kept.append(vote._replace(who=one.who))
     if unseen:
         note(
-            f"Passing over {counted(unseen, 'annotation')} that Label Studio made from a "
+            f"Ignoring {counted(unseen, 'annotation')} that Label Studio made from a "
             "prediction, and that nobody opened."
         )
     return kept

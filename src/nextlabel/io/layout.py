@@ -67,7 +67,9 @@ class Layout:
 
     @property
     def set_aside(self) -> list[str]:
-        hints = (name for one in self.fields.values() for pair in one.hints.items() for name in pair)
+        hints = (
+            name for one in self.fields.values() for pair in one.hints.items() for name in pair
+        )
         return list(dict.fromkeys([*self.fields, *filter(None, hints), *self.withheld]))
 
 

@@ -87,7 +87,7 @@ def placed_votes(
             kept.append(vote._replace(answer=vote.answer and found))
     if lost:
         note(
-            f"Passing over {counted(len(lost), 'answer')} with spans that overlap or do not fit the "
+            f"Ignoring {counted(len(lost), 'answer')} with spans that overlap or do not fit the "
             f"text. The first is on row {lost[0] + 1}."
         )
     return kept

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from nextlabel.errors import NextlabelError
 from nextlabel.io import conll, references
@@ -30,7 +31,11 @@ UNREAD = [
     (r"(?i)\A\s*<(\?xml|!doctype|html\b)", "XML or HTML", "Convert it to CSV or JSON Lines."),
     (r"\A(WEBVTT|1\n\d\d:\d\d:\d\d,\d+ --> )", "subtitles", "Put each item on one line."),
     (r"\A(\{\\rtf|%PDF-)", "a formatted document", "Save it as plain text."),
-    (r"\A(__label__\S+ .*\n){2}", "fastText's labelled lines", "Put the labels in a column of a CSV file."),
+    (
+        r"\A(__label__\S+ .*\n){2}",
+        "fastText's labelled lines",
+        "Put the labels in a column of a CSV file.",
+    ),
     (r"(?im)^@relation .*\n(.*\n)*?@attribute ", "ARFF", "Convert it to CSV."),
     (r"\A(#.*\n)*1\t([^\t\n]*\t){8}", "CoNLL-U", "Keep only each word and its tag."),
 ]
@@ -42,7 +47,7 @@ def read_txt(path: Path, options: ReadOptions) -> Table:
         return read_lines(path, options)
     text = decode(path, options.encoding)[0]
     lines = [line for _, line in islice(numbered_lines(text), LINES_LOOKED_AT)]
-    if options.sep or options.header_row is not None:
+    if options.sep or options.header_row:
         return read_delimited(path, options)
     if references.is_ris(lines) or references.is_pubmed(lines):
         return references.read_references(path, options)
@@ -55,7 +60,9 @@ def read_txt(path: Path, options: ReadOptions) -> Table:
     start = "".join(f"{line[:500]}\n" for line in lines)
     for pattern, name, remedy in UNREAD:
         if re.search(pattern, start):
-            raise NextlabelError(f"it holds {name}, which nextlabel does not read. {remedy} {AS_LINES}")
+            raise NextlabelError(
+                f"it holds {name}, which nextlabel does not read. {remedy} {AS_LINES}"
+            )
     for sep in "\t,;|":
         if rows := _as_table(lines, sep):
             if _is_header(rows):
@@ -81,7 +88,7 @@ def _is_json(text: str) -> bool:
 def _as_table(lines: list[str], sep: str) -> list[list[str]] | None:
     """If nearly all the lines have the same number of cells, and more than one."""
     with suppress(csv.Error):
-        quoting = csv.QUOTE_NONE if sep == "\t" else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if sep == "\t" else csv.QUOTE_MINIMAL
         rows = list(csv.reader(lines, delimiter=sep, quoting=quoting))
         alike = [row for row in rows if len(row) == len(rows[0])]
         is_indented = all(not row[0] for row in alike) and len(rows[0]) == 2 if rows else True

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from nextlabel.io import offsets
+from nextlabel.io.cells import from_json
 from nextlabel.io.layout import (
     Field,
     Layout,
@@ -31,14 +32,20 @@ MODELS_NOTES = {"score", "pattern"}
 def read_prodigy(table: Table) -> Table | None:
     names = table.frame.columns
     has_hashes = "_input_hash" in names or "_task_hash" in names
-    if not has_hashes and not ("answer" in names and {*ANSWERS} & {*names}):
+    if not has_hashes and not ({"answer", "text"} <= {*names} and {*ANSWERS} & {*names}):
         return None
-    records = records_of(table.frame[:])
+    records = [
+        {
+            name: from_json(cell) if name in (*BOOKKEEPING, "meta") else cell
+            for name, cell in one.items()
+        }
+        for one in records_of(table.frame)
+    ]
     verdicts = {str(record["answer"]) for record in records if "answer" in record}
     if not has_hashes and not (verdicts and verdicts <= {ACCEPT, REJECT, IGNORE}):
         return None
     places: dict[Any, int] = {}
-    firsts, questions = [], []
+    firsts, questions = list[int](), []
     for at, record in enumerate(records):
         # The hash has only 32 bits, so two texts may share one.
         key = str(record.get("_input_hash", f"line {at}")), str(record.get("text"))
@@ -52,7 +59,7 @@ def read_prodigy(table: Table) -> Table | None:
         "spans": _spans(questions, [records[at].get("text") for at in firsts]),
         "label": _verdicts(questions),
     }
-    fields = {name: one for name, one in found.items() if one and name in names}
+    fields = {name: one for name, one in found.items() if name in names}
     answers = {name: agreed(one.votes or (), len(firsts)) for name, one in fields.items()}
     heard = {v.row for one in fields.values() for v in one.votes or () if v.answer is not None}
     if unheard := {row for row, _ in questions} - heard:
@@ -61,9 +68,8 @@ def read_prodigy(table: Table) -> Table | None:
             "ignored, or where only one suggested span was judged."
         )
     withheld = [name for name in names if name.startswith("_") or name in BOOKKEEPING]
-    metas = [one["meta"] for one in records if isinstance(one.get("meta"), dict)]
-    if any(MODELS_NOTES & meta.keys() for meta in metas):
-        withheld.append("meta")
+    metas = (one["meta"] for one in records if isinstance(one.get("meta"), dict))
+    withheld += sorted({f"meta.{name}" for meta in metas for name in MODELS_NOTES & meta.keys()})
     return Table(
         frame.with_columns(frame_of(answers)),
         [table.lines[at] for at in firsts],
@@ -77,7 +83,7 @@ def _who(record: Json) -> str | None:
     return None if who is None else str(who)
 
 
-def _choices(questions: list[tuple[int, Json]]) -> Field | None:
+def _choices(questions: list[tuple[int, Json]]) -> Field:
     """An option is named by its id, or by its text where the id is only a number."""
     votes, classes, takes_several = [], dict[Any, None](), False
     for row, record in questions:
@@ -93,10 +99,10 @@ def _choices(questions: list[tuple[int, Json]]) -> Field | None:
             votes.append(Vote(row, [str(names.get(str(one), one)) for one in chosen], _who(record)))
     if takes_several:
         return Field(Shape.CLASSES, latest(votes), names_in([*classes, *(v.answer for v in votes)]))
-    return choices_field(latest(votes), list(classes)) if votes else None
+    return choices_field(latest(votes), list(classes))
 
 
-def _spans(questions: list[tuple[int, Json]], texts: list[Any]) -> Field | None:
+def _spans(questions: list[tuple[int, Json]], texts: list[Any]) -> Field:
     """A yes to one suggested span says nothing of the rest of the text. In a question about
     classes, spans only highlight words."""
     votes = []
@@ -105,27 +111,32 @@ def _spans(questions: list[tuple[int, Json]], texts: list[Any]) -> Field | None:
         is_binary = record.get("_is_binary") is True or view in ("ner", "pos", "spans")
         is_of_classes = view in ("classification", "choice") or (not view and "label" in record)
         spans = record.get("spans", [])
-        if record["answer"] == ACCEPT and not (is_binary or is_of_classes) and isinstance(spans, list):
+        if (
+            record["answer"] == ACCEPT
+            and not (is_binary or is_of_classes)
+            and isinstance(spans, list)
+        ):
             kept = [
                 {key: span[key] for key in ("start", "end", "label") if key in span}
                 for span in spans
                 if isinstance(span, dict) and span.get("answer") not in (REJECT, IGNORE)
             ]
             votes.append(Vote(row, kept, _who(record)))
-    if not any(vote.answer for vote in votes) or not any(texts):
-        return None
     votes = offsets.placed_votes(latest(votes), texts, [offsets.code_points])
     return Field(Shape.SPANS, votes, names_in(vote.answer for vote in votes), "text")
 
 
-def _verdicts(questions: list[tuple[int, Json]]) -> Field | None:
+def _verdicts(questions: list[tuple[int, Json]]) -> Field:
     """Each question is whether one class applies. With only one class, a no is the other class."""
     said: dict[tuple[int, str | None], dict[str, bool]] = defaultdict(dict)
     for row, record in questions:
-        if isinstance(record.get("label"), str | int) and record["answer"] != IGNORE:
+        if (
+            isinstance(record.get("label"), str | int)
+            and record["answer"] != IGNORE
+            and "accept" not in record
+        ):
             said[row, _who(record)][str(record["label"])] = record["answer"] == ACCEPT
-    if not (classes := list(dict.fromkeys(name for one in said.values() for name in one))):
-        return None
+    classes = list(dict.fromkeys(name for one in said.values() for name in one))
     if len(classes) == 1:
         yes, no = classes[0], f"not {classes[0]}"
         votes = [Vote(row, yes if one[yes] else no, who) for (row, who), one in said.items()]

@@ -54,7 +54,11 @@ def read_table(
     try:
         table = (reader or _reader_for(path, options))(_checked(path, options), options)
         if not len(table.frame) and not may_be_empty:
-            raise NextlabelError("it has no rows." if options.query is None else "the query gives no rows.")
+            raise NextlabelError(
+                "it has no rows." if options.query is None else "the query gives no rows."
+            )
+        if parquet := _parquet_in(path):
+            table = hugging_face.with_parquets_features(table, parquet)
         table = _as_its_tool_meant(table)
     except NextlabelError as error:
         raise NextlabelError(f"Cannot read {name}: {error}") from None
@@ -70,6 +74,13 @@ def _checked(path: Path, options: ReadOptions) -> Path:
     return path
 
 
+def _parquet_in(path: Path) -> Path | None:
+    files = sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]
+    return next(
+        (file for file in files if file.suffix.lower() == ".parquet" and file.is_file()), None
+    )
+
+
 def _reader_for(path: Path, options: ReadOptions) -> Reader:
     if options.url or options.query is not None:
         return read_database
@@ -81,7 +92,11 @@ def _reader_for(path: Path, options: ReadOptions) -> Reader:
 
 
 def _as_its_tool_meant(table: Table) -> Table:
-    if table.layout != Layout() or not isinstance(table.frame, pl.DataFrame) or not len(table.frame):
+    if (
+        table.layout != Layout()
+        or not isinstance(table.frame, pl.DataFrame)
+        or not len(table.frame)
+    ):
         return table
     if LABEL not in table.frame.columns or "annotation_id" in table.frame.columns:
         return next(filter(None, (tool(table) for tool in TOOLS)), table)

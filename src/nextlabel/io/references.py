@@ -191,7 +191,9 @@ def _votes(row: int, tags: Tags, own: Mapping[str, Any]) -> list[Vote]:
         return [Vote(row, named, own.get(LABELLED_BY), is_carried={*named} == {*written})]
     if new := [one for one in dict.fromkeys(map(str, [*said[:1], *named])) if one not in written]:
         if len(new) > 1:
-            raise NextlabelError(f"reference {row + 1} is both {quoted(new[0])} and {quoted(new[1])}.")
+            raise NextlabelError(
+                f"reference {row + 1} is both {quoted(new[0])} and {quoted(new[1])}."
+            )
         return [Vote(row, new)]
     return [] if label is None else [Vote(row, written, own.get(LABELLED_BY), is_carried=True)]
 
@@ -228,7 +230,11 @@ def ris_lines(records: Iterable[dict[str, Any]], yes_no: Sequence[Any]) -> Itera
             is_decided = own.get(SOURCE) in DECIDED
             notes = [f"ASReview_{marks.get(str(label), NOT_SEEN) if is_decided else NOT_SEEN}"]
             own[YES_NO] = list(yes_no)
-        tags["N1"] = [*notes, *(n for n in tags.get("N1", ()) if not ASREVIEW.search(n)), _note(own)]
+        tags["N1"] = [
+            *notes,
+            *(n for n in tags.get("N1", ()) if not ASREVIEW.search(n)),
+            _note(own),
+        ]
         yield _written(tags).encode()
 
 
@@ -260,6 +266,8 @@ class _Writer(rispy.RisWriter):  # type: ignore[misc]
 
 
 def _written(tags: Tags) -> str:
-    record = {tag.lower(): values for tag, values in tags.items()} | {"ty": tags.get("TY", ["JOUR"])[0]}
+    record = {tag.lower(): values for tag, values in tags.items()} | {
+        "ty": tags.get("TY", ["JOUR"])[0]
+    }
     how = {"mapping": {tag.upper(): tag for tag in record}, "list_tags": list(tags)}
     return rispy.dumps([record], implementation=_Writer, **how) + "\n"

@@ -63,7 +63,7 @@ def write_table(
             _write_parquet(frames, draft)
         elif suffix in (".jsonl", ".ndjson"):
             with draft.open("wb") as file:
-                file.writelines(_json_lines(frames))
+                file.writelines(json_lines(frames))
         else:
             with draft.open("w+b") as file:
                 blocks = _delimited(frames, "\t" if suffix == ".tsv" else ",", exact)
@@ -151,7 +151,7 @@ def _json_value(cell: Any) -> Any:
     return None if math.isnan(cell) else str(cell)
 
 
-def _json_lines(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+def json_lines(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     def values(column: pl.Series) -> list[Any]:
         is_spelt = column.dtype == pl.Binary or is_finer_than(column, nanoseconds=1000)
         return list(map(_json_value, cells_of(as_text(column) if is_spelt else column)))

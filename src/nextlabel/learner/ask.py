@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # the page's server finds waiting rows, and loads no model
 
 MOST_PUT_OFF = 2
 FEW_OVERDUE = 20
+PICKS_AHEAD = 100
 
 
 def ask(
@@ -61,6 +62,14 @@ def ask(
     if len(leased) < k:
         note(_why_short(ledger, len(leased)))
     return leased
+
+
+def next_picks(trainer: "Trainer", strategy: "Strategy") -> list[int]:
+    """The rows that are pending, and then those that the strategy would ask for. None is leased."""
+    with trainer.ledger.reading() as state:
+        pending, closed = list(state.leases.pending()), closed_rows(state)
+    k = trainer.questions.count_open(closed, PICKS_AHEAD)
+    return pending + [entry.row for entry in (trainer.pick(strategy, closed, k) if k else [])]
 
 
 def _mixed(state: State, blind: Sequence[Ask], asks: list[Ask]) -> list[Ask]:

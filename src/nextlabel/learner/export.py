@@ -28,6 +28,7 @@ from nextlabel.io.write import (
 )
 from nextlabel.learner.importing.incoming import Incoming, incoming, note_newer_files, read_large
 from nextlabel.learner.importing.match_rows import known_rows
+from nextlabel.learner.sheets import to_tools
 from nextlabel.learner.sheets.write import check_replaceable, remember_written
 from nextlabel.project import Capability, Ledger, Seen
 from nextlabel.project.export_log import Exported, remember
@@ -37,9 +38,11 @@ from nextlabel.project.frames import (
     LABELS,
     MODEL,
     OWN_COLUMNS,
+    SHEET,
     SOURCE,
     SOURCES,
     STAMP,
+    sheet_stamp,
     stored_frame,
     with_own_paths,
 )
@@ -49,6 +52,7 @@ from nextlabel.tasks.project import Project
 from nextlabel.tasks.provenance import Provenance
 
 CONLL = "conll"
+SHEET_FORMATS = (*FORMATS, *(suffixes[0] for suffixes in to_tools.SUFFIXES.values()))
 
 
 def export(project: Project, guesses: bool, labels_only: bool, ranking: bool, name: str) -> Output:
@@ -120,9 +124,9 @@ def predict_file(
     others = snapshot.corpus.like(with_own_paths(rows.frame, file, snapshot.corpus), given)
     tops = [file, *([Path(features)] if isinstance(features, str | Path) else [])]
     paths = sorted(path for top in tops for path in (top, *top.rglob("*")))
-    # Features in memory have no stamp, so predictions from them are never taken up again.
+    # Features in memory and a query's rows have no stamp, so their predictions are never resumed.
     stamps = (
-        [(path.resolve(), stamp_of(path)) for path in paths],
+        [(path.resolve(), stamp_of(path)) for path in paths] if reading.query is None else uuid4(),
         given is None or tops[1:] or uuid4(),
     )
     guessed = exporter.predictions(snapshot, others, (stamps, reading))
@@ -159,9 +163,12 @@ def deliver(
     exact: bool,
     force: bool,
     format: str | None = None,
+    picks: Callable[[], list[int]] | None = None,
 ) -> Any:
     """A table as a frame, or else written to `path`, and then its labels' count by source."""
-    one_of("The format", format, (None, CONLL))
+    one_of("The format", format, (None, CONLL, *to_tools.SUFFIXES))
+    if (tool := format or to_tools.format_of(path)) in to_tools.SUFFIXES:
+        return _deliver_to_tool(project, make, path, force, tool, picks)
     if is_conll := format == CONLL or Path(path or "").suffix.lower() in conll.SUFFIXES:
         project.task.require(Capability.CONLL)
     suffixes = (*conll.SUFFIXES, ".txt") if is_conll else FORMATS
@@ -185,6 +192,32 @@ def deliver(
         )
     remember_written(store, file)
     return found.sources
+
+
+def _deliver_to_tool(
+    project: Project,
+    make: Callable[[str], Output],
+    path: Any,
+    force: bool,
+    format: str,
+    picks: Callable[[], list[int]] | None,
+) -> Any:
+    to_tools.check_format(project, format)
+    file = output_path(project, path, force, to_tools.SUFFIXES[format])
+    # Before the rows are read, so that it is never newer than they are.
+    stamp = sheet_stamp(project.ledger, range(project.ledger.state.rows), SHEET)
+    frame = pl.concat((found := make(file.name if file else "")).frames)
+    if not found.has_every_row:
+        raise NextlabelError(
+            f"The format {format} is only for an export of every row of the project."
+        )
+    if format == to_tools.LABEL_STUDIO:
+        frame = to_tools.in_order_of_work(
+            frame, picks() if picks else [], project.columns.certainty
+        )
+    written = to_tools.for_tool(project, frame, stamp, format, file, returns=path is None)
+    remember_written(project.store, file)
+    return written if path is None else found.sources
 
 
 def _flat(project: Project, frame: pl.DataFrame) -> pl.DataFrame:

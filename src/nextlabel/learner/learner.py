@@ -23,6 +23,8 @@ from nextlabel.evaluation.report import write_report
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.database import located
+from nextlabel.io.hugging_face import is_dataset
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
@@ -32,6 +34,7 @@ from nextlabel.learner import export as exporting
 from nextlabel.learner.goal.setting import checked_goal, set_goal
 from nextlabel.learner.importing.add import Added, add_rows
 from nextlabel.learner.importing.create import ProjectConfig, change_columns, create_project
+from nextlabel.learner.importing.data_sets import dataset_pool
 from nextlabel.learner.importing.incoming import note_newer_files
 from nextlabel.learner.importing.pool import project_of_pool, with_id_column
 from nextlabel.learner.oracle import Machine, consult
@@ -134,7 +137,7 @@ class Learner:
         strategy: "StrategyLike | None" = None,
         goal: float | None = None,
         find: Any = None,
-        task: str = DEFAULT_TASK,
+        task: str | None = None,
         scale: tuple[float, float] | None = None,
         pairs: Any = None,
         features: Any = None,
@@ -152,8 +155,11 @@ class Learner:
         if isinstance(pool, Project):
             self.project, model = pool, pool.task.checked_model(model)
         else:
-            names = _class_names(classes, find)
-            kind = new_task(task, names, scale)
+            names, brought = _class_names(classes, find), None
+            if is_dataset(pool):
+                brought = dataset_pool(pool, task, names, find, use, ignore, hints)
+                pool, task, names, use = brought.frame, brought.task, brought.classes, brought.use
+            kind = new_task(task or DEFAULT_TASK, names, scale)
             checked_goal(kind, goal)
             if pairs is not None:
                 kind.require(Capability.PAIRS)
@@ -168,6 +174,7 @@ class Learner:
                 pool, features, by_index=id is None, encoder=encoder or usual, classes=names
             )
             corpus.choose_columns(use := as_list(use), ignore := as_list(ignore), hints)
+            corpus.roles = replace(corpus.roles, withheld=brought.withheld if brought else [])
             folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(
                 folder, corpus, kind.settings, names, group, pairs, audit, seed
@@ -176,6 +183,8 @@ class Learner:
                 roles = {"use": use or None, "ignore": ignore or None, "hints": hints}
                 is_new = features is None and encoder != self.project.ledger.state.settings.encoder
                 change_columns(self.project, encoder if is_new else None, roles)
+            if brought:
+                brought.record_labels(self.project)
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions
@@ -203,7 +212,7 @@ class Learner:
         config = ProjectConfig.of(file, path, **options)
         new_task(config.task).checked_model(model)
         strategy = None if strategy is None else Strategy.of(strategy)
-        (made := create_project(config, config.read())).store.prepare_features()
+        (made := create_project(*config.suited_to(config.read()))).store.prepare_features()
         if related := made.questions.find_related():
             note(of_related(related))
         return cls(made, model=model, strategy=strategy)
@@ -337,7 +346,7 @@ class Learner:
         It holds the rows `ids`, or else the next `k` that `ask` would give. With `conflicts`, it
         holds the rows on which people differ, and an answer on it settles its row.
         """
-        file = exporting.output_path(self.project, path, force)
+        file = exporting.output_path(self.project, path, force, exporting.SHEET_FORMATS)
         is_new = ids is None and not conflicts
         if conflicts and ids is not None:
             raise NextlabelError("Give either ids or conflicts=True.")
@@ -411,7 +420,8 @@ class Learner:
         source. The other arguments are that command's options.
         """
         make = partial(exporting.export, self.project, guesses, labels_only, ranking)
-        return exporting.deliver(self.project, make, path, exact, force, format)
+        picks = (lambda: asking.next_picks(self.trainer, self.strategy)) if guesses else None
+        return exporting.deliver(self.project, make, path, exact, force, format, picks)
 
     def predict_file(
         self,
@@ -434,11 +444,11 @@ class Learner:
             from nextlabel.learner.predict_shipped import predict_shipped
 
             how: dict[str, Any] = {"abstained": abstained, "exact": exact, "force": force}
-            return predict_shipped(self.project, precision, Path(file), path, **how, **reading)
+            return predict_shipped(self.project, precision, file, path, **how, **reading)
         if abstained is not None:
             raise NextlabelError("The model abstains only with a precision: give one.")
         make = partial(
-            exporting.predict_file, self.project, Path(file), ReadOptions(**reading), features
+            exporting.predict_file, self.project, *located(file, ReadOptions(**reading)), features
         )
         return exporting.deliver(self.project, make, path, exact, force)
 

@@ -13,6 +13,7 @@ from nextlabel.data.pool import in_spans
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.database import located
 from nextlabel.io.folder import rebased, root_of
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import write_table
@@ -30,7 +31,7 @@ from nextlabel.tasks.export import Labels, Output
 from nextlabel.tasks.project import Project
 
 
-def predict_with_folder(folder: Path, file: Path, path: Any, **options: Any) -> Any:
+def predict_with_folder(folder: Path, file: Any, path: Any, **options: Any) -> Any:
     """An empty project with the folder's classes stands in, so that labels are written as ever."""
     about = (model := open_model(folder)).about
     roles = ColumnRoles(use=[column["name"] for column in about["columns"]])
@@ -43,7 +44,7 @@ def predict_with_folder(folder: Path, file: Path, path: Any, **options: Any) -> 
 def predict_shipped(
     project: Project,
     source: Model | float,
-    file: Path,
+    file: Any,
     path: Any,
     *,
     abstained: Any = None,
@@ -52,12 +53,13 @@ def predict_shipped(
     **reading: Any,
 ) -> Any:
     """`source` is a model, or the precision at which to ship the project's."""
+    file, options = located(file, ReadOptions(**reading))
     left = None if abstained is None else exporting.output_path(project, abstained, force)
     if abstained is not None and (left is None or left.resolve() == Path(path or "").resolve()):
         raise NextlabelError("The rows on which it abstains need a file of their own.")
 
     def make(name: str) -> Output:
-        rows = incoming(file, read_large(file, ReadOptions(**reading)), project.columns)
+        rows = incoming(file, read_large(file, options), project.columns)
         if isinstance(model := source, Model):
             found, others = _labels(project, model, rows.frame, file)
         else:

@@ -17,6 +17,7 @@ from nextlabel.io.table import ReadOptions
 from nextlabel.learner.importing.incoming import IN_PYTHON, GivenTable
 from nextlabel.learner.sheets import read as sheets
 from nextlabel.learner.sheets.corrections import MOSTLY_UNCHANGED, SURPRISE, WHOLE, ReturnedFile
+from nextlabel.learner.sheets.from_tools import as_sheet
 from nextlabel.notes import counted
 from nextlabel.project import Answer
 from nextlabel.project.answers import Told, record_answers
@@ -92,4 +93,5 @@ def tell_sheet(
     if is_frame(sheet):
         return sheets.tell_sheet(project, GivenTable(as_frame(sheet)), IN_PYTHON, who, options)
     table = read_table(Path(sheet), ReadOptions(**reading, key_column=ID), may_be_empty=True)
+    table = as_sheet(project, table, Path(sheet), who)
     return sheets.tell_sheet(project, table, Path(sheet), who, options)

@@ -59,9 +59,11 @@ class View:
 
     def _hiding(self, corpus: Corpus) -> list[Callable[[Any], Any]]:
         """No model takes a hint for a column like the others."""
-        if self.of_features or corpus.given is not None or not corpus.roles.hints:
+        roles = corpus.roles
+        hidden = [*roles.hint_columns, *(name for name in roles.withheld if name not in roles.use)]
+        if self.of_features or corpus.given is not None or not hidden:
             return []
-        return [partial(without_fields, paths=corpus.roles.hint_columns)]
+        return [partial(without_fields, paths=hidden)]
 
 
 def _kept_view(view: Pool, part: np.ndarray | None) -> Rows:

@@ -19,10 +19,9 @@ from nextlabel.tasks.base import make_task, new_task
 
 def labelled_file(config: ProjectConfig) -> dict[str, Any]:
     """As `simulate` takes them."""
+    config, table = config.suited_to(read_table(config.file, config.reading))
     file, task = config.file, new_task(config.task)
-    source = source_of(
-        task, file, read_table(file, config.reading), config.roles, config.pair, config.features
-    )
+    source = source_of(task, table, config.roles, config.pair, config.features)
     columns, roles = task.columns_class(task), source.roles
     rows = incoming(
         file, source.table, columns, None, roles.label_columns, config.features, config.classes

@@ -1,6 +1,5 @@
 """A kind's labels as the cells of sheets, exports and files of known labels."""
 
-import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.labels import SKIP, has_value
-from nextlabel.data.parquet_rows import parquet_paths
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import as_text, cells_of, column_of
+from nextlabel.io.layout import Shape
 from nextlabel.notes import counted, note
 from nextlabel.project import Ledger, LedgerTask
 from nextlabel.project.frames import CONFIDENCE, LABEL
@@ -28,6 +27,8 @@ class Columns:
     certainty = CONFIDENCE
     """The column that says how sure the model is."""
     certainty_is_a_share = True
+    shape: Shape | None = None
+    """What other tools call such an answer, if they have it."""
     how_to_answer = ""
     """For whoever fills in a sheet, where that is not plain."""
 
@@ -87,17 +88,6 @@ class Columns:
     def older_export(self, ledger: Ledger, path: Path) -> dict[str, Any]:
         """What the log of an export from before format 3 says, in today's layout."""
         raise ValueError("It is of no use.")
-
-
-def class_names_in(file: Path, column: str) -> list[str]:
-    """The classes for which a column's numbers stand, in Parquet that Hugging Face wrote."""
-    paths = parquet_paths(file) if file.is_dir() else [file] * (file.suffix.lower() == ".parquet")
-    try:
-        about = json.loads(pl.read_parquet_metadata(paths[0])["huggingface"])["info"]["features"]
-        own = about[column][0] if isinstance(about[column], list) else about[column]
-        return [str(name) for name in own.get("feature", own)["names"]]  # a list has it within
-    except (LookupError, TypeError, ValueError, AttributeError):
-        return []
 
 
 def labels_in(frame: Any, name: str, classes: Collection[Any]) -> list[Any]:

@@ -15,10 +15,15 @@ class Provenance:
     """As things stood when it was made. One person's export has no such columns."""
 
     def __init__(self, state: State) -> None:
-        self._is_team, self._disputed = state.is_team, [*state.consensus.conflicts]
+        has_named_imports = any(who and source == "import" for source, who in state.consensus.seen)
+        self._is_team = state.is_team or has_named_imports
+        self._disputed = [*state.consensus.conflicts]
         sources = state.consensus.sources.items() if self._is_team else ()
         self._names = {
-            row: _givers(state, row) for row, source in sources if source in ("person", BULK)
+            row: _givers(state, row)
+            for row, source in sources
+            if source in ("person", BULK)
+            or (source == "import" and ("import", None) not in state.consensus.votes[row])
         }
 
     def columns(self, questions: Sequence[int]) -> list[pl.Series]:

@@ -23,9 +23,13 @@ def task_class(name: str) -> Any:
 
 
 def implied_task(
-    *, has_pairs: bool = False, has_numbers: bool = False, has_lists: bool = False
+    *,
+    has_pairs: bool = False,
+    has_numbers: bool = False,
+    has_lists: bool = False,
+    has_spans: bool = False,
 ) -> str:
     """The task that is meant where none is named."""
-    if has_lists:
-        return "multilabel"
+    if has_lists or has_spans:
+        return "spans" if has_spans else "multilabel"
     return "preference" if has_pairs else "number" if has_numbers else DEFAULT_TASK

@@ -22,6 +22,9 @@ from nextlabel.features.fields import FieldFinder
 from nextlabel.features.frames import as_frame, whole_column, without_fields
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.cells import as_text, match_column
+from nextlabel.io.database import located
+from nextlabel.io.hugging_face import is_dataset, table_of
+from nextlabel.io.layout import TICKET, Layout
 from nextlabel.io.nested import has_field, starts_of
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.importing.changes import (
@@ -40,6 +43,7 @@ from nextlabel.learner.importing.incoming import (
     incoming,
     read_to_add,
 )
+from nextlabel.learner.importing.layouts import Question, in_its_terms, record_imports, usual_field
 from nextlabel.learner.importing.match_rows import match_rows
 from nextlabel.learner.importing.pool import (
     as_the_matrix,
@@ -50,7 +54,7 @@ from nextlabel.learner.importing.pool import (
 from nextlabel.learner.sheets.corrections import ReturnedFile, find_corrections
 from nextlabel.notes import counted, note
 from nextlabel.project import Answer
-from nextlabel.project.answers import Replays, Told, record_answers
+from nextlabel.project.answers import Replays, Told
 from nextlabel.project.connection import Unavailable
 from nextlabel.project.frames import (
     LABEL,
@@ -90,7 +94,10 @@ def add_rows(
     """Match rows on the id, or else on their content, so that adding them twice is harmless."""
     store, own, newer_files = project.store, None, list[str]()
     if isinstance(source, str | Path) and not is_matrix(store.corpus.rows):
-        table, newer_files = read_to_add(store, file := Path(source), reading)
+        file, reading = located(source, reading)
+        table, newer_files = read_to_add(store, file, reading)
+    elif is_dataset(source):
+        file, table = IN_PYTHON, table_of(source)
     else:
         file, own = IN_PYTHON, take(as_pool(source), slice(None))
         is_bare = is_matrix(own) or is_matrix(store.corpus.rows)
@@ -102,6 +109,7 @@ def add_rows(
     with project.ledger.writing() as state:
         corpus, lacking = store.corpus, set(state.consensus.changed_rows())
         table, label = _with_label(project, table, own, label)
+        table, label = _as_laid_out(project, table, label, file)
         table, labels = _with_known_names(corpus, table, label, id_column, file)
         classes = state.classes.as_of(version := project.columns.list_seen(labels)).listed
         is_nested = corpus.roles.id and corpus.roles.id not in table.frame.columns
@@ -128,8 +136,8 @@ def add_rows(
                 project.ledger.set(late_imports=[*state.settings.late_imports, late])
             seen = state.on_show._replace(classes=version)
             like = Answer(0, "label", None, "import", origin=file.name, seen=seen)
-            said = positions.tolist(), rows.labels, table.place
-            told = record_answers(project.ledger, *said, like, replays=Replays("origin"))
+            said = positions.tolist(), rows.labels, rows.votes, table
+            told = record_imports(project.ledger, *said, like, Replays("origin"))
         if newer_files:
             project.ledger.set(added_files=[*state.settings.added_files, *newer_files])
         if stored := int((is_new | changed).sum()):
@@ -206,6 +214,31 @@ def _with_label(project: Project, table: Table, own: Rows, label: Any) -> tuple[
     name = LABEL if getattr(label, "name", None) == LABEL else GIVEN_LABEL
     table.frame = table.frame.with_columns(cells.alias(name))
     return table, name
+
+
+def _as_laid_out(
+    project: Project, table: Table, label: str | None, file: Path
+) -> tuple[Table, str | None]:
+    """With the format's own labels, and without its other answers and records that the project lacks."""
+    state, corpus = project.ledger.state, project.store.corpus
+    own = corpus.roles.label_columns
+    is_plain = not table.layout.is_certain and (label or (own and not corpus.roles.withheld))
+    if table.layout == Layout() or is_plain:
+        return replace(table, layout=Layout()), label
+    if texts_in(table.frame, TICKET).str.starts_with(state.settings.project).any():
+        raise NextlabelError(
+            f"{file} comes from this project. Record its answers with `nextlabel tell`. Nothing was added."
+        )
+    question = Question(project.columns.shape, state.classes.listed, state.sought)
+    layout = in_its_terms(table.layout, question)
+    if label is None and not any(name in table.frame.columns for name in own):
+        label = usual_field(layout, question, corpus.roles.hint_columns)
+    label = label and layout.aliases.get(label, label)
+    kept = [*column_names(corpus), *filter(None, [label])]
+    unknown = [
+        n for n in layout.set_aside if n in table.frame.columns and not match_column(n, kept)
+    ]
+    return replace(table, frame=table.frame.drop(unknown), layout=layout), label
 
 
 def _suited(
@@ -295,7 +328,7 @@ def _with_known_names(
     if label:
         return table, FieldFinder(table.frame).several(label)
     has_labels = any(has_field(table.frame, name) for name in roles.label_columns)
-    return table, roles.label_columns * has_labels
+    return table, roles.label_columns * (has_labels and label is None)
 
 
 def _lacking(corpus: Corpus, frame: pl.DataFrame, *, has_other_ids: bool) -> list[str]:

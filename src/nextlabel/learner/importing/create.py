@@ -15,14 +15,23 @@ from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.features.fields import FieldFinder
 from nextlabel.features.plan import require_some
 from nextlabel.features.roles import ColumnRoles, hint_roles
+from nextlabel.io.database import located
 from nextlabel.io.folder import root_of
+from nextlabel.io.layout import Layout, Shape
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.learner.goal.setting import AUDIT_WITH_A_GOAL, check_blind, checked_goal, set_goal
 from nextlabel.learner.importing.changes import image_digests, record_images
 from nextlabel.learner.importing.incoming import incoming, read_large, roles_in
+from nextlabel.learner.importing.layouts import (
+    Question,
+    in_its_terms,
+    laid_out,
+    record_imports,
+    unaliased,
+    usual_field,
+)
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Answer, Capability
-from nextlabel.project.answers import record_answers
 from nextlabel.project.class_changes import seek, with_its_opposite
 from nextlabel.project.hints import check_hints, record_exposure
 from nextlabel.project.history import last_read
@@ -31,7 +40,7 @@ from nextlabel.project.settings import FILE
 from nextlabel.tasks.base import Task, new_task
 from nextlabel.tasks.project import Project, check_free
 from nextlabel.tasks.questions import QuestionSource
-from nextlabel.tasks.registry import DEFAULT_TASK, implied_task
+from nextlabel.tasks.registry import DEFAULT_TASK, implied_task, task_class
 
 USUAL_AUDIT = 0.15
 
@@ -55,6 +64,8 @@ class ProjectConfig:
     scale: Any = None
     pair: Sequence[str] = ()
     """The two columns that hold the items, if the file's rows are pairs."""
+    is_task_open: bool = False
+    """Whether nothing that the user said implies a task, so that the file's answers may."""
 
     @classmethod
     def of(cls, file: Any, path: Any = None, **options: Any) -> "ProjectConfig":
@@ -70,8 +81,9 @@ class ProjectConfig:
             **{name: given.pop(name) for name in given.keys() & vars(ReadOptions())}
         )
         has_pairs, has_numbers = bool(given.get("pair")), bool(given.get("scale"))
+        given["is_task_open"] = not ("task" in given or has_pairs or has_numbers or "find" in given)
         given.setdefault("task", implied_task(has_pairs=has_pairs, has_numbers=has_numbers))
-        file = Path(file)
+        file, reading = located(file, reading)
         named = file.resolve() if file.name in ("", "..") else file
         folder = Path(path or named.with_name(f"{named.stem}.nextlabel"))
         return cls(file, folder, roles=roles, reading=reading, **given)
@@ -88,6 +100,31 @@ class ProjectConfig:
         check_free(self.folder)
         return read_large(self.file, self.reading)
 
+    def suited_to(self, table: Table) -> tuple["ProjectConfig", Table]:
+        """With what the file's format says of its columns, wherever the user has said nothing."""
+        if (
+            table.layout == Layout()
+            or self.pair
+            or (self.roles.label and not table.layout.is_certain)
+        ):
+            return self, replace(table, layout=Layout())
+        roles = roles_in(table, unaliased(self.roles, table.layout.aliases))
+        shape = None if self.is_task_open else task_class(self.task).columns_class.shape
+        question = Question(shape, self.classes or [*filter(None, [self.find])], self.find)
+        table = replace(table, layout=(layout := in_its_terms(table.layout, question)))
+        name = roles.label if roles.label in layout.fields else None
+        if self.roles.label is None:
+            name = usual_field(layout, question, {*roles.named, *roles.ignore})
+        task = self.task
+        if name and self.is_task_open:
+            shape = layout.fields[name].shape
+            task = implied_task(
+                has_numbers=shape is Shape.NUMBER,
+                has_lists=shape is Shape.CLASSES,
+                has_spans=shape is Shape.SPANS,
+            )
+        return replace(self, roles=laid_out(roles, layout, name), task=task), table
+
 
 def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -> Project:
     """The project appears whole or not at all; its features are computed afterwards.
@@ -99,7 +136,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
     checked_goal(task, config.goal)
     usual = USUAL_AUDIT if config.goal is None else AUDIT_WITH_A_GOAL
     audit = usual if config.audit is None else config.audit
-    source = source_of(task, file, table, config.roles, config.pair, config.features)
+    source = source_of(task, table, config.roles, config.pair, config.features)
     table, roles = source.table, source.roles
     if config.find and not classes and not roles.label:
         task.require(Capability.SCREENING)
@@ -122,7 +159,9 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         like = Answer(0, "label", None, "import", origin=file.name)
         draft.questions.record_source(source, like)
         if rows.labels is not None:
-            record_answers(draft.ledger, range(len(positions)), rows.labels, table.place, like)
+            record_imports(
+                draft.ledger, range(len(positions)), rows.labels, rows.votes, table, like
+            )
             if len(draft.ledger.state.classes.names) > 1:
                 draft.ledger.set(closed_classes=True)
         check_hints(draft.ledger, draft.store.corpus)
@@ -137,7 +176,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
 
 
 def source_of(
-    task: Task, file: Path, table: Table, roles: ColumnRoles, pair: Sequence[str], features: Any
+    task: Task, table: Table, roles: ColumnRoles, pair: Sequence[str], features: Any
 ) -> QuestionSource:
     if roles.hints:
         task.require(Capability.HINTS)
@@ -145,7 +184,7 @@ def source_of(
         task.require(Capability.PAIRS, "--pair goes with the task preference.")
     if pair and features is not None:
         raise NextlabelError("--pair does not go with --features: its items are not the rows.")
-    roles = task.questions_class.checked_roles(table.frame, roles_in(file, table, roles))
+    roles = task.questions_class.checked_roles(table.frame, roles_in(table, roles))
     task.settings = replace(task.settings, roles=roles)  # its columns may read by them
     return task.questions_class.source(table, roles, pair)
 

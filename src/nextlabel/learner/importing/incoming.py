@@ -3,7 +3,7 @@
 import atexit
 import shutil
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -17,16 +17,17 @@ from nextlabel.data.parquet_rows import ParquetFile, ParquetRows, parquet_paths
 from nextlabel.data.pool import read_matrix
 from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError, listed, quoted
-from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import checked_features
 from nextlabel.features.fields import FieldFinder
 from nextlabel.features.frames import whole_column
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, match_column
 from nextlabel.io.delimited import read_delimited, spill_delimited
+from nextlabel.io.layout import TICKET, Vote
 from nextlabel.io.nested import with_fields
 from nextlabel.io.read import READERS, read_table
 from nextlabel.io.table import ReadOptions, Table
+from nextlabel.learner.importing.layouts import field_named, imported
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.frames import (
     CONFIDENCE,
@@ -64,6 +65,8 @@ class Incoming:
     frame: Any
     ids: Any
     labels: list[Any] | None
+    votes: list[Vote] | None
+    """Where the file says who gave which label."""
     given: Rows
     classes: list[Any]
     """Those that were declared, or else that the file names."""
@@ -78,7 +81,7 @@ def incoming(
     features: Any = None,
     classes: Collection[Any] = (),
 ) -> Incoming:
-    frame, labels, names = table.frame, None, list[str]()
+    frame, labels, names, votes = table.frame, None, list[Any](), None
     ids = None if id_column is None else ids_in(table, id_column)
     label_columns = list(map(FieldFinder(frame).find, label_columns)) if label_columns else []
     read = [*label_columns, *columns.task.verbatim_columns] if label_columns else []
@@ -86,10 +89,14 @@ def incoming(
     label_column = label_columns[0] if len(label_columns) == 1 else None
     if len(label_columns) > 1:
         labels, names = columns.imported_from_several(opened, label_columns, classes)
+    elif label_column is not None and (field := field_named(table, label_column)):
+        labels, votes, names = imported(file, opened, label_column, field, columns, classes)
     elif label_column is not None:
         labels, names = columns.imported(file, opened, label_column, classes)
         if label_column == match_column(LABEL, frame.columns):
             labels = _without_guesses(labels, frame)
+    if TICKET in frame.columns:  # they were read along with the answers
+        frame = frame.drop(name for name in frame.columns if name.startswith("nl_"))
     for name in OWN_COLUMNS:
         if name in frame.columns:
             # An earlier export: its columns would clash with those of the next.
@@ -102,7 +109,7 @@ def incoming(
     if given is not None and 0 in given.shape:
         raise NextlabelError(f"{features} holds no features: its shape is {given.shape}.")
     check_finite(given, ids)
-    return Incoming(frame, ids, labels, given, list(classes or names))
+    return Incoming(frame, ids, labels, votes, given, list(classes or names))
 
 
 def ids_in(table: Table, name: str) -> pl.Series:
@@ -148,14 +155,8 @@ def _without_guesses(labels: list[Any], frame: Any) -> list[Any]:
     return [None if guess else label for guess, label in zip(guessed.tolist(), labels, strict=True)]
 
 
-def roles_in(file: Path, table: Table, roles: ColumnRoles) -> ColumnRoles:
-    """Of a folder, only the images are learnt from: its subfolders may well be the classes."""
-    roles = FieldFinder(table.frame).resolved(roles)
-    return (
-        replace(roles, use=[IMAGE])
-        if file.is_dir() and not holds_parquet(file) and not roles.use
-        else roles
-    )
+def roles_in(table: Table, roles: ColumnRoles) -> ColumnRoles:
+    return FieldFinder(table.frame).resolved(roles)
 
 
 def holds_parquet(path: Path) -> bool:
@@ -164,6 +165,8 @@ def holds_parquet(path: Path) -> bool:
 
 def read_large(path: Path, options: ReadOptions) -> Table:
     """A folder of Parquet files stays on disk, and so does any large table."""
+    if options.query is not None or options.url:
+        return read_table(path, options)
     is_delimited = path.is_file() and READERS.get(path.suffix.lower()) is read_delimited
     if is_delimited and path.stat().st_size > MOST_PARSED_BYTES:
         return read_table(path, options, reader=_spilt)

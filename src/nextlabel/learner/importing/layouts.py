@@ -17,6 +17,7 @@ from nextlabel.io.table import Table
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Answer, Ledger
 from nextlabel.project.answers import Replays, Told, record_answers
+from nextlabel.project.class_changes import with_its_opposite
 from nextlabel.tasks.columns import Columns
 
 YES = re.compile(r"relevant|include[d]?|eligible|accept(ed)?|keep|in|yes|y|1")
@@ -56,7 +57,10 @@ def in_its_terms(layout: Layout, question: Question) -> Layout:
         if not field.is_yes_no or {*map(loose, field.classes)} <= {*map(loose, question.classes)}:
             return field
         is_named = loose(field.classes[0]) in map(loose, question.classes)
-        names = yes_and_no(question.classes, field.classes[0] if is_named else question.sought)
+        classes = question.classes
+        if len(classes) == 1 and not is_named:  # only the sought one is named
+            classes = with_its_opposite(classes[0])
+        names = yes_and_no(classes, field.classes[0] if is_named else question.sought)
         if any(name is None for name in names):
             return field
         new = dict(zip(field.classes, names, strict=True))
@@ -78,7 +82,9 @@ def usual_field(layout: Layout, question: Question, taken: Collection[str] = ())
         is_alike = question.shape is None or field.shape.suits(question.shape)
         return is_alike and (not known or not known.isdisjoint(map(loose, field.classes)))
 
-    offered = [n for n, one in layout.fields.items() if n not in taken and (answers(n) or one.hints)]
+    offered = [
+        n for n, one in layout.fields.items() if n not in taken and (answers(n) or one.hints)
+    ]
     chosen = max((n for n in offered if fits(layout.fields[n])), key=answers, default=None)
     if chosen and answers(chosen):
         detail(f"Taking the labels in {quoted(chosen)}. --label '' takes none.")
@@ -92,12 +98,9 @@ def unaliased(roles: ColumnRoles, aliases: Mapping[str, str]) -> ColumnRoles:
     def own(name: Any) -> Any:
         return name and ",".join(aliases.get(part, part) for part in name.split(","))
 
-    return replace(
-        roles,
-        **{role: own(getattr(roles, role)) for role in ("id", "label", "group")},
-        **{role: [*map(own, getattr(roles, role))] for role in ("use", "ignore", "show")},
-        hints={own(name): own(sure) for name, sure in roles.hints.items()},
-    )
+    changes: dict[str, Any] = {role: own(getattr(roles, role)) for role in ("id", "label", "group")}
+    changes |= {role: [*map(own, getattr(roles, role))] for role in ("use", "ignore", "show")}
+    return replace(roles, hints={own(h): own(sure) for h, sure in roles.hints.items()}, **changes)
 
 
 def laid_out(roles: ColumnRoles, layout: Layout, name: str | None) -> ColumnRoles:
@@ -109,7 +112,9 @@ def laid_out(roles: ColumnRoles, layout: Layout, name: str | None) -> ColumnRole
     roles = replace(roles, label=roles.label or name)
     if field and not roles.hints and field.shape is not Shape.NUMBER:
         named = {*roles.use, *roles.ignore, roles.id, roles.group}
-        roles = replace(roles, hints={h: s for h, s in field.hints.items() if not {h, s} & named - {None}})
+        roles = replace(
+            roles, hints={h: s for h, s in field.hints.items() if not {h, s} & named - {None}}
+        )
     taken = {roles.id, *roles.label_columns, *roles.hint_columns}
     usual = [field.text] if field and field.text else layout.use
     return replace(
@@ -119,12 +124,6 @@ def laid_out(roles: ColumnRoles, layout: Layout, name: str | None) -> ColumnRole
         show=roles.show or [one for one in layout.show if one not in taken],
         withheld=[one for one in layout.set_aside if one not in taken],
     )
-
-
-def without_own_columns(table: Table, kept: Collection[str | None]) -> Table:
-    """Those that nextlabel wrote into another tool's file have been read along with its answers."""
-    own = [name for name in table.frame.columns if name.startswith("nl_") and name not in kept]
-    return replace(table, frame=table.frame.drop(own))
 
 
 class Imported(NamedTuple):
@@ -158,13 +157,16 @@ def imported(
 
 def votes_for(field: Field, shape: Shape | None) -> list[Vote]:
     """With a lone class in a list or out of one, as a task of that shape takes it."""
-    votes = list(field.votes or ())
-    if shape is Shape.CLASSES:
-        whole = (vote for vote in votes if vote.is_whole)
-        return [v._replace(answer=[v.answer]) if not isinstance(v.answer, list | None) else v for v in whole]
-    if shape is Shape.CLASS and field.shape.suits(shape):
-        said = (vote for vote in votes if vote.answer != [])
-        return [v._replace(answer=v.answer[0]) if isinstance(v.answer, list) and len(v.answer) == 1 else v for v in said]
+    votes = []
+    for vote in field.votes or ():
+        answer, is_list = vote.answer, isinstance(vote.answer, list)
+        if shape is Shape.CLASSES and vote.is_whole:
+            votes.append(vote if is_list or answer is None else vote._replace(answer=[answer]))
+        elif shape is Shape.CLASS and answer != []:
+            is_lone = is_list and len(answer) == 1 and field.shape is Shape.CLASSES
+            votes.append(vote._replace(answer=answer[0]) if is_lone else vote)
+        elif shape not in (Shape.CLASS, Shape.CLASSES):
+            votes.append(vote)
     return votes
 
 
@@ -174,7 +176,9 @@ def _with_names(numbers: pl.Series, field: Field, classes: Collection[Any]) -> p
     items = numbers.explode() if is_list else numbers
     used = set(items.drop_nulls().cast(pl.String).unique()) - {"-1"}
     known = {*map(loose, classes)}
-    if not items.dtype.is_integer() or (used <= known and known.isdisjoint(map(loose, field.classes))):
+    if not items.dtype.is_integer() or (
+        used <= known and known.isdisjoint(map(loose, field.classes))
+    ):
         return numbers
     names: dict[str, Any] = {str(at): name for at, name in enumerate(field.classes)} | {"-1": None}
     if not is_list:
@@ -187,25 +191,26 @@ def _with_names(numbers: pl.Series, field: Field, classes: Collection[Any]) -> p
 def record_imports(
     ledger: Ledger,
     rows: Sequence[int],
-    found: Imported,
+    labels: list[Any],
+    votes: list[Vote] | None,
     table: Table,
     like: Answer,
     replays: Replays | None = None,
 ) -> Told:
     """Each vote is kept under its giver's name. `rows` are where the table's rows are in the project."""
-    if found.votes is None:
-        return record_answers(ledger, rows, found.labels, table.place, like, replays=replays)
+    if votes is None:
+        return record_answers(ledger, rows, labels, table.place, like, replays=replays)
     by_person: dict[str | None, list[Vote]] = {}
-    for vote in found.votes:
+    for vote in votes:
         by_person.setdefault(vote.who, []).append(vote)
     told, disputed = Told(), len(ledger.state.consensus.conflicts)
     with ledger.writing() as state:
-        for who, votes in by_person.items():
+        for who, own in by_person.items():
             told += record_answers(
                 ledger,
-                [rows[vote.row] for vote in votes],
-                [vote.answer for vote in votes],
-                lambda at, votes=votes: table.place(votes[at].row),  # type: ignore[misc]
+                [rows[vote.row] for vote in own],
+                [vote.answer for vote in own],
+                lambda at, own=own: table.place(own[at].row),  # type: ignore[misc]
                 like._replace(who=who),
                 replays=replays,
             )

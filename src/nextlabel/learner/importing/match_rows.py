@@ -142,7 +142,8 @@ def match_rows(store: Store, rows: Incoming) -> tuple[np.ndarray, np.ndarray]:
     fields = corpus.fields
     if not is_matrix(corpus.rows):
         rows = replace(rows, frame=fields.read(rows.frame))
-    ours = (name for name in fields.names if name not in (*roles.label_columns, roles.id))
+    left_out = {*roles.label_columns, roles.id, *(set(roles.withheld) - {*roles.named})}
+    ours = (name for name in fields.names if name not in left_out)
     shared = [name for name in ours if name in rows.frame.columns]
     # Without ids, a row that was only respelt, or has other hints, must not be added again.
     hints = [name for name in shared if name in roles.hint_columns]

@@ -16,14 +16,20 @@ from nextlabel.project.frames import ID, LABEL, SOURCE, STAMP
 from nextlabel.tasks.project import Project
 
 WHO, IN_SIGHT = "nl_who", "nl_in_sight"
-GUESS, SAME_GUESS, LABELLED, REPLACED, CARRIED = "guess", "same guess", "label", "replaced", "carried"
+GUESS, SAME_GUESS, LABELLED, REPLACED, CARRIED = (
+    "guess",
+    "same guess",
+    "label",
+    "replaced",
+    "carried",
+)
 """What a task showed, and how the answer stands to that. The last is no answer, but that label."""
 
 
 def as_sheet(project: Project, table: Table, path: Path, who: str | None = None) -> Table:
     """Any other table is left as it is. If the answers are all one person's, `who` is their name."""
     frame, state = table.frame, project.ledger.state
-    if TICKET not in frame.columns or not (table.layout.id or table.layout.use or table.layout.aliases):
+    if TICKET not in frame.columns or not (table.layout.use or table.layout.aliases):
         if table.layout.fields and ID not in frame.columns:
             raise NextlabelError(
                 f"{path} does not come from this project's `export` or `ask`. To import its labels, "
@@ -39,7 +45,7 @@ def as_sheet(project: Project, table: Table, path: Path, who: str | None = None)
         cells_of(frame[name]) if name in frame else [None] * len(frame) for name in (LABEL, SOURCE)
     )
     people = {vote.who for votes in by_row.values() for vote in votes if not vote.is_carried}
-    lines: list[tuple[int, Any, str | None, str | None]] = []
+    lines: list[tuple[Any, ...]] = []
     for row, votes in by_row.items():
         lines += [(row, None, None, None)] * (not votes)
         for vote in votes:
@@ -63,7 +69,11 @@ def _answered(fields: Any, question: Question, path: Path) -> Field | None:
             f"{path} answers several questions: {listed(found)}. In Label Studio, name the control "
             'for this project "label". No answer was recorded.'
         )
-    if fields and not found and any(vote.answer for one in fields.values() for vote in one.votes or ()):
+    if (
+        fields
+        and not found
+        and any(vote.answer for one in fields.values() for vote in one.votes or ())
+    ):
         raise NextlabelError(f"The answers in {path} do not fit the project's task.")
     return next(iter(found.values()), None)
 

@@ -17,6 +17,7 @@ from nextlabel.io.read import has_typed_cells
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.changes import read_columns, revisions_of
 from nextlabel.learner.sheets.corrections import Corrections, ReturnedFile, find_corrections
+from nextlabel.learner.sheets.from_tools import CARRIED, IN_SIGHT, REPLACED, WHO, seen_with
 from nextlabel.learner.sheets.respelling import refuse_blurred, unescaped
 from nextlabel.notes import counted, note
 from nextlabel.project import Answer, Seen, State
@@ -41,7 +42,6 @@ from nextlabel.project.records import OTHER_CONTENT
 from nextlabel.tasks.project import Project
 from nextlabel.tasks.questions import Questions
 
-WHO = "nl_who"
 COMPARED_CHARACTERS = 500
 LETTERS, LETTERS_AND_DIGITS = r"[^\p{L}]", r"[^\p{L}1-9]"  # 007 is 7, and 1.50 is 1.5
 
@@ -106,12 +106,16 @@ def read_sheet(project: Project, table: Table, path: Path, options: TellOptions)
             f"{table.place(guesses[0])}: its {SOURCE} says that the label is a guess. Leave out "
             "--not-an-export, and only the corrections are recorded. No answer was recorded."
         )
-    for line, (label, stamp) in enumerate(zip(labels, stamps, strict=True)):
+    sights = texts_in(frame, IN_SIGHT).to_list()
+    for line, (label, stamp, sight) in enumerate(zip(labels, stamps, sights, strict=True)):
         if is_blank(label):
             sheet.unchanged.blank += 1
+        elif sight == CARRIED:
+            sheet.unchanged.known += 1
         elif stamp and stamp.seen:
             replays = Replays("teller", stamp.last_answer)
-            sheet.answers[line] = Circumstances(stamp.seen, replays, stamp.kind == CONFLICTS)
+            settles = stamp.kind == CONFLICTS or sight == REPLACED
+            sheet.answers[line] = Circumstances(seen_with(stamp.seen, sight), replays, settles)
         elif options.not_an_export or (stamp and stamp.kind != LABELS and not is_marked[line]):
             replays = Replays("teller" if stamp else "origin")
             seen = _as_asked(state, sheet.rows[line], together)

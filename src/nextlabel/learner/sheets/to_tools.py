@@ -35,8 +35,14 @@ def check_format(project: Project, format: str) -> None:
     shape = project.columns.shape
     if shape is None or (format == RIS and not shape.suits(Shape.CLASS)):
         holds = "classes" if format == RIS else "classes, spans or numbers"
-        raise NextlabelError(f"The format {format} holds {holds}, and this project's task does not.")
-    if format == LABEL_STUDIO and shape is not Shape.NUMBER and not project.ledger.state.classes.names:
+        raise NextlabelError(
+            f"The format {format} holds {holds}, and this project's task does not."
+        )
+    if (
+        format == LABEL_STUDIO
+        and shape is not Shape.NUMBER
+        and not project.ledger.state.classes.names
+    ):
         raise NextlabelError("Label Studio needs the classes. Add them with `nextlabel classes`.")
 
 
@@ -50,7 +56,13 @@ def in_order_of_work(frame: pl.DataFrame, first: Sequence[int], certainty: str) 
 
 
 def for_tool(
-    project: Project, frame: pl.DataFrame, stamp: str, format: str, file: Path | None, *, returns: bool
+    project: Project,
+    frame: pl.DataFrame,
+    stamp: str,
+    format: str,
+    file: Path | None,
+    *,
+    returns: bool,
 ) -> Any:
     """Write it to a file or to standard output. If it `returns`, give the tasks or the text."""
     frame = frame.drop(STAMP, strict=False).with_columns(pl.lit(stamp).alias(TICKET))
@@ -94,14 +106,18 @@ def _with_interface(project: Project, frame: pl.DataFrame) -> tuple[pl.DataFrame
     numbers = np.array(project.questions.find_written(as_text(frame[ID]).to_list()), np.int64)
     images, marked = image_columns(corpus), project.task.verbatim_columns
     columns = project.questions.sheet_columns(numbers)
-    columns += [project.questions.frame(numbers)[n] for n in images if n not in [c.name for c in columns]]
+    columns += [
+        project.questions.frame(numbers)[n] for n in images if n not in [c.name for c in columns]
+    ]
     columns = [column for column in columns if column.name != corpus.roles.id] or [frame[ID]]
-    shown = {}
+    shown: dict[str, str] = {}
     for column in sorted(columns, key=lambda column: column.name not in marked):
         name, cells = column.name, as_text(column).fill_null("")
         if name in images:
             cells = pl.Series(list(map(_picture, sources_of(column, corpus.root))), dtype=pl.String)
-        is_plain = can_be_named(name) and name in frame and frame[name].equals(cells, check_dtypes=True)
+        is_plain = (
+            can_be_named(name) and name in frame and frame[name].equals(cells, check_dtypes=True)
+        )
         shown[name] = name if is_plain else f"nl_shown_{len(shown) + 1}"
         if not is_plain:
             frame = frame.with_columns(cells.alias(shown[name]))
@@ -112,4 +128,6 @@ def _with_interface(project: Project, frame: pl.DataFrame) -> tuple[pl.DataFrame
 
 def _picture(source: Any) -> str:
     """Within the task, since Label Studio cannot open this machine's files."""
-    return f"data:image/jpeg;base64,{base64.b64encode(as_jpeg(source, PICTURE_SIDE) or b'').decode()}"
+    return (
+        f"data:image/jpeg;base64,{base64.b64encode(as_jpeg(source, PICTURE_SIDE) or b'').decode()}"
+    )

@@ -16,7 +16,9 @@ from nextlabel.io.read import read_table
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import write_table
 from nextlabel.io.write_excel import PICTURE_SIDE, Dropdown, shortened_for_excel
+from nextlabel.learner.sheets.from_tools import as_sheet
 from nextlabel.learner.sheets.read import TellOptions, read_sheet
+from nextlabel.learner.sheets.to_tools import check_format, for_tool, format_of
 from nextlabel.notes import counted, hushed
 from nextlabel.project.frames import (
     CONFLICTS,
@@ -55,6 +57,10 @@ def write_sheet(
         ]
         shown.insert(0, pl.Series("nl_answers", texts, pl.String))
     id_cells = column_of(ID, questions.written_ids(numbers))
+    if format := format_of(path):
+        check_format(project, format)
+        for_tool(project, pl.DataFrame([*shown, id_cells]), mark, format, path, returns=False)
+        return
     pictures: list[bytes | None] = []
     if path is not None and path.suffix.lower() == ".xlsx":
         for name in image_columns(corpus)[:1]:
@@ -101,6 +107,7 @@ def check_replaceable(project: Project, path: Path | None) -> None:
                 is_guess |= texts_in(table.frame, LABEL).is_null().to_numpy()
             if ID not in table.frame and len(is_guess) and is_guess.all():
                 return  # predictions
+            table = as_sheet(project, table, path)
             sheet = read_sheet(project, table, path, TellOptions())
         except NextlabelError as error:
             raise NextlabelError(

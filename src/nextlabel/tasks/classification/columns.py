@@ -11,6 +11,7 @@ import polars as pl
 from nextlabel.data.labels import SKIP, is_blank, loose
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import as_text, column_of
+from nextlabel.io.layout import Shape
 from nextlabel.project import Ledger
 from nextlabel.project.frames import LABEL, MODEL, NONE, PERSON
 from nextlabel.project.history import seen_at
@@ -18,7 +19,6 @@ from nextlabel.tasks.columns import (
     NO_LABEL,
     NO_LABEL_OR_CLASS,
     Columns,
-    class_names_in,
     labels_in,
     without_blanks,
     without_lists,
@@ -30,11 +30,12 @@ FEWEST_TO_DOUBT, MOST_DISTINCT, SENTENCE_WORDS = 200, 0.8, 6
 
 
 class ClassColumns(Columns):
+    shape = Shape.CLASS
+
     def imported(
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
     ) -> tuple[list[Any], list[Any]]:
-        names = class_names_in(file, name)
-        return _imported_classes(frame, name, classes, names), names
+        return _imported_classes(frame, name, classes), []
 
     def answers(self, frame: pl.DataFrame, name: str) -> list[Any]:
         """Where any answer makes a class, NA may be meant as one."""
@@ -73,25 +74,17 @@ class ClassColumns(Columns):
         }
 
 
-def _imported_classes(
-    frame: Any, name: str, classes: Collection[Any], names: list[str]
-) -> list[Any]:
-    """A file's own labels. Unless `classes` settles it, whatever could be read two ways is refused.
-
-    `names` are those that the file gives to the numbers in the column.
-    """
-    if not classes and not names:
+def _imported_classes(frame: Any, name: str, classes: Collection[Any]) -> list[Any]:
+    """A file's own labels. Unless `classes` settles it, whatever could be read two ways is refused."""
+    if not classes:
         _refuse_unsure(frame.get_column(name), name)
     labels, known = labels_in(frame, name, classes), set(map(loose, classes))
     spellings = {loose(label) for label in set(labels) if not is_blank(label)}
-    is_a_scale = not classes and not names and (spellings == {"-1", "1"} or "-2" in spellings)
+    is_a_scale = not classes and (spellings == {"-1", "1"} or "-2" in spellings)
     if UNLABELLED in spellings and UNLABELLED not in known and not is_a_scale:
         labels = without_blanks(
             labels, {label for label in set(labels) if loose(label) == UNLABELLED}
         )
-    if names and not (known and spellings - {UNLABELLED} <= known):
-        by_number = dict(enumerate(names))
-        return [by_number.get(label, label) for label in labels]
     return labels
 
 

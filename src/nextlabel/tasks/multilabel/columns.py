@@ -11,24 +11,23 @@ import polars as pl
 from nextlabel.data.labels import SKIP, is_blank, loose, map_distinct
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.io.cells import cells_of, column_of, match_column, to_json
+from nextlabel.io.layout import Shape
 from nextlabel.project import Classes
 from nextlabel.project.frames import LABEL
-from nextlabel.tasks.columns import NO_LABEL, class_names_in
+from nextlabel.tasks.columns import NO_LABEL
 from nextlabel.tasks.lists.columns import ListColumns, lists_in
 from nextlabel.tasks.lists.task import NONE_APPLIES
 from nextlabel.tasks.multilabel.answers import NO, SEPARATOR, YES, refuse_lacking
 
 
 class MultiLabelColumns(ListColumns):
+    shape = Shape.CLASSES
     how_to_answer = " as `class; class`, or `(none)`"
 
     def imported(
         self, file: Path, frame: Any, name: str, classes: Collection[Any]
     ) -> tuple[list[Any], list[Any]]:
         labels, _ = super().imported(file, frame, name, classes)
-        if names := class_names_in(file, name):
-            by_number = dict(enumerate(names))
-            return [some and [by_number.get(one, one) for one in some] for some in labels], names
         if _is_one_class(name, labels, Classes(classes)):
             return self.imported_from_several(frame, [name], classes)
         if not classes:

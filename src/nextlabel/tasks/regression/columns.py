@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.io.layout import Shape
 from nextlabel.project.frames import DEVIATION, LABEL
 from nextlabel.tasks.columns import Columns, labels_in
 from nextlabel.tasks.regression.answers import with_decimal_points
@@ -15,6 +16,7 @@ FEWEST_TO_SHOW_ROUNDING, ALIKE = 10, 0.7
 
 
 class NumberColumns(Columns):
+    shape = Shape.NUMBER
     certainty, certainty_is_a_share = DEVIATION, False
 
     def imported(

@@ -11,6 +11,7 @@ import polars as pl
 from nextlabel.data.labels import is_blank, is_skip
 from nextlabel.errors import NextlabelError
 from nextlabel.io.cells import cells_of, column_of, to_json
+from nextlabel.io.layout import Shape
 from nextlabel.io.write import escape_formulas
 from nextlabel.project.frames import LABEL
 from nextlabel.tasks.lists.columns import ListColumns
@@ -20,6 +21,7 @@ from nextlabel.tasks.spans.texts import column_in, texts_of
 
 class SpanColumns(ListColumns):
     task: Spans
+    shape = Shape.SPANS
     how_to_answer = " as `class: words; class: words`, or `(none)`"
 
     def imported(

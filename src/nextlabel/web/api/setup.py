@@ -18,7 +18,7 @@ from nextlabel.io.folder import root_of
 from nextlabel.io.nested import as_read
 from nextlabel.io.table import Table
 from nextlabel.learner.importing.create import ProjectConfig, create_project
-from nextlabel.learner.importing.incoming import holds_parquet, roles_in
+from nextlabel.learner.importing.incoming import roles_in
 from nextlabel.project.class_changes import check_distinct
 from nextlabel.project.frames import LABEL, OWN_COLUMNS
 from nextlabel.tasks.base import new_task
@@ -80,10 +80,10 @@ def _first_rows(table: Table) -> pl.DataFrame:
 
 def preview(config: ProjectConfig, table: Table) -> Preview:
     some = _first_rows(table)
-    frame, roles = some.drop(OWN_COLUMNS, strict=False), roles_in(config.file, table, config.roles)
+    frame, roles = some.drop(OWN_COLUMNS, strict=False), roles_in(table, config.roles)
     corpus = Corpus(frame, Ids(len(frame)), roles=roles, root=str(root_of(config.file)))
     frame = corpus.fields.read(frame)
-    columns, are_images = [], config.file.is_dir() and not holds_parquet(config.file)
+    columns, are_images = [], table.layout.use == [IMAGE]
     for column in corpus.plan():
         cells = frame[column.name]
         samples = (
@@ -151,7 +151,7 @@ def find_hints(site: TheSite, given: Classes) -> dict[str, str | None]:
     if (unmade := site.unmade) is None:
         return {}
     config, table = unmade
-    frame, roles = _first_rows(table), roles_in(config.file, table, config.roles)
+    frame, roles = _first_rows(table), roles_in(table, config.roles)
     frame = Fields.of(frame, roles).read(frame)
     return likely_hints(frame, roles) | likely_hints(frame, roles, given.classes)
 

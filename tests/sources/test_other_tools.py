@@ -1,0 +1,138 @@
+"""The exports of doccano and Prodigy, and Hugging Face data sets."""
+
+import json
+from pathlib import Path
+
+import datasets
+import pytest
+
+import nextlabel as nl
+
+OSLO = [{"start": 5, "end": 9, "label": "city"}]
+
+
+def made(rows, **options):
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return nl.Learner.from_file("t.jsonl", **options)
+
+
+def learnt_from(learner):
+    return [column.name for column in learner.columns if column.kind != "unused"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "label"),
+    [
+        ({"label": ["a"]}, "a"),
+        ({"label": ["a", "b"]}, ["a", "b"]),
+        ({"label": [[5, 9, "city"]]}, OSLO),
+        ({"label": [[6, 10, "city"]]}, OSLO),
+        ({"entities": [{"id": 3, "label": "city", "start_offset": 6, "end_offset": 10}]}, OSLO),
+        ({"annotations": [{"label": 7, "user": 1}]}, "7"),
+    ],
+)
+def test_doccano(answer, label):
+    rows = [{"id": 7, "text": "\U0001f600 to Oslo now", "Comments": ["a city"]} | answer]
+    rows.append({"id": 8, "text": "nobody read this", "Comments": []} | dict.fromkeys(answer, []))
+    learner = made(rows)
+    assert (learner.labels, learnt_from(learner)) == ({7: label}, ["text"])
+
+
+def test_a_file_that_only_looks_like_doccanos_keeps_its_empty_lists():
+    rows = [{"id": 1, "text": "go to Oslo", "label": [[6, 10, "city"]]}]
+    rows.append({"id": 2, "text": "stay", "label": []})
+    assert list(made(rows).labels) == [0]
+    assert list(made(rows, path="named", label="label", task="spans").labels) == [0, 1]
+
+
+def question(text, answer="accept", who="set-a", **rest):
+    hashes = {"_input_hash": 7919 * int(text[-1]) ** 3, "_task_hash": len(str(rest))}
+    return {"text": f"I in {text}", "answer": answer, "_annotator_id": who} | hashes | rest
+
+
+def test_prodigys_choices():
+    options = [{"id": 1, "text": "a"}, {"id": "b", "text": "The second"}, {"id": 3, "text": "c"}]
+    rows = [
+        question("Oslo 1", accept=[1]),
+        question("Oslo 1", accept=["b"], who="set-b"),
+        question("Oslo 2", accept=["b"]),
+        question("Oslo 3", "reject", accept=[1]),
+        question("Oslo 4", "ignore", accept=[1]),
+    ]
+    rows = [row | {"options": options, "meta": {"score": at / 7}} for at, row in enumerate(rows)]
+    learner = made(rows)
+    assert (learner.status().rows, learner.classes) == (4, ["a", "b", "c"])
+    assert (learner.labels.keys(), learner.conflicts) == ({0, 1}, {0: {"set-a": "a", "set-b": "b"}})
+    assert learnt_from(learner) == ["text"]
+    several = made([row | {"config": {"choice_style": "multiple"}} for row in rows[2:]], path="m")
+    assert several.labels == {0: ["b"]}
+    learner.export("out.csv", guesses=False)
+    assert learnt_from(nl.Learner.from_file("out.csv", label="nl_label")) == ["text"]
+
+
+def test_prodigys_yes_or_no():
+    verdicts = enumerate(["accept", "reject", "ignore"])
+    rows = [question(f"Oslo {at}", answer, label="SPAM") for at, answer in verdicts]
+    assert made(rows).labels == {0: "SPAM", 1: "not SPAM"}
+    assert made(rows, path="named", classes=["ham", "spam"]).labels == {0: "spam", 1: "ham"}
+    rows += question("Oslo 0", "reject", label="AD"), question("Oslo 3", label="AD")
+    assert made(rows, path="two").labels == {0: "SPAM", 3: "AD"}
+    assert made(rows, path="several", task="multilabel").labels == {0: ["SPAM"]}
+
+
+def test_prodigys_spans():
+    rows = [
+        question("Oslo 1", spans=OSLO, _view_id="ner_manual", tokens=[{"text": "I"}]),
+        question("Oslo 2", _view_id="ner_manual"),
+        question("Oslo 3", spans=OSLO, _view_id="ner"),
+        question("Oslo 4", "reject", spans=OSLO, _view_id="ner_manual"),
+    ]
+    assert made(rows).labels == {0: OSLO, 1: []}
+    assert made(rows[2:], path="none", label="spans", task="spans").labels == {}
+
+
+@pytest.fixture
+def reviews():
+    label = datasets.ClassLabel(names=["neg", "pos", "mixed"])
+    rows = {"text": ["awful film", "lovely film", "a film"], "label": [0, 1, -1]}
+    features = datasets.Features({"text": datasets.Value("string"), "label": label})
+    return datasets.Dataset.from_dict(rows, features)
+
+
+@pytest.mark.parametrize("way", ["parquet", "parquet folder", "saved", "splits", "object"])
+def test_hugging_faces_classes_and_minus_one(reviews, way):
+    if way == "object":
+        learner = nl.Learner(reviews)
+    elif "parquet" in way:
+        reviews.to_parquet(file := Path("set", "train.parquet"))
+        learner = nl.Learner.from_file(file.parent if "folder" in way else file)
+    else:
+        splits = {"train": reviews.select([0, 1]), "test": reviews.select([2])}
+        (reviews if way == "saved" else datasets.DatasetDict(splits)).save_to_disk("set")
+        learner = nl.Learner.from_file("set")
+    assert (learner.labels, learner.classes) == ({0: "neg", 1: "pos"}, ["neg", "pos", "mixed"])
+    assert learnt_from(learner) == ["text"]
+    assert learner.export(guesses=False)["text", "label"].to_dict(as_series=False) == reviews[:]
+    more = reviews.map(lambda row: {"text": row["text"] + " again"}).select([1, 2])
+    assert learner.add(more).new == 2
+    assert learner.labels == {0: "neg", 1: "pos", 3: "pos"}
+
+
+def test_a_data_sets_labels_can_be_left_and_do_not_undo_a_correction(reviews):
+    assert nl.Learner(reviews, ignore="label", classes=["neg", "pos"]).labels == {}
+    nl.Learner(reviews, path="kept").tell([0], ["mixed"])
+    assert nl.Learner(reviews, path="kept").labels == {0: "mixed", 1: "pos"}
+
+
+def test_a_tag_for_each_word_is_a_span():
+    def tags(*names):
+        return datasets.Sequence(datasets.ClassLabel(names=list(names)))
+
+    words = datasets.Sequence(datasets.Value("string"))
+    features = {"tokens": words, "pos": tags("N", "V"), "ner_tags": tags("O", "B-city", "I-city")}
+    rows = {"tokens": [["to", "New", "York"], ["hi"]], "pos": [[1, 0, 0], [0]]}
+    rows["ner_tags"] = [[0, 1, 2], [-1]]
+    datasets.Dataset.from_dict(rows, datasets.Features(features)).to_parquet("t.parquet")
+    learner = nl.Learner.from_file("t.parquet")
+    assert learner.labels == {0: [{"start": 3, "end": 11, "label": "city"}]}
+    assert learner.rows([0])["text"][0] == "to New York"

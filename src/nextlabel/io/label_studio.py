@@ -116,6 +116,12 @@ def read_flat(table: Table) -> Table | None:
             is_timed = record.get("lead_time", 0) not in (0, "0", "0.0")
             one = Annotation(results, _person(record.get("annotator")), is_timed, None)
             task.annotations.insert(0, one)  # the newest comes first
+    timed = [one.is_timed for task in tasks.values() for one in task.annotations]
+    if any(timed) and not all(timed) and SOURCE not in table.frame.columns:
+        note(
+            f"{counted(timed.count(False), 'annotation')} did not come from Label Studio's editor. If "
+            "they were made from predictions, use the export JSON, which shows that."
+        )
     return _table(list(tasks.values()), {}, [*table.remarks, "Label Studio"])
 
 

@@ -115,7 +115,7 @@ def test_only_accepted_rows_of_a_prodigy_file_are_labels(cli):
     rows.append({"spans": [spans[0] | {"answer": "reject"}], "answer": "accept"})
     lines = (json.dumps({"text": f"to Oslo {at}", **row}) for at, row in enumerate(rows))
     Path("t.jsonl").write_text("\n".join(lines))
-    cli("init", "t.jsonl", "--label", "spans", fails="--task spans")
+    cli("init", "t.jsonl", "--task", "classes", "--label", "spans", fails="--task spans")
     cli("init", "t.jsonl", "--task", "spans", "--label", "spans")
     assert nl.open("t.nextlabel").labels == {0: spans, 3: [], 6: []}
 

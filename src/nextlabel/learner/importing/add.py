@@ -222,8 +222,9 @@ def _as_laid_out(
     """With the format's own labels, and without its other answers and records that the project lacks."""
     state, corpus = project.ledger.state, project.store.corpus
     own = corpus.roles.label_columns
-    is_plain = not table.layout.is_certain and (label or (own and not corpus.roles.withheld))
-    if table.layout == Layout() or is_plain:
+    if table.layout == Layout():
+        return table, label
+    if not table.layout.is_certain and (label or (own and not corpus.roles.withheld)):
         return replace(table, layout=Layout()), label
     if texts_in(table.frame, TICKET).str.starts_with(state.settings.project).any():
         raise NextlabelError(

@@ -77,7 +77,9 @@ class ColumnRoles:
             return "it is the group"
         if name in self.withheld and name not in self.use:
             return "it may give the answer away"
-        return "as asked" if name in self.ignore or (self.use and name not in self.use) else None
+        if name in self.ignore:
+            return "as asked"
+        return "--use does not name it" if self.use and name not in self.use else None
 
 
 def hint_roles(hints: Any) -> dict[str, str | None]:

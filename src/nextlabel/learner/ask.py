@@ -68,7 +68,7 @@ def next_picks(trainer: "Trainer", strategy: "Strategy") -> list[int]:
     """The rows that are pending, and then those that the strategy would ask for. None is leased."""
     with trainer.ledger.reading() as state:
         pending, closed = list(state.leases.pending()), closed_rows(state)
-    k = trainer.questions.count_open(closed, PICKS_AHEAD)
+    k = 0 if state.settings.only_estimates else trainer.questions.count_open(closed, PICKS_AHEAD)
     return pending + [entry.row for entry in (trainer.pick(strategy, closed, k) if k else [])]
 
 

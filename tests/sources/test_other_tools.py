@@ -33,7 +33,7 @@ def learnt_from(learner):
 )
 def test_doccano(answer, label):
     rows = [{"id": 7, "text": "\U0001f600 to Oslo now", "Comments": ["a city"]} | answer]
-    rows.append({"id": 8, "text": "nobody read this", "Comments": []} | dict.fromkeys(answer, []))
+    rows.append({"id": 8, "text": "nobody read this", "Comments": []} | {key: [] for key in answer})
     learner = made(rows)
     assert (learner.labels, learnt_from(learner)) == ({7: label}, ["text"])
 

@@ -15,6 +15,8 @@ from nextlabel.runner.cells import UNKNOWN, Codes, column_cells, read_vectors, s
 from nextlabel.runner.encoders import IMAGE_GRAPH, TextEncoder, open_graph, read_images, unit_rows
 from nextlabel.runner.measures import read_measures
 
+EFFECTS = "words.npy"
+
 
 class Read(NamedTuple):
     inputs: np.ndarray
@@ -54,6 +56,8 @@ class Reader:
             side: open_graph(folder / IMAGE_GRAPH.format(side)) for side in about["sides"]
         }
         self.terms = {term: at for at, term in enumerate(about["terms"])}
+        self.words = {word: at for at, word in enumerate(about["words"])}
+        self.effects = np.load(folder / EFFECTS).astype(np.float32) if self.words else None
         self.rarity = np.array(about["rarity"], np.float32)
         self.knots = np.array(about["knots"], np.float32)
         self.codes = {
@@ -79,11 +83,12 @@ class Reader:
             gaps.append(np.count_nonzero(vectors[-1], axis=1) == 0)
         if self.columns("text"):
             texts = self.texts(rows)
-            encoded = list(self.encoder(texts)) if self.encoder else []
-            meaning, *form = [*encoded, self.bag(texts)]
+            inputs += [self.keywords(texts), meaning := self.bag(texts)]
+            if self.encoder:
+                meaning, opening = self.encoder(texts)
+                inputs.append(opening)
+            (vectors if self.encoder else places).append(meaning)
             gaps.append(np.array([not text for text in texts]) | ~meaning.any(axis=1))
-            vectors.append(meaning)
-            inputs += form
         found = np.array(gaps).T
         # The student would take a new kind of gap for an average cell, and be sure of its answer.
         is_new = found & ~np.array(self.about.get("usual_gaps", True))
@@ -91,10 +96,12 @@ class Reader:
         both = np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors])
         return Read(*both, is_unread, gaps=found)
 
-    def widths(self, rows: Sequence[Any], read: Read) -> tuple[int, int]:
-        """How many inputs come from a table, and how many after those from a text's form."""
-        table = len(self.knots) + sum(map(len, self.table(rows[:1])[:2]))
-        return table, read.inputs.shape[1] - read.places.shape[1] - len(self.knots)
+    def plain_inputs(self, rows: Sequence[Any]) -> np.ndarray:
+        """The inputs that come before any embedding, and so cost little."""
+        measures, flags, *_ = self.table(rows)
+        texts = self.texts(rows)
+        words = [self.keywords(texts), self.bag(texts)] if texts else []
+        return np.hstack([measures.T, flags.T, self.ramps(measures).T, *words])
 
     def table(self, rows: Sequence[Any]) -> Table:
         measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
@@ -133,6 +140,17 @@ class Reader:
         columns = (column_cells(rows, column["name"]) for column in self.columns("text"))
         joined = (" ".join(map(spelt, cells)) for cells in zip(*columns, strict=True))
         return [re.sub(r"\s+", " ", text).strip()[:MOST_CHARACTERS] for text in joined]
+
+    def keywords(self, texts: Sequence[str]) -> np.ndarray:
+        """For each of the model's outputs, the strongest effect of a text's words, and their sum."""
+        if self.effects is None:
+            return np.zeros((len(texts), 0), np.float32)
+        found = np.zeros((len(texts), 2, self.effects.shape[1]), np.float32)
+        for line, text in zip(found, texts, strict=True):
+            words = dict.fromkeys(words_of(text))
+            effects = self.effects[[self.words[word] for word in words if word in self.words]]
+            line[:] = effects.max(axis=0, initial=0), effects.sum(axis=0) / (len(words) or 1) ** 0.5
+        return found.reshape(len(texts), -1)
 
     def bag(self, texts: Sequence[str]) -> np.ndarray:
         """Which of the known terms each text has. Rare terms weigh more."""

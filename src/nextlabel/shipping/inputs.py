@@ -19,7 +19,7 @@ from nextlabel.io.cells import cells_of, match_column
 from nextlabel.runner.cells import column_cells, read_vectors, spelt
 from nextlabel.runner.reader import Reader, terms_of
 
-TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 512
+TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 256
 RAMPS, MOST_RAMPED = 8, 64
 MANY_COPIES, MARKS_SAMPLE = 5, 5000
 LONG_NUMBER = re.compile(r"\d{6}")

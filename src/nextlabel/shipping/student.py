@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
-HIDDEN, BATCH, EPOCHS, STEPS = (256, 128), 128, 40, (300, 8000)
+HIDDEN, BATCH, STEPS = (256, 128), 128, (300, 8000)
+EPOCHS, FEWER_EPOCHS = 40, 12
 RATE, WARM_UP = 4e-3, 0.05
-DECAY, NOISY_DECAY = 0.02, 0.3
+DECAY, WIDE_DECAY = 0.02, 0.3
 MOST_CENTRES, ROWS_A_CENTRE, CENTRE_CELLS = 1024, 5, 2**19
 
 
@@ -17,23 +18,25 @@ def distil(
     targets: np.ndarray,
     link: Callable[[np.ndarray], np.ndarray],
     noise: np.ndarray,
+    is_table: bool,
     random: np.random.Generator,
 ) -> Layers:
     """By AdamW. With a canonical link, every loss's slope is `link(outputs) - targets`.
 
-    `noise` is each input's chance of being dropped. Inputs that take noise are embeddings or words,
-    which are many and already well laid out: they get one hidden layer, and more decay.
+    `noise` is each input's chance of being dropped. Embeddings and words are many and already well
+    laid out, so they get one hidden layer and more decay.
     """
     centre, variance = inputs.mean(axis=0), inputs.var(axis=0)
     scale = np.sqrt(variance + variance.mean() / 2 + 1e-12)
     inputs, targets = (inputs - centre) / scale, targets.astype(np.float32)
-    hidden, decay = (HIDDEN[:1], NOISY_DECAY) if noise.any() else (HIDDEN, DECAY)
+    hidden, decay = (HIDDEN, DECAY) if is_table else (HIDDEN[:1], WIDE_DECAY)
     shapes = list(pairwise([inputs.shape[1], *hidden, targets.shape[1]]))
     weights = [random.standard_normal(shape, np.float32) / shape[0] ** 0.5 for shape in shapes]
     biases = [np.zeros(width, np.float32) for _, width in shapes]
     moments = [(np.zeros_like(one), np.zeros_like(one)) for one in (*weights, *biases)]
     masks = ((random.random((8 * BATCH, len(noise))) >= noise) / (1 - noise)).astype(np.float32)
-    steps = int(np.clip(EPOCHS * len(inputs) / BATCH, *STEPS))
+    epochs = EPOCHS if is_table or noise.any() else FEWER_EPOCHS
+    steps = int(np.clip(epochs * len(inputs) / BATCH, *STEPS))
     for step in range(1, steps + 1):
         batch, start = random.integers(len(inputs), size=BATCH), random.integers(7 * BATCH)
         layers = [inputs[batch] * masks[start : start + BATCH]]

@@ -5,7 +5,6 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from nextlabel.data.containers import Rows, is_matrix
 from nextlabel.data.sampling import derive_seed, sample_besides, shuffled
@@ -16,8 +15,14 @@ from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import counted, hushed, progress
 from nextlabel.runner.encoders import IMAGE_GRAPH
 from nextlabel.runner.model import FORMAT, ROWS_AT_ONCE, STUDENT
-from nextlabel.runner.reader import Read, Reader
-from nextlabel.shipping.blends import blends, blends_wanted, squared_distances
+from nextlabel.runner.reader import EFFECTS, Read, Reader
+from nextlabel.shipping.blends import (
+    as_corpus,
+    blends,
+    blends_wanted,
+    can_stand_in,
+    squared_distances,
+)
 from nextlabel.shipping.bundle import program
 from nextlabel.shipping.folder import (
     PROGRAM,
@@ -30,13 +35,14 @@ from nextlabel.shipping.folder import (
 )
 from nextlabel.shipping.holdout import Holdout, without_copies
 from nextlabel.shipping.inputs import described, learnt_terms, raw_rows
+from nextlabel.shipping.keywords import effects_file, probes, words_to_probe
 from nextlabel.shipping.student import centres_of, distil, outputs_of
 from nextlabel.tasks.lesson import Lesson
 from nextlabel.tasks.trainer import Snapshot
 
 MOST_ROWS, MOST_ENCODED, MOST_TRIED = 20_000, 10_000, 1000
-DROPPED, DROPPED_FORM = 0.2, 0.6
-"""While the student learns: of an embedding's numbers, and of the words and opening beside it."""
+DROPPED = 0.2
+"""Of an embedding's numbers while the student learns, if there are no made-up rows to learn from."""
 STRANGE, STRANGE_IN_A_TABLE = 0.08, 0.01
 """With a promise, the share of rows like the file's that lie too far out to be given a label."""
 LEEWAY_IN_A_TABLE = 2
@@ -64,9 +70,15 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
     files = _encoders(lesson, recipe, corpus)
     rows = rows_for(files, corpus, corpus.rows)
     files = with_about(files, columns=described(recipe.columns, rows))
+    can_make_up = lesson.takes_made_up_rows and (
+        lesson.trainer.estimator is None or can_stand_in(corpus.rows)
+    )
     with unpacked(files) as folder:
-        about = about_of(files)
-        files = with_about(files, **learnt_terms(Reader(folder, about), rows))
+        reader = Reader(folder, about := about_of(files))
+    files = with_about(files, **learnt_terms(reader, rows))
+    if can_make_up and recipe.of_kind(TEXT):
+        files = _with_keywords(files, lesson, teacher, reader.texts(rows), random)
+    with unpacked(files) as folder:
         reader = lesson.runner.reader_class(folder, about_of(files))
     read = _read(reader, rows)
     # Some rows are kept back, to show how the student does on new ones, and how far out those lie.
@@ -76,19 +88,17 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
     is_taught = ~(np.isin(np.arange(len(rows)), tried) & has_promise)
     lines = is_taught.repeat(read.sizes) if len(read.sizes) else is_taught
     inputs, targets = read.inputs[lines], lesson.targets(teacher, corpus, read)[lines]
-    # Blends are a matrix or a Polars frame, and a user's own model may take only the pool's type.
-    is_alike = is_matrix(corpus.rows) or isinstance(corpus.rows, pl.DataFrame)
-    size = blends_wanted(recipe, reader, rows, read)
-    if size and (is_alike or lesson.trainer.estimator is None):
+    width, noise = reader.plain_inputs(rows[:1]).shape[1], np.zeros(inputs.shape[1])
+    if can_make_up and (size := blends_wanted(recipe, reader, rows, read)):
         made = blends(corpus, recipe, read.places, np.flatnonzero(is_taught), size, random)
-        more = _read(reader, rows_for(files, corpus, made))
+        plain = reader.plain_inputs(rows_for(files, corpus, made.rows))
+        inputs = np.vstack([inputs, np.hstack([plain, made.mixing @ read.inputs[:, width:]])])
         with hushed():
-            targets = np.vstack([targets, lesson.targets(teacher, corpus.like(made), more)])
-        inputs = np.vstack([inputs, more.inputs])
-    table, form = reader.widths(rows, read)
-    noise = np.repeat([0, DROPPED_FORM, DROPPED], [table, form, inputs.shape[1] - table - form])
+            targets = np.vstack([targets, lesson.targets(teacher, as_corpus(made, corpus))])
+    else:
+        noise[width:] = DROPPED
     with progress("Training the small model", 1) as advance:
-        layers = distil(inputs, targets, lesson.link, noise, random)
+        layers = distil(inputs, targets, lesson.link, noise, is_table, random)
         advance(1)
     centres = centres_of(read.places[known], whole.seed % 2**32)
     distances = squared_distances(read.places, centres).min(axis=1)
@@ -133,6 +143,18 @@ def _teacher(lesson: Lesson, whole: Snapshot, holdout: Holdout, most: int) -> Sn
     return teacher
 
 
+def _with_keywords(
+    files: Files, lesson: Lesson, teacher: Snapshot, texts: list[str], random: np.random.Generator
+) -> Files:
+    if not (words := words_to_probe(texts, len(teacher.names) or 1)):
+        return files
+    columns = [column["name"] for column in about_of(files)["columns"] if column["kind"] == TEXT]
+    with hushed():
+        made = as_corpus(probes(teacher.corpus, columns, words, random), teacher.corpus)
+        effects = effects_file(lesson.unbounded(lesson.targets(teacher, made)))
+    return with_about(files, words=words) | {EFFECTS: effects}
+
+
 def _encoders(lesson: Lesson, recipe: TableRecipe, corpus: Corpus) -> Files:
     """And the settings of a model that has learnt nothing yet."""
     from nextlabel.shipping.encoders import image_graph, text_files
@@ -151,6 +173,7 @@ def _encoders(lesson: Lesson, recipe: TableRecipe, corpus: Corpus) -> Files:
         encoder=encoder,
         sides=sides,
         image_encoder=recipe.image_encoder and recipe.image_encoder.name,
+        words=[],
         terms=[],
         rarity=[],
         knots=[],

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.statistics.thresholds import shares_of_risk
@@ -20,6 +21,7 @@ from nextlabel.tasks.trainer import Snapshot, Trainer
 
 Said = Sequence[dict[str, Any]]
 """What a folder predicts for some rows, before it has a level."""
+SUREST = 1e-6
 THRESHOLDS, SLIPS = 100, 0.15
 """However sure a model is, that share of the allowed errors is expected: people slip too."""
 
@@ -44,6 +46,8 @@ class Lesson(ABC):
     claim: ClassVar[str] = "of the labels that it gives are right"
     depth: ClassVar[float] = 1
     """How far up its encoder is read."""
+    takes_made_up_rows: ClassVar[bool] = True
+    """Whether its teacher reads only a corpus's rows and features, and says one thing of each row."""
 
     def __init__(self, trainer: Trainer) -> None:
         self.trainer = trainer
@@ -90,13 +94,18 @@ class Lesson(ABC):
         return order
 
     @abstractmethod
-    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
-        """What the teacher says, for each line of the student's inputs."""
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read | None = None) -> np.ndarray:
+        """What the teacher says, for each line of the student's inputs. Made-up rows have no `read`."""
 
     @staticmethod
     @abstractmethod
     def link(outputs: np.ndarray) -> np.ndarray:
         """From the student's outputs to the targets' scale. It must be the loss's canonical link."""
+
+    @staticmethod
+    def unbounded(targets: np.ndarray) -> np.ndarray:
+        """On a scale where effects add up. This suits probabilities."""
+        return logit(targets.astype(float).clip(SUREST, 1 - SUREST))
 
     @abstractmethod
     def terms(self, snapshot: Snapshot, outputs: np.ndarray) -> dict[str, Any]:

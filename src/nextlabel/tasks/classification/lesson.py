@@ -27,7 +27,7 @@ class ClassModel(Model):
 class ClassLesson(Lesson):
     runner = ClassModel
 
-    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read | None = None) -> np.ndarray:
         if snapshot.model.gives_probabilities:
             return snapshot.model.proba(corpus).map(np.asarray)
         return np.eye(len(snapshot.names))[snapshot.model.decisions(corpus)]

@@ -30,7 +30,7 @@ class MultiLabelLesson(Lesson):
     runner = SetsModel
     claim = "of the answers that it gives are wholly right, with no class missing or extra"
 
-    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read | None = None) -> np.ndarray:
         model = snapshot.model
         said = model.proba(corpus) if model.gives_probabilities else model.answers(corpus)
         return np.nan_to_num(said.map(np.asarray))

@@ -34,7 +34,7 @@ class NumberLesson(Lesson):
     runner, level = NumberModel, "width"
     claim = "of the intervals that it gives hold the number that a person would give"
 
-    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read | None = None) -> np.ndarray:
         found = self.trainer.predictions(snapshot, corpus).map(np.asarray)
         deviations = np.nan_to_num(found["certainty"] / (spread := snapshot.y.std()), nan=1)
         logs = DEVIATION_WEIGHT * np.log(deviations.clip(LEAST_DEVIATION))
@@ -43,6 +43,8 @@ class NumberLesson(Lesson):
     @staticmethod
     def link(outputs: np.ndarray) -> np.ndarray:
         return outputs
+
+    unbounded = link
 
     def terms(self, snapshot: Snapshot, outputs: np.ndarray) -> dict[str, Any]:
         y = snapshot.y

@@ -55,8 +55,8 @@ class WordReader(Reader):
         sizes = np.array(list(map(len, words)))
         return Read(inputs, places, sizes == 0, sizes, np.concatenate(offsets))
 
-    def widths(self, rows: Sequence[Any], read: Read) -> tuple[int, int]:
-        return 0, 0
+    def plain_inputs(self, rows: Sequence[Any]) -> np.ndarray:
+        return np.zeros((len(rows), 0), np.float32)
 
     def _sketch(self, words: list[str]) -> np.ndarray:
         """Hashes of each word's spelling and shape, and of those around it."""
@@ -129,7 +129,7 @@ class SpanModel(Model):
 
 class SpanLesson(Lesson):
     trainer: SpanTrainer
-    runner, depth = SpanModel, DEPTH
+    runner, depth, takes_made_up_rows = SpanModel, DEPTH, False
     claim = (
         "of the answers that it gives are wholly right, with no span missing, extra or misplaced"
     )
@@ -147,7 +147,8 @@ class SpanLesson(Lesson):
         sizes = list(map(len, self.trainer.questions.texts(order)))
         return order[next(in_lots(sizes, MOST_CHARACTERS_TAUGHT), slice(0))]
 
-    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read | None = None) -> np.ndarray:
+        assert read is not None
         rows = snapshot.model.encode(self.trainer.reader(snapshot)(corpus.rows))
         shifts, words = np.cumsum([0, *map(len, rows.words.texts)]), rows.words
         starts = read.offsets[:, 0] + np.repeat(shifts[:-1], read.sizes)

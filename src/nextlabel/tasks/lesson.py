@@ -44,8 +44,6 @@ class Lesson(ABC):
     level: ClassVar[str] = "threshold"
     """The setting of the folder that a promise chooses."""
     claim: ClassVar[str] = "of the labels that it gives are right"
-    depth: ClassVar[float] = 1
-    """How far up its encoder is read."""
     takes_made_up_rows: ClassVar[bool] = True
     """Whether its teacher reads only a corpus's rows and features, and says one thing of each row."""
 

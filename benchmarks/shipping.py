@@ -1,11 +1,14 @@
 """A shipped folder beside the project's model: accuracy, size, speed, and rows of unseen classes.
 
 python benchmarks/shipping.py fidelity FILE... [--seeds 2] [--python OTHER_PYTHON]
-python benchmarks/shipping.py unseen FILE
-python benchmarks/shipping.py speed FILE
-python benchmarks/shipping.py replays
+python benchmarks/shipping.py unseen FILE     rows of classes that the file lacks
+python benchmarks/shipping.py added FILE      whether such rows are asked for first after `add`
+python benchmarks/shipping.py speed FILE [--setfit FOLDER]
+python benchmarks/shipping.py replays FILE    the promise, on a real folder's confidences
+python benchmarks/shipping.py steered         the promise, where the sample's answers steer picks
 
 A file is Parquet, with its answers in `label`. Times are CPU time, so set OMP_NUM_THREADS=1.
+--setfit names a folder with the model.onnx of SetFit's `export_onnx`, and its tokenizer.json.
 """
 
 import argparse
@@ -19,6 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from tokenizers import Tokenizer
 
 import nextlabel as nl
 from nextlabel.evaluation.statistics import thresholds
@@ -27,12 +31,15 @@ from nextlabel.features.encoders.text import load_text_model
 from nextlabel.features.images import load_image_model
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import hushed
-from nextlabel.shipping.folder import open_model
-from nextlabel.tasks.classification.lesson import ClassLesson
-from nextlabel.tasks.trainer import as_predictions
+from nextlabel.runner.encoders import open_graph
+from nextlabel.shipping.folder import as_shipped, open_model
+from nextlabel.shipping.holdout import draw_holdout
+from nextlabel.shipping.teach import teach
 
 SCRATCH = Path(tempfile.gettempdir()) / "nextlabel-benchmarks"
 TASKS = {"regression": "number", "multilabel": "multilabel", "spans": "spans"}
+HINTS = "hint", "hint_confidence"
+RARE_ROWS = 2
 RUN = """
 import json, pickle, sys, time
 sys.path.insert(0, sys.argv[1])
@@ -51,6 +58,8 @@ def learner_of(rows, path, labels, **options):
     if task != "number":
         items = labels if task == "classes" else [item for one in labels for item in one]
         options["classes"] = sorted({i["label"] if isinstance(i, dict) else i for i in items})
+    if "hint" in rows:
+        options["hints"] = {"hint": "hint_confidence" if "hint_confidence" in rows else None}
     learner = nl.Learner(rows, task=task, **options)
     if isinstance(recipe := learner.store.corpus.recipe, TableRecipe) and task != "spans":
         for encoder, load in (
@@ -82,10 +91,12 @@ def score(said, labels):
 
 
 def split(path, seed, most, tested):
-    rows = pl.read_parquet(path).sample(fraction=1, shuffle=True, seed=seed)
+    """Every seed deals out the same rows, so that each is encoded once."""
+    rows = pl.read_parquet(path).sample(fraction=1, shuffle=True, seed=0)
+    tested = min(tested, len(rows) // 3)
+    rows = rows[: tested + most].sample(fraction=1, shuffle=True, seed=seed)
     if path.parent.name == "regression":
         rows = rows.cast({"label": pl.Float64})
-    tested = min(tested, len(rows) // 3)
     parts = rows[tested : tested + most], rows[:tested]
     return [(part.drop("label"), part["label"].to_list()) for part in parts]
 
@@ -106,23 +117,29 @@ def fidelity(given):
                 command = [given.python, "-I", "-B", "-c", RUN, folder]
                 ran = subprocess.check_output(command, input=pickle.dumps(test.to_dicts()))
             said, speed = json.loads(ran)
-            own = learner.predict(test).tolist()
+            blanks = (pl.lit(None, test[name].dtype).alias(name) for name in HINTS if name in test)
+            own = learner.predict(test.with_columns(blanks)).tolist()  # as new rows have no hints
             found.append([score(own, truth), score(said, truth), size, speed, spent])
         figures = "{:.1f} | {:.1f} | {:.1f} | {:,.0f} | {:.0f}".format(*np.mean(found, axis=0))
         print(f"| {path.stem} | {figures} |", flush=True)
 
 
-def unseen(given):
-    """A fifth of the classes never occur in the file."""
+def without_a_fifth(given, seed):
+    """A learner whose file lacks a fifth of the classes, its labels, and other rows of all classes."""
     (path,) = given.files
+    (rows, labels), (test, truth) = split(path, seed, given.rows, given.tested)
+    names = np.random.default_rng(seed).permutation(sorted({*labels}))
+    new = names[: len(names) // 5]
+    is_known = ~np.isin(labels, new)
+    rows, labels = rows.filter(is_known), np.array(labels)[is_known].tolist()
+    learner = learner_of(rows, path, labels, seed=seed, audit=0.15)
+    answer(learner, labels, given.answers, given.answers // 5)
+    return learner, labels, test, np.array(truth), np.isin(truth, new)
+
+
+def unseen(given):
     for seed in range(given.seeds):
-        (rows, labels), (test, truth) = split(path, seed, given.rows, given.tested)
-        names = np.random.default_rng(seed).permutation(sorted({*labels}))
-        new = names[: len(names) // 5]
-        is_known, is_new = ~np.isin(labels, new), np.isin(truth, new)
-        rows, labels = rows.filter(is_known), np.array(labels)[is_known].tolist()
-        learner = learner_of(rows, path, labels, seed=seed, audit=0.15)
-        answer(learner, labels, given.answers, 220)
+        learner, labels, test, truth, is_new = without_a_fifth(given, seed)
         with tempfile.TemporaryDirectory() as folder:
             while True:
                 try:
@@ -140,60 +157,133 @@ def unseen(given):
         )
 
 
+def added(given):
+    """150 rows of new classes arrive among 850 of known ones."""
+    for seed in range(given.seeds):
+        learner, _, test, _, is_new = without_a_fifth(given, seed)
+        rows = np.sort(np.r_[np.flatnonzero(is_new)[:150], np.flatnonzero(~is_new)[:850]])
+        learner.add(test[rows])
+        texts = {*test.filter(is_new)["text"]}
+        asked = learner.store.corpus.rows["text"].gather(learner.ask(50)).is_in(texts)
+        print(f"Of new classes: {asked[:30].sum()} of the next 30 asks, {asked.sum()} of 50.")
+
+
+def setfit(folder):
+    """As SetFit's docs run its export, but with each batch of 32 sorted by length, which is quicker."""
+    graph = open_graph(folder / "model.onnx")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.enable_padding()
+    parts = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+
+    def predict(texts):
+        texts, found = sorted(texts, key=len), []
+        for start in range(0, len(texts), 32):
+            some = tokenizer.encode_batch(texts[start : start + 32])
+            feed = {name: [getattr(one, part) for one in some] for name, part in parts.items()}
+            found += list(graph.run(None, {name: np.array(feed[name]) for name in feed})[0])
+        return found
+
+    return predict
+
+
 def speed(given):
-    """Beside the same encoder's float graph, with no model after it."""
     (path,) = given.files
     (rows, labels), (test, _) = split(path, 0, given.rows, given.tested)
     learner = learner_of(rows, path, labels)
     learner.tell(range(given.answers), labels[: given.answers])
     with tempfile.TemporaryDirectory() as folder:
         learner.save_model(folder)
-        model = open_model(Path(folder))
-    encoder, texts = load_text_model(learner.store.corpus.recipe.encoder), test["text"].to_list()
-    for name, calls in {"One row": [[text] for text in texts[:100]], "A batch": [texts]}.items():
-        spent = [[], []]
+        runs = [open_model(Path(folder)).predict, *([setfit(given.setfit)] if given.setfit else [])]
+    rows = test["text"].to_list() if "text" in test else test.to_dicts()
+    for name, calls in {"One row": [[row] for row in rows[:100]], "A batch": [rows]}.items():
+        spent = [[] for _ in runs]
         for _ in range(3):
-            for times, run in zip(spent, (model.predict, encoder.encode), strict=True):
+            for times, run in zip(spent, runs, strict=True):
                 start = time.process_time()
                 size = sum(len(run(some)) for some in calls)
                 times.append(1000 * (time.process_time() - start) / size)
-        own, other = map(min, spent)
-        print(f"| {name} | {own:.2f} ms | {other:.2f} ms | {other / own:.1f}x |", flush=True)
+        print(f"| {name} |", *(f"{min(times):.3g} ms |" for times in spent), flush=True)
+
+
+def attempts_on(path, given, precisions):
+    """For each precision, a frozen folder's levels, and how it does at each on the test rows."""
+    (rows, labels), (test, truth) = split(path, 0, given.rows, given.tested)
+    learner = learner_of(rows, path, labels, audit=0.15)
+    answer(learner, labels, given.answers, given.answers // 5)
+    project = learner.project
+    lesson = project.task.lesson_class(project.trainer)
+    holdout = draw_holdout(learner.ledger.state, learner.store.corpus, 0.05)
+    files, tried, guesses = teach(lesson, holdout, has_promise=True)
+    tried, said = map(as_shipped(files).predict, (tried, test.to_dicts()))
+    truths = [project.task.find(label) for label in truth]
+    for precision in precisions:
+        levels = lesson.levels(tried, guesses, 1 - precision)
+        yield precision, levels, *lesson.trials(said, truths, levels.values)
 
 
 def replays(given):
-    """A user who looks after every answer, and tries three models. Any false promise is a failure."""
-    random, allowed, sure = np.random.default_rng(0), 0.05, np.linspace(1, 0.5, 2000)
-    confidence = 1 - 4 * (1 - sure) ** 3
-    said = [{"label": 0, "confidence": one, "unfamiliar": False} for one in confidence]
-    lesson = ClassLesson(nl.Learner(np.eye(2), classes=[0, 1]).trainer)
-    levels = lesson.levels(said, as_predictions(np.zeros(len(sure), int), confidence), allowed)
-    worlds = {
-        "Calibrated": 1 - confidence,
-        "Twice the errors that it expects": (2 - 2 * confidence).clip(max=1),
-        "Just under the promise at every threshold": np.full(len(sure), allowed + 1e-4),
-    }
-    given_by = confidence >= np.array(levels.values)[:, None]
-    for name, chances in worlds.items():
-        is_false, promised, failed = given_by @ chances / given_by.sum(axis=1) > allowed, 0, 0
-        for _ in range(1000):
-            passed = []
-            for attempt in (1, 2, 3):
-                rows = random.integers(len(sure), size=1200)
-                wrong = given_by[:, rows] & (random.random(len(rows)) < chances[rows])
-                risks = thresholds.risk_of(attempt) * np.array(levels.shares)
+    """The test rows stand for all rows, so each threshold's true precision is known.
+
+    A user tries three precisions in turn, and tops up to 1,200 rows with a look after every answer.
+    """
+    print("| File | First precision | Replays with a promise | With a false one | Its coverage |")
+    precisions = given.precisions
+    for path in given.files:
+        random, attempts = np.random.default_rng(0), [*attempts_on(path, given, precisions)]
+        found = np.zeros((1000, len(attempts), 3))
+        for replay in found:
+            rows = random.integers(attempts[0][2].shape[1], size=1200)  # every attempt has the same
+            for number, (precision, levels, labelled, wrong) in enumerate(attempts):
+                risks = thresholds.risk_of(number + 1) * np.array(levels.shares)
                 # What passes at any top-up still passes at the end, so the end shows them all.
-                passed.append(thresholds.loosest_passed(given_by[:, rows], wrong, risks, allowed))
-            promised += any(at is not None for at in passed)
-            failed += any(at is not None and is_false[at] for at in passed)
-        print(f"| {name} | {promised} | {failed} |", flush=True)
+                terms = labelled[:, rows], wrong[:, rows], risks, 1 - precision
+                if (at := thresholds.loosest_passed(*terms)) is not None:
+                    errors = wrong[: at + 1].sum(axis=1) / labelled[: at + 1].sum(axis=1).clip(1)
+                    is_tried = np.cumsum(risks[: at + 1]) > 0
+                    replay[number] = 1, errors[is_tried].max() > 1 - precision, labelled[at].mean()
+        promised, failed, _ = found.any(axis=1).sum(axis=0)
+        print(
+            f"| {path.stem} | {precisions[0]} | {promised} | {failed} | {found[:, 0, 2].mean():.0%} |",
+            flush=True,
+        )
+
+
+def steered(given):
+    """The worst case: rare kinds of row, which the model gets right once it has learnt one of them.
+
+    Some rows are picked by chance, and one of a rare kind draws picks to all the others like it.
+    """
+    print("| Picked by chance | True precision | Promised, by all rows | And by the unseen too |")
+    random, size = np.random.default_rng(0), 6000
+    for share in (0.1, 0.3, 0.5):
+        found = []
+        for _ in range(1000):
+            is_rare = random.random(size) < (rare := 0.053 * np.exp(RARE_ROWS * share))
+            kinds = round(rare * size / RARE_ROWS)
+            kind = np.where(is_rare, random.integers(kinds, size=size), -1)
+            is_picked = random.random(size) < share
+            is_picked |= is_rare & np.isin(kind, kind[is_picked])
+            known = np.unique(kind[1200:][(is_picked & is_rare)[1200:]])  # the rest are the sample
+            wrong = (is_rare & ~np.isin(kind, known))[None, :1200]
+            terms = np.ones_like(wrong), wrong, np.array([0.04]), 0.05
+            precision = 1 - rare * (1 - len(known) / kinds)
+            passed = (
+                thresholds.loosest_passed(*terms, parts) is not None and precision < 0.95
+                for parts in ([True], [True, ~is_picked[:1200]])
+            )
+            found.append([precision / 1000, *passed])
+        print("| {:.0%} | {:.1%} | {:.0f} | {:.0f} |".format(share, *np.sum(found, axis=0)))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("measure", choices=["fidelity", "unseen", "speed", "replays"])
+    parser.add_argument(
+        "measure", choices=["fidelity", "unseen", "added", "speed", "replays", "steered"]
+    )
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--python", default=sys.executable)
+    parser.add_argument("--setfit", type=Path)
+    parser.add_argument("--precisions", type=float, nargs="+", default=[0.95, 0.97, 0.9])
     for option, usual in {"seeds": 2, "rows": 4000, "tested": 2000, "answers": 450}.items():
         parser.add_argument(f"--{option}", type=int, default=usual)
     with hushed():

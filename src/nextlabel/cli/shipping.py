@@ -7,11 +7,15 @@ from typer import Option
 
 import nextlabel as nl
 from nextlabel.cli import options
+from nextlabel.errors import NextlabelError
+from nextlabel.notes import counted
 
 
 def model(
     project: options.Project,
-    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write it.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="Where to write it.")
+    ] = None,
     precision: options.Precision = None,
     top_up: Annotated[
         int,
@@ -20,7 +24,18 @@ def model(
     retrain: Annotated[
         bool, Option("--retrain", help="Test a new model, even if few labels are new.")
     ] = False,
+    drop: Annotated[
+        bool, Option("--drop", help="Stop asking for the rows that a promise wanted.")
+    ] = False,
 ) -> None:
     """Write the model as a small folder that runs without nextlabel."""
+    if drop:
+        if output or precision is not None or top_up or retrain:
+            raise NextlabelError("Give --drop by itself.")
+        waiting = nl.open(project).drop_promise()
+        print(f"Withdrew {counted(waiting, 'row')} that waited for a promise.")
+        return
+    if output is None:
+        raise NextlabelError("Name the folder to write, as in -o classifier.")
     found = nl.open(project).save_model(output, precision=precision, top_up=top_up, retrain=retrain)
     print(f"Wrote {output}.", *found.sentences, sep="\n")

@@ -452,13 +452,23 @@ class Learner:
         their rows. `top_up` asks for that many more, with which it may abstain less. The model that
         is being tested is kept until a tenth of its labels are new, or until you `retrain`.
         """
-        from nextlabel.shipping.folder import check_target, write_folder
+        from nextlabel.shipping.folder import check_target, saying_what_stays, write_folder
         from nextlabel.shipping.ship import ship
 
         check_target(Path(path))
-        files, found = ship(self.project, precision, top_up, retrain)
+        with saying_what_stays(Path(path)):
+            files, found = ship(self.project, precision, top_up, retrain)
         write_folder(Path(path), files)
         return found
+
+    def drop_promise(self) -> int:
+        """Stop asking for the rows that `save_model` wanted, and say how many were waiting.
+
+        The model may then learn from those that were answered. Written folders keep their promises.
+        """
+        from nextlabel.shipping.promise import drop_promise
+
+        return drop_promise(self.ledger)
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
         """Skip these rows. They are not asked for again, but you can still label them."""

@@ -1,6 +1,7 @@
 """Another file's rows with the labels of a shipped model, which may abstain."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,17 @@ from nextlabel.data.containers import Rows, take
 from nextlabel.data.pool import in_spans
 from nextlabel.errors import NextlabelError
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.images import names_images
 from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.cells import as_text
 from nextlabel.io.folder import rebased, root_of
+from nextlabel.io.read import read_table
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import write_table
 from nextlabel.learner import export as exporting
 from nextlabel.learner.importing.incoming import incoming, read_large
-from nextlabel.learner.sheets.write import remember_written
-from nextlabel.notes import counted, detail
+from nextlabel.learner.sheets.write import check_replaceable, remember_written
+from nextlabel.notes import counted, detail, hushed
 from nextlabel.project import Settings
 from nextlabel.project.frames import HIGH, LOW, MODEL, NONE, UNFAMILIAR
 from nextlabel.runner.model import Model
@@ -52,12 +56,15 @@ def predict_shipped(
     **reading: Any,
 ) -> Any:
     """`source` is a model, or the precision at which to ship the project's."""
-    left = None if abstained is None else exporting.output_path(project, abstained, force)
-    if abstained is not None and (left is None or left.resolve() == Path(path or "").resolve()):
+    left = None if abstained is None else exporting.output_path(project, abstained, force=True)
+    taken = file.resolve(), Path(path or "").resolve()
+    if abstained is not None and (left is None or left.resolve() in taken):
         raise NextlabelError("The rows on which it abstains need a file of their own.")
 
     def make(name: str) -> Output:
         rows = incoming(file, read_large(file, ReadOptions(**reading)), project.columns)
+        if left and not force:
+            _check_nothing_is_lost(project, left, rows.frame, file)
         if isinstance(model := source, Model):
             found, others = _labels(project, model, rows.frame, file)
         else:
@@ -98,6 +105,36 @@ def _beside(output: Output, others: pl.DataFrame) -> Iterator[pl.DataFrame]:
     end = 0
     for frame in output.frames:
         yield frame.hstack(others[end : (end := end + len(frame))])
+
+
+def _check_nothing_is_lost(project: Project, path: Path, rows: Rows, file: Path) -> None:
+    """An earlier file of abstained rows may go if `file` has them all, as when a command is repeated."""
+    try:
+        check_replaceable(project, path)
+    except NextlabelError:
+        if project.store.folder and project.store.folder.resolve() in path.resolve().parents:
+            raise
+        with hushed(), suppress(NextlabelError):
+            old = read_table(path, ReadOptions(), may_be_empty=True).frame
+            old = old.with_columns(
+                rebased(cells, root_of(path), root_of(file)) for cells in old if names_images(cells)
+            )
+            if {*old.columns} == {*rows.columns}:
+                lost = _lines(old)
+                for some in in_spans(rows):
+                    lost -= _lines(some.select(old.columns))
+                if not lost:
+                    return
+        raise NextlabelError(
+            f"{path} exists, and holds something that {file} does not. If those are rows from an "
+            "earlier run, `add` them first. Choose another name, or replace it with --force."
+        ) from None
+
+
+def _lines(frame: pl.DataFrame) -> set[tuple[str, ...]]:
+    """As any format would give them back."""
+    texts = (as_text(cells).fill_null("").str.strip_chars_start("'") for cells in frame)
+    return {*pl.DataFrame(texts).iter_rows()}
 
 
 def _write_rows(

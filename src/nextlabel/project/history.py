@@ -226,3 +226,14 @@ def shared_votes(ledger: Ledger) -> dict[int, dict[str | None, Any]]:
                 if kind == "label" and (key := state.task.current(json.loads(value))) is not None:
                     said[row][who] = key
     return {row: votes for row, votes in said.items() if len(votes) > 1}
+
+
+def answered_before_picks(ledger: Ledger, picks: Set[int]) -> tuple[set[int], int]:
+    """The rows that people had labelled when a model last picked one of some rows, and how many
+    audits had ended by then."""
+    by_a_model = "fit IS NOT NULL OR (purpose = 'certify' AND draw_order IS NULL)"
+    asks = ledger.query(f"SELECT row, at FROM asks WHERE {by_a_model}")
+    last = max((at for row, at in asks if row in picks), default=0)
+    query = "SELECT row FROM answers WHERE source = 'person' AND kind = 'label' AND at <= ?"
+    ended = ledger.query("SELECT count(*) FROM releases WHERE at <= ?", last)[0][0]
+    return {row for (row,) in ledger.query(query, last)}, ended

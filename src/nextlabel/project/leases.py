@@ -1,8 +1,9 @@
 """Which questions are out, with whom, and which wait to go out next."""
 
 import time
+from collections.abc import Iterable
 
-from nextlabel.project.records import CHANGED, JUDGES_LEASE, UNTICKED, Ask, Seen
+from nextlabel.project.records import CHANGED, JUDGES_LEASE, PROMISE, TOP_UP, UNTICKED, Ask, Seen
 
 
 class Leases:
@@ -59,6 +60,12 @@ class Leases:
 
     def request(self, ask: Ask, last_answer: int) -> None:
         self.requests[ask.row], self._requested_after[ask.row] = ask, last_answer
+
+    def keep_for_a_promise(self, rows: Iterable[int]) -> None:
+        """Withdraw a promise's requests for any other rows."""
+        theirs = {row for row, ask in self.requests.items() if ask.strategy in (PROMISE, TOP_UP)}
+        for row in theirs.difference(rows):
+            del self.requests[row]
 
     def fulfil(self, row: int, answer: int) -> Ask | None:
         """The request that a person's answer closes, if it came after one."""

@@ -185,8 +185,11 @@ class Ledger:
             leases.renew(*renewal)
         for _, ask, row in self._new("returns", "ask, row", OF_ASK):
             leases.end(ask, row)
-        for _, last_answer, *ask in self._new("requests", ", ".join(("last_answer", *Ask._fields))):
+        requests = self._new("requests", ", ".join(("last_answer", *Ask._fields)))
+        for _, last_answer, *ask in requests:
             leases.request(Ask(*ask), last_answer)
+        if requests:
+            leases.keep_for_a_promise(state.settings.promise_rows)
         columns = f"row, ask, kind, value, source, who, origin, {SEEN}, guess, label, bulk"
         answers = self._new("answers", columns)
         for number, row, ask, kind, value, source, who, origin, *shown in answers:

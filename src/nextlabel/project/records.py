@@ -17,6 +17,8 @@ BULK, UNTICKED = "bulk", "unticked"
 for a row that they left out."""
 UNFAMILIAR = "unfamiliar"
 """In place of a strategy: a request for an added row that is unlike the known ones."""
+PROMISE, TOP_UP = "model", "top-up"
+"""In place of a strategy: a request for a row that a promise needs, or that may widen one."""
 CHANGED, LATE_AUDIT = "changed", "late audit"
 """In place of a strategy: an ask for a row that changed, and one that fills a gap in the audit."""
 FROZEN = np.dtype([("key", "<i4"), ("confidence", "<f4"), ("covered", "?"), ("by_judge", "?")])

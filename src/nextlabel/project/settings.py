@@ -53,6 +53,8 @@ class Settings:
     dropped_attempts: Sequence[int] = ()
     promises: Sequence[dict[str, Any]] = ()
     """Each attempt at a shipped model's precision, with a checksum of the files that it froze."""
+    promise_rows: Sequence[int] = ()
+    """The random rows that were requested for a promise. No model trains on them."""
 
     overlap: float = 0.0
     images: Sequence[str] = ()

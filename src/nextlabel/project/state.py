@@ -142,8 +142,9 @@ class State:
 
     @property
     def withheld(self) -> np.ndarray:
-        """What no scored model trains on: the reserve, and imported rows of its groups."""
-        return self._reserved()[1]
+        """What no scored model trains on: the reserve, its groups' imported rows, and a promise's."""
+        rows, promised = self._reserved()[1], self.settings.promise_rows
+        return np.union1d(rows, promised) if promised else rows
 
     @property
     def released_rows(self) -> int:
@@ -173,6 +174,7 @@ class State:
     def configured(self, changes: dict[str, Any]) -> None:
         self.settings = self.settings.updated(changes)
         self.task = self.consensus.task = self._make_task(self.settings, self.classes)
+        self.leases.keep_for_a_promise(self.settings.promise_rows)
 
     def class_changed(
         self, action: str, key: int, value: Any, answers: int, by_answer: bool

@@ -15,8 +15,9 @@ from typing import Any
 from nextlabel.features.cache import digest
 from nextlabel.io.atomic import atomically
 from nextlabel.project import State
+from nextlabel.runner.model import FORMAT
 from nextlabel.shipping.folder import Files
-from nextlabel.shipping.holdout import Holdout
+from nextlabel.shipping.holdout import Holdout, seen_before_picks
 from nextlabel.tasks.lesson import Levels
 from nextlabel.tasks.project import Project
 
@@ -29,6 +30,8 @@ class Frozen:
     number: int
     files: Files
     levels: Levels
+    seen: list[int]
+    """The sample's rows whose answers may have steered its training."""
 
 
 def _basis(project: Project, precision: float) -> str:
@@ -40,7 +43,7 @@ def _basis(project: Project, precision: float) -> str:
         state.settings.roles,
         project.store.corpus.recipe,
     )
-    return digest(version("nextlabel"), precision, repr(project.estimator), *about)
+    return digest(version("nextlabel"), FORMAT, precision, repr(project.estimator), *about)
 
 
 def _labels(state: State, holdout: Holdout) -> list[str]:
@@ -68,15 +71,15 @@ def kept_attempt(project: Project, precision: float, holdout: Holdout) -> Frozen
     terms = json.loads(files.pop(TERMS))
     if len({*terms["labels"]} ^ {*_labels(state, holdout)}) > NEWS * len(terms["labels"]):
         return None
-    return Frozen(number, files, Levels(*terms["levels"]))
+    return Frozen(number, files, Levels(*terms["levels"]), terms["seen"])
 
 
 def begin_attempt(
     project: Project, precision: float, holdout: Holdout, files: Files, levels: Levels
 ) -> Frozen:
     """It is recorded before any of the sample's answers is looked at."""
-    basis = _basis(project, precision)
-    terms = {"levels": levels, "labels": _labels(project.ledger.state, holdout)}
+    basis, seen = _basis(project, precision), seen_before_picks(project.ledger, holdout)
+    terms = {"levels": levels, "seen": seen, "labels": _labels(project.ledger.state, holdout)}
     kept = files | {TERMS: json.dumps(terms).encode()}
     if project.store.folder:
         (cache := project.store.folder / "cache").mkdir(exist_ok=True)
@@ -97,4 +100,4 @@ def begin_attempt(
             "checksum": _checksum(kept),
         }
         project.ledger.set(promises=(promises := [*state.settings.promises, record]))
-    return Frozen(len(promises), files, levels)
+    return Frozen(len(promises), files, levels, seen)

@@ -79,6 +79,22 @@ def open_model(folder: Path) -> Model:
         ) from error
 
 
+@contextmanager
+def saying_what_stays(folder: Path) -> Iterator[None]:
+    """If no model is written, an earlier one must not be taken for it."""
+    try:
+        yield
+    except NextlabelError as error:
+        if is_model_folder(folder):
+            about = json.loads((folder / ABOUT).read_bytes())
+            promise = f"a precision of {about['precision']:g}" if about["precision"] else "nothing"
+            stays = (
+                f"{folder} still holds the model of {about['written']}, which promises {promise}."
+            )
+            error.args = (f"{error} {stays}",)
+        raise
+
+
 def check_target(folder: Path) -> None:
     """Only an empty folder is written over, or a model in which nothing was added or edited."""
     if (target := folder.resolve()) == Path.cwd() or os.path.ismount(target):

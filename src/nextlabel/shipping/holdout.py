@@ -10,9 +10,10 @@ from nextlabel.data.sampling import uniform_keys
 from nextlabel.evaluation.rows import SAME_WORDS, related_by_id
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import whole_column
-from nextlabel.project import State
+from nextlabel.project import Ledger, State
 from nextlabel.project.frames import image_columns
 from nextlabel.project.groups import first_rows
+from nextlabel.project.history import answered_before_picks
 
 ERRORS_SEEN, USUAL_SHARE = 60, 0.2
 FEWEST_ERRORS_SEEN, LARGEST_SHARE = 15, 1 / 3
@@ -57,6 +58,22 @@ def _drawn(groups: np.ndarray, seed: int, allowed: float, name: str | None) -> H
     taken = sizes[order].cumsum() <= min(wanted, LARGEST_SHARE * len(rows))
     order = order[taken][: round(ERRORS_SEEN / allowed)]
     return Holdout(mixed[at[order]], rows[np.isin(groups, firsts[order])], name)
+
+
+def seen_before_picks(ledger: Ledger, holdout: Holdout) -> list[int]:
+    """The sample's rows whose answers may have steered which rows the model learns from.
+
+    A surprising answer draws picks to its neighbours, and those teach the model to get it right.
+    """
+    with ledger.reading() as state:
+        barred, promised = holdout.barred.tolist(), state.settings.promise_rows
+        if len({*state.consensus.votes, *barred, *state.withheld.tolist()}) >= state.rows:
+            return []  # it learns from every other row, in whatever order they were picked
+        answered, ended = answered_before_picks(ledger, state.labels.keys() - barred)
+        unseen = {*promised, *state.reserve.tolist()}
+        while len(state.releases) > ended:
+            unseen.update((state := state.before_release()).reserve.tolist())
+    return [row for row in holdout.sample.tolist() if row in answered and row not in unseen]
 
 
 def without_copies(corpus: Corpus, rows: np.ndarray, sample: np.ndarray) -> np.ndarray:

@@ -32,10 +32,10 @@ def probes(
     """A few rows again and again, each with its own embedding and one word in its text `columns`."""
     hosts = random.choice(len(corpus), HOSTS)
     rows = as_frame(take(corpus.rows, hosts))[np.arange(HOSTS).repeat(len(words))]
-    texts = pl.Series(columns[0], words * HOSTS), *(pl.lit("").alias(n) for n in columns[1:])
+    blanks = (pl.lit("").alias(name) for name in columns[1:])
     at = np.arange(len(rows)), hosts.repeat(len(words))
     mixing = sparse.csr_array((np.ones(len(rows), np.float32), at), (len(rows), len(corpus)))
-    return MadeUp(rows.with_columns(texts), mixing)
+    return MadeUp(rows.with_columns(pl.Series(columns[0], words * HOSTS), *blanks), mixing)
 
 
 def effects_file(outputs: np.ndarray) -> bytes:

@@ -13,10 +13,11 @@ from nextlabel.evaluation.audit import FEWEST_ANSWERS, HINT_ON_SHOW, resolved_ru
 from nextlabel.evaluation.statistics.thresholds import answers_to_pass, risk_of
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Capability
+from nextlabel.project.records import TOP_UP
 from nextlabel.shipping.attempts import Frozen, begin_attempt, kept_attempt
 from nextlabel.shipping.folder import README, Files, about_of, as_shipped, with_about
 from nextlabel.shipping.holdout import Holdout, draw_holdout
-from nextlabel.shipping.promise import Trial, request, shortfall
+from nextlabel.shipping.promise import Trial, request, shortfall, waiting_rows
 from nextlabel.shipping.readme import readme
 from nextlabel.shipping.teach import rows_for, teach
 from nextlabel.tasks.lesson import Lesson, Said
@@ -48,6 +49,7 @@ def ship(
     precision = None if precision is None else number_between("precision", precision, 0, 1)
     project.trainer.prepare()
     lesson = project.task.lesson_class(project.trainer)
+    lesson.recipe(project.store.corpus)  # what can never be shipped is refused for that reason
     if precision is None:
         files, found = _without_a_promise(project, lesson)
     else:
@@ -101,12 +103,14 @@ def _with_a_promise(
         detail(f"Going on with the model that learnt from {labels}. --retrain makes a new one.")
     frozen = frozen or _freeze(project, lesson, precision, holdout)
     said = _predicted(project, frozen.files, holdout.sample)
-    trial = Trial.of(lesson, holdout.sample, said, frozen.levels, precision, risk_of(frozen.number))
+    trial = Trial.of(lesson, holdout.sample, said, frozen, precision)
     if (at := trial.passed()) is None:
         raise shortfall(project.ledger, trial, top_up)
+    rows = waiting_rows(project.ledger.state, TOP_UP)
     if top_up:
-        request(project.ledger, rows := trial.unanswered(at)[:top_up])
+        rows = trial.unanswered(at)[:top_up].tolist()
         note(f"Asking for {counted(len(rows), 'more answer')}. Run this again once they are in.")
+    request(project.ledger, rows, TOP_UP)
     level = {lesson.level: frozen.levels.values[at]}
     files = with_about(frozen.files, precision=precision, **level)
     said = _predicted(project, files, holdout.sample)

@@ -13,7 +13,7 @@ from nextlabel.evaluation.statistics.thresholds import shares_of_risk
 from nextlabel.features.columns import IMAGE, KINDS, NUMBER, Column
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import THUMBNAIL
-from nextlabel.features.recipes import MatrixRecipe, TableRecipe
+from nextlabel.features.recipes import MOST_SPARSE_TABLE_COLUMNS, MatrixRecipe, TableRecipe
 from nextlabel.project import LedgerTask
 from nextlabel.runner.model import Model
 from nextlabel.runner.reader import Read
@@ -65,7 +65,8 @@ class Lesson(ABC):
             )
         if not corpus.has_features:
             raise NextlabelError(
-                "This project has only hints to learn from, and a folder reads none."
+                "This project has only hints to learn from, and a folder is for rows that have none. "
+                "Give it a column to learn from, such as the text that the hints were made from."
             )
         if not isinstance(recipe := corpus.recipe, MatrixRecipe):
             columns = recipe.of_kind(*KINDS)
@@ -74,7 +75,8 @@ class Lesson(ABC):
             return replace(recipe, columns=columns)
         if recipe.centre is None:
             raise NextlabelError(
-                "A folder cannot read a wide sparse matrix. Make the project from the texts themselves."
+                f"A folder cannot read a sparse matrix of over {MOST_SPARSE_TABLE_COLUMNS} columns. "
+                "Make the project from the texts or the table that the matrix was made from."
             )
         scales = np.full(recipe.width, recipe.width**-0.5) if recipe.scale is None else recipe.scale
         terms = enumerate(zip(recipe.centre.tolist(), scales.tolist(), strict=True))

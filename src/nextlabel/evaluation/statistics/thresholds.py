@@ -5,6 +5,8 @@ every answer. The risk is shared among the thresholds by the fallback procedure:
 from the strictest on, and one that passes hands its risk to the next.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 BETTER = np.array([0.05, 0.15, 0.25, 0.35, 0.5, 0.7])
@@ -38,16 +40,29 @@ def counted(given: np.ndarray, is_answered: np.ndarray) -> np.ndarray:
     return given & ~np.logical_or.accumulate(given & ~is_answered, axis=1)
 
 
+def best_evidence(errors: np.ndarray, allowed: float) -> float:
+    """The most that any first few answers give. That is just before an error, or at the end."""
+    ends = np.append(np.flatnonzero(errors), len(errors))
+    wrong = np.arange(len(ends))
+    return float(evidence(ends - wrong, wrong, allowed).max(initial=0))
+
+
 def loosest_passed(
-    counts: np.ndarray, wrong: np.ndarray, risks: np.ndarray, allowed: float
+    counts: np.ndarray,
+    wrong: np.ndarray,
+    risks: np.ndarray,
+    allowed: float,
+    parts: Sequence[np.ndarray | bool] = (True,),
 ) -> int | None:
-    """`counts` and `wrong` are `(thresholds, rows)`, strictest first, and each has its own risk."""
+    """`counts` and `wrong` are `(thresholds, rows)`, strictest first, and each has its own risk.
+
+    A threshold must pass on each of the `parts` of the rows. As it needs all, they share no risk.
+    """
     found, handed_on = None, 0.0
     for at, (is_counted, is_wrong) in enumerate(zip(counts, wrong, strict=True)):
         if not (risk := handed_on + risks[at]):
             continue
-        errors = is_wrong[is_counted]
-        best = evidence((~errors).cumsum(), errors.cumsum(), allowed).max(initial=0)
+        best = min(best_evidence(is_wrong[is_counted & part], allowed) for part in parts)
         found, handed_on = (at, risk) if best >= -np.log(risk) else (found, 0.0)
     return found
 

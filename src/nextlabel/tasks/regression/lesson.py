@@ -44,7 +44,9 @@ class NumberLesson(Lesson):
     def link(outputs: np.ndarray) -> np.ndarray:
         return outputs
 
-    unbounded = link
+    @staticmethod
+    def unbounded(targets: np.ndarray) -> np.ndarray:
+        return targets
 
     def terms(self, snapshot: Snapshot, outputs: np.ndarray) -> dict[str, Any]:
         y = snapshot.y

@@ -16,6 +16,7 @@ from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.cells import as_text
+from nextlabel.io.nested import with_fields
 from nextlabel.runner.reader import Read, Reader
 
 BLENDS, PARTNERS = 24, 500
@@ -101,7 +102,8 @@ def blends(
         cuts = zip(own.tolist(), partners.tolist(), random.random((size, 2)).tolist(), strict=True)
         return pl.Series(column.name, [_spliced(cells[a], cells[b], *at) for a, b, at in cuts])
 
-    return MadeUp(pl.DataFrame([blended(column) for column in as_frame(rows)]), mixing)
+    read = [*(column.name for column in recipe.columns), *corpus.roles.hint_columns]
+    return MadeUp(pl.DataFrame([*map(blended, with_fields(as_frame(rows), read))]), mixing)
 
 
 def _spliced(first: str, second: str, end: float, start: float) -> str:

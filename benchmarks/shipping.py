@@ -165,7 +165,7 @@ def added(given):
         learner.add(test[rows])
         texts = {*test.filter(is_new)["text"]}
         asked = learner.store.corpus.rows["text"].gather(learner.ask(50)).is_in(texts)
-        print(f"Of new classes: {asked[:30].sum()} of the next 30 asks, {asked.sum()} of 50.")
+        print(f"{asked.sum()} of the next 50 asks are of new classes.", flush=True)
 
 
 def setfit(folder):

@@ -14,6 +14,7 @@ from nextlabel.features.encoders.text import load_text_model
 from nextlabel.features.encoders.transformer import Transformer
 from nextlabel.features.images import PATCH, load_image_model
 from nextlabel.runner.encoders import TEXT_GRAPH, TOKENS
+from nextlabel.shipping.graphs import stored_in_bytes
 
 
 def text_files(encoder: Encoder) -> tuple[dict[str, bytes], dict[str, Any]]:
@@ -46,7 +47,7 @@ def image_graph(encoder: Encoder, side: int) -> bytes:
     with torch.inference_mode():  # of a blank image, they are the class token, biases and positions
         blank = torch.zeros(1, 3, side, side, device=model.device)
         start = model.network.embeddings(blank).cpu().numpy()
-    graph = Transformer(weights, config.to_dict(), bits=8)
+    graph = Transformer(weights, config.to_dict(), bits=32)
     patches = graph("Reshape", "pixels", [0, across, PATCH, across, PATCH, 3])
     patches = graph("Transpose", patches, perm=[0, 1, 3, 5, 2, 4])
     patches = graph("Reshape", patches, [0, across**2, 3 * PATCH**2])
@@ -65,4 +66,4 @@ def image_graph(encoder: Encoder, side: int) -> bytes:
         update = graph.fed_forward(graph.norm(states, f"{layer}.norm2"), *names)
         states = added(states, update, f"{layer}.layer_scale2")
     graph.norm(graph("Gather", states, 0, axis=1), "layernorm", out="embedding")
-    return graph.saved({"pixels": (np.float32, 4)}, {"embedding": 2})
+    return stored_in_bytes(graph.saved({"pixels": (np.float32, 4)}, {"embedding": 2}))

@@ -1,10 +1,11 @@
-"""The student as an ONNX graph."""
+"""The student as an ONNX graph, and a way to store any graph in a quarter of the space."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import onnx
 
-from nextlabel.features.encoders.graphs import Graph
+from nextlabel.features.encoders.graphs import FEWEST_SHRUNK, Graph, weights_in_steps
 
 
 def student_graph(layers: Sequence[tuple[np.ndarray, np.ndarray]], centres: np.ndarray) -> bytes:
@@ -18,3 +19,23 @@ def student_graph(layers: Sequence[tuple[np.ndarray, np.ndarray]], centres: np.n
     graph("Add", graph("ReduceMin", apart, axes=[1], keepdims=0), own, out="distance")
     inputs = {"inputs": (np.float32, 2), "places": (np.float32, 2)}
     return graph.saved(inputs, {"outputs": 2, "distance": 1})
+
+
+def stored_in_bytes(saved: bytes) -> bytes:
+    """Its large weights are stored in 8 bits, and turn back into floats as it is loaded.
+
+    To compute in 8 bits too is quicker, but an image's embedding then moves enough to cost accuracy.
+    """
+    model, graph = onnx.load_from_string(saved), Graph(prefix="stored/")
+    for tensor in model.graph.initializer:
+        if (
+            values := onnx.numpy_helper.to_array(tensor)
+        ).ndim == 2 and values.size >= FEWEST_SHRUNK:
+            whole, steps = weights_in_steps(values)
+            graph("Mul", graph("Cast", whole, to=onnx.TensorProto.FLOAT), steps, out=tensor.name)
+        else:
+            graph.constants.append(tensor)
+    own = model.graph
+    nodes = [*graph.nodes, *own.node]
+    own.CopyFrom(onnx.helper.make_graph(nodes, own.name, own.input, own.output, graph.constants))
+    return model.SerializeToString()

@@ -17,7 +17,7 @@ from nextlabel.features.images import sources_of
 from nextlabel.features.numbers import read_number, usual_unit
 from nextlabel.io.cells import cells_of, match_column
 from nextlabel.io.nested import fields_of, with_fields
-from nextlabel.runner.cells import column_cells, read_vectors, spelt
+from nextlabel.runner.cells import cells_read, column_cells, read_vectors, spelt
 from nextlabel.runner.reader import Reader, terms_of
 
 TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 256
@@ -55,7 +55,7 @@ def described(columns: list[Column], rows: list[Any]) -> list[dict[str, Any]]:
         del column["remark"]
         name = column["name"]
         if column["kind"] == CATEGORY:  # a column of two values has a flag for only one
-            others = {*map(spelt, column_cells(rows, name))} - {"", *column["categories"]}
+            others = {*map(spelt, cells_read(rows, column))} - {"", *column["categories"]}
             column["unflagged"] = [*others] if len(others) == len(column["categories"]) == 1 else []
             column["has_others"] = len(others) > len(column["unflagged"])
         if column["kind"] in (NUMBER, DATE):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,9 @@ from nextlabel.project.records import PROMISE, TOP_UP
 from nextlabel.shipping.attempts import Frozen
 from nextlabel.tasks.lesson import Lesson, Levels, Said
 
-FORECAST_WEIGHT, MARGIN, FEWEST_ASKED = 60, 1.15, 10
+FORECAST_WEIGHT, FEWEST_ASKED = 60, 10
 """A level's forecast counts for so many answers, beside those that the sample has."""
-HOPES = 0.6, 0.2
+HOPES = 0.4, 0.2
 """Shares of the forecast errors. Too few asks cost only a rerun, and too many cost people's time."""
 
 
@@ -105,7 +104,7 @@ class Trial:
         terms = len(errors) - wrong, wrong, rate, allowed, risk, len(left)
         if not (more := thresholds.answers_to_pass(*terms)):
             return None
-        return int(left[: max(ceil(MARGIN * more), FEWEST_ASKED)][-1]) + 1
+        return int(left[: max(more, FEWEST_ASKED)][-1]) + 1
 
 
 def request(ledger: Ledger, rows: Sequence[int], strategy: str = PROMISE) -> None:

@@ -24,6 +24,9 @@ Said = Sequence[dict[str, Any]]
 SUREST = 1e-6
 THRESHOLDS, SLIPS = 100, 0.15
 """However sure a model is, that share of the allowed errors is expected: people slip too."""
+HOPE = 0.5
+"""Picked labels are the hard ones, so a teacher expects more errors on confident rows than it makes.
+The test starts where this share of them would be proved soonest. Stricter starts stand behind it."""
 
 
 class Levels(NamedTuple):
@@ -125,7 +128,7 @@ class Lesson(ABC):
         values[-1] = 0
         given = sure >= values[:, None]
         errors = given @ doubts / given.sum(axis=1) + SLIPS * allowed
-        shares = shares_of_risk(given.mean(axis=1), errors, allowed)
+        shares = shares_of_risk(given.mean(axis=1), HOPE * errors, allowed)
         return Levels(values.tolist(), shares.tolist(), errors.tolist())
 
     def trials(

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
-from operator import itemgetter
+from itertools import chain, cycle
+from operator import getitem, itemgetter
 from typing import Any
 
 import numpy as np
@@ -77,11 +78,20 @@ class Codes(dict[Any, int]):
     def __missing__(self, cell: Any) -> int:
         return self.get(spelt(cell), UNKNOWN)
 
-    def of(self, cells: list[Any]) -> np.ndarray:
-        try:
-            return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
-        except TypeError:  # a list cannot be looked up
-            return np.array(list(map(self.__missing__, cells)))
+
+def read_categories(
+    rows: Sequence[Any], columns: list[dict[str, Any]], codes: list[Codes]
+) -> np.ndarray:
+    """`(rows, columns)`. Plain cells take one pass, a row at a time, which suits the cache."""
+    if len(columns) > 1 and not any(column.get("without") for column in columns):
+        with suppress(KeyError, TypeError):  # a list cannot be looked up
+            cells = chain.from_iterable(map(itemgetter(*(one["name"] for one in columns)), rows))
+            found = np.fromiter(map(getitem, cycle(codes), cells), np.int32, len(rows) * len(codes))
+            return found.reshape(len(rows), -1)
+    each = zip(codes, (cells_read(rows, column) for column in columns), strict=True)
+    return np.array(
+        [[own[c if type(c) is str else spelt(c)] for c in some] for own, some in each]
+    ).T
 
 
 def read_vectors(cells: list[Any], name: str, width: int) -> np.ndarray:

@@ -11,7 +11,15 @@ import numpy as np
 from nextlabel.features.dates import date_numbers
 from nextlabel.features.embeddings import MOST_CHARACTERS
 from nextlabel.features.ngrams import START, words_of
-from nextlabel.runner.cells import UNKNOWN, Codes, cells_read, column_cells, read_vectors, spelt
+from nextlabel.runner.cells import (
+    UNKNOWN,
+    Codes,
+    cells_read,
+    column_cells,
+    read_categories,
+    read_vectors,
+    spelt,
+)
 from nextlabel.runner.encoders import IMAGE_GRAPH, TextEncoder, open_graph, read_images, unit_rows
 from nextlabel.runner.measures import read_measures
 
@@ -48,6 +56,12 @@ def terms_of(text: str) -> set[str]:
     return {*words[1:], *map(" ".join, pairwise(words))}
 
 
+def _side_by_side(*blocks: np.ndarray) -> np.ndarray:
+    """With no copy of one that stands alone."""
+    first, *others = [block for block in blocks if block.shape[1]] or blocks[:1]
+    return np.hstack([first, *others]) if others else first
+
+
 class Reader:
     def __init__(self, folder: Path, about: dict[str, Any]) -> None:
         self.about = about
@@ -60,17 +74,14 @@ class Reader:
         self.effects = np.load(folder / EFFECTS).astype(np.float32) if self.words else None
         self.rarity = np.array(about["rarity"], np.float32)
         self.knots = np.array(about["knots"], np.float32)
-        self.codes = {
-            column["name"]: Codes(column["categories"], column["unflagged"])
-            for column in self.columns("category")
-        }
+        self.codes = [Codes(c["categories"], c["unflagged"]) for c in self.columns("category")]
 
     def columns(self, *kinds: str) -> list[dict[str, Any]]:
         return [column for column in self.about["columns"] if column["kind"] in kinds]
 
     def __call__(self, rows: Sequence[Any]) -> Read:
         measures, flags, gaps, is_misspelt = self.table(rows)
-        table = np.vstack([measures, flags]).T
+        table = np.hstack([measures.T, np.ascontiguousarray(flags.T)])
         places = [table / (2 * len(self.columns("number", "date", "category")) or 1) ** 0.5]
         inputs = [table, self.ramps(measures).T]
         vectors = []
@@ -93,7 +104,7 @@ class Reader:
         # The student would take a new kind of gap for an average cell, and be sure of its answer.
         is_new = found & ~np.array(self.about.get("usual_gaps", True))
         is_unread = found.all(axis=1) | is_new.any(axis=1) | is_misspelt
-        both = np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors])
+        both = _side_by_side(*inputs, *vectors), _side_by_side(*places, *vectors)
         return Read(*both, is_unread, gaps=found)
 
     def plain_inputs(self, rows: Sequence[Any]) -> np.ndarray:
@@ -118,13 +129,14 @@ class Reader:
                 values = np.vstack([date_numbers(days).T for days in values])
             centres, scales = (np.hstack([one[n] for one in columns]) for n in ("centre", "scale"))
             measures.append((values - centres[:, None]) / scales[:, None])
-        for column in self.columns("category"):
-            codes = self.codes[column["name"]]
-            found = codes.of(cells_read(rows, column))
-            flags.append(np.arange(codes.size)[:, None] == found)
-            gaps.append(found == codes[""])
-            if not column["has_others"]:
-                is_misspelt |= found == UNKNOWN
+        if columns := self.columns("category"):
+            found = read_categories(rows, columns, self.codes)
+            sizes = np.array([codes.size for codes in self.codes])
+            places = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+            flags.append(found.T.repeat(sizes, axis=0) == places.astype(np.int32)[:, None])
+            gaps.extend((found == [codes[""] for codes in self.codes]).T)
+            is_closed = [not column["has_others"] for column in columns]
+            is_misspelt |= (found[:, is_closed] == UNKNOWN).any(axis=1)
         # A long tail must not decide every distance.
         squashed = np.arcsinh(np.vstack(measures).clip(-1e9, 1e9).astype(np.float32))
         return Table(np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), gaps, is_misspelt)

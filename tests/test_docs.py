@@ -91,7 +91,8 @@ def test_examples(page, cli, monkeypatch):
                 continue
             if name == "tell":
                 fill_in(arguments[-1])
-            cli(name, *arguments)
+            is_short = name == "model" and "# asks for more answers" in script
+            cli(name, *arguments, fails="more answers" if is_short else None)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -18,6 +18,7 @@ from sklearn.svm import LinearSVC
 
 import nextlabel as nl
 from nextlabel.features.words import Words
+from nextlabel.shipping import inputs
 from nextlabel.shipping.folder import open_model
 from nextlabel.shipping.watch import DOUBT, Watcher
 
@@ -140,6 +141,17 @@ def test_images():
     assert "pillow" in Path("model/requirements.txt").read_text()
 
 
+def test_a_rare_word_that_decides_a_label_is_not_lost(monkeypatch):
+    monkeypatch.setattr(inputs, "TERMS_ALONE", 10)
+    random, rare = np.random.default_rng(0), [f"word{at}" for at in range(100)]
+    usual = (" ".join(random.choice([*"abcdef"], 6)) for _ in range(400))
+    texts = [f"{text} {rare[at % 100]}" for at, text in enumerate(usual)]
+    labels = [at % 2 for at in range(400)]
+    shipped(texts[:300], labels, 300, model=make_pipeline(TfidfVectorizer(), LinearSVC()))
+    said = open_model(Path("model")).predict(texts[300:], abstain=False)
+    assert share_equal([one["label"] for one in said], labels[300:]) > 0.95
+
+
 def test_spans_point_into_the_text_as_it_was_given():
     random, texts, labels = np.random.default_rng(0), [], []
     for _ in range(200):
@@ -161,12 +173,16 @@ def test_what_cannot_be_shipped_is_refused(blobs, tickets):
     given.tell(range(30), y[:30])
     refusals = {
         "features that you gave it": given,
+        "only hints": nl.Learner(pl.DataFrame({"gpt": y}), classes=range(3), hints=["gpt"]),
+        "over 300 columns": nl.Learner(
+            TfidfVectorizer(ngram_range=(1, 3)).fit_transform(tickets[0])
+        ),
         "no model yet": nl.Learner(X),
         "none to ship": nl.Learner(X, task="preference"),
     }
     for words, learner in refusals.items():
         with pytest.raises(nl.NextlabelError, match=words):
-            learner.save_model("model")
+            learner.save_model("model", precision=0.99 if "yet" not in words else None)
     assert not Path("model").exists()
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import nextlabel as nl
 from nextlabel.shipping.folder import open_model
-from nextlabel.shipping.holdout import draw_holdout, without_copies
+from nextlabel.shipping.holdout import draw_holdout, seen_before_picks, without_copies
 
 
 def points(size, seed=0):
@@ -170,6 +170,9 @@ def test_the_commands(cli):
     cli("predict", "model", "new.csv", "--precision", "0.9", fails="go with a project")
     cli("predict", "t.nextlabel", "new.csv", "--abstained", "x.csv", fails="only with a precision")
 
+    cli("predict", "model", "new.csv", "--abstained", "left.csv")  # its own rows may be replaced
+    cli("predict", "model", "t.csv", "--abstained", "left.csv", fails="`add` them first")
+    cli("predict", "model", "new.csv", "--abstained", "new.csv", fails="a file of their own")
     left = pl.read_csv("left.csv")
     assert left.columns == rows.columns
     assert left["id"].to_list() == [int(one["id"]) for one in said if not one["nl_label"]]
@@ -198,3 +201,49 @@ def test_a_promise_is_not_made_against_its_own_later_answers():
     learner.tell(rows[-130:], (y[rows[-130:]] + 1) % 3, who="second")
     with pytest.raises(nl.NextlabelError, match="counts 130 skipped or disputed rows"):
         learner.save_model("model", precision=0.9)
+
+
+def test_answers_that_steered_picks_cannot_prove_a_promise_by_themselves():
+    learner, y = started()
+    holdout = holdout_of(learner)
+    learner.tell(rows := holdout.sample, y[rows])
+    assert seen_before_picks(learner.ledger, holdout) == []
+    learner.tell(ids := learner.ask(10), y[ids])
+    assert seen_before_picks(learner.ledger, holdout) == rows.tolist()
+    with pytest.raises(nl.NextlabelError, match="Answers to 400 of them helped to choose"):
+        learner.save_model("model", precision=0.9)
+    learner.tell(range(len(y)), y)
+    assert seen_before_picks(learner.ledger, holdout) == []
+
+
+def test_the_audits_answers_steer_nothing_until_it_ends():
+    learner, y = started(audit=0.15)
+    learner.tell(ids := learner.ask(40), y[ids])
+    learner.tell(ids := learner.ask(10), y[ids])
+    audited, holdout = {*learner.ledger.state.audit.rows}, holdout_of(learner)
+    learner.end_audit()
+    assert audited.isdisjoint(seen_before_picks(learner.ledger, holdout))
+    learner.tell(ids := learner.ask(10), y[ids])
+    assert {*seen_before_picks(learner.ledger, holdout)} >= audited != set()
+
+
+def test_requests_stay_out_of_training_and_can_be_withdrawn(cli):
+    learner, y = started(path="p")
+    learner.save_model("model")
+    with pytest.raises(
+        nl.MoreAnswersNeeded, match=r"model still holds .* promises nothing"
+    ) as short:
+        learner.save_model("model", precision=0.9)
+    learner.tell(ids := learner.ask(5), y[ids])
+    assert len(learner.trainer.snapshot().rows) == 120
+    cli("model", "p", "--drop", "-o", "model", fails="by itself")
+    assert f"Withdrew {short.value.needed - 5} rows" in cli("model", "p", "--drop").out
+    for opened in learner, nl.open("p"):
+        assert not opened.ledger.state.leases.requests
+        assert len(opened.trainer.snapshot().rows) == 125
+
+    with pytest.raises(nl.MoreAnswersNeeded) as short:
+        learner.save_model("model", precision=0.9)
+    assert len(nl.open("p").ledger.state.leases.requests) == short.value.needed
+    promised(learner, y, 0.7)  # which needs fewer, so the others are no longer wanted
+    assert not nl.open("p").ledger.state.leases.requests

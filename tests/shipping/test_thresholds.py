@@ -37,3 +37,16 @@ def test_the_risk_is_all_shared_out_and_most_goes_where_a_proof_is_quickest():
     coverage, errors = np.linspace(0.1, 1, 10), np.r_[np.full(7, 0.005), 0.04, 0.08, 0.1]
     shares = thresholds.shares_of_risk(coverage, errors, 0.05)
     assert (shares.sum(), shares.argmax()) == (pytest.approx(1), 6)
+
+
+def test_the_best_evidence_is_that_of_some_first_answers():
+    errors = np.random.default_rng(0).random(300) < 0.03
+    every = evidence((~errors).cumsum(), errors.cumsum(), 0.05)
+    assert thresholds.best_evidence(errors, 0.05) == pytest.approx(every.max())
+
+
+def test_a_threshold_must_pass_on_every_part():
+    given, is_seen = np.ones((1, 1000), bool), np.arange(1000) % 2 == 0
+    terms = given, np.arange(1000)[None] % 18 == 1, np.array([0.04]), 0.1
+    assert loosest_passed(*terms) == 0
+    assert loosest_passed(*terms, [True, ~is_seen]) is None

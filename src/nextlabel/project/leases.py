@@ -61,10 +61,12 @@ class Leases:
     def request(self, ask: Ask, last_answer: int) -> None:
         self.requests[ask.row], self._requested_after[ask.row] = ask, last_answer
 
+    def requested_for(self, *strategies: str) -> list[int]:
+        return [row for row, ask in self.requests.items() if ask.strategy in strategies]
+
     def keep_for_a_promise(self, rows: Iterable[int]) -> None:
         """Withdraw a promise's requests for any other rows."""
-        theirs = {row for row, ask in self.requests.items() if ask.strategy in (PROMISE, TOP_UP)}
-        for row in theirs.difference(rows):
+        for row in {*self.requested_for(PROMISE, TOP_UP)}.difference(rows):
             del self.requests[row]
 
     def fulfil(self, row: int, answer: int) -> Ask | None:

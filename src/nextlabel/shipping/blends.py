@@ -1,6 +1,6 @@
 """Made-up rows between real ones, on which a teacher shows its student where it draws its lines."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,8 +57,9 @@ def as_corpus(made: MadeUp, corpus: Corpus) -> Corpus:
     if isinstance(recipe := corpus.recipe, TableRecipe) and recipe.of_kind(TEXT, IMAGE, VECTOR):
         known, plain = corpus.features.take(), recipe.of_kind(NUMBER, DATE, CATEGORY, TEXT)
         found = TableRecipe(plain, None, None).apply(made.rows) if plain else Features.of(len(like))
-        vectors, opening = made.mixing @ known.vectors, made.mixing @ known.opening
-        like.features = Pool(replace(found, vectors=vectors, opening=opening))
+        blocks = {field.name for field in fields(Features)} - {"table", "sparse", "sources"}
+        mixed = {name: made.mixing @ getattr(known, name) for name in blocks}
+        like.features = Pool(replace(found, **mixed))
     return like
 
 

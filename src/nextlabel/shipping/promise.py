@@ -11,7 +11,7 @@ import numpy as np
 from nextlabel.errors import MoreAnswersNeeded, NextlabelError
 from nextlabel.evaluation.statistics import thresholds
 from nextlabel.notes import counted
-from nextlabel.project import Ask, Ledger, State
+from nextlabel.project import Ask, Ledger
 from nextlabel.project.records import PROMISE, TOP_UP
 from nextlabel.shipping.attempts import Frozen
 from nextlabel.tasks.lesson import Lesson, Levels, Said
@@ -123,14 +123,10 @@ def request(ledger: Ledger, rows: Sequence[int], strategy: str = PROMISE) -> Non
         )
 
 
-def waiting_rows(state: State, *strategies: str) -> list[int]:
-    return [row for row, ask in state.leases.requests.items() if ask.strategy in strategies]
-
-
 def drop_promise(ledger: Ledger) -> int:
     """Withdraw its requests, and say how many there were. The model may learn from its answers."""
     with ledger.writing() as state:
-        waiting = len(waiting_rows(state, PROMISE, TOP_UP))
+        waiting = len(state.leases.requested_for(PROMISE, TOP_UP))
         if state.settings.promise_rows:
             ledger.set(promise_rows=[])
     return waiting

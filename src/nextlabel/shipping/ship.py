@@ -17,7 +17,7 @@ from nextlabel.project.records import TOP_UP
 from nextlabel.shipping.attempts import Frozen, begin_attempt, kept_attempt
 from nextlabel.shipping.folder import README, Files, about_of, as_shipped, with_about
 from nextlabel.shipping.holdout import Holdout, draw_holdout
-from nextlabel.shipping.promise import Trial, request, shortfall, waiting_rows
+from nextlabel.shipping.promise import Trial, request, shortfall
 from nextlabel.shipping.readme import readme
 from nextlabel.shipping.teach import rows_for, teach
 from nextlabel.tasks.lesson import Lesson, Said
@@ -106,7 +106,7 @@ def _with_a_promise(
     trial = Trial.of(lesson, holdout.sample, said, frozen, precision)
     if (at := trial.passed()) is None:
         raise shortfall(project.ledger, trial, top_up)
-    rows = waiting_rows(project.ledger.state, TOP_UP)
+    rows = project.ledger.state.leases.requested_for(TOP_UP)
     if top_up:
         rows = trial.unanswered(at)[:top_up].tolist()
         note(f"Asking for {counted(len(rows), 'more answer')}. Run this again once they are in.")

@@ -17,6 +17,7 @@ from nextlabel.evaluation.screening import Reading
 from nextlabel.learner.overview import team_overview
 from nextlabel.notes import counted
 from nextlabel.project import State, Status
+from nextlabel.project.records import PROMISE, TOP_UP
 from nextlabel.web.api.rows import Listing, Start, listing
 from nextlabel.web.api.shared import Message, Reader, TheCaller, TheSession, TheSite
 from nextlabel.web.refit_scheduler import RefitScheduler
@@ -50,6 +51,7 @@ class Project:
     done: bool
     """Whether the goal is met."""
     second_looks: int
+    promise_rows: int
     """How many rows are waiting for one."""
     audited: bool
     verdict: str | None
@@ -117,6 +119,7 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             state.settings.goal,
             state.settings.goal is not None and coverage(state).is_done,
             sum(map(state.leases.awaits_second_look, state.leases.requests)),
+            len(state.leases.requested_for(PROMISE, TOP_UP)),
             bool(state.settings.audit),
             _verdict(state),
             state.guideline,

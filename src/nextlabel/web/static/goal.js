@@ -44,16 +44,17 @@ export async function changeGoal() {
 const lacksClasses = () => can("bulk") && !project.classes.length;
 
 function showMilestone() {
-  const { goal, done, second_looks: left } = project;
+  const { goal, done, second_looks: left, promise_rows: wanted } = project;
   if (mostToLookAt && !left) notify("The recheck is finished.");
   mostToLookAt = left && Math.max(left, mostToLookAt);
   const link = me.isOwner && linkTo("progress", "Export the labels");
   const looking = `Recheck: ${figure(mostToLookAt - left)} of ${counted(mostToLookAt, "row")} done.`;
+  const testing = `A model's precision is being tested, with ${counted(wanted, "random row")} left to answer.`;
   const met = () => [el("b", {}, "The goal is met: "), `${claim(goal)}. You can stop. `, link || ""];
   const explore = () => (me.isOwner ? [linkTo("explore", "Find them in Explore"), ", or type one below."] : ["An owner adds them."]);
-  const parts = lacksClasses() ? ["There are no classes yet. ", ...explore()] : left ? [looking] : goal && done ? met() : [];
-  $("milestone").classList.toggle("good", Boolean(done && !left));
+  const parts = lacksClasses() ? ["There are no classes yet. ", ...explore()] : left ? [looking] : wanted ? [testing] : goal && done ? met() : [];
+  $("milestone").classList.toggle("good", Boolean(done && !left && !wanted));
   $("milestone").replaceChildren(...parts);
 }
 
-watch(() => [project.goal, project.done, project.second_looks, me.isOwner, lacksClasses()], showMilestone);
+watch(() => [project.goal, project.done, project.second_looks, project.promise_rows, me.isOwner, lacksClasses()], showMilestone);

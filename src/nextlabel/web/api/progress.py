@@ -51,8 +51,9 @@ class Project:
     done: bool
     """Whether the goal is met."""
     second_looks: int
-    promise_rows: int
     """How many rows are waiting for one."""
+    promise_rows: int
+    """And how many for a shipped model's promise."""
     audited: bool
     verdict: str | None
     """How the latest attempt to certify ended, if it has."""

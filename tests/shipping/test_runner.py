@@ -38,5 +38,5 @@ def test_the_encoder_of_images():
         images.append(file.getvalue())
     (path := Path("image.onnx")).write_bytes(image_graph(available(IMAGES), 98))
     found = read_images([*images, b"no image"], 98, open_graph(path))
-    assert np.vecdot(found[:2], load_image_model(IMAGES).encode(images, 98)).min() > 0.995
+    assert np.vecdot(found[:2], load_image_model(IMAGES).encode(images, 98)).min() > 0.9999
     assert not found[2].any()

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.features.columns import DATE, NUMBER
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, read_moment
 from nextlabel.features.numbers import MISSING, fits_unit, read_number, votes
 from nextlabel.runner.cells import column_cells, spelt
@@ -43,7 +44,7 @@ def read_measures(rows: Sequence[Any], columns: list[dict[str, Any]]) -> np.ndar
 
 
 def _takes_bare_numbers(column: dict[str, Any]) -> bool:
-    return column["kind"] == "number" and fits_unit("", column["unit"])
+    return column["kind"] == NUMBER and fits_unit("", column["unit"])
 
 
 def _plain_numbers(cells: list[Any], column: dict[str, Any]) -> np.ndarray | None:
@@ -62,7 +63,7 @@ def _plain_numbers(cells: list[Any], column: dict[str, Any]) -> np.ndarray | Non
 
 def _both_ways(cells: list[Any], column: dict[str, Any]) -> np.ndarray:
     """`(2, rows)`: in the column's own spelling, and with the other decimal mark or order."""
-    read = _days if column["kind"] == "date" else _numbers
+    read = _days if column["kind"] == DATE else _numbers
     found = np.array([read(cell, column) for cell in cells], float).T
     return found[::-1] if column["spelling"] in (",", MONTH_FIRST) else found
 

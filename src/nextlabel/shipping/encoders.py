@@ -14,7 +14,7 @@ from nextlabel.features.encoders.text import load_text_model
 from nextlabel.features.encoders.transformer import Transformer
 from nextlabel.features.images import PATCH, load_image_model
 from nextlabel.runner.encoders import TEXT_GRAPH, TOKENS
-from nextlabel.shipping.graphs import stored_in_bytes
+from nextlabel.shipping.graphs import halved
 
 
 def text_files(encoder: Encoder) -> tuple[dict[str, bytes], dict[str, Any]]:
@@ -66,4 +66,4 @@ def image_graph(encoder: Encoder, side: int) -> bytes:
         update = graph.fed_forward(graph.norm(states, f"{layer}.norm2"), *names)
         states = added(states, update, f"{layer}.layer_scale2")
     graph.norm(graph("Gather", states, 0, axis=1), "layernorm", out="embedding")
-    return stored_in_bytes(graph.saved({"pixels": (np.float32, 4)}, {"embedding": 2}))
+    return halved(graph.saved({"pixels": (np.float32, 4)}, {"embedding": 2}))

@@ -1,11 +1,11 @@
-"""The student as an ONNX graph, and a way to store any graph in a quarter of the space."""
+"""The student as an ONNX graph, and a way to store any graph in half the space."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import onnx
 
-from nextlabel.features.encoders.graphs import FEWEST_SHRUNK, Graph, weights_in_steps
+from nextlabel.features.encoders.graphs import FEWEST_SHRUNK, Graph
 
 
 def student_graph(layers: Sequence[tuple[np.ndarray, np.ndarray]], centres: np.ndarray) -> bytes:
@@ -21,18 +21,15 @@ def student_graph(layers: Sequence[tuple[np.ndarray, np.ndarray]], centres: np.n
     return graph.saved(inputs, {"outputs": 2, "distance": 1})
 
 
-def stored_in_bytes(saved: bytes) -> bytes:
-    """Its large weights are stored in 8 bits, and turn back into floats as it is loaded.
+def halved(saved: bytes) -> bytes:
+    """Its large weights are stored in 16 bits, and turn back into 32 as it is loaded.
 
-    To compute in 8 bits too is quicker, but an image's embedding then moves enough to cost accuracy.
+    In 8 bits, an image's embedding moves enough to cost accuracy.
     """
-    model, graph = onnx.load_from_string(saved), Graph(prefix="stored/")
+    model, graph = onnx.load_from_string(saved), Graph(prefix="halved/")
     for tensor in model.graph.initializer:
-        if (
-            values := onnx.numpy_helper.to_array(tensor)
-        ).ndim == 2 and values.size >= FEWEST_SHRUNK:
-            whole, steps = weights_in_steps(values)
-            graph("Mul", graph("Cast", whole, to=onnx.TensorProto.FLOAT), steps, out=tensor.name)
+        if (values := onnx.numpy_helper.to_array(tensor)).size >= FEWEST_SHRUNK:
+            graph("Cast", values.astype(np.float16), to=tensor.data_type, out=tensor.name)
         else:
             graph.constants.append(tensor)
     own = model.graph

@@ -92,6 +92,6 @@ def readme(about: dict[str, Any], measured: Sequence[str]) -> str:
     sources = [about["encoder"]["name"]] if about["encoder"] else []
     sources += [about["image_encoder"]] * bool(about["sides"])
     encoder = "".join(
-        f"It has the weights of {name} in 8 bits, under their own licence.\n" for name in sources
+        f"It has the weights of {name}, under their own licence.\n" for name in sources
     )
     return text + CONTENTS.format(encoder=encoder)

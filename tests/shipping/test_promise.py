@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import nextlabel as nl
+from nextlabel.project import Ask
 from nextlabel.shipping.folder import open_model
 from nextlabel.shipping.holdout import draw_holdout, seen_before_picks, without_copies
 
@@ -236,6 +237,12 @@ def test_requests_stay_out_of_training_and_can_be_withdrawn(cli):
         learner.save_model("model", precision=0.9)
     learner.tell(ids := learner.ask(5), y[ids])
     assert len(learner.trainer.snapshot().rows) == 120
+    learner.ledger.add_asks(
+        [Ask(1999, "train", "margin", learner.trainer.fit().record.id)], None, 9
+    )
+    learner.tell([1999], y[1999:])
+    assert {*ids}.isdisjoint(seen_before_picks(learner.ledger, holdout_of(learner)))
+    learner.retract([1999])
     cli("model", "p", "--drop", "-o", "model", fails="by itself")
     assert f"Withdrew {short.value.needed - 5} rows" in cli("model", "p", "--drop").out
     for opened in learner, nl.open("p"):

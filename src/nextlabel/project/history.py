@@ -9,7 +9,18 @@ from functools import cache
 from typing import Any
 
 from nextlabel.project.ledger import SEEN, Ledger
-from nextlabel.project.records import BULK, LATE_AUDIT, PAGE, SETTLING, Answer, Ask, Fit, Seen
+from nextlabel.project.records import (
+    BULK,
+    LATE_AUDIT,
+    PAGE,
+    PROMISE,
+    SETTLING,
+    TOP_UP,
+    Answer,
+    Ask,
+    Fit,
+    Seen,
+)
 
 ASKED = "answers LEFT JOIN asks ON asks.id = ask"
 
@@ -229,11 +240,13 @@ def shared_votes(ledger: Ledger) -> dict[int, dict[str | None, Any]]:
 
 
 def answered_before_picks(ledger: Ledger, picks: Set[int]) -> tuple[set[int], int]:
-    """The rows that people had labelled when a model last picked one of some rows, and how many
-    audits had ended by then."""
+    """The rows that people had labelled when a model last picked one of some rows, less those kept
+    from it for a promise. Also how many audits had ended by then."""
     by_a_model = "fit IS NOT NULL OR (purpose = 'certify' AND draw_order IS NULL)"
     asks = ledger.query(f"SELECT row, at FROM asks WHERE {by_a_model}")
     last = max((at for row, at in asks if row in picks), default=0)
-    query = "SELECT row FROM answers WHERE source = 'person' AND kind = 'label' AND at <= ?"
-    ended = ledger.query("SELECT count(*) FROM releases WHERE at <= ?", last)[0][0]
-    return {row for (row,) in ledger.query(query, last)}, ended
+    query = f"""SELECT answers.row, strategy FROM {ASKED}
+        WHERE source = 'person' AND kind = 'label' AND answers.at <= ?"""
+    promised, answers = {*ledger.state.settings.promise_rows}, ledger.query(query, last)
+    rows = {row for row, why in answers if not (row in promised and why in (PROMISE, TOP_UP))}
+    return rows, ledger.query("SELECT count(*) FROM releases WHERE at <= ?", last)[0][0]

@@ -66,11 +66,11 @@ def seen_before_picks(ledger: Ledger, holdout: Holdout) -> list[int]:
     A surprising answer draws picks to its neighbours, and those teach the model to get it right.
     """
     with ledger.reading() as state:
-        barred, promised = holdout.barred.tolist(), state.settings.promise_rows
+        barred = holdout.barred.tolist()
         if len({*state.consensus.votes, *barred, *state.withheld.tolist()}) >= state.rows:
             return []  # it learns from every other row, in whatever order they were picked
         answered, ended = answered_before_picks(ledger, state.labels.keys() - barred)
-        unseen = {*promised, *state.reserve.tolist()}
+        unseen = {*state.reserve.tolist()}
         while len(state.releases) > ended:
             unseen.update((state := state.before_release()).reserve.tolist())
     return [row for row in holdout.sample.tolist() if row in answered and row not in unseen]

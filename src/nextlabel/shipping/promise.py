@@ -116,10 +116,12 @@ def request(ledger: Ledger, rows: Sequence[int], strategy: str = PROMISE) -> Non
         answered = filter(state.audit.is_answered, state.settings.promise_rows)
         if (kept := sorted({*answered, *rows})) != list(state.settings.promise_rows):
             ledger.set(promise_rows=kept)
+        standing = state.leases.requests.keys() - state.leases.requested_for(PROMISE, TOP_UP)
+        standing.update(state.leases.requested_for(strategy))
         ledger.add_requests(
             Ask(row, "certify", strategy, draw_order=order)
             for order, row in enumerate(rows)
-            if row not in state.leases.requests
+            if row not in standing
         )
 
 

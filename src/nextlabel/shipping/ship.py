@@ -13,7 +13,7 @@ from nextlabel.evaluation.audit import FEWEST_ANSWERS, HINT_ON_SHOW, resolved_ru
 from nextlabel.evaluation.statistics.thresholds import answers_to_pass, risk_of
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Capability
-from nextlabel.project.records import TOP_UP
+from nextlabel.project.records import PROMISE, TOP_UP
 from nextlabel.shipping.attempts import Frozen, begin_attempt, kept_attempt
 from nextlabel.shipping.folder import README, Files, about_of, as_shipped, with_about
 from nextlabel.shipping.holdout import Holdout, draw_holdout
@@ -106,11 +106,12 @@ def _with_a_promise(
     trial = Trial.of(lesson, holdout.sample, said, frozen, precision)
     if (at := trial.passed()) is None:
         raise shortfall(project.ledger, trial, top_up)
-    rows = project.ledger.state.leases.requested_for(TOP_UP)
+    leases = project.ledger.state.leases
     if top_up:
-        rows = trial.unanswered(at)[:top_up].tolist()
+        request(project.ledger, rows := trial.unanswered(at)[:top_up].tolist(), TOP_UP)
         note(f"Asking for {counted(len(rows), 'more answer')}. Run this again once they are in.")
-    request(project.ledger, rows, TOP_UP)
+    elif leases.requested_for(PROMISE):  # it passed without them
+        request(project.ledger, leases.requested_for(TOP_UP), TOP_UP)
     level = {lesson.level: frozen.levels.values[at]}
     files = with_about(frozen.files, precision=precision, **level)
     said = _predicted(project, files, holdout.sample)

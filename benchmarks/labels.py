@@ -6,7 +6,8 @@ The rival starts with a random batch and goes on by margin, with a random forest
 logistic regression on the same embeddings otherwise. Of up to 6,000 rows, a third are for testing.
 The score is accuracy, or macro F1 where one class holds over 85%. At a quarter, half and all of the
 budget, the saving is the rival's labels over ours to reach the lower of the two mean scores, held
-within 1/8 and 8; the three are averaged geometrically.
+within 1/8 and 8; the three are averaged geometrically. With --tolerance, scores that close count as
+equal, which steadies the saving where the curves are flat.
 """
 
 import argparse
@@ -130,12 +131,15 @@ def mean_curve(make_curve, path, seeds, *settings):
     return isotonic_regression(np.mean(runs, axis=0)).x
 
 
-def saving(labels, ours, theirs):
+def saving(labels, ours, theirs, tolerance=0.0):
     ratios = []
     for spent in labels[-1] / np.array([4, 2, 1]):
         ours_then, theirs_then = np.interp(spent, labels, ours), np.interp(spent, labels, theirs)
-        our_labels = spent if ours_then < theirs_then else labels_needed(labels, ours, theirs_then)
-        ratios.append(labels_needed(labels, theirs, min(ours_then, theirs_then)) / our_labels)
+        if ours_then < theirs_then - tolerance:
+            ratios.append(labels_needed(labels, theirs, ours_then) / spent)
+        else:
+            level = min(ours_then, theirs_then) - tolerance
+            ratios.append(labels_needed(labels, theirs, level) / labels_needed(labels, ours, level))
     return gmean(np.clip(ratios, 1 / 8, 8))
 
 
@@ -148,6 +152,7 @@ def main():
         "budget": 400,
         "noise": 0.0,
         "audit": 0.0,
+        "tolerance": 0.0,
     }.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     parser.add_argument(
@@ -159,7 +164,7 @@ def main():
         settings = path, options.seeds, options.batch, budget, options.noise
         theirs = mean_curve(Memory(CACHE, verbose=0).cache(curve), *settings)
         ours = mean_curve(curve, *settings, {"audit": options.audit, "nameless": options.nameless})
-        savings.append(saving(steps(options.batch, budget), ours, theirs))
+        savings.append(saving(steps(options.batch, budget), ours, theirs, options.tolerance))
         print(
             f"{path.stem:16} ours {ours[-1]:.3f}  rival {theirs[-1]:.3f}  saving {savings[-1]:.2f}",
             flush=True,

@@ -83,7 +83,7 @@ def test_scales_learnt_from_noise_do_not_flatter_the_replay():
         random = np.random.default_rng(seed)
         learner, y = told(random.standard_normal((100, 10)), random.integers(2, size=100), 100)
         replay = learner.model[-1].calibration_.replay
-        processes = replace(replay, weights=np.array([1, 1, 0]))
+        processes = replace(replay, weights=np.array([1, 1, 1, 0]))
         scores = processes.held_out(np.arange(100)), processes.scores(np.arange(100))[0]
         right.append([np.mean(some.argmax(axis=1) == y) for some in scores])
     flattered, replayed = np.mean(right, axis=0)

@@ -8,18 +8,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import cross_val_predict, cross_val_score
 
 import nextlabel as nl
+from nextlabel.features.corpus import Corpus
 from nextlabel.models.default import ridge
 from nextlabel.models.default.classifier import blend_weights
-from nextlabel.models.default.gaussian_process import learn_scales
-from nextlabel.models.default.kernels import Blocks, Matern
+from nextlabel.models.default.gaussian_process import Process, learn_kernel, likelihood_slopes
+from nextlabel.models.default.kernels import BIAS, Blocks, Matern
+from nextlabel.models.default.neighbourhood import Neighbourhood
+from nextlabel.models.default.setup import preprocessor_of
 from nextlabel.query.batches.variance import reduce_variance
 
 
@@ -54,10 +59,73 @@ def test_held_out_scores_equal_refitting_without_the_row(blobs, landmarks, toler
     assert abs(fitted.scores(rows) - refit(np.arange(60))).mean() < tolerance
 
 
+def kernel_learnt(X, y, process):
+    corpus = Corpus.of(X)
+    preprocessor = preprocessor_of(corpus)[0]
+    rows, targets = preprocessor(corpus.features.take()), np.eye(2)[y * 1] - 0.5
+    return learn_kernel(preprocessor, process, rows, targets, np.arange(len(y)))
+
+
 def test_scales_favour_the_columns_that_matter():
-    X = np.random.default_rng(0).standard_normal((200, 6)).astype("f4")
-    scales, _ = learn_scales(X, np.eye(2)[(X[:, 0] * X[:, 1] > 0) * 1] - 0.5, np.arange(6), 1.0)
+    X = np.random.default_rng(0).standard_normal((200, 6))
+    scales = kernel_learnt(X, X[:, 0] * X[:, 1] > 0, Process("plain", 1.0))[0].scales
     assert scales[:2].min() > 2 * scales[2:].max()
+
+
+def test_copies_of_labelled_rows_do_not_hide_the_noise():
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((60, 3)), random.integers(2, size=60)
+    once, thrice = (
+        kernel_learnt(X.repeat(n, 0), y.repeat(n), Process("plain", 1.0))[1] for n in (1, 3)
+    )
+    assert thrice == pytest.approx(once, rel=0.2)
+
+
+def test_mixing_turns_the_kernel_across_a_slanting_boundary():
+    X = np.random.default_rng(0).standard_normal((200, 3))
+    kernel, _ = kernel_learnt(X, X[:, 0] > X[:, 1], Process("plain", 0.5, 0.6))
+    across, along = np.linalg.norm(kernel.placed(np.array([[1.0, -1, 0], [1, 1, 0]])), axis=1)
+    assert across > 3 * along
+
+
+@pytest.mark.parametrize(("trend", "classes"), [(0, 3), (1, 1)])
+def test_the_slopes_are_those_of_the_marginal_likelihood(trend, classes):
+    random = np.random.default_rng(0)
+    points, targets = random.standard_normal((12, 2)), random.standard_normal((12, classes))
+
+    def likelihood(both):
+        moved, outputs = both[:-1].reshape(12, 2), max(classes - 1, 1)
+        apart = cdist(moved, moved)
+        gram = (1 + apart) * np.exp(-apart) + BIAS + trend * moved @ moved.T + both[-1] * np.eye(12)
+        misfit = (targets * np.linalg.solve(gram, targets)).sum()
+        return -outputs * (12 * np.log(misfit) + np.linalg.slogdet(gram)[1]) / 2
+
+    by_point, by_noise = likelihood_slopes(points, targets, 0.3, trend)
+    expected = approx_fprime(np.r_[points.ravel(), 0.3], likelihood)
+    np.testing.assert_allclose(np.r_[by_point.ravel(), by_noise], expected, atol=1e-3)
+
+
+def test_rows_move_towards_their_own_cluster():
+    X, y = make_blobs(900, centers=[[0, 0, 0, 0, 0, 0], [3, 3, 3, 3, 3, 3]], random_state=0)
+    moved = Neighbourhood(X[:600].astype("f4"))(X[600:].astype("f4"))
+    assert np.square(moved - 3 * y[600:, None]).mean() < 0.4  # and 1 before
+
+
+def test_a_row_has_the_same_neighbours_in_any_batch():
+    """On a grid, many anchors are equally near."""
+    X = np.random.default_rng(0).integers(4, size=(1000, 7)).astype("f4")
+    neighbourhood = Neighbourhood(X[:800])
+    one_by_one = np.vstack([neighbourhood(row[None]) for row in X[800:]])
+    np.testing.assert_allclose(one_by_one, neighbourhood(X[800:]), atol=1e-5)
+
+
+def test_only_tied_members_are_drawn_together():
+    random = np.random.default_rng(0)
+    scores = random.standard_normal((3, 30, 2)) / 3
+    y = (scores[0] + scores[1]).argmax(axis=1)
+    free, tied = (blend_weights(scores, y, np.ones(3), some) for some in (slice(0), slice(1, 3)))
+    assert 0 < tied[1] - tied[2] < (free[1] - free[2]) / 3
+    assert tied[0] == pytest.approx(free[0], rel=0.15)
 
 
 def test_the_blend_finds_the_true_weights():

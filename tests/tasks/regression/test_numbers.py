@@ -46,6 +46,26 @@ def test_the_deviation_follows_the_noise():
     assert deviation[rows[300:, 0] > 0.3].mean() > 2 * deviation[rows[300:, 0] < -0.3].mean()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_effects_that_multiply_are_learnt_from_few_labels(sign):
+    rows = np.random.default_rng(0).uniform(-1, 1, (600, 6))
+    y = sign * np.exp(0.6 * rows.sum(axis=1))
+    assert r2_score(y[50:], predicted(Corpus.of(rows), y, 50)[0]) > 0.97
+
+
+def test_a_slope_is_carried_on_beyond_the_labelled_rows():
+    rows = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    rows = rows[np.argsort(abs(rows[:, 0]))]
+    y = 3 * rows[:, 0] + rows[:, 1]
+    assert r2_score(y[120:], predicted(Corpus.of(rows), y, 120)[0]) > 0.9
+
+
+def test_a_number_that_is_mostly_zero_is_predicted_at_its_mean():
+    random = np.random.default_rng(0)
+    rows, y = random.normal(size=(900, 3)), (random.random(900) < 0.25) * random.gamma(4, size=900)
+    assert predicted(Corpus.of(rows), y, 300)[0].mean() == pytest.approx(y[:300].mean(), rel=0.1)
+
+
 def test_units_do_not_matter():
     plain, moved = (predicted(Corpus.of(X), y, 60) for y in (Y, 1e12 + 1e3 * Y))
     assert (moved[0] - 1e12) / 1e3 == pytest.approx(plain[0], abs=0.3)

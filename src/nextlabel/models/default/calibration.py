@@ -12,7 +12,7 @@ from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows
 from nextlabel.data.softmax import softmax
 from nextlabel.models.default.forest import Forest
-from nextlabel.models.default.gaussian_process import LOG_VARIANCE, learn_scales
+from nextlabel.models.default.gaussian_process import learn_kernel, processes_for
 from nextlabel.models.default.kernels import Blocks, Kernel, Matern, inverse_root, own_similarity
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import KernelRidge
@@ -73,15 +73,12 @@ class Replay:
 
     def _cross_fitted(self, kernel: Matern, rows: Blocks, y: np.ndarray) -> np.ndarray:
         """Scales learnt with a row's label would flatter its score, so the other half sets them."""
-        assert self.preprocessor.table is not None
-        block, mean, found = kernel.block, y.mean(axis=0), np.empty((2, *y.shape))
-        columns, targets = rows.named[block] - kernel.centre, (y - mean)[:, y.any(axis=0)]
-        sources, spread = self.preprocessor.table.sources[block], np.square(columns).mean(0).sum()
+        process = next(one for one in processes_for(rows) if one.block == kernel.block)
+        mean, found = y.mean(axis=0), np.empty((2, *y.shape))
+        targets = (y - mean)[:, y.any(axis=0)]
         is_odd = np.random.default_rng(self.seed).permutation(len(y)) % 2 == 1
         for half in (is_odd, ~is_odd):
-            others = columns[~half], targets[~half]
-            scales, noise = learn_scales(*others, sources, LOG_VARIANCE[block], spread)
-            own = Matern(block, kernel.centre, scales)
+            own, noise = learn_kernel(self.preprocessor, process, rows, targets, ~half)
             found[:, half] = unseen_scores(own, noise, rows, y, mean)[:, half]
         return found
 

@@ -13,7 +13,7 @@ from nextlabel.data.pool import Pool
 from nextlabel.data.softmax import softmax
 from nextlabel.models.default.calibration import Calibration, Replay
 from nextlabel.models.default.forest import Forest
-from nextlabel.models.default.gaussian_process import fit_processes
+from nextlabel.models.default.gaussian_process import guiding_noise, table_kernels
 from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, inverse_root, sum_kernels
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import KernelRidge, NamePrior, first_kernel, leading_kernel
@@ -23,6 +23,9 @@ DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0
 REJECTED_NOISE, MOST_SCREENED = 10.0, 3000
 SHARPNESS = 5.0
 LEAST_WEIGHT = 0.02
+TIE = 10.0
+"""The precision of the prior that a table's members weigh the same. Their held-out scores are
+flattered, each to its own degree, by the scales that were learnt on the same labels."""
 
 
 class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -66,11 +69,16 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             KernelRidge(kernel, SUM_NOISE, rows, onehot, even, self._prior(block, names))
             for kernel, block in sum_kernels(rows)
         ]
-        if tabular := fit_processes(self.preprocessor, rows, onehot, random):
+        tabular: list[Any] = [
+            KernelRidge(kernel, noise, rows, onehot, onehot.mean(axis=0))
+            for kernel, noise in table_kernels(self.preprocessor, rows, onehot, random)
+        ]
+        if tabular:
             tabular.append(Forest(rows, codes, classes, random))
         self.members_ = [*ridges, *tabular]
         start = np.full(len(self.members_), SHARPNESS / len(self.members_))
-        self.weights_ = blend_weights(np.array([m.held_out for m in self.members_]), codes, start)
+        held_out = np.array([member.held_out for member in self.members_])
+        self.weights_ = blend_weights(held_out, codes, start, tied=slice(len(ridges), None))
         self.offsets_ = np.zeros(classes)
         # Where one class dominates, the others would hardly ever be predicted.
         shares = self.decision_proba(self.sample).mean(axis=0)
@@ -124,6 +132,7 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kernel, noise = first_kernel(self.sample), SUM_NOISE
         if hasattr(self, "members_"):
             kernel, noise = leading_kernel(self.members_, self.weights_)
+            noise = guiding_noise(kernel, noise)
         if isinstance(kernel, SumKernel):
             return kernel, GUIDING_NOISE, self._prior("smooth", self.names)
         return kernel, noise, None
@@ -147,16 +156,22 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return 1 / (1 + np.exp(-scores))
 
 
-def blend_weights(held_out: np.ndarray, y: np.ndarray, start: np.ndarray) -> np.ndarray:
+def blend_weights(
+    held_out: np.ndarray, y: np.ndarray, start: np.ndarray, tied: slice = slice(0)
+) -> np.ndarray:
     """The members' weights within one softmax, which blends and calibrates at once.
 
-    `held_out` is `(members, rows, classes)`. With few labels the weights stay near `start`.
+    `held_out` is `(members, rows, classes)`. With few labels the weights stay near `start`, and
+    those of the `tied` members nearer still to each other.
     """
     truth = np.eye(held_out.shape[2])[y]
+    precision = np.eye(len(start))
+    if size := len(start[tied]):
+        precision[tied, tied] += TIE * (np.eye(size) - 1 / size)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         log_proba, away = log_softmax(np.tensordot(weights, held_out, 1), axis=1), weights - start
-        slope = np.tensordot(held_out, np.exp(log_proba) - truth, 2) + away
-        return away @ away / 2 - (truth * log_proba).sum(), slope
+        slope = np.tensordot(held_out, np.exp(log_proba) - truth, 2) + precision @ away
+        return away @ precision @ away / 2 - (truth * log_proba).sum(), slope
 
     return minimize(loss, start, jac=True, bounds=[(LEAST_WEIGHT, None)] * len(start)).x

@@ -12,7 +12,7 @@ from nextlabel.models.default.kernels import Blocks
 
 ENTROPY_TREE = partial(DecisionTreeClassifier, criterion="entropy")
 FOLDS = 4
-MOST_COLUMNS_TRIED = 48
+COLUMN_SHARE, MOST_COLUMNS_TRIED = 0.5, 48
 CELLS_PER_TREE = 100_000
 
 
@@ -26,7 +26,7 @@ class Forest:
         table, self.classes = rows.named["table"], classes
         self.columns = np.unique(y) if classes else np.arange(y[0].size)
         self.width = classes or len(self.columns)
-        repeats, share = int(np.clip(16_000 // len(y), 4, 12)), int(0.7 * table.shape[1])
+        repeats, share = int(np.clip(16_000 // len(y), 4, 8)), round(COLUMN_SHARE * table.shape[1])
         tried = max(min(share, MOST_COLUMNS_TRIED, CELLS_PER_TREE // len(y)), 1)
         folds = [random.permutation(len(y)) % FOLDS for _ in range(repeats)]
         left_out = [fold == number for fold in folds for number in np.unique(fold)]

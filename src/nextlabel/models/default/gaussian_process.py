@@ -1,82 +1,155 @@
-"""Learn how much each column matters, from a Gaussian process's marginal likelihood."""
+"""Learn how a table's columns matter, from a Gaussian process's marginal likelihood."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from nextlabel.data.duplicates import fingerprints
 from nextlabel.data.linalg import squared_distances
 from nextlabel.models.default.kernels import BIAS, Blocks, Kernel, Matern, inverse_root
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.ridge import KernelRidge
 
-STEPS = 7
 TUNING_ROWS = 400
-LOG_VARIANCE = {"even": 0.36, "ramps": 1.0}
-"""The prior variance of each column's log scale: one process keeps all columns, the other picks."""
+FIRST_STEP, FIRST_MIXING_STEP = 0.5, 0.4
+"""Of a logarithm, and of a mixing weight in prior deviations."""
+SHARED_VARIANCE = 2.0
+"""The prior variance of the logarithms of the noise, and of the scale that all columns share."""
+LEAST_NOISE, ROUNDING = 1e-3, 3e-4
+"""The noise must outweigh the rounding errors in a kernel, which grow with the scaled variance."""
+GUIDING_SHARE, LEAST_GUIDING_NOISE = 0.15, 5e-3
 
 
-def fit_processes(
-    preprocessor: Preprocessor, rows: Blocks, y: np.ndarray, random: np.random.Generator
-) -> list[Any]:
-    """A Gaussian process on each form of the table. `y` is one-hot classes, or a column of numbers."""
-    kernels = table_kernels(preprocessor, rows, y, random)
-    return [KernelRidge(kernel, noise, rows, y, y.mean(axis=0)) for kernel, noise in kernels]
+class Process(NamedTuple):
+    """What a Gaussian process expects of one block, before any label."""
+
+    block: str
+    column_variance: float
+    """Of each column's log scale. The greater it is, the sooner a few columns take over."""
+    mixing_variance: float = 0.0
+    """Of how much the numeric columns, together, add to each one of them."""
+    trend: float = 0.0
+    """The weight of a linear kernel, which carries a slope on beyond the labelled rows."""
+    spread: float = 1.5
+    """The rows' total variance once they are scaled."""
+    noise: float = 0.22
+    steps: int = 7
+
+
+# The first of each guides the picks.
+FOR_CLASSES = Process("ramps", 1.0), Process("plain", 0.5, 0.6), Process("near", 0.36)
+FOR_NUMBERS = tuple(
+    Process(*own, trend=1.0, spread=0.7, noise=0.08, steps=8)
+    for own in (("ramps", 1.5, 0.0), ("plain", 1.0, 0.4))
+)
+FOR_WIDE_TABLES = (Process("even", 0.36, noise=0.135),)
+
+
+def processes_for(rows: Blocks, wanted: Sequence[Process] = FOR_CLASSES) -> list[Process]:
+    """Those that have a block to read. There are none without a table."""
+    suitable = wanted if "ramps" in rows.named else FOR_WIDE_TABLES
+    return [process for process in suitable if process.block in rows.named]
+
+
+def guiding_noise(kernel: Kernel, noise: float) -> float:
+    """The noise by which to pick rows.
+
+    What a table's process takes for noise is largely detail that it cannot follow. More labels at
+    the same spot would not average that out, so picks are spread as if there were little of it.
+    """
+    return max(GUIDING_SHARE * noise, LEAST_GUIDING_NOISE) if isinstance(kernel, Matern) else noise
 
 
 def table_kernels(
-    preprocessor: Preprocessor, rows: Blocks, y: np.ndarray, random: np.random.Generator
-) -> list[tuple[Kernel, float]]:
-    """Each process's kernel and noise."""
-    found, mean = list[tuple[Kernel, float]](), y.mean(axis=0)
-    for block in (name for name in LOG_VARIANCE if name in rows.named):
-        assert preprocessor.table is not None
-        columns, sources = rows.named[block], preprocessor.table.sources[block]
-        centre, few = columns.mean(axis=0), random.permutation(len(rows))[:TUNING_ROWS]
-        targets = (y - mean)[few][:, y.any(axis=0)]
-        scales, noise = learn_scales(columns[few] - centre, targets, sources, LOG_VARIANCE[block])
-        found.append((Matern(block, centre, scales), noise))
+    preprocessor: Preprocessor,
+    rows: Blocks,
+    y: np.ndarray,
+    random: np.random.Generator,
+    wanted: Sequence[Process] = FOR_CLASSES,
+) -> list[tuple[Matern, float]]:
+    """Each process's kernel and noise. `y` is one-hot classes, or a column of numbers."""
+    found, targets = [], (y - y.mean(axis=0))[:, y.any(axis=0)]
+    for process in processes_for(rows, wanted):
+        few = random.permutation(len(rows))[:TUNING_ROWS]
+        found.append(learn_kernel(preprocessor, process, rows, targets, few))
     return found
 
 
-def learn_scales(
-    rows: np.ndarray,
+def learn_kernel(
+    preprocessor: Preprocessor,
+    process: Process,
+    rows: Blocks,
     targets: np.ndarray,
-    sources: np.ndarray,
-    log_variance: float,
-    spread: float | None = None,
-) -> tuple[np.ndarray, float]:
-    """A scale for each column of centred rows, shared within a source column, and the noise.
+    chosen: np.ndarray,
+) -> tuple[Matern, float]:
+    """The likeliest kernel and noise, by the centred targets of the `chosen` rows alone.
 
-    The parameters are logarithms with normal priors: one for each source, one that all share, and
-    the noise. Steps follow the slope's sign (Rprop), so there is no rate to tune. The scales
-    start from `spread`, which is by default the rows' total variance.
+    There is a log scale for each source column, one that all share, a log noise, and the weights
+    that mix the numeric columns, which lets a kernel follow a slanting boundary or a ratio. All have
+    normal priors. Steps follow the slope's sign (Rprop), so there is no rate to tune.
     """
-    sources = np.unique(sources, return_inverse=True)[1]
-    spread = rows.var(axis=0).sum() if spread is None else spread
-    outputs, base = max(targets.shape[1] - 1, 1), 1.5 / (spread + 1e-9)
-    prior_variance = np.r_[np.full(sources.max() + 1, log_variance), 2, 2]
-    logs, previous = np.zeros((2, len(prior_variance)))
-    step = np.full(len(logs), 0.5)
+    assert preprocessor.table is not None
+    block, columns = process.block, rows.named[process.block]
+    centre, variances = columns.mean(axis=0), columns.var(axis=0)
+    base, both = (
+        process.spread / (variances.sum() + 1e-9),
+        np.hstack([columns[chosen], targets[chosen]]),
+    )
+    # Copies of a labelled row would pass for proof that there is no noise.
+    both = both[list({key: at for at, key in enumerate(fingerprints(both))}.values())]
+    columns, targets = np.hsplit(both.astype(np.float32), [len(centre)])
+    columns = columns - centre
+    distinct, sources = np.unique(preprocessor.table.sources[block], return_inverse=True)
+    mixed = len(preprocessor.table.knots) if process.mixing_variance else 0
+    sizes, each_weight = [len(distinct), 2, mixed**2], process.mixing_variance / max(mixed, 1)
+    prior_variance = np.repeat([process.column_variance, SHARED_VARIANCE, each_weight], sizes)
+    step = np.repeat([FIRST_STEP, FIRST_STEP, FIRST_MIXING_STEP * each_weight**0.5], sizes)
+    found, previous = np.zeros((2, sum(sizes)))
+    logs, shared, weights = np.split(found, np.cumsum(sizes[:2]))  # views, which follow `found`
 
-    def unpacked() -> tuple[np.ndarray, float]:
-        scales = np.sqrt(base * np.exp(logs[sources] + logs[-2])).astype(np.float32)
-        return scales, float(np.exp(logs[-1] - 2) + 1e-3)
+    def unpacked() -> tuple[Matern, float]:
+        scales = np.sqrt(base * np.exp(logs[sources] + shared[0])).astype(np.float32)
+        mixing = weights.reshape(mixed, mixed).astype(np.float32) if mixed else None
+        noise = float(
+            process.noise * np.exp(shared[1]) + LEAST_NOISE + ROUNDING * variances @ scales**2
+        )
+        return Matern(block, centre, scales, mixing, process.trend), noise
 
-    for _ in range(STEPS):
-        scales, noise = unpacked()
-        points = rows * scales
-        apart = np.sqrt(squared_distances(points, points))
-        decay = np.exp(-apart)
-        root = inverse_root((1 + apart) * decay + BIAS, noise)
-        precision = root.T @ root
-        dual = precision @ targets
-        amplitude = (dual * targets).sum() / (len(rows) * outputs) + 1e-9
-        by_kernel = (dual @ dual.T / amplitude - outputs * precision) / 2
-        pull = by_kernel * decay
-        by_column = (points * (pull @ points)).sum(axis=0) - pull.sum(axis=1) @ np.square(points)
-        slope = np.r_[np.bincount(sources, by_column), by_column.sum(), noise * by_kernel.trace()]
-        slope -= logs / prior_variance
+    for _ in range(process.steps):
+        kernel, noise = unpacked()
+        points, scaled = kernel.placed(columns), columns * kernel.scales
+        by_point, by_noise = likelihood_slopes(points, targets, noise, process.trend)
+        by_weight = scaled[:, :mixed].T @ by_point[:, :mixed]
+        if kernel.mixing is not None:
+            by_point[:, :mixed] += by_point[:, :mixed] @ kernel.mixing.T
+        by_log = np.bincount(sources, (scaled * by_point).sum(axis=0) / 2)
+        slope = np.r_[by_log, by_log.sum(), noise * by_noise, by_weight.ravel()]
+        slope -= found / prior_variance
         step *= np.where(slope * previous < 0, 0.5, 1.15)
-        logs += np.sign(slope) * step.clip(max=1)
+        found += np.sign(slope) * step.clip(max=1)
         previous = slope
     return unpacked()
+
+
+def likelihood_slopes(
+    points: np.ndarray, targets: np.ndarray, noise: float, trend: float
+) -> tuple[np.ndarray, float]:
+    """Of the log marginal likelihood, by each point's coordinates and by the noise.
+
+    The kernel's amplitude is at its best. One-hot targets have one column more than they are free in.
+    """
+    apart = np.sqrt(squared_distances(points, points))
+    decay, outputs = np.exp(-np.minimum(apart, 50)), max(targets.shape[1] - 1, 1)
+    gram = (1 + apart) * decay + BIAS
+    if trend:
+        gram += trend * (points @ points.T)
+    root = inverse_root(gram, noise)
+    precision = root.T @ root
+    dual = precision @ targets
+    amplitude = (dual * targets).sum() / (len(points) * outputs) + 1e-9
+    by_gram = dual @ (dual.T / amplitude) - outputs * precision  # twice the slope
+    pull = by_gram * decay
+    by_point = -pull.sum(axis=1)[:, None] * points
+    if trend:
+        pull += trend * by_gram
+    return by_point + pull @ points, float(by_gram.trace() / 2)

@@ -63,16 +63,30 @@ class SumKernel:
 
 @dataclass(frozen=True, eq=False)
 class Matern:
-    """A Matérn kernel on one block, with a scale for each column."""
+    """A Matérn kernel on one block, with a scale for each column.
+
+    Once scaled, the first columns gain `mixing` times themselves. `trend` weighs a linear kernel.
+    """
 
     block: str
     centre: np.ndarray
     scales: np.ndarray
+    mixing: np.ndarray | None = None
+    trend: float = 0.0
+
+    def placed(self, centred: np.ndarray) -> np.ndarray:
+        """The coordinates in which distances are taken."""
+        points = centred * self.scales
+        if self.mixing is not None:
+            points[:, : len(self.mixing)] += points[:, : len(self.mixing)] @ self.mixing
+        return points
 
     def __call__(self, rows: Blocks, others: Blocks) -> np.ndarray:
-        scaled = ((some.named[self.block] - self.centre) * self.scales for some in (rows, others))
-        similarity = matern(*scaled)
+        left, right = (self.placed(some.named[self.block] - self.centre) for some in (rows, others))
+        similarity = matern(left, right)
         similarity += BIAS
+        if self.trend:
+            similarity += left @ (self.trend * right.T)
         return similarity
 
 

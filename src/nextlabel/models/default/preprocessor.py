@@ -9,18 +9,26 @@ from nextlabel.data.linalg import folded, squared_norms, unit_length
 from nextlabel.data.pool import Pool
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
 from nextlabel.models.default.kernels import Blocks
+from nextlabel.models.default.neighbourhood import Neighbourhood
 
 WIDE_TABLE = 100
 """With more numeric columns, a table is also read as an embedding."""
 MOST_EMBEDDING_COLUMNS = 1024
 QUANTILES = 65
 RAMPS = 8
+PLAIN_DEVIATIONS = 3.0
+"""Within about this many, `plain` keeps a number as it is."""
 NEIGHBOURS = 15
 ANCHORS = 4000
 
 
 class TablePreprocessor:
-    """Numbers as a mean of rank and arcsinh, so that neither a long tail nor a crowd decides."""
+    """A table in several forms, each with its numbers first and then its 0/1 flags.
+
+    `even` has a mean of each number's rank and arcsinh, so that neither a long tail nor a crowd
+    decides, and `near` moves that towards the row's neighbours. `ramps` cuts each number's range into
+    pieces. `plain` tames only the far tails, so sums stay sums and outliers stand out.
+    """
 
     def __init__(self, pool: np.ndarray, sources: np.ndarray) -> None:
         self.is_number = ((pool != 0) & (pool != 1)).any(axis=0)
@@ -34,7 +42,11 @@ class TablePreprocessor:
         self.lowest, self.span = squashed.min(axis=0), np.ptp(squashed, axis=0) + 1e-6
         self.spreads = ranks.std(axis=0) + 1e-6, squashed.std(axis=0) + 1e-6
         numbers, flags = sources[self.is_number], sources[~self.is_number]
-        self.sources = {"even": np.r_[numbers, flags], "ramps": np.r_[numbers.repeat(RAMPS), flags]}
+        self.sources = dict.fromkeys(["even", "near", "plain"], np.r_[numbers, flags])
+        self.sources["ramps"] = np.r_[numbers.repeat(RAMPS), flags]
+        self.plain_spread = self._plain(pool).std(axis=0) + 1e-6
+        even = self._even(ranks, squashed, pool[:, ~self.is_number])
+        self.neighbourhood = None if self.is_wide else Neighbourhood(even)
 
     def _both(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         numbers = np.asfortranarray(table[:, self.is_number])
@@ -43,15 +55,24 @@ class TablePreprocessor:
             ranks[:, at] = np.interp(numbers[:, at], *knots)
         return ranks, np.arcsinh(numbers)
 
+    def _even(self, ranks: np.ndarray, squashed: np.ndarray, flags: np.ndarray) -> np.ndarray:
+        return np.hstack([(ranks / self.spreads[0] + squashed / self.spreads[1]) / 2, flags])
+
+    def _plain(self, table: np.ndarray) -> np.ndarray:
+        return np.arcsinh(table[:, self.is_number] / PLAIN_DEVIATIONS)
+
     def __call__(self, table: np.ndarray) -> dict[str, np.ndarray]:
         (ranks, squashed), flags = self._both(table), table[:, ~self.is_number]
-        even = (ranks / self.spreads[0] + squashed / self.spreads[1]) / 2
-        blocks = {"table": np.ascontiguousarray(table), "even": np.hstack([even, flags])}
-        if self.knots and not self.is_wide:
+        blocks = {"table": np.ascontiguousarray(table), "even": self._even(ranks, squashed, flags)}
+        if self.neighbourhood is None:
+            return blocks
+        blocks |= {"near": self.neighbourhood(blocks["even"]), "ramps": blocks["even"]}
+        if self.knots:
             # Over consecutive ramps, distances add up along the axes and can bend at a threshold.
             place = RAMPS * (ranks + (squashed - self.lowest) / self.span) / 2
             ramps = (place[..., None] - np.arange(RAMPS, dtype=np.float32)).clip(0, 1)
             blocks["ramps"] = np.hstack([ramps.reshape(len(table), RAMPS * len(self.knots)), flags])
+            blocks["plain"] = np.hstack([self._plain(table) / self.plain_spread, flags])
         return blocks
 
 

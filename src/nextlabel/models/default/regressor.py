@@ -11,7 +11,12 @@ from nextlabel.data.linalg import squared_norms
 from nextlabel.data.pool import Pool
 from nextlabel.errors import NextlabelError
 from nextlabel.models.default.forest import Forest
-from nextlabel.models.default.gaussian_process import TUNING_ROWS, fit_processes
+from nextlabel.models.default.gaussian_process import (
+    FOR_NUMBERS,
+    TUNING_ROWS,
+    guiding_noise,
+    table_kernels,
+)
 from nextlabel.models.default.kernels import (
     Blocks,
     Kernel,
@@ -24,11 +29,34 @@ from nextlabel.models.default.ridge import KernelRidge, first_kernel, leading_ke
 
 USUAL_NOISE = 0.2
 NOISES = np.geomspace(0.003, 10, 15)
-EVEN_PULL = 3.0
+EVEN_PULL = 6.0
 """The members' weights are drawn towards equal ones as if by this many labels."""
 MOST_KEPT = 1000
 USUAL_NEIGHBOURS = 5
 """The usual error counts as this many neighbours in a row's own."""
+LOG_OFFSET, LOG_HEADROOM = 0.5, 0.3
+"""In deviations: how far short of the labels the logarithm starts, and how far beyond them it may
+predict."""
+
+
+class LogScale:
+    """The logarithm of standardised labels, which draws in their longer tail.
+
+    Where effects multiply, as they do for prices and counts, they add up on this scale.
+    """
+
+    def __init__(self, z: np.ndarray) -> None:
+        self.sign = 1.0 if np.mean(z**3) >= 0 else -1.0
+        self.origin = float((self.sign * z).min()) - LOG_OFFSET
+        logs = np.log(self.sign * z - self.origin)
+        self.centre, self.spread = float(logs.mean()), float(logs.std()) or 1.0
+        self.labels = (logs - self.centre) / self.spread
+
+    def undone(self, predicted: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        """Means and not medians, by Duan's smearing with a member's held-out errors."""
+        smear = np.exp(self.spread * (self.labels - held_out)).mean()
+        logs = self.centre + self.spread * predicted.clip(max=self.labels.max() + LOG_HEADROOM)
+        return self.sign * (smear * np.exp(logs) + self.origin)
 
 
 class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -46,16 +74,21 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.centre_, self.spread_ = y.mean(), y.std() or 1.0
         z = ((y - self.centre_) / self.spread_).astype(np.float32)
         order = random.permutation(len(z))
-        few, mean, ridges = order[:TUNING_ROWS], np.zeros(1, np.float32), []
-        for kernel, _ in sum_kernels(rows):
-            noise = _likeliest_noise(kernel, rows[few], z[few])
-            ridges.append(KernelRidge(kernel, noise, rows, z[:, None], mean))
-        if tabular := fit_processes(self.preprocessor, rows, z[:, None], random):
-            tabular.append(Forest(rows, z, None, random))
-        self.members_ = [*ridges, *tabular]
-        held_out = np.hstack([member.held_out for member in self.members_])
+        self.log_scale_, few = LogScale(z), order[:TUNING_ROWS]
+        # Each kernel fits the labels on both scales, and the held-out errors choose between them.
+        both, mean = np.column_stack([z, self.log_scale_.labels]), np.zeros(2, np.float32)
+        kernels: list[tuple[Kernel, float]] = [
+            (kernel, _likeliest_noise(kernel, rows[few], z[few])) for kernel, _ in sum_kernels(rows)
+        ]
+        kernels += table_kernels(self.preprocessor, rows, both[:, 1:], random, FOR_NUMBERS)
+        self.members_: list[Any] = [KernelRidge(*one, rows, both, mean) for one in kernels]
+        if "table" in rows.named:
+            self.members_.append(Forest(rows, z, None, random))
+        held_out = self._side_by_side([member.held_out for member in self.members_])
         self.weights_ = weights = _stacked(held_out, z)
-        self.kernel_, self.noise_ = leading_kernel(self.members_, weights)
+        self.kernel_, self.noise_ = leading_kernel(
+            self.members_, np.add.reduceat(weights, range(0, len(weights), 2))
+        )
         kept = order[:MOST_KEPT]
         self.known_ = known = rows[kept]
         self.root_ = inverse_root(self.kernel_(known, known), self.noise_)
@@ -65,21 +98,29 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.usual_ratio_ = (self.error_ratios_.sum() + 1 / expected.mean()) / (len(kept) + 1)
         return self
 
+    def _side_by_side(self, scores: list[np.ndarray]) -> np.ndarray:
+        """The members' predictions, all on the labels' own scale: two for a kernel, one for trees."""
+        columns = []
+        for member, own in zip(self.members_, scores, strict=True):
+            columns.append(own[:, 0])
+            if isinstance(member, KernelRidge):
+                columns.append(self.log_scale_.undone(own[:, 1], member.held_out[:, 1]))
+        return np.column_stack(columns)
+
     def predict(self, rows: Blocks, return_std: bool = False) -> Any:
         """Each row's number, and with `return_std` how far from it a label is expected to lie."""
-        pairs = zip(self.weights_, self.members_, strict=True)
-        z = sum(weight * member.scores(rows)[:, 0] for weight, member in pairs)
+        z = self._side_by_side([member.scores(rows) for member in self.members_]) @ self.weights_
         mean = self.centre_ + self.spread_ * z
         return (mean, self.spread_ * np.sqrt(self._variance(rows))) if return_std else mean
 
     def _variance(self, rows: Blocks) -> np.ndarray:
         """The Gaussian process's, scaled by how wrong it was on the nearest labelled rows."""
-        size = int(len(self.known_) ** 0.5)
+        size, own = int(len(self.known_) ** 0.5), own_similarity(self.kernel_, self.known_)
 
         def of(some: Blocks) -> np.ndarray:
             likeness = self.kernel_(some, self.known_)
             left = own_similarity(self.kernel_, some) - squared_norms(likeness @ self.root_.T)
-            nearest = np.argpartition(likeness, -size, axis=1)[:, -size:]
+            nearest = np.argpartition(likeness - own / 2, -size, axis=1)[:, -size:]
             near = self.error_ratios_[nearest].sum(axis=1)
             scale = (near + USUAL_NEIGHBOURS * self.usual_ratio_) / (size + USUAL_NEIGHBOURS)
             return scale * (left.clip(0) + self.noise_)
@@ -89,7 +130,7 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def guide(self) -> tuple[Kernel, float, None, Callable[[Blocks], np.ndarray] | None]:
         """As the classifier's, with no class names, and once fitted with the predictive variance."""
         if hasattr(self, "members_"):
-            return self.kernel_, self.noise_, None, self._variance
+            return self.kernel_, guiding_noise(self.kernel_, self.noise_), None, self._variance
         return first_kernel(self.sample), USUAL_NOISE, None, None
 
 

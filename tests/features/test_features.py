@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.feature_extraction.text import HashingVectorizer
 
 import nextlabel as nl
+from nextlabel.features import ngrams as hashed
 from nextlabel.features.archive import save_object
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.dates import parse_dates
@@ -234,3 +236,18 @@ def test_given_features_are_what_the_model_learns_from(cli, write_csv, blobs):
     assert np.mean(exported == y) > 0.85
     cli("predict", "f.nextlabel", "f.csv", fails="--features")
     assert len(cli("predict", "f.nextlabel", "f.csv", "--features", "x.npy").rows) == 400
+
+
+def test_ngrams_are_those_of_scikit_learn(tickets):
+    texts = [*tickets[0] * 2, "", "Ünï CÖDE, 日本語!", "a a a a", "x" * 999 + " नमस्ते 😀"]
+    hashing = HashingVectorizer(
+        token_pattern=hashed.TOKEN,
+        ngram_range=(1, 2),
+        n_features=hashed.WIDTH,
+        alternate_sign=False,
+        binary=True,
+        dtype=np.float32,
+    )
+    theirs = hashing.transform(hashed.START + text for text in texts)
+    assert abs(hashed.ngrams(texts) - theirs).max() == 0
+    assert hashed.ngrams([]).shape == (0, hashed.WIDTH)

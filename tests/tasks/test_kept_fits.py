@@ -15,6 +15,7 @@ import nextlabel as nl
 from nextlabel.features import archive, corpus
 from nextlabel.features.archive import NotArchivable, load_object, save_object
 from nextlabel.project.task import Capability
+from nextlabel.tasks import recent
 from nextlabel.tasks.registry import TASKS, task_class
 
 ROWS, CLASSES = 120, ["red", "blue"]
@@ -131,3 +132,42 @@ def test_an_archive_names_nothing_but_the_models_own_parts(name, tmp_path):
     header = json.dumps([[0], [["name", name]]]).encode()
     (tmp_path / "kept").write_bytes(archive.LEAD.pack(zlib.crc32(header), len(header)) + header)
     assert load_object(tmp_path / "kept") is None
+
+
+@pytest.fixture
+def many(monkeypatch, blobs):
+    """A project whose last fit, on 200 labels, counts as one on thousands."""
+    monkeypatch.setattr(recent, "FEWEST_LABELS", 100)
+    learner = nl.Learner(blobs[0], path="p")
+    learner.tell(range(200), blobs[1][:200])
+    learner.tell(ids := learner.ask(4), blobs[1][ids])
+    return learner
+
+
+def test_among_many_labels_picks_rest_on_the_last_fit_until_enough_are_new(many, blobs):
+    shutil.copytree("p", "bare", ignore=shutil.ignore_patterns("cache"))
+    shutil.copytree("p", "kept")
+    for labels in (200, 200, 212):
+        picks = [one.ask(4).tolist() for one in (many, nl.open("bare"), nl.open("kept"))]
+        assert picks[0] == picks[1] == picks[2]
+        assert many.ledger.last_fit().labels == labels
+        for one in (many, nl.open("bare"), nl.open("kept")):
+            one.tell(picks[0], blobs[1][picks[0]])
+    many.predict()
+    assert many.ledger.last_fit().labels == 216
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda learner: learner.tell([0], [(learner.labels[0] + 1) % 3]),
+        lambda learner: learner.retract([0]),
+        lambda learner: learner.tell([399], [7]),
+        lambda learner: learner.merge_classes([0], 1),
+    ],
+)
+def test_any_other_news_than_a_few_more_labels_is_fitted_at_once(many, change):
+    before = many.ledger.last_fit().id
+    change(many)
+    many.ask(4)
+    assert many.ledger.last_fit().id > before

@@ -11,6 +11,7 @@ from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
 from nextlabel.data.softmax import softmax
 from nextlabel.errors import NextlabelError, quoted
+from nextlabel.models.estimator import Classifier
 from nextlabel.models.linear import LinearHead
 
 
@@ -130,9 +131,12 @@ class Fitted:
 
 def fresh_copy(estimator: Any, seed: int, *, reseed: bool = False) -> Any:
     """An unfitted copy, seeded wherever the user left the seed open, or everywhere if `reseed`."""
-    from sklearn.base import clone
+    if isinstance(estimator, Classifier):
+        copy = estimator.__sklearn_clone__()
+    else:
+        from sklearn.base import clone
 
-    copy = clone(estimator, safe=False)
+        copy = clone(estimator, safe=False)
     if hasattr(copy, "get_params"):
         free = [name for name, value in copy.get_params().items() if reseed or value is None]
         seeds = [name for name in free if name.rpartition("__")[2] == "random_state"]

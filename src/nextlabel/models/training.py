@@ -8,9 +8,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import get_tags
 
 from nextlabel.data.containers import Rows, concatenate, is_frame, is_numeric, take
 from nextlabel.data.labels import places_in
@@ -24,7 +21,6 @@ from nextlabel.features.lots import Lots
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.regressor import DefaultRegressor
 from nextlabel.models.fitted import Fitted, fit_quietly, fresh_copy, parts
 from nextlabel.models.validation import TooFewLabels, reads_text
 
@@ -162,6 +158,9 @@ class Trained:
 
     def standalone(self, corpus: Corpus) -> Any:
         """A scikit-learn estimator that takes raw rows."""
+        from sklearn.pipeline import Pipeline
+        from sklearn.preprocessing import FunctionTransformer
+
         self._calibrate()
         steps = self.view.steps(corpus)
         named = zip(("features", "features1"), map(FunctionTransformer, steps), strict=False)
@@ -178,6 +177,8 @@ def verdicts_of(
 
 
 def _with_deviation(model: Fitted, rows: Rows) -> np.ndarray:
+    from nextlabel.models.default.regressor import DefaultRegressor  # it imports scikit-learn
+
     if isinstance(model.estimator, DefaultRegressor):
         return np.column_stack(model.estimator.predict(rows, return_std=True))
     found = model.numbers(rows)
@@ -260,6 +261,8 @@ def _views(estimator: Any, corpus: Corpus) -> Iterator[View]:
     recipe = corpus.recipe if is_frame(corpus.rows) and reads_text(estimator) else None
     if isinstance(recipe, TableRecipe) and recipe.of_kind(TEXT):
         yield View(False, partial(_joined_texts, recipe))
+    from sklearn.utils import get_tags
+
     has_tags = hasattr(estimator, "__sklearn_tags__")
     takes_counts = has_tags and get_tags(estimator).input_tags.positive_only
     yield View(True, Features.counts if takes_counts else Features.matrix)

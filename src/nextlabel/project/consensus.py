@@ -108,6 +108,10 @@ class Consensus:
 
     def vote(self, row: int, annotator: Annotator, kind: str, value: Any, seen: Seen) -> None:
         source, who = annotator
+        is_first = kind == "label" and source in ("person", "import") and row not in self.votes
+        if is_first and (current := self.task.current(value)) is not None:
+            self._first_vote(row, annotator, value, current, seen)
+            return
         votes = self.votes[row] = self.votes.pop(row, {})
         votes.pop(annotator, None)
         if kind != "retract":
@@ -121,6 +125,21 @@ class Consensus:
             if kind == "retract":
                 del self.judges[who][row]
         self.settle(row)
+
+    def _first_vote(
+        self, row: int, annotator: Annotator, value: Any, current: Any, seen: Seen
+    ) -> None:
+        """What `vote` comes to for a row's only label. Most are, and a replay has many."""
+        source, who = annotator
+        self.votes[row], self.seen[annotator][row] = {annotator: current}, seen
+        self.labels[row], self.sources[row] = current, source
+        if seen.classes < self._oldest_list:
+            self._oldest_list = seen.classes
+        if source == "person":
+            self.people.add(who)
+            self.as_given[row] = value
+            if not seen.bulk:
+                self.heard[row] = seen.classes
 
     def settle(self, row: int) -> None:
         """Work out a row's label from its votes, under today's classes."""

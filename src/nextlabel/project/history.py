@@ -110,6 +110,16 @@ def last_answered_at(ledger: Ledger) -> float:
     )
 
 
+def first_answers_since(ledger: Ledger, answer: int, most: int) -> list[int] | None:
+    """The rows of the later answers. None if there are over `most`, or a row had one before."""
+    if ledger.last_answer - answer > most:
+        return None
+    query = """SELECT row, (SELECT min(id) FROM answers WHERE row = later.row)
+        FROM answers AS later WHERE id > ?"""
+    found = ledger.query(query, answer)
+    return [row for row, _ in found] if all(first > answer for _, first in found) else None
+
+
 def last_ask_for(ledger: Ledger, row: int) -> Ask:
     query = f"SELECT {', '.join(Ask._fields)} FROM asks WHERE id = ?"
     return Ask(*ledger.query(query, ledger.state.leases.last_ask[row])[0])

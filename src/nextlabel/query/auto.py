@@ -8,7 +8,7 @@ from nextlabel.data.containers import as_dense, stack
 from nextlabel.data.linalg import matern, squared_distances, squared_norms
 from nextlabel.data.pool import Pool
 from nextlabel.models.default.kernels import inverse_root
-from nextlabel.query.batches.coreset import farthest_first
+from nextlabel.query.batches.coreset import far_rows
 from nextlabel.query.batches.variance import reduce_variance
 from nextlabel.query.round import Round, Surrogate
 
@@ -62,7 +62,7 @@ def _explore(
     by_names = surrogate.by_names
     if by_names is None or not len(unseen):
         centres = stack([round_.covered, round_.features.take(picks)])
-        return farthest_first(round_.features, centres, weights, k, round_.tie_keys)
+        return far_rows(round_.features, centres, weights, k, round_.tie_keys)
     likeness = surrogate.rows.map(lambda rows: by_names(rows)[:, unseen]) * weights[:, None]
     return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
 
@@ -83,7 +83,9 @@ def _by_variance(
     both = np.r_[shortlist, targets]
     rows, explained = surrogate.rows.take(both), np.zeros((0, len(both)), np.float32)
     if size := len(surrogate.known):
-        kept = round_.generator("known").permutation(size)[:MOST_KNOWN]
+        kept = round_.generator("known").permutation(size)
+        # Pending rows come first: the model's doubt says nothing of them.
+        kept = kept[np.argsort(kept < round_.context.labels, kind="stable")][:MOST_KNOWN]
         known = surrogate.known.take(np.sort(kept))
         root = inverse_root(surrogate.kernel(known, known), surrogate.noise)
         explained = root @ surrogate.kernel(known, rows)

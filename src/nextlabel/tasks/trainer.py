@@ -34,6 +34,7 @@ from nextlabel.query.registry import FEATURES
 from nextlabel.query.round import Context, Round, Target
 from nextlabel.query.strategy import NO_MODEL_YET, Strategy
 from nextlabel.tasks.questions import Questions
+from nextlabel.tasks.recent import recent_fit, remember_fit
 
 AUDIT_LOOKAHEAD = 500
 """Reserved rows predicted beyond those asked so far, so that `status` can score later answers."""
@@ -215,6 +216,8 @@ class Trainer(ABC):
             if not record or self._kept("record", snapshot) != [record.id, len(audited)]:
                 record = self._record(snapshot, audited, last_answer, arrival)
             self.keep(snapshot := replace(snapshot, record=record))
+            if self.estimator is None and self.ledger.version == snapshot.version:
+                remember_fit(self.ledger, record, snapshot.basis, self._setup)
         self.latest = snapshot
         return snapshot
 
@@ -369,7 +372,11 @@ class Trainer(ABC):
         if len(closed) >= len(self.store.corpus):
             return []
         self.prepare()
-        snapshot = self.fit() if strategy.needs_model else self.snapshot()
+        if not strategy.needs_model:
+            snapshot = self.snapshot()
+        else:
+            snapshot, unseen = self._fit_to_pick(k)
+            pending = np.append(pending, unseen)
         context = self.context(snapshot, self._identity(snapshot.corpus, strategy), pending)
         if strategy.needs_model and not strategy.can_read(context):
             strategy.check_target(self.target)
@@ -383,6 +390,42 @@ class Trainer(ABC):
             else Ask(row, "train", strategy.name, fit, score)
             for row, score in zip_longest(rows.tolist(), scores.tolist())
         ]
+
+    def _fit_to_pick(self, k: int) -> tuple[Snapshot, np.ndarray]:
+        """A model, and the labelled rows that came after it."""
+        with self.ledger.reading():
+            may_be_recent = self.estimator is None and not self.store.is_live
+            recent = recent_fit(self.ledger, self._setup, k) if may_be_recent else None
+            today = recent and self.snapshot()
+        if not recent or not today:
+            return self.fit(), np.arange(0)
+        is_new, new = np.isin(today.rows, recent.new_rows), set(recent.new_rows)
+        if not ((then := self.latest) and then.record and then.record.id == recent.record.id):
+            then = replace(
+                today,
+                rows=today.rows[~is_new],
+                y=today.y[~is_new],
+                judges=[
+                    some
+                    for said in today.judges
+                    if (some := {row: said[row] for row in said if row not in new})
+                ],
+                judged=[row for row in today.judged if row not in new],
+                version=(),
+                basis=recent.basis,
+                record=recent.record,
+            )
+            self.latest = then = replace(
+                then, model=self._kept("fit", then) or self.fit_model(then)
+            )
+            self.keep(then)
+        return then, today.rows[is_new]
+
+    @property
+    def _setup(self) -> object:
+        """What a fit rests on besides the answers."""
+        *before, _, releases = self.ledger.version
+        return *before, releases, self.store.corpus.stage
 
     def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
         """What a strategy is told. Without a model that it can read, it goes by the features."""

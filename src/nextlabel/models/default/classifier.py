@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nextlabel.data.labels import places_in
 from nextlabel.data.pool import Pool
@@ -17,6 +16,7 @@ from nextlabel.models.default.gaussian_process import fit_processes
 from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, inverse_root, sum_kernels
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import KernelRidge, NamePrior, first_kernel, leading_kernel
+from nextlabel.models.estimator import Classifier
 
 SUM_NOISE, GUIDING_NOISE = 0.1, 0.3
 DOMINANT_SHARES, RARE_ODDS = (0.8, 0.88), 3.0
@@ -25,7 +25,7 @@ SHARPNESS = 5.0
 LEAST_WEIGHT = 0.02
 
 
-class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class DefaultClassifier(Classifier):
     """`preprocessor` made the blocks, and `sample` holds some unlabelled ones. `classes` may include some
     with no label yet, and `names` has an embedding of each one's name and description. Unless
     `is_closed`, rows may be of other classes still.

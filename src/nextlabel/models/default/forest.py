@@ -4,13 +4,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from nextlabel.data.parallel import in_threads
 from nextlabel.models.default.kernels import Blocks
 
-ENTROPY_TREE = partial(DecisionTreeClassifier, criterion="entropy")
 FOLDS = 4
 MOST_COLUMNS_TRIED = 48
 CELLS_PER_TREE = 100_000
@@ -23,6 +20,9 @@ class Forest:
     def __init__(
         self, rows: Blocks, y: np.ndarray, classes: int | None, random: np.random.Generator
     ) -> None:
+        from sklearn import config_context  # texts need no trees, and are spared the import
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
         table, self.classes = rows.named["table"], classes
         self.columns = np.unique(y) if classes else np.arange(y[0].size)
         self.width = classes or len(self.columns)
@@ -31,7 +31,11 @@ class Forest:
         folds = [random.permutation(len(y)) % FOLDS for _ in range(repeats)]
         left_out = [fold == number for fold in folds for number in np.unique(fold)]
         seeds = random.integers(2**31, size=len(left_out)).tolist()
-        make = ENTROPY_TREE if classes else DecisionTreeRegressor
+        make = (
+            partial(DecisionTreeClassifier, criterion="entropy")
+            if classes
+            else DecisionTreeRegressor
+        )
 
         def grow(at: int) -> Any:
             tree = make(max_features=tried, random_state=seeds[at])

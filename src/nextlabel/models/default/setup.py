@@ -15,7 +15,6 @@ from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.kernels import Blocks
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.regressor import DefaultRegressor
 
 PREPROCESSOR_ROWS, SAMPLE_ROWS = 10_000, 1000
 
@@ -31,8 +30,10 @@ def preprocessor_of(corpus: Corpus) -> tuple[Preprocessor, Blocks]:
     return preprocessor, kept("sample", (), lambda: preprocessor(sample(SAMPLE_ROWS)))
 
 
-def default_regressor(corpus: Corpus) -> DefaultRegressor:
+def default_regressor(corpus: Corpus) -> Any:
     """An unfitted model of numbers."""
+    from nextlabel.models.default.regressor import DefaultRegressor  # it imports scikit-learn
+
     return DefaultRegressor(*preprocessor_of(corpus))
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nextlabel.data.containers import Rows, as_rows, count
 from nextlabel.features.hints import HintColumns, read_hints
+from nextlabel.models.estimator import Classifier
 from nextlabel.models.hints.votes import Votes
 
 
@@ -29,7 +29,7 @@ class VoteReader:
         return votes.with_blanks(self.judges)
 
 
-class HintedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class HintedClassifier(Classifier):
     """Takes raw rows, with or without the hint columns. It is fitted for good: `fit` does nothing."""
 
     def __init__(
@@ -47,7 +47,7 @@ class HintedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def __repr__(self, *_: Any) -> str:
+    def __repr__(self) -> str:
         return f"HintedClassifier(hints={list(self.reader.columns)})"
 
     @property

@@ -9,6 +9,17 @@ from nextlabel.query.batches.top import Keys, top
 
 FIRST_CENTRES = 48
 WORKING_ROWS = 2048
+MOST_CENTRES, MEASURED_ROWS = 2500, 200
+
+
+def far_rows(pool: Pool, centres: Matrix, weights: np.ndarray, k: int, keys: Keys) -> np.ndarray:
+    """`farthest_first`, but of very many centres only a few say which rows are worth measuring."""
+    if (size := centres.shape[0]) <= MOST_CENTRES:
+        return farthest_first(pool, centres, weights, k, keys)
+    bounds = np.square(weights) * nearest_squared(pool, centres[:: -(-size // MOST_CENTRES)])
+    rows = np.sort(top(bounds, MEASURED_ROWS + 2 * k, keys))
+    some = Pool(pool.take(rows))
+    return rows[farthest_first(some, centres, weights[rows], k, lambda at: keys(rows[at]))]
 
 
 def farthest_first(

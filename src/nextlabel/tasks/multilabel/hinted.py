@@ -144,7 +144,7 @@ class HintedSets(SetModel):
                 range(len(hinted)),
             )
             y, view = votes[hinted].by_most(), self._view
-            fresh = DefaultMultiLabel(**estimator.get_params() | {"random_state": snapshot.seed})
+            fresh = estimator.__sklearn_clone__().set_params(random_state=snapshot.seed)
             about = snapshot.names, snapshot.descriptions, snapshot.seed
             basis = hinted.tobytes(), y.tobytes(), about
             taught = corpus.shelf.kept(

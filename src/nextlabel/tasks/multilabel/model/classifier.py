@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows
 from nextlabel.models.default.gaussian_process import table_kernels
 from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, even_kernel
 from nextlabel.models.default.preprocessor import Preprocessor
+from nextlabel.models.estimator import Classifier
 from nextlabel.tasks.multilabel.decision import ONE, best_threshold
 from nextlabel.tasks.multilabel.logistic import fit_each, fit_shared, weighted
 from nextlabel.tasks.multilabel.model.names import Names
@@ -27,7 +27,7 @@ MOST_CELLS = 250_000
 """The blend is fitted on a sample of the labelled rows with about this many answers about a class."""
 
 
-class DefaultMultiLabel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class DefaultMultiLabel(Classifier):
     """`preprocessor` made the blocks, and `sample` holds some unlabelled ones.
 
     Several members score each class, and one logistic regression blends their held-out scores. All

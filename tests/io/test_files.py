@@ -296,3 +296,18 @@ def test_a_failed_write_leaves_the_old_file():
     with pytest.raises(NextlabelError, match="longer than"):
         write_table(pl.DataFrame({"t": ["x" * 40_000]}), Path("f.xlsx"))
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("under", "rows"),
+    [
+        (["Start,Seconds,Why?", '"{""ImportId"":""a""}","{""ImportId"":""b""}",'], 3),
+        (["Start Date,Duration (in seconds),What should we change?"], 3),
+        ([",,Open-Ended Response"], 3),
+        (["unknown,not timed,a real answer"], 4),
+    ],
+)
+def test_a_surveys_further_header_rows_are_no_data(under, rows):
+    data = [f"2025-03-0{day} 10:00:00,{day}70,answer number {day}" for day in (1, 2, 3)]
+    (path := Path("f.csv")).write_text("\n".join(["StartDate,Duration,Q1", *under, *data]))
+    assert read_table(path, ReadOptions()).frame.shape == (rows, 3)

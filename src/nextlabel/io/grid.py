@@ -21,6 +21,9 @@ HEAD_ROWS = 50
 NUMBER = re.compile(r"\W{0,2}\d[\d\s.,:/-]*\W?")
 FENCE = re.compile(r"```\w*")
 TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
+IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']""")
+SUBTITLES = {"Open-Ended Response", "Response"}
+"""What Qualtrics and SurveyMonkey write under their columns' names."""
 UNIT = re.compile(r"[(\[].{1,12}[)\]]|[$€£¥%]|°[CF]|[kmc]?[gml]|m?s|min|h|USD|EUR|GBP")
 
 
@@ -57,6 +60,10 @@ def take_header(rows: list[Row], lines: list[int], options: ReadOptions, remarks
             remarks.append(f"took line {lines[at]} as the header, ignoring {above} above it")
         header = rows[at]
         del rows[: at + 1], lines[: at + 1]
+    if options.header_row != 0 and (more := _further_headers(header, rows[:HEAD_ROWS])):
+        where = " and ".join(map(str, lines[:more]))
+        remarks.append(f"ignored more of the header on line{'s' * (more > 1)} {where}")
+        del rows[:more], lines[:more]
     if len(rows) > 1 and _is_units(rows[0], rows[1]):
         remarks.append(f"ignored the units on line {lines[0]}")
         del rows[0], lines[0]
@@ -130,6 +137,28 @@ def _is_total(row: Row, above: list[Row]) -> bool:
             if numbers and math.isclose(numbers[0], sum(numbers[1:]), abs_tol=0.01):
                 return True
     return False
+
+
+def _further_headers(header: Row, rows: list[Row]) -> int:
+    """How many rows describe the columns again, as in the exports of surveys."""
+    for at, row in enumerate(rows[:2], 1):
+        if all(map(IMPORT_ID.match, filled(row))):
+            return at
+    if len(rows) < 2 or any(map(NUMBER.fullmatch, filled(first := rows[0]))):
+        return 0
+    if SUBTITLES.intersection(filled(first)) and filled(rows[1][:1]) and not filled(first[:1]):
+        return 1
+    # Words over numbers may be a row with gaps, unless they repeat a column's name.
+    return any(
+        _letters(filled([name])) == _letters(filled([cell])) != ""
+        and (values := filled(below))
+        and all(map(NUMBER.fullmatch, values))
+        for name, cell, *below in zip_longest(header, *rows)
+    )
+
+
+def _letters(cells: list[str]) -> str:
+    return re.sub(r"[\W_]", "", "".join(cells)).casefold()
 
 
 def _is_units(row: Row, below: Row) -> bool:

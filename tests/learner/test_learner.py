@@ -399,3 +399,25 @@ def test_the_same_text_at_another_time_is_a_copy(tickets):
     when = pd.date_range("2026-01-01", periods=300, freq="7h")
     learner = nl.Learner(pd.DataFrame({"text": tickets[0][:100] + ["hello"] * 200, "when": when}))
     assert (learner.ask(10) >= 100).sum() <= 1
+
+
+@pytest.mark.parametrize("labels", [0, 10])
+@pytest.mark.parametrize("variants", [200, 40])
+def test_a_batch_has_few_copies_of_a_form_letter(tickets, labels, variants):
+    letters = [
+        f"my card payment froze on the login screen, order {at % variants}" for at in range(200)
+    ]
+    learner = nl.Learner(tickets[0][:100] + letters, classes=sorted({*tickets[1]}))
+    learner.tell(range(labels), tickets[1][:labels])
+    assert (learner.ask(10) >= 100).sum() <= 2
+
+
+def test_labels_in_the_reserve_are_named_as_the_reason_for_no_model(tickets, caplog):
+    learner = nl.Learner(tickets[0], classes=["a", "b"], audit=0.3)
+    reserve = learner.ledger.state.reserve
+    others = np.setdiff1d(np.arange(300), reserve)
+    learner.tell([*reserve[:2], *others[:2]], ["a", "a", "b", "b"])
+    for call in (learner.export, learner.predict):
+        caplog.clear()
+        call()
+        assert "not counting 2 labels in the audit's reserve" in caplog.text

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextlabel.data.containers import as_dense, stack
-from nextlabel.data.linalg import matern, squared_distances, squared_norms
+from nextlabel.data.linalg import matern, products, squared_distances, squared_norms, unit_length
 from nextlabel.data.pool import Pool
 from nextlabel.models.default.kernels import inverse_root
 from nextlabel.query.batches.coreset import farthest_first
@@ -18,8 +18,9 @@ MOST_WEIGHED = 250
 EXPLORING, SEARCHING, FULL_SEARCH_LABELS = 0.02, 0.25, 200
 """The share of picks that explore: always, and while a declared class is unseen."""
 NOISE = 0.1
-ALIKE_CORRELATION, ALIKE_DISTANCE = 0.98, 0.01
-"""Near-copies: by what the model has yet to learn of them, or by a share of the usual distance."""
+ALIKE_CORRELATION, ALIKE_DISTANCE, ALIKE_WORDS = 0.98, 0.01, 0.8
+"""Near-copies: by what the model has yet to learn of them, by a share of the usual distance, or
+by the cosine of their words, weighted by rarity or not."""
 
 
 def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]:
@@ -89,11 +90,15 @@ def _by_variance(
         explained = root @ surrogate.kernel(known, rows)
     features = round_.features.take(both)
     apart = squared_distances(features, features)
+    words = getattr(rows, "named", {}).get("words")
     for size in (len(shortlist), len(both)):  # the shortlist may be little but near-copies
         covariance = surrogate.kernel(rows[:size], rows) - explained[:, :size].T @ explained
         deviation = np.sqrt(covariance.diagonal().clip(0))
         alike = covariance[:, :size] >= ALIKE_CORRELATION * np.outer(deviation, deviation)
         alike |= apart[:size, :size] <= ALIKE_DISTANCE**2 * apart.mean()
+        if words is not None:  # an order's number moves an embedding further than it should
+            for some in (words[:size], unit_length(words[:size].sign())):
+                alike |= products(some, some) >= ALIKE_WORDS
         picks = reduce_variance(
             covariance, weights, uncertainty[both[:size]], alike, surrogate.noise, weighed
         )

@@ -45,7 +45,7 @@ class EstimatorTrainer(Trainer):
 
     def standalone_model(self) -> Any:
         if (snapshot := self.fit()).model is None:
-            raise NextlabelError(snapshot.failure or self.no_model)
+            raise NextlabelError(self.why_no_model(snapshot))
         return snapshot.model.standalone(snapshot.corpus)
 
 

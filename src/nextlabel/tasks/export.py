@@ -190,7 +190,7 @@ class Exporter:
     def _add_guesses(self, found: Labels) -> None:
         snapshot, rest = self.trainer.fit(), np.flatnonzero(found.sources == NONE)
         if snapshot.model is None:
-            note(f"{self.trainer.no_model} Rows without a label are left blank.")
+            note(f"{self.trainer.why_no_model(snapshot)} Rows without a label are left blank.")
             return
         guessed = self.predictions(snapshot, snapshot.corpus, "the project")[rest]
         found.values[rest], found.certainty[rest] = guessed["value"], guessed["certainty"]

@@ -24,7 +24,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
 from nextlabel.models.held_out import folds_of
 from nextlabel.models.validation import TooFewLabels, needs_features
-from nextlabel.notes import note
+from nextlabel.notes import counted, note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
 from nextlabel.project.history import last_answered_at
@@ -303,8 +303,17 @@ class Trainer(ABC):
         """A model to hand results out from, or else the reason why there is none."""
         self.release_if_done()
         if (snapshot := self.fit()).model is None:
-            raise NextlabelError(snapshot.failure or self.no_model)
+            raise NextlabelError(self.why_no_model(snapshot))
         return snapshot
+
+    def why_no_model(self, snapshot: Snapshot) -> str:
+        why = snapshot.failure or self.no_model
+        if not (reserved := len(self.ledger.state.labels) - len(self.trainable(self.ledger.state))):
+            return why
+        return (
+            f"{why.removesuffix('.')}, not counting {counted(reserved, 'label')} in the audit's "
+            "reserve, which no model learns from."
+        )
 
     def trainable(self, state: State) -> np.ndarray:
         rows = np.sort(np.fromiter(state.labels, np.int64))

@@ -198,9 +198,9 @@ class ClassTrainer(EstimatorTrainer):
         self.release_if_done()
         snapshot = self.fit()
         if snapshot.failure or not (snapshot.model or len(snapshot.y)):
-            raise NextlabelError(snapshot.failure or self.no_model)
+            raise NextlabelError(self.why_no_model(snapshot))
         if snapshot.model is None:
-            note("No model is in use yet: every label so far has the same class.")
+            note(f"{self.why_no_model(snapshot)} Every guess is the one class that it knows.")
         return snapshot, self.corpus_of(snapshot, rows)
 
     def _places(self, snapshot: Snapshot, corpus: Corpus) -> np.ndarray:

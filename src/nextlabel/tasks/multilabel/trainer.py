@@ -87,7 +87,7 @@ class MultiLabelTrainer(EstimatorTrainer):
         """Answers that are all alike will do in place of a model."""
         self.release_if_done()
         if (snapshot := self.fit()).failure or not (snapshot.model or len(snapshot.y)):
-            raise NextlabelError(snapshot.failure or self.no_model)
+            raise NextlabelError(self.why_no_model(snapshot))
         if snapshot.model is None:
             note("No model is in use yet: every answer so far is the same.")
         values = self.decisions(snapshot, self.corpus_of(snapshot, rows))

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from judge_server import PRICES, MockServer, row_of
+from PIL import Image
 
 import nextlabel as nl
 
@@ -256,3 +257,44 @@ def test_a_stream_hides_the_models_fields(cli, pairs):
         cli("ask", "p", "-k", 1).out.split()[0] == "nl_id,nl_label,event.id,event.text,nl_project"
     )
     assert used(nl.open("p")) == {"event.text": "text"}
+
+
+def test_dicts_need_not_all_have_a_key(pairs):
+    rows = [{"text": f"{text} {at}" * 30} for at in range(25) for text, _ in pairs]
+    rows[7]["note"], rows[8]["note"] = "only two rows have one", "and these differ in it"
+    learner = nl.Learner(rows, classes=CLASSES)
+    learner.tell(range(30), [label for _, label in pairs[:30]])
+    assert len(learner.ask(5)) == 5
+    assert learner.predict(rows[:1]).tolist() == [pairs[0][1]]
+    with pytest.raises(nl.NextlabelError, match="lack columns"):
+        learner.predict([{"body": "refund", "note": "x"}])
+
+
+def test_a_last_turn_that_is_the_users_is_no_label(cli, chats):
+    label = "--label", "messages[-1].content"
+    cli("init", write("f.jsonl", chats), *label, fails="give 'messages.assistant'")
+    cli("init", write("f.jsonl", chats[:60]), *label)
+    assert nl.open("f.nextlabel").status().labelled == 60
+
+
+def test_pairs_of_chats_come_back_as_chats(cli, chats):
+    rows = [
+        {"pair": {"a": one["messages"], "b": other["messages"]}, "won": "first"}
+        for one, other in zip(chats[:10], chats[10:20], strict=True)
+    ]
+    cli("init", write("f.jsonl", rows), "--pair", "pair.a,pair.b", "--label", "won")
+    cli("export", "f.nextlabel", "-o", "out.jsonl")
+    given = [{"a": row["chosen"], "b": row["rejected"]} for row in read("out.jsonl")]
+    assert given == [row["pair"] for row in rows]
+
+
+def test_nested_paths_of_images_must_start_where_the_projects_do(cli):
+    for folder in (Path("a"), Path("b")):
+        folder.mkdir()
+        for at in range(4):
+            Image.linear_gradient("L").rotate(90 * at).save(folder / f"{at}.png")
+        write(folder / "f.jsonl", [{"data": {"image": f"{at}.png"}} for at in range(4)])
+    cli("init", "a/f.jsonl", "--classes", "x,y")
+    assert used(nl.open("a/f.nextlabel")) == {"data.image": "image"}
+    cli("ask", "a/f.nextlabel", "-o", "sheet.xlsx")
+    cli("add", "a/f.nextlabel", "b/f.jsonl", fails="or give it absolute paths")

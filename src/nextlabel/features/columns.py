@@ -37,7 +37,11 @@ class Column:
     without: list[str] = field(default_factory=list)
     """The paths within its cells that are not read, such as the label's."""
     is_optional: bool = False
-    """Whether it is a nested field that some rows lack, so that new rows may all lack it."""
+    """Whether it is a field or a dict's key that some rows lack, so that new rows may all lack it."""
+    is_read_whole: bool = False
+    """Of a text. Projects of format 2 read just its start, with its boilerplate."""
+    boilerplate: dict[str, str] = field(default_factory=dict)
+    """The passages that many rows share, each with the few words that are read in its place."""
     unit: str | None = None
     """Of numbers, such as kg or "". A cell in another cannot be read. Format 2 did not keep it."""
 

@@ -21,7 +21,7 @@ from nextlabel.features.columns import CATEGORY, IMAGE, KINDS, NUMBER, TEXT, Col
 from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder
 from nextlabel.features.features import Features
 from nextlabel.features.fields import FieldFinder, Fields
-from nextlabel.features.frames import as_frame, has_columns
+from nextlabel.features.frames import are_records, as_frame, has_columns
 from nextlabel.features.growth import (
     FEWEST_FIRST,
     MOST_IN_PART,
@@ -201,6 +201,7 @@ class Corpus:
             self.classes,
             labels if some is None or labels is None else labels.gather(some),
             self.root,
+            are_dicts=are_records(self.rows),
         )
         if some is None or self.roles.use:
             return plan
@@ -220,12 +221,12 @@ class Corpus:
         describe_plan(plan)
         offer_hints(plan, likely_hints(frame, self.roles, self.classes) if self.classes else {})
         sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)
-        texts = [sample[column.name] for column in plan if column.kind == TEXT]
+        texts = joined_texts(sample, plan)
         has_images = any(column.kind == IMAGE for column in plan)
         earlier = self.earlier or TableRecipe([], None, None)
         return TableRecipe(
             plan,
-            choose_encoder(self.encoder, joined_texts(texts), earlier.encoder) if texts else None,
+            choose_encoder(self.encoder, texts, earlier.encoder) if texts else None,
             choose_image_encoder(self.encoder, earlier.image_encoder) if has_images else None,
         )
 

@@ -16,16 +16,22 @@ from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.encoders.hub import needed
 from nextlabel.features.encoders.text import load_text_model
 from nextlabel.features.images import Source, load_image_model
+from nextlabel.features.passages import embed_whole, is_long
 from nextlabel.notes import counted, progress
 
-TEXTS_AT_ONCE, IMAGES_AT_ONCE = 1024, 128
+TEXTS_AT_ONCE, IMAGES_AT_ONCE, CHARACTERS_AT_ONCE = 1024, 128, 2**19
 MOST_KEPT, KEY_BYTES = 50_000, 16
 MOST_CHARACTERS = 4000  # far more than the encoder's tokens hold
 
 
-def embed(texts: Sequence[str], encoder: Encoder, cache: Path | None = None) -> np.ndarray:
-    texts = [text[:MOST_CHARACTERS] for text in texts]
-    return _embed_distinct([_key(text.encode()) for text in texts], texts, encoder, cache)
+def embed(
+    texts: Sequence[str], encoder: Encoder, cache: Path | None = None, whole: bool = False
+) -> np.ndarray:
+    """Unless `whole`, only as much of each as the encoder's window holds."""
+    texts = texts if whole else [text[:MOST_CHARACTERS] for text in texts]
+    are_long = (whole and is_long(text, encoder.most_tokens) for text in texts)
+    keys = [_key(b"\0" * mark + text.encode()) for mark, text in zip(are_long, texts, strict=True)]
+    return _embed_distinct(keys, texts, encoder, cache, whole=whole)
 
 
 def embed_images(
@@ -45,7 +51,12 @@ def _key(content: bytes) -> bytes:
 
 
 def _embed_distinct(
-    keys: list[bytes], items: Sequence[Any], encoder: Encoder, cache: Path | None, side: int = 0
+    keys: list[bytes],
+    items: Sequence[Any],
+    encoder: Encoder,
+    cache: Path | None,
+    side: int = 0,
+    whole: bool = False,
 ) -> np.ndarray:
     """Texts, or images at some `side`. Without a `cache`, the loaded model keeps the latest."""
 
@@ -58,11 +69,16 @@ def _embed_distinct(
     missing = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
     noun, size = ("image", IMAGES_AT_ONCE) if side else ("text", TEXTS_AT_ONCE)
     work = {key: 1 if side else len(item) for key, item in missing.items()}
+    if whole and work:  # a batch is kept only once it is done
+        size = min(size, CHARACTERS_AT_ONCE * len(work) // (sum(work.values()) + 1) + 1)
     title, order = f"Encoding {counted(len(missing), noun)}", sorted(work, key=work.__getitem__)
     with progress(title, sum(work.values()), shown=5 * len(missing) > size) as advance:
         for batch in (order[start : start + size] for start in range(0, len(order), size)):
             some = [missing[key] for key in batch]
-            vectors = model().encode(some, side) if side else model().encode(some)
+            if whole:
+                vectors = embed_whole(some, model().encode, encoder.most_tokens)
+            else:
+                vectors = model().encode(some, side) if side else model().encode(some)
             known.update(zip(batch, vectors, strict=True))
             if cache:
                 packed = np.frombuffer(b"".join(batch), f"V{KEY_BYTES}")

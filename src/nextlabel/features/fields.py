@@ -11,7 +11,7 @@ from nextlabel.data.sampling import sample_rows
 from nextlabel.errors import NextlabelError, choices, quoted
 from nextlabel.features.frames import as_frame, names_in
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.io.cells import cells_of, match_column
+from nextlabel.io.cells import cells_of, from_json, match_column
 from nextlabel.io.chats import turns_of
 from nextlabel.io.nested import (
     fields_of,
@@ -22,7 +22,7 @@ from nextlabel.io.nested import (
     pruned,
     starts_of,
 )
-from nextlabel.io.paths import dotted
+from nextlabel.io.paths import ABSENT, dotted, value_at, without
 
 SAMPLE, SAMPLE_ON_DISK, SAMPLE_CELLS = 5000, 500, 2**18
 
@@ -150,12 +150,29 @@ class FieldFinder:
         others = found, kept or found
         answers = [name for one in others for name in (*one.label_columns, *one.hint_columns)]
 
+        for name in (*found.label_columns, *found.hint_columns):
+            self._refuse_a_question(name)
+
         def opened(given: list[str]) -> list[str]:
             names = (name for one in given for name in self.several(one))
             return [field for name in names for field in self._within(name, answers)]
 
         (found := replace(found, use=opened(roles.use), show=opened(roles.show))).check_hints()
         return found
+
+    def _refuse_a_question(self, path: str) -> None:
+        """The last turn is the label only in chats that have been answered."""
+        for name, rest in starts_of(path, self.names):
+            if rest and rest.startswith("-"):
+                chats = cells_of(fields_of(self._sample, [name])[name])
+                if any(
+                    value_at(c, rest) is not ABSENT and without(c, rest) == from_json(c)
+                    for c in chats
+                ):
+                    raise NextlabelError(
+                        f"In some chats, {quoted(path)} is what the user said. For the reply where "
+                        f"there is one, give {quoted(f'{name}.assistant')}."
+                    )
 
     def _within(self, name: str, answers: list[str]) -> list[str]:
         """An object's fields, less the labels and hints. Any other column stands for itself."""

@@ -10,7 +10,7 @@ import polars as pl
 from scipy import sparse
 from scipy.special import rel_entr
 
-from nextlabel.features.columns import CATEGORY, DATE, NUMBER, TEXT, Column, to_numeric
+from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, to_numeric
 from nextlabel.features.ngrams import UNSPACED, WORD
 from nextlabel.features.plan import MOST_CATEGORIES
 from nextlabel.features.recipes import joined_texts
@@ -84,8 +84,7 @@ def _best(terms: list[Term], scores: np.ndarray) -> list[str]:
 
 def _terms(frame: pl.DataFrame, plan: Sequence[Column]) -> tuple[list[Term], sparse.csr_array]:
     """Every term, and a matrix that says which rows hold each."""
-    texts = [frame[column.name] for column in plan if column.kind == TEXT]
-    found = dict(_phrases(joined_texts(texts))) if texts else {}
+    found = dict(_phrases(texts)) if (texts := joined_texts(frame, plan)) else {}
     for column in [one for one in plan if one.kind in (CATEGORY, NUMBER, DATE)][:MOST_COLUMNS]:
         describe = _categories if column.kind == CATEGORY else _ranges
         for text, holds in describe(frame[column.name], column):

@@ -3,14 +3,18 @@
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nextlabel.data.sampling import sample_rows, shuffled
 from nextlabel.data.validation import refuse_infinity
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features import dates, leaks
+from nextlabel.features.boilerplate import find_boilerplate
+from nextlabel.features.bylines import bylines
 from nextlabel.features.columns import (
     CATEGORY,
     DATE,
@@ -26,16 +30,18 @@ from nextlabel.features.columns import (
     vectors,
 )
 from nextlabel.features.fields import Fields
+from nextlabel.features.frames import whole_column
 from nextlabel.features.images import image_side, names_images
 from nextlabel.features.numbers import decimal_votes, parse_numbers, usual_unit, without_missing
 from nextlabel.features.roles import ColumnRoles
+from nextlabel.features.texts import prompt_and_rest
 from nextlabel.io.cells import MIXED, as_text, evenly_spaced
 from nextlabel.io.nested import fields_of, may_nest, paths_within, pruned
 from nextlabel.notes import counted, detail, note
 
 MOST_CATEGORIES = 50
 READABLE_SHARE = 0.8
-SAMPLE = 2000
+SAMPLE, FEW_TEXTS = 2000, 100
 NO_IMAGES = "it names images that cannot be found or read"
 COUNTER, CODE, LABEL_COPY = "it counts the rows", "it looks like an id", "it may copy the label"
 
@@ -70,37 +76,68 @@ def plan_columns(
 
 
 def plan_fields(
-    rows: pl.DataFrame, roles: ColumnRoles, earlier: Sequence[Column], *others: Any
+    rows: pl.DataFrame,
+    roles: ColumnRoles,
+    earlier: Sequence[Column],
+    *others: Any,
+    are_dicts: bool = False,
 ) -> list[Column]:
-    """`plan_columns`, with objects taken apart. One that an `earlier` plan read whole stays so."""
+    """`plan_columns`, with objects taken apart. One that an `earlier` plan read whole stays so.
+
+    If the rows were given as dicts, some may lack a column's key too.
+    """
     whole = [column.name for column in earlier if column.kind != UNUSED]
     fields = Fields.of(rows, replace(roles, show=[]), whole)
-    if fields.is_flat:
-        return plan_columns(rows, roles, *others)
-    unread, found = [*fields.answers, *roles.ignore], fields_of(rows, fields.names)
-    inner = {name: paths_within(name, unread) * may_nest(found[name]) for name in found}
-    frame = pl.DataFrame([pruned(found[name], inner[name]) for name in found])
-    optional = {name for name in found if name not in rows.columns and found[name].has_nulls()}
-    return [
-        replace(column, without=inner[column.name], is_optional=column.name in optional)
-        for column in plan_columns(frame, roles, *others)
-    ]
+    if fields.is_flat and not are_dicts:
+        frame, plan = rows, plan_columns(rows, roles, *others)
+    else:
+        unread, found = [*fields.answers, *roles.ignore], fields_of(rows, fields.names)
+        inner = {name: paths_within(name, unread) * may_nest(found[name]) for name in found}
+        frame = pl.DataFrame([pruned(found[name], inner[name]) for name in found])
+        optional = {name for name in found if found[name].has_nulls()}
+        optional -= set() if are_dicts else set(rows.columns)
+        plan = [
+            replace(column, without=inner[column.name], is_optional=column.name in optional)
+            for column in plan_columns(frame, roles, *others)
+        ]
+    # A project that reads only the start of its texts goes on so, or all would be encoded again.
+    if any(column.kind == TEXT and not column.is_read_whole for column in earlier):
+        return plan
+    return _plan_texts(plan, frame, are_named=bool(roles.use))
+
+
+def _plan_texts(plan: list[Column], frame: pl.DataFrame, *, are_named: bool) -> list[Column]:
+    """What of the text columns is worth reading."""
+    if not (names := [column.name for column in plan if column.kind == TEXT]):
+        return plan
+    some = shuffled(sample_rows(len(frame), SAMPLE, "texts"), 0)
+    cells = {name: as_text(frame[name][some]).fill_null("").to_list() for name in names}
+    left_out = {}
+    if len(names) > 1 and not are_named:
+        read = {name: islice(filter(None, cells[name]), FEW_TEXTS) for name in names}
+        left_out = bylines({name: [prompt_and_rest(c)[1] for c in read[name]] for name in names})
+    names = [name for name in names if name not in left_out]
+    found = find_boilerplate(list(zip(*(cells[name] for name in names), strict=True)))
+    boilerplate = dict(zip(names, found, strict=True))
+
+    def planned(column: Column) -> Column:
+        if column.name in left_out:
+            return Column(column.name, UNUSED, left_out[column.name])
+        if column.name not in boilerplate:
+            return column
+        return replace(column, is_read_whole=True, boilerplate=boilerplate[column.name])
+
+    return list(map(planned, plan))
 
 
 def without_counters(plan: list[Column], head: pl.DataFrame) -> list[Column]:
     """A random sample hides a row counter, which the first rows show."""
 
     def counts(column: Column) -> bool:
-        values = to_numeric(fields_of(head, [column.name])[column.name], NUMBER, column.spelling)[
-            :, 0
-        ]
+        values = to_numeric(whole_column(head, column.name), NUMBER, column.spelling)[:, 0]
         return len(np.unique(values)) == len(values) and leaks.is_counter(values)
 
     return [Column(c.name, UNUSED, COUNTER) if c.kind == NUMBER and counts(c) else c for c in plan]
-
-
-def _sample(texts: pl.Series) -> pl.Series:
-    return texts.gather_every(len(texts) // SAMPLE + 1)
 
 
 def _decimal_votes(cells: pl.Series) -> tuple[int, int]:
@@ -209,6 +246,12 @@ def describe_plan(plan: Sequence[Column]) -> None:
         used = [quoted(c.name) + f" ({c.remark})" * bool(c.remark) for c in plan if c.kind == kind]
         if used:
             detail(f"Learning from {counted(len(used), f'{kind} column')}: {some(used)}.")
+    for column in plan:
+        if column.boilerplate:
+            detail(
+                f"In {quoted(column.name)}, the model passes over text that many rows share: "
+                f"{quoted(next(iter(column.boilerplate)).lstrip('.?! ')[:40] + '...')}."
+            )
     for reason in dict.fromkeys(column.remark for column in plan if column.kind == UNUSED):
         names = [quoted(c.name) for c in plan if c.kind == UNUSED and c.remark == reason]
         say = note if reason in (COUNTER, CODE, LABEL_COPY, NO_IMAGES) else detail

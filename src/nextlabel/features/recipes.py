@@ -1,5 +1,6 @@
 """Recipes that turn raw rows into features, the same way for the pool and for new rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,10 @@ from nextlabel.features.columns import CATEGORY, DATE, IMAGE, NUMBER, TEXT, UNUS
 from nextlabel.features.embeddings import embed, embed_images
 from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
-from nextlabel.features.frames import as_frame
+from nextlabel.features.frames import are_records, as_frame
 from nextlabel.features.images import Source, sources_of, thumbnails
 from nextlabel.features.ngrams import ngrams, sketch
+from nextlabel.features.texts import row_text
 from nextlabel.io.cells import as_text
 from nextlabel.io.nested import fields_of, has_field, pruned
 from nextlabel.notes import progress
@@ -29,12 +31,11 @@ MOST_SPARSE_TABLE_COLUMNS = 300
 """A sparse matrix this narrow is a table, and each block of it is read as one."""
 
 
-def joined_texts(columns: list[pl.Series]) -> list[str]:
-    """Each row's text columns as one text, with its spacing evened out."""
-    joined = as_text(columns[0]).fill_null("")
-    for column in columns[1:]:
-        joined = joined + " " + as_text(column).fill_null("")
-    return joined.str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_chars().to_list()
+def joined_texts(frame: pl.DataFrame, plan: Sequence[Column]) -> list[str]:
+    """Each row's text columns as the one text that is read."""
+    columns = [vars(column) for column in plan if column.kind == TEXT]
+    cells = (as_text(frame[column["name"]]).fill_null("").to_list() for column in columns)
+    return [row_text(row, columns) for row in zip(*cells, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ class TableRecipe:
         if not is_frame(rows) and frame.columns == list(map(str, range(len(self.columns)))):
             frame.columns = [column.name for column in self.columns]
         found = fields_of(frame, wanted)
+        for name in wanted.keys() - found.keys() if isinstance(rows, list) else ():
+            if not rows or (wanted[name].is_optional and are_records(rows)):
+                found[name] = pl.Series(name, [None] * len(rows), pl.String)
 
         def is_missing(column: Column) -> bool:
             if (cells := found.get(column.name)) is None:
@@ -76,7 +80,7 @@ class TableRecipe:
         return pl.DataFrame([pruned(found[name], one.without) for name, one in wanted.items()])
 
     def texts(self, frame: pl.DataFrame) -> list[str]:
-        return joined_texts([frame[column.name] for column in self.of_kind(TEXT)])
+        return joined_texts(frame, self.columns)
 
     def apply(self, rows: Rows, cache: Path | None = None, root: str | None = None) -> Features:
         """`root` is where relative image paths start."""
@@ -100,7 +104,8 @@ class TableRecipe:
             texts, encoder = self.texts(frame), self.encoder
             words = ngrams(texts)
             if encoder:
-                meaning, opening = np.hsplit(embed(texts or [""], encoder, cache)[: len(texts)], 2)
+                both = embed(texts or [""], encoder, cache, self.of_kind(TEXT)[0].is_read_whole)
+                meaning, opening = np.hsplit(both[: len(texts)], 2)
             vectors.insert(0, meaning if encoder else sketch(words))
         table = np.hstack(blocks, dtype=np.float32) if blocks else None
         joined = np.hstack(vectors) if len(vectors) > 1 else vectors[0] if vectors else None

@@ -44,7 +44,7 @@ def turns_of(cell: Any) -> list[Turn] | None:
     speakers = [next(filter(None, map(one.get, SPEAKERS)), None) for one in messages]
     if not all(isinstance(one, str) for one in speakers) or not any(map(_is_spoken, messages)):
         return None
-    roles = (ROLES.get(str(one).lower(), str(one)) for one in speakers)
+    roles = (ROLES.get(str(one).strip().lower(), str(one)) for one in speakers)
     return [Turn(role, _said(message)) for role, message in zip(roles, messages, strict=True)]
 
 
@@ -53,7 +53,7 @@ def _is_spoken(message: Mapping[str, Any]) -> bool:
     key = next(key for key in SPEAKERS if message.get(key))
     is_plain = key == "role" or (len(message) == 2 and key != "type")
     has_words = any(isinstance(message.get(name), str | list | dict) for name in CONTENTS + CALLS)
-    return has_words and (is_plain or message[key].lower() in ROLES)
+    return has_words and (is_plain or message[key].strip().lower() in ROLES)
 
 
 def _said(message: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, Where, is_matrix, take
+from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
@@ -16,6 +17,7 @@ from nextlabel.features.recipes import TableRecipe
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, holds_vectors, match_column
 from nextlabel.io.folder import rebased, root_of
+from nextlabel.io.nested import fields_of
 from nextlabel.project.history import last_answer_on
 from nextlabel.project.ledger import Ledger
 from nextlabel.project.records import Seen
@@ -123,6 +125,13 @@ def with_own_paths(frame: Rows, file: Path, corpus: Corpus) -> Rows:
     names = [
         found for name in image_columns(corpus) if (found := match_column(name, frame.columns))
     ]
+    for name in {*image_columns(corpus)} - {*column_names(corpus), *names}:
+        for cells in fields_of(frame[:SAMPLE_ROWS], [name]).values():
+            if not rebased(cells, root_of(file), Path(corpus.root or "")).equals(cells):
+                raise NextlabelError(
+                    f"The paths in the nested field {quoted(name)} must start at {corpus.root}. "
+                    f"Move {file.name} and its images there, or give it absolute paths."
+                )
     if not names:
         return frame
     return (frame := frame[:]).with_columns(

@@ -1,6 +1,5 @@
 """From raw rows to a student's inputs."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextlabel.features.dates import date_numbers
-from nextlabel.features.embeddings import MOST_CHARACTERS
 from nextlabel.features.ngrams import START, words_of
+from nextlabel.features.passages import LONGEST_TEXT, embed_whole
+from nextlabel.features.texts import row_text
 from nextlabel.runner.cells import (
     UNKNOWN,
     Codes,
@@ -96,7 +96,7 @@ class Reader:
             texts = self.texts(rows)
             inputs += [self.keywords(texts), meaning := self.bag(texts)]
             if self.encoder:
-                meaning, opening = self.encoder(texts)
+                meaning, opening = self.embedded(texts)
                 inputs.append(opening)
             (vectors if self.encoder else places).append(meaning)
             gaps.append(np.array([not text for text in texts]) | ~meaning.any(axis=1))
@@ -149,9 +149,19 @@ class Reader:
         return ((measures[column.astype(int)] - low[:, None]) / (high - low)[:, None]).clip(0, 1)
 
     def texts(self, rows: Sequence[Any]) -> list[str]:
-        columns = (cells_read(rows, column) for column in self.columns("text"))
-        joined = (" ".join(map(spelt, cells)) for cells in zip(*columns, strict=True))
-        return [re.sub(r"\s+", " ", text).strip()[:MOST_CHARACTERS] for text in joined]
+        columns = self.columns("text")
+        cells = (
+            [cell if type(cell) is str else spelt(cell) for cell in cells_read(rows, column)]
+            for column in columns
+        )
+        return [row_text(row, columns)[:LONGEST_TEXT] for row in zip(*cells, strict=True)]
+
+    def embedded(self, texts: Sequence[str]) -> Sequence[np.ndarray]:
+        """Each text's meaning, and its form."""
+        if not self.columns("text")[0].get("is_read_whole"):
+            return self.encoder(texts)
+        window = self.about["encoder"]["most_tokens"]
+        return np.hsplit(embed_whole(texts, lambda some: np.hstack(self.encoder(some)), window), 2)
 
     def keywords(self, texts: Sequence[str]) -> np.ndarray:
         """For each of the model's outputs, the strongest effect of a text's words, and their sum."""

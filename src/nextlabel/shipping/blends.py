@@ -14,9 +14,8 @@ from nextlabel.features.columns import CATEGORY, DATE, IMAGE, NUMBER, TEXT, VECT
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
 from nextlabel.features.frames import as_frame
-from nextlabel.features.recipes import TableRecipe
-from nextlabel.io.cells import as_text
-from nextlabel.io.nested import with_fields
+from nextlabel.features.recipes import TableRecipe, joined_texts
+from nextlabel.io.nested import pruned, with_fields
 from nextlabel.runner.reader import Read, Reader
 
 BLENDS, PARTNERS = 24, 500
@@ -92,14 +91,15 @@ def blends(
         matrix = as_dense(as_matrix(rows))
         is_swapped = random.random((size, matrix.shape[1])) < 0.5
         return MadeUp(np.where(is_swapped, matrix[partners], matrix[own]), mixing)
-    texts = {column.name for column in recipe.of_kind(TEXT)}
+    texts = {column.name: column for column in recipe.of_kind(TEXT)}
 
     def blended(column: pl.Series) -> pl.Series:
         if column.name in corpus.roles.hint_columns:  # a hint and its confidence stay together
             return column.gather(own)
         if column.name not in texts:
             return column.gather(np.where(random.random(size) < 0.5, partners, own))
-        cells = as_text(column).fill_null("").to_list()
+        own_text = texts[column.name]
+        cells = joined_texts(pruned(column, own_text.without).to_frame(), [own_text])
         cuts = zip(own.tolist(), partners.tolist(), random.random((size, 2)).tolist(), strict=True)
         return pl.Series(column.name, [_spliced(cells[a], cells[b], *at) for a, b, at in cuts])
 

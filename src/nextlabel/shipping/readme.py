@@ -53,7 +53,7 @@ promise, `low` and `high` are the ends of its interval, and `confidence` is the 
 CONTENTS = """
 ## What it holds
 
-{encoder}`model.json` names the columns, their categories, and words that recur in the file.
+{encoder}`model.json` names the columns, their categories, and words and passages that recur in the file.
 `model.onnx` holds averages of similar rows. Share the folder only as you would the file.
 """
 BAR = r"\|"

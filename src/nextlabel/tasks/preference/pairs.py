@@ -16,7 +16,7 @@ from nextlabel.data.sampling import uniform_keys
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.fields import FieldFinder, Fields
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.io.cells import as_text, find_column, match_column
+from nextlabel.io.cells import as_text, cells_of, column_of, find_column, join_frames, match_column
 from nextlabel.io.table import Table
 from nextlabel.notes import counted, note
 from nextlabel.project import State
@@ -105,6 +105,13 @@ class Pairs:
         return np.where(sizes < SMALL_GROUP, MOST_ITEMS + units, np.arange(size))
 
 
+def _items(cells: pl.Series) -> pl.Series:
+    """As text, but for images, and for chats and the like, which an export gives back as they came."""
+    if cells.dtype.is_nested() and any(isinstance(one, list | dict) for one in cells_of(cells)):
+        return column_of(cells.name, cells_of(cells))
+    return cells if cells.dtype == pl.Binary else as_text(cells)
+
+
 def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -> QuestionSource:
     """A file with two items in each row. Two cells are one item if they have the same text and group."""
     frame = table.frame[:]
@@ -123,10 +130,9 @@ def pairs_from_table(table: Table, columns: Sequence[str], roles: ColumnRoles) -
         note(f"Ignoring {listed(others)}. To show a prompt or topic, name it with --group.")
     context = [frame[find_column(group, frame.columns)]] if group else []
     name = ITEM if group != ITEM else f"{ITEM} (2)"
-    cells = [
-        frame[side] if frame[side].dtype == pl.Binary else as_text(frame[side]) for side in sides
-    ]
-    both = pl.concat([pl.DataFrame([*context, side.alias(name)]) for side in cells])
+    both = join_frames(
+        [pl.DataFrame([*context, _items(frame[side]).alias(name)]) for side in sides]
+    )
     firsts = both.with_row_index("nl_row").select(pl.col("nl_row").min().over(both.columns))
     kept, codes = np.unique(firsts.to_series().to_numpy(), return_inverse=True)
     pairs = codes.reshape(2, -1).T

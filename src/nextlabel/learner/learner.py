@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -23,6 +24,8 @@ from nextlabel.evaluation.progress import Progress, progress
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.roles import ColumnRoles
+from nextlabel.io.database import located
+from nextlabel.io.hugging_face import is_dataset
 from nextlabel.io.table import ReadOptions
 from nextlabel.io.write import check_writable
 from nextlabel.learner import ask as asking
@@ -32,6 +35,7 @@ from nextlabel.learner import export as exporting
 from nextlabel.learner.goal.setting import checked_goal, set_goal
 from nextlabel.learner.importing.add import Added, add_rows
 from nextlabel.learner.importing.create import ProjectConfig, change_columns, create_project
+from nextlabel.learner.importing.data_sets import dataset_pool
 from nextlabel.learner.importing.incoming import note_newer_files
 from nextlabel.learner.importing.pool import project_of_pool, with_id_column
 from nextlabel.learner.oracle import Machine, consult
@@ -136,7 +140,7 @@ class Learner:
         strategy: "StrategyLike | None" = None,
         goal: float | None = None,
         find: Any = None,
-        task: str = DEFAULT_TASK,
+        task: str | None = None,
         scale: tuple[float, float] | None = None,
         pairs: Any = None,
         features: Any = None,
@@ -154,8 +158,11 @@ class Learner:
         if isinstance(pool, Project):
             self.project, model = pool, pool.task.checked_model(model)
         else:
-            names = _class_names(classes, find)
-            kind = new_task(task, names, scale, audit)
+            names, brought = _class_names(classes, find), None
+            if is_dataset(pool):
+                brought = dataset_pool(pool, task, names, find, use, ignore, hints)
+                pool, task, names, use = brought.frame, brought.task, brought.classes, brought.use
+            kind = new_task(task or DEFAULT_TASK, names, scale, audit)
             checked_goal(kind, goal)
             if pairs is not None:
                 kind.require(Capability.PAIRS)
@@ -170,6 +177,7 @@ class Learner:
                 pool, features, by_index=id is None, encoder=encoder or usual, classes=names
             )
             corpus.choose_columns(use := as_list(use), ignore := as_list(ignore), hints)
+            corpus.roles = replace(corpus.roles, withheld=brought.withheld if brought else [])
             folder, corpus = None if path is None else Path(path), with_id_column(corpus, id)
             self.project = project_of_pool(
                 folder, corpus, kind.settings, names, group, pairs, audit, seed
@@ -178,9 +186,12 @@ class Learner:
                 roles = {"use": use or None, "ignore": ignore or None, "hints": hints}
                 is_new = features is None and encoder != self.project.ledger.state.settings.encoder
                 change_columns(self.project, encoder if is_new else None, roles)
+            if brought:
+                brought.record_labels(self.project)
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions
+        self.widget_backend: Any = None
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
@@ -205,7 +216,8 @@ class Learner:
         config = ProjectConfig.of(file, path, **options)
         new_task(config.task).checked_model(model)
         strategy = None if strategy is None else Strategy.of(strategy)
-        if (made := create_project(config, config.read())).ledger.state.settings.only_estimates:
+        made = create_project(*config.suited_to(config.read()))
+        if made.ledger.state.settings.only_estimates:
             return cls(made, model=model, strategy=strategy)
         made.store.prepare_features()
         if related := made.questions.find_related():
@@ -266,7 +278,7 @@ class Learner:
             zip(now.class_counts, map(str, now.classes), strict=True), key=lambda one: -one[0]
         )
         lines = [
-            ["Class", "Labels"],
+            ["Class", "Labels so far"],
             *([name, f"{count:,}"] for count, name in counts[:MOST_SHOWN]),
         ]
         others = [
@@ -293,6 +305,18 @@ class Learner:
         """
         k, lease = min(whole_number("k", k), 2**53), number_between("lease", lease, 0)
         return self.questions.ids(asking.ask(self.trainer, self.strategy, k, who, lease))
+
+    def widget(
+        self, *, who: str | None = None, height: int = 520, images: Sequence[File] = ()
+    ) -> Any:
+        """The labelling page, to show in a Jupyter notebook. It needs the extra `notebook`.
+
+        `who` names the person at it. `height` is in pixels. `images` lists any folders, besides the
+        present one, from which it may show image files.
+        """
+        # By name, as the page is built on this class.
+        widgets = import_module("nextlabel.web.notebook.widget")
+        return widgets.LabellingWidget(self, who, height, as_list(images))
 
     def rows(self, ids: Any) -> Rows:
         """Return those rows, in the pool's own type. For pairs, the first items and the second."""
@@ -370,7 +394,7 @@ class Learner:
         It holds the rows `ids`, or else the next `k` that `ask` would give. With `conflicts`, it
         holds the rows on which people differ, and an answer on it settles its row.
         """
-        file = exporting.output_path(self.project, path, force)
+        file = exporting.output_path(self.project, path, force, exporting.SHEET_FORMATS)
         is_new = ids is None and not conflicts
         if conflicts and ids is not None:
             raise NextlabelError("Give either ids or conflicts=True.")
@@ -444,7 +468,8 @@ class Learner:
         source. The other arguments are that command's options.
         """
         make = partial(exporting.export, self.project, guesses, labels_only, ranking)
-        return exporting.deliver(self.project, make, path, exact, force, format)
+        picks = (lambda: asking.next_picks(self.trainer, self.strategy)) if guesses else None
+        return exporting.deliver(self.project, make, path, exact, force, format, picks)
 
     def predict_file(
         self,
@@ -467,11 +492,11 @@ class Learner:
             from nextlabel.learner.predict_shipped import predict_shipped
 
             how: dict[str, Any] = {"abstained": abstained, "exact": exact, "force": force}
-            return predict_shipped(self.project, precision, Path(file), path, **how, **reading)
+            return predict_shipped(self.project, precision, file, path, **how, **reading)
         if abstained is not None:
             raise NextlabelError("The model abstains only with a precision: give one.")
         make = partial(
-            exporting.predict_file, self.project, Path(file), ReadOptions(**reading), features
+            exporting.predict_file, self.project, *located(file, ReadOptions(**reading)), features
         )
         return exporting.deliver(self.project, make, path, exact, force)
 
@@ -485,13 +510,23 @@ class Learner:
         their rows. `top_up` asks for that many more, with which it may abstain less. The model that
         is being tested is kept until a tenth of its labels are new, or until you `retrain`.
         """
-        from nextlabel.shipping.folder import check_target, write_folder
+        from nextlabel.shipping.folder import check_target, saying_what_stays, write_folder
         from nextlabel.shipping.ship import ship
 
         check_target(Path(path))
-        files, found = ship(self.project, precision, top_up, retrain)
+        with saying_what_stays(Path(path)):
+            files, found = ship(self.project, precision, top_up, retrain)
         write_folder(Path(path), files)
         return found
+
+    def drop_promise(self) -> int:
+        """Stop asking for the rows that `save_model` wanted, and say how many were waiting.
+
+        The model may then learn from those that were answered. Written folders keep their promises.
+        """
+        from nextlabel.shipping.promise import drop_promise
+
+        return drop_promise(self.ledger)
 
     def skip(self, ids: Any, *, who: str | None = None, note: str | None = None) -> Told:
         """Skip these rows. They are not asked for again, but you can still label them."""

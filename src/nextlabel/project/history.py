@@ -110,6 +110,16 @@ def last_answered_at(ledger: Ledger) -> float:
     )
 
 
+def first_answers_since(ledger: Ledger, answer: int, most: int) -> list[int] | None:
+    """The rows of the later answers. None if there are over `most`, or a row had one before."""
+    if ledger.last_answer - answer > most:
+        return None
+    query = """SELECT row, (SELECT min(id) FROM answers WHERE row = later.row)
+        FROM answers AS later WHERE id > ?"""
+    found = ledger.query(query, answer)
+    return [row for row, _ in found] if all(first > answer for _, first in found) else None
+
+
 def last_ask_for(ledger: Ledger, row: int) -> Ask:
     query = f"SELECT {', '.join(Ask._fields)} FROM asks WHERE id = ?"
     return Ask(*ledger.query(query, ledger.state.leases.last_ask[row])[0])
@@ -226,3 +236,14 @@ def shared_votes(ledger: Ledger) -> dict[int, dict[str | None, Any]]:
                 if kind == "label" and (key := state.task.current(json.loads(value))) is not None:
                     said[row][who] = key
     return {row: votes for row, votes in said.items() if len(votes) > 1}
+
+
+def answered_before_picks(ledger: Ledger, picks: Set[int]) -> tuple[set[int], int]:
+    """The rows that people had labelled when a model last picked one of some rows, and how many
+    audits had ended by then."""
+    by_a_model = "fit IS NOT NULL OR (purpose = 'certify' AND draw_order IS NULL)"
+    asks = ledger.query(f"SELECT row, at FROM asks WHERE {by_a_model}")
+    last = max((at for row, at in asks if row in picks), default=0)
+    query = "SELECT row FROM answers WHERE source = 'person' AND kind = 'label' AND at <= ?"
+    ended = ledger.query("SELECT count(*) FROM releases WHERE at <= ?", last)[0][0]
+    return {row for (row,) in ledger.query(query, last)}, ended

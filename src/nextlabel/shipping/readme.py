@@ -53,7 +53,7 @@ promise, `low` and `high` are the ends of its interval, and `confidence` is the 
 CONTENTS = """
 ## What it holds
 
-{encoder}`model.json` names the columns, their categories, and words that recur in the file.
+{encoder}`model.json` names the columns, their categories, and words and passages that recur in the file.
 `model.onnx` holds averages of similar rows. Share the folder only as you would the file.
 """
 BAR = r"\|"
@@ -92,6 +92,6 @@ def readme(about: dict[str, Any], measured: Sequence[str]) -> str:
     sources = [about["encoder"]["name"]] if about["encoder"] else []
     sources += [about["image_encoder"]] * bool(about["sides"])
     encoder = "".join(
-        f"It has the weights of {name} in 8 bits, under their own licence.\n" for name in sources
+        f"It has the weights of {name}, under their own licence.\n" for name in sources
     )
     return text + CONTENTS.format(encoder=encoder)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.statistics.thresholds import shares_of_risk
 from nextlabel.features.columns import IMAGE, KINDS, NUMBER, Column
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import THUMBNAIL
-from nextlabel.features.recipes import MatrixRecipe, TableRecipe
+from nextlabel.features.recipes import MOST_SPARSE_TABLE_COLUMNS, MatrixRecipe, TableRecipe
 from nextlabel.project import LedgerTask
 from nextlabel.runner.model import Model
 from nextlabel.runner.reader import Read
@@ -20,8 +21,12 @@ from nextlabel.tasks.trainer import Snapshot, Trainer
 
 Said = Sequence[dict[str, Any]]
 """What a folder predicts for some rows, before it has a level."""
+SUREST = 1e-6
 THRESHOLDS, SLIPS = 100, 0.15
 """However sure a model is, that share of the allowed errors is expected: people slip too."""
+HOPE = 0.5
+"""Picked labels are the hard ones, so a teacher expects more errors on confident rows than it makes.
+The test starts where this share of them would be proved soonest. Stricter starts stand behind it."""
 
 
 class Levels(NamedTuple):
@@ -42,6 +47,8 @@ class Lesson(ABC):
     level: ClassVar[str] = "threshold"
     """The setting of the folder that a promise chooses."""
     claim: ClassVar[str] = "of the labels that it gives are right"
+    takes_made_up_rows: ClassVar[bool] = True
+    """Whether its teacher reads only a corpus's rows and features, and says one thing of each row."""
 
     def __init__(self, trainer: Trainer) -> None:
         self.trainer = trainer
@@ -61,7 +68,8 @@ class Lesson(ABC):
             )
         if not corpus.has_features:
             raise NextlabelError(
-                "This project has only hints to learn from, and a folder reads none."
+                "This project has only hints to learn from, and a folder is for rows that have none. "
+                "Give it a column to learn from, such as the text that the hints were made from."
             )
         if not isinstance(recipe := corpus.recipe, MatrixRecipe):
             columns = recipe.of_kind(*KINDS)
@@ -70,7 +78,8 @@ class Lesson(ABC):
             return replace(recipe, columns=columns)
         if recipe.centre is None:
             raise NextlabelError(
-                "A folder cannot read a wide sparse matrix. Make the project from the texts themselves."
+                f"A folder cannot read a sparse matrix of over {MOST_SPARSE_TABLE_COLUMNS} columns. "
+                "Make the project from the texts or the table that the matrix was made from."
             )
         scales = np.full(recipe.width, recipe.width**-0.5) if recipe.scale is None else recipe.scale
         terms = enumerate(zip(recipe.centre.tolist(), scales.tolist(), strict=True))
@@ -88,13 +97,18 @@ class Lesson(ABC):
         return order
 
     @abstractmethod
-    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read) -> np.ndarray:
-        """What the teacher says, for each line of the student's inputs."""
+    def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read | None = None) -> np.ndarray:
+        """What the teacher says, for each line of the student's inputs. Made-up rows have no `read`."""
 
     @staticmethod
     @abstractmethod
     def link(outputs: np.ndarray) -> np.ndarray:
         """From the student's outputs to the targets' scale. It must be the loss's canonical link."""
+
+    @staticmethod
+    def unbounded(targets: np.ndarray) -> np.ndarray:
+        """On a scale where effects add up. This suits probabilities."""
+        return logit(targets.astype(float).clip(SUREST, 1 - SUREST))
 
     @abstractmethod
     def terms(self, snapshot: Snapshot, outputs: np.ndarray) -> dict[str, Any]:
@@ -114,7 +128,7 @@ class Lesson(ABC):
         values[-1] = 0
         given = sure >= values[:, None]
         errors = given @ doubts / given.sum(axis=1) + SLIPS * allowed
-        shares = shares_of_risk(given.mean(axis=1), errors, allowed)
+        shares = shares_of_risk(given.mean(axis=1), HOPE * errors, allowed)
         return Levels(values.tolist(), shares.tolist(), errors.tolist())
 
     def trials(

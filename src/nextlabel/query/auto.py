@@ -15,8 +15,8 @@ from nextlabel.query.round import Round, Surrogate
 TARGETS, MOST_KNOWN = 700, 1500
 MOST_WEIGHED = 250
 """A larger batch is filled in order of doubt, as weighing every pick against the rest is cubic."""
-EXPLORING, SEARCHING, FULL_SEARCH_LABELS = 0.02, 0.25, 200
-"""The share of picks that explore: always, and while a declared class is unseen."""
+SEARCHING, FULL_SEARCH_LABELS = 0.25, 200
+"""The share of picks that explore while a declared class is unseen."""
 NOISE = 0.1
 ALIKE_CORRELATION, ALIKE_DISTANCE, ALIKE_WORDS = 0.98, 0.01, 0.8
 """Near-copies: by what the model has yet to learn of them, by a share of the usual distance, or
@@ -52,7 +52,7 @@ def exploring_share(round_: Round) -> float:
         return 0.5
     # The search fades, since a declared class may not be in the pool at all.
     strength = min(FULL_SEARCH_LABELS / max(context.labels, 1), 1)
-    return max(EXPLORING, SEARCHING * strength) if context.unseen else EXPLORING
+    return max(context.target.exploring, SEARCHING * strength if context.unseen else 0)
 
 
 def _explore(

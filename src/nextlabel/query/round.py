@@ -41,7 +41,7 @@ class Surrogate:
     by_names: Callable[[Any], np.ndarray] | None = None
     """Probabilities from the class names alone."""
     variance: Callable[[Any], np.ndarray] | None = None
-    """The predictive variance of each row's number."""
+    """How widely the numbers of rows like each one scatter about the model's predictions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,6 +228,8 @@ class Target:
     """For messages."""
     most_scored = 15_000
     """By `auto`, in one round."""
+    exploring = 0.02
+    """The share of `auto`'s picks that always explore."""
 
     def accepts(self, part: Part) -> bool:
         return True

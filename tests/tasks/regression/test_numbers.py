@@ -132,18 +132,18 @@ def test_designs_match_brute_force(name):
 
 
 def test_auto_beats_random_where_rows_crowd_together():
-    random = np.random.default_rng(0)
-    rows = random.uniform(-3, 3, (600, 2)) * np.where(random.random((600, 1)) < 0.8, 0.05, 1)
-    y, errors = np.sin(rows).sum(axis=1), {}
-    corpus = Corpus.of(rows)
-    for name in "auto", "random":
-        seen = np.arange(0)
+    def error(name, seed):
+        random = np.random.default_rng(seed)
+        rows = random.uniform(-3, 3, (600, 2)) * np.where(random.random((600, 1)) < 0.8, 0.05, 1)
+        y, corpus, seen = np.sin(rows).sum(axis=1), Corpus.of(rows), np.arange(0)
         for _ in range(3):
             known = {"X_labelled": rows[seen], "y_labelled": y[seen], "exclude": seen}
             seen = np.r_[seen, nl.select(rows, 12, strategy=name, task="number", **known)]
         trained = train(default_regressor(corpus), corpus, seen, y[seen], None, 0)
-        errors[name] = np.square(trained.numbers(corpus).take()[:, 0] - y).mean()
-    assert errors["auto"] < errors["random"] / 2
+        return np.square(trained.numbers(corpus).take()[:, 0] - y).mean()
+
+    ours, theirs = (sum(error(name, seed) for seed in range(3)) for name in ("auto", "random"))
+    assert ours < theirs / 2
 
 
 @pytest.mark.parametrize(

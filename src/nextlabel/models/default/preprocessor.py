@@ -42,7 +42,7 @@ class TablePreprocessor:
         self.lowest, self.span = squashed.min(axis=0), np.ptp(squashed, axis=0) + 1e-6
         self.spreads = ranks.std(axis=0) + 1e-6, squashed.std(axis=0) + 1e-6
         numbers, flags = sources[self.is_number], sources[~self.is_number]
-        self.sources = dict.fromkeys(["even", "near", "plain"], np.r_[numbers, flags])
+        self.sources = dict.fromkeys(["even", "near", "plain"], np.concatenate([numbers, flags]))
         self.sources["ramps"] = np.r_[numbers.repeat(RAMPS), flags]
         self.plain_spread = self._plain(pool).std(axis=0) + 1e-6
         even = self._even(ranks, squashed, pool[:, ~self.is_number])

@@ -86,12 +86,12 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self.members_.append(Forest(rows, z, None, random))
         held_out = self._side_by_side([member.held_out for member in self.members_])
         self.weights_ = weights = _stacked(held_out, z)
-        self.kernel_, self.noise_ = leading_kernel(
-            self.members_, np.add.reduceat(weights, range(0, len(weights), 2))
-        )
+        of_members = np.add.reduceat(weights, range(0, len(weights), 2))
+        self.kernel_, self.noise_ = leading_kernel(self.members_, of_members)
         kept = order[:MOST_KEPT]
         self.known_ = known = rows[kept]
-        self.root_ = inverse_root(self.kernel_(known, known), self.noise_)
+        gram = self.kernel_(known, known)
+        self.root_, self.own_likeness_ = inverse_root(gram, self.noise_), gram.diagonal().copy()
         # Each squared held-out error, over the variance that the kernel expected of it.
         expected = 1 / np.square(self.root_).sum(axis=0)
         self.error_ratios_ = np.square(z - held_out @ weights)[kept] / expected
@@ -115,22 +115,32 @@ class DefaultRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _variance(self, rows: Blocks) -> np.ndarray:
         """The Gaussian process's, scaled by how wrong it was on the nearest labelled rows."""
-        size, own = int(len(self.known_) ** 0.5), own_similarity(self.kernel_, self.known_)
 
         def of(some: Blocks) -> np.ndarray:
             likeness = self.kernel_(some, self.known_)
             left = own_similarity(self.kernel_, some) - squared_norms(likeness @ self.root_.T)
-            nearest = np.argpartition(likeness - own / 2, -size, axis=1)[:, -size:]
-            near = self.error_ratios_[nearest].sum(axis=1)
-            scale = (near + USUAL_NEIGHBOURS * self.usual_ratio_) / (size + USUAL_NEIGHBOURS)
-            return scale * (left.clip(0) + self.noise_)
+            return self._error_ratio(likeness) * (left.clip(0) + self.noise_)
 
         return Pool(rows).map(of, width=8 * len(self.known_))
 
+    def _error_ratio(self, likeness: np.ndarray) -> np.ndarray:
+        """Of the labelled rows nearest to each row, from its likeness to them all."""
+        size = int(len(self.known_) ** 0.5)
+        nearest = np.argpartition(likeness - self.own_likeness_ / 2, -size, axis=1)[:, -size:]
+        near = self.error_ratios_[nearest].sum(axis=1)
+        return (near + USUAL_NEIGHBOURS * self.usual_ratio_) / (size + USUAL_NEIGHBOURS)
+
+    def _scatter(self, rows: Blocks) -> np.ndarray:
+        """The variance without the part that is due to a lack of labels, which picks weigh anyway."""
+        return self.noise_ * Pool(rows).map(
+            lambda some: self._error_ratio(self.kernel_(some, self.known_)),
+            width=8 * len(self.known_),
+        )
+
     def guide(self) -> tuple[Kernel, float, None, Callable[[Blocks], np.ndarray] | None]:
-        """As the classifier's, with no class names, and once fitted with the predictive variance."""
+        """As the classifier's, with no class names, and once fitted with how labels scatter."""
         if hasattr(self, "members_"):
-            return self.kernel_, guiding_noise(self.kernel_, self.noise_), None, self._variance
+            return self.kernel_, guiding_noise(self.kernel_, self.noise_), None, self._scatter
         return first_kernel(self.sample), USUAL_NOISE, None, None
 
 

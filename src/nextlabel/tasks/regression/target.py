@@ -16,6 +16,7 @@ EVEN_ODDS = 0.5
 
 class NumberTarget(Target):
     model, outputs, most_scored = "a model of numbers", "predictions", 3000
+    exploring = 0.0  # there is no class to discover, and an outlier says little of the other rows
 
     def accepts(self, part: Part) -> bool:
         return part.any_target
@@ -26,7 +27,7 @@ class NumberTarget(Target):
 
     def shortlist(self, round_: Round, uncertainty: np.ndarray, fewest: int) -> np.ndarray:
         """The most uncertain rows alone would be the noisiest."""
-        return round_.best(uncertainty**4 * round_.uniform("shortlist"), max(SHORTLIST, fewest))
+        return round_.best(uncertainty**2 * round_.uniform("shortlist"), max(SHORTLIST, fewest))
 
     def head_proba(self, round_: Round) -> Pool:
         return Pool(np.full((len(round_), 1), EVEN_ODDS))

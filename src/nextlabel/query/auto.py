@@ -5,21 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from nextlabel.data.containers import as_dense, stack
-from nextlabel.data.linalg import matern, squared_distances, squared_norms
+from nextlabel.data.linalg import matern, products, squared_distances, squared_norms, unit_length
 from nextlabel.data.pool import Pool
 from nextlabel.models.default.kernels import inverse_root
-from nextlabel.query.batches.coreset import farthest_first
+from nextlabel.query.batches.coreset import far_rows
 from nextlabel.query.batches.variance import reduce_variance
 from nextlabel.query.round import Round, Surrogate
 
 TARGETS, MOST_KNOWN = 700, 1500
 MOST_WEIGHED = 250
 """A larger batch is filled in order of doubt, as weighing every pick against the rest is cubic."""
-EXPLORING, SEARCHING, FULL_SEARCH_LABELS = 0.02, 0.25, 200
-"""The share of picks that explore: always, and while a declared class is unseen."""
+SEARCHING, FULL_SEARCH_LABELS = 0.25, 200
+"""The share of picks that explore while a declared class is unseen."""
 NOISE = 0.1
-ALIKE_CORRELATION, ALIKE_DISTANCE = 0.98, 0.01
-"""Near-copies: by what the model has yet to learn of them, or by a share of the usual distance."""
+ALIKE_CORRELATION, ALIKE_DISTANCE, ALIKE_WORDS = 0.98, 0.01, 0.8
+"""Near-copies: by what the model has yet to learn of them, by a share of the usual distance, or
+by the cosine of their words, weighted by rarity or not."""
 
 
 def auto(round_: Round, k: int, density: float) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +52,7 @@ def exploring_share(round_: Round) -> float:
         return 0.5
     # The search fades, since a declared class may not be in the pool at all.
     strength = min(FULL_SEARCH_LABELS / max(context.labels, 1), 1)
-    return max(EXPLORING, SEARCHING * strength) if context.unseen else EXPLORING
+    return max(context.target.exploring, SEARCHING * strength if context.unseen else 0)
 
 
 def _explore(
@@ -62,7 +63,7 @@ def _explore(
     by_names = surrogate.by_names
     if by_names is None or not len(unseen):
         centres = stack([round_.covered, round_.features.take(picks)])
-        return farthest_first(round_.features, centres, weights, k, round_.tie_keys)
+        return far_rows(round_.features, centres, weights, k, round_.tie_keys)
     likeness = surrogate.rows.map(lambda rows: by_names(rows)[:, unseen]) * weights[:, None]
     return np.column_stack([round_.best(column, k) for column in likeness.T]).ravel()[:k]
 
@@ -83,17 +84,23 @@ def _by_variance(
     both = np.r_[shortlist, targets]
     rows, explained = surrogate.rows.take(both), np.zeros((0, len(both)), np.float32)
     if size := len(surrogate.known):
-        kept = round_.generator("known").permutation(size)[:MOST_KNOWN]
+        kept = round_.generator("known").permutation(size)
+        # Pending rows come first: the model's doubt says nothing of them.
+        kept = kept[np.argsort(kept < round_.context.labels, kind="stable")][:MOST_KNOWN]
         known = surrogate.known.take(np.sort(kept))
         root = inverse_root(surrogate.kernel(known, known), surrogate.noise)
         explained = root @ surrogate.kernel(known, rows)
     features = round_.features.take(both)
     apart = squared_distances(features, features)
+    words = getattr(rows, "named", {}).get("words")
     for size in (len(shortlist), len(both)):  # the shortlist may be little but near-copies
         covariance = surrogate.kernel(rows[:size], rows) - explained[:, :size].T @ explained
         deviation = np.sqrt(covariance.diagonal().clip(0))
         alike = covariance[:, :size] >= ALIKE_CORRELATION * np.outer(deviation, deviation)
         alike |= apart[:size, :size] <= ALIKE_DISTANCE**2 * apart.mean()
+        if words is not None:  # an order's number moves an embedding further than it should
+            for some in (words[:size], unit_length(words[:size].sign())):
+                alike |= products(some, some) >= ALIKE_WORDS
         picks = reduce_variance(
             covariance, weights, uncertainty[both[:size]], alike, surrogate.noise, weighed
         )

@@ -76,6 +76,13 @@ def test_another_column_can_show_that_the_rows_are_spelt_otherwise():
     assert read_measures([{"a": "2,5", "b": "3.500"}], columns).tolist() == [[2.5], [NO]]
 
 
+def test_the_project_too_goes_by_the_other_columns():
+    corpus = Corpus.of(pl.DataFrame({"a": FILES["point"], "b": FILES["typed"]}))
+    later = ({"a": ["2,5"], "b": ["3.500"]}, {"a": ["2.5"], "b": ["3,500"]}, {"a": 2.5, "b": 3500})
+    found = [corpus.like(pl.DataFrame(cells)).features.take().table.tolist() for cells in later]
+    assert found[0] == found[1] == found[2]
+
+
 def test_the_project_keeps_a_columns_unit():
     corpus = Corpus.of(pl.DataFrame({"x": [*FILES["gaps"], "3.5k"]}))
     assert corpus.recipe.columns[0].unit == ""

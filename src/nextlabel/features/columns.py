@@ -1,7 +1,7 @@
 """The kinds of column, and how each becomes numbers."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features import dates
-from nextlabel.features.numbers import parse_numbers, without_missing
-from nextlabel.io.cells import as_text, holds_vectors
+from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
+from nextlabel.io.cells import as_text, evenly_spaced, holds_vectors
 from nextlabel.notes import counted, note
 
 KINDS = ("text", "image", "number", "category", "date", "vector")
 TEXT, IMAGE, NUMBER, CATEGORY, DATE, VECTOR = KINDS
 UNUSED = "unused"
+MARK_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,21 @@ class Column:
         present = lists.drop_nulls().list.to_array(self.width).to_numpy()
         matrix[lists.is_not_null().to_numpy()] = np.where(np.isnan(present), 0, present)
         return matrix
+
+
+def respelt(columns: list[Column], frame: pl.DataFrame) -> list[Column]:
+    """For rows from a file with the other decimal mark, which only some of its columns may show."""
+    spelt = {
+        column.name: (evenly_spaced(cells, MARK_SAMPLE), column.spelling == ",")
+        for column in columns
+        if column.kind == NUMBER and (cells := frame[column.name]).dtype == pl.String
+    }
+    if not any(some.str.contains("[.]" if comma else ",").any() for some, comma in spelt.values()):
+        return columns
+    leads = (np.subtract(*decimal_votes(some)) * (-1) ** comma for some, comma in spelt.values())
+    if sum(leads) >= 0:
+        return columns
+    return [replace(c, spelling=",."[spelt[c.name][1]]) if c.name in spelt else c for c in columns]
 
 
 def category_codes(categories: list[str | None]) -> dict[str, int]:

@@ -14,7 +14,17 @@ from nextlabel.data.linalg import fill_missing, squared_norms
 from nextlabel.data.sampling import sample_rows
 from nextlabel.data.validation import check_finite, refuse_infinity
 from nextlabel.errors import NextlabelError, listed
-from nextlabel.features.columns import CATEGORY, DATE, IMAGE, NUMBER, TEXT, UNUSED, VECTOR, Column
+from nextlabel.features.columns import (
+    CATEGORY,
+    DATE,
+    IMAGE,
+    NUMBER,
+    TEXT,
+    UNUSED,
+    VECTOR,
+    Column,
+    respelt,
+)
 from nextlabel.features.embeddings import embed, embed_images
 from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
@@ -86,7 +96,7 @@ class TableRecipe:
         """`root` is where relative image paths start."""
         frame = self.used(rows)
         blocks, sources = [], list[int]()
-        tabular = self.of_kind(NUMBER, DATE, CATEGORY)
+        tabular = respelt(self.of_kind(NUMBER, DATE, CATEGORY), frame)
         is_large = len(frame) * len(tabular) > 10**6
         with progress("Reading the columns", len(tabular), shown=is_large) as advance:
             for number, column in enumerate(tabular):

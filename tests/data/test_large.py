@@ -25,6 +25,7 @@ from nextlabel.data import pool as pools
 from nextlabel.data.dask_rows import DaskRows
 from nextlabel.data.linalg import squared_distances
 from nextlabel.learner import select as arguments
+from nextlabel.models.linear import LinearHead
 from nextlabel.query import round as rounds
 from nextlabel.query.scores.uncertainty import margin
 from nextlabel.query.strategy import names
@@ -251,3 +252,19 @@ def test_infinity_in_a_large_pool_is_named_by_its_row(case, sifted):
     X[27_000, 3] = np.inf
     with pytest.raises(nl.NextlabelError, match="Row 27000, column 3"):
         nl.select(X, 5, strategy="coreset", X_labelled=X[:9])
+
+
+@pytest.mark.parametrize("classes", [2, 10, 300])
+def test_near_ties_hold_every_row_of_so_small_a_lead(classes):
+    random = np.random.default_rng(0)
+    head = LinearHead(random.standard_normal((1, classes - 1, 8)), np.zeros((1, classes - 1)))
+    rows = random.standard_normal((3000, 8), np.float32) / 3
+    scores = margin(head.proba(rows)[:, 0])
+    for rank in (1, 30, 2900):
+        cutoff = np.sort(scores)[-rank]
+        near, proba = head.near_ties(rows, 1 - float(cutoff))
+        assert set(near) >= set(np.flatnonzero(scores >= cutoff))
+        np.testing.assert_array_equal(margin(proba), scores[near])
+        assert rank > 1 or len(near) < 300
+    rows[5, 2] = np.nan
+    assert head.near_ties(rows, 0.01) is None

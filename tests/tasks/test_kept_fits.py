@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import zlib
 from functools import partial
 from pathlib import Path
@@ -12,8 +14,10 @@ import pytest
 from scipy import sparse
 
 import nextlabel as nl
+from nextlabel.data import pool as pools
 from nextlabel.features import archive, corpus
 from nextlabel.features.archive import NotArchivable, load_object, save_object
+from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.project.task import Capability
 from nextlabel.tasks import recent
 from nextlabel.tasks.registry import TASKS, task_class
@@ -171,3 +175,28 @@ def test_any_other_news_than_a_few_more_labels_is_fitted_at_once(many, change):
     change(many)
     many.ask(4)
     assert many.ledger.last_fit().id > before
+
+
+def test_rows_that_repeat_are_predicted_once_and_as_they_would_be(monkeypatch):
+    random = np.random.default_rng(0)
+    kinds = random.choice(["red", " red", "Blue", "blue", "", None], 3000).tolist()
+    frame = pl.DataFrame({"size": random.integers(20, size=3000) / 2, "kind": kinds})
+    learner = nl.Learner(frame, path="p")
+    learner.tell(range(60), (frame["size"][:60] > 4).to_list())
+    expected = learner.predict_proba().max(axis=1)
+    monkeypatch.setattr(pools, "MOST_SPAN_ROWS", 1000)
+    sizes, real = [], DefaultClassifier.decided
+    counted = lambda model, rows: sizes.append(len(rows)) or real(model, rows)  # noqa: E731
+    monkeypatch.setattr(DefaultClassifier, "decided", counted)
+    np.testing.assert_allclose(learner.export()["nl_confidence"][60:], expected[60:], atol=1e-4)
+    assert 0 < sum(sizes) <= 3 * 120
+
+
+def test_texts_are_asked_for_and_predicted_without_importing_scikit_learn(project, tickets):
+    """That import takes longer than all the rest of either command."""
+    nl.open(project).tell([f"{at:03}" for at in range(40)], tickets[1][:40])
+    code = f"""import sys, nextlabel as nl
+(learner := nl.open({project!r})).ask(5)
+learner.predict_file("t.csv", "out.csv")
+assert "sklearn" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], check=True)

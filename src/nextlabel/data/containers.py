@@ -40,7 +40,8 @@ def is_sparse(rows: Rows) -> bool:
 
 
 def is_frame(rows: Rows) -> bool:
-    return nw.dependencies.is_into_dataframe(form_of(rows))
+    rows = form_of(rows)  # asked of every block, and Narwhals takes long to say no
+    return not isinstance(rows, np.ndarray) and nw.dependencies.is_into_dataframe(rows)
 
 
 def is_series(rows: Rows) -> bool:

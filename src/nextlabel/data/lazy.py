@@ -53,6 +53,8 @@ class LazyRows(OutOfCore):
         for positions, rows in [*self._in_use.copy().values(), *self._cached]:
             if len(missing) and missing[0] <= positions[-1] and positions[0] <= missing[-1]:
                 places, found = _among(positions, missing)
+                if isinstance(where, slice) and not isinstance(places, slice):
+                    continue  # a run is sooner read whole than around the rows that are at hand
                 if isinstance(places, slice) and not isinstance(where, slice):
                     # A view would keep the whole block.
                     places = np.arange(places.start, places.stop)
@@ -77,7 +79,7 @@ class LazyRows(OutOfCore):
         if positions is None:
             return False
         blocks = self._in_use.copy().values()
-        if any(isinstance(_among(held, positions)[0], slice) for held, _ in blocks):
+        if len(positions) and any(_among(held, positions)[1].all() for held, _ in blocks):
             return True
         is_few = len(positions) <= min(CACHED_CELLS / self.cells, max(len(self) / 4, FEW_ROWS))
         if is_few := is_few or not (np.diff(positions) > 0).all():

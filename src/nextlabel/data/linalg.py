@@ -9,6 +9,10 @@ from nextlabel.data.sampling import uniform_keys
 FEWEST_SPLIT, DENSE_COLUMNS = 2**16, 1024
 DENSE_SHARE = 1 / 100
 """A column is dense if it joins this share of the pairs of rows."""
+CACHED_CELLS = 2**16
+"""So many stay in the processor's cache from one step to the next."""
+FARTHEST = 50
+"""Beyond this, similarities would be subnormal floats, which are very slow."""
 
 
 def squared_norms(rows: Matrix) -> np.ndarray:
@@ -59,10 +63,17 @@ def gaussian(rows: Matrix, others: Matrix, width: float) -> np.ndarray:
 
 def matern(rows: Matrix, others: Matrix) -> np.ndarray:
     """The Matérn 3/2 kernel, whose long tail lets far rows still count a little."""
-    apart = np.sqrt(squared_distances(rows, others))
-    decay = np.exp(-np.minimum(apart, 50))
-    apart += 1
-    return np.multiply(apart, decay, out=apart)
+    found, norms, their_norms = products(rows, -2 * others), *map(squared_norms, (rows, others))
+    size = CACHED_CELLS // (found.shape[1] or 1) or 1
+    for at in range(0, len(found), size):
+        apart = found[at : at + size]
+        apart += norms[at : at + size, None]
+        apart += their_norms
+        np.sqrt(apart.clip(0, FARTHEST**2, out=apart), out=apart)
+        growth = np.exp(apart)
+        apart += 1
+        apart /= growth
+    return found
 
 
 def folded(rows: Matrix, width: int) -> np.ndarray:

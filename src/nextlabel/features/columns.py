@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,9 +63,27 @@ class Column:
         return np.hstack([values, gaps]) if self.has_gaps else values
 
     def _one_hot(self, cells: pl.Series) -> np.ndarray:
+        """Most cells are spelt just as a category is, and need no tidying."""
+        spellings, places = self._as_spelt
+        known = as_text(cells).cast(spellings, strict=False).to_physical().cast(pl.Int32)
+        found = places[(known.fill_null(-1) if known.has_nulls() else known).to_numpy()]
+        if known.null_count() > cells.null_count():
+            others = known.is_null()
+            found[others.to_numpy()] = self._places(cells.filter(others))
+        flags = np.zeros((len(cells), len(self.categories) + 1), bool)
+        flags[np.arange(len(cells)), found] = True
+        return flags[:, :-1]
+
+    def _places(self, cells: pl.Series) -> np.ndarray:
+        """Among the categories, or -1."""
         texts, codes = category_texts(cells).fill_null(""), category_codes(self.categories)
-        places = texts.replace_strict(codes, default=-1, return_dtype=pl.Int32)
-        return places.to_numpy()[:, None] == np.arange(len(self.categories))
+        return texts.replace_strict(codes, default=-1, return_dtype=pl.Int32).to_numpy()
+
+    @cached_property
+    def _as_spelt(self) -> tuple[pl.Enum, np.ndarray]:
+        """The categories' spellings, and the place of each and then of a missing cell."""
+        spellings = [*dict.fromkeys(filter(None, self.categories))]
+        return pl.Enum(spellings), self._places(pl.Series([*spellings, None], dtype=pl.String))
 
     def _vector_matrix(self, cells: pl.Series) -> np.ndarray:
         """A missing vector is all zeros."""

@@ -5,6 +5,7 @@ import math
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -111,7 +112,9 @@ def escape_formulas(texts: pl.Series) -> pl.Series:
     >>> escape_formulas(pl.Series(["=1+1", "-12.5", "-", "@cmd", "a=b"])).to_list()
     ["'=1+1", '-12.5', '-', "'@cmd", 'a=b']
     """
-    runs = texts.str.contains("(?s)" + FORMULA) & ~texts.str.contains(PLAIN_NUMBER)
+    if not (runs := texts.str.contains("(?s)" + FORMULA)).any():
+        return texts
+    runs &= ~texts.str.contains(PLAIN_NUMBER)
     return ("'" + texts).zip_with(runs.fill_null(False), texts).alias(texts.name)
 
 
@@ -134,6 +137,8 @@ def _mark_for_excel(blocks: Iterator[bytes], file: IO[bytes]) -> None:
 
 def _delimited(frames: Iterable[pl.DataFrame], sep: str, exact: bool) -> Iterator[bytes]:
     def spelt(column: pl.Series) -> pl.Series:
+        if column.dtype.is_integer():
+            return column
         is_safe = exact or column.dtype.is_numeric()
         return as_text(column) if is_safe else escape_formulas(as_text(column))
 
@@ -141,7 +146,8 @@ def _delimited(frames: Iterable[pl.DataFrame], sep: str, exact: bool) -> Iterato
     names = spelt(pl.Series(first.columns, dtype=pl.String)).to_list()
     parts = (pl.DataFrame(list(map(spelt, part))) for part in _slices(chain([first], frames)))
     for part in chain([pl.DataFrame([names], orient="row")], parts):
-        yield part.write_csv(separator=sep, include_header=False).encode()
+        part.write_csv(block := BytesIO(), separator=sep, include_header=False)
+        yield block.getvalue()
 
 
 def _json_value(cell: Any) -> Any:

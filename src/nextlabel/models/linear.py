@@ -12,6 +12,7 @@ from nextlabel.data.softmax import softmax
 from nextlabel.io.onnx import onnx_session
 
 FEWEST_ONNX_ROWS = 2048
+ROUNDING = 1e-5
 
 
 def is_logistic(estimator: Any) -> bool:
@@ -54,6 +55,23 @@ class LinearHead:
             if not np.isfinite(logits[:, 1].sum()):  # a bad cell shows in every class's logit
                 return None
             return softmax(logits, axis=1).transpose(2, 0, 1)
+
+    def near_ties(self, rows: Rows, lead: float) -> tuple[np.ndarray, np.ndarray] | None:
+        """Of one model: the rows whose likeliest class may lead by `lead` or less, and their
+        probabilities. Others are ruled out by their logits, which spares them the softmax.
+
+        The likeliest of k classes has at least 1/k, so it leads by at least (1 - exp(-gap)) / k.
+        """
+        with np.errstate(invalid="ignore", over="ignore"):
+            (logits,) = self._logits(as_matrix(rows))
+            if not np.isfinite(logits[1].sum()):
+                return None
+        least = logits.max(axis=0)
+        least += np.log(max(1 - len(logits) * (lead + ROUNDING), 1e-30))
+        rivals = (logits >= least).view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(logits)))
+        near = np.flatnonzero(rivals > 1)
+        # A lone row would be summed in another order, and so differ in its last digit.
+        return near, softmax(logits.take(np.append(near, [0, 0]), axis=1), axis=0).T[:-2]
 
     def _logits(self, rows: Matrix) -> np.ndarray:
         """`(models, classes, rows)`, so that each class's values lie together in memory."""

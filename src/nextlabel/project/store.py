@@ -17,6 +17,7 @@ from nextlabel.data.containers import Rows, count, is_matrix
 from nextlabel.data.ids import Ids, id_text
 from nextlabel.data.labels import label_codes
 from nextlabel.data.lazy import LazyRows
+from nextlabel.features.cache import digest, drop_outdated, leave_mark
 from nextlabel.features.columns import Column
 from nextlabel.features.corpus import Corpus, Recipe
 from nextlabel.features.frames import whole_column
@@ -184,13 +185,26 @@ class Store:
         """Settle the columns for a model. There may be new classes to know a copy of the label by."""
         self.keep_recipe()
         classes, corpus = self.ledger.state.task.row_classes, self.corpus
-        if classes != self._classes_checked and corpus.learns_from_a_label(classes):
+        if classes != self._classes_checked and self._learns_from_a_label(classes):
             if corpus.recipe_of is None:
                 self._corpus = replace(corpus, classes=classes)
             else:
                 self.replan()
         self._classes_checked = classes
         self._grow()
+
+    def _learns_from_a_label(self, classes: Any) -> bool:
+        """It reads a sample of the rows, so a mark in the cache spares later commands a no."""
+        corpus, settings = self.corpus, self.ledger.state.settings
+        if not (corpus.cache and corpus.from_file):
+            return corpus.learns_from_a_label(classes)
+        basis = corpus.cache_key, settings.recipe, settings.roles, classes
+        if (mark := corpus.cache / f"checked_columns-{digest(basis)}").exists():
+            return False
+        if not (found := corpus.learns_from_a_label(classes)):
+            drop_outdated(mark)
+            leave_mark(mark)
+        return found
 
     def prepare_features(self) -> None:
         """Make the features that the next picks need now, and not when a model first reads them."""

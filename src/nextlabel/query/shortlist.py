@@ -19,7 +19,8 @@ from nextlabel.errors import NextlabelError
 from nextlabel.notes import progress
 from nextlabel.query.batches.top import sampling_order, top, top_distinct
 from nextlabel.query.registry import FEATURES, Prefilter
-from nextlabel.query.round import Context, Round
+from nextlabel.query.round import Context, Round, Target
+from nextlabel.query.scores.uncertainty import margin
 from nextlabel.query.strategy import AUTO, Strategy
 
 FIRST_WAVE, MOST_WAVE_CELLS, MOST_WAVE = 2, 2**26, 512
@@ -99,13 +100,17 @@ def _filter_span(
     span: slice,
 ) -> Shortlist | None:
     here, prefilter = round_.on(np.arange(span.start, span.stop)), strategy.rule.prefilter
-    scores = scores_of(strategy, here)
+    if cutoff is not None and (near := _near_ties(strategy, here, 1 - float(cutoff[0]))):
+        here, scores = here.narrowed(near[0]), near[1]
+    else:
+        scores = scores_of(strategy, here)
     keys = weights = prefilter.weights(here, scores, strategy) if prefilter.weights else scores
     if prefilter.weights:
         keys = sampling_order(weights, here.uniform(strategy.rule.name))
     passes = np.ones(len(keys), bool) if cutoff is None else keys >= cutoff[0]
-    passes[closed[slice(*closed.searchsorted([span.start, span.stop]))] - span.start] = False
     rows = np.flatnonzero(passes)
+    closed = closed[slice(*closed.searchsorted([span.start, span.stop]))]
+    rows = rows[~np.isin(here.candidates[rows], closed)]
     if cutoff is not None:
         rows = rows[(keys[rows] > cutoff[0]) | (here.tie_keys(rows) < cutoff[1])]
     if not len(rows):
@@ -121,6 +126,29 @@ def _filter_span(
     return Shortlist(
         positions, keys[rows], here.tie_keys(kept), scores[rows], weights[rows], identities, carried
     )
+
+
+def _near_ties(
+    strategy: Strategy, here: Round, lead: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """For the margins of a logistic model: the only rows that can beat a `lead`, and their scores."""
+    context, model = here.context, here.context.model
+    if strategy.score != "margin" or strategy.rule.prefilter.weights or strategy.calibrate:
+        return None
+    if not (model and (head := model.head) and type(context.target) is Target):
+        return None
+    if context.hinted is not None:
+        return None
+
+    def of(rows: Rows, where: slice) -> tuple[np.ndarray, np.ndarray] | None:
+        found = head.near_ties(rows, lead) if model.fits_head(rows) else None
+        return found and (where.start + found[0], margin(found[1]))
+
+    assert context.inputs is not None
+    span = slice(here.candidates[0], here.candidates[-1] + 1)
+    inputs = here.inputs if context.inputs.steps else Pool(context.inputs.take(span))
+    parts = inputs.each_block(of, len(model.classes))
+    return None if None in parts else tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _merged(lists: list[Shortlist], size: int) -> Shortlist | None:

@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextlabel.data.column_ids import ColumnIds
 from nextlabel.data.containers import Rows, Where
+from nextlabel.data.duplicates import distinct_rows
+from nextlabel.data.ids import Ids
 from nextlabel.data.labels import has_value, map_distinct, objects, packed, unpacked
 from nextlabel.data.lazy import LazyRows
 from nextlabel.data.parallel import waves
@@ -19,8 +22,10 @@ from nextlabel.evaluation.certificate import exported_attempt, shown_attempt
 from nextlabel.evaluation.goal import coverage
 from nextlabel.features.archive import load_object, save_object
 from nextlabel.features.cache import digest, drop_outdated
+from nextlabel.features.columns import IMAGE, TEXT, VECTOR
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
+from nextlabel.features.recipes import TableRecipe
 from nextlabel.features.shelf import code_version
 from nextlabel.io.cells import column_of
 from nextlabel.io.conll import Sentence
@@ -42,6 +47,7 @@ from nextlabel.project.frames import (
 )
 from nextlabel.project.sweeps import Guesses
 from nextlabel.tasks.columns import Columns
+from nextlabel.tasks.estimator import EstimatorTrainer
 from nextlabel.tasks.provenance import Provenance
 from nextlabel.tasks.trainer import Snapshot, Trainer, as_predictions
 
@@ -106,8 +112,7 @@ class Exporter:
         remember(self.store, Exported(name, *when, *self.as_written(found), found.sources))
 
         def cells(span: slice) -> list[pl.Series]:
-            ids = corpus.ids.at(range(span.start, span.stop)).tolist()
-            return [*stored_frame(corpus, span), column_of(ID, ids)]
+            return [*stored_frame(corpus, span), _id_cells(corpus.ids, span)]
 
         return replace(self.output(found, corpus.rows, cells), has_every_row=True)
 
@@ -155,9 +160,10 @@ class Exporter:
         if done := len(corpus) - sum(span.stop - span.start for span in left):
             detail(f"This model has predicted {counted(done, 'row')} before.")
         title = f"Predicting {counted(len(corpus) - done, 'row')}"
+        work = partial(_within, pool, _deciding_cells(self.trainer, snapshot, corpus))
         with progress(title, len(left), shown=bool(left)) as advance:
             for some in waves(left):
-                for span, part in zip(some, pool.visit(some, partial(_within, pool)), strict=True):
+                for span, part in zip(some, pool.visit(some, work), strict=True):
                     found[span] = part
                     columns = {name: packed(part[name]) for name in part.dtype.names}
                     save_object(folder / str(span.start), columns)
@@ -225,10 +231,31 @@ def _add_accepted(found: Labels, accepted: list[Guesses], current: Callable[[Any
         found.certainty[rows], found.sources[rows] = 1 - doubts, MODEL
 
 
-def _within(pool: Pool, span: slice) -> np.ndarray:
-    return np.concatenate(
-        pool.subset(np.arange(span.start, span.stop)).each_block(lambda rows, _: rows)
-    )
+def _id_cells(ids: Ids, span: slice) -> pl.Series:
+    if isinstance(ids, ColumnIds):
+        return ids.column[span].alias(ID)
+    numbers = np.arange(span.start, span.stop)
+    return column_of(ID, ids.at(numbers).tolist()) if ids.are_given else pl.Series(ID, numbers)
+
+
+def _deciding_cells(trainer: Trainer, snapshot: Snapshot, corpus: Corpus) -> Pool | None:
+    """If rows that are equal in some cells must get the same prediction, a pool of those."""
+    if trainer.estimator is not None or corpus.given is not None:
+        return None
+    if snapshot.judges or corpus.roles.hints or not isinstance(corpus.recipe, TableRecipe):
+        return None
+    if corpus.recipe.of_kind(TEXT, IMAGE, VECTOR) or not isinstance(trainer, EstimatorTrainer):
+        return None
+    return Pool(corpus.rows).through(corpus.recipe.used)
+
+
+def _within(pool: Pool, cells: Pool | None, span: slice) -> np.ndarray:
+    """A large table often repeats its rows, which are then predicted once."""
+    rows, copies = np.arange(span.start, span.stop), None
+    if cells is not None and (found := distinct_rows(cells.take(span))):
+        rows, copies = rows[found[0]], found[1]
+    predicted = np.concatenate(pool.subset(rows).each_block(lambda some, _: some))
+    return predicted if copies is None else predicted[copies]
 
 
 def _restored(folder: Path, span: slice, found: np.ndarray) -> bool:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from nextlabel.data.linalg import squared_norms
 
@@ -22,6 +21,8 @@ class Neighbourhood:
     """
 
     def __init__(self, pool: np.ndarray) -> None:
+        from sklearn.utils.extmath import randomized_svd  # texts are spared the import
+
         random, self.lots = np.random.default_rng(0), min(LOTS, len(pool))
         anchors = pool[
             random.permutation(len(pool))[: min(len(pool), ANCHORS) // self.lots * self.lots]

@@ -3,6 +3,7 @@ import os
 # Tests run a process to a core, and on such small arrays the libraries' own threads only compete.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["NEXTLABEL_ENCODER"] = "none"  # the encoder's own tests name it
+os.environ["NEXTLABEL_STRONG_ENCODER"] = "0"
 
 import csv
 import io

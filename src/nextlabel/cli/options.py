@@ -126,7 +126,11 @@ FeatureFile = Annotated[
 ]
 EncoderName = Annotated[
     str | None,
-    Option("--encoder", metavar="NAME|none", help="A text encoder, by name or folder."),
+    Option(
+        "--encoder",
+        metavar="NAME",
+        help="The text encoder: auto, small, strong, none, a model or a folder.",
+    ),
 ]
 
 HeaderRow = Annotated[

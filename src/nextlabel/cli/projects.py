@@ -82,7 +82,7 @@ def columns(
     width = max(len(column.name) for column in recipe.columns)
     for column in recipe.columns:
         print(f"{column.name:{width}}  {column.kind}" + f": {column.remark}" * bool(column.remark))
-    for used in filter(None, (recipe.encoder, recipe.image_encoder)):
+    for used in filter(None, (recipe.encoder, recipe.strong_encoder, recipe.image_encoder)):
         print(f"Encoder: {used.name} {used.revision or ''}".rstrip())
 
 

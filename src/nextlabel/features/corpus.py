@@ -18,7 +18,7 @@ from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.columns import CATEGORY, IMAGE, KINDS, NUMBER, TEXT, Column
-from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder
+from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder, choose_strong
 from nextlabel.features.features import Features
 from nextlabel.features.fields import FieldFinder, Fields
 from nextlabel.features.frames import as_frame, has_columns
@@ -47,7 +47,7 @@ from nextlabel.features.stored import StoredFeatures, apply_quietly, features_in
 from nextlabel.notes import counted
 
 Recipe = TableRecipe | MatrixRecipe
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 LANGUAGE_SAMPLE = 500
 PLANNED_ROWS, PLANNED_CELLS = 100_000, 2**24
 
@@ -223,11 +223,12 @@ class Corpus:
         texts = [sample[column.name] for column in plan if column.kind == TEXT]
         has_images = any(column.kind == IMAGE for column in plan)
         earlier = self.earlier or TableRecipe([], None, None)
-        return TableRecipe(
-            plan,
-            choose_encoder(self.encoder, joined_texts(texts), earlier.encoder) if texts else None,
-            choose_image_encoder(self.encoder, earlier.image_encoder) if has_images else None,
-        )
+        name = self.encoder
+        small = choose_encoder(name, joined_texts(texts), earlier.encoder) if texts else None
+        of_images = choose_image_encoder(name, earlier.image_encoder) if has_images else None
+        if small and small == earlier.encoder:
+            return replace(earlier, columns=plan, image_encoder=of_images)
+        return TableRecipe(plan, small, of_images, *choose_strong(name, small))
 
     @cached_property
     def features(self) -> Pool:

@@ -23,6 +23,8 @@ class Features:
     """N-grams, or the user's own sparse matrix."""
     opening: np.ndarray
     """The encoder's state at a text's first word, which shows its form rather than its topic."""
+    strong: np.ndarray
+    """The strong encoder's embedding of a text, and beside it that of its first word."""
     sources: tuple[int, ...] = ()
     """For each column of `table`, the number of the raw column that it came from."""
 
@@ -35,6 +37,7 @@ class Features:
         words: Matrix | None = None,
         sources: tuple[int, ...] = (),
         opening: np.ndarray | None = None,
+        strong: np.ndarray | None = None,
     ) -> "Features":
         nothing = np.empty((rows, 0), np.float32)
         return cls(
@@ -42,6 +45,7 @@ class Features:
             nothing if vectors is None else vectors,
             sparse.csr_array((rows, 0), dtype=np.float32) if words is None else words,
             nothing if opening is None else opening,
+            nothing if strong is None else strong,
             sources,
         )
 
@@ -57,10 +61,11 @@ class Features:
         table, vectors = self.table[where], self.vectors[where]
         if not self.sparse.shape[1]:
             return Features.of(len(table), table, vectors, sources=self.sources)
-        return Features(table, vectors, self.sparse[where], self.opening[where], self.sources)
+        of_texts = self.sparse[where], self.opening[where], self.strong[where]
+        return Features(table, vectors, *of_texts, self.sources)
 
     def joined(self, *others: "Features") -> "Features":
-        blocks = ("table", "vectors", "sparse", "opening")
+        blocks = ("table", "vectors", "sparse", "opening", "strong")
         parts = self, *others
         return replace(self, **{b: stack([getattr(part, b) for part in parts]) for b in blocks})
 

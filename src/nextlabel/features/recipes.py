@@ -1,6 +1,6 @@
 """Recipes that turn raw rows into features, the same way for the pool and for new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +44,20 @@ class TableRecipe:
     columns: list[Column]
     encoder: Encoder | None
     image_encoder: Encoder | None
+    strong_encoder: Encoder | None = None
+    """It reads the texts too, for the default model alone."""
+    awaits_strong: bool = False
+    """Whether that one is to be added once it pays: see `strong`."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "TableRecipe":
-        encoders = (one and Encoder(**one) for one in (stored["encoder"], stored["image_encoder"]))
-        return cls([Column(**column) for column in stored["columns"]], *encoders)
+        parts: dict[str, Any] = {name: stored[name] for name in stored if name.endswith("encoder")}
+        parts = {name: one and Encoder(**one) for name, one in parts.items()}
+        parts["columns"] = [Column(**column) for column in stored["columns"]]
+        return cls(**stored | parts)
+
+    def without_strong(self) -> "TableRecipe":
+        return replace(self, strong_encoder=None, awaits_strong=False)
 
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]
@@ -93,7 +102,7 @@ class TableRecipe:
                 sources += [number] * block.shape[1]
                 advance(1)
         vectors = [column.encode(frame[column.name]) for column in self.of_kind(VECTOR)]
-        words = opening = None
+        words = opening = strong = None
         for column in self.of_kind(IMAGE):
             vectors.append(self._images(sources_of(frame[column.name], root), column.width, cache))
         if self.of_kind(TEXT):
@@ -101,10 +110,12 @@ class TableRecipe:
             words = ngrams(texts)
             if encoder:
                 meaning, opening = np.hsplit(embed(texts or [""], encoder, cache)[: len(texts)], 2)
+            if self.strong_encoder:
+                strong = embed(texts or [""], self.strong_encoder, cache)[: len(texts)]
             vectors.insert(0, meaning if encoder else sketch(words))
         table = np.hstack(blocks, dtype=np.float32) if blocks else None
         joined = np.hstack(vectors) if len(vectors) > 1 else vectors[0] if vectors else None
-        return Features.of(count(rows), table, joined, words, tuple(sources), opening)
+        return Features.of(count(rows), table, joined, words, tuple(sources), opening, strong)
 
     def _images(self, images: list[Source], side: int, cache: Path | None) -> np.ndarray:
         gone = [image for image in images if isinstance(image, Path) and not image.is_file()]

@@ -37,6 +37,16 @@ def ask(
     trainer: "Trainer", strategy: "Strategy", k: int, who: str | None, lease: float
 ) -> list[int]:
     """Lease up to `k` rows. Choosing holds no lock, so nobody waits for it."""
+    trainer.is_in_haste = not trainer.ledger.state.leases.rounds
+    try:
+        return _ask(trainer, strategy, k, who, lease)
+    finally:
+        trainer.is_in_haste = False
+
+
+def _ask(
+    trainer: "Trainer", strategy: "Strategy", k: int, who: str | None, lease: float
+) -> list[int]:
     ledger = trainer.ledger
     trainer.release_if_done()
 

@@ -48,6 +48,7 @@ from nextlabel.project import Answer, Capability, Status, class_changes, invitat
 from nextlabel.project.answers import Told, retract
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
+from nextlabel.project.strong import foretell
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.tasks.base import Task, evaluator_of, new_task
 from nextlabel.tasks.project import Project
@@ -98,7 +99,9 @@ class Learner:
     features
         An array with a row for each row of the pool. Models learn from it in place of the pool.
     encoder
-        The text encoder's name or folder, or "none" to do without one.
+        For text. "auto" starts with a small encoder, and adds a strong one after some answers.
+        "small" never adds it, "strong" has it from the start, and "none" does without both. It
+        may also be a model's name or folder.
     id
         The column that holds the rows' ids. By default, the pandas index, or else row numbers.
     use, ignore
@@ -208,6 +211,8 @@ class Learner:
         if (made := create_project(config, config.read())).ledger.state.settings.only_estimates:
             return cls(made, model=model, strategy=strategy)
         made.store.prepare_features()
+        if model is None and made.task.trainer_class.reads_strong:
+            foretell(made.store)
         if related := made.questions.find_related():
             note(of_related(related))
         return cls(made, model=model, strategy=strategy)

@@ -33,6 +33,8 @@ class Settings:
     """For a column that became a hint later, the reserved rows answered while it was on show."""
     encoder: str | None = None
     recipe: dict[str, Any] | None = None
+    strong_retry: int = 0
+    """The answers at which the strong encoder is next tried, if it could not be downloaded."""
     outdated_recipe: dict[str, Any] | None = None
     added_files: Sequence[str] = ()
     """The versions of those that were added from a folder that is read in place."""

@@ -13,6 +13,7 @@ from importlib.metadata import version
 from typing import Any
 
 from nextlabel.features.cache import digest
+from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.atomic import atomically
 from nextlabel.project import State
 from nextlabel.shipping.folder import Files
@@ -34,11 +35,12 @@ class Frozen:
 def _basis(project: Project, precision: float) -> str:
     """All that must be as it was for a model to be tested further."""
     state = project.ledger.state
+    recipe = project.store.corpus.recipe
     about = (
         len(state.arrivals),
         list(state.classes.names.items()),
         state.settings.roles,
-        project.store.corpus.recipe,
+        recipe.without_strong() if isinstance(recipe, TableRecipe) else recipe,
     )
     return digest(version("nextlabel"), precision, repr(project.estimator), *about)
 

@@ -18,6 +18,7 @@ from nextlabel.data.labels import places_in
 from nextlabel.errors import NextlabelError, number_within, one_of, whole_number
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.features import Features
+from nextlabel.features.strong import answers_before_strong, with_strong
 from nextlabel.learner.learner import Learner, rows_and_labels
 from nextlabel.models.training import View
 from nextlabel.models.validation import needs_features, predicts_numbers, reads_text
@@ -124,6 +125,8 @@ def simulate(
     experiment = kind.experiment_class(
         kind, KnownLabels(corpus, as_list(kind.answers_in(y)), test, pairs, group), schedule
     )
+    if model is None and not stream and kind.trainer_class.reads_strong:
+        _strengthen(corpus, experiment.steps[-1])
     experiment.prepare(
         needs_features(model, corpus) or any(FEATURES in one.needs for one in named.values())
     )
@@ -134,6 +137,13 @@ def simulate(
     scores = _scores(replay, named, runs, jobs)
     target = float(scores[BASELINE][:, -1].mean()) if target is None else target
     return Simulation(np.array(experiment.steps), scores, metric, experiment.test_rows, target)
+
+
+def _strengthen(corpus: Corpus, budget: int) -> None:
+    """Runs share their features, so they have the strong encoder throughout if it would come at all."""
+    if (needed := answers_before_strong(corpus)) is not None and needed <= budget:
+        corpus.recipe = with_strong(corpus) or corpus.recipe
+        vars(corpus).pop("features", None)
 
 
 def _new_learner(

@@ -28,6 +28,7 @@ from nextlabel.notes import note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
 from nextlabel.project.history import last_answered_at
+from nextlabel.project.strong import strengthen_if_due
 from nextlabel.project.sweeps import Guesses
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES
@@ -145,11 +146,15 @@ class Trainer(ABC):
     """A kind supplies `fit_model` and `predictions`, and the method of each capability that it has."""
 
     no_model = "There is no model yet: it needs more labels."
+    reads_strong = True
+    """Whether the kind's default model has a use for the strong encoder."""
 
     def __init__(self, questions: Questions, target: Target, estimator: Any = None) -> None:
         self.questions, self.target, self.estimator = questions, target, estimator
         self.store, self.ledger = questions.store, questions.ledger
         self.latest: Snapshot | None = None
+        self.is_in_haste = False
+        """Whether a fit must not wait for the strong encoder."""
 
     # Fitting
 
@@ -186,11 +191,18 @@ class Trainer(ABC):
         self.questions.prepare()
         self.store.prepare()
 
+    @property
+    def can_use_strong(self) -> bool:
+        return self.reads_strong and self.estimator is None
+
     def fit(self) -> Snapshot:
         """Fit and record a model, unless the ledger is as it was the last time.
 
         The default model is kept in the cache, so that time may have been in another process.
         """
+        if self.can_use_strong and not (self.is_in_haste or self.store.is_live):
+            self.store.keep_recipe()
+            strengthen_if_due(self.store)
         self.prepare()
         with self.ledger.reading() as state:
             if (snapshot := self.snapshot()) is self.latest:

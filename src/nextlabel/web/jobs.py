@@ -1,5 +1,6 @@
 """The slow work of a live project. It runs in the worker's process."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,13 @@ from nextlabel.learner.ask import propose
 from nextlabel.learner.learner import Learner
 from nextlabel.learner.overview import report_on
 from nextlabel.notes import hushed
+from nextlabel.project.strong import strengthen_in_steps
 from nextlabel.web.task_queue import Encoded, Pick
 
 
 class Jobs(Learner):
+    _strengthening: Iterator[float] | None = None
+
     def prepare(self) -> None:
         self.store.is_live = True
         self.store.prepare_features()
@@ -24,9 +28,21 @@ class Jobs(Learner):
         """A second or two of it, so that other jobs get their turn."""
         with hushed():
             is_busy = self.store.corpus.encode_more()
+            share = None if is_busy else self._strengthen()
         self.store.prepare()
         corpus = self.store.corpus
-        return Encoded(is_busy, corpus.stage, None if corpus.part is None else len(corpus.part))
+        stage = corpus.stage, self.ledger.state.settings.recipe
+        part = None if corpus.part is None else len(corpus.part)
+        return Encoded(is_busy or share is not None, stage, part, share)
+
+    def _strengthen(self) -> float | None:
+        """One step of it, and the share that is then done. None if there was nothing to do."""
+        if not self.trainer.can_use_strong or self.ledger.state.settings.only_estimates:
+            return None
+        steps, self._strengthening = self._strengthening or strengthen_in_steps(self.store), None
+        if (share := next(steps, None)) is not None:
+            self._strengthening = steps
+        return share
 
     def pick(self, k: int) -> list[Pick]:
         """Refit, and choose rows without leasing them."""

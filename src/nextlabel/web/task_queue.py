@@ -38,6 +38,8 @@ class Encoded(NamedTuple):
     """The model is fitted again when this changes."""
     part: int | None = None
     """How many rows the model picks from, if that is not all."""
+    strong: float | None = None
+    """The share of the rows that the strong encoder has read, while it is at work."""
 
 
 class TaskQueue:

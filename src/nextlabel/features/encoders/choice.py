@@ -1,8 +1,8 @@
 """Choose an encoder. One is chosen only after it has been loaded, so no project records a broken one."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from nextlabel.features.encoders.encoder import (
     FORMER_ENGLISH,
     IMAGES,
     MULTILINGUAL,
+    STRONG,
     Encoder,
 )
 from nextlabel.features.encoders.hub import NotDownloaded, Unusable
@@ -24,7 +25,8 @@ from nextlabel.features.encoders.text import TextModel, load_text_model
 from nextlabel.features.images import load_image_model
 from nextlabel.notes import detail, note
 
-AUTO, NONE = "auto", "none"
+AUTO, SMALL, WITH_STRONG, NONE = "auto", "small", "strong", "none"
+BY_LANGUAGE = (AUTO, SMALL, WITH_STRONG)
 DEFAULTS = {encoder.name: encoder for encoder in (ENGLISH, FORMER_ENGLISH, MULTILINGUAL, IMAGES)}
 FOREIGN_SHARE, CLEAR_LEAD = 0.25, 3.0
 """A text is foreign if another language leads English by so many of py3langid's calibrated logits.
@@ -53,15 +55,25 @@ def choose_encoder(
     """
     name = _name_or_default(name)
     if recorded:
-        if name == AUTO and recorded in (ENGLISH, FORMER_ENGLISH) and not is_english(texts):
+        if name in BY_LANGUAGE and recorded in (ENGLISH, FORMER_ENGLISH) and not is_english(texts):
             return if_available(MULTILINGUAL, "The English encoder stays in use.") or recorded
         return recorded
-    if name == AUTO:
+    if name in BY_LANGUAGE:
         without = "Texts are read by their words alone, which needs more labels."
         return if_available(ENGLISH if is_english(texts) else MULTILINGUAL, without)
     if name == IMAGES.name:
         raise NextlabelError(f"{name} is an encoder of images, and these rows have text.")
     return None if name == NONE else named_encoder(name)
+
+
+def choose_strong(name: str | None, small: Encoder | None) -> tuple[Encoder | None, bool]:
+    """The one that reads texts beside the `small` one from the start, and whether one may later."""
+    name = _name_or_default(name)
+    if name == WITH_STRONG and small == MULTILINGUAL:
+        note("The strong encoder reads only English, so the multilingual one is used alone.")
+    if small != ENGLISH:
+        return None, False
+    return _required(STRONG) if name == WITH_STRONG else None, name == AUTO
 
 
 def choose_image_encoder(name: str | None, recorded: Encoder | None = None) -> Encoder | None:
@@ -73,17 +85,16 @@ def choose_image_encoder(name: str | None, recorded: Encoder | None = None) -> E
 
 def check_encoder(name: str | None) -> None:
     """Refuse a name that is no use, before anything is made with it."""
-    if name and (name := _name_or_default(name)) not in (AUTO, NONE):
+    if name and (name := _name_or_default(name)) not in (*BY_LANGUAGE, NONE):
         named_encoder(name)
 
 
 def _name_or_default(name: str | None) -> str:
     name = str(name or os.environ.get("NEXTLABEL_ENCODER") or AUTO)
-    return name.lower() if name.lower() in (AUTO, NONE) else name
+    return name.lower() if name.lower() in (*BY_LANGUAGE, NONE) else name
 
 
-@cache
-def if_available(encoder: Encoder, otherwise: str) -> Encoder | None:
+def try_loading(encoder: Encoder, otherwise: str) -> Encoder | None:
     try:
         return _loaded(encoder)
     except Unusable as cause:
@@ -91,19 +102,34 @@ def if_available(encoder: Encoder, otherwise: str) -> Encoder | None:
         return None
 
 
+if_available = cache(try_loading)
+"""It tries only once in a process."""
+
+
 def _loaded(default: Encoder) -> Encoder:
     (load_image_model if default == IMAGES else load_text_model)(default)
     return default
 
 
+def _required(default: Encoder) -> Encoder:
+    with _asked_for(default.name):
+        return _loaded(default)
+
+
 def named_encoder(name: str) -> Encoder:
-    try:
-        if name in DEFAULTS:
-            return _loaded(DEFAULTS[name])
+    if name in DEFAULTS:
+        return _required(DEFAULTS[name])
+    with _asked_for(name):
         if Path(name).is_dir():
             return _from_folder(Path(name).resolve())
         hub.require_model_name(name)
         return _from_hub(name)
+
+
+@contextmanager
+def _asked_for(name: str) -> Iterator[None]:
+    try:
+        yield
     except Unusable as cause:
         raise NextlabelError(f"Cannot use the encoder {name}. {cause}") from cause
 

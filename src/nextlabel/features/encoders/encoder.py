@@ -5,6 +5,7 @@ from dataclasses import dataclass
 TOKENIZER, CONFIG, WEIGHTS = "tokenizer.json", "config.json", "model.safetensors"
 GRAPHS = ("onnx/model.onnx", "model.onnx")
 IDS, STATES = "input_ids", ("last_hidden_state", "token_embeddings")
+LOWER_STATES = "lower_states"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Encoder:
     """Of the numbers in its large products: 32 or 8."""
     depth: float = 1
     """The share of its layers that are run, unless it comes with a graph."""
+    opening_depth: float | None = None
+    """How far up the first word's state is read, if not at the top, where it is mostly of the topic."""
 
     def __post_init__(self) -> None:
         for name in ("files", "pooling", "layers"):  # JSON gives lists
@@ -50,6 +53,15 @@ ENGLISH = Encoder(
     FROM_WEIGHTS,
     bits=8,
 )
+STRONG = Encoder(
+    "sentence-transformers/all-mpnet-base-v2",
+    "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    FROM_WEIGHTS,
+    first_position=2,
+    bits=8,
+    opening_depth=5 / 6,
+)
+"""It reads English texts beside the default."""
 FORMER_ENGLISH = Encoder(
     "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", (GRAPHS[0], TOKENIZER)
 )
@@ -68,6 +80,7 @@ IMAGES = Encoder(
 )
 MEGABYTES = {
     ENGLISH.name: 91,
+    STRONG.name: 438,
     FORMER_ENGLISH.name: 91,
     ENGLISH_WORDS.name: 134,
     MULTILINGUAL.name: 480,

@@ -29,7 +29,7 @@ def needed(encoder: Encoder) -> Iterator[None]:
         raise NextlabelError(
             f"The encoder {encoder.name} is needed, because the model learns from its embeddings. "
             f"{cause} A project made from a file can change to another with "
-            "`nextlabel columns PROJECT --encoder NAME`, or to `none`."
+            "`nextlabel columns PROJECT --encoder NAME`, where NAME may be `small` or `none`."
         ) from cause
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nextlabel.errors import listed
 from nextlabel.features.cache import digest
-from nextlabel.features.encoders.encoder import IDS, STATES, Encoder
+from nextlabel.features.encoders.encoder import IDS, LOWER_STATES, STATES, Encoder
 from nextlabel.features.encoders.hub import Unusable
 from nextlabel.io.atomic import atomically
 from nextlabel.io.onnx import onnx_session
@@ -88,9 +88,10 @@ class Network:
                 "feature-extraction."
             )
         self.outputs = [states] + [SENTENCE] * (not encoder.pooling and SENTENCE in outputs)
+        self.outputs += [LOWER_STATES] * (LOWER_STATES in outputs)
 
     def __call__(self, tokens: list[list[int]]) -> list[np.ndarray]:
-        """Each token's state, and then each text's vector if the graph's own pooling is used."""
+        """Each token's state, and then the other `outputs`."""
         given = feed(tokens, self.inputs, self.first_position)
         found = [np.asarray(array, np.float32) for array in self.session.run(self.outputs, given)]
         if found[0].shape[:-1] != given[IDS].shape:

@@ -10,9 +10,9 @@ from safetensors.numpy import load_file
 
 from nextlabel.data.linalg import unit_length
 from nextlabel.data.parallel import in_threads
-from nextlabel.features.encoders.encoder import CONFIG, TOKENIZER, WEIGHTS, Encoder
+from nextlabel.features.encoders.encoder import CONFIG, LOWER_STATES, TOKENIZER, WEIGHTS, Encoder
 from nextlabel.features.encoders.hub import Unusable, folder_of, reading
-from nextlabel.features.encoders.networks import Network
+from nextlabel.features.encoders.networks import SENTENCE, Network
 
 TOKENS_AT_ONCE = 384
 """A larger batch is slower, as its states no longer fit the processor's cache."""
@@ -83,10 +83,12 @@ class TextModel:
         return [encoding.ids or [0] for encoding in self.tokenizer.encode_batch_fast(texts)]
 
     def _embedded(self, batch: list[list[int]]) -> np.ndarray:
-        states, *own = self.network(batch)
-        length = states.shape[1]
-        whole = own[0] if own else self._pooled(states, self.first_pooled, length)
-        opening = self._pooled(states, self.first_word, min(length, self.first_word + 1))
+        states, *more = self.network(batch)
+        named, length = dict(zip(self.network.outputs[1:], more, strict=True)), states.shape[1]
+        if (whole := named.get(SENTENCE)) is None:
+            whole = self._pooled(states, self.first_pooled, length)
+        lower = named.get(LOWER_STATES, states)
+        opening = self._pooled(lower, self.first_word, min(length, self.first_word + 1))
         if opening.shape != whole.shape:  # a graph's own dense layer cannot be put to one word
             opening = whole
         return np.hstack([unit_length(whole), unit_length(opening)])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
-from nextlabel.features.encoders.encoder import CONFIG, IDS, STATES, WEIGHTS, Encoder
+from nextlabel.features.encoders.encoder import CONFIG, IDS, LOWER_STATES, STATES, WEIGHTS, Encoder
 from nextlabel.features.encoders.graphs import RUNTIME, Graph
 
 LEAST_GELU = -0.17
@@ -76,15 +76,18 @@ def text_graph(encoder: Encoder, folder: Path) -> bytes:
     states, offsets = graph.norm(states, "embeddings.LayerNorm"), ""
     if RELATIVE_BIAS in weights:
         offsets = _by_distance(graph, weights[RELATIVE_BIAS], length, encoder.most_tokens)
-    for number in range(max(round(encoder.depth * config["num_hidden_layers"]), 1)):
+    layers, outputs = config["num_hidden_layers"], {STATES[0]: 3}
+    for number in range(max(round(encoder.depth * layers), 1)):
         layer = f"encoder.layer.{number}"
         attention = f"{layer}.attention"
         update = graph.attended(states, f"{attention}.self", f"{attention}.output.dense", offsets)
         states = graph.norm(graph("Add", states, update), f"{attention}.output.LayerNorm")
         update = graph.fed_forward(states, f"{layer}.intermediate.dense", f"{layer}.output.dense")
         states = graph.norm(graph("Add", states, update), f"{layer}.output.LayerNorm")
+        if number + 1 == round((encoder.opening_depth or 0) * layers):
+            outputs[graph("Identity", states, out=LOWER_STATES)] = 3
     graph("Identity", states, out=STATES[0])
-    return graph.saved({IDS: (np.int64, 2)}, {STATES[0]: 3})
+    return graph.saved({IDS: (np.int64, 2)}, outputs)
 
 
 def _standard_name(name: str) -> str:

@@ -181,7 +181,7 @@ def change_columns(project: Project, encoder: str | None, changes: dict[str, Any
             return
         project.ledger.outdate_fits()
         record_exposure(project.ledger, roles)
-        project.ledger.set(roles=roles, encoder=encoder or settings.encoder)
+        project.ledger.set(roles=roles, encoder=encoder or settings.encoder, strong_retry=0)
         check_blind(state.settings)
         check_hints(project.ledger, project.store.corpus)
         project.store.replan(keep_encoders=not encoder)

@@ -14,7 +14,14 @@ from nextlabel.data.softmax import softmax
 from nextlabel.models.default.calibration import Calibration, Replay
 from nextlabel.models.default.forest import Forest
 from nextlabel.models.default.gaussian_process import fit_processes
-from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, inverse_root, sum_kernels
+from nextlabel.models.default.kernels import (
+    SMALL,
+    Blocks,
+    Kernel,
+    SumKernel,
+    inverse_root,
+    sum_kernels,
+)
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.models.default.ridge import KernelRidge, NamePrior, first_kernel, leading_kernel
 
@@ -27,7 +34,7 @@ LEAST_WEIGHT = 0.02
 
 class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """`preprocessor` made the blocks, and `sample` holds some unlabelled ones. `classes` may include some
-    with no label yet, and `names` has an embedding of each one's name and description. Unless
+    with no label yet, and `names` has each one's name and description, as each encoder embeds them. Unless
     `is_closed`, rows may be of other classes still.
 
     `predict` favours rare classes, and `predict_proba` does not.
@@ -48,6 +55,10 @@ class DefaultClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _prior(self, block: str | None, names: np.ndarray | None) -> NamePrior | None:
         if block is None or names is None or self.preprocessor.vectors is None:
             return None
+        if (small := self.preprocessor.small) is not None:
+            of_small, names = np.hsplit(names, [len(small.centre)])
+            if block.startswith(SMALL):
+                return NamePrior(small, of_small, block)
         return NamePrior(self.preprocessor.vectors, names, block)
 
     def fit(self, rows: Blocks, y: Any, turns: np.ndarray | None = None) -> Self:

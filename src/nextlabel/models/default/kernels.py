@@ -12,6 +12,8 @@ from nextlabel.data.parallel import blas_on_one_thread
 
 BIAS = 0.3
 """The prior variance of a constant shift in a class's score."""
+SMALL = "small "
+"""It starts the names of the small encoder's blocks, where a strong encoder has the plain ones."""
 
 
 class Blocks:
@@ -77,7 +79,7 @@ class Matern:
 
 
 def sum_kernels(rows: Blocks) -> list[tuple[SumKernel, str | None]]:
-    """Kernels for topic, detail and form, as the blocks allow, and where each reads class names."""
+    """Kernels for topic, detail, form and a second encoder, and where each reads class names."""
     has = rows.named.keys()
     if "broad" not in has:
         return [(SumKernel({"words": 1}), None)] if "words" in has else []
@@ -85,7 +87,8 @@ def sum_kernels(rows: Blocks) -> list[tuple[SumKernel, str | None]]:
     if "words" not in has:
         return [topic, (SumKernel({"broad": 1}), "broad"), (SumKernel({"fine": 1}), None)]
     form = SumKernel({"broad": 0.3} | ({"opening": 0.7} if "opening" in has else {"words": 1}))
-    return [topic, (SumKernel({"broad": 1, "words": 0.3}), "broad"), (form, None)]
+    small = [(SumKernel({name: 1}), name) for name in has & {SMALL + "smooth"}]
+    return [topic, (SumKernel({"broad": 1, "words": 0.3}), "broad"), (form, None), *small]
 
 
 def blended(sums: list[SumKernel], weights: np.ndarray) -> SumKernel:

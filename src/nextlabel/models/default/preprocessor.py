@@ -8,7 +8,7 @@ from nextlabel.data.containers import Matrix
 from nextlabel.data.linalg import folded, squared_norms, unit_length
 from nextlabel.data.pool import Pool
 from nextlabel.features.features import FEWEST_EMBEDDING_COLUMNS, Features
-from nextlabel.models.default.kernels import Blocks
+from nextlabel.models.default.kernels import SMALL, Blocks
 
 WIDE_TABLE = 100
 """With more numeric columns, a table is also read as an embedding."""
@@ -96,11 +96,19 @@ class VectorPreprocessor:
         return {"broad": broad, "fine": fine, "smooth": self._smooth(fine)}
 
 
+def _openings(rows: Features) -> list[np.ndarray]:
+    """Each encoder's state at the first word."""
+    return [some for some in (rows.opening, np.hsplit(rows.strong, 2)[1]) if some.shape[1]]
+
+
 class Preprocessor:
-    """Turns features into the blocks that the members read. It never changes once made."""
+    """Turns features into the blocks that the members read. It never changes once made.
+
+    Where there is a strong encoder, `vectors` reads its embeddings, and `small` the other one's.
+    """
 
     def __init__(self, pool: Features) -> None:
-        self.table = self.vectors = None
+        self.table = self.vectors = self.small = None
         self.narrow = pool.vectors.shape[1] < FEWEST_EMBEDDING_COLUMNS
         narrow = pool.vectors[:, : self.narrow * FEWEST_EMBEDDING_COLUMNS]
         self.narrow_scale = narrow.mean(axis=0), narrow.std(axis=0) + 1e-12
@@ -109,7 +117,9 @@ class Preprocessor:
             self.table = TablePreprocessor(table, np.r_[pool.sources, extra].astype(int))
         if (vectors := self._vectors(pool)) is not None:
             self.vectors = VectorPreprocessor(vectors)
-        self.opening_centre = pool.opening.mean(axis=0)
+        if pool.strong.shape[1]:
+            self.small = VectorPreprocessor(pool.vectors[:, : pool.opening.shape[1]])
+        self.opening_centres = [opening.mean(axis=0) for opening in _openings(pool)]
         rows_with = np.bincount(pool.sparse.indices, minlength=pool.sparse.shape[1])
         rarity = 1 + np.log((1 + len(pool)) / (1 + rows_with))
         self.word_weights = (rarity * np.where(rows_with > 1, 1, 0.1)).astype(np.float32)
@@ -123,14 +133,15 @@ class Preprocessor:
         return np.hstack([rows.table, (rows.vectors - self.narrow_scale[0]) / self.narrow_scale[1]])
 
     def _vectors(self, rows: Features) -> np.ndarray | None:
-        if not self.narrow:
-            wide = rows.vectors
-        elif self.table is not None and self.table.is_wide:
+        wide, most = rows.vectors, MOST_EMBEDDING_COLUMNS
+        if rows.strong.shape[1]:
+            wide = np.hstack([np.hsplit(rows.strong, 2)[0], wide[:, rows.opening.shape[1] :]])
+            most += wide.shape[1] - rows.vectors.shape[1]
+        elif self.narrow:
+            if self.table is None or not self.table.is_wide:
+                return None
             wide = np.arcsinh(rows.table)
-        else:
-            return None
-        fits = wide.shape[1] <= MOST_EMBEDDING_COLUMNS
-        return wide if fits else folded(wide, MOST_EMBEDDING_COLUMNS)
+        return wide if wide.shape[1] <= most else folded(wide, most)
 
     def __call__(self, rows: Features) -> Blocks:
         blocks: dict[str, Matrix] = {}
@@ -138,8 +149,12 @@ class Preprocessor:
             blocks |= self.table(self._table(rows))
         if self.vectors is not None and (vectors := self._vectors(rows)) is not None:
             blocks |= self.vectors(vectors)
-        if rows.opening.shape[1]:
-            blocks["opening"] = unit_length(rows.opening - self.opening_centre)
+        if self.small is not None:
+            small = self.small(rows.vectors[:, : len(self.small.centre)])
+            blocks |= {SMALL + view: small[view] for view in ("broad", "smooth")}
+        if openings := _openings(rows):
+            pairs = zip(openings, self.opening_centres, strict=True)
+            blocks["opening"] = unit_length(np.hstack([unit_length(a - b) for a, b in pairs]))
         if rows.sparse.shape[1]:
             words = rows.sparse.copy()
             words.data *= self.word_weights[words.indices]

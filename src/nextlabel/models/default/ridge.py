@@ -31,7 +31,7 @@ class NamePrior:
         # A name speaks only of the text's own embedding, which comes first among the vectors.
         names = np.hstack([names, np.tile(vectors.centre[names.shape[1] :], (len(names), 1))])
         pool, names, self.block = vectors.sample, vectors.centred(names), block
-        if block == "smooth":
+        if block.endswith("smooth"):
             pool, names = vectors.smooth_sample, unit_length(names @ vectors.to_fine)
         won = softmax(pool @ _aimed(pool, names), axis=1).T @ pool
         self.weights = _aimed(pool, unit_length(names + unit_length(won)))

@@ -10,6 +10,7 @@ import numpy as np
 from nextlabel.features.columns import TEXT
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.embeddings import embed
+from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
@@ -54,10 +55,13 @@ def _embedded(
     recipe = corpus.recipe
     if not isinstance(recipe, TableRecipe) or not recipe.of_kind(TEXT) or len(names) < 2:
         return None
-    if (encoder := recipe.encoder) is None or not are_telling(
-        texts := name_texts(names, descriptions)
-    ):
+    if recipe.encoder is None or not are_telling(texts := name_texts(names, descriptions)):
         return None
+    encoders = filter(None, (recipe.encoder, recipe.strong_encoder))
+    return np.hstack([name_vectors(corpus, texts, encoder) for encoder in encoders])
+
+
+def name_vectors(corpus: Corpus, texts: Sequence[str], encoder: Encoder) -> np.ndarray:
     return np.hsplit(embed(texts, encoder, corpus.cache and corpus.cache / "names"), 2)[0]
 
 

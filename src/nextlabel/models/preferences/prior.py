@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, even_kernel, inverse_root
+from nextlabel.models.default.kernels import (
+    SMALL,
+    Blocks,
+    Kernel,
+    SumKernel,
+    even_kernel,
+    inverse_root,
+)
 
 FEATURES_VARIANCE, OWN_VARIANCE, LONE_VARIANCE = 3.0, 0.5, 3.0
 """Of a score, before any answer: from features, from the item itself, and from that alone."""
@@ -49,7 +56,9 @@ class Prior:
     def of(cls, sample: Blocks) -> "Prior":
         has = sample.named.keys()
         kernels: list[Kernel] = [
-            SumKernel({name: 1}) for name in ("broad", "opening", "words") if name in has
+            SumKernel({name: 1})
+            for name in ("broad", SMALL + "broad", "opening", "words")
+            if name in has
         ]
         kernels += [LinearKernel.of(name, sample) for name in ("even", "words") if name in has]
         if "even" in has:

@@ -62,6 +62,7 @@ class SpanTrainer(Trainer):
 
     questions: SpanQuestions
     no_model = "There is no model yet: it needs a label that has a span."
+    reads_strong = False
 
     def fit_model(self, snapshot: Snapshot) -> Tagger | None:
         if not any(snapshot.y):

@@ -60,6 +60,8 @@ class Project:
     """Why rows are drawn at random for now, if they are."""
     encoded: int | None
     """How many random rows the model picks from, while the others are being encoded."""
+    strong: float | None
+    """The share of the rows that the strong encoder has read, while it is at work."""
     needs_names: bool
     who: str | None
     """The name given on the command line."""
@@ -122,6 +124,7 @@ def read_project(site: TheSite, session: TheSession) -> Project:
             state.guideline,
             _why_random(session.scheduler),
             session.scheduler.encoded.part,
+            session.scheduler.encoded.strong,
             site.needs_names(session),
             site.who,
         )

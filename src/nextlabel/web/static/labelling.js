@@ -225,9 +225,10 @@ watch(
   },
 );
 watch(
-  () => [project.model, project.encoded, project.status, project.done],
+  () => [project.model, project.encoded, project.strong, project.status, project.done],
   () => {
-    const part = project.encoded ? `The model picks from ${project.encoded.toLocaleString()} random rows while it reads the others.` : "";
+    const strong = project.strong == null ? "" : `A stronger encoder has read ${Math.floor(100 * project.strong)}% of the rows.`;
+    const part = project.encoded ? `The model picks from ${project.encoded.toLocaleString()} random rows while it reads the others.` : strong;
     setText("model", project.done ? "" : project.model ? `${project.model} Rows are drawn at random meanwhile.` : part);
     if (!shown) rest();
   },

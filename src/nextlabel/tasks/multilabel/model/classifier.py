@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import sample_rows
 from nextlabel.models.default.gaussian_process import table_kernels
-from nextlabel.models.default.kernels import Blocks, Kernel, SumKernel, even_kernel
+from nextlabel.models.default.kernels import SMALL, Blocks, Kernel, SumKernel, even_kernel
 from nextlabel.models.default.preprocessor import Preprocessor
 from nextlabel.tasks.multilabel.decision import ONE, best_threshold
 from nextlabel.tasks.multilabel.logistic import fit_each, fit_shared, weighted
@@ -81,6 +81,8 @@ class DefaultMultiLabel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kernels: list[tuple[Kernel, float]] = (
             [(kernel, NOISE)] if (kernel := _sum_kernel(rows)) else []
         )
+        if SMALL + "broad" in rows.named:
+            kernels.append((SumKernel({SMALL + "broad": 1}), NOISE))
         kernels += table_kernels(self.preprocessor, rows, filled, random)
         members += (PartialRidge(*one, rows, y - self.rate_ - by_names) for one in kernels)
         if "table" in rows.named:

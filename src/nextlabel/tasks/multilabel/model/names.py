@@ -13,15 +13,14 @@ from nextlabel.data.linalg import unit_length
 from nextlabel.data.sampling import sample_rows
 from nextlabel.features.columns import TEXT
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.embeddings import embed
 from nextlabel.features.ngrams import columns_of, words_of
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.kernels import Blocks
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.setup import are_telling, name_texts
+from nextlabel.models.default.setup import are_telling, name_texts, name_vectors
 from nextlabel.tasks.multilabel.model.words import soft_maximum
 
-COUNTED_ROWS, COUNTED_CHARACTERS, MOST_WORDS = 10_000, 2000, 4000
+COUNTED_ROWS, COUNTED_CHARACTERS, MOST_WORDS, FEW_WORDS = 10_000, 2000, 4000, 200
 SHARPNESS, USUAL_LEAD = 8, 3
 USUAL_WORDS = 5
 """What all names have in common is taken off them. The mean word counts for this many names in it."""
@@ -43,12 +42,6 @@ class Names:
         names: list[str],
         texts: list[str],
     ) -> None:
-        def embedded(some: list[str]) -> np.ndarray:
-            assert recipe.encoder is not None
-            return np.hsplit(
-                embed(some, recipe.encoder, corpus.cache and corpus.cache / "names"), 2
-            )[0]
-
         parts = [[word for word in words_of(name) if word.isalnum()] for name in names]
         common = _commonest_words(corpus, recipe) if recipe.encoder else []
         words = list(dict.fromkeys([*(word for some in parts for word in some), *common]))
@@ -60,12 +53,16 @@ class Names:
             for at, some in enumerate(parts):
                 self.likeness[[places[word] for word in some], at] = 1
         else:
-            vectors, wholes = embedded(words), embedded(texts)
+            vectors, wholes = (name_vectors(corpus, x, recipe.encoder) for x in (words, texts))
             usual = vectors.mean(axis=0)
             vectors, own = unit_length(vectors - usual), unit_length(wholes - usual)
             for at, some in enumerate(parts):
                 forms = np.vstack([own[at], vectors[[places[word] for word in some]]])
                 self.likeness[:, at] = (vectors @ forms.T).max(axis=1).clip(0, 1)
+            if strong := recipe.strong_encoder:  # whose embeddings the block `fine` then holds
+                few = words[:: len(words) // FEW_WORDS + 1]
+                usual = name_vectors(corpus, few, strong).mean(axis=0)
+                wholes = name_vectors(corpus, texts, strong)
             shared = (wholes.sum(axis=0) + USUAL_WORDS * usual) / (len(names) + USUAL_WORDS)
             # The text's own embedding comes first among the vectors.
             if len(usual) <= len(space.centre):

@@ -11,9 +11,19 @@ import numpy as np
 from nextlabel.features.dates import date_numbers
 from nextlabel.features.embeddings import MOST_CHARACTERS
 from nextlabel.features.ngrams import START, words_of
-from nextlabel.runner.cells import UNKNOWN, Codes, cells_read, column_cells, read_vectors, spelt
+from nextlabel.runner.cells import (
+    UNKNOWN,
+    Codes,
+    cells_read,
+    column_cells,
+    read_categories,
+    read_vectors,
+    spelt,
+)
 from nextlabel.runner.encoders import IMAGE_GRAPH, TextEncoder, open_graph, read_images, unit_rows
 from nextlabel.runner.measures import read_measures
+
+EFFECTS = "words.npy"
 
 
 class Read(NamedTuple):
@@ -46,6 +56,12 @@ def terms_of(text: str) -> set[str]:
     return {*words[1:], *map(" ".join, pairwise(words))}
 
 
+def _side_by_side(*blocks: np.ndarray) -> np.ndarray:
+    """With no copy of one that stands alone."""
+    first, *others = [block for block in blocks if block.shape[1]] or blocks[:1]
+    return np.hstack([first, *others]) if others else first
+
+
 class Reader:
     def __init__(self, folder: Path, about: dict[str, Any]) -> None:
         self.about = about
@@ -54,19 +70,18 @@ class Reader:
             side: open_graph(folder / IMAGE_GRAPH.format(side)) for side in about["sides"]
         }
         self.terms = {term: at for at, term in enumerate(about["terms"])}
+        self.words = {word: at for at, word in enumerate(about["words"])}
+        self.effects = np.load(folder / EFFECTS).astype(np.float32) if self.words else None
         self.rarity = np.array(about["rarity"], np.float32)
         self.knots = np.array(about["knots"], np.float32)
-        self.codes = {
-            column["name"]: Codes(column["categories"], column["unflagged"])
-            for column in self.columns("category")
-        }
+        self.codes = [Codes(c["categories"], c["unflagged"]) for c in self.columns("category")]
 
     def columns(self, *kinds: str) -> list[dict[str, Any]]:
         return [column for column in self.about["columns"] if column["kind"] in kinds]
 
     def __call__(self, rows: Sequence[Any]) -> Read:
         measures, flags, gaps, is_misspelt = self.table(rows)
-        table = np.vstack([measures, flags]).T
+        table = np.hstack([measures.T, np.ascontiguousarray(flags.T)])
         places = [table / (2 * len(self.columns("number", "date", "category")) or 1) ** 0.5]
         inputs = [table, self.ramps(measures).T]
         vectors = []
@@ -79,22 +94,25 @@ class Reader:
             gaps.append(np.count_nonzero(vectors[-1], axis=1) == 0)
         if self.columns("text"):
             texts = self.texts(rows)
-            encoded = list(self.encoder(texts)) if self.encoder else []
-            meaning, *form = [*encoded, self.bag(texts)]
+            inputs += [self.keywords(texts), meaning := self.bag(texts)]
+            if self.encoder:
+                meaning, opening = self.encoder(texts)
+                inputs.append(opening)
+            (vectors if self.encoder else places).append(meaning)
             gaps.append(np.array([not text for text in texts]) | ~meaning.any(axis=1))
-            vectors.append(meaning)
-            inputs += form
         found = np.array(gaps).T
         # The student would take a new kind of gap for an average cell, and be sure of its answer.
         is_new = found & ~np.array(self.about.get("usual_gaps", True))
         is_unread = found.all(axis=1) | is_new.any(axis=1) | is_misspelt
-        both = np.hstack([*inputs, *vectors]), np.hstack([*places, *vectors])
+        both = _side_by_side(*inputs, *vectors), _side_by_side(*places, *vectors)
         return Read(*both, is_unread, gaps=found)
 
-    def widths(self, rows: Sequence[Any], read: Read) -> tuple[int, int]:
-        """How many inputs come from a table, and how many after those from a text's form."""
-        table = len(self.knots) + sum(map(len, self.table(rows[:1])[:2]))
-        return table, read.inputs.shape[1] - read.places.shape[1] - len(self.knots)
+    def plain_inputs(self, rows: Sequence[Any]) -> np.ndarray:
+        """The inputs that come before any embedding, and so cost little."""
+        measures, flags, *_ = self.table(rows)
+        texts = self.texts(rows)
+        words = [self.keywords(texts), self.bag(texts)] if texts else []
+        return np.hstack([measures.T, flags.T, self.ramps(measures).T, *words])
 
     def table(self, rows: Sequence[Any]) -> Table:
         measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
@@ -111,13 +129,14 @@ class Reader:
                 values = np.vstack([date_numbers(days).T for days in values])
             centres, scales = (np.hstack([one[n] for one in columns]) for n in ("centre", "scale"))
             measures.append((values - centres[:, None]) / scales[:, None])
-        for column in self.columns("category"):
-            codes = self.codes[column["name"]]
-            found = codes.of(cells_read(rows, column))
-            flags.append(np.arange(codes.size)[:, None] == found)
-            gaps.append(found == codes[""])
-            if not column["has_others"]:
-                is_misspelt |= found == UNKNOWN
+        if columns := self.columns("category"):
+            found = read_categories(rows, columns, self.codes)
+            sizes = np.array([codes.size for codes in self.codes])
+            places = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+            flags.append(found.T.repeat(sizes, axis=0) == places.astype(np.int32)[:, None])
+            gaps.extend((found == [codes[""] for codes in self.codes]).T)
+            is_closed = [not column["has_others"] for column in columns]
+            is_misspelt |= (found[:, is_closed] == UNKNOWN).any(axis=1)
         # A long tail must not decide every distance.
         squashed = np.arcsinh(np.vstack(measures).clip(-1e9, 1e9).astype(np.float32))
         return Table(np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), gaps, is_misspelt)
@@ -133,6 +152,17 @@ class Reader:
         columns = (cells_read(rows, column) for column in self.columns("text"))
         joined = (" ".join(map(spelt, cells)) for cells in zip(*columns, strict=True))
         return [re.sub(r"\s+", " ", text).strip()[:MOST_CHARACTERS] for text in joined]
+
+    def keywords(self, texts: Sequence[str]) -> np.ndarray:
+        """For each of the model's outputs, the strongest effect of a text's words, and their sum."""
+        if self.effects is None:
+            return np.zeros((len(texts), 0), np.float32)
+        found = np.zeros((len(texts), 2, self.effects.shape[1]), np.float32)
+        for line, text in zip(found, texts, strict=True):
+            words = dict.fromkeys(words_of(text))
+            effects = self.effects[[self.words[word] for word in words if word in self.words]]
+            line[:] = effects.max(axis=0, initial=0), effects.sum(axis=0) / (len(words) or 1) ** 0.5
+        return found.reshape(len(texts), -1)
 
     def bag(self, texts: Sequence[str]) -> np.ndarray:
         """Which of the known terms each text has. Rare terms weigh more."""

@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # the page's server finds waiting rows, and loads no model
 
 MOST_PUT_OFF = 2
 FEW_OVERDUE = 20
+PICKS_AHEAD = 100
 
 
 def ask(
@@ -71,6 +72,14 @@ def _ask(
     if len(leased) < k:
         note(_why_short(ledger, len(leased)))
     return leased
+
+
+def next_picks(trainer: "Trainer", strategy: "Strategy") -> list[int]:
+    """The rows that are pending, and then those that the strategy would ask for. None is leased."""
+    with trainer.ledger.reading() as state:
+        pending, closed = list(state.leases.pending()), closed_rows(state)
+    k = 0 if state.settings.only_estimates else trainer.questions.count_open(closed, PICKS_AHEAD)
+    return pending + [entry.row for entry in (trainer.pick(strategy, closed, k) if k else [])]
 
 
 def _mixed(state: State, blind: Sequence[Ask], asks: list[Ask]) -> list[Ask]:

@@ -16,6 +16,7 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import names_images
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text
+from nextlabel.io.database import located
 from nextlabel.io.folder import rebased, root_of
 from nextlabel.io.read import read_table
 from nextlabel.io.table import ReadOptions
@@ -34,7 +35,7 @@ from nextlabel.tasks.export import Labels, Output
 from nextlabel.tasks.project import Project
 
 
-def predict_with_folder(folder: Path, file: Path, path: Any, **options: Any) -> Any:
+def predict_with_folder(folder: Path, file: Any, path: Any, **options: Any) -> Any:
     """An empty project with the folder's classes stands in, so that labels are written as ever."""
     about = (model := open_model(folder)).about
     roles = ColumnRoles(use=[column["name"] for column in about["columns"]])
@@ -47,7 +48,7 @@ def predict_with_folder(folder: Path, file: Path, path: Any, **options: Any) -> 
 def predict_shipped(
     project: Project,
     source: Model | float,
-    file: Path,
+    file: Any,
     path: Any,
     *,
     abstained: Any = None,
@@ -56,13 +57,14 @@ def predict_shipped(
     **reading: Any,
 ) -> Any:
     """`source` is a model, or the precision at which to ship the project's."""
+    file, options = located(file, ReadOptions(**reading))
     left = None if abstained is None else exporting.output_path(project, abstained, force=True)
     taken = file.resolve(), Path(path or "").resolve()
     if abstained is not None and (left is None or left.resolve() in taken):
         raise NextlabelError("The rows on which it abstains need a file of their own.")
 
     def make(name: str) -> Output:
-        rows = incoming(file, read_large(file, ReadOptions(**reading)), project.columns)
+        rows = incoming(file, read_large(file, options), project.columns)
         if left and not force:
             _check_nothing_is_lost(project, left, rows.frame, file)
         if isinstance(model := source, Model):

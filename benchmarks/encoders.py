@@ -1,6 +1,6 @@
 """How fast texts are encoded, beside sentence-transformers with the same model.
 
-    python benchmarks/encoders.py FILE... [--rows 1000] [--encoders small former multilingual]
+    python benchmarks/encoders.py FILE... [--rows 1000] [--encoders small strong multilingual]
 
 Each Parquet file has a `text` column. Both sides get one core, take turns, and keep their best CPU
 time. The error is the share of the embeddings' variance that differs from sentence-transformers'.
@@ -20,10 +20,10 @@ import numpy as np
 import polars as pl
 from sentence_transformers import SentenceTransformer
 
-from nextlabel.features.encoders.encoder import ENGLISH, FORMER_ENGLISH, MULTILINGUAL
+from nextlabel.features.encoders.encoder import ENGLISH, FORMER_ENGLISH, MULTILINGUAL, STRONG
 from nextlabel.features.encoders.text import load_text_model
 
-ENCODERS = {"small": ENGLISH, "former": FORMER_ENGLISH, "multilingual": MULTILINGUAL}
+ENCODERS = {"small": ENGLISH, "strong": STRONG, "multilingual": MULTILINGUAL}
 
 
 def best_times(jobs, rounds):
@@ -44,8 +44,7 @@ def main():
     args = parser.parse_args()
     for size in args.encoders:
         encoder = ENCODERS[size]
-        same = ENGLISH if encoder == FORMER_ENGLISH else encoder
-        peer = SentenceTransformer(same.name, device="cpu")
+        peer = SentenceTransformer(encoder.name, device="cpu")
         peer.max_seq_length = encoder.most_tokens
         theirs = partial(peer.encode, prompt=encoder.prefix, normalize_embeddings=True)
         runs = [load_text_model(encoder).encode, theirs]

@@ -30,6 +30,7 @@ from nextlabel.features import embeddings
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.encoders.text import load_text_model
 from nextlabel.features.images import load_image_model
+from nextlabel.features.strong import answers_before_strong, with_strong
 from nextlabel.notes import hushed
 
 CACHE = Path(tempfile.gettempdir()) / "nextlabel-benchmarks"
@@ -37,17 +38,20 @@ CACHE = Path(tempfile.gettempdir()) / "nextlabel-benchmarks"
 
 @cache
 def load(path):
-    """Rows for us, a matrix for the rival, and labels. Embeddings are made once, for both."""
+    """Rows for us, a matrix for the rival, and labels. The rival gets the small encoder's embeddings."""
     rows = pd.read_parquet(path)
     rows = rows.sample(min(6000, len(rows)), random_state=0).reset_index(drop=True)
     y = rows.pop("label").astype(str).to_numpy(str)
     if not (embedded := [name for name in ("text", "image") if name in rows]):
         return rows, pd.get_dummies(rows).to_numpy("f4"), y
     corpus = Corpus.of(rows[embedded], cache=CACHE / path.stem)
+    if answers_before_strong(corpus) is not None:
+        corpus.recipe = with_strong(corpus) or corpus.recipe
     matrix = np.array(corpus.features.take().vectors)
     recipe = corpus.recipe
     for encoder, load in (
         (recipe.encoder, load_text_model),
+        (recipe.strong_encoder, load_text_model),
         (recipe.image_encoder, load_image_model),
     ):
         if encoder:

@@ -213,7 +213,7 @@ def attempts_on(path, given, precisions):
     project = learner.project
     lesson = project.task.lesson_class(project.trainer)
     holdout = draw_holdout(learner.ledger.state, learner.store.corpus, 0.05)
-    files, tried, guesses = teach(lesson, holdout, has_promise=True)
+    files, tried, guesses, _ = teach(lesson, holdout, has_promise=True)
     tried, said = map(as_shipped(files).predict, (tried, test.to_dicts()))
     truths = [project.task.find(label) for label in truth]
     for precision in precisions:

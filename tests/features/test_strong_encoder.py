@@ -1,5 +1,7 @@
 """When the strong encoder joins. A shallow cut of the small one stands in for it, but in one test."""
 
+import re
+import runpy
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -12,6 +14,8 @@ import nextlabel as nl
 from nextlabel.features import strong
 from nextlabel.features.encoders import choice
 from nextlabel.features.encoders.encoder import ENGLISH, STRONG
+from nextlabel.features.encoders.hub import folder_of
+from nextlabel.features.encoders.networks import written_graph
 from nextlabel.features.encoders.text import TextModel
 from nextlabel.project import strong as in_a_project
 from nextlabel.tasks.project import Project
@@ -121,7 +125,8 @@ def test_it_can_be_declined(stand_in, monkeypatch):
 def test_a_failed_download_is_tried_again_once_the_answers_double(stand_in, monkeypatch, caplog):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     stand_in(replace(STRONG, revision="0" * 40))
-    assert len((learner := told()).predict()) == len(TEXTS)
+    learner = told()
+    assert len(learner.predict()) == len(TEXTS)
     learner.tell([12], [LABELS[12]])
     learner.predict()
     for words in ("(438 MB)", f"{strong.SWITCH}=0", "goes on with the small encoder"):
@@ -189,3 +194,21 @@ def test_the_page_picks_with_the_small_one_while_it_reads(stand_in, cli, write_c
     assert sorted(text for text in seen if text in TEXTS) == sorted(TEXTS)
     assert len(jobs.pick(3)) == 3
     assert cli("columns", "t.nextlabel").out.count("Encoder:") == 2
+
+
+def test_a_folder_of_either_size_and_what_the_small_one_loses(stand_in, tickets, cli):
+    texts, labels = tickets[0][:240], np.array(tickets[1])
+    learner = nl.Learner(texts, audit=0.5, encoder="small", path="p")
+    rows = learner.ask(50)
+    learner.tell(rows, labels[rows])
+    cli("model", "p", "-o", "large", "--size", "large", fails="--encoder strong")
+    learner.set_columns(encoder="auto")
+    said = cli("model", "p", "-o", "small").out
+    assert re.search(r"project's model, on the same rows, [\d.]+% were right", said)
+    assert re.search(r"On \d+ rows that this one did not learn from, .* label to \d+%", said)
+    assert "small size" in Path("small/README.md").read_text()
+    assert sum(path.stat().st_size for path in Path("small").iterdir()) < 40e6
+    assert "small size" not in cli("model", "p", "-o", "large", "--size", "large").out
+    assert Path("large/text.onnx").read_bytes() == written_graph(STAND_IN, folder_of(STAND_IN))
+    found = runpy.run_path("large/predict.py")["predict"]([{"text": text} for text in texts[:50]])
+    assert np.mean([one["label"] for one in found] == labels[:50]) > 0.9

@@ -24,6 +24,9 @@ def model(
     retrain: Annotated[
         bool, Option("--retrain", help="Test a new model, even if few labels are new.")
     ] = False,
+    size: Annotated[
+        str, Option(metavar="small|large", help="A large model holds the strong text encoder.")
+    ] = "small",
     drop: Annotated[
         bool, Option("--drop", help="Stop asking for the rows that a promise wanted.")
     ] = False,
@@ -37,5 +40,7 @@ def model(
         return
     if output is None:
         raise NextlabelError("Name the folder to write, as in -o classifier.")
-    found = nl.open(project).save_model(output, precision=precision, top_up=top_up, retrain=retrain)
+    found = nl.open(project).save_model(
+        output, precision=precision, top_up=top_up, retrain=retrain, size=size
+    )
     print(f"Wrote {output}.", *found.sentences, sep="\n")

@@ -506,7 +506,13 @@ class Learner:
         return exporting.deliver(self.project, make, path, exact, force)
 
     def save_model(
-        self, path: File, *, precision: float | None = None, top_up: int = 0, retrain: bool = False
+        self,
+        path: File,
+        *,
+        precision: float | None = None,
+        top_up: int = 0,
+        retrain: bool = False,
+        size: str = "small",
     ) -> "Shipped":
         """Write a folder whose `predict.py` labels raw rows without nextlabel.
 
@@ -514,13 +520,15 @@ class Learner:
         on other rows. If that takes more answers, it raises `MoreAnswersNeeded`, and `ask` gives
         their rows. `top_up` asks for that many more, with which it may abstain less. The model that
         is being tested is kept until a tenth of its labels are new, or until you `retrain`.
+
+        With the `size` "large", the folder reads texts with the project's strong encoder.
         """
         from nextlabel.shipping.folder import check_target, saying_what_stays, write_folder
         from nextlabel.shipping.ship import ship
 
         check_target(Path(path))
         with saying_what_stays(Path(path)):
-            files, found = ship(self.project, precision, top_up, retrain)
+            files, found = ship(self.project, precision, top_up, retrain, size)
         write_folder(Path(path), files)
         return found
 

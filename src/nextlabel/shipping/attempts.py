@@ -35,7 +35,7 @@ class Frozen:
     """The sample's rows whose answers may have steered its training."""
 
 
-def _basis(project: Project, precision: float) -> str:
+def _basis(project: Project, precision: float, size: str) -> str:
     """All that must be as it was for a model to be tested further."""
     state = project.ledger.state
     recipe = project.store.corpus.recipe
@@ -45,7 +45,7 @@ def _basis(project: Project, precision: float) -> str:
         state.settings.roles,
         recipe.without_strong() if isinstance(recipe, TableRecipe) else recipe,
     )
-    return digest(version("nextlabel"), FORMAT, precision, repr(project.estimator), *about)
+    return digest(version("nextlabel"), FORMAT, precision, size, repr(project.estimator), *about)
 
 
 def _labels(state: State, holdout: Holdout) -> list[str]:
@@ -57,8 +57,8 @@ def _checksum(files: Files) -> str:
     return blake2b(b"".join(files[name] for name in sorted(files)), digest_size=16).hexdigest()
 
 
-def kept_attempt(project: Project, precision: float, holdout: Holdout) -> Frozen | None:
-    state, basis = project.ledger.state, _basis(project, precision)
+def kept_attempt(project: Project, precision: float, size: str, holdout: Holdout) -> Frozen | None:
+    state, basis = project.ledger.state, _basis(project, precision, size)
     attempts = list(enumerate(state.settings.promises, 1))
     if not (same := [entry for entry in attempts if entry[1]["basis"] == basis]):
         return None
@@ -77,10 +77,10 @@ def kept_attempt(project: Project, precision: float, holdout: Holdout) -> Frozen
 
 
 def begin_attempt(
-    project: Project, precision: float, holdout: Holdout, files: Files, levels: Levels
+    project: Project, precision: float, size: str, holdout: Holdout, files: Files, levels: Levels
 ) -> Frozen:
     """It is recorded before any of the sample's answers is looked at."""
-    basis, seen = _basis(project, precision), seen_before_picks(project.ledger, holdout)
+    basis, seen = _basis(project, precision, size), seen_before_picks(project.ledger, holdout)
     terms = {"levels": levels, "seen": seen, "labels": _labels(project.ledger.state, holdout)}
     kept = files | {TERMS: json.dumps(terms).encode()}
     if project.store.folder:

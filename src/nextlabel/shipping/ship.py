@@ -1,6 +1,6 @@
 """Make a project's model into a folder's files, measure them, and say what was measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nextlabel.data.containers import take
-from nextlabel.errors import NextlabelError, number_between, quoted, whole_number
+from nextlabel.errors import NextlabelError, number_between, one_of, quoted, whole_number
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, HINT_ON_SHOW, resolved_run
 from nextlabel.evaluation.statistics.thresholds import answers_to_pass, risk_of
 from nextlabel.notes import counted, detail, note
@@ -19,8 +19,9 @@ from nextlabel.shipping.folder import README, Files, about_of, as_shipped, with_
 from nextlabel.shipping.holdout import Holdout, draw_holdout
 from nextlabel.shipping.promise import Trial, request, shortfall
 from nextlabel.shipping.readme import readme
+from nextlabel.shipping.sizes import teachers_score
 from nextlabel.shipping.teach import rows_for, teach
-from nextlabel.tasks.lesson import Lesson, Said
+from nextlabel.tasks.lesson import SIZES, SMALL, Lesson, Said
 from nextlabel.tasks.project import Project
 
 
@@ -40,20 +41,29 @@ class Shipped:
 
 
 def ship(
-    project: Project, precision: Any = None, top_up: int = 0, retrain: bool = False
+    project: Project,
+    precision: Any = None,
+    top_up: int = 0,
+    retrain: bool = False,
+    size: str = SMALL,
 ) -> tuple[Files, Shipped]:
     project.task.require(Capability.SHIPPING)
     top_up = whole_number("top_up", top_up)
     if precision is None and top_up:
         raise NextlabelError("A top-up is for a promise: give a precision too.")
     precision = None if precision is None else number_between("precision", precision, 0, 1)
+    one_of("The size", size, SIZES)
+    project.trainer.strengthen()
     project.trainer.prepare()
-    lesson = project.task.lesson_class(project.trainer)
-    lesson.recipe(project.store.corpus)  # what can never be shipped is refused for that reason
+    lesson = project.task.lesson_class(project.trainer, size)
+    # What can never be shipped is refused for that reason.
+    lesson.text_encoder(lesson.recipe(project.store.corpus))
     if precision is None:
         files, found = _without_a_promise(project, lesson)
     else:
         files, found = _with_a_promise(project, lesson, precision, top_up, retrain)
+    if loss := about_of(files).get("loss"):
+        found = replace(found, sentences=(*found.sentences, loss))
     state = project.ledger.state
     files = with_about(
         files,
@@ -77,7 +87,8 @@ def _without_a_promise(project: Project, lesson: Lesson) -> tuple[Files, Shipped
         audit = audit[audit.known if audit.known.sum() >= FEWEST_ANSWERS else np.arange(0)]
         groups = state.groups
         barred = np.flatnonzero(np.isin(groups, groups[audit.rows])) if len(groups) else audit.rows
-    files = teach(lesson, Holdout(audit.rows[:0], np.sort(barred), None), has_promise=False).files
+    holdout = Holdout(audit.rows[:0], np.sort(barred), None)
+    files, *_, teacher = teach(lesson, holdout, has_promise=False)
     none = "It makes no promise, and abstains only on rows unlike any in the file."
     if not len(audit):
         unmeasured = (
@@ -88,6 +99,8 @@ def _without_a_promise(project: Project, lesson: Lesson) -> tuple[Files, Shipped
     coverage, size, measured = _measured(
         lesson, said, audit.truth.tolist(), np.ones(len(said), bool)
     )
+    if "loss" in about_of(files):
+        measured += teachers_score(lesson, teacher, audit.rows, said, audit.truth.tolist())
     return files, Shipped(None, coverage, size, (none, *measured))
 
 
@@ -97,7 +110,7 @@ def _with_a_promise(
     if (state := project.ledger.state).settings.roles.shows_a_guess:
         raise NextlabelError(HINT_ON_SHOW)
     holdout = draw_holdout(state, project.store.corpus, 1 - precision)
-    frozen = None if retrain else kept_attempt(project, precision, holdout)
+    frozen = None if retrain else kept_attempt(project, precision, lesson.size, holdout)
     if frozen:
         labels = counted(about_of(frozen.files)["labels"], "label")
         detail(f"Going on with the model that learnt from {labels}. --retrain makes a new one.")
@@ -132,9 +145,9 @@ def _freeze(project: Project, lesson: Lesson, precision: float, holdout: Holdout
             f"The file can spare only {counted(size, 'unrelated row')} to measure the model, too few "
             f"to show a precision of {precision:g}. Add rows, or choose a lower precision."
         )
-    files, tried, guesses = teach(lesson, holdout, has_promise=True)
+    files, tried, guesses, _ = teach(lesson, holdout, has_promise=True)
     levels = lesson.levels(as_shipped(files).predict(tried), guesses, 1 - precision)
-    return begin_attempt(project, precision, holdout, files, levels)
+    return begin_attempt(project, precision, lesson.size, holdout, files, levels)
 
 
 def _measured(

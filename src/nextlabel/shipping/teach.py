@@ -35,8 +35,9 @@ from nextlabel.shipping.folder import (
 from nextlabel.shipping.holdout import Holdout, without_copies
 from nextlabel.shipping.inputs import described, learnt_terms, raw_rows
 from nextlabel.shipping.keywords import effects_file, probes, words_to_probe
+from nextlabel.shipping.sizes import loss
 from nextlabel.shipping.student import centres_of, distil, outputs_of
-from nextlabel.tasks.lesson import Lesson
+from nextlabel.tasks.lesson import SMALL, Lesson
 from nextlabel.tasks.trainer import Snapshot
 
 MOST_ROWS, MOST_ENCODED, MOST_TRIED = 20_000, 10_000, 1000
@@ -54,6 +55,7 @@ class Taught(NamedTuple):
     """Some raw rows outside the sample, from which to forecast."""
     guesses: np.ndarray
     """The teacher's predictions for them."""
+    teacher: Snapshot
 
 
 def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
@@ -82,7 +84,9 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
     order = random.permutation(len(rows))
     order = order[np.isin(order, teacher.rows).argsort(kind="stable")]
     tried, known = np.split(order, [min(MOST_TRIED, len(rows) // 8 + 1)])
-    is_taught = ~(np.isin(np.arange(len(rows)), tried) & has_promise)
+    is_lesser = recipe.strong_encoder and lesson.trainer.can_use_strong and lesson.size == SMALL
+    compared = np.setdiff1d(tried, teacher.rows) if is_lesser else tried[:0]
+    is_taught = ~np.isin(np.arange(len(rows)), tried if has_promise else compared)
     lines = is_taught.repeat(read.sizes) if len(read.sizes) else is_taught
     inputs, targets = read.inputs[lines], lesson.targets(teacher, corpus, read)[lines]
     width, noise = reader.plain_inputs(rows[:1]).shape[1], np.zeros(inputs.shape[1])
@@ -113,8 +117,12 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
     )
     files[STUDENT], files[PROGRAM] = student_graph(layers, centres), program(lesson.runner).encode()
     files[REQUIREMENTS] = requirements(about)
-    guesses = lesson.trainer.predictions(teacher, corpus).subset(tried := np.sort(tried))
-    return Taught(files, [rows[at] for at in tried.tolist()], guesses.map(np.asarray))
+    predictions, tried = lesson.trainer.predictions(teacher, corpus), np.sort(tried)
+    guesses = predictions.subset(tried).map(np.asarray)
+    if is_lesser:
+        values = guesses["value"][np.isin(tried, compared)].tolist()
+        files = with_about(files, loss=loss(lesson, files, [rows[at] for at in compared], values))
+    return Taught(files, [rows[at] for at in tried.tolist()], guesses, teacher)
 
 
 def rows_for(files: Files, corpus: Corpus, rows: Rows) -> list[Any]:
@@ -156,7 +164,8 @@ def _encoders(lesson: Lesson, recipe: TableRecipe, corpus: Corpus) -> Files:
     """And the settings of a model that has learnt nothing yet."""
     from nextlabel.shipping.encoders import image_graph, text_files
 
-    files, encoder = text_files(recipe.encoder) if recipe.encoder else ({}, None)
+    chosen = lesson.text_encoder(recipe)
+    files, encoder = text_files(chosen) if chosen else ({}, None)
     sides = sorted({one.width for one in recipe.of_kind(IMAGE)}) if recipe.image_encoder else []
     for side in sides:
         assert recipe.image_encoder

@@ -12,6 +12,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.evaluation.statistics.thresholds import shares_of_risk
 from nextlabel.features.columns import IMAGE, KINDS, NUMBER, Column
 from nextlabel.features.corpus import Corpus
+from nextlabel.features.encoders.encoder import ENGLISH, FORMER_ENGLISH, Encoder
 from nextlabel.features.images import THUMBNAIL
 from nextlabel.features.recipes import MOST_SPARSE_TABLE_COLUMNS, MatrixRecipe, TableRecipe
 from nextlabel.project import LedgerTask
@@ -21,6 +22,8 @@ from nextlabel.tasks.trainer import Snapshot, Trainer
 
 Said = Sequence[dict[str, Any]]
 """What a folder predicts for some rows, before it has a level."""
+SMALL, LARGE = SIZES = "small", "large"
+"""A large folder reads texts with the strong encoder."""
 SUREST = 1e-6
 THRESHOLDS, SLIPS = 100, 0.15
 """However sure a model is, that share of the allowed errors is expected: people slip too."""
@@ -50,8 +53,8 @@ class Lesson(ABC):
     takes_made_up_rows: ClassVar[bool] = True
     """Whether its teacher reads only a corpus's rows and features, and says one thing of each row."""
 
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer = trainer
+    def __init__(self, trainer: Trainer, size: str = SMALL) -> None:
+        self.trainer, self.size = trainer, size
 
     @property
     def task(self) -> LedgerTask:
@@ -87,6 +90,17 @@ class Lesson(ABC):
             Column(str(at), NUMBER, centre=[centre], scale=[scale]) for at, (centre, scale) in terms
         ]
         return TableRecipe(columns, None, None)
+
+    def text_encoder(self, recipe: TableRecipe) -> Encoder | None:
+        if self.size == SMALL:
+            return recipe.encoder
+        if recipe.strong_encoder is None:
+            how = ", or first run `nextlabel columns PROJECT --encoder strong`"
+            raise NextlabelError(
+                "A large model reads English text with the strong encoder, which this project does "
+                f"not use. Leave out the size{how * (recipe.encoder in (ENGLISH, FORMER_ENGLISH))}."
+            )
+        return recipe.strong_encoder
 
     def settings(self) -> dict[str, Any]:
         """What its reader needs to know, besides the columns."""
@@ -142,6 +156,10 @@ class Lesson(ABC):
     def score(self, said: Said, truths: Sequence[Any]) -> str:
         """In words, for rows that all have a label and a truth."""
         return f"{self._are_right(said, truths).mean():.1%} were right"
+
+    def likeness(self, said: Said, guesses: Sequence[Any]) -> str:
+        """In words, for rows that all have a label and the teacher's value."""
+        return f"the two gave the same label to {self._are_right(said, guesses).mean():.0%}"
 
     def _are_right(self, said: Said, truths: Sequence[Any]) -> np.ndarray:
         name_of = self.task.name_of

@@ -195,14 +195,18 @@ class Trainer(ABC):
     def can_use_strong(self) -> bool:
         return self.reads_strong and self.estimator is None
 
+    def strengthen(self) -> None:
+        """Add the strong encoder if it is due. The page's worker does that in the background."""
+        if self.can_use_strong and not (self.is_in_haste or self.store.is_live):
+            self.store.keep_recipe()
+            strengthen_if_due(self.store)
+
     def fit(self) -> Snapshot:
         """Fit and record a model, unless the ledger is as it was the last time.
 
         The default model is kept in the cache, so that time may have been in another process.
         """
-        if self.can_use_strong and not (self.is_in_haste or self.store.is_live):
-            self.store.keep_recipe()
-            strengthen_if_due(self.store)
+        self.strengthen()
         self.prepare()
         with self.ledger.reading() as state:
             if (snapshot := self.snapshot()) is self.latest:

@@ -69,6 +69,10 @@ class NumberLesson(Lesson):
         error = abs(np.array(truths, float) - _column(said, "label")).mean()
         return f"the mean absolute error was {error:.4g}"
 
+    def likeness(self, said: Said, guesses: Sequence[Any]) -> str:
+        apart = abs(np.array(guesses, float) - _column(said, "label")).mean()
+        return f"the two differed by {apart:.4g} on average"
+
 
 def _column(said: Said, name: str) -> np.ndarray:
     return np.array([one[name] for one in said], float)

@@ -44,7 +44,12 @@ def load(path):
     y = rows.pop("label").astype(str).to_numpy(str)
     if not (embedded := [name for name in ("text", "image") if name in rows]):
         return rows, pd.get_dummies(rows).to_numpy("f4"), y
-    corpus = Corpus.of(rows[embedded], cache=CACHE / path.stem)
+    return rows[embedded], embedded_once(rows[embedded], path), y
+
+
+def embedded_once(rows, path):
+    """The rival's matrix. Every learner in this process then finds the embeddings ready."""
+    corpus = Corpus.of(rows, cache=CACHE / path.stem)
     if answers_before_strong(corpus) is not None:
         corpus.recipe = with_strong(corpus) or corpus.recipe
     matrix = np.array(corpus.features.take().vectors)
@@ -56,7 +61,7 @@ def load(path):
     ):
         if encoder:
             load(encoder).embedded.update(embeddings.stored(corpus.cache, encoder))
-    return rows[embedded], matrix, y
+    return matrix
 
 
 class Rival:

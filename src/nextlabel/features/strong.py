@@ -12,7 +12,6 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.encoders.choice import try_loading
 from nextlabel.features.encoders.encoder import MEGABYTES, STRONG
 from nextlabel.features.encoders.hub import cached_folder
-from nextlabel.features.growth import MOST_READ
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import announce
 
@@ -34,7 +33,7 @@ def answers_before_strong(corpus: Corpus) -> int | None:
         return None
     if STRONG not in corpus.derived:
         sample = take(corpus.rows, sample_rows(len(corpus), MEASURED_ROWS, "strong"))
-        lengths = [min(len(text), MOST_READ) for text in recipe.texts(recipe.used(sample))]
+        lengths = list(map(len, recipe.texts(recipe.used(sample))))
         corpus.derived[STRONG] = int(len(corpus) * np.mean(lengths))
     if (characters := corpus.derived[STRONG]) > MOST_CHARACTERS:
         return None

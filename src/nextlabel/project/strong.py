@@ -8,9 +8,7 @@ from dataclasses import asdict
 import numpy as np
 
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.embeddings import embed
 from nextlabel.features.encoders.encoder import STRONG
-from nextlabel.features.growth import MOST_READ
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.features.strong import (
     FEWEST_ANSWERS,
@@ -62,12 +60,12 @@ def strengthen_in_steps(store: Store) -> Iterator[float]:
         yield 0
     if recipe := fetching.result():
         texts = recipe.texts(recipe.used(corpus.rows))
-        ends = np.cumsum([min(len(text), MOST_READ) for text in texts])
+        ends = np.cumsum(list(map(len, texts)))
         cuts = np.flatnonzero(np.diff(ends // STEP_CHARACTERS, prepend=-1)).tolist()
         for start, stop in zip(cuts, [*cuts[1:], len(texts)], strict=True):
             if store.corpus is not corpus:
                 return
-            embed(texts[start:stop], STRONG, corpus.cache)
+            recipe.embedded(texts[start:stop], STRONG, corpus.cache)
             yield stop / len(texts)
     if _record(store, corpus, recipe):
         store.corpus.features.prepare()

@@ -188,9 +188,9 @@ def test_the_page_picks_with_the_small_one_while_it_reads(stand_in, cli, write_c
     assert early.strong < 1
     assert strong_of(jobs) is None
     jobs = started()  # as after a restart
-    while (late := jobs.encode_more()).has_more:
+    while jobs.encode_more().has_more:
         pass
-    assert late.stage != early.stage
+    assert strong_of(jobs) == STAND_IN
     assert sorted(text for text in seen if text in TEXTS) == sorted(TEXTS)
     assert len(jobs.pick(3)) == 3
     assert cli("columns", "t.nextlabel").out.count("Encoder:") == 2

@@ -31,9 +31,8 @@ class Jobs(Learner):
             share = None if is_busy else self._strengthen()
         self.store.prepare()
         corpus = self.store.corpus
-        stage = corpus.stage, self.ledger.state.settings.recipe
         part = None if corpus.part is None else len(corpus.part)
-        return Encoded(is_busy or share is not None, stage, part, share)
+        return Encoded(is_busy or share is not None, corpus.stage, part, share)
 
     def _strengthen(self) -> float | None:
         """One step of it, and the share that is then done. None if there was nothing to do."""

@@ -4,15 +4,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from nextlabel.data.parallel import in_threads
 from nextlabel.models.default.kernels import Blocks
 
-ENTROPY_TREE = partial(DecisionTreeClassifier, criterion="entropy")
 FOLDS = 4
-MOST_COLUMNS_TRIED = 48
+COLUMN_SHARE, MOST_COLUMNS_TRIED = 0.5, 48
 CELLS_PER_TREE = 100_000
 
 
@@ -23,15 +20,22 @@ class Forest:
     def __init__(
         self, rows: Blocks, y: np.ndarray, classes: int | None, random: np.random.Generator
     ) -> None:
+        from sklearn import config_context  # texts need no trees, and are spared the import
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
         table, self.classes = rows.named["table"], classes
         self.columns = np.unique(y) if classes else np.arange(y[0].size)
         self.width = classes or len(self.columns)
-        repeats, share = int(np.clip(16_000 // len(y), 4, 12)), int(0.7 * table.shape[1])
+        repeats, share = int(np.clip(16_000 // len(y), 4, 8)), round(COLUMN_SHARE * table.shape[1])
         tried = max(min(share, MOST_COLUMNS_TRIED, CELLS_PER_TREE // len(y)), 1)
         folds = [random.permutation(len(y)) % FOLDS for _ in range(repeats)]
         left_out = [fold == number for fold in folds for number in np.unique(fold)]
         seeds = random.integers(2**31, size=len(left_out)).tolist()
-        make = ENTROPY_TREE if classes else DecisionTreeRegressor
+        make = (
+            partial(DecisionTreeClassifier, criterion="entropy")
+            if classes
+            else DecisionTreeRegressor
+        )
 
         def grow(at: int) -> Any:
             tree = make(max_features=tried, random_state=seeds[at])

@@ -39,21 +39,30 @@ def label(
     """Label a file or a project in the browser."""
     from nextlabel.features.fields import FieldFinder
     from nextlabel.learner.importing.create import ProjectConfig, create_project, resumed
-    from nextlabel.web.server import serve
     from nextlabel.web.session import Site
+    from nextlabel.web.worker import Worker
 
     wanted = ProjectConfig.of(**config)
     site = Site(wanted.folder, strategy, 60 * minutes, who, team, overlap, images or ())
     site.check()
     if project := resumed(wanted):
         site.folder = project.store.folder or site.folder
-    elif not (unmade := wanted.suited_to(wanted.read()))[0].lacks_classes:
-        project = create_project(*unmade, fetch=False)
-    else:
-        site.unmade = wanted, _ = unmade
-        # A misspelt column is best named here.
-        FieldFinder(site.unmade[1].frame).resolved(wanted.roles)
-    serve(site, project, host=host, port=port, url=url, browser=not no_browser)
+    site.worker = Worker(site.folder.absolute(), strategy)
+    site.worker.start()  # it loads its libraries while the file is read
+    try:
+        from nextlabel.web.server import serve
+
+        if project is None:
+            if (unmade := wanted.suited_to(wanted.read()))[0].lacks_classes:
+                site.unmade = wanted, table = unmade
+                FieldFinder(table.frame).resolved(
+                    wanted.roles
+                )  # a misspelt column is best named here
+            else:
+                project = create_project(*unmade, fetch=False)
+        serve(site, project, host=host, port=port, url=url, browser=not no_browser)
+    finally:
+        site.worker.stop()
 
 
 def demo_page(port: int | None, no_browser: bool) -> None:

@@ -148,7 +148,10 @@ def _near_ties(
     span = slice(here.candidates[0], here.candidates[-1] + 1)
     inputs = here.inputs if context.inputs.steps else Pool(context.inputs.take(span))
     parts = inputs.each_block(of, len(model.classes))
-    return None if None in parts else tuple(map(np.concatenate, zip(*parts, strict=True)))
+    if None in parts:
+        return None
+    places, scores = map(np.concatenate, zip(*parts, strict=True))
+    return places, scores
 
 
 def _merged(lists: list[Shortlist], size: int) -> Shortlist | None:

@@ -99,6 +99,8 @@ class Site:
     """Where other people find the page."""
     unmade: tuple[ProjectConfig, Table] | None = None
     session: Session | None = None
+    worker: Worker | None = None
+    """If one was started ahead of the project."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
@@ -106,7 +108,7 @@ class Site:
         return token_of(self.folder)
 
     def open(self, project: Project) -> None:
-        session = Session(project, self.strategy, self.lease)
+        session = Session(project, self.strategy, self.lease, self.worker)
         if self.overlap is not None:
             session.learner.overlap = self.overlap
         if self.images:

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,8 @@ class Worker:
                 self._process.kill()  # all that it writes is atomic
                 self._process.join()
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """The first job does this too."""
         with self._lock:
             if self._is_stopped:
                 raise NextlabelError("The server is stopping.")
@@ -50,7 +52,7 @@ class Worker:
                 theirs.close()
 
     def _run(self, job: methodcaller) -> Any:
-        self._start()
+        self.start()
         try:
             self._pipe.send(job)
             while (message := self._pipe.recv())[0] == "doing":
@@ -78,14 +80,14 @@ def _work(pipe: Any, folder: Path, strategy: str | None, level: int) -> None:
     from nextlabel.tasks.project import Project
     from nextlabel.web.jobs import Jobs
 
-    jobs = Jobs(Project.open(folder), strategy=strategy)
+    jobs = cache(lambda: Jobs(Project.open(folder), strategy=strategy))  # it may not be made yet
     while pipe.poll(None):
         try:
             job = pipe.recv()
         except EOFError:
             return
         try:
-            pipe.send(("done", job(jobs)))
+            pipe.send(("done", job(jobs())))
         except (NextlabelError, OSError) as error:
             pipe.send(("failed", str(error)))
 

@@ -84,6 +84,15 @@ def test_a_query_makes_a_project_and_adds_to_it(cli, url):
     ]
 
 
+def test_label_makes_a_project_and_goes_on_with_it(cli, url, monkeypatch):
+    served = []
+    monkeypatch.setattr("nextlabel.web.server.serve", lambda *given, **_: served.append(given))
+    said = [cli("label", url, "--query", ALL, "--classes", "a,b") for _ in range(2)]
+    assert [project.ledger.state.rows for _, project in served] == [3, 3]
+    assert "Going on with" in said[1].err
+    assert SECRET not in str(said)
+
+
 @pytest.mark.parametrize(
     "query",
     [

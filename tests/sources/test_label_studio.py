@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import nextlabel as nl
+from nextlabel.learner.importing.create import ProjectConfig, resumed
 
 TEXTS = [
     "\U0001f600 refund to Oslo",
@@ -82,6 +83,7 @@ def test_answers_are_labels_under_their_givers_names(form, cli):
     learner = made(tasks, form, use="data.text" if form is list else None, label="kind")
     assert {10: "billing", 11: "bug"}.items() < learner.labels.items()
     assert learner.labels.keys() == {10, 11, 13}
+    assert resumed(ProjectConfig.of("ls.json", use="data.text"))
     assert learner.conflicts == {13: {"annotator 1": "bug", "annotator 3": "billing"}}
     assert learner.export(guesses=False)["nl_labelled_by"][1] == "annotator 1; b@example.com"
     assert learnt_from(learner) == ["text"]
@@ -123,6 +125,31 @@ def test_the_answers_give_the_task(form, first, second, task, labels):
     assert (learner.status().task, learner.labels) == (task, dict(enumerate(labels, 10)))
 
 
+@pytest.mark.parametrize(
+    "order", ["id text kind", "team id text kind", "text id kind why", "sorted"]
+)
+def test_a_flat_exports_text_is_not_taken_for_its_answers(order):
+    def line(at):
+        cells = {
+            "team": "a",
+            "id": at,
+            "text": f"a long text about thing {at}",
+            "kind": "ab"[at % 2],
+        }
+        cells["why"] = f"because of the word thing {at}"
+        about = {"annotator": 1, "annotation_id": at, "lead_time": 2}
+        if order == "sorted":
+            return dict(sorted(about.items())) | {
+                "id": at,
+                "label": cells["kind"],
+                "text": cells["text"],
+            }
+        return {name: cells[name] for name in order.split()} | about
+
+    learner = made(map(line, range(6)))
+    assert (learner.labels, learnt_from(learner)) == (dict(enumerate("ababab")), ["text"])
+
+
 def test_spans_that_cannot_be_right_are_left_out(caplog):
     def city(start, end, text):
         return result("labels", start=start, end=end, text=text, labels=["city"])
@@ -142,6 +169,8 @@ def test_predictions_are_hints_even_when_they_were_made_annotations():
     assert (learner.labels, learner.classes) == ({10: "billing"}, ["billing", "bug"])
     assert learner.roles.hints == {"prediction": "prediction_score"}
     assert learnt_from(learner) == ["text"]
+    learner.export("tasks.json", guesses=False)
+    assert {"kind", "prediction_score"} <= {*nl.Learner.from_file("tasks.json").roles.hidden}
 
 
 def test_a_later_export_is_added(cli):

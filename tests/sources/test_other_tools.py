@@ -1,10 +1,12 @@
 """The exports of doccano and Prodigy, and Hugging Face data sets."""
 
 import json
+from io import BytesIO
 from pathlib import Path
 
 import datasets
 import pytest
+from PIL import Image
 
 import nextlabel as nl
 
@@ -70,6 +72,15 @@ def test_prodigys_choices():
     assert learnt_from(nl.Learner.from_file("out.csv", label="nl_label")) == ["text"]
 
 
+def test_prodigys_choices_about_two_mentions_stay_apart():
+    mentions = [[{"start": at, "end": at + 1}] for at in (0, 5)]
+    rows = [
+        question("Oslo 1", accept=[one], spans=spans, _view_id="choice")
+        for one, spans in zip("ab", mentions, strict=True)
+    ]
+    assert made(rows).labels == {0: "a", 1: "b"}
+
+
 def test_prodigys_yes_or_no():
     verdicts = enumerate(["accept", "reject", "ignore"])
     rows = [question(f"Oslo {at}", answer, label="SPAM") for at, answer in verdicts]
@@ -122,6 +133,16 @@ def test_a_data_sets_labels_can_be_left_and_do_not_undo_a_correction(reviews):
     assert nl.Learner(reviews, ignore="label", classes=["neg", "pos"]).labels == {}
     nl.Learner(reviews, path="kept").tell([0], ["mixed"])
     assert nl.Learner(reviews, path="kept").labels == {0: "mixed", 1: "pos"}
+
+
+def test_an_images_file_name_does_not_give_its_class_away():
+    def image(at):
+        Image.new("RGB", (8, 8), (9 * at, 0, 0)).save(png := BytesIO(), "PNG")
+        return {"bytes": png.getvalue(), "path": f"{('cat', 'dog')[at % 2]} photo.png"}
+
+    features = datasets.Features({"image": datasets.Image()})
+    learner = nl.Learner(datasets.Dataset.from_dict({"image": [*map(image, range(8))]}, features))
+    assert (learnt_from(learner), learner.roles.hidden) == (["image.bytes"], ["image.path"])
 
 
 def test_a_tag_for_each_word_is_a_span():

@@ -58,10 +58,21 @@ def read(name, text, encoding="utf-8", **options):
         TWO.replace("TI  ", "T1  ").replace("AB  ", "N2  "),
         TWO.replace("  - ", " - "),
         TWO.replace("nurses for", "nurses\nfor"),
+        TWO.replace("AB  - ", "AB\xa0\xa0\u2013\xa0"),
         "Provider: a publisher\nContent: text/plain\n\n" + TWO.replace("\nTY", "\n\ufeffTY"),
         "1.\n" + TWO.replace("ER  - \n", "ER  - \nNL  - J Sleep\n\nLink to the full text: x\n\n2."),
     ],
-    ids=["plain", "PubMed", "Windows", "old tags", "one space", "wrapped", "joined", "Ovid"],
+    ids=[
+        "plain",
+        "PubMed",
+        "Windows",
+        "old tags",
+        "one space",
+        "wrapped",
+        "pasted",
+        "joined",
+        "Ovid",
+    ],
 )
 def test_a_reference_is_a_row(name, text):
     frame = read(name, text)
@@ -69,6 +80,7 @@ def test_a_reference_is_a_row(name, text):
 
 
 def test_no_value_is_lost():
+    assert "UK - based" in read("a.ris", TWO.replace("forty ", "\nUK - based "))["abstract"][0]
     more = "SN  - 1\nSN  - 2\nKW  - sleep\nwork\nUR  - http://a.example/?x;y\nU2  - L37\nER  -"
     row = read("refs.ris", TWO.replace("ER  -", more, 1), "utf-16").row(0, named=True)
     assert [row[name] for name in ("issn", "keywords", "urls", "U2")] == [

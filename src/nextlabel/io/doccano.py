@@ -47,7 +47,9 @@ def _field(cells: list[Any], texts: list[Any], text: str) -> Field | None:
     for row, cell in enumerate(cells):
         for item in cell or ():
             user = item.get("user") if isinstance(item, dict) else None
-            said.setdefault((row, user and f"annotator {user}"), []).append(_item(item))
+            said.setdefault((row, None if user is None else f"annotator {user}"), []).append(
+                _item(item)
+            )
     kinds = {type(item) for items in said.values() for item in items}
     votes = latest(Vote(row, items, who) for (row, who), items in said.items())
     if kinds == {dict}:

@@ -84,8 +84,10 @@ def with_parquets_features(table: Table, file: Path) -> Table:
 
 def with_features(table: Table, features: Any) -> Table:
     """Each column of class labels is a field, whose cells are its classes' numbers, or -1."""
-    frame, fields = table.frame, {}
+    frame, fields, withheld = table.frame, {}, list(table.layout.withheld)
     for name, feature in features.items() if isinstance(features, dict) else ():
+        if isinstance(feature, dict) and feature.get("_type") == "Image":
+            withheld.append(f"{name}.path")  # which often names the class
         inner = feature[0] if isinstance(feature, list) and feature else feature
         inner = inner.get("feature", inner) if isinstance(inner, dict) else None
         if (
@@ -95,7 +97,7 @@ def with_features(table: Table, features: Any) -> Table:
         ):
             shape = Shape.CLASS if inner is feature else Shape.CLASSES
             fields[name] = Field(shape, None, list(map(str, inner["names"])))
-    layout = replace(table.layout, fields=fields)
+    layout = replace(table.layout, fields=fields, withheld=withheld)
     if tokens := _tokens(frame, fields):
         return _with_spans(replace(table, frame=frame[:], layout=layout), tokens)
     return replace(table, layout=layout)

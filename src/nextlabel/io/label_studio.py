@@ -9,13 +9,14 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError, listed
 from nextlabel.io import offsets
-from nextlabel.io.cells import cells_of, from_json
+from nextlabel.io.cells import from_json
 from nextlabel.io.layout import (
     DECIDED,
     ID,
     LABEL,
     LABELLED_BY,
     SOURCE,
+    WITHHELD,
     Field,
     Layout,
     Shape,
@@ -42,6 +43,7 @@ FLAT = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "
 """What JSON-MIN and CSV say of each annotation."""
 ANSWER_NAME = re.compile(r"(?i)labels?|sentiment|choices?|class|category|topic|intent|answer")
 VALUE_KEYS = {"choices", "labels", "rating", "number", "taxonomy", "start", "x", "points"}
+FEW_CLASSES, NAME_WORDS = 100, 3
 COUNTINGS = offsets.code_points, offsets.utf16_units
 
 
@@ -106,13 +108,20 @@ def read_flat(table: Table) -> Table | None:
         return None
     records = [{n: c for n, c in one.items() if c != ""} for one in records_of(table.frame)]
     controls, tasks = _flat_controls(table.frame, records), dict[str, Task]()
+    cells = {name: [one[name] for one in records if name in one] for name in controls}
+    keys = {
+        name: "choices" if _are_names(cells[name]) or ID in table.frame else "text"
+        for name in controls
+    }
     for record, line in zip(records, table.lines, strict=True):
         if "id" not in record:
             raise NextlabelError(f"line {line} has no id, as every task of Label Studio's does.")
         data = {n: cell for n, cell in record.items() if n not in ("id", *FLAT, *controls)}
         task = tasks.setdefault(str(record["id"]), Task(record["id"], data, line))
         if "annotation_id" in record:
-            results = {name: _flat_values(record[name]) for name in controls if name in record}
+            results = {
+                name: _flat_values(record[name], keys[name]) for name in controls if name in record
+            }
             is_timed = record.get("lead_time", 0) not in (0, "0", "0.0")
             one = Annotation(results, _person(record.get("annotator")), is_timed, None)
             task.annotations.insert(0, one)  # the newest comes first
@@ -126,35 +135,48 @@ def read_flat(table: Table) -> Table | None:
 
 
 def _flat_controls(frame: pl.DataFrame, records: list[Json]) -> list[str]:
-    """Nothing marks them, but they are blank where there is no annotation, and the same task's
-    lines differ only in them. JSON-MIN puts them after the data."""
-    names = [n for n in frame.columns if n not in ("id", *FLAT) and not n.startswith("nl_")]
-    bare = [one for one in records if "annotation_id" not in one]
+    """Nothing marks them, but they are blank where there is no annotation, and a task's lines
+    differ only in them. JSON-MIN puts them after the id, unless the data has an id of its own."""
+    columns, bare = frame.columns, [one for one in records if "annotation_id" not in one]
+    names = [name for name in columns if name not in ("id", *FLAT) and not name.startswith("nl_")]
     names = [name for name in names if not any(name in one for one in bare)]
-    is_sorted = frame.columns == sorted(frame.columns)
-    last = max(at for at, name in enumerate(frame.columns) if name == "id" or name[:3] == "nl_")
-    after = [] if is_sorted else [name for name in frame.columns[last:] if name in names]
+    is_in_order = columns.index("id") < columns.index("annotator")
+    last = max(at for at, name in enumerate(columns) if name == "id" or name.startswith("nl_"))
+    after = [name for name in columns[last:] if name in names] if is_in_order else []
     tasks = len({str(one.get("id")) for one in records})
 
     def is_control(name: str) -> bool:
-        cells = [cell for cell in cells_of(frame[name]) if cell not in (None, "")]
-        differs = len({(str(one.get("id")), str(one.get(name))) for one in records}) > tasks
-        has_values = any(
-            isinstance(value, dict) and VALUE_KEYS & value.keys()
-            for cell in cells
-            for value in _as_list(from_json(cell))
+        cells = [one[name] for one in records if name in one]
+        values = (value for cell in cells for value in _as_list(from_json(cell)))
+        if any(isinstance(value, dict) and VALUE_KEYS & value.keys() for value in values):
+            return True
+        if len({(str(one.get("id")), str(one.get(name))) for one in records}) > tasks:
+            return True
+        if not is_in_order:
+            return bool(cells and (bare or ANSWER_NAME.fullmatch(name)))
+        is_likely = name == after[-1] if after else False
+        return (
+            name in after
+            and bool(cells)
+            and (is_likely or bool(bare) or (last > 0 and _are_names(cells)))
         )
-        is_placed = name in after and (last > 0 or (name == after[-1] and len(after) > 1))
-        is_named = is_sorted and ANSWER_NAME.fullmatch(name)
-        return bool(cells and (bare or differs or has_values or is_placed or is_named))
 
-    return list(filter(is_control, names))
+    return sorted(filter(is_control, names), key=lambda name: not ANSWER_NAME.fullmatch(name))
 
 
-def _flat_values(cell: Any) -> list[Json]:
-    """A lone choice is written as its name, and so is typed text."""
+def _are_names(cells: list[Any]) -> bool:
+    """Whether they could be classes, and are not typed text."""
+    distinct = {cell for cell in cells if isinstance(cell, str) and from_json(cell) is cell}
+    words = sum(len(cell.split()) for cell in distinct)
+    return 2 * len(distinct) <= len(cells) or (
+        len(distinct) <= FEW_CLASSES and words <= NAME_WORDS * len(distinct)
+    )
+
+
+def _flat_values(cell: Any, key: str) -> list[Json]:
+    """A lone choice is written as its name, and so is typed text. `key` says which it is."""
     values = _as_list(from_json(cell))
-    return [value if isinstance(value, dict) else {"choices": [value]} for value in values]
+    return [value if isinstance(value, dict) else {key: [value]} for value in values]
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -217,6 +239,7 @@ def _table(tasks: list[Task], targets: dict[str, Any], remarks: list[str]) -> Ta
         if None in ids or len(set(map(str, ids))) < len(ids):
             withheld, own_id = [own_id], None
     columns |= data
+    withheld += [str(n) for n in _as_list(from_json(tasks[0].data.get(WITHHELD))) if str(n) in data]
     if any(task.meta for task in tasks):
         withheld.append(name := free_name("meta", columns))
         columns[name] = [task.meta for task in tasks]

@@ -12,6 +12,8 @@ from nextlabel.io.cells import cells_of, column_of, plain_name
 ID, LABEL, SOURCE, CONFIDENCE = "nl_id", "nl_label", "nl_source", "nl_confidence"
 LABELLED_BY, TICKET = "nl_labelled_by", "nl_ticket"
 """The last is a sheet's stamp. Under its usual name it would make the guesses beside it answers."""
+WITHHELD = "nl_withheld"
+"""In a task that nextlabel wrote: its columns of older labels, hints and a tool's records."""
 DECIDED = ("person", "import")
 """The sources whose labels go to another tool as people's. All others go as guesses."""
 

@@ -44,7 +44,11 @@ def placed(spans: Sequence[Span], text: str, countings: Sequence[Counting]) -> l
     ways, found = [counting(text) for counting in countings] if spans else [], set()
     for span in spans:
         start, end, said = span.get("start"), span.get("end"), span.get("text")
-        if type(start) is not int or type(end) is not int or span.get("label") is None:
+        if (
+            type(start) is not int
+            or type(end) is not int
+            or not isinstance(span.get("label"), str | int)
+        ):
             return None
         places = ((way[start], way[end]) for way in ways if start in way and end in way)
         fitting = (one for one in places if _reads_as(text[one[0] : one[1]], said))

@@ -48,7 +48,7 @@ def read_prodigy(table: Table) -> Table | None:
     firsts, questions = list[int](), []
     for at, record in enumerate(records):
         # The hash has only 32 bits, so two texts may share one.
-        key = str(record.get("_input_hash", f"line {at}")), str(record.get("text"))
+        key = str(record.get("_input_hash", f"line {at}")), str(record.get("text")), _about(record)
         if (row := places.setdefault(key, len(places))) == len(firsts):
             firsts.append(at)
         if record.get("answer") in (ACCEPT, REJECT, IGNORE):
@@ -74,8 +74,20 @@ def read_prodigy(table: Table) -> Table | None:
         frame.with_columns(frame_of(answers)),
         [table.lines[at] for at in firsts],
         [*table.remarks, "Prodigy"],
-        Layout(fields, withheld=withheld),
+        Layout(fields, use=["text"] * ("text" in names), withheld=withheld),
     )
+
+
+def _about(record: Json) -> str:
+    """A choice may be about one mention in a text, as in entity linking."""
+    spans = (
+        record.get("spans") if "accept" in record and record.get("_view_id") == "choice" else None
+    )
+    return str([(one.get("start"), one.get("end")) for one in _objects(spans)])
+
+
+def _objects(value: Any) -> list[Json]:
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
 
 
 def _who(record: Json) -> str | None:
@@ -87,7 +99,7 @@ def _choices(questions: list[tuple[int, Json]]) -> Field:
     """An option is named by its id, or by its text where the id is only a number."""
     votes, classes, takes_several = [], dict[Any, None](), False
     for row, record in questions:
-        options = [one for one in record.get("options") or () if isinstance(one, dict)]
+        options = _objects(record.get("options"))
         if not isinstance(chosen := record.get("accept", [] if options else None), list):
             continue
         ids = ((one.get("id"), one.get("text")) for one in options)

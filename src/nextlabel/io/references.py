@@ -35,8 +35,11 @@ from nextlabel.io.table import ReadOptions, Table
 from nextlabel.io.text import decode, numbered_lines
 
 Tags = dict[str, list[str]]
-RIS_LINE = re.compile(r"\ufeff?([A-Z][A-Z0-9]) {1,2}-(?:\s+(.*)|$)", re.DOTALL)
-PUBMED_LINE = re.compile(r"\ufeff?(?=.{4}-)([A-Z]{2,4}) *-(?:\s+(.*)|$)", re.DOTALL)
+DASH = r"[-\u2013\u2014](?:\s+(.*)|$)"
+RIS_LINE = re.compile(rf"\ufeff?([A-Z][A-Z0-9])\s\s{DASH}", re.DOTALL)
+LOOSE_RIS_LINE = re.compile(rf"\ufeff?([A-Z][A-Z0-9])\s{{1,3}}{DASH}", re.DOTALL)
+"""Only for a file that writes its tags so, since a line of an abstract may start with `UK - `."""
+PUBMED_LINE = re.compile(rf"\ufeff?(?=.{{4}}[^\w\s])([A-Z]{{2,4}})\s*{DASH}", re.DOTALL)
 NAMES = {tag: name for tag, name in rispy.TAG_KEY_MAPPING.items() if tag not in ("ER", "UK")}
 TAGS = {name: tag for tag, name in NAMES.items()}
 OLDER_TAGS = {"TI": ("T1", "CT"), "AB": ("N2",), "AU": ("A1",)}
@@ -55,7 +58,7 @@ OWN, GUESSED, YES_NO = "nextlabel: ", "nextlabel guess: ", "nl_relevant_irreleva
 
 
 def is_ris(lines: Sequence[str]) -> bool:
-    tags = [found[1] for line in lines if (found := RIS_LINE.match(line))]
+    tags = [found[1] for line in lines if (found := LOOSE_RIS_LINE.match(line))]
     return tags[:1] == ["TY"] and len(tags) > 1
 
 
@@ -110,7 +113,13 @@ def _ris(lines: list[tuple[int, str]]) -> Iterator[tuple[int, Tags]]:
     """rispy would lose a reference that is not closed, so that is refused. Between references,
     Ovid and others write lines of their own."""
     starts, kept, is_open, last = list[int](), [], False, 0
-    for at, tag, value in _unwrapped(lines, RIS_LINE, ONE_A_LINE):
+    loose = (
+        one[1]
+        for _, line in lines
+        if (one := LOOSE_RIS_LINE.match(line)) and not RIS_LINE.match(line)
+    )
+    pattern = LOOSE_RIS_LINE if {"TY", "ER", "TI", "AB"}.intersection(loose) else RIS_LINE
+    for at, tag, value in _unwrapped(lines, pattern, ONE_A_LINE):
         if tag == "TY" and is_open:
             break
         if tag == "TY":

@@ -244,7 +244,9 @@ def resumed(config: ProjectConfig) -> Project | None:
                 f"{folder} is a project of another file. To go on with it, give its name in place "
                 "of the file's. To make a new one, name it with -p."
             )
-        if file.exists() and file.stat().st_mtime > read_at:
+        if config.reading.query:
+            note("The project has its own copy of the rows. `nextlabel add` runs a query again.")
+        elif file.exists() and file.stat().st_mtime > read_at:
             note(f"{file} was saved after the project read it. `nextlabel add` takes in changes.")
     detail(
         f"Going on with {folder}: {len(state.labels):,} of {counted(state.rows, 'row')} labelled."
@@ -270,7 +272,9 @@ def _unmet(config: ProjectConfig, project: Project) -> list[str]:
     if config.pair:
         roles = ColumnRoles()
     elif roles != ColumnRoles() and project.store.corpus.from_file:
-        roles = FieldFinder(project.store.corpus.rows).resolved(roles)
+        finder = FieldFinder(project.store.corpus.rows)
+        within_data = {f"data.{name}": name for name in finder.names if "data" not in finder.names}
+        roles = finder.resolved(unaliased(roles, within_data))  # as Label Studio's file names them
     given = {name: value for name, value in vars(roles).items() if value}
     for name in ("encoder", "find", "audit", "seed", "task"):
         if getattr(config, name) != getattr(usual, name):

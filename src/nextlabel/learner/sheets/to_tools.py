@@ -12,7 +12,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError
 from nextlabel.features.images import as_jpeg, sources_of
 from nextlabel.io.cells import as_text, match_column
-from nextlabel.io.layout import DECIDED, TICKET, Shape
+from nextlabel.io.layout import DECIDED, TICKET, WITHHELD, Shape
 from nextlabel.io.references import ris_lines
 from nextlabel.io.write import json_lines, write_bytes
 from nextlabel.io.write_label_studio import Interface, can_be_named, json_array
@@ -69,6 +69,9 @@ def for_tool(
     if format == RIS:
         blocks = _references(project, frame)
         return b"".join(blocks).decode() if returns else write_bytes(blocks, file)
+    roles = project.store.corpus.roles
+    if withheld := [name for name in (*roles.label_columns, *roles.hidden) if name in frame]:
+        frame = frame.with_columns(pl.lit(withheld).alias(WITHHELD))
     frame, interface = _with_interface(project, frame)
     tasks = map(interface.task, _records(frame))
     if not returns:

@@ -18,15 +18,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from labels import CACHE, saving, steps
+from labels import CACHE, embedded_once, saving, steps
 from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import nextlabel as nl
-from nextlabel.features import embeddings
-from nextlabel.features.corpus import Corpus
-from nextlabel.features.encoders.text import load_text_model
 from nextlabel.notes import hushed
 
 BATCH, BUDGET = 20, 400
@@ -42,9 +39,7 @@ def load(path):
     y = np.array([[name in answer for name in names] for answer in answers])
     if "text" not in rows:
         return rows, rows.to_numpy("f4"), names, y
-    corpus = Corpus.of(rows[["text"]], cache=CACHE / path.stem)
-    matrix, encoder = np.array(corpus.features.take().vectors), corpus.recipe.encoder
-    load_text_model(encoder).embedded.update(embeddings.stored(corpus.cache, encoder))
+    matrix = embedded_once(rows[["text"]], path)
     return rows[["text"]], matrix, names, y
 
 

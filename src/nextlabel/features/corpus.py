@@ -18,10 +18,10 @@ from nextlabel.data.validation import check_finite
 from nextlabel.errors import NextlabelError
 from nextlabel.features.cache import digest, drop_outdated
 from nextlabel.features.columns import CATEGORY, IMAGE, KINDS, NUMBER, TEXT, Column
-from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder
+from nextlabel.features.encoders.choice import choose_encoder, choose_image_encoder, choose_strong
 from nextlabel.features.features import Features
 from nextlabel.features.fields import FieldFinder, Fields
-from nextlabel.features.frames import as_frame, has_columns
+from nextlabel.features.frames import are_records, as_frame, has_columns
 from nextlabel.features.growth import (
     FEWEST_FIRST,
     MOST_IN_PART,
@@ -47,7 +47,7 @@ from nextlabel.features.stored import StoredFeatures, apply_quietly, features_in
 from nextlabel.notes import counted
 
 Recipe = TableRecipe | MatrixRecipe
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 LANGUAGE_SAMPLE = 500
 PLANNED_ROWS, PLANNED_CELLS = 100_000, 2**24
 
@@ -201,6 +201,7 @@ class Corpus:
             self.classes,
             labels if some is None or labels is None else labels.gather(some),
             self.root,
+            are_dicts=are_records(self.rows),
         )
         if some is None or self.roles.use:
             return plan
@@ -220,14 +221,15 @@ class Corpus:
         describe_plan(plan)
         offer_hints(plan, likely_hints(frame, self.roles, self.classes) if self.classes else {})
         sample = frame.gather_every(len(frame) // LANGUAGE_SAMPLE + 1)
-        texts = [sample[column.name] for column in plan if column.kind == TEXT]
+        texts = joined_texts(sample, plan)
         has_images = any(column.kind == IMAGE for column in plan)
         earlier = self.earlier or TableRecipe([], None, None)
-        return TableRecipe(
-            plan,
-            choose_encoder(self.encoder, joined_texts(texts), earlier.encoder) if texts else None,
-            choose_image_encoder(self.encoder, earlier.image_encoder) if has_images else None,
-        )
+        name = self.encoder
+        small = choose_encoder(name, texts, earlier.encoder) if texts else None
+        of_images = choose_image_encoder(name, earlier.image_encoder) if has_images else None
+        if small and small == earlier.encoder:
+            return replace(earlier, columns=plan, image_encoder=of_images)
+        return TableRecipe(plan, small, of_images, *choose_strong(name, small))
 
     @cached_property
     def features(self) -> Pool:

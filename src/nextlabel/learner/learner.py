@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, replace
 from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -51,6 +52,7 @@ from nextlabel.project import Answer, Capability, Status, class_changes, invitat
 from nextlabel.project.answers import Told, retract
 from nextlabel.project.history import every_answer
 from nextlabel.project.status import status
+from nextlabel.project.strong import foretell
 from nextlabel.query.strategy import AUTO, Strategy, StrategyLike
 from nextlabel.tasks.base import Task, evaluator_of, new_task
 from nextlabel.tasks.project import Project
@@ -101,7 +103,9 @@ class Learner:
     features
         An array with a row for each row of the pool. Models learn from it in place of the pool.
     encoder
-        The text encoder's name or folder, or "none" to do without one.
+        For text. "auto" starts with a small encoder, and adds a strong one after some answers.
+        "small" never adds it, "strong" has it from the start, and "none" does without both. It
+        may also be a model's name or folder.
     id
         The column that holds the rows' ids. By default, the pandas index, or else row numbers.
     use, ignore
@@ -190,6 +194,7 @@ class Learner:
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
         self.questions = self.project.questions
+        self.widget_backend: Any = None
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
             self.describe_class(name, description or "")
         if find is not None and self.ledger.state.sought != find:
@@ -218,6 +223,8 @@ class Learner:
         if made.ledger.state.settings.only_estimates:
             return cls(made, model=model, strategy=strategy)
         made.store.prepare_features()
+        if model is None and made.task.trainer_class.reads_strong:
+            foretell(made.store)
         if related := made.questions.find_related():
             note(of_related(related))
         return cls(made, model=model, strategy=strategy)
@@ -276,7 +283,7 @@ class Learner:
             zip(now.class_counts, map(str, now.classes), strict=True), key=lambda one: -one[0]
         )
         lines = [
-            ["Class", "Labels"],
+            ["Class", "Labels so far"],
             *([name, f"{count:,}"] for count, name in counts[:MOST_SHOWN]),
         ]
         others = [
@@ -303,6 +310,18 @@ class Learner:
         """
         k, lease = min(whole_number("k", k), 2**53), number_between("lease", lease, 0)
         return self.questions.ids(asking.ask(self.trainer, self.strategy, k, who, lease))
+
+    def widget(
+        self, *, who: str | None = None, height: int = 520, images: Sequence[File] = ()
+    ) -> Any:
+        """The labelling page, to show in a Jupyter notebook. It needs the extra `notebook`.
+
+        `who` names the person at it. `height` is in pixels. `images` lists any folders, besides the
+        present one, from which it may show image files.
+        """
+        # By name, as the page is built on this class.
+        widgets = import_module("nextlabel.web.notebook.widget")
+        return widgets.LabellingWidget(self, who, height, as_list(images))
 
     def rows(self, ids: Any) -> Rows:
         """Return those rows, in the pool's own type. For pairs, the first items and the second."""
@@ -487,7 +506,13 @@ class Learner:
         return exporting.deliver(self.project, make, path, exact, force)
 
     def save_model(
-        self, path: File, *, precision: float | None = None, top_up: int = 0, retrain: bool = False
+        self,
+        path: File,
+        *,
+        precision: float | None = None,
+        top_up: int = 0,
+        retrain: bool = False,
+        size: str = "small",
     ) -> "Shipped":
         """Write a folder whose `predict.py` labels raw rows without nextlabel.
 
@@ -495,13 +520,15 @@ class Learner:
         on other rows. If that takes more answers, it raises `MoreAnswersNeeded`, and `ask` gives
         their rows. `top_up` asks for that many more, with which it may abstain less. The model that
         is being tested is kept until a tenth of its labels are new, or until you `retrain`.
+
+        With the `size` "large", the folder reads texts with the project's strong encoder.
         """
         from nextlabel.shipping.folder import check_target, saying_what_stays, write_folder
         from nextlabel.shipping.ship import ship
 
         check_target(Path(path))
         with saying_what_stays(Path(path)):
-            files, found = ship(self.project, precision, top_up, retrain)
+            files, found = ship(self.project, precision, top_up, retrain, size)
         write_folder(Path(path), files)
         return found
 

@@ -24,16 +24,18 @@ from nextlabel.features.corpus import Corpus
 from nextlabel.features.hints import Hint
 from nextlabel.models.held_out import folds_of
 from nextlabel.models.validation import TooFewLabels, needs_features
-from nextlabel.notes import note
+from nextlabel.notes import counted, note
 from nextlabel.project import Ask, Capability, Fit, State
 from nextlabel.project.connection import Unwritable
 from nextlabel.project.history import last_answered_at
+from nextlabel.project.strong import strengthen_if_due
 from nextlabel.project.sweeps import Guesses
 from nextlabel.query.choose import choose
 from nextlabel.query.registry import FEATURES
 from nextlabel.query.round import Context, Round, Target
 from nextlabel.query.strategy import NO_MODEL_YET, Strategy
 from nextlabel.tasks.questions import Questions
+from nextlabel.tasks.recent import recent_fit, remember_fit
 
 AUDIT_LOOKAHEAD = 500
 """Reserved rows predicted beyond those asked so far, so that `status` can score later answers."""
@@ -145,11 +147,15 @@ class Trainer(ABC):
     """A kind supplies `fit_model` and `predictions`, and the method of each capability that it has."""
 
     no_model = "There is no model yet: it needs more labels."
+    reads_strong = True
+    """Whether the kind's default model has a use for the strong encoder."""
 
     def __init__(self, questions: Questions, target: Target, estimator: Any = None) -> None:
         self.questions, self.target, self.estimator = questions, target, estimator
         self.store, self.ledger = questions.store, questions.ledger
         self.latest: Snapshot | None = None
+        self.is_in_haste = False
+        """Whether a fit must not wait for the strong encoder."""
 
     # Fitting
 
@@ -186,11 +192,22 @@ class Trainer(ABC):
         self.questions.prepare()
         self.store.prepare()
 
+    @property
+    def can_use_strong(self) -> bool:
+        return self.reads_strong and self.estimator is None
+
+    def strengthen(self) -> None:
+        """Add the strong encoder if it is due. The page's worker does that in the background."""
+        if self.can_use_strong and not (self.is_in_haste or self.store.is_live):
+            self.store.keep_recipe()
+            strengthen_if_due(self.store)
+
     def fit(self) -> Snapshot:
         """Fit and record a model, unless the ledger is as it was the last time.
 
         The default model is kept in the cache, so that time may have been in another process.
         """
+        self.strengthen()
         self.prepare()
         with self.ledger.reading() as state:
             if (snapshot := self.snapshot()) is self.latest:
@@ -215,6 +232,8 @@ class Trainer(ABC):
             if not record or self._kept("record", snapshot) != [record.id, len(audited)]:
                 record = self._record(snapshot, audited, last_answer, arrival)
             self.keep(snapshot := replace(snapshot, record=record))
+            if self.estimator is None and self.ledger.version == snapshot.version:
+                remember_fit(self.ledger, record, snapshot.basis, self._setup)
         self.latest = snapshot
         return snapshot
 
@@ -303,8 +322,17 @@ class Trainer(ABC):
         """A model to hand results out from, or else the reason why there is none."""
         self.release_if_done()
         if (snapshot := self.fit()).model is None:
-            raise NextlabelError(snapshot.failure or self.no_model)
+            raise NextlabelError(self.why_no_model(snapshot))
         return snapshot
+
+    def why_no_model(self, snapshot: Snapshot) -> str:
+        why = snapshot.failure or self.no_model
+        if not (reserved := len(self.ledger.state.labels) - len(self.trainable(self.ledger.state))):
+            return why
+        return (
+            f"{why.removesuffix('.')}, not counting {counted(reserved, 'label')} in the audit's "
+            "reserve, which no model learns from."
+        )
 
     def trainable(self, state: State) -> np.ndarray:
         rows = np.sort(np.fromiter(state.labels, np.int64))
@@ -369,7 +397,11 @@ class Trainer(ABC):
         if len(closed) >= len(self.store.corpus):
             return []
         self.prepare()
-        snapshot = self.fit() if strategy.needs_model else self.snapshot()
+        if not strategy.needs_model:
+            snapshot = self.snapshot()
+        else:
+            snapshot, unseen = self._fit_to_pick(k)
+            pending = np.append(pending, unseen)
         context = self.context(snapshot, self._identity(snapshot.corpus, strategy), pending)
         if strategy.needs_model and not strategy.can_read(context):
             strategy.check_target(self.target)
@@ -383,6 +415,42 @@ class Trainer(ABC):
             else Ask(row, "train", strategy.name, fit, score)
             for row, score in zip_longest(rows.tolist(), scores.tolist())
         ]
+
+    def _fit_to_pick(self, k: int) -> tuple[Snapshot, np.ndarray]:
+        """A model, and the labelled rows that came after it."""
+        with self.ledger.reading():
+            may_be_recent = self.estimator is None and not self.store.is_live
+            recent = recent_fit(self.ledger, self._setup, k) if may_be_recent else None
+            today = recent and self.snapshot()
+        if not recent or not today:
+            return self.fit(), np.arange(0)
+        is_new, new = np.isin(today.rows, recent.new_rows), set(recent.new_rows)
+        if not ((then := self.latest) and then.record and then.record.id == recent.record.id):
+            then = replace(
+                today,
+                rows=today.rows[~is_new],
+                y=today.y[~is_new],
+                judges=[
+                    some
+                    for said in today.judges
+                    if (some := {row: said[row] for row in said if row not in new})
+                ],
+                judged=[row for row in today.judged if row not in new],
+                version=(),
+                basis=recent.basis,
+                record=recent.record,
+            )
+            self.latest = then = replace(
+                then, model=self._kept("fit", then) or self.fit_model(then)
+            )
+            self.keep(then)
+        return then, today.rows[is_new]
+
+    @property
+    def _setup(self) -> object:
+        """What a fit rests on besides the answers."""
+        *before, _, releases = self.ledger.version
+        return *before, releases, self.store.corpus.stage
 
     def context(self, snapshot: Snapshot, identity: Pool, pending: np.ndarray) -> Context:
         """What a strategy is told. Without a model that it can read, it goes by the features."""

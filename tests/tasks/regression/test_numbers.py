@@ -46,6 +46,26 @@ def test_the_deviation_follows_the_noise():
     assert deviation[rows[300:, 0] > 0.3].mean() > 2 * deviation[rows[300:, 0] < -0.3].mean()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_effects_that_multiply_are_learnt_from_few_labels(sign):
+    rows = np.random.default_rng(0).uniform(-1, 1, (600, 6))
+    y = sign * np.exp(0.6 * rows.sum(axis=1))
+    assert r2_score(y[50:], predicted(Corpus.of(rows), y, 50)[0]) > 0.97
+
+
+def test_a_slope_is_carried_on_beyond_the_labelled_rows():
+    rows = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    rows = rows[np.argsort(abs(rows[:, 0]))]
+    y = 3 * rows[:, 0] + rows[:, 1]
+    assert r2_score(y[120:], predicted(Corpus.of(rows), y, 120)[0]) > 0.9
+
+
+def test_a_number_that_is_mostly_zero_is_predicted_at_its_mean():
+    random = np.random.default_rng(0)
+    rows, y = random.normal(size=(900, 3)), (random.random(900) < 0.25) * random.gamma(4, size=900)
+    assert predicted(Corpus.of(rows), y, 300)[0].mean() == pytest.approx(y[:300].mean(), rel=0.1)
+
+
 def test_units_do_not_matter():
     plain, moved = (predicted(Corpus.of(X), y, 60) for y in (Y, 1e12 + 1e3 * Y))
     assert (moved[0] - 1e12) / 1e3 == pytest.approx(plain[0], abs=0.3)
@@ -112,18 +132,18 @@ def test_designs_match_brute_force(name):
 
 
 def test_auto_beats_random_where_rows_crowd_together():
-    random = np.random.default_rng(0)
-    rows = random.uniform(-3, 3, (600, 2)) * np.where(random.random((600, 1)) < 0.8, 0.05, 1)
-    y, errors = np.sin(rows).sum(axis=1), {}
-    corpus = Corpus.of(rows)
-    for name in "auto", "random":
-        seen = np.arange(0)
+    def error(name, seed):
+        random = np.random.default_rng(seed)
+        rows = random.uniform(-3, 3, (600, 2)) * np.where(random.random((600, 1)) < 0.8, 0.05, 1)
+        y, corpus, seen = np.sin(rows).sum(axis=1), Corpus.of(rows), np.arange(0)
         for _ in range(3):
             known = {"X_labelled": rows[seen], "y_labelled": y[seen], "exclude": seen}
             seen = np.r_[seen, nl.select(rows, 12, strategy=name, task="number", **known)]
         trained = train(default_regressor(corpus), corpus, seen, y[seen], None, 0)
-        errors[name] = np.square(trained.numbers(corpus).take()[:, 0] - y).mean()
-    assert errors["auto"] < errors["random"] / 2
+        return np.square(trained.numbers(corpus).take()[:, 0] - y).mean()
+
+    ours, theirs = (sum(error(name, seed) for seed in range(3)) for name in ("auto", "random"))
+    assert ours < theirs / 2
 
 
 @pytest.mark.parametrize(

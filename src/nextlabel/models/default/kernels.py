@@ -12,6 +12,8 @@ from nextlabel.data.parallel import blas_on_one_thread
 
 BIAS = 0.3
 """The prior variance of a constant shift in a class's score."""
+SMALL = "small "
+"""It starts the names of the small encoder's blocks, where a strong encoder has the plain ones."""
 
 
 class Blocks:
@@ -63,21 +65,35 @@ class SumKernel:
 
 @dataclass(frozen=True, eq=False)
 class Matern:
-    """A Matérn kernel on one block, with a scale for each column."""
+    """A Matérn kernel on one block, with a scale for each column.
+
+    Once scaled, the first columns gain `mixing` times themselves. `trend` weighs a linear kernel.
+    """
 
     block: str
     centre: np.ndarray
     scales: np.ndarray
+    mixing: np.ndarray | None = None
+    trend: float = 0.0
+
+    def placed(self, centred: np.ndarray) -> np.ndarray:
+        """The coordinates in which distances are taken."""
+        points = centred * self.scales
+        if self.mixing is not None:
+            points[:, : len(self.mixing)] += points[:, : len(self.mixing)] @ self.mixing
+        return points
 
     def __call__(self, rows: Blocks, others: Blocks) -> np.ndarray:
-        scaled = ((some.named[self.block] - self.centre) * self.scales for some in (rows, others))
-        similarity = matern(*scaled)
+        left, right = (self.placed(some.named[self.block] - self.centre) for some in (rows, others))
+        similarity = matern(left, right)
         similarity += BIAS
+        if self.trend:
+            similarity += left @ (self.trend * right.T)
         return similarity
 
 
 def sum_kernels(rows: Blocks) -> list[tuple[SumKernel, str | None]]:
-    """Kernels for topic, detail and form, as the blocks allow, and where each reads class names."""
+    """Kernels for topic, detail, form and a second encoder, and where each reads class names."""
     has = rows.named.keys()
     if "broad" not in has:
         return [(SumKernel({"words": 1}), None)] if "words" in has else []
@@ -85,7 +101,8 @@ def sum_kernels(rows: Blocks) -> list[tuple[SumKernel, str | None]]:
     if "words" not in has:
         return [topic, (SumKernel({"broad": 1}), "broad"), (SumKernel({"fine": 1}), None)]
     form = SumKernel({"broad": 0.3} | ({"opening": 0.7} if "opening" in has else {"words": 1}))
-    return [topic, (SumKernel({"broad": 1, "words": 0.3}), "broad"), (form, None)]
+    small = [(SumKernel({name: 1}), name) for name in has & {SMALL + "smooth"}]
+    return [topic, (SumKernel({"broad": 1, "words": 0.3}), "broad"), (form, None), *small]
 
 
 def blended(sums: list[SumKernel], weights: np.ndarray) -> SumKernel:

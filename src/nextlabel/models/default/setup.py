@@ -10,12 +10,12 @@ import numpy as np
 from nextlabel.features.columns import TEXT
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.embeddings import embed
+from nextlabel.features.encoders.encoder import Encoder
 from nextlabel.features.features import Features
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.models.default.classifier import DefaultClassifier
 from nextlabel.models.default.kernels import Blocks
 from nextlabel.models.default.preprocessor import Preprocessor
-from nextlabel.models.default.regressor import DefaultRegressor
 
 PREPROCESSOR_ROWS, SAMPLE_ROWS = 10_000, 1000
 
@@ -31,8 +31,10 @@ def preprocessor_of(corpus: Corpus) -> tuple[Preprocessor, Blocks]:
     return preprocessor, kept("sample", (), lambda: preprocessor(sample(SAMPLE_ROWS)))
 
 
-def default_regressor(corpus: Corpus) -> DefaultRegressor:
+def default_regressor(corpus: Corpus) -> Any:
     """An unfitted model of numbers."""
+    from nextlabel.models.default.regressor import DefaultRegressor  # it imports scikit-learn
+
     return DefaultRegressor(*preprocessor_of(corpus))
 
 
@@ -54,10 +56,13 @@ def _embedded(
     recipe = corpus.recipe
     if not isinstance(recipe, TableRecipe) or not recipe.of_kind(TEXT) or len(names) < 2:
         return None
-    if (encoder := recipe.encoder) is None or not are_telling(
-        texts := name_texts(names, descriptions)
-    ):
+    if recipe.encoder is None or not are_telling(texts := name_texts(names, descriptions)):
         return None
+    encoders = filter(None, (recipe.encoder, recipe.strong_encoder))
+    return np.hstack([name_vectors(corpus, texts, encoder) for encoder in encoders])
+
+
+def name_vectors(corpus: Corpus, texts: Sequence[str], encoder: Encoder) -> np.ndarray:
     return np.hsplit(embed(texts, encoder, corpus.cache and corpus.cache / "names"), 2)[0]
 
 

@@ -19,7 +19,7 @@ from sklearn.model_selection import cross_val_predict, cross_val_score
 
 import nextlabel as nl
 from nextlabel.features.corpus import Corpus
-from nextlabel.models.default import ridge
+from nextlabel.models.default import gaussian_process, ridge
 from nextlabel.models.default.classifier import blend_weights
 from nextlabel.models.default.gaussian_process import Process, learn_kernel, likelihood_slopes
 from nextlabel.models.default.kernels import BIAS, Blocks, Matern
@@ -79,6 +79,23 @@ def test_copies_of_labelled_rows_do_not_hide_the_noise():
         kernel_learnt(X.repeat(n, 0), y.repeat(n), Process("plain", 1.0))[1] for n in (1, 3)
     )
     assert thrice == pytest.approx(once, rel=0.2)
+
+
+def test_labels_beyond_those_that_tune_the_kernel_resolve_fine_detail(monkeypatch):
+    monkeypatch.setattr(gaussian_process, "TUNING_ROWS", 60)
+    X = np.random.default_rng(0).uniform(size=(1200, 2))
+    y = X[:, 0] + 0.5 * np.sin(60 * X[:, 0]) > 0.5
+    corpus, onehot = Corpus.of(X), np.eye(2, dtype="f4")[y[:600] * 1]
+    preprocessor = preprocessor_of(corpus)[0]
+    rows = preprocessor(corpus.features.take())
+
+    def accuracy(most_detail):
+        wanted, random = [Process("ramps", 1.0, most_detail=most_detail)], np.random.default_rng(0)
+        [found] = gaussian_process.table_kernels(preprocessor, rows[:600], onehot, random, wanted)
+        fitted = ridge.KernelRidge(*found, rows[:600], onehot, onehot.mean(axis=0))
+        return np.mean(fitted.scores(rows[600:]).argmax(axis=1) == y[600:])
+
+    assert accuracy(0.8) > accuracy(0) + 0.03
 
 
 def test_mixing_turns_the_kernel_across_a_slanting_boundary():

@@ -7,6 +7,7 @@ from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import uniform_keys
 
 FEWEST_SPLIT, DENSE_COLUMNS = 2**16, 1024
+DETAIL_DECAY = 6.0
 DENSE_SHARE = 1 / 100
 """A column is dense if it joins this share of the pairs of rows."""
 
@@ -57,12 +58,17 @@ def gaussian(rows: Matrix, others: Matrix, width: float) -> np.ndarray:
     return np.exp(np.clip(exponent, -50, 0, out=exponent), out=exponent)
 
 
-def matern(rows: Matrix, others: Matrix) -> np.ndarray:
-    """The Matérn 3/2 kernel, whose long tail lets far rows still count a little."""
+def matern(rows: Matrix, others: Matrix, detail: float = 0.0) -> np.ndarray:
+    """The Matérn 3/2 kernel, whose long tail lets far rows still count a little.
+
+    `detail` weighs a rough kernel of short reach, which is added.
+    """
     apart = np.sqrt(squared_distances(rows, others))
     decay = np.exp(-np.minimum(apart, 50))
+    rough = detail * np.exp(-np.minimum(DETAIL_DECAY * apart, 50)) if detail else None
     apart += 1
-    return np.multiply(apart, decay, out=apart)
+    smooth = np.multiply(apart, decay, out=apart)
+    return smooth if rough is None else np.add(smooth, rough, out=smooth)
 
 
 def folded(rows: Matrix, width: int) -> np.ndarray:

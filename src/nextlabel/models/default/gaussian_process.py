@@ -1,6 +1,7 @@
 """Learn how a table's columns matter, from a Gaussian process's marginal likelihood."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ class Process(NamedTuple):
     """Of how much the numeric columns, together, add to each one of them."""
     trend: float = 0.0
     """The weight of a linear kernel, which carries a slope on beyond the labelled rows."""
+    most_detail: float = 0.0
+    """The share of the noise that, given enough labels, is taken for detail."""
     spread: float = 1.5
     """The rows' total variance once they are scaled."""
     noise: float = 0.22
@@ -37,7 +40,11 @@ class Process(NamedTuple):
 
 
 # The first of each guides the picks.
-FOR_CLASSES = Process("ramps", 1.0), Process("plain", 0.5, 0.6), Process("near", 0.36)
+FOR_CLASSES = (
+    Process("ramps", 1.0, most_detail=0.8),
+    Process("plain", 0.5, 0.6),
+    Process("near", 0.36),
+)
 FOR_NUMBERS = tuple(
     Process(*own, trend=1.0, spread=0.7, noise=0.08, steps=8)
     for own in (("ramps", 1.5, 0.0), ("plain", 1.0, 0.4))
@@ -71,7 +78,10 @@ def table_kernels(
     found, targets = [], (y - y.mean(axis=0))[:, y.any(axis=0)]
     for process in processes_for(rows, wanted):
         few = random.permutation(len(rows))[:TUNING_ROWS]
-        found.append(learn_kernel(preprocessor, process, rows, targets, few))
+        kernel, noise = learn_kernel(preprocessor, process, rows, targets, few)
+        # What looks like noise among the few rows is partly detail, which all of them can resolve.
+        detail = min(1 - len(few) / len(rows), process.most_detail) * (noise - LEAST_NOISE)
+        found.append((replace(kernel, detail=detail), noise - detail))
     return found
 
 

@@ -67,7 +67,8 @@ class SumKernel:
 class Matern:
     """A Matérn kernel on one block, with a scale for each column.
 
-    Once scaled, the first columns gain `mixing` times themselves. `trend` weighs a linear kernel.
+    Once scaled, the first columns gain `mixing` times themselves. `trend` weighs a linear kernel,
+    and `detail` one of short reach.
     """
 
     block: str
@@ -75,6 +76,7 @@ class Matern:
     scales: np.ndarray
     mixing: np.ndarray | None = None
     trend: float = 0.0
+    detail: float = 0.0
 
     def placed(self, centred: np.ndarray) -> np.ndarray:
         """The coordinates in which distances are taken."""
@@ -85,7 +87,7 @@ class Matern:
 
     def __call__(self, rows: Blocks, others: Blocks) -> np.ndarray:
         left, right = (self.placed(some.named[self.block] - self.centre) for some in (rows, others))
-        similarity = matern(left, right)
+        similarity = matern(left, right, self.detail)
         similarity += BIAS
         if self.trend:
             similarity += left @ (self.trend * right.T)

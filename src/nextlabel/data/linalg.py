@@ -7,9 +7,13 @@ from nextlabel.data.pool import Pool
 from nextlabel.data.sampling import uniform_keys
 
 FEWEST_SPLIT, DENSE_COLUMNS = 2**16, 1024
-DETAIL_DECAY = 6.0
 DENSE_SHARE = 1 / 100
 """A column is dense if it joins this share of the pairs of rows."""
+CACHED_CELLS = 2**16
+"""So many stay in the processor's cache from one step to the next."""
+DETAIL_DECAY = 6.0
+FARTHEST = 50
+"""Beyond this, similarities would be subnormal floats, which are very slow."""
 
 
 def squared_norms(rows: Matrix) -> np.ndarray:
@@ -63,12 +67,21 @@ def matern(rows: Matrix, others: Matrix, detail: float = 0.0) -> np.ndarray:
 
     `detail` weighs a rough kernel of short reach, which is added.
     """
-    apart = np.sqrt(squared_distances(rows, others))
-    decay = np.exp(-np.minimum(apart, 50))
-    rough = detail * np.exp(-np.minimum(DETAIL_DECAY * apart, 50)) if detail else None
-    apart += 1
-    smooth = np.multiply(apart, decay, out=apart)
-    return smooth if rough is None else np.add(smooth, rough, out=smooth)
+    found, norms, their_norms = products(rows, -2 * others), *map(squared_norms, (rows, others))
+    size = CACHED_CELLS // (found.shape[1] or 1) or 1
+    for at in range(0, len(found), size):
+        apart = found[at : at + size]
+        apart += norms[at : at + size, None]
+        apart += their_norms
+        np.sqrt(apart.clip(0, FARTHEST**2, out=apart), out=apart)
+        growth = np.exp(apart)
+        if detail:
+            rough = detail * np.exp(-np.minimum(DETAIL_DECAY * apart, FARTHEST))
+        apart += 1
+        apart /= growth
+        if detail:
+            apart += rough
+    return found
 
 
 def folded(rows: Matrix, width: int) -> np.ndarray:

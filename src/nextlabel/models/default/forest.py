@@ -23,7 +23,7 @@ class Forest:
         from sklearn import config_context  # texts need no trees, and are spared the import
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-        table, self.classes = rows.named["table"], classes
+        table = rows.named["table"]
         self.columns = np.unique(y) if classes else np.arange(y[0].size)
         self.width = classes or len(self.columns)
         repeats, share = int(np.clip(16_000 // len(y), 4, 8)), round(COLUMN_SHARE * table.shape[1])
@@ -48,9 +48,7 @@ class Forest:
             self.held_out[np.ix_(out, self.columns)] += self._vote(tree, table[out]) / repeats
 
     def _vote(self, tree: Any, table: np.ndarray) -> np.ndarray:
-        if self.classes:
-            return tree.predict_proba(table, check_input=False)
-        return tree.predict(table, check_input=False).reshape(len(table), self.width)
+        return tree.tree_.predict(table).reshape(len(table), len(self.columns))
 
     def scores(self, rows: Blocks) -> np.ndarray:
         scores = np.zeros((len(rows), self.width))

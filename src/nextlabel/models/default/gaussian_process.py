@@ -153,7 +153,7 @@ def likelihood_slopes(
     gram = (1 + apart) * decay + BIAS
     if trend:
         gram += trend * (points @ points.T)
-    root = inverse_root(gram, noise)
+    root = inverse_root(gram, noise, gram.dtype.type)
     precision = root.T @ root
     dual = precision @ targets
     amplitude = (dual * targets).sum() / (len(points) * outputs) + 1e-9

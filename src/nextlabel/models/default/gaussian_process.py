@@ -37,13 +37,15 @@ class Process(NamedTuple):
     """The rows' total variance once they are scaled."""
     noise: float = 0.22
     steps: int = 7
+    most_labels: float = np.inf
+    """With more, it adds too little to be worth its time."""
 
 
 # The first of each guides the picks.
 FOR_CLASSES = (
     Process("ramps", 1.0, most_detail=0.8),
     Process("plain", 0.5, 0.6),
-    Process("near", 0.36),
+    Process("near", 0.36, most_labels=1000),
 )
 FOR_NUMBERS = tuple(
     Process(*own, trend=1.0, spread=0.7, noise=0.08, steps=8)
@@ -53,9 +55,9 @@ FOR_WIDE_TABLES = (Process("even", 0.36, noise=0.135),)
 
 
 def processes_for(rows: Blocks, wanted: Sequence[Process] = FOR_CLASSES) -> list[Process]:
-    """Those that have a block to read. There are none without a table."""
+    """Those that suit these labelled rows. There are none without a table."""
     suitable = wanted if "ramps" in rows.named else FOR_WIDE_TABLES
-    return [process for process in suitable if process.block in rows.named]
+    return [one for one in suitable if one.block in rows.named and len(rows) <= one.most_labels]
 
 
 def guiding_noise(kernel: Kernel, noise: float) -> float:

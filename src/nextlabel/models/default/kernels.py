@@ -131,7 +131,7 @@ def own_similarity(kernel: Kernel, rows: Blocks) -> np.ndarray:
 
 def inverse_root(matrix: np.ndarray, ridge: float, dtype: type = float) -> np.ndarray:
     """R such that `R.T @ R` is the inverse of `matrix + ridge * I`, worked out in `dtype`."""
-    ridged = matrix.astype(dtype)
+    ridged: np.ndarray = matrix.astype(dtype)
     ridged[np.diag_indices_from(ridged)] += ridge
     with blas_on_one_thread():  # SciPy's threads would wait for cores on which NumPy's still spin
         lower = cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)

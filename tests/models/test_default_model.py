@@ -98,6 +98,14 @@ def test_labels_beyond_those_that_tune_the_kernel_resolve_fine_detail(monkeypatc
     assert accuracy(0.8) > accuracy(0) + 0.03
 
 
+def test_scales_are_learnt_from_a_few_distinct_rows_whose_labels_vary():
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(400, 4)).astype(float)
+    y = (X[:, 0] == 1) ^ (random.random(400) < 0.2)
+    scales = kernel_learnt(X, y, Process("ramps", 1.0))[0].scales
+    assert scales[0] > 2 * scales[1:].max()
+
+
 def test_mixing_turns_the_kernel_across_a_slanting_boundary():
     X = np.random.default_rng(0).standard_normal((200, 3))
     kernel, _ = kernel_learnt(X, X[:, 0] > X[:, 1], Process("plain", 0.5, 0.6))

@@ -66,6 +66,12 @@ def test_a_number_that_is_mostly_zero_is_predicted_at_its_mean():
     assert predicted(Corpus.of(rows), y, 300)[0].mean() == pytest.approx(y[:300].mean(), rel=0.1)
 
 
+def test_a_few_rows_far_out_do_not_break_the_fit():
+    rows = np.random.default_rng(0).normal(size=(1500, 4))
+    rows[:3, 0] = 1e6
+    assert abs(predicted(Corpus.of(rows), rows[:, 0], 700)[0]).max() < 1e4
+
+
 def test_units_do_not_matter():
     plain, moved = (predicted(Corpus.of(X), y, 60) for y in (Y, 1e12 + 1e3 * Y))
     assert (moved[0] - 1e12) / 1e3 == pytest.approx(plain[0], abs=0.3)

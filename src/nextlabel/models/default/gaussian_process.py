@@ -1,6 +1,6 @@
 """Learn how a table's columns matter, from a Gaussian process's marginal likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ FIRST_STEP, FIRST_MIXING_STEP = 0.5, 0.4
 """Of a logarithm, and of a mixing weight in prior deviations."""
 SHARED_VARIANCE = 2.0
 """The prior variance of the logarithms of the noise, and of the scale that all columns share."""
-LEAST_NOISE, ROUNDING = 1e-3, 3e-4
-"""The noise must outweigh the rounding errors in a kernel, which grow with the scaled variance."""
+LEAST_NOISE, ROUNDING = 1e-3, 3e-5
+"""The noise must outweigh the rounding errors in a kernel, which grow with the farthest row."""
 GUIDING_SHARE, LEAST_GUIDING_NOISE = 0.15, 5e-3
 
 
@@ -102,15 +102,9 @@ def learn_kernel(
     """
     assert preprocessor.table is not None
     block, columns = process.block, rows.named[process.block]
-    centre, variances = columns.mean(axis=0), columns.var(axis=0)
-    base, both = (
-        process.spread / (variances.sum() + 1e-9),
-        np.hstack([columns[chosen], targets[chosen]]),
-    )
-    # Copies of a labelled row would pass for proof that there is no noise.
-    both = both[list({key: at for at, key in enumerate(fingerprints(both))}.values())]
-    columns, targets = np.hsplit(both.astype(np.float32), [len(centre)])
-    columns = columns - centre
+    centre, base = columns.mean(axis=0), process.spread / (columns.var(axis=0).sum() + 1e-9)
+    reach = np.square(np.ptp(columns, axis=0))
+    columns, targets = _without_copies(columns[chosen] - centre, targets[chosen])
     distinct, sources = np.unique(preprocessor.table.sources[block], return_inverse=True)
     mixed = len(preprocessor.table.knots) if process.mixing_variance else 0
     sizes, each_weight = [len(distinct), 2, mixed**2], process.mixing_variance / max(mixed, 1)
@@ -122,9 +116,8 @@ def learn_kernel(
     def unpacked() -> tuple[Matern, float]:
         scales = np.sqrt(base * np.exp(logs[sources] + shared[0])).astype(np.float32)
         mixing = weights.reshape(mixed, mixed).astype(np.float32) if mixed else None
-        noise = float(
-            process.noise * np.exp(shared[1]) + LEAST_NOISE + ROUNDING * variances @ scales**2
-        )
+        floor = LEAST_NOISE + ROUNDING * reach @ scales**2
+        noise = float(floor + process.noise * np.exp(shared[1]))
         return Matern(block, centre, scales, mixing, process.trend), noise
 
     for _ in range(process.steps):
@@ -141,6 +134,17 @@ def learn_kernel(
         found += np.sign(slope) * step.clip(max=1)
         previous = slope
     return unpacked()
+
+
+def _without_copies(columns: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct row, with its mean target. Copies that agree would pass for a lack of noise."""
+    copies: dict[Hashable, list[int]] = {}
+    for at, key in enumerate(fingerprints(columns)):
+        copies.setdefault(key, []).append(at)
+    sizes, order = np.array([*map(len, copies.values())]), np.concatenate([*copies.values()])
+    starts = sizes.cumsum() - sizes
+    means = np.add.reduceat(targets[order], starts) / sizes[:, None]
+    return columns[order[starts]], means.astype(np.float32)
 
 
 def likelihood_slopes(

@@ -3,7 +3,8 @@
 python benchmarks/waiting.py OTHER/src TEXTS.parquet TABLE.parquet [--size 0.1] [--only JOB]...
 
 Both files have a `label` column, and TEXTS a `text` column. `--size` scales the large jobs.
-Each step is a process of its own. The versions take turns, and the best of `--runs` counts.
+Each step is a process of its own. The versions take turns, and the best of `--runs` counts; of
+asks, the mean, since only some of them refit.
 With `--folder`, the files and projects are kept there for the next run. It needs Linux.
 """
 
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +78,8 @@ class Version:
         """A project with so many answers to random rows, and one round of the model's picks."""
         if not Path(project := f"{Path(file).stem}-{answers}-{self.name}").exists():
             self("init", file, "-p", project, "--classes", classes_of(truth), *options)
-            for options in (["-k", answers, "--strategy", "random"], []):
-                self.ask(project, *options)
+            for how in (["-k", answers, "--strategy", "random"], []):
+                self.ask(project, *how)
                 self.tell(project, truth)
         return project
 
@@ -86,9 +88,9 @@ def classes_of(truth):
     return ",".join(truth.unique().sort())
 
 
-def compare(title, step, runs=None):
+def compare(title, step, runs=None, summary=np.min):
     found = [[step(version) for version in VERSIONS] for _ in range(runs or OPTIONS.runs)]
-    theirs, ours = np.min(found, axis=0)
+    theirs, ours = summary(found, axis=0)
     print(
         f"{title}: {theirs[0]:.2f} s to {ours[0]:.2f} s ({ours[0] / theirs[0]:.2f}); "
         f"on the cores {theirs[1]:.2f} s to {ours[1]:.2f} s ({ours[1] / theirs[1]:.2f})",
@@ -129,9 +131,9 @@ def first_picks():
     compare("init, and the first ask", sheet, 1)
 
 
-def rounds(title, file, truth, answers):
+def rounds(title, file, truth, answers, *options):
     def ask(version):
-        seconds = version.ask(project := version.labelled(file, truth, answers))
+        seconds = version.ask(project := version.labelled(file, truth, answers, *options))
         version.tell(project, truth)
         return seconds
 
@@ -144,7 +146,7 @@ def rounds(title, file, truth, answers):
 
     fitted = []
     pl.read_csv(file, n_rows=5).write_csv("few.csv")
-    compare(f"ask after new answers, {title}", ask)
+    compare(f"ask after new answers, {title}", ask, summary=np.mean)
     compare(f"predict on 5 rows, {title}", predict)
 
 
@@ -155,27 +157,32 @@ def text_labels():
 
 
 def table_labels():
+    """With no audit, since 0.2.0 would be catching up with it, and fit nothing."""
     for answers in (int(100_000 * OPTIONS.size), 300):
         rows, truth = drawn(OPTIONS.table, max(2 * answers, 20_000))
         rows.write_csv(file := f"table{len(rows)}.csv")
-        rounds(f"{answers:,} answers on a table", file, truth, answers)
+        rounds(f"{answers:,} answers on a table", file, truth, answers, "--audit", 0)
 
 
 def export():
+    """Rows that are drawn again repeat, which spares work. So it is also timed with noise added."""
     rows, truth = drawn(OPTIONS.table, size := int(5_000_000 * OPTIONS.size))
-    if not (folder := Path(f"parts{size}")).exists():
-        folder.mkdir()
-        rows = rows.with_columns(key=pl.format("r{}", pl.int_range(size)))
-        for at, part in enumerate(rows.iter_slices(500_000)):
-            part.write_parquet(folder / f"part-{at}.parquet")
+    finest = max(rows.select(pl.selectors.numeric()), key=pl.Series.n_unique)
+    noise = np.random.default_rng(0).normal(0, finest.std() / 100, size).round(4)
+    for name, table in (("repeated", rows), ("distinct", rows.with_columns(finest + noise))):
+        if not (folder := Path(f"{name}{size}")).exists():
+            folder.mkdir()
+            table = table.with_columns(key=pl.format("r{}", pl.int_range(size)))
+            for at, part in enumerate(table.iter_slices(500_000)):
+                part.write_parquet(folder / f"part-{at}.parquet")
+        compare(f"export of {size:,} {name} rows", partial(exported, folder, truth), 1)
 
-    def step(version):
-        project = version.labelled(folder, truth, 350, "--id", "key")
-        for kept in Path(project).glob("cache/predicted-*"):
-            shutil.rmtree(kept)
-        return version("export", project, "-o", "out.csv", "--force")
 
-    compare(f"export of {size:,} rows", step, 1)
+def exported(folder, truth, version):
+    project = version.labelled(folder, truth, 350, "--id", "key")
+    for kept in Path(project).glob("cache/predicted-*"):
+        shutil.rmtree(kept)
+    return version("export", project, "-o", "out.csv", "--force")
 
 
 def margin():

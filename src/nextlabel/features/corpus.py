@@ -48,7 +48,7 @@ from nextlabel.notes import counted
 
 Recipe = TableRecipe | MatrixRecipe
 CACHE_FORMAT = 3
-LANGUAGE_SAMPLE = 500
+LANGUAGE_SAMPLE, MEASURED_ROWS = 500, 100
 PLANNED_ROWS, PLANNED_CELLS = 100_000, 2**24
 
 
@@ -261,7 +261,7 @@ class Corpus:
             return len(self)
         if not (isinstance(recipe := self.recipe, TableRecipe) and recipe.of_kind(TEXT, IMAGE)):
             return len(self)
-        return first_size(recipe, take(self.rows, first_among(np.arange(len(self)), FEWEST_FIRST)))
+        return first_size(recipe, take(self.rows, first_among(np.arange(len(self)), MEASURED_ROWS)))
 
     @property
     def _comes_in_parts(self) -> bool:

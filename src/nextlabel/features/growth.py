@@ -12,11 +12,11 @@ import numpy as np
 from nextlabel.data.containers import Rows
 from nextlabel.data.sampling import smallest, uniform_keys
 from nextlabel.features.columns import IMAGE, TEXT
+from nextlabel.features.passages import LONGEST_TEXT
 from nextlabel.features.recipes import TableRecipe
 
-USUAL_FIRST, FEWEST_FIRST, FIRST_IMAGES = 1000, 100, 200
-FIRST_CHARACTERS, MOST_READ = 64_000, 1000
-"""The first part has about so many characters, of which a text counts for at most so many."""
+USUAL_FIRST, FEWEST_FIRST, FIRST_IMAGES = 1000, 30, 200
+FIRST_CHARACTERS = 64_000
 WITHOUT_ENCODER = 10
 """Words and pixels are read so many times as fast."""
 MOST_IN_PART = 2**17
@@ -51,7 +51,9 @@ def first_size(recipe: TableRecipe, sample: Rows) -> int:
     if recipe.of_kind(IMAGE):
         sizes.append(FIRST_IMAGES * (1 if recipe.image_encoder else WITHOUT_ENCODER))
     if recipe.of_kind(TEXT):
-        length = np.mean([min(len(text), MOST_READ) for text in recipe.texts(recipe.used(sample))])
+        length = np.mean(
+            [min(len(text), LONGEST_TEXT) for text in recipe.texts(recipe.used(sample))]
+        )
         size = int(np.clip(FIRST_CHARACTERS / (length + 1), FEWEST_FIRST, USUAL_FIRST))
         sizes.append(size * (1 if recipe.encoder else WITHOUT_ENCODER))
     return min(sizes)

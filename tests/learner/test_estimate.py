@@ -102,7 +102,9 @@ def test_skipping_or_leaving_the_failures_cannot_raise_the_pass_rate():
         getattr(learner, sets_aside)(hard)
         found = learner.estimate()
         assert holds(found.shares["pass"], (truth == "pass").mean())
-        assert found.skipped + found.blank == np.isin(ids[: found.answers], hard).sum() > 0
+        unknown = found.skipped + found.blank
+        assert unknown == np.isin(ids[: found.answers + unknown], hard).sum() > 0
+        assert f"with `ask{' --skipped' * (sets_aside == 'skip')}`" in str(learner.progress())
         assert found.answers_for(0.02) is None
 
 
@@ -111,7 +113,11 @@ def test_one_row_left_blank_does_not_hold_up_the_rest():
     learner = estimating(rows)
     learner.ask(1, who="away")
     answer(learner, truth, 200)
-    assert (learner.estimate().answers, learner.estimate().blank) == (201, 1)
+    assert (learner.estimate().answers, learner.estimate().blank) == (200, 1)
+    assert "from 200 random answers" in str(learner.progress())
+    learner.ask(40, who="away")
+    answer(learner, truth, 10)
+    assert "40 of those are pending" in str(learner.progress())
 
 
 def test_rows_that_people_chose_do_not_tilt_the_shares():
@@ -123,6 +129,10 @@ def test_rows_that_people_chose_do_not_tilt_the_shares():
     found = learner.estimate()
     assert holds(found.shares["fail"], (truth == "fail").mean())
     assert found.answers + found.waiting == 350
+    left, given = found.answers_for(0.04), 0  # most of the chosen rows will not have had their turn
+    while not learner.progress(margin=0.04).done:
+        given += len(answer(learner, truth, 10))
+    assert left.low <= given <= left.high + 10
 
 
 def test_a_dispute_widens_the_shares_until_it_is_settled():
@@ -260,7 +270,9 @@ def test_the_model_learns_from_every_answer_and_the_estimate_goes_on():
     answer(learner, truth, 60)
     assert learner.figures().estimate.answers == 120
     learner.export("all.csv")
-    assert nl.Learner.from_file("all.csv", label="nl_label").status().labelled == 120
+    onward = nl.Learner.from_file("all.csv", label="nl_label")
+    assert onward.status().labelled == 120
+    assert len(onward.ledger.state.reserve) == pytest.approx(0.15 * 180, abs=12)
 
 
 def test_what_would_spoil_the_sample_is_refused():
@@ -355,5 +367,47 @@ def test_from_a_file_through_a_sheet_to_a_report(cli):
     assert "Shares of 400 rows" in report
     assert "&lt;b&gt;v2 minus v1" in report
     assert "<b>" not in report
-    cli("add", "r.nextlabel", "r.csv")
-    assert nl.open("r.nextlabel").ledger.state.settings.recipe is None  # so no encoder was fetched
+
+
+def test_a_grader_on_show_is_pointed_out_and_no_change_needs_an_encoder(cli, monkeypatch):
+    monkeypatch.setattr("nextlabel.features.corpus.choose_encoder", None)
+    replies(100)[0].drop("id").write_csv("r.csv")
+    replies(100, start=50)[0].drop("id").write_csv("more.csv")
+    assert "--hint hint" in cli("init", "r.csv", "--estimate", "--classes", "pass,fail").err
+    assert "it is a hint" in cli("columns", "r.nextlabel", "--hint", "hint").out
+    cli("add", "r.nextlabel", "more.csv")
+    cli("ask", "r.nextlabel", "-o", "s.xlsx")
+    assert nl.open("r.nextlabel").status().rows > 100
+
+
+@pytest.mark.parametrize("path", [None, "p"])
+def test_a_program_can_hide_the_version_from_labellers(path):
+    for _ in range(2):  # the second call resumes
+        learner = estimating(replies(50)[0], show=["text"], hints=["hint"], path=path)
+    learner.write_sheet("s.csv")
+    assert "version" not in pl.read_csv("s.csv").columns
+    with pytest.raises(nl.NextlabelError, match="cannot see the hints"):
+        estimating(replies(50)[0], show=["hint"], hints=["hint"])
+
+
+@pytest.mark.parametrize(
+    "grade",
+    [
+        lambda score: score,
+        lambda score: np.round(4 * score + 1).astype(int),
+        lambda score: score > 0.5,
+        lambda score: np.array(["Poor", "Fair", "Good", None])[(3 * score).astype(int)],
+        lambda score: [f"{one:.0%}" if at % 20 else "unsure" for at, one in enumerate(score)],
+    ],
+)
+def test_a_grade_in_other_terms_than_the_classes_narrows_the_shares(grade):
+    rows, truth = replies()
+    score = np.random.default_rng(1).normal(np.where(truth == "pass", 0.75, 0.25), 0.15)
+    rows = rows.with_columns(hint=pl.Series(np.asarray(grade(score.clip(0, 1))).tolist()))
+    plain, graded = estimating(rows), estimating(rows, hints=["hint"])
+    for learner in (plain, graded):
+        answer(learner, truth, 200)
+    assert width(graded) < 0.75 * width(plain)
+    assert holds(graded.estimate().shares["pass"], (truth == "pass").mean())
+    assert graded.estimate(by="version")["v1"].margin < plain.estimate(by="version")["v1"].margin
+    assert not graded.estimate().systems

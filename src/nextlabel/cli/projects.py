@@ -66,6 +66,7 @@ def columns(
     dates: options.Dates = None,
 ) -> None:
     """Show or change what the model learns from."""
+    from nextlabel.features.corpus import Recipe
     from nextlabel.features.recipes import TableRecipe
 
     opened = nl.open(project)
@@ -73,9 +74,13 @@ def columns(
         opened.set_columns(
             use=use, ignore=ignore, show=show, hints=hints, dates=dates, encoder=encoder
         )
-        opened.store.prepare_features()
-    opened.store.keep_recipe()  # the plan and the encoder that are shown are then the ones in use
-    recipe = opened.store.corpus.recipe
+        if not opened.ledger.state.settings.only_estimates:
+            opened.store.prepare_features()
+    if opened.store.defers_recipe and (plan := opened.columns):
+        recipe: Recipe = TableRecipe(plan, None, None)
+    else:
+        opened.store.keep_recipe()  # the plan and the encoder that are shown are then those in use
+        recipe = opened.store.corpus.recipe
     if not isinstance(recipe, TableRecipe):
         print(f"{counted(recipe.width, 'feature')}, as given.")
         return

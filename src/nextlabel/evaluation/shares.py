@@ -68,7 +68,7 @@ class Shares(Summary):
     rows: int
     """How many rows the figures describe."""
     answers: int
-    """How many random rows they rest on, with those whose answer is unknown."""
+    """How many random rows with an answer they rest on."""
     in_general: Summary
     """Of whatever the rows come from, if the file is a random part of that."""
     skipped: int = 0
@@ -85,9 +85,11 @@ class Shares(Summary):
     """How often each hint, judge or other system gives people's answer, where it gives one."""
     caveats: list[str] = field(default_factory=list)
     widest: InitVar[Sequence[Mean]] = ()
+    lacking: InitVar[Any] = ()
+    """The places in the random order, past the sample, of the rows that have no answer."""
 
-    def __post_init__(self, widest: Sequence[Mean]) -> None:
-        object.__setattr__(self, "_widest", widest)
+    def __post_init__(self, widest: Sequence[Mean], lacking: Any) -> None:
+        vars(self).update(_widest=widest, _lacking=lacking)
 
     def answers_for(self, margin: float) -> Forecast | None:
         """How many more answers bring every interval's half-width down to the margin.
@@ -99,16 +101,18 @@ class Shares(Summary):
             return None if self.unmeasured else Forecast(0)
         aim = margin - (1 / self.rows / 2 if self.mean is None else 0)  # ends are whole rows
 
+        lacking = vars(self)["_lacking"]
+
         def more(surprise: float) -> int | None:
             means: Sequence[Mean] = vars(self)["_widest"]
             sizes = [one.answers_for(max(aim, 0), surprise) for one in means]
             if None in sizes:
                 return None
-            return max(max(filter(None, sizes)) - self.answers - self.waiting, 1)
+            return max(int(np.searchsorted(lacking, max(filter(None, sizes)))), 1)
 
         if (likely := more(0)) is None:
             return None
-        most = more(NINE_IN_TEN) or self.rows - self.answers
+        most = more(NINE_IN_TEN) or len(lacking)
         return Forecast(likely, more(-NINE_IN_TEN) or likely, most)
 
     def headline(self) -> str:
@@ -119,7 +123,7 @@ class Shares(Summary):
             said = sorted(said, key=lambda one: -one[0].share.value)[: MOST_NAMED - 1]
         figures = ", ".join(f"{printable(one.name)} {cell}" for one, cell in said)
         if others := len(self.classes) - len(said):
-            figures += f", and {others:,} rarer classes"
+            figures += f", and {others:,} other classes"
         helped = f", narrowed by {_joined(self.narrowed_by)}" if self.narrowed_by else ""
         source = f"The 95% interval{'s come' if said else ' comes'} from {every}"
         source += counted(self.answers, "answer" if every else "random answer") + helped
@@ -247,21 +251,20 @@ def file_shares(survey: Survey, systems: Mapping[str, Mapping[int, Any]]) -> Sha
     means = survey.means(run)
     found = _adding_up(survey, _within_what_is_known(survey, run, means))
     general = survey.means(run, in_general=True)
-    is_answered, truths = survey.is_answered[run.rows], survey.truths(run.rows)
+    later = run.order[len(run.rows) :]
     widths = np.array([one.high - one.low for one in found])
     shares = Shares(
         **vars(summary_of(survey, means, found)),
         rows=len(run.population),
-        answers=len(run.rows),
+        answers=survey.answers(run.rows),
         in_general=summary_of(survey, general, intervals_of(survey, general)),
-        skipped=sum(truth is None for truth in truths) - int((~is_answered).sum()),
-        blank=int((~is_answered).sum()),
-        disputed=sum(map(survey.is_disputed, run.rows.tolist())),
+        **survey.unknown(run.rows)._asdict(),
         waiting=waiting,
         unmeasured=state.rows - len(run.population),
         narrowed_by=list(dict.fromkeys(name for one in means for name in one.helped_by)),
-        systems=_agreements(survey, run, truths, systems),
+        systems=_agreements(survey, run, systems),
         widest=[means[at] for at in np.argsort(-widths)[:MOST_FORECAST]],
+        lacking=len(run.rows) + np.flatnonzero(~survey.is_answered[later]),
     )
     shares.caveats.extend(_caveats(survey, run, shares))
     return shares
@@ -290,7 +293,7 @@ def _within_what_is_known(survey: Survey, run: Run, means: Sequence[Mean]) -> li
 
 
 def _agreements(
-    survey: Survey, run: Run, truths: list[Any], systems: Mapping[str, Mapping[int, Any]]
+    survey: Survey, run: Run, systems: Mapping[str, Mapping[int, Any]]
 ) -> dict[str, Interval]:
     """A system is wrong where it gives nothing. A guesser is scored where it gives something."""
     if survey.quantities.classes is None:
@@ -300,9 +303,10 @@ def _agreements(
     said = {
         quoted(name): [(row, given.get(row)) for row in rows] for name, given in systems.items()
     }
-    for one in survey.guessers:
+    for one in (one for one in survey.guessers if not one.has_grades):
         pairs, unblind = zip(rows, one.hint.at(run.rows), strict=True), seen.get(one.name, ())
         said[one.name] = [pair for pair in pairs if pair[1] is not None and pair[0] not in unblind]
+    truths = survey.truths(run.rows)
     known = {row: truth for row, truth in zip(rows, truths, strict=True) if truth is not None}
     for name, some in said.items():
         are_right = [
@@ -320,9 +324,14 @@ def _uncounted(survey: Survey, run: Run, waiting: int) -> list[str]:
     state, said = survey.state, []
     if waiting:
         said.append(
-            f"Answers that wait for their turn: {waiting:,}. An answer counts once `ask` has "
-            "reached its row, and the rows that it drew before are answered."
+            f"Answers that wait for their turn: {waiting:,}. Rows count in a random order, and "
+            "some before theirs have no answer."
         )
+        last = np.flatnonzero(survey.is_answered[run.order]).max(initial=0)
+        if out := len(np.intersect1d(state.leases.pending(), run.order[len(run.rows) : last])):
+            said[-1] += (
+                f" {out:,} of those {'are' if out > 1 else 'is'} pending: see `ask --pending`."
+            )
     if outdated := int((~survey.is_answered[[*state.consensus.heard]]).sum()):
         said.append(
             f"Answers that are asked for again: {outdated:,}. They came before a class was added "
@@ -333,12 +342,14 @@ def _uncounted(survey: Survey, run: Run, waiting: int) -> list[str]:
     return said
 
 
-def unknown_rows(skipped: int, blank: int, disputed: int) -> list[str]:
+def unknown_rows(survey: Survey, sampled: np.ndarray) -> list[str]:
+    skipped, blank, disputed = survey.unknown(sampled)
+    out = len(np.intersect1d(survey.state.leases.pending(), sampled[~survey.is_answered[sampled]]))
     counts = {"skipped": skipped, "unanswered": blank, "disputed": disputed}
-    ways = {"--skipped": skipped, "--pending": blank, "--conflicts": disputed}
+    ways = {" --skipped": skipped, " --pending": out, "": blank - out, " --conflicts": disputed}
     if not (rows := [counted(count, f"{how} row") for how, count in counts.items() if count]):
         return []
-    commands = _joined([f"`ask {way}`" for way, count in ways.items() if count])
+    commands = _joined([f"`ask{way}`" for way, count in ways.items() if count])
     return [
         f"The intervals allow for any answer to {_joined(rows)}. "
         f"To narrow them, answer those, with {commands}."
@@ -346,7 +357,7 @@ def unknown_rows(skipped: int, blank: int, disputed: int) -> list[str]:
 
 
 def _caveats(survey: Survey, run: Run, shares: Shares) -> list[str]:
-    state, said = survey.state, unknown_rows(shares.skipped, shares.blank, shares.disputed)
+    state, said = survey.state, unknown_rows(survey, run.rows)
     if shares.unmeasured:
         lacking = max(int((~survey.is_answered[state.reserve[: len(run.rows)]]).sum()), 1)
         said.append(

@@ -182,7 +182,7 @@ def compare_slices(survey: Survey, by: str, names: Sequence[str], codes: np.ndar
         found = Summary([], None)
         if name in means:
             found = summary_of(survey, means[name], usual[name])
-        counts = len(run.population), len(run.rows), short[name]
+        counts = len(run.population), survey.answers(run.rows), short[name]
         slices.append(Slice(found.classes, found.mean, name, *counts))
     subjects = quantities.classes or [None]
     comparisons = comb(len(means), 2) * (
@@ -202,9 +202,7 @@ def compare_slices(survey: Survey, by: str, names: Sequence[str], codes: np.ndar
         for of, ours, theirs in zip(subjects, wide[first], wide[second], strict=True)
     ]
     sampled = np.concatenate([np.arange(0), *(runs[name].rows for name in means)])
-    blank = int((~survey.is_answered[sampled]).sum())
-    skipped = sum(truth is None for truth in survey.truths(sampled)) - blank
-    caveats = unknown_rows(skipped, blank, sum(map(survey.is_disputed, sampled.tolist())))
+    caveats = unknown_rows(survey, sampled)
     if imported := len(state.consensus.imported):
         caveats.append(f"The {counted(imported, 'row')} with an imported label are left out.")
     if state.released_rows:

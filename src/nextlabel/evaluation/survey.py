@@ -1,6 +1,6 @@
 """The audit's answers as a random sample of the file, or of a slice of it, beside what is guessed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import sqrt
@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextlabel.data.labels import label_codes
 from nextlabel.errors import quoted
 from nextlabel.evaluation.audit import FEWEST_ANSWERS, NoEstimate, described_rows
 from nextlabel.evaluation.quantities import Quantities
@@ -19,7 +18,8 @@ from nextlabel.evaluation.statistics.prediction_powered import (
     Mean,
     group_size,
 )
-from nextlabel.features.hints import Hint
+from nextlabel.features.corpus import Corpus
+from nextlabel.features.hints import Hint, as_grades
 from nextlabel.project import State
 
 FEWEST_UNBOUNDED = 20
@@ -36,6 +36,8 @@ class Guesser:
     hint: Hint
     is_judge: bool = False
     """A judge reads the reserve in the audit's own order, and may have stopped anywhere."""
+    has_grades: bool = False
+    """Whether its values are lines of features, and not answers."""
 
 
 class Run(NamedTuple):
@@ -47,8 +49,16 @@ class Run(NamedTuple):
     """The rows that they stand for."""
 
 
-def guessers_of(state: State, hints: Mapping[str, Hint]) -> list[Guesser]:
-    found = [Guesser(f"the hint {quoted(name)}", hint) for name, hint in hints.items()]
+class Unknown(NamedTuple):
+    """How many of some sampled rows have no one answer, for each reason."""
+
+    skipped: int
+    blank: int
+    disputed: int
+
+
+def guessers_of(state: State, corpus: Corpus | None) -> list[Guesser]:
+    found = [] if corpus is None else list(_columns(state, corpus))
     if state.settings.only_estimates:
         imported = {
             row: value
@@ -64,12 +74,14 @@ def guessers_of(state: State, hints: Mapping[str, Hint]) -> list[Guesser]:
     return found
 
 
-def _hint(said: Mapping[int, Any], state: State) -> Hint:
-    said = {row: value for row, value in said.items() if row < state.rows}
-    codes = np.full(state.rows, -1, np.int32)
-    codes[list(said)] = own = label_codes(said.values())
-    values = dict(zip(own, said.values(), strict=True))
-    return Hint(list(values.values()), codes, np.full(state.rows, np.nan, np.float32))
+def _columns(state: State, corpus: Corpus) -> Iterator[Guesser]:
+    for name, hint in state.task.hints_of(corpus).items():
+        grades = as_grades(corpus.hints[name], hint) if state.settings.only_estimates else None
+        yield Guesser(f"the hint {quoted(name)}", grades or hint, has_grades=bool(grades))
+
+
+def _hint(said: dict[int, Any], state: State) -> Hint:
+    return Hint.of({row: value for row, value in said.items() if row < state.rows}, state.rows)
 
 
 def were_edited_where_answered(state: State) -> bool:
@@ -79,9 +91,10 @@ def were_edited_where_answered(state: State) -> bool:
 
 
 class Survey:
-    def __init__(self, state: State, quantities: Quantities, hints: Mapping[str, Hint]) -> None:
+    def __init__(self, state: State, quantities: Quantities, corpus: Corpus | None) -> None:
+        """The `corpus` is needed only for its hints."""
         self.state, self.quantities = state, quantities
-        self.guessers = guessers_of(state, {} if were_edited_where_answered(state) else hints)
+        self.guessers = guessers_of(state, None if were_edited_where_answered(state) else corpus)
         self.fewest = FEWEST_ANSWERS if quantities.limits else FEWEST_UNBOUNDED
         self.is_answered = np.zeros(state.rows, bool)
         """Whether a person's label or skip would count, whenever it came."""
@@ -115,7 +128,7 @@ class Survey:
 
     def shortfall(self, run: Run) -> int:
         """How many more answers a figure takes."""
-        known = sum(truth is not None for truth in self.truths(run.rows))
+        known = self.answers(run.rows)
         is_whole = known and len(run.rows) == len(run.population)
         return 0 if is_whole else max(self.fewest - known, 0)
 
@@ -135,6 +148,15 @@ class Survey:
             return False
         votes = [value for _, value in consensus.peoples_votes(row)]
         return 2 * sum(same(value, consensus.labels[row]) for value in votes) <= len(votes)
+
+    def answers(self, rows: np.ndarray) -> int:
+        """How many of the rows have a label that counts."""
+        return sum(truth is not None for truth in self.truths(rows))
+
+    def unknown(self, rows: np.ndarray) -> Unknown:
+        blank = int((~self.is_answered[rows]).sum())
+        skipped = len(rows) - self.answers(rows) - blank
+        return Unknown(skipped, blank, sum(map(self.is_disputed, rows.tolist())))
 
     def amounts(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's quantities, and the least and the most that they could be."""
@@ -219,21 +241,25 @@ class _Table:
         at = order[rows.searchsorted(sampled, sorter=order)]
         names = [one.name for one in guessers]
         self._bare = Guesses(np.zeros(0), np.bincount(lines), lines[at], effect, names)
-        self._parts = []
+        self._parts, self._quantities = [], len(survey.quantities.classes or [None])
         for guesser, code, band in zip(guessers, codes, bands, strict=True):
-            amounts = survey.quantities.amounts([*guesser.hint.values, None]).clip(*survey.limits)
-            if survey.quantities.classes is None:
-                amounts = _standardised(amounts, code)
+            values = guesser.hint.values
+            if guesser.has_grades:
+                amounts = np.array([*values, np.full_like(values[0], np.nan)])
+            else:
+                amounts = survey.quantities.amounts([*values, None]).clip(*survey.limits)
+                if survey.quantities.classes is None:
+                    amounts = _standardised(amounts, code)
             sureness = np.where(band[firsts] < 0, 0, 2 * (band[firsts] + 0.5) / BANDS - 1)
-            self._parts.append((amounts, code[firsts], sureness[:, None]))
+            self._parts.append((amounts, code[firsts], sureness[:, None], guesser.has_grades))
 
     def guesses_at(self, quantity: int) -> Iterator[Guesses]:
         """By what is guessed of it alone, and by the other classes too, which it may be taken for."""
-        every = self._parts[0][0].shape[1]
+        every = self._quantities
         for columns in [[quantity], *[list(range(every))] * (2 < every <= FEW_CLASSES)]:
             features = []
-            for amounts, codes, sureness in self._parts:
-                said = amounts[:, columns][codes]
+            for amounts, codes, sureness, has_grades in self._parts:
+                said = (amounts if has_grades else amounts[:, columns])[codes]
                 is_blank, said = np.isnan(said[:, :1]), np.nan_to_num(said)
                 features += [said, is_blank]
                 if sureness.any():

@@ -66,6 +66,8 @@ class Corpus:
     roles: ColumnRoles = field(default_factory=ColumnRoles)
     recipe_of: Callable[[], Recipe] | None = None
     """Where the recipe comes from, if it is not to be learnt from these rows."""
+    defers_recipe: bool = False
+    """Whether no model may ever be needed, so that only a model should cause an encoder to load."""
     cache: Path | None = None
     cache_key: str = ""
     root: str | None = None
@@ -206,6 +208,15 @@ class Corpus:
         if some is None or self.roles.use:
             return plan
         return without_counters(plan, as_frame(take(self.rows, slice(LANGUAGE_SAMPLE))))
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """How each column is read, if the rows are learnt from as a table."""
+        if self.given is not None or is_matrix(self.rows):
+            return []
+        if self.defers_recipe:
+            return self.plan()
+        return self.recipe.columns if isinstance(self.recipe, TableRecipe) else []
 
     @cached_property
     def recipe(self) -> Recipe:

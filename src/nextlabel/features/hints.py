@@ -1,6 +1,7 @@
 """Columns of fallible labels and their confidences, read from the rows."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, Where, count
+from nextlabel.data.labels import label_codes
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.frames import are_records, as_frame, names_in, whole_column
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
@@ -20,6 +22,7 @@ HintColumns = Mapping[str, str | None]
 """Each hint's column, and the column of its confidence if it has one."""
 WRAPPING = " \t\r\n\"'`*.\u2018\u2019\u201c\u201d"
 MOST_UNREADABLE, ROUNDING, TOP_RATING = 0.2, 1e-3, 10
+MOST_GRADES = 12
 SCALES = "A confidence is a probability from 0 to 1, a percentage, or a log probability."
 
 
@@ -40,8 +43,9 @@ class Hint:
     def of(cls, values: Mapping[int, Any], rows: int) -> "Hint":
         """From the values of some of the rows."""
         codes = np.full(rows, -1, np.int32)
-        codes[list(values)] = np.arange(len(values))
-        return cls(list(values.values()), codes, np.full(rows, np.nan, np.float32))
+        codes[list(values)] = own = label_codes(values.values())
+        distinct = dict(zip(own, values.values(), strict=True))
+        return cls(list(distinct.values()), codes, np.full(rows, np.nan, np.float32))
 
     @classmethod
     def first_of(cls, hints: Iterable["Hint"]) -> "Hint":
@@ -65,6 +69,45 @@ class Hint:
     def counts(self) -> np.ndarray:
         """How many rows have each of the values."""
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+
+def unread_cells(hint: Hint, parsed: Hint) -> Counter[str]:
+    """How many rows have each cell that gives no answer."""
+    is_blank = np.array([value is None for value in (*parsed.values, None)])
+    lost = replace(hint, codes=hint.codes[is_blank[parsed.codes]]).counts()
+    return +Counter(dict(zip(hint.values, lost.tolist(), strict=True)))
+
+
+def as_grades(hint: Hint, parsed: Hint) -> Hint | None:
+    """A hint that is mostly not in the answers' terms, such as a score where they are pass or fail.
+
+    Each value is then a line of features: which of a few words it is, or which steps a number is past.
+
+    >>> hint = Hint(["2", "10", "1"], np.array([0, 1, 2, 1]), np.full(4, np.nan))
+    >>> [line.tolist() for line in as_grades(hint, hint.parsed(lambda _: None)).values]
+    [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0]]
+    """
+    counts = hint.counts()
+    if 2 * unread_cells(hint, parsed).total() <= counts.sum():
+        return None
+    texts = pl.Series(hint.values, dtype=pl.String).str.strip_chars(WRAPPING.replace(".", ""))
+    point, comma = decimal_votes(texts)
+    numbers = parse_numbers(texts, "," if comma > point else ".").to_numpy()
+    if counts[is_number := np.isfinite(numbers)].sum() > (1 - MOST_UNREADABLE) * counts.sum():
+        if len(steps := np.unique(numbers[is_number])) > MOST_GRADES:
+            every = np.repeat(numbers[is_number], counts[is_number])
+            steps = np.unique(np.quantile(every, np.arange(MOST_GRADES) / MOST_GRADES))
+        grades = np.where(is_number, steps.searchsorted(numbers, "right") - 1, -1)
+        lines = np.tri(len(steps))[:, 1:]
+    else:
+        common = np.argsort(-counts, kind="stable")[:MOST_GRADES]
+        if 2 * counts[common].sum() <= counts.sum():
+            return None  # free text
+        grades, lines = np.full(len(counts), -1), np.eye(len(common))
+        grades[common] = np.arange(len(common))
+    if len(lines) < 2:
+        return None
+    return replace(hint, values=list(lines), codes=np.append(grades, -1)[hint.codes])
 
 
 def value_of(cell: str, find: Callable[[Any], Any]) -> Any:

@@ -110,6 +110,8 @@ class Learner:
         The column that holds the rows' ids. By default, the pandas index, or else row numbers.
     use, ignore
         The only columns to learn from, or columns not to learn from.
+    show
+        The only columns that labellers see, in the widget, the page and sheets.
     hints
         Columns of labels that may be wrong, such as a language model's. Give a list, or a mapping
         from each to the column of its confidence.
@@ -151,6 +153,7 @@ class Learner:
         id: str | None = None,
         use: Sequence[Any] = (),
         ignore: Sequence[Any] = (),
+        show: Sequence[Any] = (),
         hints: Any = None,
         audit: float | None = None,
         group: Any = None,
@@ -189,6 +192,7 @@ class Learner:
                 roles = {"use": use or None, "ignore": ignore or None, "hints": hints}
                 is_new = features is None and encoder != self.project.ledger.state.settings.encoder
                 change_columns(self.project, encoder if is_new else None, roles)
+            change_columns(self.project, None, {"show": as_list(show) or None})
             if brought:
                 brought.record_labels(self.project)
         self.project.estimator = model

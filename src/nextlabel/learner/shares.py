@@ -35,8 +35,8 @@ BY_CLASS = "Each with its 95% interval."
 
 
 def _survey(store: Store, state: State) -> Survey:
-    hints = state.task.hints_of(store.corpus) if state.settings.roles.hints else {}
-    return Survey(state, evaluator_of(store.ledger).quantities(state), hints)
+    corpus = store.corpus if state.settings.roles.hints else None
+    return Survey(state, evaluator_of(store.ledger).quantities(state), corpus)
 
 
 def shares_of(store: Store, systems: Systems | None = None) -> Shares:
@@ -84,7 +84,8 @@ def estimate_progress(
             said = f"{'Shares' if is_share else 'Mean'}: unknown. {reason}"
             wanted, advice, left = margin or USUAL_MARGIN * is_share, [], None
             if wanted and (most := most_answers_for(survey, wanted)):
-                most = max(most - int(survey.is_answered.sum()), fewest := reason.needed or 1)
+                lacking = int((~survey.is_answered[state.reserve[:most]]).sum())
+                most = max(lacking, fewest := reason.needed or 1)
                 left = Forecast(most, fewest, most) if margin else None
                 spelt = spelt_margin(is_share)(wanted)
                 advice = [f"A margin of {spelt} takes at most {counted(most, 'more answer')}."]

@@ -13,7 +13,6 @@ from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.columns import IMAGE
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame
-from nextlabel.features.recipes import TableRecipe
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.io.cells import as_text, holds_vectors, match_column
 from nextlabel.io.folder import rebased, root_of
@@ -113,11 +112,7 @@ def shown_columns(frame: pl.DataFrame, roles: ColumnRoles) -> list[pl.Series]:
 
 
 def image_columns(corpus: Corpus) -> list[str]:
-    is_table = corpus.given is None and not is_matrix(corpus.rows)
-    recipe = corpus.recipe if is_table else None
-    return (
-        [column.name for column in recipe.of_kind(IMAGE)] if isinstance(recipe, TableRecipe) else []
-    )
+    return [column.name for column in corpus.columns if column.kind == IMAGE]
 
 
 def with_own_paths(frame: Rows, file: Path, corpus: Corpus) -> Rows:

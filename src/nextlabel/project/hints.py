@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -15,7 +14,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import whole_column
-from nextlabel.features.hints import WRAPPING, is_missing
+from nextlabel.features.hints import WRAPPING, as_grades, is_missing, unread_cells
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.class_changes import add_classes
@@ -43,10 +42,9 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
         if new:
             detail(f"Taking {counted(len(new), 'class')} from the hints: {listed(new)}.")
     for name, parsed in task.hints_of(corpus).items():
-        hint, is_blank = corpus.hints[name], [value is None for value in (*parsed.values, None)]
-        lost = replace(hint, codes=hint.codes[np.array(is_blank)[parsed.codes]]).counts()
-        strangers = +Counter(dict(zip(hint.values, lost.tolist(), strict=True)))
-        if strangers:
+        if ledger.state.settings.only_estimates and as_grades(corpus.hints[name], parsed):
+            detail(f"{quoted(name)} has grades of its own. The answers will show what each means.")
+        elif strangers := unread_cells(corpus.hints[name], parsed):
             note(
                 f"{quoted(name)} {task.no_answer} in {counted(strangers.total(), 'row')}, which count "
                 f"as blank: {listed(cell for cell, _ in strangers.most_common())}."

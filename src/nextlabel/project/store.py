@@ -107,6 +107,7 @@ class Store:
             cache=self.folder and self.folder / "cache",
             cache_key=str(state.arrivals[-1].part),
             from_file=settings.from_file,
+            defers_recipe=self.defers_recipe,
         )
 
         def recipe() -> Recipe:
@@ -226,12 +227,23 @@ class Store:
         if self.folder is None or corpus.given is not None or self.ledger.state.settings.recipe:
             return
         if corpus.from_file:
-            self.replan()
+            self.plan_afresh()
         elif isinstance(recipe := vars(corpus).get("recipe"), TableRecipe):
             self.ledger.set(recipe=asdict(recipe))
             self._loaded = self._version()
 
+    @property
+    def defers_recipe(self) -> bool:
+        """An estimate needs no features and no encoder, until something such as an export does."""
+        settings = self.ledger.state.settings
+        return settings.only_estimates and not settings.recipe
+
     def replan(self, *, keep_encoders: bool = True) -> None:
+        """After the rows or their roles have changed. A newly named encoder is tried at once."""
+        if not (self.defers_recipe and keep_encoders):
+            self.plan_afresh(keep_encoders=keep_encoders)
+
+    def plan_afresh(self, *, keep_encoders: bool = True) -> None:
         """Decide afresh what the columns are, from all the rows and labels so far."""
         if (corpus := self.corpus).given is None and not is_matrix(corpus.rows):
             self.ledger.set(recipe=asdict(self._to_plan(corpus, keep_encoders).recipe))

@@ -212,6 +212,8 @@ class LedgerTask(ABC):
     def reserve(self, start: int, rows: int, groups: np.ndarray) -> np.ndarray:
         """The questions set aside for an audit of the rows from `start` on, in random order."""
         seed, share = self.settings.seed, self.settings.audit
+        if self.settings.only_estimates:  # not an audit's order, or its labels would use one up
+            return shuffled(np.arange(start, rows), seed, "estimate")
         if len(groups):  # whole groups, whose rows are mixed so that the audit meets many
             is_reserved = (uniform_keys(groups, seed, "audit") < share) & (groups >= start)
             return shuffled(np.flatnonzero(is_reserved), seed, "audit order")

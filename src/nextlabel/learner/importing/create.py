@@ -13,7 +13,8 @@ from nextlabel.errors import NextlabelError, listed, one_of
 from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST
 from nextlabel.features.encoders.choice import check_encoder
 from nextlabel.features.fields import FieldFinder
-from nextlabel.features.plan import require_some
+from nextlabel.features.likely_hints import SAMPLE, likely_hints
+from nextlabel.features.plan import offer_hints, require_some
 from nextlabel.features.roles import ColumnRoles, hint_roles
 from nextlabel.io.database import located
 from nextlabel.io.folder import root_of
@@ -33,6 +34,7 @@ from nextlabel.learner.importing.layouts import (
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Answer, Capability
 from nextlabel.project.class_changes import seek, with_its_opposite
+from nextlabel.project.frames import project_frame
 from nextlabel.project.hints import check_hints, record_exposure
 from nextlabel.project.history import last_read
 from nextlabel.project.ledger import FILE_NAME
@@ -172,7 +174,10 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
         set_goal(draft.ledger, config.goal)
         check_blind(draft.ledger.state.settings)
         if (fetch and not settings.only_estimates) or config.encoder:
-            draft.store.replan()
+            draft.store.plan_afresh()
+        elif settings.only_estimates:  # a grade that labellers see would sway the shares
+            first = project_frame(draft.store.corpus, slice(SAMPLE))
+            offer_hints([], likely_hints(first, roles, draft.ledger.state.task.row_classes))
         elif rows.given is None:
             require_some(draft.store.corpus.plan(), roles)
     return Project.open(config.folder)

@@ -16,7 +16,6 @@ from nextlabel.data.pool import in_spans
 from nextlabel.features.columns import CATEGORY, DATE, NUMBER, Column, category_texts, to_numeric
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import as_frame, whole_column
-from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.cells import as_text
 from nextlabel.io.nested import has_field
 from nextlabel.learner.importing.incoming import Incoming
@@ -43,8 +42,7 @@ def _marks(cells: pl.Series) -> pl.Series:
 
 def _as_planned(corpus: Corpus) -> list[Column]:
     """A program's cells have types of their own, so only a file's can have been respelt."""
-    recipe = corpus.recipe if corpus.from_file else None
-    return recipe.columns if isinstance(recipe, TableRecipe) else []
+    return corpus.columns if corpus.from_file else []
 
 
 def _plan(corpus: Corpus, new: pl.DataFrame, columns: list[str]) -> Plan:

@@ -4,6 +4,7 @@ import { notebook } from "./notebook.js";
 const headers = { "content-type": "application/json" };
 const imageUrls = new FinalizationRegistry(URL.revokeObjectURL);
 const LOCKED = "This link no longer works. Open the whole of a new one, or ask the project's owner for one.";
+export const SERVER = notebook ? "kernel" : "server";
 const UNREACHED = notebook
   ? "The kernel does not answer. If it is not busy, run this cell again."
   : "The server cannot be reached. Is nextlabel still running?";
@@ -51,7 +52,7 @@ export async function send(method, path, body, seconds = 60) {
   if (ok) return response;
   const { detail, retry, row } = await response.json().catch(() => ({}));
   const cause = Array.isArray(detail) ? detail[0].msg : detail;
-  const error = new Error(cause ?? `The server failed, with status ${status}.`);
+  const error = new Error(cause ?? `The ${SERVER} failed, with status ${status}.`);
   throw Object.assign(error, { status, row, isFinal: [400, 403, 412, 413, 422].includes(status) && !retry });
 }
 

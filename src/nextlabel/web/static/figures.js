@@ -117,7 +117,8 @@ function estimated({ estimate, sentences, answers_needed: needed, no_estimate: w
   const notes = paragraphs([...rest, ...sentences.systems], { class: "muted small" });
   if (estimate.mean) return [panel(title, el("p", {}, headline), notes)];
   const sorted = estimate.classes.toSorted((a, b) => b.share.value - a.share.value);
-  const most = Math.max(...sorted.map(({ share }) => share.high)) || 1;
+  const highest = Math.max(...sorted.map(({ share }) => share.high));
+  const most = highest && highest < 0.25 ? highest : 1; // a pass rate of 60% must not look like a full bar
   const share = ({ name, share, is_rough }) => banded(String(name), share, !is_rough || share.low === share.high, most);
   const helped = estimate.narrowed_by.length ? `, narrowed by ${estimate.narrowed_by.join(" and ")}` : "";
   const source = `Of ${counted(estimate.rows, "row")}, from ${counted(estimate.answers, "random answer")}${helped}.`;

@@ -1,6 +1,6 @@
 // Answers and edits wait here, in the browser's storage, until the server has them on disk.
 
-import { send } from "./api.js";
+import { SERVER, send } from "./api.js";
 import { $, counted, setText } from "./dom.js";
 import { me, project } from "./project.js";
 
@@ -56,7 +56,7 @@ async function drain() {
   if (own.size) await new Promise((resolve) => setTimeout(resolve));
   for (let name; (name = waiting()[0]); ) {
     const entry = entryOf(name);
-    const slow = setTimeout(showUnsaved, SLOW_MS, "The server is slow to reply.");
+    const slow = setTimeout(showUnsaved, SLOW_MS, `The ${SERVER} is slow to reply.`);
     const saved = ({ headers }) => void (headers.has("nextlabel-outdated") && outbox.onOutdated(entry.body));
     const error = entry && (await send(entry.method ?? "POST", entry.path, entry.body, 15).then(saved, (e) => e));
     clearTimeout(slow);

@@ -1,6 +1,6 @@
 // What stands in place of a row when there is none for this person.
 
-import { get } from "./api.js";
+import { SERVER, get } from "./api.js";
 import { $, counted, el } from "./dom.js";
 import { me, project } from "./project.js";
 import { linkTo } from "./views.js";
@@ -32,7 +32,7 @@ function show(title, paragraphs = []) {
 
 export function showWaiting(cause) {
   turn++;
-  show("Waiting for the server…", cause ? [[cause]] : []);
+  show(`Waiting for the ${SERVER}…`, cause ? [[cause]] : []);
 }
 
 /** `isStillEmpty()` says whether the place is still without a row. */

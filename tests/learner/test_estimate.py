@@ -206,13 +206,13 @@ def test_hints_and_labels_that_were_copied_from_the_answers_are_not_trusted():
 @pytest.mark.parametrize("read", [400, 1000])
 def test_a_judge_narrows_the_shares_and_is_never_the_truth(read):
     rows, truth = replies()
-    learner = estimating(rows)
+    learner = estimating(rows, seed=1)
     kind = np.where(np.arange(1000) % 6, truth, "pass") == "fail"
     order = learner.ledger.state.reserve[:read].tolist()
     learner.ledger.add_answers(Answer(row, "label", int(kind[row]), "judge", "j") for row in order)
     assert "rests on people's" in str(learner.progress())
     assert set(answer(learner, truth, 150)) == set(order[:150])
-    answer(alone := estimating(rows), truth, 150)
+    answer(alone := estimating(rows, seed=1), truth, 150)
     assert learner.estimate().narrowed_by == ["the judge"]
     assert width(learner) < 0.9 * width(alone)
     assert holds(learner.estimate().shares["pass"], (truth == "pass").mean())

@@ -11,6 +11,7 @@ DENSE_SHARE = 1 / 100
 """A column is dense if it joins this share of the pairs of rows."""
 CACHED_CELLS = 2**16
 """So many stay in the processor's cache from one step to the next."""
+DETAIL_DECAY = 6.0
 FARTHEST = 50
 """Beyond this, similarities would be subnormal floats, which are very slow."""
 
@@ -61,8 +62,11 @@ def gaussian(rows: Matrix, others: Matrix, width: float) -> np.ndarray:
     return np.exp(np.clip(exponent, -50, 0, out=exponent), out=exponent)
 
 
-def matern(rows: Matrix, others: Matrix) -> np.ndarray:
-    """The Matérn 3/2 kernel, whose long tail lets far rows still count a little."""
+def matern(rows: Matrix, others: Matrix, detail: float = 0.0) -> np.ndarray:
+    """The Matérn 3/2 kernel, whose long tail lets far rows still count a little.
+
+    `detail` weighs a rough kernel of short reach, which is added.
+    """
     found, norms, their_norms = products(rows, -2 * others), *map(squared_norms, (rows, others))
     size = CACHED_CELLS // (found.shape[1] or 1) or 1
     for at in range(0, len(found), size):
@@ -71,8 +75,12 @@ def matern(rows: Matrix, others: Matrix) -> np.ndarray:
         apart += their_norms
         np.sqrt(apart.clip(0, FARTHEST**2, out=apart), out=apart)
         growth = np.exp(apart)
+        if detail:
+            rough = detail * np.exp(-np.minimum(DETAIL_DECAY * apart, FARTHEST))
         apart += 1
         apart /= growth
+        if detail:
+            apart += rough
     return found
 
 

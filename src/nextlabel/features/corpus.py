@@ -48,7 +48,7 @@ from nextlabel.notes import counted
 
 Recipe = TableRecipe | MatrixRecipe
 CACHE_FORMAT = 3
-LANGUAGE_SAMPLE = 500
+LANGUAGE_SAMPLE, MEASURED_ROWS = 500, 100
 PLANNED_ROWS, PLANNED_CELLS = 100_000, 2**24
 
 
@@ -66,6 +66,8 @@ class Corpus:
     roles: ColumnRoles = field(default_factory=ColumnRoles)
     recipe_of: Callable[[], Recipe] | None = None
     """Where the recipe comes from, if it is not to be learnt from these rows."""
+    defers_recipe: bool = False
+    """Whether no model may ever be needed, so that only a model should cause an encoder to load."""
     cache: Path | None = None
     cache_key: str = ""
     root: str | None = None
@@ -208,6 +210,15 @@ class Corpus:
         return without_counters(plan, as_frame(take(self.rows, slice(LANGUAGE_SAMPLE))))
 
     @cached_property
+    def columns(self) -> list[Column]:
+        """How each column is read, if the rows are learnt from as a table."""
+        if self.given is not None or is_matrix(self.rows):
+            return []
+        if self.defers_recipe:
+            return self.plan()
+        return self.recipe.columns if isinstance(self.recipe, TableRecipe) else []
+
+    @cached_property
     def recipe(self) -> Recipe:
         if self.recipe_of is not None:
             return self.recipe_of()
@@ -261,7 +272,7 @@ class Corpus:
             return len(self)
         if not (isinstance(recipe := self.recipe, TableRecipe) and recipe.of_kind(TEXT, IMAGE)):
             return len(self)
-        return first_size(recipe, take(self.rows, first_among(np.arange(len(self)), FEWEST_FIRST)))
+        return first_size(recipe, take(self.rows, first_among(np.arange(len(self)), MEASURED_ROWS)))
 
     @property
     def _comes_in_parts(self) -> bool:

@@ -1,6 +1,7 @@
 """Learn how a table's columns matter, from a Gaussian process's marginal likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ FIRST_STEP, FIRST_MIXING_STEP = 0.5, 0.4
 """Of a logarithm, and of a mixing weight in prior deviations."""
 SHARED_VARIANCE = 2.0
 """The prior variance of the logarithms of the noise, and of the scale that all columns share."""
-LEAST_NOISE, ROUNDING = 1e-3, 3e-4
-"""The noise must outweigh the rounding errors in a kernel, which grow with the scaled variance."""
+LEAST_NOISE, ROUNDING = 1e-3, 3e-5
+"""The noise must outweigh the rounding errors in a kernel, which grow with the farthest row."""
 GUIDING_SHARE, LEAST_GUIDING_NOISE = 0.15, 5e-3
 
 
@@ -30,14 +31,22 @@ class Process(NamedTuple):
     """Of how much the numeric columns, together, add to each one of them."""
     trend: float = 0.0
     """The weight of a linear kernel, which carries a slope on beyond the labelled rows."""
+    most_detail: float = 0.0
+    """The share of the noise that, given enough labels, is taken for detail."""
     spread: float = 1.5
     """The rows' total variance once they are scaled."""
     noise: float = 0.22
     steps: int = 7
+    most_labels: float = np.inf
+    """With more, it adds too little to be worth its time."""
 
 
 # The first of each guides the picks.
-FOR_CLASSES = Process("ramps", 1.0), Process("plain", 0.5, 0.6), Process("near", 0.36)
+FOR_CLASSES = (
+    Process("ramps", 1.0, most_detail=0.8),
+    Process("plain", 0.5, 0.6),
+    Process("near", 0.36, most_labels=1000),
+)
 FOR_NUMBERS = tuple(
     Process(*own, trend=1.0, spread=0.7, noise=0.08, steps=8)
     for own in (("ramps", 1.5, 0.0), ("plain", 1.0, 0.4))
@@ -46,9 +55,9 @@ FOR_WIDE_TABLES = (Process("even", 0.36, noise=0.135),)
 
 
 def processes_for(rows: Blocks, wanted: Sequence[Process] = FOR_CLASSES) -> list[Process]:
-    """Those that have a block to read. There are none without a table."""
+    """Those that suit these labelled rows. There are none without a table."""
     suitable = wanted if "ramps" in rows.named else FOR_WIDE_TABLES
-    return [process for process in suitable if process.block in rows.named]
+    return [one for one in suitable if one.block in rows.named and len(rows) <= one.most_labels]
 
 
 def guiding_noise(kernel: Kernel, noise: float) -> float:
@@ -71,7 +80,10 @@ def table_kernels(
     found, targets = [], (y - y.mean(axis=0))[:, y.any(axis=0)]
     for process in processes_for(rows, wanted):
         few = random.permutation(len(rows))[:TUNING_ROWS]
-        found.append(learn_kernel(preprocessor, process, rows, targets, few))
+        kernel, noise = learn_kernel(preprocessor, process, rows, targets, few)
+        # What looks like noise among the few rows is partly detail, which all of them can resolve.
+        detail = min(1 - len(few) / len(rows), process.most_detail) * (noise - LEAST_NOISE)
+        found.append((replace(kernel, detail=detail), noise - detail))
     return found
 
 
@@ -90,15 +102,9 @@ def learn_kernel(
     """
     assert preprocessor.table is not None
     block, columns = process.block, rows.named[process.block]
-    centre, variances = columns.mean(axis=0), columns.var(axis=0)
-    base, both = (
-        process.spread / (variances.sum() + 1e-9),
-        np.hstack([columns[chosen], targets[chosen]]),
-    )
-    # Copies of a labelled row would pass for proof that there is no noise.
-    both = both[list({key: at for at, key in enumerate(fingerprints(both))}.values())]
-    columns, targets = np.hsplit(both.astype(np.float32), [len(centre)])
-    columns = columns - centre
+    centre, base = columns.mean(axis=0), process.spread / (columns.var(axis=0).sum() + 1e-9)
+    reach = np.square(np.ptp(columns, axis=0))
+    columns, targets = _without_copies(columns[chosen] - centre, targets[chosen])
     distinct, sources = np.unique(preprocessor.table.sources[block], return_inverse=True)
     mixed = len(preprocessor.table.knots) if process.mixing_variance else 0
     sizes, each_weight = [len(distinct), 2, mixed**2], process.mixing_variance / max(mixed, 1)
@@ -110,9 +116,8 @@ def learn_kernel(
     def unpacked() -> tuple[Matern, float]:
         scales = np.sqrt(base * np.exp(logs[sources] + shared[0])).astype(np.float32)
         mixing = weights.reshape(mixed, mixed).astype(np.float32) if mixed else None
-        noise = float(
-            process.noise * np.exp(shared[1]) + LEAST_NOISE + ROUNDING * variances @ scales**2
-        )
+        floor = LEAST_NOISE + ROUNDING * reach @ scales**2
+        noise = float(floor + process.noise * np.exp(shared[1]))
         return Matern(block, centre, scales, mixing, process.trend), noise
 
     for _ in range(process.steps):
@@ -131,6 +136,17 @@ def learn_kernel(
     return unpacked()
 
 
+def _without_copies(columns: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct row, with its mean target. Copies that agree would pass for a lack of noise."""
+    copies: dict[Hashable, list[int]] = {}
+    for at, key in enumerate(fingerprints(columns)):
+        copies.setdefault(key, []).append(at)
+    sizes, order = np.array([*map(len, copies.values())]), np.concatenate([*copies.values()])
+    starts = sizes.cumsum() - sizes
+    means = np.add.reduceat(targets[order], starts) / sizes[:, None]
+    return columns[order[starts]], means.astype(np.float32)
+
+
 def likelihood_slopes(
     points: np.ndarray, targets: np.ndarray, noise: float, trend: float
 ) -> tuple[np.ndarray, float]:
@@ -143,7 +159,7 @@ def likelihood_slopes(
     gram = (1 + apart) * decay + BIAS
     if trend:
         gram += trend * (points @ points.T)
-    root = inverse_root(gram, noise)
+    root = inverse_root(gram, noise, gram.dtype.type)
     precision = root.T @ root
     dual = precision @ targets
     amplitude = (dual * targets).sum() / (len(points) * outputs) + 1e-9

@@ -20,6 +20,7 @@ from nextlabel.features.encoders.text import TextModel
 from nextlabel.project import strong as in_a_project
 from nextlabel.tasks.project import Project
 from nextlabel.web.jobs import Jobs
+from nextlabel.web.notebook.worker import ThreadWorker
 
 STAND_IN = replace(ENGLISH, depth=1 / 3, opening_depth=1 / 6)
 PRAISE = ["never a dull moment", "hard to fault", "far from boring", "not to be missed", "a gem"]
@@ -194,6 +195,24 @@ def test_the_page_picks_with_the_small_one_while_it_reads(stand_in, cli, write_c
     assert sorted(text for text in seen if text in TEXTS) == sorted(TEXTS)
     assert len(jobs.pick(3)) == 3
     assert cli("columns", "t.nextlabel").out.count("Encoder:") == 2
+
+
+def test_a_notebooks_widget_brings_it_to_a_learner_in_memory(stand_in):
+    worker = ThreadWorker(learner := told(4))
+    worker.submit("prepare").result()
+    while worker.submit("encode_more").result().has_more:
+        pass
+    assert strong_of(learner) == STAND_IN
+    assert len(worker.submit("pick", 3).result()) == len(learner.ask(3)) == 3
+
+
+def test_a_simulation_has_it_if_the_budget_would_bring_it(stand_in):
+    def scores(encoder):
+        return nl.simulate(
+            TEXTS, LABELS, encoder=encoder, first=2, batch=4, budget=14, runs=1, jobs=1
+        ).scores["auto"]
+
+    assert scores("auto").tolist() == scores("strong").tolist() != scores("small").tolist()
 
 
 def test_a_folder_of_either_size_and_what_the_small_one_loses(stand_in, tickets, cli):

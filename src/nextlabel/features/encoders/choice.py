@@ -178,7 +178,7 @@ def _from_cache(name: str, folder: Path) -> Encoder:
 def _tried(encoder: Encoder) -> Encoder:
     """In 8 bits, unless that changes its embeddings too much."""
     with hub.reading(folder := hub.folder_of(encoder)):
-        (model := TextModel(encoder, folder)).try_out()
+        (model := TextModel(encoder, folder, keep_graph=False)).try_out()
         exact = np.hsplit(model.encode(PROBES), 2)[0]
     if encoder.prefix:
         detail(f"The encoder reads each text with {encoder.prefix!r} before it, as its makers ask.")

@@ -43,12 +43,12 @@ def written_graph(encoder: Encoder, folder: Path) -> bytes:
     return text_graph(encoder, folder)
 
 
-def _session(encoder: Encoder, folder: Path) -> Any:
+def _session(encoder: Encoder, folder: Path, keep: bool) -> Any:
     if encoder.graph and encoder.bits == 32:
         # The Hub's cache links each file to a store elsewhere, where ONNX Runtime will not look.
         weights = [folder / name for name in external_data(encoder.graph, encoder.files)]
         return onnx_session(folder / encoder.graph, [*filter(Path.is_symlink, weights)])
-    if encoder.bits == 32 or encoder.revision is None:
+    if not keep or encoder.revision is None:
         return onnx_session(written_graph(encoder, folder))
     from huggingface_hub import constants
 
@@ -68,8 +68,9 @@ def _session(encoder: Encoder, folder: Path) -> Any:
 class Network:
     """Fed and read by the names that exporters use."""
 
-    def __init__(self, encoder: Encoder, folder: Path) -> None:
-        self.session, self.first_position = _session(encoder, folder), encoder.first_position
+    def __init__(self, encoder: Encoder, folder: Path, keep: bool) -> None:
+        """`keep` lets a graph that is written stay on disk."""
+        self.session, self.first_position = _session(encoder, folder, keep), encoder.first_position
         self.inputs = {
             entry.name: entry.type.removeprefix("tensor(").rstrip(")").replace("float", "float32")
             for entry in self.session.get_inputs()

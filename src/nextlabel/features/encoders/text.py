@@ -42,7 +42,7 @@ def load_text_model(encoder: Encoder) -> "TextModel":
 
 
 class TextModel:
-    def __init__(self, encoder: Encoder, folder: Path) -> None:
+    def __init__(self, encoder: Encoder, folder: Path, keep_graph: bool = True) -> None:
         from tokenizers import Tokenizer
 
         self.encoder, self.folder = encoder, folder
@@ -51,7 +51,7 @@ class TextModel:
         self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self.tokenizer.enable_truncation(encoder.most_tokens)
         self.tokenizer.no_padding()
-        self.network = Network(encoder, folder)
+        self.network = Network(encoder, folder, keep_graph)
         self.layers = [load_layer(folder, name) for name in encoder.layers]
         self.first_word = self._length_of(encoder.prefix.rstrip()) if encoder.prefix else 1
         is_left_out = encoder.prefix and not encoder.pools_prefix

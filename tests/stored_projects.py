@@ -31,7 +31,7 @@ def holdings(learner):
     """What the ledger says, as JSON. No model is fitted, so no later version may differ."""
     state, found = learner.ledger.state, overview(learner.ledger)
     labels = {" vs ".join(np.atleast_1d(key)): label for key, label in learner.labels.items()}
-    estimate = found["estimate"].items()
+    estimate = (found["estimate"] or {}).items()
     said = {
         "labels": labels,
         "skipped": learner.skipped.tolist(),
@@ -44,6 +44,8 @@ def holdings(learner):
         "spent": round(Charges(learner.ledger).total, 9),
         "findings": sorted(state.findings),
         "certificate": learner.certificate and asdict(learner.certificate),
+        "done": learner.goal and learner.progress().done,
+        "people": sorted(person.name for person in learner.people if person.name),
         "cells": learner.store.corpus.rows[:, 1].to_list(),
     }
     return json.loads(json.dumps(said))
@@ -82,6 +84,36 @@ def classes(random):
     learner.ledger.add_requests(
         Ask(row, "recheck", "doubt") for row in list(learner.ledger.state.labels)[:2]
     )
+    return learner
+
+
+def goal(random):
+    """With what format 3 added: hints, people, bulk answers, a changed row, and a goal that is met."""
+    truth = random.choice(list(WORDS), 400).tolist()
+    texts = [f"{WORDS[name]} about order {at}" for at, name in enumerate(truth)]
+    hints = np.where(random.random(400) < 0.9, truth, "other")
+    learner = _started({"message": texts, "guess": hints}, "--hint", "guess", "--goal", "0.9")
+
+    def oracle(rows):
+        return [truth[int(name)] for name in rows["id"]]
+
+    learner.invite("ann")
+    learner.run(oracle, budget=20, who="ann")
+    screenful = learner.screenfuls(5)[0]
+    learner.confirm(screenful.ids, screenful.label)
+    changed = learner.rows(list(learner.labels)[:1]).with_columns(pl.col("message") + ", again")
+    learner.add(changed, replace=True)
+    learner.run(oracle, who="ann")
+    assert learner.progress().done
+    return learner
+
+
+def spans(random):
+    cities = random.choice(["Oslo", "Lima", "New Delhi"], 80).tolist()
+    texts = [f"Send to {city} order {at}" for at, city in enumerate(cities)]
+    learner = _started({"message": texts}, "--task", "spans", "--classes", "city")
+    marks = [[{"start": 8, "end": 8 + len(city), "label": "city"}] for city in cities]
+    learner.run(lambda rows: [marks[int(name)] for name in rows["id"]], budget=20)
     return learner
 
 
@@ -128,5 +160,5 @@ def store(make, name):
 
 
 if __name__ == "__main__":
-    for make in (classes, multilabel, number, preference):
+    for make in (classes, goal, multilabel, spans, number, preference):
         store(make, f"format-{len(MIGRATIONS)}-{make.__name__}")

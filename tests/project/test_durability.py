@@ -129,7 +129,7 @@ def test_projects_of_every_released_format_open_whole(cli, stored):
     assert messages is None or [row["message"] for row in exported] == messages
     labels = [label for label in found["labels"].values() if label != "tie"]
     assert sum(row["nl_source"] != "model" for row in exported) == len(labels)
-    assert len(learner.ask(5)) == 5
+    assert len(learner.ask(5)) == (0 if found["done"] else 5)
 
 
 def test_the_stored_projects_have_records_in_every_table_of_format_2():

@@ -130,7 +130,7 @@ def test_a_failed_download_is_tried_again_once_the_answers_double(stand_in, monk
     assert len(learner.predict()) == len(TEXTS)
     learner.tell([12], [LABELS[12]])
     learner.predict()
-    for words in ("(438 MB)", f"{strong.SWITCH}=0", "goes on with the small encoder"):
+    for words in ("(438 MB)", f"{strong.SWITCH}=0", "small encoder stays in use"):
         assert caplog.text.count(words) == 1
     stand_in()
     learner.tell(range(13, 24), LABELS[13:24])

@@ -124,7 +124,7 @@ def test_rows_that_people_chose_do_not_tilt_the_shares():
     rows, truth = replies()
     learner = estimating(rows)
     learner.tell(chosen := np.flatnonzero(truth == "fail")[:150], truth[chosen])
-    assert "wait for their turn: 150" in str(learner.progress())
+    assert "do not count yet: 150" in str(learner.progress())
     answer(learner, truth, 200)
     found = learner.estimate()
     assert holds(found.shares["fail"], (truth == "fail").mean())
@@ -210,7 +210,7 @@ def test_a_judge_narrows_the_shares_and_is_never_the_truth(read):
     kind = np.where(np.arange(1000) % 6, truth, "pass") == "fail"
     order = learner.ledger.state.reserve[:read].tolist()
     learner.ledger.add_answers(Answer(row, "label", int(kind[row]), "judge", "j") for row in order)
-    assert "rests on people's" in str(learner.progress())
+    assert "needs people's answers" in str(learner.progress())
     assert set(answer(learner, truth, 150)) == set(order[:150])
     answer(alone := estimating(rows, seed=1), truth, 150)
     assert learner.estimate().narrowed_by == ["the judge"]
@@ -240,7 +240,7 @@ def test_answers_from_before_the_guidelines_are_pointed_out():
     answer(learner := estimating(rows), truth, 15)
     learner.set_guidelines("A polite refusal passes.")
     answer(learner, truth, 10)
-    assert "before today's guidelines: 15" in str(learner.progress())
+    assert "under earlier guidelines: 15" in str(learner.progress())
 
 
 def test_answers_that_are_all_alike_need_a_scale_or_a_class():

@@ -420,4 +420,4 @@ def test_labels_in_the_reserve_are_named_as_the_reason_for_no_model(tickets, cap
     for call in (learner.export, learner.predict):
         caplog.clear()
         call()
-        assert "not counting 2 labels in the audit's reserve" in caplog.text
+        assert "not counting 2 labels on audit rows" in caplog.text

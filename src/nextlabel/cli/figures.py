@@ -25,7 +25,10 @@ Systems = Annotated[
 
 By = Annotated[
     str | None,
-    Option(metavar="COL", help="Compare the shares in each slice, such as a prompt's versions."),
+    Option(
+        metavar="COL",
+        help="Compare the shares for each value of this column, such as a prompt's version.",
+    ),
 ]
 
 DETAILS = ("classes", "baseline")

@@ -63,7 +63,7 @@ def ask(
         form, files = learner.project.columns.how_to_answer, map(str, (project, output))
         if format_of(output):
             detail(
-                f"Label them there, export them, then: nextlabel tell {shlex.quote(str(project))} FILE"
+                f"Label and export them in that tool, then: nextlabel tell {shlex.quote(str(project))} FILE"
             )
         else:
             detail(f"Fill in nl_label{form}, then: nextlabel tell {shlex.join(files)}")

@@ -28,7 +28,7 @@ def model(
         str, Option(metavar="small|large", help="A large model holds the strong text encoder.")
     ] = "small",
     drop: Annotated[
-        bool, Option("--drop", help="Stop asking for the rows that a promise wanted.")
+        bool, Option("--drop", help="Stop asking for the random rows that --precision needed.")
     ] = False,
 ) -> None:
     """Write the model as a small folder that runs without nextlabel."""
@@ -36,7 +36,7 @@ def model(
         if output or precision is not None or top_up or retrain:
             raise NextlabelError("Give --drop by itself.")
         waiting = nl.open(project).drop_promise()
-        print(f"Withdrew {counted(waiting, 'row')} that waited for a promise.")
+        print(f"Withdrew {counted(waiting, 'row')} that --precision had asked for.")
         return
     if output is None:
         raise NextlabelError("Name the folder to write, as in -o classifier.")

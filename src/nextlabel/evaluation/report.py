@@ -16,7 +16,7 @@ PURPOSES = {
     "train": "To train the model",
     "audit": "For the audit",
     "certify": "To check the labels",
-    "recheck": "Second looks",
+    "recheck": "Rechecks",
     "volunteered": "Not asked for",
     "bulk": "Confirmed in bulk",
     "judge": "From a judge",

@@ -324,8 +324,8 @@ def _uncounted(survey: Survey, run: Run, waiting: int) -> list[str]:
     state, said = survey.state, []
     if waiting:
         said.append(
-            f"Answers that wait for their turn: {waiting:,}. Rows count in a random order, and "
-            "some before theirs have no answer."
+            f"Answers that do not count yet: {waiting:,}. The estimate takes rows in one random "
+            "order, and some earlier rows have no answer."
         )
         last = np.flatnonzero(survey.is_answered[run.order]).max(initial=0)
         if out := len(np.intersect1d(state.leases.pending(), run.order[len(run.rows) : last])):
@@ -334,11 +334,13 @@ def _uncounted(survey: Survey, run: Run, waiting: int) -> list[str]:
             )
     if outdated := int((~survey.is_answered[[*state.consensus.heard]]).sum()):
         said.append(
-            f"Answers that are asked for again: {outdated:,}. They came before a class was added "
-            "or their row changed, or with a guess on show."
+            f"Rows that will be asked for again: {outdated:,}. Each was answered before a class "
+            "was added, before the row changed, or while a guess was shown."
         )
     if state.consensus.judged and not len(run.rows):
-        said.append("A judge's answers only narrow an estimate, which rests on people's.")
+        said.append(
+            "An estimate needs people's answers. A judge's labels only narrow its intervals."
+        )
     return said
 
 
@@ -351,8 +353,8 @@ def unknown_rows(survey: Survey, sampled: np.ndarray) -> list[str]:
         return []
     commands = _joined([f"`ask{way}`" for way, count in ways.items() if count])
     return [
-        f"The intervals allow for any answer to {_joined(rows)}. "
-        f"To narrow them, answer those, with {commands}."
+        f"The intervals are wider because of {_joined(rows)}. "
+        f"To narrow them, answer those rows. Get them with {commands}."
     ]
 
 
@@ -366,11 +368,11 @@ def _caveats(survey: Survey, run: Run, shares: Shares) -> list[str]:
         )
     said += _uncounted(survey, run, 0 if shares.unmeasured else shares.waiting)
     if earlier := sum(map(partial(_has_earlier_guidelines, state), run.rows.tolist())):
-        said.append(f"Answers that were given before today's guidelines: {earlier:,}.")
+        said.append(f"Answers that were given under earlier guidelines: {earlier:,}.")
     if shares.in_general.margin > MUCH_WIDER * shares.margin:
         margin = spelt_margin(shares.mean is None)(shares.in_general.margin)
         said.append(
-            f"Those figures are of this file. For more rows like these, the margin is {margin}."
+            f"Those figures describe this file. For more rows like these, the margin is {margin}."
         )
     if shares.mean and not survey.quantities.limits and shares.margin:
         said.append(

@@ -129,7 +129,7 @@ class Slices:
 
     def sentences(self) -> tuple[str, str]:
         """What stands above each of the two tables."""
-        about = f"By {quoted(self.by)}, with 95% intervals for more rows like each slice's."
+        about = f"By {quoted(self.by)}, with 95% intervals for more rows like these."
         if not self.comparisons:
             return about, "There is nothing to compare until two slices have enough answers."
         clear = sum(one.is_clear for one in self._compared())
@@ -138,13 +138,15 @@ class Slices:
         together = "Their intervals are widened so that all hold at once, 95 times in 100."
         if self.comparisons == 1:
             verdict, together = f"The difference is {'not ' * (not clear)}clear", ""
-        alike = "That does not show the slices to be alike." * (not clear)
+        alike = "The slices may still differ." * (not clear)
         return about, " ".join(filter(None, [f"{verdict}.", alike, together]))
 
     def _parts(self) -> list[str | list[list[str]]]:
         about, verdict = self.sentences()
         ended = ["The audit has ended, so later answers are not counted."] * self.frozen
-        added = [f"Added rows that are not described: {self.unmeasured:,}."] * bool(self.unmeasured)
+        added = [f"Added rows that these figures leave out: {self.unmeasured:,}."] * bool(
+            self.unmeasured
+        )
         parts: list[str | list[list[str]]] = [about, self.table(), verdict]
         return [
             one

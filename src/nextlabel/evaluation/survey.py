@@ -138,7 +138,7 @@ class Survey:
             raise NoEstimate("Not yet: there are no classes.")
         if self.limits[0] == self.limits[1]:
             raise NoEstimate(
-                "Not yet: every answer is the same, and no scale says what others could be."
+                "Not yet: every answer is the same, so without a scale there is no interval."
             )
 
     def is_disputed(self, row: int) -> bool:

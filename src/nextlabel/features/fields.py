@@ -171,8 +171,8 @@ class FieldFinder:
                     for c in chats
                 ):
                     raise NextlabelError(
-                        f"In some chats, {quoted(path)} is what the user said. For the reply where "
-                        f"there is one, give {quoted(f'{name}.assistant')}."
+                        f"In some chats, {quoted(path)} is the user's message. To get only the "
+                        f"assistant's reply, give {quoted(f'{name}.assistant')}."
                     )
 
     def _within(self, name: str, answers: list[str]) -> list[str]:

@@ -249,7 +249,7 @@ def describe_plan(plan: Sequence[Column]) -> None:
     for column in plan:
         if column.boilerplate:
             detail(
-                f"In {quoted(column.name)}, the model passes over text that many rows share: "
+                f"In {quoted(column.name)}, the model ignores text that many rows share: "
                 f"{quoted(next(iter(column.boilerplate)).lstrip('.?! ')[:40] + '...')}."
             )
     for reason in dict.fromkeys(column.remark for column in plan if column.kind == UNUSED):

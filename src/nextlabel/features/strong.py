@@ -54,6 +54,6 @@ def with_strong(corpus: Corpus) -> TableRecipe | None:
         announce(
             f"A stronger encoder will now be added, so that fewer labels are needed. {TO_DECLINE}"
         )
-    if not try_loading(STRONG, "Work goes on with the small encoder."):
+    if not try_loading(STRONG, "The small encoder stays in use."):
         return None
     return replace(corpus.recipe, strong_encoder=STRONG, awaits_strong=False)

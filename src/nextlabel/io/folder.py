@@ -42,7 +42,7 @@ def read_folder(path: Path, options: ReadOptions) -> Table:
         columns[TEXT] = [_text_of(path, file, options) for file in files]
     others = len(visible) - len(files)
     remarks = ["text files" if are_texts else "images"]
-    remarks += [f"passed over {counted(others, 'other file')}"] * bool(others)
+    remarks += [f"ignored {counted(others, 'other file')}"] * bool(others)
     frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
     return Table(frame, range(1, len(files) + 1), remarks, layout)
 

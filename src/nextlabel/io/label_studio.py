@@ -96,7 +96,7 @@ def read_tasks(table: Table) -> Table | None:
             )
         for one in _objects(record.get("predictions"))[-1:]:
             task.prediction = _results(one, targets), one.get("score")
-    remarks = ["Label Studio"] + ["it has only its predictions' numbers"] * any(
+    remarks = ["Label Studio"] + ["it has its predictions' ids, but not their labels"] * any(
         isinstance(item, int) for item in items
     )
     return _table(tasks, targets, [*table.remarks, *remarks])
@@ -115,7 +115,7 @@ def read_flat(table: Table) -> Table | None:
     }
     for record, line in zip(records, table.lines, strict=True):
         if "id" not in record:
-            raise NextlabelError(f"line {line} has no id, as every task of Label Studio's does.")
+            raise NextlabelError(f"line {line} has no id, which every Label Studio task needs.")
         data = {n: cell for n, cell in record.items() if n not in ("id", *FLAT, *controls)}
         task = tasks.setdefault(str(record["id"]), Task(record["id"], data, line))
         if "annotation_id" in record:

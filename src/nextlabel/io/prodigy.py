@@ -64,7 +64,7 @@ def read_prodigy(table: Table) -> Table | None:
     heard = {v.row for one in fields.values() for v in one.votes or () if v.answer is not None}
     if unheard := {row for row, _ in questions} - heard:
         note(
-            f"Taking no label from {counted(len(unheard), 'row')} that Prodigy has as rejected or "
+            f"Taking no label from {counted(len(unheard), 'row')} that Prodigy marks as rejected or "
             "ignored, or where only one suggested span was judged."
         )
     withheld = [name for name in names if name.startswith("_") or name in BOOKKEEPING]

@@ -232,7 +232,7 @@ class Client:
         limit = self._config.max_tokens
         if self._guard.learn(tokens_in - prompt.most_tokens, tokens_out - limit):
             self.say_once(
-                "The server bills more tokens than it is sent. More is now reserved for each call."
+                "The server bills more tokens than it is sent, so the cap now allows for costlier calls."
             )
         if tokens_out > limit and self._config.price_out:
             self.stop(

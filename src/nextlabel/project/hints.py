@@ -43,7 +43,7 @@ def check_hints(ledger: Ledger, corpus: Corpus) -> None:
             detail(f"Taking {counted(len(new), 'class')} from the hints: {listed(new)}.")
     for name, parsed in task.hints_of(corpus).items():
         if ledger.state.settings.only_estimates and as_grades(corpus.hints[name], parsed):
-            detail(f"{quoted(name)} has grades of its own. The answers will show what each means.")
+            detail(f"{quoted(name)} holds grades. People's answers will show what each means.")
         elif strangers := unread_cells(corpus.hints[name], parsed):
             note(
                 f"{quoted(name)} {task.no_answer} in {counted(strangers.total(), 'row')}, which count "

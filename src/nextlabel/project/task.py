@@ -65,8 +65,8 @@ NOT_IN_AN_ESTIMATE = {
     Capability.CERTIFY: "A certificate",
     Capability.GOAL: "A goal",
     Capability.SCREENING: "Screening",
-    Capability.SEARCH: "A search",
-    Capability.SECOND_LOOK: "A second look at some labels",
+    Capability.SEARCH: "Searching or exploring",
+    Capability.SECOND_LOOK: "Rechecking",
     Capability.SHIPPING: "Shipping a model",
     Capability.TEST_ROWS: "Scoring the model",
 }
@@ -109,7 +109,8 @@ class LedgerTask(ABC):
         if self._is_barred(capability):
             raise NextlabelError(
                 f"{NOT_IN_AN_ESTIMATE[capability]} does not go with --estimate (audit=1), which only "
-                "asks for random rows. Make a project without it, and give it any labels with --label."
+                "asks for random rows. Make a project without --estimate. To keep any answers, "
+                "make it from an export, with --label nl_label."
             )
         if not self.can(capability):
             raise NextlabelError(refusal or capability.value.format(quoted(self.settings.task)))

@@ -131,7 +131,7 @@ def _round(
     if strategy.score == "relevance" and (rest := len(corpus) - len(closed) - len(rows)):
         note(
             f"These are the best of {len(rows):,} random rows. The other {rest:,} are not "
-            "encoded yet, and join the ranking as answers come in."
+            "encoded yet, and will be ranked as you answer more rows."
         )
     return Round(context, rows, snapshot.seed, number)
 
@@ -304,7 +304,9 @@ class Trainer(ABC):
 
     def end_audit(self) -> None:
         if self.ledger.state.settings.only_estimates:
-            raise NextlabelError("An estimate's audit has no end: the model learns from all of it.")
+            raise NextlabelError(
+                "An estimate has no audit to end: its model already learns from every answer."
+            )
         self.release(lambda state: len(state.reserve) > 0)
 
     def release(self, is_due: Callable[[State], bool]) -> None:
@@ -330,8 +332,8 @@ class Trainer(ABC):
         if not (reserved := len(self.ledger.state.labels) - len(self.trainable(self.ledger.state))):
             return why
         return (
-            f"{why.removesuffix('.')}, not counting {counted(reserved, 'label')} in the audit's "
-            "reserve, which no model learns from."
+            f"{why.removesuffix('.')}, not counting {counted(reserved, 'label')} on audit rows, "
+            "which the model does not learn from."
         )
 
     def trainable(self, state: State) -> np.ndarray:

@@ -250,7 +250,9 @@ def resumed(config: ProjectConfig) -> Project | None:
                 "of the file's. To make a new one, name it with -p."
             )
         if config.reading.query:
-            note("The project has its own copy of the rows. `nextlabel add` runs a query again.")
+            note(
+                "The project has its own copy of the rows. For newer ones, run the query with `add`."
+            )
         elif file.exists() and file.stat().st_mtime > read_at:
             note(f"{file} was saved after the project read it. `nextlabel add` takes in changes.")
     detail(

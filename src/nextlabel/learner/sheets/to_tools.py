@@ -36,7 +36,7 @@ def check_format(project: Project, format: str) -> None:
     if shape is None or (format == RIS and not shape.suits(Shape.CLASS)):
         holds = "classes" if format == RIS else "classes, spans or numbers"
         raise NextlabelError(
-            f"The format {format} holds {holds}, and this project's task does not."
+            f"The format {format} can hold only {holds}, not this project's labels."
         )
     if (
         format == LABEL_STUDIO

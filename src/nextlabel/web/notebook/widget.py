@@ -17,7 +17,7 @@ try:
     from traitlets import Dict, Int
 except ImportError as error:
     raise NextlabelError(
-        "The widget needs anywidget: pip install 'nextlabel[notebook]', and restart Jupyter."
+        "The widget needs anywidget: pip install anywidget, and restart Jupyter."
     ) from error
 
 LEAST_HEIGHT = 300

@@ -1,8 +1,10 @@
 """Paths, chats and JSON documents, as public formats spell them."""
 
+import gzip
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from nextlabel.errors import NextlabelError
@@ -39,18 +41,36 @@ CHATS = {
         {"role": "system", "content": [{"type": "text", "text": "Be brief"}]},
         {"role": "user", "content": ["Order 7?", {"type": "image", "source": {"data": "AAAA"}}]},
         {"role": "assistant", "content": [{"type": "tool_use", "name": "look", "input": {"n": 7}}]},
-        {"role": "tool", "content": [{"type": "tool_result", "content": "sent"}]},
+        {"role": "user", "content": [{"type": "tool_result", "content": "sent"}]},
     ],
     "parts": [
         {"role": "system", "parts": [{"text": "Be brief"}]},
         {"role": "user", "parts": [{"text": "Order 7?"}, {"image": "AAAA", "text": None}]},
         {"role": "model", "parts": [{"functionCall": {"name": "look", "args": {"n": 7}}}]},
-        {"role": "function", "parts": [{"functionResponse": {"name": "look", "response": "sent"}}]},
+        {"role": "user", "parts": [{"functionResponse": {"name": "look", "response": "sent"}}]},
+    ],
+    "converse": [
+        {"role": "system", "content": [{"text": "Be brief"}]},
+        {"role": "user", "content": [{"text": "Order 7?"}, {"image": {"format": "png"}}]},
+        {"role": "assistant", "content": [{"toolUse": {"name": "look", "input": {"n": 7}}}]},
+        {"role": "user", "content": [{"toolResult": {"toolUseId": "1", "content": ["sent"]}}]},
+    ],
+    "langchain": [
+        {"type": "system", "data": {"content": "Be brief"}},
+        {"type": "human", "data": {"content": ["Order 7?", PICTURE]}},
+        {"type": "ai", "data": {"content": "", "tool_calls": [{"name": "look", "args": {"n": 7}}]}},
+        {"type": "tool", "data": {"content": "sent"}},
+    ],
+    "said twice": [
+        {"sender": "system", "text": "Be brief", "content": [{"type": "text", "text": "Be brief"}]},
+        {"sender": "human", "text": "Order 7?", "content": ["Order 7?", PICTURE]},
+        {"sender": "assistant", "text": "", "content": [CALL]},
+        {"sender": "tool", "text": "sent", "content": []},
     ],
 }
 
 
-@pytest.mark.parametrize("spelt", [list, json.dumps])
+@pytest.mark.parametrize("spelt", [list, json.dumps, str, lambda chat: str(np.array(chat))])
 @pytest.mark.parametrize("shape", CHATS)
 def test_one_conversation_in_every_shape(shape, spelt):
     assert turns_of(spelt(CHATS[shape])) == [
@@ -75,6 +95,27 @@ def test_one_conversation_in_every_shape(shape, spelt):
 )
 def test_other_lists_are_no_chats(cell):
     assert turns_of(cell) is None
+
+
+def test_thinking_does_not_pass_for_the_reply():
+    parts = [{"type": "thinking", "thinking": "Refuse?"}, {"type": "text", "text": "Yes"}]
+    choices = [{"index": 0, "message": {"role": "assistant", "content": parts}}]
+    assert turns_of(choices) == [("assistant", "[thinking] Refuse?\nYes")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("t.jsonl.gz", '{"text": "é"}\n'), ("t.csv.gz", "text\né\n")]
+)
+def test_a_text_in_gzip(name, text, monkeypatch):
+    (path := Path(name)).write_bytes(packed := gzip.compress(text.encode()))
+    assert read_table(path, ReadOptions(encoding="utf-8")).frame.to_dicts() == [{"text": "é"}]
+    path.write_bytes(packed[:-9])
+    with pytest.raises(NextlabelError, match="not a whole gzip file"):
+        read_table(path, ReadOptions())
+    path.write_bytes(gzip.compress(b"\n" * 10**6))
+    monkeypatch.setattr("nextlabel.io.text.GZIP_UNPACKED", 0)
+    with pytest.raises(NextlabelError, match="Unpack it first"):
+        read_table(path, ReadOptions())
 
 
 def test_paths():

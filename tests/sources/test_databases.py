@@ -133,16 +133,23 @@ def test_a_bad_query_is_explained(cli, url):
 
 def test_postgresqls_types_are_kept(server):
     query = """SELECT 'a text' AS body, 12345678901234567890.10 AS exact, date '2024-01-31' AS day,
-    '{"a": [1]}'::jsonb AS more, '00000000-0000-0000-0000-000000000001'::uuid AS key"""
+    '{"a": [1]}'::jsonb AS more, '00000000-0000-0000-0000-000000000001'::uuid AS key,
+    '12:00+02'::timetz AS hour"""
     nl.Learner.from_file(server, query=query, use="body").export("out.jsonl", guesses=False)
     assert (
         Path("out.jsonl")
         .read_text()
         .startswith(
             '{"body": "a text", "exact": "12345678901234567890.10", "day": "2024-01-31", '
-            '"more": {"a": [1]}, "key": "00000000-0000-0000-0000-000000000001"'
+            '"more": {"a": [1]}, "key": "00000000-0000-0000-0000-000000000001", '
+            '"hour": "12:00:00+02:00"'
         )
     )
+
+
+def test_a_password_outside_a_url_is_not_shown(cli):
+    said = cli("init", f"dbname=shop password={SECRET}", "--query", ALL, fails="as a URL")
+    assert SECRET not in str(said)
 
 
 def test_no_error_shows_the_password(cli, server, project):

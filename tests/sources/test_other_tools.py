@@ -5,6 +5,7 @@ from io import BytesIO
 from pathlib import Path
 
 import datasets
+import polars as pl
 import pytest
 from PIL import Image
 
@@ -157,3 +158,128 @@ def test_a_tag_for_each_word_is_a_span():
     learner = nl.Learner.from_file("t.parquet")
     assert learner.labels == {0: [{"start": 3, "end": 11, "label": "city"}]}
     assert learner.rows([0])["text"][0] == "to New York"
+
+
+def exported(learner):
+    learner.export("out.jsonl", guesses=False, force=True)
+    lines = map(json.loads, Path("out.jsonl").read_text().splitlines())
+    return [{key: v for key, v in one.items() if not key.startswith("nl_")} for one in lines]
+
+
+def test_prodigys_lines_are_exported_as_they_came():
+    spans = [OSLO[0] | {"token_start": 2, "token_end": 2}]
+    for name, rows in {
+        "label": [question("Oslo 1", label="SPAM"), question("Oslo 2", "reject", label="SPAM")],
+        "accept": [question("Oslo 1", accept=["a"]), question("Oslo 2", accept=["b"])],
+        "spans": [question("Oslo 1", spans=spans), question("Oslo 2")],
+    }.items():
+        assert exported(made(rows, path=name)) == rows
+
+
+def test_a_record_gets_no_key_that_it_came_without():
+    rows = [{"text": "one thing", "tools": ["look"], "error": None}, {"text": "two", "error": "x"}]
+    later = [{"text": "three things", "error": "y", "note": None}]
+    learner = made(rows, classes=["a", "b"], use=["text"], show=["text"])
+    assert exported(learner) == rows
+    Path("later.jsonl").write_text(json.dumps(later[0]))
+    learner.add("later.jsonl")
+    assert exported(learner)[2] == later[0]
+
+
+@pytest.mark.parametrize("others", [{}, {"id": 1, "source": "mail"}])
+def test_doccanos_answers_are_known_without_its_own_columns(others):
+    rows = [{"text": "go to Oslo", "label": [[6, 10, "city"]]}, {"text": "stay", "label": []}]
+    learner = made([row | others for row in rows])
+    assert (list(learner.labels), learnt_from(learner)) == ([0], ["text"])
+
+
+def test_doccanos_unread_rows_get_no_label_in_a_later_export_either():
+    rows = [{"id": 1, "text": "one", "label": ["a", "b"]}, {"id": 2, "text": "two", "label": []}]
+    learner = made(rows)
+    Path("later.jsonl").write_text("\n".join(json.dumps(r | {"id": r["id"] + 2}) for r in rows))
+    learner.add("later.jsonl")
+    assert learner.labels == {0: ["a", "b"], 2: ["a", "b"]}
+
+
+def test_spacys_categories():
+    rows = [{"text": f"text {a}", "cats": {"a": a, "b": 1 - a}} for a in (1.0, 0.0)]
+    for path, options in {"usual": {}, "named": {"label": "cats"}}.items():
+        learner = made(rows, path=path, **options)
+        assert (learner.labels, learnt_from(learner)) == ({0: "a", 1: "b"}, ["text"])
+    rows.append({"text": "neither", "cats": {"a": 0, "b": 0}})
+    assert made(rows, path="several").labels == {0: ["a"], 1: ["b"], 2: []}
+
+
+def hints_in(learner):
+    task = learner.project.task
+    (hint,) = task.hints_of(learner.store.corpus).values()
+    return [None if one is None else task.name_of(one) for one in hint.at(slice(None))]
+
+
+@pytest.mark.parametrize(
+    ("rows", "name", "hints"),
+    [
+        ([{"label": ["a"]}, {"label": ["b"]}, {"label": []}], "label", ["a", "b", None]),
+        ([{"label": ["a", "b"]}, {"label": []}], "label", [["a", "b"], None]),
+        ([{"label": [[5, 9, "city"]]}, {"label": []}], "label", [OSLO, None]),
+        (
+            [question("Oslo 1", label="AD"), question("Oslo 2", "reject", label="AD")],
+            "label",
+            ["AD", "not AD"],
+        ),
+    ],
+)
+def test_a_tools_answers_as_hints(rows, name, hints):
+    rows = [{"text": f"I in Oslo {at}"} | row for at, row in enumerate(rows)]
+    learner = made(rows, hints=[name])
+    assert (hints_in(learner), learner.labels, learnt_from(learner)) == (hints, {}, ["text"])
+
+
+def test_lists_of_one_class_as_hints():
+    rows = [{"body": f"text {at}", "old": old} for at, old in enumerate([["a"], ["b"], []])]
+    learner = made(rows, hints=["old"])
+    assert (learner.classes, hints_in(learner)) == (["a", "b"], ["a", "b", None])
+
+
+@pytest.mark.parametrize("way", ["parquet", "object"])
+def test_hugging_faces_labels_as_hints(reviews, way):
+    reviews.select([0, 2]).to_parquet("first.parquet")
+    reviews.select([1]).to_parquet("later.parquet")
+    if way == "object":
+        learner = nl.Learner(reviews.select([0, 2]), hints=["label"])
+    else:
+        learner = nl.Learner.from_file("first.parquet", hints=["label"])
+    learner.add(reviews.select([1]) if way == "object" else "later.parquet")
+    assert (learner.classes, learner.labels) == (["neg", "pos", "mixed"], {})
+    assert (hints_in(learner), learnt_from(learner)) == (["neg", None, "pos"], ["text"])
+    assert learner.export(guesses=False)["label"].to_list() == [0, -1, 1]
+
+
+def test_chatgpts_export_gives_the_branch_on_show():
+    def node(parent, role, text):
+        content = {"content_type": "text", "parts": [text]}
+        return {"parent": parent, "message": {"author": {"role": role}, "content": content}}
+
+    def chat(words):
+        tree = {"r": {"parent": None, "message": None}, "s": node("r", "system", "")}
+        tree |= {"q": node("s", "user", words), "kept": node("q", "assistant", "Yes")}
+        tree["dropped"] = node("q", "assistant", "No")
+        return {"title": "A chat", "mapping": tree, "current_node": "kept"}
+
+    learner = made(rows := [chat("Is it late?"), chat("Was I charged?")])
+    said = [{"role": "user", "content": ["Is it late?"]}, {"role": "assistant", "content": ["Yes"]}]
+    assert exported(learner)[0] == rows[0] | {"messages": said}
+    assert learnt_from(learner) == ["messages"]
+
+
+def test_a_list_of_scores_is_not_read_as_text():
+    texts = ["I was charged twice for the same order", "the app stops whenever I open my card"]
+    scores = [[{"flagged": False, "scores": {"hate": at / 7}}] * 2 for at in (1, 2)]
+    rows = [{"said": f"{t} today", "moderation": s} for t, s in zip(texts, scores, strict=True)]
+    assert learnt_from(made(rows)) == ["said"]
+
+
+def test_an_ignored_column_may_hold_infinity():
+    rows = [{"text": f"a {word}", "ratio": float("inf"), "y": word} for word in ("bill", "bug")]
+    learner = made(rows, label="y", ignore=["ratio"])
+    assert list(learner.predict(pl.DataFrame(rows))) == ["bill", "bug"]

@@ -204,6 +204,8 @@ def test_references_from_another_database_are_added(cli):
         ('{"text": "a", "n": 1}\n{"text": "b", "n": 2}\n', ["text", "n"]),
         ('[\n {"text": "a"},\n {"text": "b"}\n]', ["text"]),
         ("id\ttext\n1\tone thing\n2\tanother\n", ["id", "text"]),
+        ("PT\tTI\tAB\nJ\tSleep\tIt helps.\t\nJ\tRest\tIt may.\t\n", ["PT", "TI", "AB"]),
+        ("id\ttext\tnote\n1\tone thing\n2\tanother\tlate\n", ["id", "text", "note"]),
         ('text,label\n"one, two",a\nthree,b\n', ["text", "label"]),
         ("To O\nOslo B-city\n\nHello O\n", ["text", "label"]),
         ("Hello, world\nGood day, sir\n", ["text"]),
@@ -220,7 +222,6 @@ def test_a_txt_file_is_read_as_what_it_holds(text, columns):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("FN Clarivate\nVR 1.0\nPT J\nAU First, A\n", "Web of Science"),
         ("%0 Journal Article\n%T Sleep\n", "EndNote"),
         ("@article{a,\n  title={Sleep},\n}\n", "BibTeX"),
         ("1. J Sleep. 2019;1:2.\n\nSleep.\n\nPMID: 101\n", "PubMed's summaries"),
@@ -235,6 +236,18 @@ def test_a_txt_file_of_another_format_is_not_split_into_lines_unasked(text, caus
         read("rows.txt", text)
     lines = read("rows.txt", text, sep="none", header_row=0)["text"].to_list()
     assert lines == list(filter(None, text.splitlines()))
+
+
+@pytest.mark.parametrize("name", ["savedrecs.txt", "savedrecs.ciw"])
+def test_web_of_sciences_plain_text(name):
+    one = (
+        "PT J\nAU First, A\n   Second, B\nTI Sleep and\n   memory\nAB It helps.\nDI 10.1/a\nER\n\n"
+    )
+    frame = read(name, f"FN Clarivate\nVR 1.0\n{one}PT J\nTI Rest\nTC 3\nER\n\nEF")
+    assert frame["title", "abstract", "authors", "doi", "wos_tc"].rows() == [
+        ("Sleep and memory", "It helps.", "First, A\nSecond, B", "10.1/a", None),
+        ("Rest", None, None, None, "3"),
+    ]
 
 
 def test_a_folder_of_texts_has_a_row_for_each(cli):

@@ -1,6 +1,7 @@
 """Find infinite and missing numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -24,16 +25,17 @@ def refuse_infinity(values: np.ndarray, column: str, id_of: Callable[[int], Any]
         raise _infinity_error(id_of(int(rows[0])), column)
 
 
-def _numeric_columns(frame: Rows) -> Rows:
-    return nw.from_native(frame, eager_only=True).select(nw.selectors.numeric()).to_native()
+def _numeric_columns(frame: Rows, unread: Collection[str]) -> Rows:
+    numeric = nw.from_native(frame, eager_only=True).select(nw.selectors.numeric())
+    return numeric.drop([name for name in numeric.columns if name in unread]).to_native()
 
 
-def check_finite(rows: Rows, ids: Any = None) -> bool:
+def check_finite(rows: Rows, ids: Any = None, unread: Collection[str] = ()) -> bool:
     """Refuse infinity by row and column, and return whether any number is missing."""
     pool, form, names = Pool(rows), form_of(rows), None
     if is_frame(form):
-        pool = pool.through(_numeric_columns)
-        names = list((form := _numeric_columns(form)).columns)
+        pool = pool.through(partial(_numeric_columns, unread=unread))
+        names = list((form := _numeric_columns(form, unread)).columns)
     if names == [] or not is_numeric(form):
         return False
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from nextlabel.io.cells import name_key
 
 LINKS, CREDITS = "it holds links", "it lists people, places or references"
+SCORES = "it holds only scores"
+SCORE = re.compile(r"\S+ (True|False|[-+\d.e]+)")
 LINK = re.compile(
     r"(?i)\b(?:[a-z+]{2,10}://|www\.|doi:\s?|10\.\d{4,9}/|git@)\S+|\b[\w.+-]{1,64}@\w\S+"
 )
@@ -45,6 +47,9 @@ def _why_no_prose(name: str, cells: list[str]) -> str | None:
     text = "\n".join(cells)
     if sum(map(len, LINK.findall(text))) > MOSTLY * len(text):
         return LINKS
+    lines = [line for cell in cells for line in cell.splitlines()[:-1]]  # the last may be cut
+    if lines and all(map(SCORE.fullmatch, lines)):
+        return SCORES  # a list of objects, such as a moderation service's for each turn
     if THANKS_NAME.search(name_key(name)):
         return CREDITS
     words, names = text.split(), len(NAME_IN_A_LIST.findall(text))

@@ -160,7 +160,7 @@ class Corpus:
                     "new rows too: pass them in place of the rows, or with --features."
                 )
             features = rows
-        check_finite(rows if features is None else features)
+        check_finite(rows if features is None else features, unread=self.roles.ignore)
         like = replace(self, recipe_of=lambda: self.recipe, cache=None, origin=self.origin or self)
         return replace(like, rows=rows, ids=Ids(count(rows)), given=features)
 

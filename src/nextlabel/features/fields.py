@@ -84,7 +84,8 @@ def _lists_answers(sample: pl.DataFrame, name: str, answers: list[str]) -> bool:
     cells = fields_of(sample, [name])[name]
     values = cells_of(cells.drop_nulls())
     is_list = any(isinstance(one, list) or str(one).startswith("[") for one in values)
-    return is_list and not any(map(turns_of, values))
+    speakers = ({turn.role for turn in turns_of(one) or ()} for one in values)
+    return is_list and all(len(own) < 2 for own in speakers)
 
 
 class FieldFinder:

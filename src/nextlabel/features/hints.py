@@ -15,7 +15,7 @@ from nextlabel.data.labels import label_codes
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.frames import are_records, as_frame, names_in, whole_column
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
-from nextlabel.io.cells import as_text
+from nextlabel.io.cells import as_text, from_json
 from nextlabel.io.nested import starts_of
 
 HintColumns = Mapping[str, str | None]
@@ -110,13 +110,23 @@ def as_grades(hint: Hint, parsed: Hint) -> Hint | None:
     return replace(hint, values=list(lines), codes=np.append(grades, -1)[hint.codes])
 
 
+def unwrapped(cell: str) -> str:
+    """
+    >>> unwrapped("**bug**"), unwrapped('["bug"]'), unwrapped("[]")
+    ('bug', 'bug', '')
+    """
+    if isinstance(names := from_json(cell), list) and [*map(type, names)] in ([], [str]):
+        cell = "".join(names)
+    return cell.strip(WRAPPING)
+
+
 def value_of(cell: str, find: Callable[[Any], Any]) -> Any:
     """A language model may quote a name, make it bold, or part its words in another way.
 
     >>> value_of('**"card lost"**', {"card_lost": 7}.get)
     7
     """
-    bare = cell.strip(WRAPPING)
+    bare = unwrapped(cell)
     for spelling in (cell, bare, *(re.sub(r"(?<=\w)[\s_-]+", gap, bare) for gap in " _-")):
         with suppress(NextlabelError):  # it could be either of two classes
             if (value := find(spelling)) is not None:

@@ -23,7 +23,7 @@ class ColumnRoles:
     hints: dict[str, str | None] = field(default_factory=dict)
     """Columns of fallible labels, each with the column of its confidence if it has one."""
     withheld: list[str] = field(default_factory=list)
-    """Columns that the file's format has for other answers, or for a tool's own records."""
+    """Columns that the file's format has for answers, or for a tool's own records."""
 
     @property
     def label_columns(self) -> list[str]:
@@ -46,7 +46,7 @@ class ColumnRoles:
         return [
             name
             for name in dict.fromkeys([*self.hint_columns, *self.withheld])
-            if name not in self.show
+            if name not in (*self.show, *self.label_columns)
         ]
 
     @property
@@ -79,7 +79,8 @@ class ColumnRoles:
             return "it may give the answer away"
         if name in self.ignore:
             return "as asked"
-        return "--use does not name it" if self.use and name not in self.use else None
+        is_passed_over = self.use and name not in self.use  # by the user, or by the file's format
+        return "it is not among the columns chosen (see --use)" if is_passed_over else None
 
 
 def hint_roles(hints: Any) -> dict[str, str | None]:

@@ -1,7 +1,9 @@
 """Columns that keep each cell as its user wrote it, and their plain-text view."""
 
+import ast
 import datetime as dt
 import json
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +16,8 @@ from nextlabel.io.limits import parse_json
 
 MIXED = pl.Struct({"nl_json": pl.String})
 """The type of a column whose cells differ in type: each is kept as JSON."""
+PYTHONS_OBJECTS = re.compile(r"\[?\{'")
+"""How pandas writes a dict, or a list of them, to a CSV file."""
 
 _PLAIN: dict[type, Any] = {
     str: pl.String,
@@ -44,6 +48,10 @@ def from_json(cell: Any) -> Any:
     if isinstance(cell, str) and cell[:20].lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             return parse_json(cell)
+        if PYTHONS_OBJECTS.match(cell):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                # NumPy parts the items of an array with a line break, and no comma.
+                return parse_json(json.dumps(ast.literal_eval(cell.replace("}\n {", "}, {"))))
     return cell
 
 

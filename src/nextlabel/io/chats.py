@@ -14,14 +14,19 @@ ROLES = {
     **dict.fromkeys([USER, "human", "prompter"], USER),
     **dict.fromkeys([ASSISTANT, "gpt", "chatgpt", "ai", "model", "bot"], ASSISTANT),
     **dict.fromkeys([TOOL, "function", "observation", "function_call_output"], TOOL),
-    "function_call": ASSISTANT,
+    **dict.fromkeys(["function_call", "reasoning"], ASSISTANT),
 }
 SPEAKERS = ("role", "from", "speaker", "sender", "author", "type")
 CONTENTS = ("content", "value", "text", "parts", "message", "utterance", "refusal")
 CALLS = ("tool_calls", "function_call")
 WRAPPED = ("function", "functionCall", "functionResponse", "toolUse", "toolResult")
 ARGUMENTS = ("arguments", "input", "args")
-RESULTS = ("output", "response", "thinking", "summary")
+RESULTS = ("output", "response", "thinking", "summary", "json")
+RETURNED = {"tool_result", "toolResult", "functionResponse", "function_response"}
+THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
+ENVELOPES = ("message", "data")
+"""A completion's choice has its message under the first, and LangChain has it under the second."""
+ADDRESS = {"name", "id", "content_type", "toolUseId", "status"}
 MEDIA = ("image", "audio", "video", "file", "document", "inline")
 
 
@@ -39,13 +44,41 @@ def turns_of(cell: Any) -> list[Turn] | None:
     messages = from_json(cell)
     if not isinstance(messages, list) or not all(isinstance(one, Mapping) for one in messages):
         return None
-    # Parquet gives each message every key that any has.
-    messages = [{key: v for key, v in one.items() if v is not None} for one in messages]
+    messages = list(map(_opened, messages))
     speakers = [next(filter(None, map(one.get, SPEAKERS)), None) for one in messages]
     if not all(isinstance(one, str) for one in speakers) or not any(map(_is_spoken, messages)):
         return None
     roles = (ROLES.get(str(one).strip().lower(), str(one)) for one in speakers)
-    return [Turn(role, _said(message)) for role, message in zip(roles, messages, strict=True)]
+    return [
+        Turn(TOOL if _is_returned(message) else role, _said(message))
+        for role, message in zip(roles, messages, strict=True)
+    ]
+
+
+def _given(value: Mapping[str, Any]) -> dict[str, Any]:
+    """Parquet gives each object every key that any has."""
+    return {key: one for key, one in value.items() if one is not None}
+
+
+def _opened(message: Mapping[str, Any]) -> dict[str, Any]:
+    message = _given(message)
+    for key in ENVELOPES:
+        if isinstance(inner := message.get(key), Mapping) and "content" in inner:
+            return {name: one for name, one in message.items() if name != key} | _given(inner)
+    return message
+
+
+def _is_returned(message: Mapping[str, Any]) -> bool:
+    """Anthropic, Bedrock and Gemini put what a tool gave in a message from the user."""
+    parts = message.get("content", message.get("parts"))
+    return (
+        isinstance(parts, list)
+        and bool(parts)
+        and all(
+            isinstance(part, Mapping) and RETURNED & {str(part.get("type")), *_given(part)}
+            for part in parts
+        )
+    )
 
 
 def _is_spoken(message: Mapping[str, Any]) -> bool:
@@ -59,6 +92,10 @@ def _is_spoken(message: Mapping[str, Any]) -> bool:
 def _said(message: Mapping[str, Any]) -> str:
     parts = [message[key] for key in CONTENTS + CALLS if key in message]
     is_item = "role" not in message and "type" in message  # a call or its result, with no speaker
+    # Claude's export has each message both as a text and in parts.
+    text, said = message.get("text"), _part(message.get("content"))
+    if isinstance(text, str) and text.strip() and text.strip() in said:
+        parts.remove(text)
     return _part(parts or (message if is_item else ""))
 
 
@@ -68,16 +105,18 @@ def _part(part: Any) -> str:
         return "\n".join(filter(None, map(_part, part)))
     if not isinstance(part, Mapping):
         return "" if part is None else part if isinstance(part, str) else to_json(part)
-    part = {key: value for key, value in part.items() if value is not None}
+    part = _given(part)
+    if part.get("type") in THOUGHTS:  # which the user was not told
+        return f"[thinking] {_part([part.get(key) for key in (*RESULTS, 'content')])}".strip()
     if "name" in part and (key := next((key for key in ARGUMENTS if key in part), None)):
         return f"{part['name']}({part[key] if isinstance(part[key], str) else to_json(part[key])})"
-    kind = str(part.get("type") or next(iter(part), ""))
+    kind = str(part.get("type") or part.get("content_type") or next(iter(part), ""))
     if medium := next((one for one in MEDIA if one in kind.lower()), None):
         where = part.get(kind) or part.get("image_url") or part.get("source")
         url = str(where.get("url") if isinstance(where, Mapping) else where)
         return f"[{medium.replace('inline', 'file')}{f': {url}' * url.startswith('http')}]"
     key = next((key for key in WRAPPED + CONTENTS + RESULTS if key in part), None)
-    is_envelope = "type" in part or len(part.keys() - {"name", "id", "content_type"}) == 1
+    is_envelope = "type" in part or len(part.keys() - ADDRESS) == 1
     return _part(part[key]) if key and is_envelope else to_json(part)
 
 

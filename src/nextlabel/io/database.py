@@ -1,5 +1,6 @@
 """Read a query's rows from SQLite or PostgreSQL, on a connection that cannot write."""
 
+import datetime as dt
 import hashlib
 import re
 import sqlite3
@@ -16,6 +17,8 @@ from nextlabel.io.layout import frame_of
 from nextlabel.io.table import ReadOptions, Table
 
 URL = re.compile(r"(?:jdbc:)?([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.DOTALL | re.IGNORECASE)
+SETTINGS = re.compile(r"(?i)(^|[\s;])(password|pwd)\s*=")
+"""As in `host=db password=secret`, which a message about a missing file would show."""
 SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION)
 PATIENCE_SECONDS = 20
@@ -27,6 +30,8 @@ def located(source: Any, options: ReadOptions) -> tuple[Path, ReadOptions]:
     """A file's path as it is. A server's URL goes into the options, where nothing shows it, and a
     name made of the database's and the query's digest stands for it."""
     if not (url := URL.fullmatch(str(source))):
+        if SETTINGS.search(str(source)):
+            raise NextlabelError("Give the database as a URL, such as postgresql://user@host/shop.")
         return Path(source), options
     scheme, rest = url[1].lower(), url[2]
     if scheme == "sqlite":
@@ -66,6 +71,8 @@ def read_database(path: Path, options: ReadOptions) -> Table:
 
 def _plain(cell: Any) -> Any:
     """Exact decimals, UUIDs and the like are kept as their text."""
+    if isinstance(cell, dt.time) and cell.tzinfo:  # Polars has no time of day with a zone
+        return cell.isoformat()
     if isinstance(cell, Decimal):
         return f"{cell:f}"
     is_plain = isinstance(cell, str | int | float | bytes | list | dict | None)

@@ -1,5 +1,6 @@
 """Read doccano's JSON Lines, in the layouts of its several versions."""
 
+from dataclasses import replace
 from typing import Any
 
 from nextlabel.io import offsets
@@ -14,13 +15,18 @@ BOOKKEEPING = (*MARKS, "comments", "username", "user")
 
 
 def read_doccano(table: Table) -> Table | None:
-    """Some versions write nothing of their own but an id, so their files only look like doccano's."""
+    """Some versions write nothing of their own, so their files only look like doccano's."""
     frame, names = table.frame, table.frame.columns
     text = next((name for name in ("text", "data") if name in names), None)
-    is_certain = any(name in names for name in MARKS)
+    has_id = "id" in names
+    is_certain = has_id and any(name in names for name in MARKS)
     is_bare = {*names} <= {"id", text, "meta", *ANSWERS, *BOOKKEEPING}
-    if "id" not in names or text is None or not (is_certain or is_bare):
+    if text is None or not (has_id or is_bare) or not {*names} & {*ANSWERS, *MARKS}:
         return None
+    records = (*ANSWERS, *BOOKKEEPING) if is_certain or is_bare else ()
+    withheld = [name for name in records if name in names]
+    if "cats" in names and (ticked := _ticked(cells_of(frame["cats"]))):
+        return replace(table, layout=Layout({"cats": ticked}, withheld=withheld))
     texts, fields, blank = cells_of(frame.get_column(text)), {}, set(range(len(frame)))
     for name in (name for name in ANSWERS if name in names):
         cells = cells_of(frame.get_column(name))
@@ -36,10 +42,24 @@ def read_doccano(table: Table) -> Table | None:
             f"Taking no label from {counted(len(blank), 'row')} with an empty list, which doccano "
             "also writes for a row that nobody has read."
         )
-    ids, withheld = frame.get_column("id"), [n for n in (*ANSWERS, *BOOKKEEPING) if n in names]
-    is_id = is_certain and not ids.null_count() and ids.n_unique() == len(ids)
+    is_id = is_certain and frame["id"].drop_nulls().n_unique() == len(frame)
     layout = Layout(fields, "id" if is_id else None, withheld=withheld, is_certain=is_certain)
-    return Table(frame, table.lines, [*table.remarks, *["doccano"] * is_certain], layout)
+    return replace(table, remarks=[*table.remarks, *["doccano"] * is_certain], layout=layout)
+
+
+def _ticked(cells: list[Any]) -> Field | None:
+    """spaCy's categories, as Prodigy's data is often passed on: an object of 0s and 1s."""
+    said = {row: cell for row, cell in enumerate(cells) if cell}
+    if not said or not all(
+        isinstance(cell, dict) and all(one in (0, 1, None) for one in cell.values())
+        for cell in said.values()
+    ):
+        return None
+    votes = [Vote(row, [name for name in cell if cell[name]]) for row, cell in said.items()]
+    classes = names_in(map(list, said.values()))
+    if all(vote.answer for vote in votes):
+        return choices_field(votes, classes)
+    return Field(Shape.CLASSES, votes, classes)
 
 
 def _field(cells: list[Any], texts: list[Any], text: str) -> Field | None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError
 from nextlabel.io.layout import Layout
-from nextlabel.io.references import is_pubmed, is_ris
+from nextlabel.io.references import are_references
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.io.text import decode
 from nextlabel.notes import counted
@@ -61,8 +61,7 @@ def _text_of(folder: Path, file: Path, options: ReadOptions) -> str:
         text = decode(folder / file, options.encoding)[0] if (folder / file).stat().st_size else ""
     except NextlabelError as error:
         raise NextlabelError(f"in {file}, {error}") from None
-    start = text[:10_000].splitlines()
-    if is_ris(start) or is_pubmed(start):
+    if are_references(text[:10_000].splitlines()):
         raise NextlabelError(f"{file} holds references. Give one such file, and `add` the others.")
     return text
 

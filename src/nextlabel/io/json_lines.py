@@ -12,7 +12,7 @@ from nextlabel.io.cells import column_of, plain_name
 from nextlabel.io.chats import ASSISTANT, USER, turns_of
 from nextlabel.io.limits import MOST_DEPTH, check_shape, parse_json
 from nextlabel.io.table import ReadOptions, Table
-from nextlabel.io.text import blank_lines, decode, numbered_lines
+from nextlabel.io.text import blank_lines, decode, numbered_lines, suffix_of
 from nextlabel.notes import note
 
 KEY = "key"
@@ -40,13 +40,14 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         half = ascii(error.object[error.start])
         raise NextlabelError(f"it holds half a character, {half}. Fix or remove it.") from None
     blanks = max(values, default=0) - len(values)
-    return Table(frame, list(values), [encoding, *blank_lines(blanks)])
+    nulls = {plain_name(name) for one in records for name, cell in one.items() if cell is None}
+    return Table(frame, list(values), [encoding, *blank_lines(blanks)], null_keys=sorted(nulls))
 
 
 def _is_one_document(lines: dict[int, str], path: Path) -> bool:
     first = next(iter(lines.values()), "").strip()
     if len(lines) == 1:
-        return first.startswith("[") or path.suffix.lower() == ".json"
+        return first.startswith("[") or suffix_of(path) == ".json"
     with suppress(ValueError, RecursionError):
         parse_json(first)
         return False

@@ -13,6 +13,7 @@ SPARSE_CELLS, MOST_GAPS = 10**7, 100
 """A table of more cells than the first may have the second for each cell that the file gives."""
 # A packed file may grow to a fixed size, plus a multiple of its own.
 WORKBOOK_UNPACKED, WORKBOOK_MEMORY, WORKBOOK_GROWTH = 2**28, 2**31, 300
+GZIP_UNPACKED, GZIP_GROWTH = 2**28, 100
 PARQUET_UNPACKED, PARQUET_GROWTH = 2**32, 1000
 
 

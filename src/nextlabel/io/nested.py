@@ -28,7 +28,7 @@ a mapping such as of words to counts. Its keys are no fields."""
 def may_nest(column: pl.Series) -> bool:
     """Whether any cell is an object or a list, or is the JSON for one."""
     if column.dtype == pl.String:
-        return bool(column.str.contains(r'^\s*(\{\s*"|\[\s*[\[{"])').any())
+        return bool(column.str.contains(r'^\s*(\{\s*["\x27]|\[\s*[\[{"])').any())
     return column.dtype.is_nested()
 
 

@@ -20,7 +20,6 @@ LINES_LOOKED_AT = 200
 AS_LINES = "To take each line as a row all the same, give --sep none --header-row 0."
 AS_RIS = "Export the references as RIS."
 UNREAD = [
-    (r"\AFN .*\nVR |\APT [A-Z]\n(AU|TI|AF) ", "Web of Science's tagged format", AS_RIS),
     (r"\A%0 .*\n%[A-Z0-9] ", "EndNote's tagged format", AS_RIS),
     (r"\ART .*\n(SR|A1|T1|ID) ", "RefWorks' tagged format", AS_RIS),
     (r"\A<\d+\. ?>\n", "Ovid's tagged format", AS_RIS),
@@ -49,7 +48,7 @@ def read_txt(path: Path, options: ReadOptions) -> Table:
     lines = [line for _, line in islice(numbered_lines(text), LINES_LOOKED_AT)]
     if options.sep or options.header_row:
         return read_delimited(path, options)
-    if references.is_ris(lines) or references.is_pubmed(lines):
+    if references.are_references(lines):
         return references.read_references(path, options)
     if _is_json(text):
         return read_json_lines(path, options)
@@ -90,10 +89,13 @@ def _as_table(lines: list[str], sep: str) -> list[list[str]] | None:
     with suppress(csv.Error):
         quoting: Any = csv.QUOTE_NONE if sep == "\t" else csv.QUOTE_MINIMAL
         rows = list(csv.reader(lines, delimiter=sep, quoting=quoting))
-        alike = [row for row in rows if len(row) == len(rows[0])]
-        is_indented = all(not row[0] for row in alike) and len(rows[0]) == 2 if rows else True
+        width = len(rows[0]) if rows else 0
+        # Web of Science ends each row with a tab, and some programs leave out a row's last blanks.
+        least = 2 if sep == "\t" else width
+        alike = [row for row in rows if len(row) >= least and not any(row[width:])]
+        is_indented = all(not row[0] for row in alike) and width == 2
         is_prose = sep != "\t" and all(row[-1].startswith(" ") for row in alike)
-        if len(rows) > 1 and len(rows[0]) > 1 and len(alike) >= 0.9 * len(rows):
+        if len(rows) > 1 and width > 1 and len(alike) >= 0.9 * len(rows):
             return None if is_indented or is_prose else alike
     return None
 
@@ -102,12 +104,12 @@ def _is_header(rows: list[list[str]]) -> bool:
     """Names that do not come again in their columns, one of which is a usual one."""
     first, rest = rows[0], rows[1:]
     are_names = all(re.fullmatch(r"([^\W\d][\w .()/-]{0,39})?", cell) for cell in first)
-    recur = any(cell and cell == row[at] for row in rest for at, cell in enumerate(first))
+    recur = any(a and a == b for row in rest for a, b in zip(first, row, strict=False))
     usual = r"(?i)(.*[ _])?(id|text|label|title|name|sentence|review|comment|message|tweet|body|ti)"
     return are_names and not recur and any(re.fullmatch(usual, cell) for cell in first)
 
 
 def _has_a_short_column(rows: list[list[str]]) -> bool:
     """Such as labels or numbers. A sentence with a comma in it has none."""
-    columns = zip(*rows, strict=True)
+    columns = zip(*rows, strict=False)
     return len(rows) > 2 and any(all(re.fullmatch(r"\S{1,30}", c) for c in one) for one in columns)

@@ -10,9 +10,7 @@ from nextlabel.io.layout import (
     Layout,
     Shape,
     Vote,
-    agreed,
     choices_field,
-    frame_of,
     latest,
     names_in,
     records_of,
@@ -53,14 +51,12 @@ def read_prodigy(table: Table) -> Table | None:
             firsts.append(at)
         if record.get("answer") in (ACCEPT, REJECT, IGNORE):
             questions.append((row, record))
-    frame = table.frame[firsts]
     found = {
         "accept": _choices(questions),
         "spans": _spans(questions, [records[at].get("text") for at in firsts]),
         "label": _verdicts(questions),
     }
     fields = {name: one for name, one in found.items() if name in names}
-    answers = {name: agreed(one.votes or (), len(firsts)) for name, one in fields.items()}
     heard = {v.row for one in fields.values() for v in one.votes or () if v.answer is not None}
     if unheard := {row for row, _ in questions} - heard:
         note(
@@ -71,10 +67,11 @@ def read_prodigy(table: Table) -> Table | None:
     metas = (one["meta"] for one in records if isinstance(one.get("meta"), dict))
     withheld += sorted({f"meta.{name}" for meta in metas for name in MODELS_NOTES & meta.keys()})
     return Table(
-        frame.with_columns(frame_of(answers)),
+        table.frame[firsts],
         [table.lines[at] for at in firsts],
         [*table.remarks, "Prodigy"],
         Layout(fields, use=["text"] * ("text" in names), withheld=withheld),
+        table.null_keys,
     )
 
 

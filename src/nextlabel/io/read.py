@@ -8,6 +8,7 @@ import polars as pl
 
 from nextlabel.errors import NextlabelError
 from nextlabel.io import conll, hugging_face, label_studio
+from nextlabel.io.chatgpt import read_chatgpt
 from nextlabel.io.database import SQLITE_SUFFIXES, read_database
 from nextlabel.io.delimited import read_delimited
 from nextlabel.io.doccano import read_doccano
@@ -20,6 +21,7 @@ from nextlabel.io.plain_text import read_txt
 from nextlabel.io.prodigy import read_prodigy
 from nextlabel.io.references import read_references
 from nextlabel.io.table import ReadOptions, Table
+from nextlabel.io.text import is_gzip, suffix_of
 from nextlabel.notes import counted, detail, hushed
 
 Reader = Callable[[Path, ReadOptions], Table]
@@ -28,7 +30,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_excel),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
     **dict.fromkeys(conll.SUFFIXES, conll.read_conll),
-    **dict.fromkeys([".ris", ".nbib", ".medline"], read_references),
+    **dict.fromkeys([".ris", ".nbib", ".medline", ".ciw"], read_references),
     **dict.fromkeys(SQLITE_SUFFIXES, read_database),
     ".parquet": read_parquet,
     ".txt": read_txt,
@@ -38,12 +40,13 @@ TOOLS: list[Callable[[Table], Table | None]] = [
     label_studio.read_flat,
     read_prodigy,
     read_doccano,
+    read_chatgpt,
 ]
 """Each knows another tool's export by its columns, and gives None for any other table."""
 
 
 def has_typed_cells(path: Path) -> bool:
-    return READERS.get(path.suffix.lower()) not in (read_delimited, read_txt)
+    return READERS.get(suffix_of(path)) not in (read_delimited, read_txt)
 
 
 def read_table(
@@ -86,8 +89,13 @@ def _reader_for(path: Path, options: ReadOptions) -> Reader:
         return read_database
     if path.is_dir():
         return hugging_face.read_saved if hugging_face.is_saved(path) else read_folder
-    if (reader := READERS.get(path.suffix.lower())) is None and path.exists():
-        raise NextlabelError(f"its name must end in one of {' '.join(filter(None, READERS))}")
+    if (reader := READERS.get(suffix_of(path))) is None and path.exists():
+        raise NextlabelError(
+            f"its name must end in one of {' '.join(filter(None, READERS))}. "
+            "Save it in one of those formats, such as CSV, or RIS for references."
+        )
+    if is_gzip(path) and reader in (read_excel, read_database, read_parquet):
+        raise NextlabelError("only a file of text can be read from gzip. Unpack it first.")
     return reader or read_delimited
 
 

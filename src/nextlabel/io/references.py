@@ -1,4 +1,4 @@
-"""Read references in RIS and in PubMed's format, and write them as RIS with their labels.
+"""Read references as RIS, PubMed and Web of Science tag them, and write them as RIS with their labels.
 
 Columns have rispy's names, as they do in ASReview. A tag that repeats is a cell of several lines.
 """
@@ -40,6 +40,7 @@ RIS_LINE = re.compile(rf"\ufeff?([A-Z][A-Z0-9])\s\s{DASH}", re.DOTALL)
 LOOSE_RIS_LINE = re.compile(rf"\ufeff?([A-Z][A-Z0-9])\s{{1,3}}{DASH}", re.DOTALL)
 """Only for a file that writes its tags so, since a line of an abstract may start with `UK - `."""
 PUBMED_LINE = re.compile(rf"\ufeff?(?=.{{4}}[^\w\s])([A-Z]{{2,4}})\s*{DASH}", re.DOTALL)
+WOS_LINE = re.compile(r"\ufeff?([A-Z][A-Z0-9])(?: (.*)|$)", re.DOTALL)
 NAMES = {tag: name for tag, name in rispy.TAG_KEY_MAPPING.items() if tag not in ("ER", "UK")}
 TAGS = {name: tag for tag, name in NAMES.items()}
 OLDER_TAGS = {"TI": ("T1", "CT"), "AB": ("N2",), "AU": ("A1",)}
@@ -49,7 +50,19 @@ PROSE = ("TI", "AB")
 FROM_PUBMED = {"TI": "TI", "AB": "AB", "FAU": "AU", "JT": "T2", "TA": "J2", "VI": "VL", "IP": "IS"}
 FROM_PUBMED |= {"PG": "SP", "IS": "SN", "LA": "LA", "AD": "AD", "PT": "M3", "PMID": "AN"}
 FROM_PUBMED |= {"MH": "KW", "OT": "KW", "DP": "DA", "PL": "CY", "TT": "TT"}
-SHOWN = ("title", "abstract", "authors", "year", "secondary_title", "journal_name")
+FROM_WOS = {tag: tag for tag in ("TI", "AB", "PY", "VL", "IS", "EP", "SN", "LA")}
+FROM_WOS |= {"AF": "AU", "SO": "T2", "JI": "J2", "BP": "SP", "DI": "DO", "UT": "AN", "C1": "AD"}
+FROM_WOS |= {"DE": "KW", "DT": "M3", "PU": "PB"}
+SHOWN: tuple[str, ...] = (
+    "title",
+    "abstract",
+    "authors",
+    "year",
+    "publication_year",
+    "secondary_title",
+)
+SHOWN += ("journal_name", "alternate_title3")
+"""Ovid has the year and the journal under other tags than most."""
 
 RELEVANT, IRRELEVANT, NOT_SEEN = "relevant", "irrelevant", "not_seen"
 ASREVIEW = re.compile(rf"ASReview_({RELEVANT}|{IRRELEVANT}|{NOT_SEEN})")
@@ -67,12 +80,21 @@ def is_pubmed(lines: Sequence[str]) -> bool:
     return "PMID" in tags and len(tags) > 1 and not is_ris(lines)
 
 
+def is_wos(lines: Sequence[str]) -> bool:
+    return re.match(r"FN .*\nVR |PT [A-Z]\n(AU|TI|AF) ", "\n".join(lines[:2])) is not None
+
+
+def are_references(lines: Sequence[str]) -> bool:
+    return is_ris(lines) or is_pubmed(lines) or is_wos(lines)
+
+
 def read_references(path: Path, options: ReadOptions) -> Table:
-    """Either format, whatever the file's name says."""
+    """Any of the formats, whatever the file's name says."""
     text, encoding = decode(path, options.encoding)
     lines = list(numbered_lines(text))
-    is_from_pubmed = is_pubmed([line for _, line in lines[:100]])
-    found = list(_pubmed(lines) if is_from_pubmed else _ris(lines))
+    start = [line for _, line in lines[:100]]
+    format = "Web of Science" if is_wos(start) else "PubMed" if is_pubmed(start) else "RIS"
+    found = list({"Web of Science": _wos, "PubMed": _pubmed, "RIS": _ris}[format](lines))
     if lines and not found:
         raise NextlabelError("no line starts a reference, as `TY  - ` and `PMID- ` do.")
     votes, records = list[Vote](), []
@@ -90,8 +112,7 @@ def read_references(path: Path, options: ReadOptions) -> Table:
     frame = frame_of(columns)
     shown = [name for name in SHOWN if name in columns]
     layout = Layout(fields, exported_id(frame) if ID in columns else None, SHOWN[:2], shown)
-    remarks = [encoding, "PubMed" if is_from_pubmed else "RIS"]
-    return Table(frame, [line for line, _ in found], remarks, layout)
+    return Table(frame, [line for line, _ in found], [encoding, format], layout)
 
 
 def _unwrapped(
@@ -161,6 +182,19 @@ def _pubmed(lines: list[tuple[int, str]]) -> Iterator[tuple[int, Tags]]:
         tags["TY"] = ["CHAP" if "TI" in tags else "BOOK"] if "pubmed_bti" in tags else tags["TY"]
         for tag, other in (("TI", "bti"), ("AB", "oab"), ("AU", "au")):
             tags.setdefault(tag, tags.get(f"pubmed_{other}", []))
+        yield at, tags
+
+
+def _wos(lines: list[tuple[int, str]]) -> Iterator[tuple[int, Tags]]:
+    """Likewise. rispy's reader of this format would lose a last reference that is cut short."""
+    found: list[tuple[int, Tags]] = []
+    for at, tag, value in _unwrapped(lines, WOS_LINE, ("AU", "AF", "CR", "C1")):
+        if tag == "PT":
+            found.append((at, {"TY": ["BOOK" if value == "B" else "JOUR"]}))
+        if found and value and tag not in ("FN", "VR"):
+            found[-1][1].setdefault(FROM_WOS.get(tag, f"wos_{tag.lower()}"), []).append(value)
+    for at, tags in found:
+        tags.setdefault("AU", tags.get("wos_au", []))
         yield at, tags
 
 

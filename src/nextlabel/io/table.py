@@ -31,6 +31,8 @@ class Table:
     remarks: list[str] = field(default_factory=list)
     """What was chosen and passed over."""
     layout: Layout = field(default_factory=Layout)
+    null_keys: Sequence[str] | None = None
+    """Of JSON records, the keys that have a null. Any other blank is a key that its record lacks."""
 
     def place(self, row: int) -> str:
         return f"Line {self.lines[row]}"

@@ -1,5 +1,7 @@
 """Files of text: decoding them, and reading an item a line."""
 
+import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -10,7 +12,13 @@ import chardet
 import polars as pl
 
 from nextlabel.errors import NextlabelError, quoted
-from nextlabel.io.limits import MOST_DOCUMENT_BYTES, MOST_LINE_CHARACTERS, MOST_TEXT_BYTES
+from nextlabel.io.limits import (
+    GZIP_GROWTH,
+    GZIP_UNPACKED,
+    MOST_DOCUMENT_BYTES,
+    MOST_LINE_CHARACTERS,
+    MOST_TEXT_BYTES,
+)
 from nextlabel.io.table import ReadOptions, Table
 from nextlabel.notes import counted
 
@@ -57,6 +65,32 @@ def bounded_lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
+def is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def suffix_of(path: Path) -> str:
+    """
+    >>> suffix_of(Path("rows.CSV")), suffix_of(Path("rows.jsonl.gz"))
+    ('.csv', '.jsonl')
+    """
+    return (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
+
+
+def _bytes_of(path: Path) -> bytes:
+    if not is_gzip(path):
+        return path.read_bytes()
+    most = min(GZIP_UNPACKED + GZIP_GROWTH * path.stat().st_size, MOST_TEXT_BYTES)
+    try:
+        with gzip.open(path) as file:
+            data = file.read(most + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise NextlabelError(f"it is not a whole gzip file ({error}).") from None
+    if len(data) > most:
+        raise NextlabelError(f"it unpacks to over {most >> 20:,} MiB. Unpack it first.")
+    return data
+
+
 def decode(path: Path, encoding: str | None) -> tuple[str, str]:
     """A file's text, and the encoding that was used."""
     if path.stat().st_size > MOST_TEXT_BYTES:
@@ -64,7 +98,7 @@ def decode(path: Path, encoding: str | None) -> tuple[str, str]:
             f"it is over {MOST_TEXT_BYTES >> 30} GiB, the limit for a file that is read whole. "
             "Split it, or save it as Parquet."
         )
-    encoding = _encoding_of(data := path.read_bytes(), encoding)
+    encoding = _encoding_of(data := _bytes_of(path), encoding)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:

@@ -4,7 +4,7 @@ import codecs
 import math
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
@@ -45,6 +45,7 @@ def write_table(
     *,
     exact: bool = False,
     dropdown: Dropdown | None = None,
+    null_keys: Collection[str] | None = None,
 ) -> None:
     """Write every cell as it is, but for CSV text that would run as a formula, unless `exact`.
 
@@ -64,7 +65,7 @@ def write_table(
             _write_parquet(frames, draft)
         elif suffix in (".jsonl", ".ndjson"):
             with draft.open("wb") as file:
-                file.writelines(json_lines(frames))
+                file.writelines(json_lines(frames, null_keys))
         else:
             with draft.open("w+b") as file:
                 blocks = _delimited(frames, "\t" if suffix == ".tsv" else ",", exact)
@@ -157,11 +158,19 @@ def _json_value(cell: Any) -> Any:
     return None if math.isnan(cell) else str(cell)
 
 
-def json_lines(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+def json_lines(
+    frames: Iterable[pl.DataFrame], null_keys: Collection[str] | None = None
+) -> Iterator[bytes]:
+    """With `null_keys`, as a `Table` has them, a record gets no key that it came without."""
+
     def values(column: pl.Series) -> list[Any]:
         is_spelt = column.dtype == pl.Binary or is_finer_than(column, nanoseconds=1000)
         return list(map(_json_value, cells_of(as_text(column) if is_spelt else column)))
 
     for part in _slices(frames):
+        names = part.columns
+        kept = {n for n in names if null_keys is None or n in null_keys or n.startswith("nl_")}
         for row in zip(*map(values, part.iter_columns()), strict=True):
-            yield to_json(dict(zip(part.columns, row, strict=True))).encode() + b"\n"
+            cells = zip(names, row, strict=True)
+            record = {name: cell for name, cell in cells if cell is not None or name in kept}
+            yield to_json(record).encode() + b"\n"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from nextlabel.io.write import (
     write_table,
 )
 from nextlabel.learner.importing.incoming import Incoming, incoming, note_newer_files, read_large
+from nextlabel.learner.importing.layouts import Question, with_hints
 from nextlabel.learner.importing.match_rows import known_rows
 from nextlabel.learner.sheets import to_tools
 from nextlabel.learner.sheets.write import check_replaceable, remember_written
@@ -68,7 +70,8 @@ def export(project: Project, guesses: bool, labels_only: bool, ranking: bool, na
     if guesses:
         project.trainer.release_if_done()
         project.trainer.fit_for_the_audit()  # for `status`
-    return _ranked(project) if ranking else _exporter(project).table(name, guesses=guesses)
+    found = _ranked(project) if ranking else _exporter(project).table(name, guesses=guesses)
+    return replace(found, null_keys=project.ledger.state.settings.null_keys)
 
 
 def _exporter(project: Project) -> Exporter:
@@ -116,7 +119,10 @@ def predict_file(
 ) -> Output:
     """Another file's rows with the model's labels. The project does not keep them."""
     project.task.require(Capability.PREDICT_FILE)
-    rows = incoming(file, read_large(file, reading), project.columns, features=features)
+    state = project.ledger.state
+    question = Question(project.columns.shape, state.classes.listed, state.sought)
+    table = with_hints(read_large(file, reading), state.settings.roles.hints, question)
+    rows = incoming(file, table, project.columns, features=features)
     snapshot, exporter = project.trainer.final(), _exporter(project)
     if snapshot.corpus.given is not None and rows.given is None:
         raise NextlabelError("This project was made with --features, so predict with them too.")
@@ -132,7 +138,8 @@ def predict_file(
     guessed = exporter.predictions(snapshot, others, (stamps, reading))
     found = Labels(guessed["value"], guessed["certainty"], np.full(len(guessed), MODEL, np.int8))
     remember_guesses(project, rows, found, name)
-    return exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
+    output = exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
+    return replace(output, null_keys=table.null_keys)
 
 
 def remember_guesses(project: Project, rows: Incoming, found: Labels, name: str) -> None:
@@ -187,9 +194,8 @@ def deliver(
         return _in_the_pools_library(whole, store, found.has_every_row)
     else:
         check_holds(file, found.sources.total())
-        write_table(
-            frames if holds_lists(file) else map(partial(_flat, project), frames), file, exact=exact
-        )
+        frames = frames if holds_lists(file) else map(partial(_flat, project), frames)
+        write_table(frames, file, exact=exact, null_keys=found.null_keys)
     remember_written(store, file)
     return found.sources
 

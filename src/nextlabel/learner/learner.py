@@ -168,6 +168,7 @@ class Learner:
             if is_dataset(pool):
                 brought = dataset_pool(pool, task, names, find, use, ignore, hints)
                 pool, task, names, use = brought.frame, brought.task, brought.classes, brought.use
+                hints = hints and brought.roles.hints
             kind = new_task(task or DEFAULT_TASK, names, scale, audit)
             checked_goal(kind, goal)
             if pairs is not None:

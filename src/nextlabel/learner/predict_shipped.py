@@ -64,7 +64,7 @@ def predict_shipped(
         raise NextlabelError("The rows on which it abstains need a file of their own.")
 
     def make(name: str) -> Output:
-        rows = incoming(file, read_large(file, options), project.columns)
+        rows = incoming(file, table := read_large(file, options), project.columns)
         if left and not force:
             _check_nothing_is_lost(project, left, rows.frame, file)
         if isinstance(model := source, Model):
@@ -79,7 +79,7 @@ def predict_shipped(
             remember_written(project.store, left)
         exporter = project.task.exporter_class(project.trainer, project.columns)
         output = exporter.output(found, rows.frame, lambda span: take(rows.frame, span))
-        return replace(output, frames=_beside(output, others))
+        return replace(output, frames=_beside(output, others), null_keys=table.null_keys)
 
     return exporting.deliver(project, make, path, exact, force)
 

@@ -14,7 +14,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError, listed, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.frames import whole_column
-from nextlabel.features.hints import WRAPPING, as_grades, is_missing, unread_cells
+from nextlabel.features.hints import as_grades, is_missing, unread_cells, unwrapped
 from nextlabel.features.roles import ColumnRoles
 from nextlabel.notes import counted, detail, note
 from nextlabel.project.class_changes import add_classes
@@ -72,7 +72,7 @@ def _repeated(task: LedgerTask, corpus: Corpus, name: str) -> Iterable[Any]:
     spellings, alike = Counter[Any](), Counter[str]()
     for cell, rows in zip(hint.values, counts.tolist(), strict=True):
         with suppress(NextlabelError):
-            for one in task.names_in(json.loads(cell) if is_typed else cell.strip(WRAPPING)):
+            for one in task.names_in(json.loads(cell) if is_typed else unwrapped(cell)):
                 spellings[one] += rows
                 alike[str(one).casefold()] += rows
     fewest = min(2, COMMON_SHARE * counts.sum())

@@ -25,6 +25,8 @@ class Settings:
 
     container: dict[str, Any] | None = None
     """What it takes to give the rows back in the type in which a program gave them."""
+    null_keys: Sequence[str] | None = None
+    """If the rows came as JSON records: the keys whose blanks are nulls, and are not left out."""
     given_features: bool = False
     root: str = ""
     """The folder in which image paths start, relative to the project."""

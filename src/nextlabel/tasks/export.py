@@ -1,7 +1,7 @@
 """Rows with their labels: people's where there are any, and the model's for the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -61,6 +61,8 @@ class Output:
     sources: Counter[str | None]
     has_every_row: bool = False
     """Whether it has a line for each of the project's rows, in the stored order."""
+    null_keys: Sequence[str] | None = None
+    """Of the file that its rows came from."""
 
 
 @dataclass

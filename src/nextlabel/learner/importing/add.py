@@ -43,7 +43,14 @@ from nextlabel.learner.importing.incoming import (
     incoming,
     read_to_add,
 )
-from nextlabel.learner.importing.layouts import Question, in_its_terms, record_imports, usual_field
+from nextlabel.learner.importing.layouts import (
+    AS_HINT,
+    Question,
+    in_its_terms,
+    record_imports,
+    usual_field,
+    with_hints,
+)
 from nextlabel.learner.importing.match_rows import match_rows
 from nextlabel.learner.importing.pool import (
     as_the_matrix,
@@ -139,6 +146,10 @@ def add_rows(
             like = Answer(0, "label", None, "import", origin=file.name, seen=seen)
             said = positions.tolist(), rows.labels, rows.votes, table
             told = record_imports(project.ledger, *said, like, Replays("origin"))
+        if (nulls := state.settings.null_keys) is not None and (
+            new := {*(table.null_keys or ())} - {*nulls}
+        ):
+            project.ledger.set(null_keys=sorted({*nulls, *new}))
         if newer_files:
             project.ledger.set(added_files=[*state.settings.added_files, *newer_files])
         if stored := int((is_new | changed).sum()):
@@ -225,16 +236,19 @@ def _as_laid_out(
     own = corpus.roles.label_columns
     if table.layout == Layout():
         return table, label
-    if not table.layout.is_certain and (label or (own and not corpus.roles.withheld)):
+    question = Question(project.columns.shape, state.classes.listed, state.sought)
+    table = with_hints(table, corpus.roles.hints, question)
+    is_known = own or not {*column_names(corpus)}.isdisjoint(table.layout.fields)
+    if not table.layout.is_certain and (label or (is_known and not corpus.roles.withheld)):
         return replace(table, layout=Layout()), label
     if texts_in(table.frame, TICKET).str.starts_with(state.settings.project).any():
         raise NextlabelError(
             f"{file} comes from this project. Record its answers with `nextlabel tell`. Nothing was added."
         )
-    question = Question(project.columns.shape, state.classes.listed, state.sought)
     layout = in_its_terms(table.layout, question)
     if label is None and not any(name in table.frame.columns for name in own):
-        label = usual_field(layout, question, corpus.roles.hint_columns)
+        hints = [name.removesuffix(AS_HINT) for name in corpus.roles.hint_columns]
+        label = usual_field(layout, question, [*hints, *corpus.roles.named])
     label = label and layout.aliases.get(label, label)
     kept = [*column_names(corpus), *filter(None, [label])]
     unknown = [

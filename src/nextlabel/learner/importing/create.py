@@ -20,11 +20,13 @@ from nextlabel.io.database import located
 from nextlabel.io.folder import root_of
 from nextlabel.io.layout import Layout, Shape
 from nextlabel.io.table import ReadOptions, Table
+from nextlabel.io.text import is_gzip
 from nextlabel.learner.goal.setting import AUDIT_WITH_A_GOAL, check_blind, checked_goal, set_goal
 from nextlabel.learner.importing.changes import image_digests, record_images
 from nextlabel.learner.importing.incoming import incoming, read_large, roles_in
 from nextlabel.learner.importing.layouts import (
     Question,
+    hinted,
     in_its_terms,
     laid_out,
     record_imports,
@@ -89,6 +91,7 @@ class ProjectConfig:
         given.setdefault("task", implied_task(has_pairs=has_pairs, has_numbers=has_numbers))
         file, reading = located(file, reading)
         named = file.resolve() if file.name in ("", "..") else file
+        named = named.with_suffix("") if is_gzip(named) else named
         folder = Path(path or named.with_name(f"{named.stem}.nextlabel"))
         return cls(file, folder, roles=roles, reading=reading, **given)
 
@@ -106,28 +109,35 @@ class ProjectConfig:
 
     def suited_to(self, table: Table) -> tuple["ProjectConfig", Table]:
         """With what the file's format says of its columns, wherever the user has said nothing."""
-        if (
-            table.layout == Layout()
-            or self.pair
-            or (self.roles.label and not table.layout.is_certain)
-        ):
+        is_hint = not self.is_task_open and self.roles.hints.keys() & table.layout.fields
+        is_explained = self.roles.label or is_hint
+        if table.layout == Layout() or self.pair or (is_explained and not table.layout.is_certain):
             return self, replace(table, layout=Layout())
         roles = roles_in(table, unaliased(self.roles, table.layout.aliases))
         shape = None if self.is_task_open else task_class(self.task).columns_class.shape
         question = Question(shape, self.classes or [*filter(None, [self.find])], self.find)
         table = replace(table, layout=(layout := in_its_terms(table.layout, question)))
         name = roles.label if roles.label in layout.fields else None
+        doubted = next((layout.fields[one] for one in roles.hints if one in layout.fields), None)
         if self.roles.label is None:
-            name = usual_field(layout, question, {*roles.named, *roles.ignore})
-        task = self.task
-        if name and self.is_task_open:
-            shape = layout.fields[name].shape
+            asked = question
+            if doubted:  # labels must answer the same question as the hints
+                asked = Question(shape or doubted.shape, question.classes or doubted.classes)
+            name = usual_field(layout, asked, {*roles.named, *roles.ignore})
+        field = layout.fields[name] if name else None if roles.label else doubted
+        task, classes = self.task, self.classes
+        if field and not name and not question.classes and len(field.classes) > 1:
+            classes = list(field.classes)
+        if field and self.is_task_open:
+            shape = field.shape
             task = implied_task(
                 has_numbers=shape is Shape.NUMBER,
                 has_lists=shape is Shape.CLASSES,
                 has_spans=shape is Shape.SPANS,
             )
-        return replace(self, roles=laid_out(roles, layout, name), task=task), table
+        table, roles = hinted(table, roles, question._replace(shape=shape))
+        roles = laid_out(roles, layout, name, field)
+        return replace(self, roles=roles, task=task, classes=classes), table
 
 
 def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -> Project:
@@ -156,6 +166,7 @@ def create_project(config: ProjectConfig, table: Table, *, fetch: bool = True) -
     )
     settings = replace(task.settings, audit=audit, seed=config.seed, encoder=config.encoder)
     settings = replace(settings, container=FILE, given_features=rows.given is not None, roles=roles)
+    settings = replace(settings, null_keys=table.null_keys)
     with Project.creating(config.folder, settings, rows.classes, root_of(file)) as draft:
         positions = np.arange(len(rows.frame))
         draft.store.add_rows(rows.frame, positions, rows.ids, rows.given, file.name)

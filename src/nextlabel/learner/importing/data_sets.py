@@ -67,5 +67,5 @@ def dataset_pool(
     config, table = config.suited_to(table_of(dataset))
     field = table.layout.fields.get(config.roles.label or "")
     return DatasetPool(
-        table, config.roles, config.task, list(classes or (field.classes if field else ()))
+        table, config.roles, config.task, list(config.classes or (field.classes if field else ()))
     )

@@ -11,7 +11,7 @@ import polars as pl
 from nextlabel.data.labels import loose
 from nextlabel.errors import listed, quoted
 from nextlabel.features.roles import ColumnRoles
-from nextlabel.io.cells import column_of, match_column
+from nextlabel.io.cells import as_text, cells_of, column_of, match_column
 from nextlabel.io.layout import Field, Layout, Shape, Vote, agreed
 from nextlabel.io.table import Table
 from nextlabel.notes import counted, detail, note
@@ -20,6 +20,7 @@ from nextlabel.project.answers import Replays, Told, record_answers
 from nextlabel.project.class_changes import with_its_opposite
 from nextlabel.tasks.columns import Columns
 
+AS_HINT = "_as_hint"
 YES = re.compile(r"relevant|include[d]?|eligible|accept(ed)?|keep|in|yes|y|1")
 NO = re.compile(r"irrelevant|exclude[d]?|ineligible|reject(ed)?|drop|out|no|n|0|not[ _].*")
 
@@ -103,12 +104,44 @@ def unaliased(roles: ColumnRoles, aliases: Mapping[str, str]) -> ColumnRoles:
     return replace(roles, hints={own(h): own(sure) for h, sure in roles.hints.items()}, **changes)
 
 
-def laid_out(roles: ColumnRoles, layout: Layout, name: str | None) -> ColumnRoles:
+def with_hints(table: Table, names: Collection[str], question: Question) -> Table:
+    """With those of the columns `FIELD_as_hint` whose field it has.
+
+    A field's own cells are in its tool's terms, such as classes' numbers, and must stay so.
+    """
+    frame = table.frame
+    for name, field in in_its_terms(table.layout, question).fields.items():
+        if name + AS_HINT in names:
+            frame = frame[:]
+            frame = frame.with_columns(_answers(frame[name], field, question).alias(name + AS_HINT))
+    return replace(table, frame=frame)
+
+
+def hinted(table: Table, roles: ColumnRoles, question: Question) -> tuple[Table, ColumnRoles]:
+    """Each hint that is a field gives way to its `FIELD_as_hint`, unless that would say the same."""
+    hints = {}
+    for name, confidence in roles.hints.items():
+        if name in table.layout.fields:
+            more = with_hints(table, [name + AS_HINT], question)
+            if not as_text(more.frame[name]).equals(as_text(more.frame[name + AS_HINT])):
+                table, name = more, name + AS_HINT
+        hints[name] = confidence
+    return table, replace(roles, hints=hints)
+
+
+def _answers(cells: pl.Series, field: Field, question: Question) -> pl.Series:
+    if field.votes is None:
+        return column_of("", cells_of(_with_names(cells, field, question.classes)))
+    return column_of("", agreed(votes_for(field, question.shape or field.shape), len(cells)))
+
+
+def laid_out(
+    roles: ColumnRoles, layout: Layout, name: str | None, field: Field | None
+) -> ColumnRoles:
     """The user's roles, which name columns as the file does, with the layout's for the rest.
 
-    `name` is the field that holds the labels.
+    `field` is the one that the project asks about, and `name` is its own if it holds the labels.
     """
-    field = layout.fields[name] if name else None
     roles = replace(roles, label=roles.label or name)
     if field and not roles.hints and field.shape is not Shape.NUMBER:
         named = {*roles.use, *roles.ignore, roles.id, roles.group}
@@ -122,7 +155,8 @@ def laid_out(roles: ColumnRoles, layout: Layout, name: str | None) -> ColumnRole
         id=roles.id or (layout.id if layout.id not in (*taken, *roles.use) else None),
         use=roles.use or [one for one in usual if one not in {*taken, *roles.ignore}],
         show=roles.show or [one for one in layout.show if one not in taken],
-        withheld=[one for one in layout.set_aside if one not in taken],
+        # With the labels' own column, which tells `add` that the format has a say in reading it.
+        withheld=[one for one in layout.set_aside if one not in taken or one == name],
     )
 
 

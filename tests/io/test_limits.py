@@ -100,7 +100,7 @@ def test_a_workbook_that_repeats_a_long_text_is_stopped(cli, monkeypatch):
             "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
         }
     )
-    cli("init", "f.xlsx", fails="its cells are past the limit")
+    cli("init", "f.xlsx", fails="more cells than the limit")
 
 
 def test_parquet_that_unpacks_hugely_is_refused(cli, monkeypatch):

@@ -1,14 +1,15 @@
 """A shipped folder beside the project's model: accuracy, size, speed, and rows of unseen classes.
 
-python benchmarks/shipping.py fidelity FILE... [--seeds 2] [--python OTHER_PYTHON]
+python benchmarks/shipping.py fidelity FILE... [--seeds 2] [--strong] [--python OTHER_PYTHON]
 python benchmarks/shipping.py unseen FILE     rows of classes that the file lacks
 python benchmarks/shipping.py added FILE      whether such rows are asked for first after `add`
-python benchmarks/shipping.py speed FILE [--setfit FOLDER]
+python benchmarks/shipping.py speed FILE [--setfit]
 python benchmarks/shipping.py replays FILE    the promise, on a real folder's confidences
 python benchmarks/shipping.py steered         the promise, where the sample's answers steer picks
 
 A file is Parquet, with its answers in `label`. Times are CPU time, so set OMP_NUM_THREADS=1.
---setfit names a folder with the model.onnx of SetFit's `export_onnx`, and its tokenizer.json.
+Projects have the small encoder alone. With --strong they have both, and are shipped in both sizes.
+--setfit also times SetFit's `export_onnx` of the same encoder, with a head fitted on the same labels.
 """
 
 import argparse
@@ -27,11 +28,11 @@ from tokenizers import Tokenizer
 import nextlabel as nl
 from nextlabel.evaluation.statistics import thresholds
 from nextlabel.features.embeddings import stored
+from nextlabel.features.encoders.encoder import ENGLISH
 from nextlabel.features.encoders.text import load_text_model
 from nextlabel.features.images import load_image_model
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.notes import hushed
-from nextlabel.runner.encoders import open_graph
 from nextlabel.shipping.folder import as_shipped, open_model
 from nextlabel.shipping.holdout import draw_holdout
 from nextlabel.shipping.teach import teach
@@ -52,7 +53,7 @@ print(json.dumps([[one["label"] for one in said], len(rows) / (time.process_time
 """
 
 
-def learner_of(rows, path, labels, **options):
+def learner_of(rows, path, labels, is_strong=False, **options):
     """With any embeddings that other benchmarks have kept."""
     task = TASKS.get(path.parent.name, "classes")
     if task != "number":
@@ -60,7 +61,7 @@ def learner_of(rows, path, labels, **options):
         options["classes"] = sorted({i["label"] if isinstance(i, dict) else i for i in items})
     if "hint" in rows:
         options["hints"] = {"hint": "hint_confidence" if "hint_confidence" in rows else None}
-    learner = nl.Learner(rows, task=task, **options)
+    learner = nl.Learner(rows, task=task, encoder="strong" if is_strong else "small", **options)
     if isinstance(recipe := learner.store.corpus.recipe, TableRecipe) and task != "spans":
         for encoder, load in (
             (recipe.encoder, load_text_model),
@@ -101,27 +102,35 @@ def split(path, seed, most, tested):
     return [(part.drop("label"), part["label"].to_list()) for part in parts]
 
 
+def ran_folder(learner, size, test, truth, python):
+    """Its score, megabytes and rows a second, and the seconds that it took to write."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.process_time()
+        learner.save_model(folder, size=size)
+        spent = time.process_time() - start
+        megabytes = sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6
+        command = [python, "-I", "-B", "-c", RUN, folder]
+        ran = subprocess.check_output(command, input=pickle.dumps(test.to_dicts()))
+    said, speed = json.loads(ran)
+    return score(said, truth), megabytes, speed, spent
+
+
 def fidelity(given):
-    print("| File | Project | Folder | MB | Rows a second | Seconds to write |")
+    print("| File | Size | Project | Folder | MB | Rows a second | Seconds to write |")
     for path in given.files:
-        found = []
+        found = {size: [] for size in (["small", "large"] if given.strong else ["small"])}
         for seed in range(given.seeds):
             (rows, labels), (test, truth) = split(path, seed, given.rows, given.tested)
-            learner = learner_of(rows, path, labels, seed=seed)
+            learner = learner_of(rows, path, labels, given.strong, seed=seed)
             answer(learner, labels, given.answers, given.answers // 3)
-            with tempfile.TemporaryDirectory() as folder:
-                start = time.process_time()
-                learner.save_model(folder)
-                spent = time.process_time() - start
-                size = sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6
-                command = [given.python, "-I", "-B", "-c", RUN, folder]
-                ran = subprocess.check_output(command, input=pickle.dumps(test.to_dicts()))
-            said, speed = json.loads(ran)
             blanks = (pl.lit(None, test[name].dtype).alias(name) for name in HINTS if name in test)
             own = learner.predict(test.with_columns(blanks)).tolist()  # as new rows have no hints
-            found.append([score(own, truth), score(said, truth), size, speed, spent])
-        figures = "{:.1f} | {:.1f} | {:.1f} | {:,.0f} | {:.0f}".format(*np.mean(found, axis=0))
-        print(f"| {path.stem} | {figures} |", flush=True)
+            for size, runs in found.items():
+                theirs = ran_folder(learner, size, test, truth, given.python)
+                runs.append([score(own, truth), *theirs])
+        for size, runs in found.items():
+            figures = "{:.1f} | {:.1f} | {:.1f} | {:,.0f} | {:.0f}".format(*np.mean(runs, axis=0))
+            print(f"| {path.stem} | {size} | {figures} |", flush=True)
 
 
 def without_a_fifth(given, seed):
@@ -168,11 +177,25 @@ def added(given):
         print(f"{asked.sum()} of the next 50 asks are of new classes.", flush=True)
 
 
-def setfit(folder):
-    """As SetFit's docs run its export, but with each batch of 32 sorted by length, which is quicker."""
-    graph = open_graph(folder / "model.onnx")
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+def setfit(texts, labels):
+    """As SetFit's docs run its export, but with each batch of 32 sorted by length, which is quicker.
+
+    The encoder is not fine-tuned, as that would not change its speed.
+    """
+    import onnxruntime  # after nextlabel, which turns its usage reports off
+    from setfit import SetFitModel
+    from setfit.exporters.onnx import export_onnx
+
+    model = SetFitModel.from_pretrained(ENGLISH.name, device="cpu")
+    model.fit(texts, np.unique(labels, return_inverse=True)[1], num_epochs=1)
+    tokenizer = Tokenizer.from_str(model.model_body.tokenizer.backend_tokenizer.to_str())
     tokenizer.enable_padding()
+    with tempfile.TemporaryDirectory() as folder:
+        export_onnx(model.model_body, model.model_head, 14, str(path := Path(folder, "model.onnx")))
+        print(f"SetFit's export is {path.stat().st_size / 1e6:.0f} MB.")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        graph = onnxruntime.InferenceSession(path, options)
     parts = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 
     def predict(texts):
@@ -193,7 +216,9 @@ def speed(given):
     learner.tell(range(given.answers), labels[: given.answers])
     with tempfile.TemporaryDirectory() as folder:
         learner.save_model(folder)
-        runs = [open_model(Path(folder)).predict, *([setfit(given.setfit)] if given.setfit else [])]
+        runs = [open_model(Path(folder)).predict]
+    if given.setfit:
+        runs.append(setfit(rows["text"][: given.answers].to_list(), labels[: given.answers]))
     rows = test["text"].to_list() if "text" in test else test.to_dicts()
     for name, calls in {"One row": [[row] for row in rows[:100]], "A batch": [rows]}.items():
         spent = [[] for _ in runs]
@@ -282,7 +307,8 @@ if __name__ == "__main__":
     )
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--python", default=sys.executable)
-    parser.add_argument("--setfit", type=Path)
+    parser.add_argument("--setfit", action="store_true")
+    parser.add_argument("--strong", action="store_true")
     parser.add_argument("--precisions", type=float, nargs="+", default=[0.95, 0.97, 0.9])
     for option, usual in {"seeds": 2, "rows": 4000, "tested": 2000, "answers": 450}.items():
         parser.add_argument(f"--{option}", type=int, default=usual)

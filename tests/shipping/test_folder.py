@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from io import BytesIO
@@ -186,11 +187,26 @@ def test_what_cannot_be_shipped_is_refused(blobs, tickets):
     assert not Path("model").exists()
 
 
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [
+        ("classes", r"100.0% \(95% interval [78]\d.\d% to 100.0%\) were right"),
+        ("number", r"error was [\d.e-]+ \(95% interval [\d.e-]+ to [\d.]+\)"),
+    ],
+)
+def test_a_score_on_a_few_answers_shows_how_rough_it_is(task, words):
+    X = np.random.default_rng(0).normal(size=(300, 2)) + [[9, 0], [-9, 0]] * 150
+    learner = nl.Learner(X, task=task, audit=0.3)
+    learner.run(lambda rows: (rows[:, 0] > 0).astype(int), budget=60, batch=60)
+    learner.save_model("model")
+    assert re.search(words, Path("model/README.md").read_text())
+
+
 def test_only_a_model_is_written_over(blobs):
     learner = shipped(*blobs, audit=0.3)
     assert learner.save_model("model").answers == 0
     learner.run(lambda rows: rows[:, :3].argmax(axis=1), budget=60, batch=60)
-    assert "people answered" in str(learner.save_model("model"))
+    assert learner.save_model("model").answers
     Path("model/notes.txt").write_text("mine")
     with pytest.raises(nl.NextlabelError, match="left as it is"):
         learner.save_model("model")
@@ -229,6 +245,40 @@ def test_a_gap_that_the_file_never_had_gets_no_label():
         assert (watch({n: usual[n] for n in usual if n != name})[DOUBT] >= 1) == is_strange
     with pytest.raises(nl.NextlabelError, match="lack the column"):
         watch({"other": 1})
+
+
+def test_rows_later_than_the_file_keep_their_labels():
+    random = np.random.default_rng(0)
+    price, days = random.uniform(0, 4000, 400), random.integers(1, 29, 400)
+    rows = pl.DataFrame({"price": price, "opened": [f"2024-03-{day:02}" for day in days]})
+    shipped(rows[:300], labels := (price > 2000).tolist())
+    model = open_model(Path("model"))
+    for day in "2024-04-20", "2024-09-01T15:30", "2031-01-01":
+        said = model.predict([{"price": one, "opened": day} for one in price[300:]])
+        assert not any(one["unfamiliar"] for one in said)
+        assert share_equal([one["label"] for one in said], labels[300:]) > 0.8
+    assert model.predict([{"price": 1e9, "opened": "2024-03-05"}])[0]["unfamiliar"]
+    assert "A date beyond the file's" in Path("model/README.md").read_text()
+
+
+def test_predict_names_the_columns_that_cost_labels(cli):
+    rows = pl.DataFrame({"price": np.arange(300) % 50, "zip": ["01234", "00501", "90210"] * 100})
+    shipped(rows, (rows["price"] > 20).to_list())
+    Path("new.csv").write_text("price,zip\n3,1234\n4,501\n,90210\n5,90210\n")
+    ran = cli("predict", "model", "new.csv")
+    assert [bool(one["nl_label"]) for one in ran.rows] == [False, False, False, True]
+    assert "2 rows whose 'zip'" in ran.err
+    assert "1 row whose 'price'" in ran.err
+
+
+def test_words_that_no_two_texts_share_stay_out_of_the_folder():
+    keys = [f"secret{at}x" for at in range(200)]
+    rows, labels = pl.DataFrame({"key": keys, "size": np.arange(200) % 10}), [0, 1] * 100
+    shipped(rows, labels, use=["key", "size"])
+    assert "secret" not in Path("model/model.json").read_text()
+    assert open_model(Path("model")).predict([{"key": "other", "size": 3}])[0]["label"] is not None
+    with pytest.raises(nl.NextlabelError, match="No word is in more than one"):
+        shipped(keys, labels)
 
 
 def test_a_text_without_a_known_word_gets_no_label(tickets):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,20 @@ def test_the_promise_holds_on_new_rows_and_a_rerun_spends_nothing():
     shutil.rmtree("p/cache")
     again.save_model("model", precision=0.8)
     assert attempts(again) == 3
+
+
+def test_a_renamed_class_spends_no_attempt_and_a_merged_one_does():
+    learner, y = started()
+    before = promised(learner, y)
+    for old, new in (0, "spare"), (1, 0), ("spare", 1):
+        learner.rename_class(old, new)
+    assert (learner.save_model("model", precision=0.9), attempts(learner)) == (before, 1)
+    said = open_model(Path("model")).predict(2.6 * np.eye(4)[:3])
+    assert [one["label"] for one in said] == [1, 0, 2]
+    learner.merge_classes([1], 2)
+    with suppress(nl.MoreAnswersNeeded):
+        learner.save_model("model", precision=0.9)
+    assert attempts(learner) == 2
 
 
 def test_nothing_of_the_sample_reaches_the_model():

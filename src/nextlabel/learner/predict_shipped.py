@@ -1,5 +1,6 @@
 """Another file's rows with the labels of a shipped model, which may abstain."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +12,7 @@ import polars as pl
 
 from nextlabel.data.containers import Rows, take
 from nextlabel.data.pool import in_spans
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features.corpus import Corpus
 from nextlabel.features.images import names_images
 from nextlabel.features.roles import ColumnRoles
@@ -24,15 +25,17 @@ from nextlabel.io.write import write_table
 from nextlabel.learner import export as exporting
 from nextlabel.learner.importing.incoming import incoming, read_large
 from nextlabel.learner.sheets.write import check_replaceable, remember_written
-from nextlabel.notes import counted, detail, hushed
+from nextlabel.notes import counted, detail, hushed, note
 from nextlabel.project import Settings
 from nextlabel.project.frames import HIGH, LOW, MODEL, NONE, UNFAMILIAR
 from nextlabel.runner.model import Model
 from nextlabel.shipping.folder import as_shipped, open_model
-from nextlabel.shipping.inputs import as_dicts, image_names
+from nextlabel.shipping.inputs import as_dicts, image_names, unread_cells
 from nextlabel.shipping.ship import ship
 from nextlabel.tasks.export import Labels, Output
 from nextlabel.tasks.project import Project
+
+MOST_NAMED = 5
 
 
 def predict_with_folder(folder: Path, file: Any, path: Any, **options: Any) -> Any:
@@ -90,8 +93,11 @@ def _labels(project: Project, model: Model, rows: Rows, file: Path) -> tuple[Lab
     found = Labels(np.zeros(size, task.dtype), np.full(size, np.nan), np.zeros(size, np.int8))
     schema: dict[str, Any] = {LOW: float, HIGH: float} if model.about.get("width") else {}
     schema[UNFAMILIAR] = bool
+    unread = Counter[str]()
     for some in in_spans(rows):
-        said = model.predict(as_dicts(some, model.about["columns"], str(root_of(file))))
+        said = model.predict(given := as_dicts(some, model.about["columns"], str(root_of(file))))
+        if strange := [row for row, one in zip(given, said, strict=True) if one["unfamiliar"]]:
+            unread += unread_cells(model.read, strange)
         for at, one in enumerate(said, end):
             if one["label"] is not None:
                 found.values[at], found.sources[at] = task.parse(one["label"]), MODEL
@@ -100,6 +106,11 @@ def _labels(project: Project, model: Model, rows: Rows, file: Path) -> tuple[Lab
             pl.DataFrame({n: [one[n.removeprefix("nl_")] for one in said] for n in schema}, schema)
         )
         end += len(said)
+    for name, count in unread.most_common(MOST_NAMED):
+        note(
+            f"No label for {counted(count, 'row')} whose {quoted(name)} the model cannot read. "
+            "It is a new category, is written in another way, or is blank where the file's never was."
+        )
     return found, pl.concat([pl.DataFrame(schema=schema), *parts])
 
 

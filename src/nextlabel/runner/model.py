@@ -13,7 +13,7 @@ from nextlabel.runner.encoders import open_graph
 from nextlabel.runner.reader import Read, Reader
 
 ABOUT, STUDENT = "model.json", "model.onnx"
-FORMAT = 3
+FORMAT = 4
 """It must rise with any change to what a folder predicts, which would void its promise."""
 ROWS_AT_ONCE = 1024
 

@@ -47,7 +47,7 @@ class Table(NamedTuple):
     measures: np.ndarray
     flags: np.ndarray
     gaps: list[np.ndarray]
-    is_misspelt: np.ndarray
+    misspelt: list[np.ndarray]
 
 
 def terms_of(text: str) -> set[str]:
@@ -80,9 +80,11 @@ class Reader:
         return [column for column in self.about["columns"] if column["kind"] in kinds]
 
     def __call__(self, rows: Sequence[Any]) -> Read:
-        measures, flags, gaps, is_misspelt = self.table(rows)
+        measures, flags, gaps, misspelt = self.table(rows)
         table = np.hstack([measures.T, np.ascontiguousarray(flags.T)])
-        places = [table / (2 * len(self.columns("number", "date", "category")) or 1) ** 0.5]
+        places = [table / (2 * len(self.columns("number", "category")) or 1) ** 0.5]
+        # Every live row is later than the file's, so its dates must not make it unfamiliar.
+        places[0][:, len(self.columns("number")) : len(measures)] = 0
         inputs = [table, self.ramps(measures).T]
         vectors = []
         for column in self.columns("vector", "image"):
@@ -103,7 +105,7 @@ class Reader:
         found = np.array(gaps).T
         # The student would take a new kind of gap for an average cell, and be sure of its answer.
         is_new = found & ~np.array(self.about.get("usual_gaps", True))
-        is_unread = found.all(axis=1) | is_new.any(axis=1) | is_misspelt
+        is_unread = found.all(axis=1) | is_new.any(axis=1) | np.any(misspelt, axis=0)
         both = _side_by_side(*inputs, *vectors), _side_by_side(*places, *vectors)
         return Read(*both, is_unread, gaps=found)
 
@@ -116,17 +118,18 @@ class Reader:
 
     def table(self, rows: Sequence[Any]) -> Table:
         measures, flags = [np.zeros((0, len(rows)))], [np.zeros((0, len(rows)), bool)]
-        gaps, is_misspelt = list[np.ndarray](), np.zeros(len(rows), bool)
+        gaps, misspelt = list[np.ndarray](), list[np.ndarray]()
         for kind in ("number", "date"):
             if not (columns := self.columns(kind)):
                 continue
             values = read_measures(rows, columns)
-            is_misspelt |= np.isinf(values).any(axis=0)
+            misspelt.extend(np.isinf(values))
             gaps.extend(is_gap := ~np.isfinite(values))
             flags.append(is_gap[[one["has_gaps"] for one in columns]])
             values = np.where(is_gap, np.nan, values)
             if kind == "date":
-                values = np.vstack([date_numbers(days).T for days in values])
+                each = zip(map(date_numbers, values), columns, strict=True)
+                values = np.vstack([parts.clip(*one["bounds"]).T for parts, one in each])
             centres, scales = (np.hstack([one[n] for one in columns]) for n in ("centre", "scale"))
             measures.append((values - centres[:, None]) / scales[:, None])
         if columns := self.columns("category"):
@@ -136,10 +139,10 @@ class Reader:
             flags.append(found.T.repeat(sizes, axis=0) == places.astype(np.int32)[:, None])
             gaps.extend((found == [codes[""] for codes in self.codes]).T)
             is_closed = [not column["has_others"] for column in columns]
-            is_misspelt |= (found[:, is_closed] == UNKNOWN).any(axis=1)
+            misspelt.extend(((found == UNKNOWN) & is_closed).T)
         # A long tail must not decide every distance.
         squashed = np.arcsinh(np.vstack(measures).clip(-1e9, 1e9).astype(np.float32))
-        return Table(np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), gaps, is_misspelt)
+        return Table(np.where(np.isnan(squashed), 0, squashed), np.vstack(flags), gaps, misspelt)
 
     def ramps(self, measures: np.ndarray) -> np.ndarray:
         """Each rises from 0 to 1 between two knots, so that the student can bend at a threshold."""

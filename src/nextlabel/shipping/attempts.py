@@ -17,7 +17,7 @@ from nextlabel.features.recipes import TableRecipe
 from nextlabel.io.atomic import atomically
 from nextlabel.project import State
 from nextlabel.runner.model import FORMAT
-from nextlabel.shipping.folder import Files
+from nextlabel.shipping.folder import Files, about_of, with_about
 from nextlabel.shipping.holdout import Holdout, seen_before_picks
 from nextlabel.tasks.lesson import Levels
 from nextlabel.tasks.project import Project
@@ -41,7 +41,7 @@ def _basis(project: Project, precision: float, size: str) -> str:
     recipe = project.store.corpus.recipe
     about = (
         len(state.arrivals),
-        list(state.classes.names.items()),
+        list(state.classes.names),  # their keys, as a new name changes no answer
         state.settings.roles,
         recipe.without_strong() if isinstance(recipe, TableRecipe) else recipe,
     )
@@ -73,6 +73,8 @@ def kept_attempt(project: Project, precision: float, size: str, holdout: Holdout
     terms = json.loads(files.pop(TERMS))
     if len({*terms["labels"]} ^ {*_labels(state, holdout)}) > NEWS * len(terms["labels"]):
         return None
+    if "classes" in about_of(files):
+        files = with_about(files, classes=state.classes.listed)
     return Frozen(number, files, Levels(*terms["levels"]), terms["seen"])
 
 

@@ -9,15 +9,17 @@ import numpy as np
 import polars as pl
 
 from nextlabel.data.containers import Rows, as_dense, as_matrix, is_matrix
-from nextlabel.features.columns import CATEGORY, DATE, IMAGE, NUMBER, VECTOR, Column
+from nextlabel.errors import NextlabelError
+from nextlabel.features.columns import CATEGORY, DATE, IMAGE, KINDS, NUMBER, TEXT, VECTOR, Column
 from nextlabel.features.corpus import Corpus
-from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST
+from nextlabel.features.dates import DAY_FIRST, MONTH_FIRST, date_numbers
 from nextlabel.features.frames import as_frame
 from nextlabel.features.images import sources_of
 from nextlabel.features.numbers import read_number, usual_unit
 from nextlabel.io.cells import cells_of, match_column
 from nextlabel.io.nested import fields_of, with_fields
 from nextlabel.runner.cells import cells_read, column_cells, read_vectors, spelt
+from nextlabel.runner.measures import read_measures
 from nextlabel.runner.reader import Reader, terms_of
 
 TERMS_ALONE, TERMS_BESIDE_AN_ENCODER = 4096, 256
@@ -60,10 +62,19 @@ def described(columns: list[Column], rows: list[Any]) -> list[dict[str, Any]]:
             column["has_others"] = len(others) > len(column["unflagged"])
         if column["kind"] in (NUMBER, DATE):
             column |= _spelling(column, column_cells(rows, name))
+        if column["kind"] == DATE:
+            column["bounds"] = _bounds(column, rows)
         if column["kind"] == VECTOR:
             vectors = read_vectors(column_cells(rows, name), name, column["width"])
             column["length"] = float(np.linalg.norm(vectors, axis=1).mean()) or 1.0
     return found
+
+
+def _bounds(column: dict[str, Any], rows: list[Any]) -> list[list[float]]:
+    """The least and the most of each part of a date. Beyond them, a student has learnt nothing."""
+    (days,) = read_measures(rows, [column])
+    parts = np.vstack([date_numbers(days[np.isfinite(days)]), column["centre"]])
+    return [parts.min(axis=0).tolist(), parts.max(axis=0).tolist()]
 
 
 def _spelling(column: dict[str, Any], cells: list[Any]) -> dict[str, Any]:
@@ -85,6 +96,14 @@ def _spelling(column: dict[str, Any], cells: list[Any]) -> dict[str, Any]:
     }
 
 
+def unread_cells(reader: Reader, rows: list[Any]) -> Counter[str]:
+    """For each column of numbers, dates or categories, how many of these rows it costs their label."""
+    table, usual = reader.table(rows), reader.about["usual_gaps"]
+    names = [one["name"] for kind in (NUMBER, DATE, CATEGORY) for one in reader.columns(kind)]
+    each = zip(names, table.misspelt, table.gaps, usual, strict=False)  # `usual` goes on to texts
+    return +Counter({name: int((bad | gap & (not ok)).sum()) for name, bad, gap, ok in each})
+
+
 def learnt_terms(reader: Reader, rows: list[Any]) -> dict[str, Any]:
     """The commonest words and pairs, and the knots of each measure's ramps."""
     texts = reader.texts(rows) if reader.columns("text") else []
@@ -97,7 +116,12 @@ def learnt_terms(reader: Reader, rows: list[Any]) -> dict[str, Any]:
         (term, count)
         for term, count in counts.most_common()
         if (spread[term] > 1 or count >= MANY_COPIES) and not LONG_NUMBER.search(term)
-    ] or counts.most_common()
+    ]
+    if texts and not (common or reader.encoder or reader.columns(*{*KINDS} - {TEXT})):
+        raise NextlabelError(
+            "No word is in more than one of these texts, so a folder would have nothing to go by. "
+            "Add rows, or use an encoder: `nextlabel columns PROJECT --encoder auto`."
+        )
     common = common[: TERMS_BESIDE_AN_ENCODER if reader.encoder else TERMS_ALONE]
     measures, knots = reader.table(rows)[0], list[tuple[int, float, float]]()
     for at, values in enumerate(measures if len(measures) <= MOST_RAMPED else ()):

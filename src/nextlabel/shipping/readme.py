@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from nextlabel.features.columns import DATE
 from nextlabel.notes import counted
 
 USE = """# A model made with nextlabel
@@ -27,7 +28,7 @@ A nested field is named by its path, as in `data.text`. An image is a path, or i
 | Column | Read as |
 |---|---|
 {columns}
-{classes}
+{dates}{classes}
 ## What was measured
 
 {measured}
@@ -53,8 +54,17 @@ promise, `low` and `high` are the ends of its interval, and `confidence` is the 
 CONTENTS = """
 ## What it holds
 
-{encoder}`model.json` names the columns, their categories, and words and passages that recur in the file.
-`model.onnx` holds averages of similar rows. Share the folder only as you would the file.
+{encoder}Share the folder only as you would the file that it was made from:
+
+- `model.json` lists the classes, the columns and their categories, even one that a single row has.
+  It has some of each column's numbers or dates, such as the largest. It also has the words that
+  recur in the texts, and in full any passage that many rows share, such as a system prompt.
+- `model.onnx` holds averages of similar rows, and an unusual row may stand there alone. A text or
+  an image is there as its embedding, from which its gist can be recovered.
+"""
+DATES = """
+A date beyond the file's is read as the nearest that the file had, and does not make a row unfamiliar.
+So if the right labels change with time, the model will not notice.
 """
 BAR = r"\|"
 
@@ -79,6 +89,7 @@ def readme(about: dict[str, Any], measured: Sequence[str]) -> str:
         | {
             "example": example.replace(": null", ": ...")[:-1] + ", ..." * (len(columns) > 4) + "}",
             "columns": "\n".join(lines),
+            "dates": DATES * any(one["kind"] == DATE for one in columns),
             "classes": f"\nIts classes are {', '.join(map(_code, names))}.\n"
             if names
             else INTERVALS,

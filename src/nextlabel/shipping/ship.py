@@ -9,7 +9,7 @@ import numpy as np
 
 from nextlabel.data.containers import take
 from nextlabel.errors import NextlabelError, number_between, one_of, quoted, whole_number
-from nextlabel.evaluation.audit import FEWEST_ANSWERS, HINT_ON_SHOW, resolved_run
+from nextlabel.evaluation.audit import FEWEST_ANSWERS, HINT_ON_SHOW, Sample, resolved_run
 from nextlabel.evaluation.statistics.thresholds import answers_to_pass, risk_of
 from nextlabel.notes import counted, detail, note
 from nextlabel.project import Capability
@@ -97,7 +97,7 @@ def _without_a_promise(project: Project, lesson: Lesson) -> tuple[Files, Shipped
         return files, Shipped(None, None, 0, (none, unmeasured))
     said = _predicted(project, files, audit.rows)
     coverage, size, measured = _measured(
-        lesson, said, audit.truth.tolist(), np.ones(len(said), bool)
+        lesson, said, audit.truth.tolist(), np.ones(len(said), bool), audit
     )
     if "loss" in about_of(files):
         measured += teachers_score(lesson, teacher, audit.rows, said, audit.truth.tolist())
@@ -152,16 +152,23 @@ def _freeze(project: Project, lesson: Lesson, precision: float, holdout: Holdout
 
 
 def _measured(
-    lesson: Lesson, said: Said, truths: list[Any], counts: np.ndarray
+    lesson: Lesson, said: Said, truths: list[Any], counts: np.ndarray, audit: Sample | None = None
 ) -> tuple[float, int, list[str]]:
-    """The coverage, the answers that count, and both in words."""
+    """The coverage, the answers that count, and both in words.
+
+    Only an audit's score has an interval, as a promise's answers also chose its threshold.
+    """
     is_given = np.array([one["label"] is not None for one in said])
     answered = np.flatnonzero(is_given & counts).tolist()
     known = [at for at in answered if truths[at] is not None]
     sentences = [f"It labels {is_given.mean():.0%} of {counted(len(said), 'random row')}."]
     if known:
-        score = lesson.score([said[at] for at in known], [truths[at] for at in known])
-        sentences.append(f"Of {len(known):,} of those that people answered, {score}.")
+        groups = None if audit is None else audit[np.array(known)].groups
+        found = lesson.score([said[at] for at in known], [truths[at] for at in known], groups)
+        score = lesson.in_words(found, with_interval=audit is not None)
+        sentences.append(
+            f"People answered {len(known):,} of the rows that it labels. Of those, {score}."
+        )
     if unsettled := len(answered) - len(known):
         sentences.append(
             f"The promise counts {counted(unsettled, 'skipped or disputed row')} as wrong."

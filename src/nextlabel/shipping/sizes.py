@@ -35,5 +35,5 @@ def teachers_score(
     new = teacher.corpus.like(take(lesson.trainer.store.corpus.rows, rows[given]))
     values = lesson.trainer.decisions(teacher, new).tolist()
     theirs = [{"label": lesson.task.name_of(value)} for value in values]
-    score = lesson.score(theirs, [truths[at] for at in given])
+    score = lesson.in_words(lesson.score(theirs, [truths[at] for at in given]))
     return [f"With the project's model, on the same rows, {score}."]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from nextlabel.errors import NextlabelError
+from nextlabel.evaluation.statistics.intervals import Interval, design_effect, proportion
 from nextlabel.evaluation.statistics.thresholds import shares_of_risk
 from nextlabel.features.columns import IMAGE, KINDS, NUMBER, Column
 from nextlabel.features.corpus import Corpus
@@ -50,6 +51,8 @@ class Lesson(ABC):
     level: ClassVar[str] = "threshold"
     """The setting of the folder that a promise chooses."""
     claim: ClassVar[str] = "of the labels that it gives are right"
+    scored: ClassVar[str] = "{} were right"
+    figure: ClassVar[str] = "{:.1%}"
     takes_made_up_rows: ClassVar[bool] = True
     """Whether its teacher reads only a corpus's rows and features, and says one thing of each row."""
 
@@ -153,9 +156,16 @@ class Lesson(ABC):
         given = sure >= np.array(levels)[:, None]
         return given, given & ~self._are_right(said, truths)
 
-    def score(self, said: Said, truths: Sequence[Any]) -> str:
-        """In words, for rows that all have a label and a truth."""
-        return f"{self._are_right(said, truths).mean():.1%} were right"
+    def score(
+        self, said: Said, truths: Sequence[Any], groups: np.ndarray | None = None
+    ) -> Interval:
+        """For rows that all have a label and a truth."""
+        hits = (right := self._are_right(said, truths).astype(int)).sum()
+        return proportion(int(hits), len(right) - int(hits), effect=design_effect(right, groups))
+
+    def in_words(self, score: Interval, with_interval: bool = False) -> str:
+        number = self.figure.format
+        return self.scored.format(score.spelt(number) if with_interval else number(score.value))
 
     def likeness(self, said: Said, guesses: Sequence[Any]) -> str:
         """In words, for rows that all have a label and the teacher's value."""

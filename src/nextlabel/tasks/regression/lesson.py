@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.evaluation.statistics.intervals import Interval
 from nextlabel.features.corpus import Corpus
 from nextlabel.runner.model import Model
 from nextlabel.runner.reader import Read
 from nextlabel.tasks.lesson import SLIPS, Lesson, Levels, Said
+from nextlabel.tasks.regression.evaluator import error_of
 from nextlabel.tasks.trainer import Snapshot
 
 WIDTHS = np.geomspace(100, 0.01, 400)
@@ -33,6 +35,7 @@ class NumberModel(Model):
 class NumberLesson(Lesson):
     runner, level = NumberModel, "width"
     claim = "of the intervals that it gives hold the number that a person would give"
+    scored, figure = "the mean absolute error was {}", "{:.4g}"
 
     def targets(self, snapshot: Snapshot, corpus: Corpus, read: Read | None = None) -> np.ndarray:
         found = self.trainer.predictions(snapshot, corpus).map(np.asarray)
@@ -65,9 +68,10 @@ class NumberLesson(Lesson):
         given = np.broadcast_to(~np.isnan(values), holds.shape)
         return given, given & ~holds
 
-    def score(self, said: Said, truths: Sequence[Any]) -> str:
-        error = abs(np.array(truths, float) - _column(said, "label")).mean()
-        return f"the mean absolute error was {error:.4g}"
+    def score(
+        self, said: Said, truths: Sequence[Any], groups: np.ndarray | None = None
+    ) -> Interval:
+        return error_of(np.array(truths, float), _column(said, "label"), groups)
 
     def likeness(self, said: Said, guesses: Sequence[Any]) -> str:
         apart = abs(np.array(guesses, float) - _column(said, "label")).mean()

@@ -1,6 +1,7 @@
 """A promised precision: its sample, its top-ups and reruns, and the commands."""
 
 import json
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -104,8 +105,9 @@ def test_wrong_and_skipped_rows_prove_nothing(answer):
     learner, y = started()
     rows = holdout_of(learner).sample
     learner.skip(rows) if answer == "skip" else learner.tell(rows, (y[rows] + 1) % 3)
-    with pytest.raises(nl.NextlabelError, match="unlikely"):
+    with pytest.raises(nl.NextlabelError, match="unlikely") as refusal:
         learner.save_model("model", precision=0.9)
+    assert ("ask --skipped" in str(refusal.value)) == (answer == "skip")
     assert not Path("model").exists()
 
 
@@ -150,12 +152,12 @@ def test_numbers_get_an_interval():
     y = X[:, 0] ** 2 + np.random.default_rng(1).standard_normal(len(X))
     learner = nl.Learner(X[:1500], task="number")
     learner.tell(range(100), y[:100])
-    promised(learner, y)
+    (width,) = re.findall(r"median interval is (\S+) wide", str(promised(learner, y)))
     said = open_model(Path("model")).predict(X[1500:])
     low, high = (np.array([one[end] for one in said], float) for end in ("low", "high"))
     holds = ((low <= y[1500:]) & (y[1500:] <= high))[~np.isnan(low)]
     assert holds.mean() >= 0.9
-    assert np.nanmedian(high - low) < 2 * y.std()
+    assert pytest.approx(float(width), rel=0.1) == np.nanmedian(high - low) < 2 * y.std()
     pl.DataFrame(X[:5], schema=list("0123")).write_csv("new.csv")
     frame = learner.predict_file("new.csv", precision=0.9)
     assert (frame["nl_low"] < frame["nl_label"]).all()

@@ -152,7 +152,10 @@ def shortfall(ledger: Ledger, trial: Trial, top_up: int) -> NextlabelError:
         "that the file can spare."
     )
     if unsettled := sum(trial.truths[at] is None for at in np.flatnonzero(trial.is_answered)):
-        unlikely += f" It counts {counted(unsettled, 'skipped or disputed row')} as wrong."
+        unlikely += (
+            f" It counts {counted(unsettled, 'skipped or disputed row')} as wrong, which you can "
+            "settle with `ask --skipped` and `ask --conflicts`."
+        )
     whole = replace(trial, is_seen=np.zeros_like(trial.is_seen))
     if whole.passed() is not None or whole.wanted() is not None:
         return NextlabelError(

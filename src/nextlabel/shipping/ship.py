@@ -162,6 +162,7 @@ def _measured(
     answered = np.flatnonzero(is_given & counts).tolist()
     known = [at for at in answered if truths[at] is not None]
     sentences = [f"It labels {is_given.mean():.0%} of {counted(len(said), 'random row')}."]
+    sentences += lesson.remarks([one for one in said if one["label"] is not None])
     if known:
         groups = None if audit is None else audit[np.array(known)].groups
         found = lesson.score([said[at] for at in known], [truths[at] for at in known], groups)

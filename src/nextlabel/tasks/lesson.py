@@ -167,6 +167,10 @@ class Lesson(ABC):
         number = self.figure.format
         return self.scored.format(score.spelt(number) if with_interval else number(score.value))
 
+    def remarks(self, said: Said) -> list[str]:
+        """What else a user must know of the labels that some rows were given."""
+        return []
+
     def likeness(self, said: Said, guesses: Sequence[Any]) -> str:
         """In words, for rows that all have a label and the teacher's value."""
         return f"the two gave the same label to {self._are_right(said, guesses).mean():.0%}"

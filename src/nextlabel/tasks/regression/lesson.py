@@ -73,6 +73,13 @@ class NumberLesson(Lesson):
     ) -> Interval:
         return error_of(np.array(truths, float), _column(said, "label"), groups)
 
+    def remarks(self, said: Said) -> list[str]:
+        """Any promise can be kept with intervals that are wide enough."""
+        if not said or "low" not in said[0]:
+            return []
+        width = np.median(_column(said, "high") - _column(said, "low"))
+        return [f"The median interval is {width:.4g} wide."]
+
     def likeness(self, said: Said, guesses: Sequence[Any]) -> str:
         apart = abs(np.array(guesses, float) - _column(said, "label")).mean()
         return f"the two differed by {apart:.4g} on average"

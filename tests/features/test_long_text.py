@@ -152,6 +152,20 @@ def test_a_folder_reads_as_its_project_does(cli):
     assert [one["label"] for one in predicted] == [row["y"] for row in rows[:6]]
 
 
+def test_a_shipped_folder_finds_a_system_prompt_that_it_does_not_hold(tickets):
+    texts, labels = tickets
+    pool = [chat(PROMPTS[at % 3], text) for at, text in enumerate(texts)]
+    learner = nl.Learner(pool)
+    learner.tell(range(150), labels[:150])
+    learner.save_model("shipped")
+    held = b"".join(path.read_bytes() for path in Path("shipped").rglob("*") if path.is_file())
+    assert [word for word in (b"airline", b"briefly", b"never guess") if word in held] == []
+    read_shipped = open_model(Path("shipped")).read.texts
+    assert read_shipped(pool[:30]) == read(pool)[:30] == list(texts[:30])
+    lookalike = PROMPTS[0].replace("briefly", "in full")
+    assert read_shipped([chat(lookalike, "Hello")])[0].count("in full") == 20
+
+
 def test_an_older_project_reads_as_it_did_until_it_is_asked(cli, tickets, write_csv):
     rows = [{"text": f"{FOOTER} {text}"} for text in tickets[0][:40]]
     cli("init", write_csv("f.csv", rows[:30]), "--classes", "a,b")

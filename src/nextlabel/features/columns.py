@@ -1,8 +1,9 @@
 """The kinds of column, and how each becomes numbers."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 from nextlabel.errors import NextlabelError, quoted
 from nextlabel.features import dates
 from nextlabel.features.numbers import decimal_votes, parse_numbers, without_missing
+from nextlabel.features.texts import fingerprint
 from nextlabel.io.cells import as_text, evenly_spaced, holds_vectors
 from nextlabel.notes import counted, note
 
@@ -46,6 +48,10 @@ class Column:
     """The passages that many rows share, each with the few words that are read in its place."""
     unit: str | None = None
     """Of numbers, such as kg or "". A cell in another cannot be read. Format 2 did not keep it."""
+
+    def as_read(self) -> dict[str, Any]:
+        """As a shipped folder has it, which must not give away a system prompt."""
+        return asdict(self) | {"boilerplate": list(starmap(fingerprint, self.boilerplate.items()))}
 
     def encode(self, cells: pl.Series) -> np.ndarray:
         """Numbers and dates standardised, categories as 0/1 flags, and vectors as they are."""

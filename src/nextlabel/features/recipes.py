@@ -43,7 +43,7 @@ MOST_SPARSE_TABLE_COLUMNS = 300
 
 def joined_texts(frame: pl.DataFrame, plan: Sequence[Column]) -> list[str]:
     """Each row's text columns as the one text that is read."""
-    columns = [vars(column) for column in plan if column.kind == TEXT]
+    columns = [column.as_read() for column in plan if column.kind == TEXT]
     cells = (as_text(frame[column["name"]]).fill_null("").to_list() for column in columns)
     return [row_text(row, columns) for row in zip(*cells, strict=True)]
 

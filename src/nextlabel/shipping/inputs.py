@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def image_names(columns: list[dict[str, Any]], names: list[str]) -> list[str]:
 
 def described(columns: list[Column], rows: list[Any]) -> list[dict[str, Any]]:
     """As a `Reader` takes them. Vectors are brought to about unit length."""
-    found = [asdict(column) for column in columns]
+    found = [column.as_read() for column in columns]
     for column in found:
         del column["remark"]
         name = column["name"]

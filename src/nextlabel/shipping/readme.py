@@ -43,7 +43,7 @@ They, their groups and their near-copies were kept out of training, and out of t
 unfamiliar rows. This was the project's attempt {attempt} at a promise. The 95% covers all its
 attempts together.
 
-The promise is for all the labels together, and not for each class. It lapses if the rows change in
+The promise is for all the labels together, and not for each class. It ends if the rows change in
 kind, or if you edit these files. Some rows of a class that the file never had will still get a
 label, which is then wrong.
 """
@@ -58,7 +58,7 @@ CONTENTS = """
 
 - `model.json` lists the classes, the columns and their categories, even one that a single row has.
   It has some of each column's numbers or dates, such as the largest. It also has the words that
-  recur in the texts, and in full any passage that many rows share, such as a system prompt.
+  recur in the texts. Of a passage that many rows share, such as a system prompt, it has only a hash.
 - `model.onnx` holds averages of similar rows, and an unusual row may stand there alone. A text or
   an image is there as its embedding, from which its gist can be recovered.
 """

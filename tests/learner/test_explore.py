@@ -86,7 +86,7 @@ def test_a_large_pool_is_sampled_and_answers_do_not_move_its_groups(blobs, monke
     assert not {*after[0].typical} & {*before[0].typical}
     with pytest.raises(nl.NextlabelError, match="already"):
         learner.make_class("First", after[1].typical)
-    with pytest.raises(nl.NextlabelError, match="needs one"):
+    with pytest.raises(nl.NextlabelError, match="needs at least one row"):
         learner.make_class("empty", [])
     learner.unconfirm(made.key)
     assert (learner.labels, learner.classes) == ({}, [])

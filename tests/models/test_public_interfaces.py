@@ -15,7 +15,8 @@ import nextlabel as nl
 
 SOURCE = Path(nl.__file__).parent
 PRIVATE = re.compile(r"_[a-zA-Z]\w*(?<!__)")
-NAMED_TUPLE = {"_asdict", "_fields", "_replace"}
+PROTOCOLS = {"_asdict", "_fields", "_replace", "_repr_html_"}
+"""Public names of named tuples and of Jupyter."""
 
 
 def private_names(code):
@@ -66,7 +67,7 @@ def test_a_private_name_would_be_found(code, theirs):
 
 def test_the_source_uses_no_private_name_of_scikit_learn(theirs):
     used = {path: {*private_names(path.read_text("utf-8"))} for path in SOURCE.rglob("*.py")}
-    assert not {(path.name, name) for path in used for name in used[path] & theirs - NAMED_TUPLE}
+    assert not {(path.name, name) for path in used for name in used[path] & theirs - PROTOCOLS}
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -154,7 +154,8 @@ def test_an_unfitted_or_default_model_is_fitted_on_the_labelled_rows(blobs):
         == expected
     )
     doubted = nl.select(X, 20, strategy="margin", **fitted | {"model": None})
-    assert np.mean(fitted["model"].predict_proba(X[doubted]).max(axis=1)) < 0.7
+    confidence = fitted["model"].predict_proba(X).max(axis=1)
+    assert confidence[doubted].mean() < np.quantile(confidence, 0.25)
 
 
 def test_own_scores_and_rules(blobs):

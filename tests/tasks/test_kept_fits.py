@@ -109,7 +109,9 @@ def test_a_restored_ledger_does_not_get_the_fit_of_other_answers(monkeypatch):
 
 def test_a_damaged_file_in_the_cache_is_made_again(monkeypatch):
     case, expected = Case("classes", monkeypatch), nl.open("p").export()
-    for path in [path for path in Path("p/cache").rglob("*") if path.is_file()]:
+    files = [path for path in Path("p/cache").rglob("*") if path.is_file() and path.stat().st_size]
+    assert files  # locks are empty
+    for path in files:
         content = bytearray(path.read_bytes())
         content[len(content) * 2 // 3] ^= 0x40
         path.write_bytes(content)

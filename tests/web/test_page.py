@@ -214,7 +214,7 @@ def test_certify_from_the_page(serve, visit, project, tickets):
     learner.tell(ids, [tickets[1][int(at)] for at in ids])
     page = visit(serve("label", project))
     page.get_by_role("link", name="Progress").click()
-    expect(page.locator("#figures")).to_contain_text("audit answers")
+    expect(page.locator("#figures")).to_contain_text("random rows that the model did not")
     page.get_by_text("Test a claim").click()
     page.locator("#certify-target").fill("70")
     page.get_by_role("button", name="Certify").click()

@@ -312,7 +312,7 @@ def test_a_second_look_by_sheet(cli, project, tickets, write_csv):
     slip = next(row for row in first if int(row["nl_id"]) not in learner.ledger.state.audit.rows)
     slip["nl_label"] = "bug" if slip["nl_label"] != "bug" else "other"
     cli("tell", project, write_csv("sheet.csv", first))
-    assert "Put 1 row" in cli("recheck", project, "-k", 1).out
+    assert "Added 1 row" in cli("recheck", project, "-k", 1).out
     assert "100 already known" in cli("tell", project, "sheet.csv").out
     assert [row["nl_id"] for row in cli("ask", project, "-k", 1).rows] == [slip["nl_id"]]
     assert "1 confirmed" in cli("tell", project, write_csv("sheet.csv", [slip])).out

@@ -78,15 +78,15 @@ function accuracy({ estimate, sentences, curve: points, answers_needed: needed, 
   if (stream) return panel(title, paragraphs(sentences.accuracy));
   // A goal sets few rows aside and may end that early, so the figure may never come.
   if (!estimate && project.goal) return null;
-  if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more audit answer")}. Audit rows are random rows that come up among the others.`), notes);
+  if (needed) return panel(title, el("p", {}, `Too early to say. It takes ${counted(needed, "more random row")}. They come up among the others as you label.`), notes);
   if (!estimate && !project.audited) return panel(title, el("p", {}, "It is not measured: this project sets no random rows aside."), notes);
   if (!estimate) return panel(title, paragraphs([why.startsWith("Not yet") ? "Too early to say." : why]), notes);
   if (!hasShares(estimate) || !(points.length || isOfLists(estimate))) return panel(title, paragraphs([first]), notes);
   const { value, n } = estimate.accuracy;
   const some = estimate.rows < project.status.rows ? ` on ${figure(estimate.rows)} of the rows` : "";
   const [big, rest] = isBlurred(estimate) ? [span(estimate.accuracy), ""] : [`${+(100 * value).toFixed(1)}%`, `, likely ${span(estimate.accuracy)}`];
-  const ended = estimate.frozen ? " The audit has ended, so later models are not measured." : "";
-  const measured = aside(`Measured on ${counted(n, "audit row")}: random rows that the model did not learn from.${ended}`);
+  const ended = estimate.frozen ? " No more are drawn, so later models are not measured." : "";
+  const measured = aside(`Measured on ${counted(n, "random row")} that the model did not learn from.${ended}`);
   if (isOfLists(estimate)) {
     const named = [...Object.entries(SCORES).map(([score, [name]]) => [name, estimate[score]]), ["Rows that are wholly right", estimate.accuracy]];
     return panel(title, lines("scores", named.map(([name, found]) => scored(name, found, estimate))), measured, notes);

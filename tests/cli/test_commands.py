@@ -339,3 +339,21 @@ def test_add_knows_rows_from_a_workbook_but_not_in_another_currency(cli, write_c
     bare = [{"size": "-", "price": "$"}, *(row | {"price": row["price"][1:]} for row in rows)]
     assert cli("add", "d.nextlabel", write_csv("b.csv", bare)).out.startswith("0 new")
     assert "1 new" in cli("add", "d.nextlabel", write_csv("e.csv", [rows[1] | {"price": "€1"}])).out
+
+
+def test_a_share_may_be_a_percentage(cli, write_csv):
+    write_csv("rows.csv", [{"x": at} for at in range(50)])
+    cli("init", "rows.csv", "--classes", "a,b", "--goal", "99.9%", "--audit", "10%")
+    settings = nl.open("rows.nextlabel").ledger.state.settings
+    assert (settings.goal, settings.audit) == (0.999, 0.1)
+    cli("goal", "rows.nextlabel", "90%")
+    assert nl.open("rows.nextlabel").goal == 0.9
+    cli("certify", "rows.nextlabel", "--accuracy", "9%5", fails="got '9%5'")
+
+
+def test_an_option_that_takes_one_value_is_not_given_twice(cli, write_csv):
+    write_csv("rows.csv", [{"x": at, "a": at % 2, "b": at % 3 // 2} for at in range(50)])
+    cli("init", "rows.csv", "--label", "a", "--label", "b", fails="Give --label only once")
+    cli("init", "rows.csv", "-p", "one", "--project", "two", fails="Give --project only once")
+    cli("init", "rows.csv", "--classes", "yes", "--classes", "no")
+    assert len(cli("ask", "rows.nextlabel", "-k", 2, "--force", "--force").rows) == 2

@@ -84,6 +84,15 @@ def test_it_comes_by_the_count_of_answers_so_a_resumed_project_picks_the_same(st
     assert picks(lambda: nl.Learner(TEXTS, seed=1, path="p")) == found
 
 
+def test_a_command_says_why_it_waits_and_how_not_to(stand_in, cli):
+    told(path="p")
+    assert "columns PROJECT --encoder small" in cli("export", "p").err
+    assert "stronger" not in cli("export", "p").err
+    cli("columns", "p", "--encoder", "small")
+    cli("export", "p")
+    assert strong_of(nl.open("p")) is None
+
+
 def test_the_first_ask_never_waits_for_it(stand_in):
     (learner := told(30)).ask(2)
     assert strong_of(learner) is None

@@ -340,6 +340,39 @@ def test_an_ordinary_project_compares_slices_on_its_audit_alone():
     assert learner.estimate(by="version").differences == found.differences
 
 
+def test_an_estimate_refuses_a_strategy_and_makes_nothing(cli):
+    rows, _ = replies(100)
+    rows.write_csv("r.csv")
+    refusal, margin = "'margin' does not go with --estimate", ("--strategy", "margin")
+    cli("label", "r.csv", "--estimate", *margin, fails=refusal)
+    with pytest.raises(nl.NextlabelError, match=refusal):
+        nl.Learner.from_file("r.csv", estimate=True, strategy="margin")
+    with pytest.raises(nl.NextlabelError, match=refusal):
+        estimating(rows, strategy="margin", path="r.nextlabel")
+    assert not Path("r.nextlabel").exists()
+    cli("init", "r.csv", "--estimate", "--classes", "pass,fail")
+    for command in ("ask", "label"):
+        cli(command, "r.nextlabel", *margin, fails=refusal)
+    with pytest.raises(nl.NextlabelError, match=refusal):
+        nl.open("r.nextlabel").strategy = "margin"
+    assert len(cli("ask", "r.nextlabel", "-k", 3, "--strategy", "random").rows) == 3
+
+
+def test_a_margin_for_numbers_is_no_percentage(cli):
+    replies(100)[0].write_csv("r.csv")
+    cli("init", "r.csv", "--estimate", "--scale", "1,5")
+    cli("status", "r.nextlabel", "--margin", "3%", fails="own unit")
+
+
+def test_slices_do_not_repeat_a_caveat():
+    rows, truth = replies(400)
+    answer(learner := estimating(rows), truth, 60)
+    learner.skip(learner.ask(3))
+    answer(learner, truth, 20)
+    said = learner.overview(by="version")["sentences"]
+    assert sum("3 skipped rows" in line for lines in said.values() for line in lines) == 1
+
+
 def test_from_a_file_through_a_sheet_to_a_report(cli):
     rows, truth = replies(400)
     rows.with_columns(pl.col("version").replace("v2", "<b>v2")).write_csv("r.csv")
@@ -356,6 +389,9 @@ def test_from_a_file_through_a_sheet_to_a_report(cli):
     assert said.startswith("Shares of 400 rows: fail")
     assert "±3 points takes" in said
     assert "<b>v2 minus v1" in said
+    assert cli("status", "r.nextlabel", "--by", "version", "--margin", "3%").out == said
+    cli("status", "r.nextlabel", "--margin", "wide", fails="or 95%: got 'wide'")
+    cli("status", "r.nextlabel", "--by", "version", "--by=hint", fails="Give --by only once")
     found = json.loads(
         cli("status", "r.nextlabel", "--by", "version", "--margin", 0.2, "--json").out
     )

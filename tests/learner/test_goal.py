@@ -342,7 +342,7 @@ def test_a_goal_by_sheets(cli):
     assert np.mean(labels == truth) >= 0.95
     assert "more answers" in cli("goal", "rows.nextlabel", 0.99).out
     assert cli("goal", "rows.nextlabel", "none").out == "No goal is set.\n"
-    cli("goal", "rows.nextlabel", "high", fails="such as 0.97")
+    cli("goal", "rows.nextlabel", "high", fails="such as 0.95, or 95%")
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, confirm
+from typer import Argument, BadParameter, Exit, Option, confirm
 
 import nextlabel as nl
 from nextlabel.cli import options
-from nextlabel.errors import NextlabelError, quoted
+from nextlabel.errors import NextlabelError
 from nextlabel.notes import counted, detail, printable
 
 Systems = Annotated[
@@ -43,7 +43,7 @@ def status(
     system: Systems = None,
     by: By = None,
     margin: Annotated[
-        float | None,
+        str | None,
         Option(
             metavar="X", help="With --estimate: say how many answers a margin such as 0.03 takes."
         ),
@@ -55,18 +55,25 @@ def status(
     from nextlabel.project.status import status
     from nextlabel.tasks.base import evaluator_of, open_ledger
 
+    wanted = None if margin is None else _read("--margin", margin)
     ledger = open_ledger(project)
-    with ledger.reading():
-        now = status(ledger)
+    with ledger.reading() as state:
+        now, evaluator = status(ledger), evaluator_of(ledger)
+        if (
+            now.only_estimates
+            and "%" in (margin or "")
+            and evaluator.quantities(state).classes is None
+        ):
+            raise NextlabelError("For numbers, a margin is in the answers' own unit, such as 0.5.")
         if now.only_estimates or (system, by, margin) != (None, None, None):  # these read the rows
-            found = nl.open(project).overview(systems=system, by=by, margin=margin)
+            found = nl.open(project).overview(systems=system, by=by, margin=wanted)
         else:
             found = overview(ledger)
     if as_json:
         print(json.dumps(asdict(now) | found, indent=1))
         return
     sentences = dict(found["sentences"])
-    evaluator, is_brief = evaluator_of(ledger), now.only_estimates and not details
+    is_brief = now.only_estimates and not details
     head = evaluator.counts(now) if is_brief else evaluator.describe(now, details)
     print(*sentences.pop("goal"), head, sep="\n")
     left_out = () if details else (*DETAILS, *(("accuracy",) if found["goal"] else ()))
@@ -93,13 +100,16 @@ def goal(
     """Show or set how right the labels must be."""
     learner = nl.open(project)
     if share is not None:
-        try:
-            learner.goal = None if share.lower() == "none" else float(share)
-        except ValueError as error:
-            if isinstance(error, NextlabelError):
-                raise
-            raise NextlabelError(f"A goal is a share, such as 0.97: got {quoted(share)}.") from None
+        learner.goal = None if share.lower() == "none" else _read("the goal", share)
     print(learner.progress())
+
+
+def _read(name: str, share: str) -> float:
+    try:
+        return options.share(share)
+    except BadParameter as error:
+        error.param_hint = name
+        raise
 
 
 def _point_to_ask(project: Path, k: int) -> None:
@@ -125,17 +135,18 @@ def certify(
     project: options.Project,
     accuracy: Annotated[
         float | None,
-        Option(metavar="X", help="Show that this share of the model's labels is right."),
+        options.share_option("Show that this share of the model's labels is right."),
     ] = None,
     above: Annotated[
         float | None,
         Option(
             metavar="CONFIDENCE",
+            parser=options.share,
             help="Test only the labels with at least this confidence. People label the other rows.",
         ),
     ] = None,
     recall: Annotated[
-        float | None, Option(metavar="X", help="Screening: show that this share has been found.")
+        float | None, options.share_option("Screening: show that this share has been found.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only say how many answers it would take.")

@@ -1,5 +1,6 @@
-"""Help in sections. Typer draws them only with Rich, which is slow to import."""
+"""What Typer does not do for us: help in sections without Rich, and stricter parsing."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -48,6 +49,14 @@ class Group(TyperGroup):
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of an option that takes one value, Typer would silently keep the last."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"Give {option.opts[0]} only once.")
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         parameters = self.get_params(ctx)
         sections = OPTION_SECTIONS if len(parameters) > MOST_IN_ONE_LIST else {}

@@ -6,9 +6,28 @@ from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, BadParameter, Context, Option
 
+from nextlabel.errors import quoted
 from nextlabel.tasks.registry import TASKS
+
+
+def share(text: str) -> float:
+    """
+    >>> share("0.03"), share("3%"), share("99.9 %")
+    (0.03, 0.03, 0.999)
+    """
+    number, percent, rest = text.partition("%")
+    try:
+        # An exponent, since 99.9 / 100 is not quite 0.999.
+        return float(f"{number.strip()}e-2" if percent and not rest.strip() else text)
+    except ValueError:
+        raise BadParameter(f"Give a number such as 0.95, or 95%: got {quoted(text)}.") from None
+
+
+def share_option(help: str) -> Any:
+    return Option(metavar="X", parser=share, help=help)
+
 
 Function = Callable[..., Any]
 Bundle = dict[str, Any]
@@ -34,12 +53,9 @@ Exact = Annotated[
 Force = Annotated[bool, Option("--force", help="Replace the output file whatever it holds.")]
 Precision = Annotated[
     float | None,
-    Option(
-        metavar="X",
-        help=(
-            "The share of the model's labels that must be right, such as 0.95. It gives no label "
-            "where it is too unsure."
-        ),
+    share_option(
+        "The share of the model's labels that must be right, such as 0.95. It gives no label "
+        "where it is too unsure."
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -209,15 +225,13 @@ def _config(
     ] = None,
     goal: Annotated[
         float | None,
-        Option(metavar="X", help="Stop once this share of the labels is shown to be right."),
+        share_option("Stop once this share of the labels is shown to be right."),
     ] = None,
     audit: Annotated[
         float | None,
-        Option(
-            help=(
-                "The share of answers that is spent on measuring the model. Default: 0.15, or 0.05 "
-                "with a goal."
-            )
+        share_option(
+            "The share of answers that is spent on measuring the model. Default: 0.15, or 0.05 "
+            "with a goal."
         ),
     ] = None,
     estimate: Annotated[

@@ -21,7 +21,7 @@ def label(
         bool, Option("--team", help="Ask for a name, for people who share this machine.")
     ] = False,
     overlap: Annotated[
-        float | None, Option(help="The share of rows that a second person labels too.")
+        float | None, options.share_option("The share of rows that a second person labels too.")
     ] = None,
     minutes: Annotated[
         float, Option(help="Rows in a closed tab go to other people after this long.")
@@ -38,6 +38,7 @@ def label(
 ) -> None:
     """Label a file or a project in the browser."""
     from nextlabel.features.fields import FieldFinder
+    from nextlabel.learner.ask import checked_strategy
     from nextlabel.learner.importing.create import ProjectConfig, create_project, resumed
     from nextlabel.web.session import Site
     from nextlabel.web.worker import Worker
@@ -47,6 +48,7 @@ def label(
     site.check()
     if project := resumed(wanted):
         site.folder = project.store.folder or site.folder
+    checked_strategy(strategy, (project.ledger.state.settings if project else wanted).audit)
     site.worker = Worker(site.folder.absolute(), strategy)
     site.worker.start()  # it loads its libraries while the file is read
     try:

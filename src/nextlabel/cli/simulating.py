@@ -95,7 +95,7 @@ def demo(
     output: Report = None,
     goal: Annotated[
         float | None,
-        Option(metavar="X", help="Watch a simulated person label digits to a goal, such as 0.95."),
+        options.share_option("Watch a simulated person label digits to a goal, such as 0.95."),
     ] = None,
     page: Annotated[bool, Option("--page", help="Try the labelling page, on digits.")] = False,
     port: options.Port = None,

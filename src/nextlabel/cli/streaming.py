@@ -25,7 +25,7 @@ def _field(about: str, *names: str) -> Any:
 
 def stream(
     file: Annotated[Path | None, Argument(help="JSON Lines. Default: standard input.")] = None,
-    rate: Annotated[float | None, Option(help="The share of rows to ask about.")] = None,
+    rate: Annotated[float | None, options.share_option("The share of rows to ask about.")] = None,
     budget: Annotated[
         int | None, Option(help="The most rows to ask about, in each --period or else in all.")
     ] = None,
@@ -34,11 +34,8 @@ def stream(
     strategy: Annotated[str | None, Option(help="The score. Default: margin.")] = None,
     explore: Annotated[
         float | None,
-        Option(
-            help=(
-                "The share of chosen rows that is drawn at random. Default: 0.6; with --threshold, "
-                "0.2."
-            )
+        options.share_option(
+            "The share of chosen rows that is drawn at random. Default: 0.6; with --threshold, 0.2."
         ),
     ] = None,
     proba: Annotated[

@@ -13,10 +13,10 @@ from nextlabel.features.encoders.choice import try_loading
 from nextlabel.features.encoders.encoder import MEGABYTES, STRONG
 from nextlabel.features.encoders.hub import cached_folder
 from nextlabel.features.recipes import TableRecipe
-from nextlabel.notes import announce
+from nextlabel.notes import announce, detail
 
 SWITCH = "NEXTLABEL_STRONG_ENCODER"
-TO_DECLINE = f"To do without it, choose the encoder `small`, or set {SWITCH}=0."
+TO_DECLINE = "To do without it, run `nextlabel columns PROJECT --encoder small` (encoder=)"
 MOST_ROWS, MOST_CHARACTERS, MEASURED_ROWS = 30_000, 5_000_000, 500
 FEWEST_ANSWERS, CHARACTERS_FOR_AN_ANSWER = 10, 50_000
 """A core encodes so many in about the time that a person takes to answer."""
@@ -50,10 +50,11 @@ def download_to_come() -> str | None:
 def with_strong(corpus: Corpus) -> TableRecipe | None:
     """The corpus's recipe with the strong encoder, which is fetched now. None if that fails."""
     assert isinstance(corpus.recipe, TableRecipe)
+    added = "A stronger encoder will now be added, so that fewer labels are needed."
     if download_to_come():
-        announce(
-            f"A stronger encoder will now be added, so that fewer labels are needed. {TO_DECLINE}"
-        )
+        announce(f"{added} {TO_DECLINE}, or set {SWITCH}=0.")
+    else:  # reading the rows again can still take minutes
+        detail(f"{added} It must read the rows once. {TO_DECLINE}.")
     if not try_loading(STRONG, "The small encoder stays in use."):
         return None
     return replace(corpus.recipe, strong_encoder=STRONG, awaits_strong=False)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nextlabel.data.sampling import uniform_keys
+from nextlabel.errors import NextlabelError, quoted
 from nextlabel.evaluation.audit import (
     audit_gaps,
     audits_due,
@@ -26,12 +27,27 @@ from nextlabel.project import Ask, Attempt, Ledger, State
 from nextlabel.project.records import CHANGED
 
 if TYPE_CHECKING:  # the page's server finds waiting rows, and loads no model
-    from nextlabel.query.strategy import Strategy
+    from nextlabel.query.strategy import Strategy, StrategyLike
     from nextlabel.tasks.trainer import Trainer
 
 MOST_PUT_OFF = 2
 FEW_OVERDUE = 20
 PICKS_AHEAD = 100
+
+
+def checked_strategy(given: "StrategyLike | None", audit: float | None) -> "Strategy | None":
+    """An estimate has no use for one, and must not seem to follow it."""
+    if given is None:
+        return None
+    from nextlabel.query.strategy import Strategy
+
+    strategy = Strategy.of(given)
+    if audit == 1 and strategy.name not in ("auto", "random"):
+        raise NextlabelError(
+            f"The strategy {quoted(strategy.name)} does not go with --estimate (audit=1), which "
+            "only asks for random rows."
+        )
+    return strategy
 
 
 def ask(

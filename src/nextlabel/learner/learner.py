@@ -160,7 +160,7 @@ class Learner:
         seed: int | None = None,
         path: File | None = None,
     ) -> None:
-        self._strategy = None if strategy is None else Strategy.of(strategy)
+        self._strategy = asking.checked_strategy(strategy, audit)
         if isinstance(pool, Project):
             self.project, model = pool, pool.task.checked_model(model)
         else:
@@ -198,6 +198,7 @@ class Learner:
                 brought.record_labels(self.project)
         self.project.estimator = model
         self.store, self.ledger = self.project.store, self.project.ledger
+        asking.checked_strategy(self._strategy, self.ledger.state.settings.audit)
         self.questions = self.project.questions
         self.widget_backend: Any = None
         for name, description in classes.items() if isinstance(classes, Mapping) else ():
@@ -223,7 +224,7 @@ class Learner:
         """
         config = ProjectConfig.of(file, path, **options)
         new_task(config.task).checked_model(model)
-        strategy = None if strategy is None else Strategy.of(strategy)
+        strategy = asking.checked_strategy(strategy, config.audit)
         made = create_project(*config.suited_to(config.read()))
         if made.ledger.state.settings.only_estimates:
             return cls(made, model=model, strategy=strategy)
@@ -249,7 +250,9 @@ class Learner:
 
     @strategy.setter
     def strategy(self, strategy: StrategyLike) -> None:
-        self._strategy = Strategy.of(strategy)
+        self._strategy = asking.checked_strategy(
+            Strategy.of(strategy), self.ledger.state.settings.audit
+        )
 
     @property
     def goal(self) -> float | None:

@@ -121,7 +121,10 @@ def add_slices(found: Figures, store: Store, by: Any) -> None:
     except NoEstimate as reason:
         found.sentences["slices"] = [f"The slices cannot be compared. {reason}"]
     else:
-        found.sentences["slices"] = repr(found.slices).splitlines()
+        said = found.sentences.get("goal", [])  # an estimate has given the same caveats
+        found.sentences["slices"] = [
+            one for one in repr(found.slices).splitlines() if one not in said
+        ]
 
 
 def _of_systems(estimate: Shares) -> Iterator[str]:

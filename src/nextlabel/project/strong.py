@@ -12,6 +12,7 @@ from nextlabel.features.encoders.encoder import STRONG
 from nextlabel.features.recipes import TableRecipe
 from nextlabel.features.strong import (
     FEWEST_ANSWERS,
+    SWITCH,
     TO_DECLINE,
     answers_before_strong,
     download_to_come,
@@ -37,7 +38,10 @@ def answers_left(store: Store) -> int | None:
 def foretell(store: Store) -> None:
     if (left := answers_left(store)) is not None and (download := download_to_come()):
         when = f"after {counted(left, 'more answer')}" if left > 0 else "after the first `ask`"
-        detail(f"A stronger encoder will be added {when}, which takes {download}. {TO_DECLINE}")
+        detail(
+            f"A stronger encoder will be added {when}, which takes {download}. "
+            f"{TO_DECLINE}, or set {SWITCH}=0."
+        )
 
 
 def strengthen_if_due(store: Store) -> None:

@@ -128,6 +128,7 @@ def test_a_stream_that_cannot_save_its_state_asks_about_nothing(cli):
     Path("rows.jsonl").write_text('{"proba": [0.5, 0.5]}\n' * 5)
     cli("stream", "rows.jsonl", "--rate", 1, "--state", "state.json")
     before = Path("state.json").read_text()
+    Path("rows.jsonl").write_text('{"proba": [0.5, 0.5]}\n' * 10)
     with room(100):
         failed = cli("stream", "rows.jsonl", "--state", "state.json", fails=NO_ROOM)
     assert (failed.out, Path("state.json").read_text()) == ("", before)

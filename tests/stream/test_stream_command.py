@@ -80,6 +80,26 @@ def test_it_chooses_as_the_library_does_across_a_restart_and_takes_answers(cli):
     assert shown["accuracy"]["low"] < 0.9 < shown["accuracy"]["high"]
 
 
+@pytest.mark.parametrize("kept", ["--state", "-p"])
+def test_a_log_that_has_grown_is_read_on_from_where_it_was_left(cli, kept):
+    def run(file, place):
+        return cli("stream", file, "--rate", 0.1, "--id", "id", kept, place)
+
+    def figures(place):
+        return json.loads(cli("stream", kept, place, "--estimate", "--json").out)
+
+    rows, others = traffic(600), traffic(100, 600)
+    whole = run(write([*rows[:300], *others, *rows[300:]]), "whole").out
+    Path("log.jsonl").write_text(as_lines(rows[:301])[:-20])  # a line is half written
+    out = run("log.jsonl", "parts").out + run(write(others, "log.jsonl"), "parts").out
+    grown = run(write(rows, "rotated.jsonl"), "parts")
+    assert "the first 300 lines" in grown.err
+    assert out + grown.out == whole
+    assert "Asked about 0 of 0 rows" in run("rotated.jsonl", "parts").err
+    assert figures("parts") == figures("whole")
+    assert "of 601 rows" in run(write([*rows[:9], *rows[8:]]), "parts").err  # another log
+
+
 def test_bad_lines_are_numbered_and_good_ones_keep_their_spelling(cli, monkeypatch):
     monkeypatch.setattr(arriving, "LONGEST_LINE", 50_000)
     good = '{"m": {"p": [0.5, 0.5]}, "price": 1.10, "text": "é\u2028"}'.encode()
@@ -170,8 +190,8 @@ def test_a_project_hides_the_guess_and_estimates_as_the_library_does(cli):
 
 
 def test_a_repeated_id_is_one_row_of_a_project(cli):
-    for _ in range(2):
-        cli("stream", write(traffic(4) * 2), "--rate", 1, "--id", "id", "-p", PROJECT)
+    for rows in (traffic(4), traffic(4)[::-1]):
+        cli("stream", write(rows * 2), "--rate", 1, "--id", "id", "-p", PROJECT)
     learner = nl.open(PROJECT)
     learner.tell(learner.ask(4), ["ham"] * 4)
     assert (learner.status().rows, stream_estimate(learner.ledger).answers) == (4, 16)

@@ -122,6 +122,8 @@ def stream(
             sink = Feed(project, settings, fields, roles, encoder, stack)
         else:
             sink = Printer(state, settings, fields, stack)
+        if file and str(file) != "-" and file.is_file():
+            sink.bookmarks.open(file)
         counts = pipe(_until_stopped(file, stack), sink, watch)
     return _sum_up(counts)
 

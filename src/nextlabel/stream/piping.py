@@ -14,6 +14,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.io.atomic import writing
 from nextlabel.io.lines import Line
 from nextlabel.notes import note
+from nextlabel.stream.bookmarks import Bookmarks
 from nextlabel.stream.records import ID, LABEL, Fields, Record, field, marked, parse
 from nextlabel.stream.sampler import Decision, StreamSampler, read_state, write_state
 
@@ -25,6 +26,7 @@ Watch = Callable[[Record], Record]
 class Sink(Protocol):
     sampler: StreamSampler
     fields: Fields
+    bookmarks: Bookmarks
 
     def take(self, line: bytes, record: Record, decision: Decision) -> None:
         """Hold a chosen row until the next `flush`."""
@@ -59,8 +61,9 @@ class Printer:
         if state and state.exists():
             self.sampler = StreamSampler.from_json(earlier := read_state(state), **settings)
             self.fields = fields.after(earlier)
+            self.bookmarks = Bookmarks(earlier.get("bookmarks", ()))
         else:
-            self.sampler = StreamSampler(**settings)
+            self.sampler, self.bookmarks = StreamSampler(**settings), Bookmarks()
 
     def take(self, line: bytes, record: Record, decision: Decision) -> None:
         self._lines.append(marked(line, record, decision))
@@ -71,7 +74,8 @@ class Printer:
 
     def save(self) -> None:
         if self._state:
-            write_state(self._state, self.sampler.to_json() | {"fields": vars(self.fields)})
+            own = {"fields": vars(self.fields), "bookmarks": self.bookmarks.to_json()}
+            write_state(self._state, self.sampler.to_json() | own)
 
     def flush(self, *, last: bool) -> None:
         sys.stdout.buffer.writelines(self._lines)
@@ -92,8 +96,11 @@ def pipe(batches: Iterable[list[Line]], sink: Sink, watch: Watch | None = None) 
     counts, saved, saved_at = Counts(), Counts(), time.monotonic()
     for batch in batches:
         for number, line in batch:
+            if not sink.bookmarks.is_new(number, line) or line == b"":
+                continue
             try:
                 _read(line, sink, counts, watch)
+                sink.bookmarks.move_to(number)
             except NextlabelError as error:
                 counts.bad += 1
                 note(f"Line {number} is ignored. {error}")
@@ -109,8 +116,6 @@ def pipe(batches: Iterable[list[Line]], sink: Sink, watch: Watch | None = None) 
 
 
 def _read(line: bytes | None, sink: Sink, counts: Counts, watch: Watch | None) -> None:
-    if line == b"":
-        return
     if LABEL in (record := parse(line)):
         sink.tell(record)
         counts.answers += 1

@@ -21,6 +21,7 @@ from nextlabel.project.class_changes import add_classes
 from nextlabel.project.ledger import FILE_NAME
 from nextlabel.project.settings import FILE
 from nextlabel.project.store import Store
+from nextlabel.stream.bookmarks import Bookmarks
 from nextlabel.stream.columns import with_new_columns
 from nextlabel.stream.pace import Mark
 from nextlabel.stream.piping import lock_state
@@ -70,7 +71,7 @@ class Feed:
         self._bytes, self._added_at = 0, 0.0
         if not (folder / FILE_NAME).exists():
             check_free(folder)
-            self.sampler = StreamSampler(**settings)
+            self.sampler, self.bookmarks = StreamSampler(**settings), Bookmarks()
             return
         store = self._open()
         if roles not in (ColumnRoles(), self._roles):
@@ -80,6 +81,7 @@ class Feed:
             )
         state = read_state(folder / STATE_FILE)
         self.sampler, self.fields = StreamSampler.from_json(state, **settings), fields.after(state)
+        self.bookmarks = Bookmarks(state.get("bookmarks", ()))
         if (made := store.ledger.state.settings.roles.id) != self.fields.id:
             raise NextlabelError(
                 f"{folder} was made " + (f"with --id {made}." if made else "without --id.")
@@ -125,7 +127,11 @@ class Feed:
             self._write_state(self._folder)
 
     def _write_state(self, folder: Path) -> None:
-        own = {"fields": vars(self.fields), "gathered": self._gathered}
+        own = {
+            "fields": vars(self.fields),
+            "gathered": self._gathered,
+            "bookmarks": self.bookmarks.to_json(),
+        }
         write_state(folder / STATE_FILE, self.sampler.to_json() | own)
 
     def flush(self, *, last: bool) -> None:

@@ -357,3 +357,9 @@ def test_an_option_that_takes_one_value_is_not_given_twice(cli, write_csv):
     cli("init", "rows.csv", "-p", "one", "--project", "two", fails="Give --project only once")
     cli("init", "rows.csv", "--classes", "yes", "--classes", "no")
     assert len(cli("ask", "rows.nextlabel", "-k", 2, "--force", "--force").rows) == 2
+
+
+def test_refusals_say_what_to_do_and_no_more(cli, project):
+    refusal = cli("export", project, "-o", "t.csv", fails="replace it with --force").err
+    assert "nl_id" not in refusal
+    cli("classes", project, "describe", "bug", "it", "crashes", fails="Put quotes round")

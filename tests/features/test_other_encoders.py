@@ -21,6 +21,7 @@ from encoder_models import (
 from safetensors.numpy import load_file
 
 import nextlabel as nl
+from nextlabel.features.encoders import hub
 from nextlabel.features.encoders.choice import named_encoder
 from nextlabel.features.encoders.text import load_text_model
 
@@ -277,3 +278,12 @@ def test_a_streams_project_keeps_its_encoder(cli, tickets, monkeypatch):
     monkeypatch.setenv("NEXTLABEL_ENCODER", "none")
     stream(tickets[0][20:])
     assert "tiny" in cli("columns", "p").out
+
+
+def test_a_word_that_is_no_encoder_gets_the_built_in_choices(monkeypatch):
+    def absent(name):
+        raise hub.NotDownloaded("It could not be downloaded.")
+
+    monkeypatch.setattr(hub, "files_on_hub", absent)
+    with pytest.raises(nl.NextlabelError, match="choices are auto, small, strong and none"):
+        named_encoder("large")

@@ -124,7 +124,7 @@ def classes(
         case "remove", [_, *_] as removed:
             changes.remove_classes(ledger, removed, unlabel=unlabel)
         case _:
-            raise NextlabelError(f"Give {USAGE}")
+            raise NextlabelError(f"Give {USAGE} Put quotes round a name or text that has spaces.")
     print(class_counts_text(status(ledger)))
     if action and ledger.state.settings.goal:
         print(progress(ledger))

@@ -131,7 +131,8 @@ def _asked_for(name: str) -> Iterator[None]:
     try:
         yield
     except Unusable as cause:
-        raise NextlabelError(f"Cannot use the encoder {name}. {cause}") from cause
+        others = " The built-in choices are auto, small, strong and none." * name.isalpha()
+        raise NextlabelError(f"Cannot use the encoder {name}. {cause}{others}") from cause
 
 
 def _from_folder(folder: Path) -> Encoder:

@@ -100,6 +100,7 @@ def check_replaceable(project: Project, path: Path | None) -> None:
     if path.stat().st_size > MOST_CHECKED_BYTES:
         raise NextlabelError(f"{path} exists, and is too large to check for answers. {way_out}")
     with hushed():
+        is_labelled = True
         try:
             table = read_table(path, ReadOptions(key_column=LABEL), may_be_empty=True)
             is_guess = sources_in(table.frame) == MODEL
@@ -108,10 +109,12 @@ def check_replaceable(project: Project, path: Path | None) -> None:
             if ID not in table.frame and len(is_guess) and is_guess.all():
                 return  # predictions
             table = as_sheet(project, table, path)
+            is_labelled = bool(match_column(LABEL, table.frame.columns))
             sheet = read_sheet(project, table, path, TellOptions())
         except NextlabelError as error:
+            why = f"\n({error})" * is_labelled  # any other file was never meant to be a sheet
             raise NextlabelError(
-                f"{path} exists, and is not this project's sheet or export as it stands. {way_out}\n({error})"
+                f"{path} exists, and is not this project's sheet or export as it stands. {way_out}{why}"
             ) from None
     task = project.task
     told = {

@@ -29,7 +29,7 @@ expect.set_options(timeout=30_000)
 class Client:
     def __init__(self, link, port=0):
         self.link, self.port = link, port or urlsplit(link).port
-        (self.token,) = parse_qs(urlsplit(link).query)["token"]
+        (self.token,) = parse_qs(urlsplit(link).query).get("token", ["none"])  # 0.2.0 is timed too
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client()
 

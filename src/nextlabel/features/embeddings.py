@@ -25,13 +25,17 @@ MOST_CHARACTERS = 4000  # far more than the encoder's tokens hold
 
 
 def embed(
-    texts: Sequence[str], encoder: Encoder, cache: Path | None = None, whole: bool = False
+    texts: Sequence[str],
+    encoder: Encoder,
+    cache: Path | None = None,
+    whole: bool = False,
+    noun: str = "text",
 ) -> np.ndarray:
     """Unless `whole`, only as much of each as the encoder's window holds."""
     texts = texts if whole else [text[:MOST_CHARACTERS] for text in texts]
     are_long = (whole and is_long(text, encoder.most_tokens) for text in texts)
     keys = [_key(b"\0" * mark + text.encode()) for mark, text in zip(are_long, texts, strict=True)]
-    return _embed_distinct(keys, texts, encoder, cache, whole=whole)
+    return _embed_distinct(keys, texts, noun, encoder, cache, whole=whole)
 
 
 def embed_images(
@@ -43,7 +47,7 @@ def embed_images(
         return b""
 
     keys = [_key(b"%d:" % side + content(source)) for source in images]
-    return _embed_distinct(keys, images, encoder, cache, side)
+    return _embed_distinct(keys, images, "image", encoder, cache, side)
 
 
 def _key(content: bytes) -> bytes:
@@ -53,6 +57,7 @@ def _key(content: bytes) -> bytes:
 def _embed_distinct(
     keys: list[bytes],
     items: Sequence[Any],
+    noun: str,
     encoder: Encoder,
     cache: Path | None,
     side: int = 0,
@@ -67,7 +72,7 @@ def _embed_distinct(
     kept = stored(cache, encoder, keys) if cache else model().embedded
     known = {key: kept[key] for key in keys if key in kept}
     missing = {key: item for key, item in zip(keys, items, strict=True) if key not in known}
-    noun, size = ("image", IMAGES_AT_ONCE) if side else ("text", TEXTS_AT_ONCE)
+    size = IMAGES_AT_ONCE if side else TEXTS_AT_ONCE
     work = {key: 1 if side else len(item) for key, item in missing.items()}
     if whole and work:  # a batch is kept only once it is done
         size = min(size, CHARACTERS_AT_ONCE * len(work) // (sum(work.values()) + 1) + 1)

@@ -28,7 +28,7 @@ from nextlabel.query import pointwise, information, model_change, lookahead, scr
 
 AUTO = "auto"
 NO_MODEL_YET = (
-    "No model is in use yet, as it needs two different answers: these rows cover the pool."
+    "No model is in use yet, as it needs two different labels. These rows cover the pool."
 )
 StrategyLike: TypeAlias = "str | Strategy | Callable[..., Any]"
 

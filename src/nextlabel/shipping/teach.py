@@ -98,7 +98,7 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
             targets = np.vstack([targets, lesson.targets(teacher, as_corpus(made, corpus))])
     else:
         noise[width:] = DROPPED
-    with progress("Training the small model", 1) as advance:
+    with progress("Training the folder's model", 1) as advance:
         layers = distil(inputs, targets, lesson.link, noise, is_table, random)
         advance(1)
     centres = centres_of(read.places[known], whole.seed % 2**32)

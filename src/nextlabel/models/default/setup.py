@@ -63,7 +63,8 @@ def _embedded(
 
 
 def name_vectors(corpus: Corpus, texts: Sequence[str], encoder: Encoder) -> np.ndarray:
-    return np.hsplit(embed(texts, encoder, corpus.cache and corpus.cache / "names"), 2)[0]
+    cache = corpus.cache and corpus.cache / "names"
+    return np.hsplit(embed(texts, encoder, cache, noun="term"), 2)[0]
 
 
 def name_texts(names: Sequence[Any], descriptions: Sequence[str | None] = ()) -> list[str]:

@@ -42,7 +42,7 @@ from nextlabel.tasks.trainer import Snapshot
 
 MOST_ROWS, MOST_ENCODED, MOST_TRIED = 20_000, 10_000, 1000
 DROPPED = 0.2
-"""Of an embedding's numbers while the student learns, if there are no made-up rows to learn from."""
+"""The share of its inputs that a student goes without at each step, where it might overfit."""
 STRANGE, STRANGE_IN_A_TABLE = 0.08, 0.01
 """With a promise, the share of rows like the file's that lie too far out to be given a label."""
 LEEWAY_IN_A_TABLE = 2
@@ -98,6 +98,8 @@ def teach(lesson: Lesson, holdout: Holdout, has_promise: bool) -> Taught:
             targets = np.vstack([targets, lesson.targets(teacher, as_corpus(made, corpus))])
     else:
         noise[width:] = DROPPED
+    if is_lesser:  # what the teacher reads in the strong encoder, it could only learn by heart
+        noise[:] = DROPPED
     with progress("Training the folder's model", 1) as advance:
         layers = distil(inputs, targets, lesson.link, noise, is_table, random)
         advance(1)

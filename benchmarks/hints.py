@@ -52,15 +52,13 @@ def run(path, kind, seed):
     pool, answers = rows[~is_test].reset_index(drop=True), y[~is_test]
     with hushed():
         learner = nl.Learner(pool, classes=names, hints=hints, seed=seed)
-        test = learner.store.corpus.like(rows[is_test])  # so that its features are made once
         for spent in steps(BATCH, BUDGET):
             start = time.process_time()
             learner.tell(ids := learner.ask(BATCH), answers[ids])
             if spent % 100 == 0:
                 proba = learner.predict_proba()
                 seconds.append(time.process_time() - start)
-            given = learner.trainer.decisions(learner.trainer.fit(), test)
-            scores.append(np.mean(names[given] == y[is_test]))
+            scores.append(np.mean(learner.predict(rows[is_test]) == y[is_test]))
     rest = np.setdiff1d(range(len(pool)), list(learner.labels))
     given = learner.predict()[rest]
     expected = (1 - proba[rest][given[:, None] == names]).sum()

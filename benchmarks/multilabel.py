@@ -68,12 +68,12 @@ def ours(path, seed, nameless):
     is_test = np.arange(len(y)) % 3 == 0
     pool, answers, truth = rows[~is_test].reset_index(drop=True), y[~is_test], y[is_test]
     learner = nl.Learner(pool, classes=names, task="multilabel", seed=seed)
-    test = learner.project.store.corpus.like(rows[is_test])
     rare = answers[:, np.argsort(answers.sum(axis=0))[: len(names) // 4]].sum(axis=1)
     for _ in steps(BATCH, BUDGET):
         ids = learner.ask(BATCH)
         learner.tell(ids, answers[ids])
-        found = learner.trainer.fit().model.verdicts(test).map(np.asarray)
+        fit = learner.trainer.fit()
+        found = fit.model.verdicts(fit.corpus.like(rows[is_test])).map(np.asarray)
         given, sure = found[:, :-1] == 1, found[:, -1]
         gaps = (given == truth).all(axis=1) - sure
         yield (

@@ -41,7 +41,7 @@ def _table(random, rows):
     return frame, y
 
 
-def _texts(random, rows, words, classes):
+def texts(random, rows, words, classes):
     """Words of Zipf's frequencies, a fifth of them a class's own."""
     y = random.integers(classes, size=rows)
     letters = random.integers(97, 123, (60_000, 6), np.uint8).view("S6").ravel().astype(str)
@@ -62,12 +62,12 @@ def columns(random, times):
 
 
 def text_length(random, times):
-    frame, y = _texts(random, 2000, 300 * times, 5)
+    frame, y = texts(random, 2000, 300 * times, 5)
     return Job(frame, _named(y))
 
 
 def classes(random, times):
-    frame, y = _texts(random, 20_000, 15, 100 * times)
+    frame, y = texts(random, 20_000, 15, 100 * times)
     return Job(frame, _named(y), answers=3000)
 
 
@@ -97,7 +97,7 @@ def numbers(random, times):
 
 
 def preferences(random, times):
-    frame, y = _texts(random, 2000 * times, 30, 20)
+    frame, y = texts(random, 2000 * times, 30, 20)
     return Job(frame, y + random.random(len(y)), task="preference")
 
 

@@ -109,8 +109,12 @@ def two_hosts():
         run(f"ip -n {names[0]} link add wire type veth peer name wire netns {names[1]}")
         for name, address in zip(names, (SERVING, VISITING), strict=True):
             run(f"ip -n {name} address add {address}/30 dev wire")
+            # An IPv6 address would come a little later, and Chromium drops its requests on a change.
+            run(f"ip -n {name} link set wire addrgenmode none")
             for device in ("wire", "lo"):
                 run(f"ip -n {name} link set {device} up")
+        shown = ["ip", "-n", names[1], "link", "show", "wire"]
+        until(lambda: b"state UP" in subprocess.check_output(shown))
         yield [f"ip netns exec {name}" for name in names]
 
 

@@ -173,8 +173,7 @@ class Lesson(ABC):
 
     def likeness(self, said: Said, guesses: Sequence[Any]) -> str:
         """In words, for rows that all have a label and the teacher's value."""
-        same = int(self._are_right(said, guesses).sum())
-        share = proportion(same, len(said) - same).spelt("{:.0%}".format)
+        share = self.score(said, guesses).spelt("{:.0%}".format)
         return f"the two gave the same label to {share}"
 
     def _are_right(self, said: Said, truths: Sequence[Any]) -> np.ndarray:
